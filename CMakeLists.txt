@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.18)
+project(culprit VERSION 0.1.0 LANGUAGES C)
+
+option(CULPRIT_WERROR "Treat warnings as errors" OFF)
+option(CULPRIT_SANITIZE "Build the runner with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CULPRIT_TESTS "Build the unit tests and test doubles" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE CULPRIT_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wformat-security -Wno-unused-parameter)
+if(CULPRIT_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+                  libgit2>=1.5 libcurl jansson sqlite3 libpcre2-8 expat)
+
+include(scripts/cmake/agents.cmake)
+include(scripts/cmake/embed.cmake)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
+     runner/*.c plugins/frameworks/*.c plugins/forges/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS runner/cli/*.c)
+list(REMOVE_ITEM core_sources ${cli_sources})
+
+add_library(culprit_core STATIC ${core_sources} ${embedded_source})
+target_include_directories(culprit_core PUBLIC runner plugins)
+target_compile_definitions(culprit_core PUBLIC PCRE2_CODE_UNIT_WIDTH=8)
+target_link_libraries(culprit_core PUBLIC PkgConfig::LIBRARIES ${CMAKE_DL_LIBS} m)
+add_dependencies(culprit_core ${agent_targets})
+if(CULPRIT_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(culprit_core PUBLIC ${sanitizers} -fno-omit-frame-pointer)
+  target_link_options(culprit_core PUBLIC ${sanitizers})
+endif()
+
+add_executable(culprit ${cli_sources})
+target_link_libraries(culprit PRIVATE culprit_core)
+
+include(scripts/cmake/install.cmake)
+
+if(CULPRIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,37 @@
+/* Borrowed bytes, which need not end in NUL, and NULL-safe tests on C strings. */
+#pragma once
+
+#include "base/alloc.h"
+
+struct span {
+	const char *data;
+	size_t len;
+};
+
+/* For printf: "%.*s", SPAN_ARGS(span). */
+#define SPAN_ARGS(span) (int)(span).len, (span).data ? (span).data : ""
+
+/* NULL gives the empty span. */
+struct span span_of(const char *text);
+NEVER_NULL char *span_dup(struct span span);
+bool span_equals(struct span span, const char *text);
+bool span_starts(struct span span, const char *prefix);
+const char *span_find(struct span span, const char *needle);
+struct span span_from(struct span span, size_t offset);
+struct span span_trim(struct span span);
+/* Removes `prefix` from *span if it is there. */
+bool span_take(struct span *span, const char *prefix);
+/* Moves the text before the next `separator` (or the end) into *piece. False once *rest is empty.
+ */
+bool span_split(struct span *rest, char separator, struct span *piece);
+
+bool string_equals(const char *a, const char *b);
+bool string_starts(const char *text, const char *prefix);
+bool string_ends(const char *text, const char *suffix);
+/* The text after `prefix`, or NULL. */
+const char *string_after(const char *text, const char *prefix);
+/* The position of `name` in a NULL-ended list, or -1. */
+int string_index(const char *const *names, const char *name);
+/* Whole-string conversions; false for anything else. */
+bool string_to_int(const char *text, int *out);
+bool string_to_double(const char *text, double *out);

@@ -1,0 +1,29 @@
+/* What is known about each GPU stack: configs/stacks, and the user's additions. */
+#pragma once
+
+#include "base/error.h"
+#include "model/attempt.h"
+
+struct stacks;
+
+/* `extra` is the array from culprit.json, or NULL. Patterns are compiled on first use. */
+int stacks_load(struct stacks **out, const json_t *extra, struct error *err);
+void stacks_free(struct stacks *stacks);
+
+/*
+ * Sets the switches of the given classes in `env`, merged with the user's values. Cache folders
+ * are made below `dir`. A switch that stacks_drop_rejected has dropped is left out.
+ */
+int stacks_apply(const struct stacks *stacks, unsigned classes, const char *dir, struct strvec *env,
+		 struct error *err);
+/*
+ * If `output` shows a stack refusing one of our switches as unknown, drops that switch for good and
+ * gives its text, which the caller frees. Otherwise NULL.
+ */
+char *stacks_drop_rejected(struct stacks *stacks, struct span output);
+
+/* Appends NAME=VALUE for each seed variable: the value in `env`, or one drawn from `random`. */
+void stacks_choose_seeds(const struct stacks *stacks, const struct strvec *env, uint64_t random,
+			 struct strvec *seeds);
+/* Whether a variable (NAME or NAME=VALUE) steers some stack, so that reproducing needs it. */
+bool stacks_know_variable(const struct stacks *stacks, const char *variable);

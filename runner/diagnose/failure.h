@@ -1,0 +1,24 @@
+/* From all that is known of a failed attempt to its cause. */
+#pragma once
+
+#include "config/stacks.h"
+
+struct failure {
+	enum ending ending;
+	int wait_status;    /* of the process, when it has ended */
+	int gpu_error;      /* the CUresult that the fence saw, or 0 */
+	double timeout;     /* the limit, for ENDING_TIMED_OUT */
+	struct span report; /* the framework's own account: a traceback, or failed checks */
+	struct span output; /* what the test printed, then what the inspecting tools printed */
+	bool truncated;     /* the middle of the output was dropped */
+	bool opaque;        /* a whole program, so there may be many failures inside */
+	const char *root;   /* the tree that it ran from; paths below it become relative */
+	const char *cwd;    /* what relative paths in the text start from */
+};
+
+/* Always gives a cause, with a kind other than none, a message and at least one mark. */
+NEVER_NULL struct cause *failure_cause(struct stacks *stacks, const struct failure *failure);
+/* Whether a sanitizer reports an error in `output`. */
+bool output_has_sanitizer_finding(struct stacks *stacks, struct span output);
+/* Whether a skip's reason says that GPU memory was short. */
+bool skipped_for_memory(struct stacks *stacks, struct span reason);

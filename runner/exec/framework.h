@@ -1,0 +1,142 @@
+/*
+ * What a test framework's plugin provides. A plugin lists tests, builds commands and turns what a
+ * process says into events. Timeouts, crashes, restarts and reruns are the runner's.
+ */
+#pragma once
+
+#include "base/command.h"
+#include "model/run.h"
+
+/* A suite is opened once for the change and once for trunk. All of this outlives it. */
+struct suite_setup {
+	const struct command *command; /* as the user gave it, less any launcher; cwd is absolute */
+	const char *scratch;           /* a private folder */
+	const char *agents;            /* holds the unpacked agents, such as fence.so */
+	const char *root;              /* the tree that it runs from; NULL outside a repository */
+	const char *foreign_root;      /* on trunk: the change's checkout, which must not be used */
+	const struct strvec *junit;    /* from culprit.json, for an opaque command */
+	const char *rerun;             /* likewise */
+};
+
+struct listed_test {
+	char *name; /* the framework's own id, as raw bytes */
+	char *file; /* absolute, or relative to the command's folder; may be NULL */
+	int line;
+	int group;        /* only tests of one group may share a process; counts up from 0 */
+	char *skipped;    /* set when it is known not to run: the reason */
+	double timeout;   /* the framework's own limit, if any; below 0 for "never" */
+	double cost;      /* the framework's own estimate; higher starts first */
+	int slots;        /* worker slots that it takes, if more than one; INT_MAX: it runs alone */
+	bool every_shard; /* a fixture's set-up or clean-up, which no filter or shard leaves out */
+};
+
+struct listing {
+	VEC(struct listed_test) tests; /* in the order in which the native runner would run them */
+	int jobs;             /* the parallelism that the command asks for; 0: serial; -1: auto */
+	int stop_after;       /* failures after which the command asks to stop; 0: never */
+	size_t largest_batch; /* 0: any */
+};
+
+enum event_type {
+	EVENT_HELLO,   /* an agent is in the process and will fence its tests */
+	EVENT_START,   /* `test` */
+	EVENT_END,     /* `test`, `ending` (passed, skipped, failed, timed-out, absent), `text` */
+	EVENT_UNCLEAR, /* `test` ended, but only a run in a process of its own can tell how */
+	EVENT_FAULT, /* the fence saw `gpu_error`; comes before the END of the test that left it */
+	EVENT_ENTRY, /* a failure outside any test: `scope`, `name`, `text` */
+	EVENT_FOUND, /* a test inside an opaque command: `name`, `file`, `ending`, `text`... */
+	EVENT_DEADLINE, /* the running test has `seconds` left from now */
+	EVENT_FOREIGN,  /* on trunk: the process uses `text`, a file of the change */
+	EVENT_NOTE,     /* `text` is worth telling the user */
+	EVENT_DONE, /* the framework ended its run, and its exit status agrees with its events */
+};
+
+struct event {
+	enum event_type type;
+	int rank; /* 0 without a launcher */
+	int test; /* position in the listing */
+	enum ending ending;
+	enum scope scope;
+	int gpu_error;
+	double seconds;   /* for END and FOUND, the duration if the framework measured it */
+	const char *name; /* for ENTRY, the same in every process and tree where it happens again */
+	const char *file;
+	struct span text;
+};
+
+struct sink {
+	void (*emit)(struct sink *sink, const struct event *event);
+	/* Asks for `readable` to be called for the descriptor, or no longer. The plugin closes it.
+	 */
+	void (*watch)(struct sink *sink, int fd, bool wanted);
+};
+
+/* The tests of one process. It outlives the process. */
+struct batch {
+	const int *tests; /* positions in the listing; none for a fed framework */
+	size_t count;
+	bool first_pass;     /* otherwise a rerun, which must leave the user's result files alone */
+	bool launched;       /* under mpirun or torchrun: each rank sends its own messages */
+	const char *scratch; /* a private folder */
+};
+
+/* What an agent sent; see docs/agents.md. */
+struct message {
+	int pid;
+	struct span bytes;
+};
+
+/* How a listed test fared in the first pass. */
+struct first_result {
+	enum ending ending; /* ENDING_UNFINISHED when it was not run */
+	double duration;
+	const char *text; /* the cause, or why it was skipped; may be NULL */
+};
+
+struct framework {
+	const char *name;
+	/*
+	 * A fed framework's agent lists the tests from inside a process and is then given them one
+	 * by one; `open` leaves the listing empty, and the agent sends the events itself.
+	 */
+	bool fed;
+	/* From the words and the files that they name; runs nothing. */
+	bool (*recognises)(const struct command *command);
+
+	/*
+	 * Blocks. Refuses a flag that cannot be honoured with ERR_USAGE. ERR_SYSTEM means that the
+	 * suite died before it could list its tests; `output` then holds what it printed.
+	 */
+	int (*open)(void **suite, const struct suite_setup *setup, struct listing *listing,
+		    struct buf *output, struct error *err);
+	void (*close)(void *suite);
+
+	/*
+	 * `command` comes as a copy of the setup's, with the attempt's environment; the plugin
+	 * edits it. If it empties argv, nothing is started and its events so far are all there is.
+	 */
+	int (*start)(void **process, void *suite, const struct batch *batch,
+		     struct command *command, struct sink *sink, struct error *err);
+	/* Output and messages come in the order in which they were written. Each may be NULL. */
+	void (*output)(void *process, struct span bytes);
+	void (*message)(void *process, const struct message *message);
+	void (*readable)(void *process, int fd);
+	/* The process is gone; `stopped` if we ended it. Emits what is left and frees `process`. */
+	void (*finish)(void *process, int wait_status, bool stopped);
+
+	/* Optional, for the first pass: whether dependencies, locks and resources let it start now.
+	 */
+	bool (*admits)(void *suite, int test);
+	/* Optional: the test has its first result, or (ENDING_UNFINISHED) is left out of this run.
+	 */
+	void (*settled)(void *suite, int test, enum ending ending);
+	/*
+	 * Optional; blocks. Writes the result and coverage files that the command asked for, from
+	 * one result for each listed test. Adds what the user should see to `output`. Fails where
+	 * the native runner would have, as for too little coverage.
+	 */
+	int (*conclude)(void *suite, const struct first_result *results, struct buf *output,
+			struct error *err);
+};
+
+void listing_release(struct listing *listing);

@@ -1,0 +1,100 @@
+#include "model/cause.h"
+
+const char *const cause_kind_names[] = {
+	"none",          "illegal-access",   "device-assert", "illegal-instruction",
+	"launch-config", "gpu-oom",          "host-oom",      "compile-error",
+	"race",          "uninitialized",    "collective",    "library-error",
+	"gpu-error",     "device-unhealthy", "host-crash",    "numeric-mismatch",
+	"assertion",     "exception",        "timeout",       NULL};
+
+static const char *const language_names[] = {"native", "python", "device", NULL};
+
+// clang-format off
+static const struct shape frame_shape = SHAPE(struct frame,
+	FIELD_OF(struct frame, language, ENUM, language_names),
+	FIELD(struct frame, function, STRING),
+	FIELD(struct frame, file, STRING),
+	FIELD(struct frame, line, INT),
+	FIELD(struct frame, source, STRING),
+	FIELD(struct frame, framework, BOOL));
+
+static const struct shape mark_shape = SHAPE(struct failure_mark,
+	FIELD(struct failure_mark, signature, STRING),
+	FIELD(struct failure_mark, magnitude, DOUBLE),
+	FIELD(struct failure_mark, not_finite, BOOL));
+
+const struct shape cause_shape = SHAPE(struct cause,
+	FIELD_OF(struct cause, kind, ENUM, cause_kind_names),
+	FIELD(struct cause, message, STRING),
+	FIELD(struct cause, type, STRING),
+	FIELD(struct cause, file, STRING),
+	FIELD(struct cause, line, INT),
+	FIELD(struct cause, other_file, STRING),
+	FIELD(struct cause, other_line, INT),
+	FIELD(struct cause, kernel, STRING),
+	FIELD(struct cause, block, STRING),
+	FIELD(struct cause, thread, STRING),
+	FIELD(struct cause, rank, STRING),
+	FIELD(struct cause, other_errors, INT),
+	FIELD(struct cause, sticky, BOOL),
+	FIELD(struct cause, masked, BOOL),
+	FIELD(struct cause, vague, BOOL),
+	FIELD_OF(struct cause, frames, LIST, &frame_shape),
+	FIELD_OF(struct cause, marks, LIST, &mark_shape));
+// clang-format on
+
+enum {
+	MUCH_LARGER = 10
+};
+
+struct cause *cause_copy(const struct cause *cause)
+{
+	struct cause *copy;
+
+	if (!cause)
+		return NULL;
+	copy = xcalloc(1, sizeof(*copy));
+	shape_copy(&cause_shape, copy, cause);
+	return copy;
+}
+
+void cause_free(struct cause *cause)
+{
+	if (cause)
+		shape_release(&cause_shape, cause);
+	free(cause);
+}
+
+bool cause_same_root(const struct cause *a, const struct cause *b)
+{
+	return a && b && a->kind == b->kind && a->marks.len && b->marks.len &&
+	       string_equals(a->marks.items[0].signature, b->marks.items[0].signature);
+}
+
+static bool mark_excused_by(const struct failure_mark *here, const struct cause *trunk)
+{
+	VEC_EACH (there, &trunk->marks)
+		if (string_equals(here->signature, there->signature) &&
+		    here->not_finite == there->not_finite &&
+		    (here->magnitude == 0 || here->magnitude < MUCH_LARGER * there->magnitude))
+			return true;
+	return false;
+}
+
+bool cause_excused_by(const struct cause *here, const struct cause *trunk)
+{
+	if (!cause_same_root(here, trunk) || here->vague || trunk->vague)
+		return false;
+	VEC_EACH (mark, &here->marks)
+		if (!mark_excused_by(mark, trunk))
+			return false;
+	return true;
+}
+
+bool cause_is_severe(const struct cause *cause)
+{
+	return cause && (cause->sticky || cause->kind == KIND_ILLEGAL_ACCESS ||
+			 cause->kind == KIND_DEVICE_ASSERT ||
+			 cause->kind == KIND_ILLEGAL_INSTRUCTION || cause->kind == KIND_RACE ||
+			 cause->kind == KIND_UNINITIALIZED || cause->kind == KIND_HOST_CRASH);
+}

@@ -1,0 +1,83 @@
+/* Why an attempt failed. */
+#pragma once
+
+#include "base/shape.h"
+
+enum cause_kind {
+	KIND_NONE,
+	KIND_ILLEGAL_ACCESS,
+	KIND_DEVICE_ASSERT,
+	KIND_ILLEGAL_INSTRUCTION,
+	KIND_LAUNCH_CONFIG,
+	KIND_GPU_OOM,
+	KIND_HOST_OOM,
+	KIND_COMPILE_ERROR,
+	KIND_RACE,
+	KIND_UNINITIALIZED,
+	KIND_COLLECTIVE,
+	KIND_LIBRARY_ERROR,
+	KIND_GPU_ERROR,
+	KIND_DEVICE_UNHEALTHY,
+	KIND_HOST_CRASH,
+	KIND_NUMERIC_MISMATCH,
+	KIND_ASSERTION,
+	KIND_EXCEPTION,
+	KIND_TIMEOUT,
+};
+extern const char *const cause_kind_names[];
+
+enum frame_language {
+	FRAME_NATIVE,
+	FRAME_PYTHON,
+	FRAME_DEVICE
+};
+
+struct frame {
+	enum frame_language language;
+	char *function;
+	char *file; /* relative to the repository root when inside it */
+	int line;
+	char *source;   /* the text of the line, when the log shows it */
+	bool framework; /* not the user's code, so reports fold it */
+};
+
+/* One failed check or error of an attempt, reduced to what stays the same from run to run. */
+struct failure_mark {
+	char *signature;
+	double magnitude; /* the size of a numeric error; 0 when there is none */
+	bool not_finite;  /* NaN or infinity where a number was expected */
+};
+
+struct cause {
+	enum cause_kind kind;
+	char *message; /* clean text, perhaps of several lines; the first says the most */
+	char *type;    /* of the exception */
+	char *file;    /* the place to look: the kernel's line for a GPU fault */
+	int line;
+	char *other_file; /* the second access of a race */
+	int other_line;
+	char *kernel;
+	char *block, *thread;
+	char *rank;       /* the rank that failed first */
+	int other_errors; /* folded into an aggregated error beside the root */
+	bool sticky;      /* a GPU error that spoils the context for all later work */
+	bool masked;      /* the trace is a waiter's: a pool, a watchdog or a later GPU call */
+	bool vague;       /* a bare exit status or the like: too little to match with another */
+	VEC(struct frame) frames;       /* innermost first, device frames before host frames */
+	VEC(struct failure_mark) marks; /* the root first, then every other distinct failure */
+};
+extern const struct shape cause_shape;
+
+/* NULL gives NULL. */
+struct cause *cause_copy(const struct cause *cause);
+void cause_free(struct cause *cause);
+
+/*
+ * Whether `trunk` accounts for all of `here`: the same root, no extra failed check, no NaN in place
+ * of a number and no tenfold larger error. Never true of a vague cause.
+ */
+bool cause_excused_by(const struct cause *here, const struct cause *trunk);
+/* Whether two causes have one root: enough to group failures, not to excuse one. */
+bool cause_same_root(const struct cause *a, const struct cause *b);
+/* A memory fault, device assert, race or crash: never excused unless trunk shows it too. */
+bool cause_is_severe(const struct cause *cause);

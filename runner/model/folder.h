@@ -1,0 +1,27 @@
+/* The results folder: which files in it are ours, and who may write there. */
+#pragma once
+
+#include "model/journal.h"
+
+struct folder {
+	char *path;
+	int lock;
+};
+
+/*
+ * Makes the folder if need be and locks it; an ERR_USAGE error when another run holds it. Unless
+ * `keep` is set, removes the results of earlier runs, and nothing else.
+ */
+int folder_claim(struct folder *folder, const char *path, bool keep, struct error *err);
+void folder_release(struct folder *folder);
+NEVER_NULL char *folder_log_path(const char *folder, int log);
+/* A log number that the folder does not use yet; those above it are free too. */
+int folder_next_log(const char *folder);
+
+/* Reading never follows a link inside the folder, which may come from a stranger. */
+int folder_load(const char *folder, struct results *results, struct error *err);
+/* A descriptor of the log, or -1. */
+int folder_open_log(const char *folder, int log);
+/* Appends an attempt's raw output: past `limit` bytes, its head and tail around a notice. */
+void folder_read_output(const char *folder, const struct attempt *attempt, size_t limit,
+			struct buf *out);

@@ -1,0 +1,214 @@
+#include "model/journal.h"
+
+#include "base/text.h"
+
+enum {
+	LONGEST_RECORD = 128 << 20,
+	MOST_PROCESSES = 4 * MOST_TESTS,
+	MOST_SHARDS = 100000
+};
+
+static bool within(int64_t position, size_t count)
+{
+	return position >= 0 && (uint64_t)position < count;
+}
+
+static bool all_tests_exist(const struct run *run, const struct intvec *tests)
+{
+	VEC_EACH (test, tests)
+		if (!within(*test, run->tests.len))
+			return false;
+	return true;
+}
+
+static void clean_name(char **name)
+{
+	struct buf clean = {0};
+
+	text_clean_name(&clean, span_of(*name));
+	string_replace(name, buf_detach(&clean));
+}
+
+static bool read_facts(struct run *run, const json_t *json)
+{
+	struct run_facts *facts = &run->facts;
+
+	shape_release(&run_facts_shape, facts);
+	return shape_read(&run_facts_shape, facts, json) &&
+	       within(facts->shards, MOST_SHARDS + 1) &&
+	       within(facts->shard, (size_t)facts->shards + 1) && !facts->shard == !facts->shards;
+}
+
+static bool read_resume(struct run *run, const json_t *json)
+{
+	run->ended = false;
+	return true;
+}
+
+static bool read_suite(struct run *run, const json_t *json)
+{
+	int64_t position = json_int_at(json, "suite");
+	struct suite *suite;
+	bool valid;
+
+	if (!within(position, run->suites.len + 1))
+		return false;
+	if ((size_t)position == run->suites.len)
+		VEC_PUSH(&run->suites, (struct suite){0});
+	suite = &run->suites.items[position];
+	shape_release(&suite_shape, suite);
+	valid = shape_read(&suite_shape, suite, json);
+	clean_name(&suite->name);
+	return valid;
+}
+
+static bool read_test(struct run *run, const json_t *json)
+{
+	struct test test = {0};
+
+	if (!shape_read(&test_shape, &test, json) || !within(test.suite, run->suites.len) ||
+	    run->tests.len >= MOST_TESTS) {
+		shape_release(&test_shape, &test);
+		return false;
+	}
+	clean_name(&test.name);
+	run_add_test(run, test);
+	return true;
+}
+
+static bool read_attempt(struct run *run, const json_t *json)
+{
+	struct attempt attempt = {0};
+
+	/* A process number is an index, so it may not run far ahead of what the file has shown. */
+	if (!shape_read(&attempt_shape, &attempt, json) || !within(attempt.test, run->tests.len) ||
+	    !within(attempt.process,
+		    MIN(4 * (size_t)run->attempt_count + 100000, MOST_PROCESSES)) ||
+	    !all_tests_exist(run, &attempt.after) || attempt.log < 0 || attempt.log_offset < 0 ||
+	    attempt.log_length < 0 || (ending_is_failure(attempt.ending) && !attempt.cause)) {
+		shape_release(&attempt_shape, &attempt);
+		return false;
+	}
+	run_add_attempt(run, attempt);
+	return true;
+}
+
+static bool read_evidence(struct run *run, const json_t *json)
+{
+	int64_t position = json_int_at(json, "test");
+	struct test *test;
+
+	if (!within(position, run->tests.len))
+		return false;
+	test = run->tests.items[position];
+	if (!test->evidence)
+		test->evidence = xcalloc(1, sizeof(*test->evidence));
+	shape_release(&trunk_evidence_shape, test->evidence);
+	return shape_read(&trunk_evidence_shape, test->evidence, json);
+}
+
+static bool read_note(struct run *run, const json_t *json)
+{
+	VEC_PUSH(&run->notes, (struct note){0});
+	return shape_read(&note_shape, VEC_LAST(&run->notes), json) && VEC_LAST(&run->notes)->text;
+}
+
+static bool read_health(struct run *run, const json_t *json)
+{
+	struct health_event *event;
+
+	VEC_PUSH(&run->health, (struct health_event){0});
+	event = VEC_LAST(&run->health);
+	return shape_read(&health_event_shape, event, json) && event->problem &&
+	       all_tests_exist(run, &event->stranded);
+}
+
+static bool read_difference(struct run *run, const json_t *json)
+{
+	struct difference *difference;
+	bool valid;
+
+	VEC_PUSH(&run->differences, (struct difference){0});
+	difference = VEC_LAST(&run->differences);
+	valid = shape_read(&difference_shape, difference, json);
+	clean_name(&difference->suite);
+	clean_name(&difference->name);
+	return valid;
+}
+
+static bool read_end(struct run *run, const json_t *json)
+{
+	run->ended = true;
+	run->end = (struct run_end){0};
+	return shape_read(&run_end_shape, &run->end, json) && within(run->end.signal, 65);
+}
+
+static const struct {
+	const char *type;
+	bool (*read)(struct run *run, const json_t *json);
+} readers[] = {
+	{"attempt", read_attempt},       {"test", read_test},     {"run", read_facts},
+	{"facts", read_facts},           {"resume", read_resume}, {"suite", read_suite},
+	{"evidence", read_evidence},     {"note", read_note},     {"health", read_health},
+	{"difference", read_difference}, {"end", read_end},
+};
+
+static int read_record(const json_t *json, struct results *results, struct run **run,
+		       struct error *err)
+{
+	const char *type = json_text_at(json, "record");
+
+	if (string_equals(type, "run")) {
+		if (json_int_at(json, "format") > JOURNAL_VERSION)
+			return error_set(
+				err, ERR_USAGE,
+				"a newer culprit wrote this journal (format %lld; this one "
+				"reads %d)",
+				(long long)json_int_at(json, "format"), JOURNAL_VERSION);
+		*run = xcalloc(1, sizeof(**run));
+		VEC_PUSH(&results->runs, *run);
+	}
+	if (!type || !*run)
+		return error_set(err, ERR_USAGE, "not a record of a culprit journal");
+	for (size_t i = 0; i < COUNT_OF(readers); i++)
+		if (strcmp(type, readers[i].type) == 0 && !readers[i].read(*run, json))
+			return error_set(err, ERR_USAGE, "a damaged %s record", readers[i].type);
+	return 0;
+}
+
+/* False at the end of the file, also when that comes in mid-line. */
+static bool read_line(FILE *stream, struct buf *line)
+{
+	char piece[4096];
+
+	buf_truncate(line, 0);
+	while (line->len < LONGEST_RECORD && fgets(piece, sizeof(piece), stream)) {
+		buf_puts(line, piece);
+		if (line->len && line->data[line->len - 1] == '\n')
+			return true;
+	}
+	return line->len >= LONGEST_RECORD;
+}
+
+int journal_read(FILE *stream, const char *label, struct results *results, struct error *err)
+{
+	struct run *run = NULL;
+	struct buf line = {0};
+	int rc = 0;
+
+	for (size_t number = 1; rc == 0 && read_line(stream, &line); number++) {
+		json_t *json;
+
+		/* Starts are for people who follow the file; the attempt says the rest. */
+		if (span_starts(buf_span(&line), "{\"record\":\"start\""))
+			continue;
+		json = json_loadb(line.data, line.len, 0, NULL);
+		if (read_record(json, results, &run, err))
+			rc = error_context(err, "%s:%zu", label, number);
+		json_decref(json);
+	}
+	if (rc == 0 && ferror(stream))
+		rc = error_errno(err, "cannot read %s", label);
+	buf_release(&line);
+	return rc;
+}

@@ -1,0 +1,23 @@
+#include "model/judgement.h"
+
+const char *const status_names[] = {"not-run", "passed", "failed", "skipped", NULL};
+const char *const verdict_names[] = {"infra",     "unstable",        "uncompared", "new",
+				     "new-flaky", "broken-on-trunk", "flaky",      NULL};
+
+bool verdict_blocks(enum verdict verdict)
+{
+	return verdict == VERDICT_UNCOMPARED || verdict == VERDICT_NEW ||
+	       verdict == VERDICT_NEW_FLAKY;
+}
+
+void judgement_free(struct judgement *judgement)
+{
+	if (!judgement)
+		return;
+	cause_free(judgement->cause);
+	free(judgement->evidence);
+	strvec_release(&judgement->clues);
+	strvec_release(&judgement->polluted_by);
+	VEC_RELEASE(&judgement->after);
+	free(judgement);
+}

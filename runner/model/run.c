@@ -1,0 +1,166 @@
+#include "model/run.h"
+
+const char *const scope_names[] = {"test", "collection", "process", NULL};
+static const char *const level_names[] = {"info", "warning", "distrust", NULL};
+
+// clang-format off
+const struct shape platform_shape = SHAPE(struct platform,
+	FIELD(struct platform, key, STRING),
+	FIELD(struct platform, gpu, STRING),
+	FIELD(struct platform, gpu_count, INT),
+	FIELD(struct platform, driver, STRING),
+	FIELD(struct platform, toolkit, STRING));
+
+const struct shape run_facts_shape = SHAPE(struct run_facts,
+	FIELD(struct run_facts, id, STRING),
+	FIELD(struct run_facts, version, STRING),
+	FIELD(struct run_facts, started_at, INT64),
+	FIELD_OF(struct run_facts, revision, OBJECT, &revision_shape),
+	FIELD_OF(struct run_facts, platform, OBJECT, &platform_shape),
+	FIELD(struct run_facts, variant, STRING),
+	FIELD(struct run_facts, job, STRING),
+	FIELD(struct run_facts, url, STRING),
+	FIELD(struct run_facts, seeds, STRINGS),
+	FIELD_OF(struct run_facts, method, OBJECT, &method_shape),
+	FIELD(struct run_facts, shard, INT),
+	FIELD(struct run_facts, shards, INT),
+	FIELD(struct run_facts, on_trunk, BOOL),
+	FIELD(struct run_facts, advisory, BOOL),
+	FIELD(struct run_facts, imported, BOOL),
+	FIELD(struct run_facts, no_reruns, BOOL),
+	FIELD(struct run_facts, trunk_problem, STRING),
+	FIELD_OF(struct run_facts, quarantine, LIST, &quarantine_entry_shape),
+	FIELD(struct run_facts, configuration, STRING));
+
+const struct shape suite_shape = SHAPE(struct suite,
+	FIELD(struct suite, name, STRING),
+	FIELD(struct suite, framework, STRING),
+	FIELD(struct suite, command, STRINGS),
+	FIELD(struct suite, directory, STRING),
+	FIELD(struct suite, env, STRINGS),
+	FIELD(struct suite, timeout, DOUBLE),
+	FIELD(struct suite, listed, INT),
+	FIELD(struct suite, list_hash, STRING),
+	FIELD(struct suite, plan_hash, STRING),
+	FIELD(struct suite, filtered, BOOL),
+	FIELD(struct suite, used_gpu_on_trunk, BOOL));
+
+const struct shape test_shape = SHAPE(struct test,
+	FIELD(struct test, suite, INT),
+	FIELD(struct test, name, STRING),
+	FIELD(struct test, occurrence, INT),
+	FIELD_OF(struct test, scope, ENUM, scope_names),
+	FIELD(struct test, file, STRING),
+	FIELD(struct test, line, INT));
+
+const struct shape note_shape = SHAPE(struct note,
+	FIELD_OF(struct note, level, ENUM, level_names),
+	FIELD(struct note, text, STRING));
+
+const struct shape health_event_shape = SHAPE(struct health_event,
+	FIELD(struct health_event, gpu, STRING),
+	FIELD(struct health_event, problem, STRING),
+	FIELD(struct health_event, at, DOUBLE),
+	FIELD(struct health_event, stranded, INTS));
+
+const struct shape run_end_shape = SHAPE(struct run_end,
+	FIELD(struct run_end, duration, DOUBLE),
+	FIELD(struct run_end, first_pass, DOUBLE),
+	FIELD(struct run_end, trunk_build, DOUBLE),
+	FIELD(struct run_end, workers, INT),
+	FIELD(struct run_end, signal, INT),
+	FIELD(struct run_end, budget_spent, BOOL));
+
+static const struct shape run_shape = SHAPE(struct run,
+	FIELD_OF(struct run, facts, OBJECT, &run_facts_shape),
+	FIELD_OF(struct run, suites, LIST, &suite_shape),
+	FIELD_OF(struct run, notes, LIST, &note_shape),
+	FIELD_OF(struct run, health, LIST, &health_event_shape),
+	FIELD_OF(struct run, differences, LIST, &difference_shape));
+// clang-format on
+
+struct test *run_add_test(struct run *run, struct test test)
+{
+	struct test *stored = xcalloc(1, sizeof(*stored));
+
+	*stored = test;
+	stored->id = (int)run->tests.len;
+	VEC_PUSH(&run->tests, stored);
+	return stored;
+}
+
+struct attempt *run_add_attempt(struct run *run, struct attempt attempt)
+{
+	struct attempt **end = &run->tests.items[attempt.test]->attempts;
+
+	while (*end)
+		end = &(*end)->next;
+	*end = xcalloc(1, sizeof(**end));
+	attempt.order = run->attempt_count++;
+	**end = attempt;
+	if (attempt.purpose == PURPOSE_FIRST && attempt.process > 0 && !attempt.after.len &&
+	    run->tests.items[attempt.test]->scope == SCOPE_TEST) {
+		while (run->first_attempts.len <= (size_t)attempt.process)
+			VEC_PUSH(&run->first_attempts, (struct intvec){0});
+		VEC_PUSH(&run->first_attempts.items[attempt.process], attempt.test);
+	}
+	return *end;
+}
+
+const struct attempt *test_first_attempt(const struct test *test)
+{
+	EACH_ATTEMPT (attempt, test)
+		if (attempt->purpose == PURPOSE_FIRST && !attempt->displaced &&
+		    attempt->ending != ENDING_UNFINISHED)
+			return attempt;
+	return NULL;
+}
+
+void run_predecessors(const struct run *run, const struct attempt *attempt, struct intvec *tests)
+{
+	const struct intvec *order = &attempt->after;
+
+	if (!order->len && attempt->purpose == PURPOSE_FIRST && attempt->process > 0 &&
+	    (size_t)attempt->process < run->first_attempts.len)
+		order = &run->first_attempts.items[attempt->process];
+	for (size_t i = 0; i < order->len && order->items[i] != attempt->test; i++)
+		VEC_PUSH(tests, order->items[i]);
+}
+
+static void test_free(struct test *test)
+{
+	while (test->attempts) {
+		struct attempt *attempt = test->attempts;
+
+		test->attempts = attempt->next;
+		shape_release(&attempt_shape, attempt);
+		free(attempt);
+	}
+	if (test->evidence)
+		shape_release(&trunk_evidence_shape, test->evidence);
+	free(test->evidence);
+	judgement_free(test->judgement);
+	shape_release(&test_shape, test);
+	free(test);
+}
+
+void run_free(struct run *run)
+{
+	if (!run)
+		return;
+	VEC_EACH (test, &run->tests)
+		test_free(*test);
+	VEC_RELEASE(&run->tests);
+	VEC_EACH (order, &run->first_attempts)
+		VEC_RELEASE(order);
+	VEC_RELEASE(&run->first_attempts);
+	shape_release(&run_shape, run);
+	free(run);
+}
+
+void results_release(struct results *results)
+{
+	VEC_EACH (run, &results->runs)
+		run_free(*run);
+	VEC_RELEASE(&results->runs);
+}

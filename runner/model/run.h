@@ -1,0 +1,142 @@
+/* Everything known about one invocation of `culprit run`, or one imported JUnit file. */
+#pragma once
+
+#include "model/evidence.h"
+#include "model/judgement.h"
+
+#include "base/strmap.h"
+
+struct platform {
+	char *key; /* what history is keyed by: GPU model, driver and toolkit major version */
+	char *gpu; /* the model; NULL without a GPU */
+	int gpu_count;
+	char *driver;
+	char *toolkit;
+};
+extern const struct shape platform_shape;
+
+struct run_facts {
+	char *id; /* random; shows that two folders hold the same run */
+	char *version;
+	int64_t started_at; /* Unix time */
+	struct revision revision;
+	struct platform platform;
+	char *variant;
+	char *job;            /* the CI job, without its shard */
+	char *url;            /* of the CI run */
+	struct strvec seeds;  /* NAME=VALUE */
+	struct method method; /* of the first run, under --sanitize or --core-dumps */
+	int shard, shards;    /* from 1; 0 when not sharded */
+	bool on_trunk;        /* --record */
+	bool advisory;
+	bool imported;       /* read from another runner's JUnit file */
+	bool no_reruns;      /* turned off by the user */
+	char *trunk_problem; /* why trunk could not be run or its history read */
+	struct quarantine_list quarantine;
+	char *configuration; /* the effective one, as JSON text */
+};
+extern const struct shape run_facts_shape;
+
+struct suite {
+	char *name;
+	char *framework;
+	struct strvec command;
+	char *directory;   /* where it runs: below the repository root, or absolute outside one */
+	struct strvec env; /* the configured variables and those that the stack profiles know */
+	double timeout;
+	int listed;      /* tests in all shards together */
+	char *list_hash; /* of their names: shards must agree on it */
+	char *plan_hash; /* of which shard got which test: likewise */
+	bool filtered;   /* culprit's own filters left tests out */
+	bool used_gpu_on_trunk;
+};
+extern const struct shape suite_shape;
+
+enum scope {
+	SCOPE_TEST,
+	SCOPE_COLLECTION,
+	SCOPE_PROCESS
+};
+extern const char *const scope_names[];
+
+struct test {
+	int id;         /* position in the run's tests */
+	int suite;      /* position in the run's suites */
+	char *name;     /* the framework's id, as clean text on one line */
+	int occurrence; /* counts earlier tests of the same name in the suite */
+	enum scope scope;
+	char *file; /* relative to the repository root when inside it */
+	int line;
+	struct attempt *attempts; /* oldest first */
+	struct trunk_evidence *evidence;
+
+	/* Set by judge_run. */
+	enum status status;
+	struct judgement *judgement; /* exactly when the status is failed */
+};
+extern const struct shape test_shape;
+
+enum note_level {
+	NOTE_INFO,
+	NOTE_WARNING,
+	NOTE_DISTRUST, /* the run cannot be trusted: exit 3 at best */
+};
+
+struct note {
+	enum note_level level;
+	char *text; /* a plain sentence, which may quote test output */
+};
+extern const struct shape note_shape;
+
+/* A GPU failed a health check. Attempts that failed on it are displaced, or else `infra`. */
+struct health_event {
+	char *gpu; /* UUID */
+	char *problem;
+	double at;              /* seconds into the run */
+	struct intvec stranded; /* tests that could not move to another GPU */
+};
+extern const struct shape health_event_shape;
+
+struct run_end {
+	double duration;
+	double first_pass;  /* seconds until the last first attempt ended */
+	double trunk_build; /* seconds */
+	int workers;        /* the most at once */
+	int signal;         /* that interrupted it */
+	bool budget_spent;
+};
+extern const struct shape run_end_shape;
+
+struct run {
+	struct run_facts facts;
+	VEC(struct suite) suites;
+	VEC(struct test *) tests;
+	VEC(struct note) notes;
+	VEC(struct health_event) health;
+	VEC(struct difference) differences;
+	bool ended; /* false when the runner was killed */
+	struct run_end end;
+
+	int attempt_count;
+	VEC(struct intvec) first_attempts; /* by process: its tests, in the order they ran */
+};
+
+/* The runs of one results folder, or of several merged. */
+struct results {
+	VEC(struct run *) runs;
+};
+
+/* `attempt` walks over a test's attempts. */
+#define EACH_ATTEMPT(attempt, test)                                                                \
+	for (const struct attempt *attempt = (test)->attempts; (attempt);                          \
+	     (attempt) = (attempt)->next)
+
+/* These take over what the value owns, and lend the stored copy. */
+struct test *run_add_test(struct run *run, struct test test);
+struct attempt *run_add_attempt(struct run *run, struct attempt attempt);
+/* The first attempt that counts: the suite's own run, finished and not displaced. Or NULL. */
+const struct attempt *test_first_attempt(const struct test *test);
+/* Appends the tests that ran before `attempt` in its process. */
+void run_predecessors(const struct run *run, const struct attempt *attempt, struct intvec *tests);
+void run_free(struct run *run);
+void results_release(struct results *results);

@@ -1,0 +1,19 @@
+/* Evidence in, verdicts out. No I/O. */
+#pragma once
+
+#include "model/run.h"
+
+/* Sets each test's status and judgement from the rest of the run. May be called again. */
+void judge_run(struct run *run);
+
+struct outcome {
+	size_t tests, passed, failed, skipped, not_run;
+	size_t by_verdict[VERDICT_FLAKY + 1];
+	size_t blocking;
+	struct strvec distrust; /* sentences: why the results cannot be trusted */
+	int exit_status;        /* of `run` and `report` */
+};
+
+/* Judges every run, then the whole: shards, unfinished runs, nothing but skips. */
+void judge_results(struct results *results, struct outcome *outcome);
+void outcome_release(struct outcome *outcome);
