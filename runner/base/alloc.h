@@ -39,7 +39,7 @@ NEVER_NULL void *vec_grow(void *items, size_t *cap, size_t needed, size_t item_s
 #define VEC_RELEASE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->len = (vec)->cap = 0)
 /* `item` points at each element in turn. */
 #define VEC_EACH(item, vec)                                                                        \
-	for (__typeof__(&(vec)->items[0]) item = (vec)->items;                                     \
+	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \
 	     (item) && (item) < (vec)->items + (vec)->len; (item)++)
 
 struct intvec {

@@ -1,6 +1,6 @@
 # Writes the C file that holds configs/, web/ and the agents, so that the binary stands alone.
 file(GLOB_RECURSE embedded_names CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     configs/stacks/*.json configs/schemas/*.json web/*.html web/*.css web/*.js
+     configs/stacks/*.json configs/devices/*.json configs/schemas/*.json web/*.html web/*.css web/*.js
      plugins/agents/python/*.py)
 list(SORT embedded_names)
 
