@@ -1,0 +1,38 @@
+/* What the parts of the driver's double share with each other and with CUPTI's. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+	INVALID_VALUE = 1,
+	OUT_OF_MEMORY = 2,
+	NOT_INITIALIZED = 3,
+	DEVICE_UNAVAILABLE = 46,
+	NO_DEVICE = 100,
+	INVALID_DEVICE = 101,
+	INVALID_CONTEXT = 201,
+	ECC_UNCORRECTABLE = 214,
+	NOT_FOUND = 500,
+	ILLEGAL_ADDRESS = 700,
+	UNKNOWN_ERROR = 999,
+};
+
+/* CUpti_CallbackData. */
+struct traced_call {
+	int leaving;
+	const char *function;
+	void *parameters;
+	int *result;
+	const char *symbol;
+	void *context;
+	uint32_t context_id;
+	uint64_t *note;
+	uint32_t correlation_id;
+};
+
+typedef void tracer(void *user, int domain, uint32_t id, const struct traced_call *call);
+void fake_set_tracer(tracer *function);
+/* Runs `body` between the two callbacks that CUPTI would make. */
+int fake_trace(const char *function, const char *symbol, void *parameters, int (*body)(void *));
+/* 0 when the thread has a context that still works. */
+int fake_context_status(void);
