@@ -9,9 +9,10 @@
 struct repository;
 
 struct baseline_query {
-	const char
-		*base; /* --base or the configuration; NULL: the CI system, then the repository */
-	const char *head; /* --commit */
+	const char *base;        /* trunk's name; NULL: the CI system, then the repository */
+	bool base_is_configured; /* not from --base: it yields to the CI system, and may be absent
+				  */
+	const char *head;        /* --commit */
 	const struct ci *ci;
 	bool on_trunk; /* --record: compare with the first parent */
 };
@@ -19,16 +20,23 @@ struct baseline_query {
 /*
  * Fills `revision` for the checkout around `dir`. Being outside a repository or finding no baseline
  * is no error: *out may be NULL, and `base_problem` says why. A --base that names nothing is one,
- * and so is --record on a commit that is visibly not on trunk.
+ * and so is --record outside a repository, in a pull request, with edited files or on a commit that
+ * is visibly not on trunk. `dirty` is found out only where the baseline depends on it, as that
+ * takes a look at every file. The other functions accept a NULL repository.
  */
 int repository_open(struct repository **out, const char *dir, const struct baseline_query *query,
 		    struct revision *revision, struct error *err);
 void repository_free(struct repository *repository);
+/* Whether a tracked file differs from the commit that is checked out. */
+bool repository_is_dirty(struct repository *repository);
 
 /* Appends the baseline and then its first-parent ancestors, as far as the clone has them. */
 void repository_ancestors(struct repository *repository, size_t limit, struct strvec *commits);
 /* Whether the change touches `file` (below the root), or with a `line` above 0, that line of it. */
 bool repository_change_touches(struct repository *repository, const char *file, int line);
-/* The quarantine list as it stands at the baseline, then the entries that the change adds. */
-void repository_quarantine(struct repository *repository, const struct config *config,
+/*
+ * The quarantine list as it stands at the baseline, then the entries that the change adds. False
+ * when the clone lacks the baseline's list, so that every entry had to count as added.
+ */
+bool repository_quarantine(struct repository *repository, const struct config *config,
 			   struct quarantine_list *out);

@@ -10,7 +10,10 @@ struct worktree {
 	int lock;
 };
 
-/* Checks out and builds, or finds the kept build. Blocks. `options` gets the build's output. */
+/*
+ * Checks out and builds, or finds the kept build. Blocks. `env` is the build's, as it would be in
+ * the checkout, and `options` gets the build's output. After a failure there is nothing to release.
+ */
 int worktree_prepare(struct worktree *worktree, const struct revision *revision, const char *build,
 		     const struct strvec *env, const struct command_options *options,
 		     struct error *err);
