@@ -137,6 +137,12 @@ struct framework {
 	 */
 	int (*conclude)(void *suite, const struct first_result *results, struct buf *output,
 			struct error *err);
+	/*
+	 * Optional. Edits a copy of the setup's command into one that runs just these tests with no
+	 * help from culprit, for a debugger or for pasting into a shell.
+	 */
+	void (*plain_command)(void *suite, const struct listing *listing,
+			      const struct intvec *tests, struct command *command);
 };
 
 void listing_release(struct listing *listing);

@@ -1,0 +1,129 @@
+#include "exec/scratch.h"
+
+#include "base/clock.h"
+#include "base/embedded.h"
+#include "base/files.h"
+#include "base/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* LD_PRELOAD cannot quote, and a library cannot be loaded from a noexec mount. */
+static bool can_hold_agents(const char *dir)
+{
+	struct statvfs mount;
+
+	return dir && dir[0] == '/' && !strpbrk(dir, " :,\t\n") && access(dir, W_OK | X_OK) == 0 &&
+	       statvfs(dir, &mount) == 0 && !(mount.f_flag & ST_NOEXEC);
+}
+
+static int make_folder(struct scratch *scratch, struct error *err)
+{
+	const char *places[] = {env_lookup("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+
+	error_format(
+		err, ERR_SYSTEM,
+		"no usable temporary folder: set TMPDIR to a writable one without spaces in its "
+		"path, on a file system that allows execution");
+	for (size_t i = 0; i < COUNT_OF(places); i++) {
+		if (!can_hold_agents(places[i]))
+			continue;
+		scratch->path = path_join(places[i], "culprit-XXXXXX");
+		if (mkdtemp(scratch->path))
+			return 0;
+		error_format_errno(err, "cannot create a folder in %s", places[i]);
+		string_replace(&scratch->path, NULL);
+	}
+	return -1;
+}
+
+static _Noreturn void clean_up_after_runner(const char *path, int lifeline)
+{
+	sigset_t all;
+	char ignored;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	setsid();
+	prctl(PR_SET_NAME, "culprit-janitor");
+	dup2(lifeline, STDIN_FILENO);
+	close_descriptors_except(-1);
+	close(STDOUT_FILENO);
+	close(STDERR_FILENO);
+	while (read(STDIN_FILENO, &ignored, 1) < 0 && errno == EINTR)
+		;
+	/* Workers that are still dying may write there for a moment. */
+	for (int tries = 0; tries < 20 && file_exists(path); tries++) {
+		clock_sleep(0.1);
+		tree_remove(path);
+	}
+	_exit(0);
+}
+
+static int start_janitor(struct scratch *scratch, struct error *err)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		return error_errno(err, "cannot make a pipe");
+	scratch->janitor = fork();
+	if (scratch->janitor == 0)
+		clean_up_after_runner(scratch->path, ends[0]);
+	if (scratch->janitor < 0)
+		error_format_errno(err, "cannot start a process");
+	close(ends[0]);
+	scratch->lifeline = ends[1];
+	return scratch->janitor < 0 ? -1 : 0;
+}
+
+static int unpack_agents(const struct scratch *scratch, struct error *err)
+{
+	int rc = 0;
+
+	for (const struct embedded_file *file = embedded_files; rc == 0 && file->path; file++) {
+		char *path, *parent;
+
+		if (!string_starts(file->path, "agents/"))
+			continue;
+		path = path_join(scratch->path, file->path);
+		parent = path_parent(path);
+		if (dir_create(parent, err) || file_write(path, embedded_bytes(file), err))
+			rc = -1;
+		free(parent);
+		free(path);
+	}
+	return rc;
+}
+
+int scratch_create(struct scratch *scratch, struct error *err)
+{
+	*scratch = (struct scratch){0};
+	if (make_folder(scratch, err))
+		return -1;
+	scratch->agents = path_join(scratch->path, "agents");
+	return start_janitor(scratch, err) || unpack_agents(scratch, err) ? -1 : 0;
+}
+
+char *scratch_new_path(struct scratch *scratch)
+{
+	return xasprintf("%s/%d", scratch->path, ++scratch->folders);
+}
+
+void scratch_release(struct scratch *scratch)
+{
+	if (scratch->path)
+		tree_remove(scratch->path);
+	if (scratch->janitor > 0) {
+		kill(scratch->janitor, SIGKILL);
+		waitpid(scratch->janitor, NULL, 0);
+	}
+	if (scratch->janitor)
+		close(scratch->lifeline);
+	free(scratch->path);
+	free(scratch->agents);
+	*scratch = (struct scratch){0};
+}
