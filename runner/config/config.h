@@ -6,6 +6,7 @@
 
 #define CONFIG_NAME "culprit.json"
 enum {
+	CONFIG_VERSION = 1,
 	JOBS_AUTO = -1
 };
 
@@ -22,7 +23,7 @@ struct suite_config {
 	char *name;
 	struct strvec
 		command;   /* a string in the file is split as a shell would, or given to sh -c */
-	char *directory;   /* absolute */
+	char *directory;   /* absolute; by default the file's folder */
 	struct strvec env; /* as env_apply takes it */
 	char *framework;
 	double timeout;
@@ -59,7 +60,7 @@ struct config {
 
 /*
  * Reads `path`; when that is NULL, the nearest culprit.json from the current folder up to the root
- * of its repository, or else nothing but the defaults.
+ * of its repository, or else nothing but the defaults. A failure leaves nothing to release.
  */
 int config_load(struct config *config, const char *path, struct error *err);
 /* `path` names the text in messages and anchors its relative paths. */
