@@ -7,14 +7,29 @@ struct ci {
 	const char *system; /* such as "github"; NULL outside a CI system that we know */
 	const char *forge;  /* "github", "gitlab" or "gitea" */
 	char *api_url;
+	char *server_url; /* the forge's web root, without a closing slash */
 	char *repo;
+	char *repo_id; /* GitLab's number for it, which survives a move */
 	int pr;
 	char *head;        /* the pull request's head commit */
+	char *commit;      /* what the system checked out */
 	char *branch;      /* what is being built, when it is not a pull request */
-	char *base_branch; /* without refs/heads/ */
+	char *base_branch; /* without refs/heads/; the default branch where no target is given */
 	char *base_commit; /* only where the system knows the true baseline */
 	char *job;
+	char *matrix; /* CULPRIT_MATRIX: what tells this job from others of its name */
 	char *run_url;
+	int64_t run;    /* grows from one pipeline to the next */
+	int attempt;    /* grows when a job is started again within its pipeline */
+	char *instance; /* differs between jobs that share a name within one attempt */
+
+	/* Under workflow_run the facts above are those of the run that has finished. */
+	bool reports_other_run;
+	bool other_run_failed;
+	char *head_label; /* OWNER:BRANCH, by which a fork's pull request is found */
+
+	bool annotations;   /* ::error lines in the log are understood */
+	char *step_summary; /* a file that takes Markdown */
 };
 
 void ci_detect(struct ci *ci, const struct strvec *env);
