@@ -4,7 +4,15 @@
 #include "base/error.h"
 #include "model/attempt.h"
 
-/* Lent for the length of the call; no string is NULL. */
+/* Marks a testsuite of our own, whose cases carry their full names. */
+#define JUNIT_OWN_PROPERTY "culprit.version"
+
+enum {
+	JUNIT_LARGEST_FILE = 1 << 30,
+	JUNIT_DEEPEST_NESTING = 100
+};
+
+/* Lent for the length of the call; no string is NULL, and each is clean text on one line. */
 struct junit_case {
 	const char *suite; /* the innermost testsuite's name */
 	const char *classname;
@@ -19,5 +27,10 @@ struct junit_case {
 	struct span output;
 };
 
+/*
+ * Calls `each` for every testcase element, and for a failure that a testsuite holds outside any.
+ * A file that is missing, malformed or past a limit is an ERR_USAGE error, perhaps after some
+ * calls.
+ */
 int junit_read(const char *path, void (*each)(void *context, const struct junit_case *test),
 	       void *context, struct error *err);

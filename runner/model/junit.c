@@ -1,0 +1,335 @@
+#include "model/junit.h"
+
+#include "base/encoding.h"
+#include "base/text.h"
+#include "model/junit_names.h"
+#include "model/junit_repair.h"
+
+#include <expat.h>
+#include <sys/stat.h>
+
+enum {
+	CHUNK_BYTES = 1 << 20
+};
+
+/* What has been seen of the case that is open. */
+struct open_case {
+	int depth; /* of its element; 0 when none is open */
+	char *classname, *name, *file;
+	int line;
+	double duration;
+	bool failed, skipped;
+	bool not_run; /* by its status */
+	int failed_retries;
+	struct buf failures, skip_reason, output;
+};
+
+struct reader {
+	XML_Parser parser;
+	const char *problem; /* why we stopped the parser */
+	void (*each)(void *context, const struct junit_case *test);
+	void *context;
+	int depth;
+	struct strvec suites; /* the names of the open testsuite elements */
+	enum junit_dialect dialect;
+	struct open_case open;
+
+	/* The element whose text is being collected. */
+	int text_depth;
+	struct buf *text_goes_to;
+	struct buf message, text;
+};
+
+static const char *attribute(const char **attributes, const char *name)
+{
+	for (; *attributes; attributes += 2)
+		if (strcmp(attributes[0], name) == 0)
+			return attributes[1];
+	return "";
+}
+
+static char *name_attribute(const char **attributes, const char *name)
+{
+	struct buf raw = {0}, clean = {0};
+
+	junit_restore(&raw, span_of(attribute(attributes, name)));
+	text_clean_name(&clean, buf_span(&raw));
+	buf_release(&raw);
+	return buf_detach(&clean);
+}
+
+/* A comma groups thousands beside a dot, as in 1,234.5, and is the decimal mark without one. */
+static double parse_seconds(const char *text)
+{
+	bool has_dot = strchr(text, '.');
+	char plain[64] = {0};
+	double seconds;
+
+	for (size_t len = 0; *text && len + 1 < sizeof(plain); text++)
+		if (*text != ',' || !has_dot)
+			plain[len++] = (char)(*text == ',' ? '.' : *text);
+	seconds = strtod(plain, NULL);
+	return seconds > 0 && seconds < 1e9 ? seconds : 0;
+}
+
+static void stop(struct reader *reader, const char *problem)
+{
+	reader->problem = problem;
+	XML_StopParser(reader->parser, XML_FALSE);
+}
+
+static void start_case(struct reader *reader, const char **attributes)
+{
+	const char *status = attribute(attributes, "status");
+	struct open_case *open = &reader->open;
+
+	open->depth = reader->depth;
+	open->classname = name_attribute(attributes, "classname");
+	open->name = name_attribute(attributes, "name");
+	open->file = name_attribute(attributes, "file");
+	if (!string_to_int(attribute(attributes, "line"), &open->line) || open->line < 0 ||
+	    open->line == INT32_MAX)
+		open->line = 0;
+	else if (reader->dialect == JUNIT_PYTEST)
+		open->line++; /* it counts from 0 */
+	open->duration = parse_seconds(attribute(attributes, "time"));
+	open->not_run = strcmp(status, "notrun") == 0;
+	open->skipped = open->not_run || strcmp(status, "disabled") == 0;
+}
+
+static void open_case_release(struct open_case *open)
+{
+	free(open->classname);
+	free(open->name);
+	free(open->file);
+	buf_release(&open->failures);
+	buf_release(&open->skip_reason);
+	buf_release(&open->output);
+	*open = (struct open_case){0};
+}
+
+/* CTest fails a test that it could not start, yet writes it as skipped. */
+static bool ctest_could_not_run(const struct open_case *open)
+{
+	return open->not_run && string_equals(open->name, open->classname) &&
+	       open->skip_reason.len && !span_starts(buf_span(&open->skip_reason), "SKIP_");
+}
+
+static void end_case(struct reader *reader)
+{
+	struct open_case *open = &reader->open;
+	bool only_retries = !open->failed && !open->skipped;
+	struct buf id = {0};
+	struct junit_case test = {
+		.suite = reader->suites.len ? *VEC_LAST(&reader->suites) : "",
+		.classname = open->classname,
+		.name = open->name,
+		.file = open->file,
+		.line = open->line,
+		.duration = open->duration,
+		.ending = open->failed || ctest_could_not_run(open) ? ENDING_FAILED
+			  : open->skipped                           ? ENDING_SKIPPED
+								    : ENDING_PASSED,
+		.failed_retries = open->failed_retries,
+		.report = buf_span(open->failed || only_retries ? &open->failures
+								: &open->skip_reason),
+		.output = buf_span(&open->output),
+	};
+
+	junit_name_test(&id, reader->dialect, &test);
+	test.id = buf_string(&id);
+	reader->each(reader->context, &test);
+	buf_release(&id);
+	open_case_release(open);
+}
+
+static void start_text(struct reader *reader, struct buf *goes_to, const char **attributes)
+{
+	reader->text_depth = reader->depth;
+	reader->text_goes_to = goes_to;
+	junit_restore(&reader->message, span_trim(span_of(attribute(attributes, "message"))));
+}
+
+/* Most tools repeat the message in the text; it is kept only where they do not. */
+static void end_text(struct reader *reader)
+{
+	struct buf *to = reader->text_goes_to;
+	struct span text = span_trim(buf_span(&reader->text)), rest = buf_span(&reader->message);
+	struct span first_line = {0};
+	char *wanted;
+
+	span_split(&rest, '\n', &first_line);
+	wanted = span_dup(first_line);
+	if (*wanted && !span_find(text, wanted)) {
+		buf_puts(to, to->len ? "\n" : "");
+		buf_add(to, buf_span(&reader->message));
+	}
+	buf_puts(to, to->len && text.len ? "\n" : "");
+	buf_add(to, text);
+	free(wanted);
+	buf_truncate(&reader->message, 0);
+	buf_truncate(&reader->text, 0);
+	reader->text_depth = 0;
+}
+
+static bool is_failure(const char *element)
+{
+	return strcmp(element, "failure") == 0 || strcmp(element, "error") == 0;
+}
+
+static void start_case_child(struct reader *reader, const char *element, const char **attributes)
+{
+	struct open_case *open = &reader->open;
+
+	if (is_failure(element)) {
+		open->failed = true;
+		start_text(reader, &open->failures, attributes);
+	} else if (strcmp(element, "skipped") == 0) {
+		open->skipped = true;
+		start_text(reader, &open->skip_reason, attributes);
+	} else if (string_starts(element, "flaky") || string_starts(element, "rerun")) {
+		if (open->failed_retries++ == 0 && string_starts(element, "flaky"))
+			start_text(reader, &open->failures, attributes);
+	} else if (string_starts(element, "system-")) {
+		start_text(reader, &open->output, attributes);
+	}
+}
+
+static void start_suite(struct reader *reader, const char **attributes)
+{
+	strvec_push_owned(&reader->suites, name_attribute(attributes, "name"));
+	if (*attribute(attributes, "doctest_version"))
+		reader->dialect = JUNIT_WHOLE_NAMES;
+	else if (string_equals(attribute(attributes, "name"), "pytest"))
+		reader->dialect = JUNIT_PYTEST;
+}
+
+static void start_outside_case(struct reader *reader, const char *element, const char **attributes)
+{
+	if (strcmp(element, "testsuite") == 0) {
+		start_suite(reader, attributes);
+	} else if (strcmp(element, "testsuites") == 0) {
+		if (string_equals(attribute(attributes, "name"), "pytest tests"))
+			reader->dialect = JUNIT_PYTEST;
+	} else if (reader->depth == 1) {
+		stop(reader, "its root element is neither testsuites nor testsuite");
+	} else if (strcmp(element, "testcase") == 0) {
+		start_case(reader, attributes);
+	} else if (is_failure(element)) {
+		start_case(reader, (const char *[]){NULL});
+		start_case_child(reader, element, attributes);
+	} else if (string_equals(attribute(attributes, "name"), JUNIT_OWN_PROPERTY)) {
+		reader->dialect = JUNIT_WHOLE_NAMES;
+	}
+}
+
+static void on_start(void *context, const char *element, const char **attributes)
+{
+	struct reader *reader = context;
+
+	if (++reader->depth > JUNIT_DEEPEST_NESTING)
+		stop(reader, "its elements nest deeper than the limit of 100");
+	else if (!reader->open.depth)
+		start_outside_case(reader, element, attributes);
+	else if (reader->depth == reader->open.depth + 1 && !reader->text_depth)
+		start_case_child(reader, element, attributes);
+}
+
+static void on_end(void *context, const char *element)
+{
+	struct reader *reader = context;
+
+	if (reader->problem)
+		return;
+	if (reader->depth == reader->text_depth)
+		end_text(reader);
+	if (reader->depth == reader->open.depth)
+		end_case(reader);
+	else if (!reader->open.depth && strcmp(element, "testsuite") == 0)
+		strvec_remove(&reader->suites, reader->suites.len - 1);
+	reader->depth--;
+}
+
+static void on_text(void *context, const char *text, int len)
+{
+	struct reader *reader = context;
+
+	if (reader->text_depth)
+		junit_restore(&reader->text, (struct span){text, (size_t)len});
+}
+
+static void on_doctype(void *context, const char *name, const char *system_id,
+		       const char *public_id, int has_declarations)
+{
+	if (has_declarations)
+		stop(context, "it declares a DTD, whose entities are never expanded");
+}
+
+static int parse(struct reader *reader, struct span rest, const char *path, struct error *err)
+{
+	struct buf chunk = {0};
+	enum XML_Status status;
+	unsigned long blank_lines = 0;
+
+	/* XML allows nothing before its declaration. */
+	for (; rest.len && rest.data[0] && strchr(" \t\r\n", rest.data[0]);
+	     rest = span_from(rest, 1))
+		blank_lines += rest.data[0] == '\n';
+	if (!span_starts(rest, "<"))
+		return error_set(err, ERR_USAGE, "%s is not a JUnit file: it %s", path,
+				 rest.len ? "does not start with an XML tag" : "is empty");
+	do {
+		buf_truncate(&chunk, 0);
+		junit_repair(&chunk, &rest, CHUNK_BYTES);
+		status = XML_Parse(reader->parser, chunk.data, (int)chunk.len, rest.len == 0);
+	} while (status == XML_STATUS_OK && rest.len);
+	buf_release(&chunk);
+	if (status == XML_STATUS_OK)
+		return 0;
+	if (!reader->problem && XML_GetErrorCode(reader->parser) == XML_ERROR_NO_ELEMENTS)
+		reader->problem = "it is cut short";
+	return error_set(err, ERR_USAGE, "%s:%lu: cannot be read as JUnit XML: %s", path,
+			 XML_GetCurrentLineNumber(reader->parser) + blank_lines,
+			 reader->problem ? reader->problem
+					 : XML_ErrorString(XML_GetErrorCode(reader->parser)));
+}
+
+static int load(const char *path, struct buf *text, struct error *err)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0 && status.st_size > JUNIT_LARGEST_FILE)
+		return error_set(err, ERR_USAGE, "%s is larger than the limit of 1 GiB", path);
+	if (text_file_read(path, JUNIT_LARGEST_FILE, text, err) == 0)
+		return 0;
+	if (err)
+		err->kind = ERR_USAGE;
+	return -1;
+}
+
+int junit_read(const char *path, void (*each)(void *context, const struct junit_case *test),
+	       void *context, struct error *err)
+{
+	/* The text is UTF-8 by now, whatever its declaration says. */
+	struct reader reader = {
+		.parser = XML_ParserCreate("UTF-8"), .each = each, .context = context};
+	struct buf text = {0};
+	int rc;
+
+	if (!reader.parser)
+		return error_set(err, ERR_SYSTEM, "no memory to read %s", path);
+	XML_SetUserData(reader.parser, &reader);
+	XML_SetElementHandler(reader.parser, on_start, on_end);
+	XML_SetCharacterDataHandler(reader.parser, on_text);
+	XML_SetStartDoctypeDeclHandler(reader.parser, on_doctype);
+	rc = load(path, &text, err);
+	if (rc == 0)
+		rc = parse(&reader, buf_span(&text), path, err);
+	XML_ParserFree(reader.parser);
+	open_case_release(&reader.open);
+	strvec_release(&reader.suites);
+	buf_release(&reader.message);
+	buf_release(&reader.text);
+	buf_release(&text);
+	return rc;
+}
