@@ -1,0 +1,37 @@
+#include "report/console.h"
+
+#include "base/text.h"
+#include "report/safe_text.h"
+
+#include <unistd.h>
+
+struct console console_on(FILE *stream)
+{
+	bool terminal = isatty(fileno(stream)) && !string_equals(env_lookup("TERM"), "dumb");
+
+	return (struct console){stream, terminal, terminal && !env_lookup("NO_COLOR")};
+}
+
+void console_print(const struct console *console, enum colour colour, const char *tag, int width,
+		   const char *text)
+{
+	struct buf clean = {0}, out = {0};
+	struct span rest, line = span_of("");
+	int padding = MAX(width - (int)strlen(tag), 0);
+
+	if (console->coloured && colour != COLOUR_NONE)
+		buf_printf(&out, "\033[%dm%s\033[0m", colour, tag);
+	else
+		buf_puts(&out, tag);
+	safe_text(&clean, span_of(text), SIZE_MAX);
+	rest = buf_span(&clean);
+	span_split(&rest, '\n', &line);
+	do {
+		buf_printf(&out, "%*s", line.len ? padding : 0, "");
+		text_disarm_for_ci(&out, line);
+		buf_putc(&out, '\n');
+		padding = width;
+	} while (span_split(&rest, '\n', &line));
+	stream_finish(console->stream, &out);
+	buf_release(&clean);
+}

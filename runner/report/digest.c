@@ -1,0 +1,258 @@
+#include "report/digest.h"
+
+enum {
+	NOT_RUN_EXAMPLES = 5
+};
+
+/* A strmap that owns its keys. */
+struct index {
+	struct strmap map;
+	struct strvec keys;
+};
+
+/* The value at `key`, which it takes over; `value` is stored if there is none yet. */
+static int index_claim(struct index *index, char *key, int value)
+{
+	int found = strmap_get(&index->map, key);
+
+	if (found >= 0) {
+		free(key);
+		return found;
+	}
+	strvec_push_owned(&index->keys, key);
+	strmap_set(&index->map, key, value);
+	return value;
+}
+
+static void index_release(struct index *index)
+{
+	strmap_release(&index->map);
+	strvec_release(&index->keys);
+}
+
+static enum weight weight_of(const struct test *test)
+{
+	enum verdict verdict = test->judgement->verdict;
+
+	return verdict_blocks(verdict)    ? WEIGHT_BLOCKING
+	       : verdict == VERDICT_INFRA ? WEIGHT_INFRA
+					  : WEIGHT_EXCUSED;
+}
+
+static int certainty(const struct test *test)
+{
+	enum verdict verdict = test->judgement->verdict;
+
+	return verdict == VERDICT_NEW ? 2 : verdict == VERDICT_NEW_FLAKY;
+}
+
+/* A large group is diagnosed through one member, which then has the most to tell. */
+static int merit(const struct test *test)
+{
+	const struct judgement *judgement = test->judgement;
+	bool diagnosed = false;
+
+	EACH_ATTEMPT (attempt, test)
+		diagnosed |= attempt->purpose == PURPOSE_DIAGNOSE;
+	return 8 * certainty(test) + 4 * (judgement->cause->file != NULL) + 2 * diagnosed +
+	       (judgement->clues.len > 0);
+}
+
+/* The finding of an earlier run that has the same root, or else the position of a new one. */
+static int finding_for_root(struct digest *digest, struct index *roots, struct member member)
+{
+	const struct cause *cause = member.test->judgement->cause;
+	const char *signature = cause->marks.len ? cause->marks.items[0].signature : NULL;
+	int fresh = (int)digest->findings.len;
+	/* A vague cause says too little to join two different tests. */
+	int found = index_claim(roots,
+				xasprintf("%d %d %s\n%s", weight_of(member.test), cause->kind,
+					  signature ? signature : "",
+					  cause->vague ? member.test->name : ""),
+				fresh);
+	const struct finding *finding = found == fresh ? NULL : &digest->findings.items[found];
+
+	if (finding && VEC_LAST(&finding->members)->run != member.run &&
+	    cause_same_root(cause, finding->lead.test->judgement->cause))
+		return found;
+	return fresh;
+}
+
+static void add_failure(struct digest *digest, struct index *groups, struct index *roots,
+			struct member member)
+{
+	enum weight weight = weight_of(member.test);
+	char *group = xasprintf("%d %d %d", member.run, member.test->judgement->group, weight);
+	int position = strmap_get(&groups->map, group);
+	struct finding *finding;
+
+	position = index_claim(groups, group,
+			       position < 0 ? finding_for_root(digest, roots, member) : position);
+	if ((size_t)position == digest->findings.len)
+		VEC_PUSH(&digest->findings, (struct finding){.weight = weight, .lead = member});
+	finding = &digest->findings.items[position];
+	VEC_PUSH(&finding->members, member);
+	if (merit(member.test) > merit(finding->lead.test))
+		finding->lead = member;
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+	const int differences[] = {
+		(int)a->weight - (int)b->weight,
+		certainty(b->lead.test) - certainty(a->lead.test),
+		cause_is_severe(b->lead.test->judgement->cause) -
+			cause_is_severe(a->lead.test->judgement->cause),
+		(int)b->members.len - (int)a->members.len,
+		a->lead.run - b->lead.run,
+		a->lead.test->id - b->lead.test->id,
+	};
+
+	for (size_t i = 0; i < COUNT_OF(differences); i++)
+		if (differences[i])
+			return differences[i];
+	return 0;
+}
+
+static size_t count_distinct(const struct strvec *labels)
+{
+	struct strmap seen = {0};
+	size_t count;
+
+	VEC_EACH (label, labels)
+		strmap_set(&seen, *label, 0);
+	count = seen.len;
+	strmap_release(&seen);
+	return count;
+}
+
+enum {
+	TRAITS = 5
+};
+
+static char *with_trait(const char *label, const struct run_facts *facts, int trait)
+{
+	const char *gpu = facts->platform.gpu ? facts->platform.gpu
+			  : facts->imported   ? "imported"
+					      : "no GPU";
+	const char *traits[TRAITS][2] = {{"", gpu},
+					 {"", facts->variant},
+					 {"", facts->job},
+					 {"toolkit ", facts->platform.toolkit},
+					 {"driver ", facts->platform.driver}};
+
+	if (!traits[trait][1])
+		return xstrdup(label);
+	return xasprintf("%s%s%s%s", label, *label ? ", " : "", traits[trait][0], traits[trait][1]);
+}
+
+/* A trait joins the labels only if it tells more runs apart, which keeps them short. */
+static void label_platforms(struct digest *digest)
+{
+	const struct results *results = digest->report->results;
+
+	digest->platform_count = 1;
+	for (size_t i = 0; i < results->runs.len; i++)
+		strvec_push(&digest->platforms, "");
+	for (int trait = 0; trait < TRAITS; trait++) {
+		struct strvec longer = {0};
+		size_t count;
+
+		for (size_t i = 0; i < results->runs.len; i++)
+			strvec_push_owned(&longer,
+					  with_trait(digest->platforms.items[i],
+						     &results->runs.items[i]->facts, trait));
+		count = count_distinct(&longer);
+		if (count > digest->platform_count) {
+			strvec_release(&digest->platforms);
+			digest->platforms = longer;
+			digest->platform_count = count;
+		} else {
+			strvec_release(&longer);
+		}
+	}
+	for (size_t i = 0; digest->platform_count > 1 && i < digest->platforms.len; i++)
+		if (!*digest->platforms.items[i])
+			string_replace(&digest->platforms.items[i], xstrdup("default"));
+}
+
+static bool has_several_suites(const struct results *results)
+{
+	const char *first = NULL;
+
+	VEC_EACH (run, &results->runs) {
+		VEC_EACH (suite, &(*run)->suites) {
+			if (first && !string_equals(first, suite->name))
+				return true;
+			first = suite->name;
+		}
+	}
+	return false;
+}
+
+const struct attempt *displaced_attempt(const struct test *test)
+{
+	EACH_ATTEMPT (attempt, test)
+		if (attempt->displaced && attempt->purpose == PURPOSE_FIRST)
+			return attempt;
+	return NULL;
+}
+
+static void order_findings(struct digest *digest)
+{
+	const struct results *results = digest->report->results;
+
+	if (digest->findings.len)
+		qsort(digest->findings.items, digest->findings.len, sizeof(struct finding),
+		      compare_findings);
+	digest->groups = xcalloc(results->runs.len + 1, sizeof(*digest->groups));
+	for (size_t i = 0; i < results->runs.len; i++)
+		digest->groups[i] = xcalloc(results->runs.items[i]->tests.len + 1, sizeof(int));
+	for (size_t i = 0; i < digest->findings.len; i++)
+		VEC_EACH (member, &digest->findings.items[i].members)
+			digest->groups[member->run][member->test->id] = (int)i;
+}
+
+void digest_init(struct digest *digest, const struct report *report)
+{
+	struct index groups = {0}, roots = {0};
+
+	*digest = (struct digest){.report = report,
+				  .several_suites = has_several_suites(report->results)};
+	label_platforms(digest);
+	for (size_t run = 0; run < report->results->runs.len; run++) {
+		VEC_EACH (test, &report->results->runs.items[run]->tests) {
+			struct member member = {(int)run, *test};
+
+			if ((*test)->judgement)
+				add_failure(digest, &groups, &roots, member);
+			if ((*test)->status != STATUS_NOT_RUN && displaced_attempt(*test))
+				VEC_PUSH(&digest->run_again, member);
+			if ((*test)->status == STATUS_NOT_RUN &&
+			    digest->not_run.len < NOT_RUN_EXAMPLES)
+				VEC_PUSH(&digest->not_run, member);
+		}
+	}
+	order_findings(digest);
+	index_release(&groups);
+	index_release(&roots);
+}
+
+void digest_release(struct digest *digest)
+{
+	VEC_EACH (finding, &digest->findings)
+		VEC_RELEASE(&finding->members);
+	VEC_RELEASE(&digest->findings);
+	for (int **run = digest->groups; *run; run++)
+		free(*run);
+	free(digest->groups);
+	VEC_RELEASE(&digest->run_again);
+	VEC_RELEASE(&digest->not_run);
+	strvec_release(&digest->platforms);
+}
+
+const struct run *digest_run(const struct digest *digest, struct member member)
+{
+	return digest->report->results->runs.items[member.run];
+}

@@ -1,0 +1,352 @@
+#include "report/formats.h"
+
+#include "base/text.h"
+#include "report/account.h"
+#include "report/excerpt.h"
+#include "report/links.h"
+#include "report/markdown_text.h"
+#include "report/reproduce.h"
+#include "report/safe_text.h"
+#include "report/wording.h"
+
+enum {
+	FULL_ENTRIES = 10,
+	LONGEST_COMMAND = 4000,
+	CLOSING_BYTES = 300, /* kept free to close a fold and to say what was cut */
+	HASH_DIGITS = 10
+};
+
+static const struct voice markdown_voice = {markdown_code, markdown_sentence};
+
+struct comment {
+	const struct report *report;
+	struct account account;
+	struct buf text;
+	size_t room; /* the length that the text may reach */
+	size_t cut_blocking, cut_other;
+	bool cut_notes;
+};
+
+/* Takes the piece, and adds it if all of it fits. */
+static bool add_if_it_fits(struct comment *comment, struct buf *piece)
+{
+	bool fits = comment->text.len + piece->len <= comment->room;
+
+	if (fits)
+		buf_add(&comment->text, buf_span(piece));
+	buf_release(piece);
+	return fits;
+}
+
+static void put_account(struct account *account, struct buf *out)
+{
+	VEC_EACH (line, &account->lines)
+		buf_printf(out, "- **%s:** %s\n", line->label, line->text);
+	account_clear(account);
+}
+
+static void put_place(const struct comment *comment, struct buf *out, struct member member)
+{
+	const struct cause *cause = member.test->judgement->cause;
+	char *url = source_link(comment->report, digest_run(comment->account.digest, member),
+				cause->file, cause->line);
+
+	if (cause->kernel) {
+		buf_puts(out, " in kernel ");
+		markdown_code(out, cause->kernel);
+	}
+	if (cause->file) {
+		char *place = cause->line > 0 ? xasprintf("%s:%d", cause->file, cause->line)
+					      : xstrdup(cause->file);
+
+		buf_puts(out, " at ");
+		markdown_link(out, place, url);
+		free(place);
+	}
+	free(url);
+}
+
+static void put_full_entry(struct comment *comment, struct buf *out, const struct finding *finding,
+			   size_t number)
+{
+	const struct digest *digest = comment->account.digest;
+	const struct judgement *judgement = finding->lead.test->judgement;
+	struct buf block = {0};
+
+	buf_puts(out, "\n#### ");
+	if (number)
+		buf_printf(out, "%zu. ", number);
+	buf_puts(out, kind_title(judgement->cause->kind));
+	put_place(comment, out, finding->lead);
+	buf_printf(out, " (%s)\n\n", verdict_words(judgement->verdict));
+	cause_excerpt(&block, judgement, comment->report->folder);
+	if (block.len) {
+		markdown_block(out, "text", buf_span(&block));
+		buf_putc(out, '\n');
+	}
+	account_of_finding(&comment->account, finding);
+	put_account(&comment->account, out);
+	buf_truncate(&block, 0);
+	reproduce_command(&block, digest_run(digest, finding->lead), finding->lead.test);
+	if (block.len > LONGEST_COMMAND) {
+		buf_puts(out, "- **Reproduce:** the command is in `report.html`\n");
+	} else if (block.len) {
+		buf_putc(out, '\n');
+		markdown_block(out, "sh", buf_span(&block));
+	}
+	buf_release(&block);
+}
+
+static void put_cause_line(const struct comment *comment, struct buf *out, struct member member)
+{
+	const struct cause *cause = member.test->judgement->cause;
+	char *message = span_dup(first_line(cause->message));
+
+	buf_printf(out, "- %s", kind_title(cause->kind));
+	put_place(comment, out, member);
+	if (*message) {
+		buf_puts(out, ": ");
+		markdown_code(out, message);
+	}
+	buf_putc(out, '\n');
+	free(message);
+}
+
+static void put_test_line(const struct comment *comment, struct buf *out, struct member member)
+{
+	const struct judgement *judgement = member.test->judgement;
+
+	buf_puts(out, "  - ");
+	account_put_member(&comment->account, out, member);
+	buf_printf(out, " (**%s**)%s", verdict_words(judgement->verdict),
+		   judgement->evidence ? ": " : "");
+	markdown_sentence(out, judgement->evidence);
+	buf_putc(out, '\n');
+}
+
+static void count_cut(struct comment *comment, const struct finding *finding, size_t failures)
+{
+	*(finding->weight == WEIGHT_BLOCKING ? &comment->cut_blocking : &comment->cut_other) +=
+		failures;
+}
+
+/* An excuse needs each test's own evidence; for other failures, the lead stands for all. */
+static void add_short_entry(struct comment *comment, const struct finding *finding)
+{
+	size_t count = finding->members.len, shown = 0;
+	struct buf piece = {0};
+
+	if (comment->cut_blocking || comment->cut_other) {
+		count_cut(comment, finding, count);
+		return;
+	}
+	put_cause_line(comment, &piece, finding->lead);
+	if (finding->weight == WEIGHT_EXCUSED) {
+		for (; shown < count; shown++) {
+			put_test_line(comment, &piece, finding->members.items[shown]);
+			if (!add_if_it_fits(comment, &piece))
+				break;
+		}
+	} else {
+		put_test_line(comment, &piece, finding->lead);
+		if (count > 1)
+			buf_printf(&piece, "  - and %zu more\n", count - 1);
+		shown = add_if_it_fits(comment, &piece) ? count : 0;
+	}
+	count_cut(comment, finding, count - shown);
+}
+
+static void add_fold(struct comment *comment, const struct finding *from, const struct finding *to,
+		     const char *noun, const char *ending)
+{
+	size_t failures = 0, start = comment->text.len, opened;
+
+	for (const struct finding *finding = from; finding < to; finding++)
+		failures += finding->members.len;
+	buf_puts(&comment->text, "\n<details><summary>");
+	put_counted(&comment->text, failures, noun);
+	buf_printf(&comment->text, "%s</summary>\n\n", ending);
+	opened = comment->text.len;
+	for (const struct finding *finding = from; finding < to; finding++)
+		add_short_entry(comment, finding);
+	if (comment->text.len > opened)
+		buf_puts(&comment->text, "\n</details>\n");
+	else
+		buf_truncate(&comment->text, start);
+}
+
+static void add_findings(struct comment *comment)
+{
+	const struct digest *digest = comment->account.digest;
+	const struct finding *all = digest->findings.items;
+	size_t serious = 0, full = 0;
+
+	if (!digest->findings.len)
+		return;
+	while (serious < digest->findings.len && all[serious].weight != WEIGHT_EXCUSED)
+		serious++;
+	for (; full < MIN(serious, FULL_ENTRIES); full++) {
+		struct buf piece = {0};
+
+		put_full_entry(comment, &piece, &all[full], serious > 1 ? full + 1 : 0);
+		if (!add_if_it_fits(comment, &piece))
+			break;
+	}
+	add_fold(comment, all + full, all + serious, "more failure", ", by cause");
+	add_fold(comment, all + serious, all + digest->findings.len, "excused failure",
+		 ", not blocking");
+}
+
+static void put_commit(struct buf *out, const char *commit)
+{
+	char *start = span_dup(utf8_head(span_of(commit), HASH_DIGITS));
+
+	markdown_code(out, start);
+	free(start);
+}
+
+/* What was tested, and where. */
+static void put_context(const struct digest *digest, struct buf *out)
+{
+	const struct run_facts *facts = &digest->report->results->runs.items[0]->facts;
+	const struct revision *revision = &facts->revision;
+	size_t start = out->len;
+
+	if (revision->commit) {
+		buf_puts(out, "Tested ");
+		put_commit(out, revision->head ? revision->head : revision->commit);
+		buf_puts(out, revision->dirty ? " with local changes" : "");
+		buf_puts(out, revision->base ? " against " : "");
+		if (revision->base)
+			put_commit(out, revision->base);
+	}
+	if (digest->platform_count > 1 || facts->platform.gpu)
+		buf_puts(out, out->len > start ? " on " : "Tested on ");
+	if (digest->platform_count > 1)
+		put_counted(out, digest->platform_count, "platform");
+	else if (facts->platform.gpu)
+		markdown_code(out, facts->platform.gpu);
+	buf_puts(out, out->len > start ? "." : "");
+	if (url_is_safe(facts->url))
+		buf_printf(out, "%s[CI run](%s)", out->len > start ? " " : "", facts->url);
+}
+
+static void put_answer(const struct report *report, struct buf *out, bool as_heading)
+{
+	static const char *const signs[] = {
+		[STANDING_CLEAR] = "✅", [STANDING_BLOCKED] = "❌", [STANDING_UNTRUSTED] = "⚠️"};
+
+	buf_printf(out, as_heading ? "### %s %s: " : "%s **%s:** ", signs[report_standing(report)],
+		   report_answer(report));
+	report_headline(report, out);
+}
+
+static void add_green_line(struct comment *comment)
+{
+	struct buf piece = {0};
+
+	put_answer(comment->report, &comment->text, false);
+	buf_putc(&comment->text, '.');
+	account_of_differences(&comment->account);
+	account_of_notes(&comment->account, NOTE_WARNING);
+	VEC_EACH (line, &comment->account.lines) {
+		buf_printf(&piece, " %s: %s%s", line->label, line->text,
+			   string_ends(line->text, ".") ? "" : ".");
+		comment->cut_notes |= !add_if_it_fits(comment, &piece);
+	}
+	account_clear(&comment->account);
+	buf_putc(&comment->text, '\n');
+}
+
+static void put_tail(struct comment *comment, struct buf *out)
+{
+	account_of_differences(&comment->account);
+	buf_puts(out, comment->account.lines.len ? "\n" : "");
+	put_account(&comment->account, out);
+	account_of_notes(&comment->account, NOTE_INFO);
+	if (comment->account.lines.len) {
+		buf_puts(out, "\n<details><summary>");
+		put_counted(out, comment->account.lines.len, "note");
+		buf_puts(out, " on this run</summary>\n\n");
+		put_account(&comment->account, out);
+		buf_puts(out, "\n</details>\n");
+	}
+}
+
+static void add_opening(struct comment *comment)
+{
+	struct buf piece = {0};
+
+	put_answer(comment->report, &comment->text, true);
+	buf_putc(&comment->text, '\n');
+	if (comment->report->results->runs.len) {
+		buf_putc(&piece, '\n');
+		put_context(comment->account.digest, &piece);
+		buf_putc(&piece, '\n');
+		if (piece.len > 2)
+			add_if_it_fits(comment, &piece);
+		buf_release(&piece);
+	}
+	account_of_distrust(&comment->account);
+	for (size_t i = 0; i < comment->account.lines.len; i++) {
+		const struct account_line *line = &comment->account.lines.items[i];
+
+		buf_printf(&piece, "%s- **%s:** %s\n", i ? "" : "\n", line->label, line->text);
+		comment->cut_notes |= !add_if_it_fits(comment, &piece);
+	}
+	account_clear(&comment->account);
+}
+
+static void add_whole_report(struct comment *comment)
+{
+	struct buf tail = {0};
+	size_t reserved;
+
+	add_opening(comment);
+	put_tail(comment, &tail);
+	/* A short tail is worth more than the last few of hundreds of failures. */
+	reserved = tail.len <= comment->room / 10 ? tail.len : 0;
+	comment->room -= reserved;
+	add_findings(comment);
+	comment->room += reserved;
+	comment->cut_notes |= tail.len && !add_if_it_fits(comment, &tail);
+	buf_release(&tail);
+}
+
+static void add_what_was_cut(struct comment *comment)
+{
+	size_t parts = (comment->cut_blocking > 0) + (comment->cut_other > 0) + comment->cut_notes;
+	struct buf *out = &comment->text;
+	size_t part = 0;
+
+	if (!parts)
+		return;
+	buf_puts(out, "\n**Cut to fit:** ");
+	if (comment->cut_blocking) {
+		part++;
+		put_counted(out, comment->cut_blocking, "more blocking failure");
+	}
+	if (comment->cut_other) {
+		buf_puts(out, list_separator(part++, parts));
+		put_counted(out, comment->cut_other, "non-blocking failure");
+	}
+	if (comment->cut_notes)
+		buf_printf(out, "%ssome notes", list_separator(part, parts));
+	buf_puts(out, ". `report.html` in the results has everything.\n");
+}
+
+void markdown_write(const struct digest *digest, size_t limit, struct buf *out)
+{
+	struct comment comment = {.report = digest->report,
+				  .account = {.digest = digest, .voice = &markdown_voice},
+				  .room = limit - MIN(limit, CLOSING_BYTES)};
+
+	if (report_standing(digest->report) == STANDING_CLEAR && !digest->findings.len)
+		add_green_line(&comment);
+	else
+		add_whole_report(&comment);
+	add_what_was_cut(&comment);
+	/* Only a limit too small for our own opening words cuts here. */
+	buf_add(out, utf8_head(buf_span(&comment.text), limit));
+	buf_release(&comment.text);
+}

@@ -1,0 +1,211 @@
+#include "report/report.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "model/folder.h"
+#include "report/account.h"
+#include "report/console.h"
+#include "report/excerpt.h"
+#include "report/reproduce.h"
+#include "report/safe_text.h"
+#include "report/wording.h"
+
+enum {
+	FULL_ENTRIES = 20,
+	SHORT_ENTRIES = 50,
+	NAME_BYTES = 300,
+	SENTENCE_BYTES = 2000,
+	INDENT = 4,
+	LABEL_WIDTH = 15
+};
+
+struct terminal {
+	struct console console;
+	struct account account;
+};
+
+static void put_name(struct buf *out, const char *raw)
+{
+	safe_line(out, raw, NAME_BYTES);
+}
+
+static void put_sentence(struct buf *out, const char *raw)
+{
+	safe_line(out, raw, SENTENCE_BYTES);
+}
+
+static const struct voice plain_voice = {put_name, put_sentence};
+
+static void print_labelled(const struct terminal *terminal, enum colour colour, int indent,
+			   const char *label, const char *text)
+{
+	char *tag = xasprintf("%*s%s: ", indent, "", label);
+
+	console_print(&terminal->console, colour, tag, indent + LABEL_WIDTH, text);
+	free(tag);
+}
+
+static void print_account(struct terminal *terminal, enum colour colour, int indent)
+{
+	VEC_EACH (line, &terminal->account.lines)
+		print_labelled(terminal, colour, indent, line->label, line->text);
+	account_clear(&terminal->account);
+}
+
+static void print_blank(const struct terminal *terminal)
+{
+	fputc('\n', terminal->console.stream);
+}
+
+static void put_title(struct buf *out, const struct cause *cause)
+{
+	buf_puts(out, kind_title(cause->kind));
+	buf_puts(out, cause->kernel ? " in kernel " : "");
+	put_name(out, cause->kernel);
+	buf_puts(out, cause->file ? " at " : "");
+	put_name(out, cause->file);
+	if (cause->file && cause->line > 0)
+		buf_printf(out, ":%d", cause->line);
+}
+
+/* Takes the text. */
+static void print_verdict(const struct terminal *terminal, const struct test *test,
+			  struct buf *text)
+{
+	enum verdict verdict = test->judgement->verdict;
+	char *tag = xasprintf("[%s] ", verdict_names[verdict]);
+
+	console_print(&terminal->console, verdict_blocks(verdict) ? COLOUR_RED : COLOUR_YELLOW, tag,
+		      INDENT, text->data);
+	buf_release(text);
+	free(tag);
+}
+
+static void print_where_to_look(const struct terminal *terminal, struct member lead)
+{
+	const struct digest *digest = terminal->account.digest;
+	const struct attempt *source = lead.test->judgement->source;
+	struct buf command = {0};
+
+	if (digest->report->folder && source && source->log) {
+		char *log = folder_log_path(digest->report->folder, source->log);
+
+		print_labelled(terminal, COLOUR_DIM, INDENT, "Log", log);
+		free(log);
+	}
+	reproduce_command(&command, digest_run(digest, lead), lead.test);
+	if (command.len)
+		print_labelled(terminal, COLOUR_DIM, INDENT, "Reproduce", command.data);
+	buf_release(&command);
+}
+
+static void print_full_entry(struct terminal *terminal, const struct finding *finding)
+{
+	struct buf text = {0};
+
+	print_blank(terminal);
+	put_title(&text, finding->lead.test->judgement->cause);
+	print_verdict(terminal, finding->lead.test, &text);
+	cause_excerpt(&text, finding->lead.test->judgement,
+		      terminal->account.digest->report->folder);
+	console_print(&terminal->console, COLOUR_NONE, "", INDENT, text.data);
+	buf_release(&text);
+	account_of_finding(&terminal->account, finding);
+	print_account(terminal, COLOUR_DIM, INDENT);
+	print_where_to_look(terminal, finding->lead);
+}
+
+static void print_short_entry(const struct terminal *terminal, struct member member)
+{
+	const struct judgement *judgement = member.test->judgement;
+	struct buf text = {0};
+
+	account_put_member(&terminal->account, &text, member);
+	buf_puts(&text, ": ");
+	put_title(&text, judgement->cause);
+	if (!verdict_blocks(judgement->verdict)) {
+		buf_putc(&text, '\n');
+		put_sentence(&text, judgement->evidence);
+	}
+	print_verdict(terminal, member.test, &text);
+}
+
+static void print_findings(struct terminal *terminal, enum weight weight)
+{
+	size_t full = weight == WEIGHT_EXCUSED ? FULL_ENTRIES : 0, brief = 0;
+
+	VEC_EACH (finding, &terminal->account.digest->findings) {
+		if (finding->weight != weight)
+			continue;
+		if (full++ < FULL_ENTRIES) {
+			print_full_entry(terminal, finding);
+			continue;
+		}
+		if (!brief)
+			print_blank(terminal);
+		VEC_EACH (member, &finding->members)
+			if (brief++ < SHORT_ENTRIES)
+				print_short_entry(terminal, *member);
+	}
+	if (brief > SHORT_ENTRIES)
+		fprintf(terminal->console.stream, "… and %zu more, which report.html lists\n",
+			brief - SHORT_ENTRIES);
+}
+
+static double total_duration(const struct results *results)
+{
+	double total = 0;
+
+	VEC_EACH (run, &results->runs)
+		total += (*run)->end.duration;
+	return total;
+}
+
+static void print_totals(const struct terminal *terminal, const struct report *report)
+{
+	static const enum colour colours[] = {[STANDING_CLEAR] = COLOUR_GREEN,
+					      [STANDING_BLOCKED] = COLOUR_RED,
+					      [STANDING_UNTRUSTED] = COLOUR_YELLOW};
+	char *answer = xasprintf("%s: ", report_answer(report));
+	struct buf text = {0};
+
+	if (report->folder && report_standing(report) != STANDING_CLEAR) {
+		char *page = path_join(report->folder, "report.html");
+
+		if (file_exists(page))
+			print_labelled(terminal, COLOUR_DIM, 0, "Full report", page);
+		free(page);
+	}
+	report_headline(report, &text);
+	if (total_duration(report->results) > 0) {
+		buf_puts(&text, " in ");
+		text_duration(&text, total_duration(report->results));
+	}
+	console_print(&terminal->console, colours[report_standing(report)], answer, 0, text.data);
+	buf_release(&text);
+	free(answer);
+}
+
+/* What matters most comes last, where the reader's eye is. */
+void report_terminal(const struct report *report, FILE *stream)
+{
+	struct digest digest;
+	struct terminal terminal = {console_on(stream), {.digest = &digest, .voice = &plain_voice}};
+
+	digest_init(&digest, report);
+	account_of_notes(&terminal.account, NOTE_INFO);
+	account_of_differences(&terminal.account);
+	if (terminal.account.lines.len && digest.findings.len)
+		print_blank(&terminal);
+	print_account(&terminal, COLOUR_DIM, 0);
+	print_findings(&terminal, WEIGHT_EXCUSED);
+	print_findings(&terminal, WEIGHT_INFRA);
+	print_findings(&terminal, WEIGHT_BLOCKING);
+	if (digest.findings.len)
+		print_blank(&terminal);
+	account_of_distrust(&terminal.account);
+	print_account(&terminal, COLOUR_YELLOW, 0);
+	print_totals(&terminal, report);
+	fflush(stream);
+	digest_release(&digest);
+}
