@@ -1,0 +1,133 @@
+/* Asks the CUDA driver, if the program has loaded it, whether a context holds a sticky error. */
+#include "agents/fence/fence.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+
+static struct {
+	void *library;
+	int (*device_count)(int *count);
+	int (*device_get)(int *device, int ordinal);
+	int (*primary_state)(int device, unsigned *flags, int *active);
+	int (*primary_retain)(void **context, int device);
+	int (*primary_release)(int device);
+	int (*current)(void **context);
+	int (*push)(void *context);
+	int (*pop)(void **context);
+	int (*synchronize)(void);
+} driver;
+
+/* The CUresults after which a process cannot use CUDA again. The rest are the test's business. */
+static int sticky(int result)
+{
+	switch (result) {
+	case 214: /* uncorrectable ECC error */
+	case 220: /* uncorrectable NVLink error */
+	case 226: /* contained error */
+	case 700: /* illegal address */
+	case 702: /* launch timeout */
+	case 710: /* assert */
+	case 714: /* hardware stack error */
+	case 715: /* illegal instruction */
+	case 716: /* misaligned address */
+	case 717: /* invalid address space */
+	case 718: /* invalid program counter */
+	case 719: /* launch failed */
+	case 721: /* tensor memory leak */
+	case 810: /* MPS client terminated */
+	case 911: /* external device */
+		return result;
+	default:
+		return 0;
+	}
+}
+
+static int read_load_count(struct dl_phdr_info *info, size_t size, void *count)
+{
+	*(unsigned long long *)count = info->dlpi_adds;
+	return 1;
+}
+
+unsigned long long libraries_loaded(void)
+{
+	unsigned long long count = 0;
+
+	dl_iterate_phdr(read_load_count, &count);
+	return count;
+}
+
+static bool bind_symbol(void *library, void *slot, const char *name)
+{
+	char second_version[64];
+	void *symbol;
+
+	snprintf(second_version, sizeof(second_version), "%s_v2", name);
+	/* cuCtxSynchronize_v2 takes other arguments; the others replace their first versions. */
+	symbol = slot == (void *)&driver.synchronize ? NULL : dlsym(library, second_version);
+	*(void **)slot = symbol ? symbol : dlsym(library, name);
+	return *(void **)slot != NULL;
+}
+
+bool context_driver_loaded(void)
+{
+	static unsigned long long looked_at;
+	unsigned long long loaded;
+	void *library;
+
+	/* A dlopen that fails searches the disk, which costs more than a quick test. */
+	if (driver.library || (loaded = libraries_loaded()) == looked_at)
+		return driver.library != NULL;
+	looked_at = loaded;
+	library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+	if (library && bind_symbol(library, &driver.device_count, "cuDeviceGetCount") &&
+	    bind_symbol(library, &driver.device_get, "cuDeviceGet") &&
+	    bind_symbol(library, &driver.primary_state, "cuDevicePrimaryCtxGetState") &&
+	    bind_symbol(library, &driver.primary_retain, "cuDevicePrimaryCtxRetain") &&
+	    bind_symbol(library, &driver.primary_release, "cuDevicePrimaryCtxRelease") &&
+	    bind_symbol(library, &driver.current, "cuCtxGetCurrent") &&
+	    bind_symbol(library, &driver.push, "cuCtxPushCurrent") &&
+	    bind_symbol(library, &driver.pop, "cuCtxPopCurrent") &&
+	    bind_symbol(library, &driver.synchronize, "cuCtxSynchronize"))
+		driver.library = library;
+	dlerror();
+	return driver.library != NULL;
+}
+
+/* A kernel launched from another thread leaves this one with no current context. */
+static int check_primary(int ordinal, const void *already_checked)
+{
+	int device, active = 0, result;
+	void *context;
+	unsigned flags;
+
+	if (driver.device_get(&device, ordinal) != 0)
+		return 0;
+	result = driver.primary_state(device, &flags, &active);
+	if (result != 0 || !active || (result = driver.primary_retain(&context, device)) != 0)
+		return sticky(result);
+	if (context != already_checked && (result = driver.push(context)) == 0) {
+		result = driver.synchronize();
+		driver.pop(&context);
+	}
+	driver.primary_release(device);
+	return sticky(result);
+}
+
+int context_check(void)
+{
+	void *current = NULL;
+	int count = 0, error;
+
+	if (!context_driver_loaded())
+		return 0;
+	/* Before cuInit, and in a forked child, each of these just says "not initialised". */
+	error = sticky(driver.current(&current));
+	if (!error && current)
+		error = sticky(driver.synchronize());
+	if (!error)
+		error = sticky(driver.device_count(&count));
+	for (int ordinal = 0; !error && ordinal < count; ordinal++)
+		error = check_primary(ordinal, current);
+	return error;
+}

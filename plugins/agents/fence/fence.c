@@ -1,0 +1,93 @@
+#include "agents/fence/fence.h"
+
+#include "agents/common/channel.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+char **fence_arguments;
+static pid_t owner;
+static char rank_prefix[16];
+
+/* glibc passes a constructor the arguments of main. */
+__attribute__((constructor)) static void fence_init(int argc, char **argv)
+{
+	const char *mode = getenv("CULPRIT_FENCE");
+
+	hooks_init();
+	if (!mode)
+		return;
+	fence_arguments = argv;
+	channel_init();
+	foreign_init();
+	at_exit_init();
+	if (strncmp(mode, "gtest:", 6) == 0)
+		gtest_init(mode + 6);
+	else if (strncmp(mode, "xml:", 4) == 0)
+		xml_init(mode + 4);
+}
+
+static void leave_preload_list(void)
+{
+	const char *list = getenv("LD_PRELOAD");
+	char *rest = list ? strdup(list) : NULL, *entry;
+	Dl_info self;
+	size_t len;
+
+	entry = rest && dladdr(&owner, &self) ? strstr(rest, self.dli_fname) : NULL;
+	if (entry) {
+		len = strlen(self.dli_fname);
+		if (entry > rest)
+			entry--, len++;
+		else if (entry[len])
+			len++;
+		memmove(entry, entry + len, strlen(entry + len) + 1);
+		if (*rest)
+			setenv("LD_PRELOAD", rest, 1);
+		else
+			unsetenv("LD_PRELOAD");
+	}
+	free(rest);
+}
+
+void fence_take_charge(void)
+{
+	owner = getpid();
+	snprintf(rank_prefix, sizeof(rank_prefix), "%d ", channel_rank());
+	channel_hide();
+	unsetenv("CULPRIT_FENCE");
+	unsetenv("CULPRIT_FENCE_PROGRAM");
+	leave_preload_list();
+	/* So that a crash does not lose the test's last lines. */
+	fflush(stdout);
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	channel_send_hello();
+}
+
+bool fence_in_charge(void)
+{
+	return owner == getpid();
+}
+
+void fence_relay(const char *bytes, size_t len)
+{
+	channel_send(rank_prefix, bytes, len);
+}
+
+void fence_relay_checked(const char *bytes, size_t len)
+{
+	int error = context_check();
+
+	/* Waiting for the GPU prints what its kernels printed, so this comes second. */
+	fflush(stdout);
+	fflush(stderr);
+	foreign_check_libraries();
+	if (error)
+		channel_send_fault(error);
+	fence_relay(bytes, len);
+	if (error)
+		_exit(1);
+}

@@ -1,0 +1,52 @@
+/*
+ * fence.so is preloaded into every process of a native suite, wrappers included. CULPRIT_FENCE says
+ * what to look for:
+ *
+ *   exit         nothing: check the GPU context when the program exits
+ *   gtest:PORT   also GoogleTest's connection to that port on loopback
+ *   xml:PATH     also Catch2's or doctest's XML report to that file
+ *
+ * CULPRIT_FENCE_PROGRAM is set when the whole program is one test.
+ *
+ * The process in which that turns up takes charge. It sends what the framework writes through the
+ * channel instead, as "RANK BYTES", and checks the GPU context at the end of each test.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* fence.c */
+extern char **fence_arguments;
+void fence_take_charge(void);
+/* False in a forked child, whose copy of the framework must not be heard. */
+bool fence_in_charge(void);
+void fence_relay(const char *bytes, size_t len);
+/* Relays what ends a test or a set-up. After a GPU fault, reports that first and then exits. */
+void fence_relay_checked(const char *bytes, size_t len);
+
+/* context.c: the sticky error of any live CUDA context, or 0. Never initialises CUDA. */
+int context_check(void);
+bool context_driver_loaded(void);
+/* Changes whenever a library is loaded. */
+unsigned long long libraries_loaded(void);
+
+/* at_exit.c */
+void at_exit_init(void);
+
+/* foreign.c: on trunk, reports code that comes from the change's checkout. */
+void foreign_init(void);
+void foreign_check_libraries(void);
+void foreign_check_opened(const char *path);
+
+/* gtest.c and xml.c. The hooks return true when they have dealt with the call. */
+struct sockaddr;
+void gtest_init(const char *port);
+bool gtest_connects(int fd, const struct sockaddr *address);
+bool gtest_writes(int fd, const char *bytes, size_t len);
+void gtest_prints(const char *format);
+void xml_init(const char *path);
+bool xml_writes(int fd, const char *bytes, size_t len);
+
+/* hooks.c: finds libc's functions ahead of need, as a signal handler could not. */
+void hooks_init(void);

@@ -1,0 +1,124 @@
+/* The functions of libc that this library stands in front of. Each passes on what is not ours. */
+#include "agents/fence/fence.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+/* A hook has a C name of its own, since fortified headers define some of these inline. */
+#define HOOK(type, name, ...)                                                                      \
+	static type (*next_##name)(__VA_ARGS__);                                                   \
+	__attribute__((visibility("default"))) type hook_##name(__VA_ARGS__) __asm__(#name);       \
+	type hook_##name(__VA_ARGS__)
+/* Another library's constructor may call a hook before ours has run. */
+#define NEXT(name) (next_##name ? next_##name : (next_##name = dlsym(RTLD_NEXT, #name)))
+
+HOOK(int, connect, int fd, const struct sockaddr *address, socklen_t len)
+{
+	return gtest_connects(fd, address) ? 0 : NEXT(connect)(fd, address, len);
+}
+
+HOOK(ssize_t, write, int fd, const void *bytes, size_t len)
+{
+	if (gtest_writes(fd, bytes, len) || xml_writes(fd, bytes, len))
+		return (ssize_t)len;
+	return NEXT(write)(fd, bytes, len);
+}
+
+HOOK(ssize_t, writev, int fd, const struct iovec *pieces, int count)
+{
+	size_t taken = 0;
+	int i = 0;
+
+	for (; i < count && xml_writes(fd, pieces[i].iov_base, pieces[i].iov_len); i++)
+		taken += pieces[i].iov_len;
+	return i > 0 ? (ssize_t)taken : NEXT(writev)(fd, pieces, count);
+}
+
+/* GoogleTest calls vprintf, which a compiler may turn into any of these. */
+HOOK(int, vprintf, const char *format, va_list values)
+{
+	gtest_prints(format);
+	return NEXT(vprintf)(format, values);
+}
+
+HOOK(int, vfprintf, FILE *file, const char *format, va_list values)
+{
+	gtest_prints(format);
+	return NEXT(vfprintf)(file, format, values);
+}
+
+HOOK(int, __vprintf_chk, int flag, const char *format, va_list values)
+{
+	gtest_prints(format);
+	return NEXT(__vprintf_chk)(flag, format, values);
+}
+
+HOOK(int, __vfprintf_chk, FILE *file, int flag, const char *format, va_list values)
+{
+	gtest_prints(format);
+	return NEXT(__vfprintf_chk)(file, flag, format, values);
+}
+
+static int open_with(int (*next)(const char *, int, ...), const char *path, int flags, va_list rest)
+{
+	bool creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+	int fd = next(path, flags, creates ? va_arg(rest, mode_t) : 0);
+
+	if (fd >= 0 && (flags & O_ACCMODE) == O_RDONLY && !(flags & O_DIRECTORY))
+		foreign_check_opened(path);
+	return fd;
+}
+
+#define OPEN_HOOK(name)                                                                            \
+	HOOK(int, name, const char *path, int flags, ...)                                          \
+	{                                                                                          \
+		va_list rest;                                                                      \
+		int fd;                                                                            \
+                                                                                                   \
+		va_start(rest, flags);                                                             \
+		fd = open_with(NEXT(name), path, flags, rest);                                     \
+		va_end(rest);                                                                      \
+		return fd;                                                                         \
+	}
+OPEN_HOOK(open)
+OPEN_HOOK(open64)
+
+static FILE *opened(FILE *file, const char *path, const char *mode)
+{
+	if (file && *mode == 'r')
+		foreign_check_opened(path);
+	return file;
+}
+
+HOOK(FILE *, fopen, const char *path, const char *mode)
+{
+	return opened(NEXT(fopen)(path, mode), path, mode);
+}
+
+HOOK(FILE *, fopen64, const char *path, const char *mode)
+{
+	return opened(NEXT(fopen64)(path, mode), path, mode);
+}
+
+void hooks_init(void)
+{
+	(void)NEXT(connect);
+	(void)NEXT(write);
+	(void)NEXT(writev);
+	(void)NEXT(open);
+	(void)NEXT(open64);
+}
+
+/*
+ * AddressSanitizer insists on being the first library, so that its allocator wins. This one has no
+ * allocator. The runner says the same in ASAN_OPTIONS, which a wrapper script may replace.
+ */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+	return "verify_asan_link_order=0";
+}

@@ -1,0 +1,319 @@
+/* Any program: one test, which may describe the tests inside it in JUnit files. */
+#include "frameworks/native/native.h"
+
+#include "base/files.h"
+#include "base/proctree.h"
+#include "base/text.h"
+#include "frameworks/native/xml.h"
+#include "model/junit.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+/* A JUnit file as it was before the process started. */
+struct earlier_file {
+	char *path;
+	struct stat status;
+	char *copy; /* during a rerun: where its bytes are kept */
+};
+
+struct opaque_process {
+	const struct suite_setup *setup;
+	struct sink *sink;
+	bool first_pass;
+	char *only; /* the test inside that the rerun command was asked for */
+	bool only_found;
+	VEC(struct earlier_file) earlier;
+};
+
+static bool recognises(const struct command *command)
+{
+	return true;
+}
+
+static void add_without_root(struct buf *out, const char *word, const struct suite_setup *setup)
+{
+	while (*word) {
+		const char *below = setup->root ? string_after(word, setup->root) : NULL;
+
+		if (!below && setup->foreign_root)
+			below = string_after(word, setup->foreign_root);
+		if (below && (*below == '/' || !*below)) {
+			buf_putc(out, '.');
+			word = below;
+		} else {
+			buf_putc(out, *word++);
+		}
+	}
+}
+
+static char *name_of(const struct suite_setup *setup)
+{
+	struct strvec words = {0};
+	struct buf text = {0};
+
+	VEC_EACH (word, &setup->command->argv) {
+		add_without_root(&text, *word, setup);
+		strvec_push_owned(&words, buf_detach(&text));
+	}
+	shell_join(&text, &words);
+	strvec_release(&words);
+	return buf_detach(&text);
+}
+
+static bool declares_junit(const struct suite_setup *setup)
+{
+	return setup->junit && setup->junit->len > 0;
+}
+
+static int open_suite(void **suite, const struct suite_setup *setup, struct listing *listing,
+		      struct buf *output, struct error *err)
+{
+	char *program = command_find_program(setup->command, err);
+
+	if (!program)
+		return -1;
+	free(program);
+	/* Two processes at once would write the same files. */
+	VEC_PUSH(&listing->tests,
+		 (struct listed_test){.name = name_of(setup),
+				      .slots = declares_junit(setup) ? INT_MAX : 0});
+	*suite = (void *)setup;
+	return 0;
+}
+
+static void close_suite(void *suite)
+{
+}
+
+static void find_junit_files(const struct suite_setup *setup, struct strvec *paths)
+{
+	if (!declares_junit(setup))
+		return;
+	VEC_EACH (pattern, setup->junit) {
+		struct buf full = {0};
+		glob_t found = {0};
+
+		if (**pattern != '/') {
+			for (const char *at = setup->command->cwd; *at; at++)
+				buf_printf(&full, "%s%c", strchr("*?[{\\", *at) ? "\\" : "", *at);
+			buf_putc(&full, '/');
+		}
+		buf_puts(&full, *pattern);
+		if (glob(buf_string(&full), GLOB_BRACE, NULL, &found) == 0)
+			for (size_t i = 0; i < found.gl_pathc; i++)
+				if (!dir_exists(found.gl_pathv[i]))
+					strvec_push_unique(paths, found.gl_pathv[i]);
+		globfree(&found);
+		buf_release(&full);
+	}
+}
+
+static int copy_file(const char *from, const char *to, struct error *err)
+{
+	struct buf bytes = {0};
+	int rc = file_read(from, INT_MAX, &bytes, err);
+
+	if (rc == 0)
+		rc = result_file_write(to, buf_span(&bytes), err);
+	buf_release(&bytes);
+	return rc;
+}
+
+static int remember_files(struct opaque_process *process, const char *scratch, struct error *err)
+{
+	struct strvec paths = {0};
+	int rc = 0;
+
+	find_junit_files(process->setup, &paths);
+	for (size_t i = 0; rc == 0 && i < paths.len; i++) {
+		struct earlier_file file = {0};
+
+		if (stat(paths.items[i], &file.status) != 0)
+			continue;
+		file.path = xstrdup(paths.items[i]);
+		if (!process->first_pass) {
+			file.copy = xasprintf("%s/junit-%zu", scratch, i);
+			rc = copy_file(file.path, file.copy, err);
+		}
+		VEC_PUSH(&process->earlier, file);
+	}
+	strvec_release(&paths);
+	return rc;
+}
+
+static void process_free(struct opaque_process *process)
+{
+	VEC_EACH (file, &process->earlier) {
+		free(file->path);
+		free(file->copy);
+	}
+	VEC_RELEASE(&process->earlier);
+	free(process->only);
+	free(process);
+}
+
+/* The name stays in its variable, so that it is one inert word inside any kind of quotes. */
+static char *rerun_script(const char *template)
+{
+	struct buf script = {0};
+	char quote = 0;
+
+	for (const char *at = template; *at; at++) {
+		if (string_starts(at, "{test}")) {
+			buf_printf(&script, "%.1s\"$CULPRIT_TEST\"%.1s", &quote, &quote);
+			at += strlen("{test}") - 1;
+			continue;
+		}
+		if (*at == '\\' && quote != '\'' && at[1])
+			buf_putc(&script, *at++);
+		else if (*at == quote)
+			quote = 0;
+		else if (!quote && (*at == '"' || *at == '\''))
+			quote = *at;
+		buf_putc(&script, *at);
+	}
+	return buf_detach(&script);
+}
+
+static int start(void **out, void *suite, const struct batch *batch, struct command *command,
+		 struct sink *sink, struct error *err)
+{
+	struct opaque_process *process = xcalloc(1, sizeof(*process));
+	const struct suite_setup *setup = suite;
+
+	*process = (struct opaque_process){setup, sink, .first_pass = batch->first_pass};
+	if (remember_files(process, batch->scratch, err) != 0) {
+		process_free(process);
+		return -1;
+	}
+	if (setup->rerun && !batch->first_pass)
+		process->only = xstrdup(env_get(&command->env, "CULPRIT_TEST"));
+	if (process->only) {
+		strvec_release(&command->argv);
+		strvec_push_each(&command->argv, "/bin/sh", "-c");
+		strvec_push_owned(&command->argv, rerun_script(setup->rerun));
+	}
+	fence_preload_program(command, setup->agents, "exit");
+	sink->emit(sink, &(struct event){.type = EVENT_START});
+	*out = process;
+	return 0;
+}
+
+static const struct earlier_file *earlier_at(const struct opaque_process *process, const char *path)
+{
+	VEC_EACH (file, &process->earlier)
+		if (strcmp(file->path, path) == 0)
+			return file;
+	return NULL;
+}
+
+static bool is_stale(const struct earlier_file *file)
+{
+	struct stat now;
+
+	return file && stat(file->path, &now) == 0 && now.st_ino == file->status.st_ino &&
+	       now.st_size == file->status.st_size &&
+	       memcmp(&now.st_mtim, &file->status.st_mtim, sizeof(now.st_mtim)) == 0 &&
+	       memcmp(&now.st_ctim, &file->status.st_ctim, sizeof(now.st_ctim)) == 0;
+}
+
+static void emit_found(void *context, const struct junit_case *test)
+{
+	struct opaque_process *process = context;
+
+	process->only_found |= string_equals(process->only, test->id);
+	process->sink->emit(process->sink, &(struct event){.type = EVENT_FOUND,
+							   .name = test->id,
+							   .file = *test->file ? test->file : NULL,
+							   .ending = test->ending,
+							   .seconds = test->duration,
+							   .text = test->report});
+}
+
+/* Gives the number of files that this process wrote. */
+static size_t read_junit_files(struct opaque_process *process, struct buf *problems)
+{
+	struct strvec paths = {0};
+	size_t fresh = 0;
+	struct error err;
+
+	find_junit_files(process->setup, &paths);
+	VEC_EACH (path, &paths) {
+		const struct earlier_file *earlier = earlier_at(process, *path);
+
+		if (is_stale(earlier))
+			continue;
+		fresh++;
+		if (junit_read(*path, emit_found, process, &err) != 0)
+			buf_printf(problems, "%s\n", err.message);
+		if (!process->first_pass && !earlier)
+			remove(*path);
+	}
+	strvec_release(&paths);
+	return fresh;
+}
+
+static void restore_files(struct opaque_process *process)
+{
+	struct error err;
+
+	VEC_EACH (file, &process->earlier) {
+		const struct timespec times[] = {file->status.st_atim, file->status.st_mtim};
+
+		if (!file->copy || is_stale(file))
+			continue;
+		if (copy_file(file->copy, file->path, &err) == 0)
+			utimensat(AT_FDCWD, file->path, times, 0);
+		else
+			process->sink->emit(
+				process->sink,
+				&(struct event){.type = EVENT_NOTE, .text = span_of(err.message)});
+	}
+}
+
+static void finish(void *data, int wait_status, bool stopped)
+{
+	struct opaque_process *process = data;
+	struct event end = {.type = EVENT_END, .ending = ENDING_PASSED};
+	struct sink *sink = process->sink;
+	struct buf problems = {0}, text = {0};
+	size_t files = read_junit_files(process, &problems);
+
+	restore_files(process);
+	if (files == 0 && wait_status == 0 && declares_junit(process->setup) && !process->only)
+		buf_puts(&problems, "the command wrote none of its declared JUnit files\n");
+	if (wait_status != 0)
+		wait_status_describe(&text, wait_status);
+	/* An entry of its own, since the failures that could be read must not account for it. */
+	if (problems.len > 0 && !stopped)
+		sink->emit(sink, &(struct event){.type = EVENT_ENTRY,
+						 .scope = SCOPE_COLLECTION,
+						 .name = "JUnit files",
+						 .text = buf_span(&problems)});
+	if (wait_status != 0)
+		end.ending = ENDING_FAILED;
+	else if (process->only && files > 0 && !process->only_found)
+		end.ending = ENDING_ABSENT;
+	end.text = buf_span(&text);
+	/* Without an END, the runner blames the signal or the timeout on the test. */
+	if (!stopped && WIFEXITED(wait_status)) {
+		sink->emit(sink, &end);
+		sink->emit(sink, &(struct event){.type = EVENT_DONE});
+	}
+	buf_release(&problems);
+	buf_release(&text);
+	process_free(process);
+}
+
+const struct framework command_framework = {
+	.name = "command",
+	.recognises = recognises,
+	.open = open_suite,
+	.close = close_suite,
+	.start = start,
+	.finish = finish,
+};

@@ -1,0 +1,106 @@
+#include "frameworks/native/native.h"
+
+#include "base/files.h"
+#include "base/proctree.h"
+
+enum {
+	FAILURE_TEXT_LIMIT = 256 << 10,
+	LISTING_SECONDS = 600,
+	RANK_LIMIT = 1 << 16,
+};
+
+void fence_preload(struct command *command, const char *agents, const char *mode)
+{
+	struct span rest = span_of(env_get(&command->env, "LD_PRELOAD")), entry;
+	struct buf list = {0};
+
+	/* The user's libraries stay first, less the fence of a run that this one is part of. */
+	while (span_split(&rest, ':', &entry))
+		if (entry.len > 0 && !span_find(entry, "/fence.so"))
+			buf_printf(&list, "%.*s:", SPAN_ARGS(entry));
+	buf_printf(&list, "%s/fence.so", agents);
+	env_set(&command->env, "LD_PRELOAD", buf_string(&list));
+	env_add_path(&command->env, "ASAN_OPTIONS", "verify_asan_link_order=0", false);
+	env_set(&command->env, "CULPRIT_FENCE", mode);
+	env_unset(&command->env, "CULPRIT_FENCE_PROGRAM");
+	buf_release(&list);
+}
+
+void fence_preload_program(struct command *command, const char *agents, const char *mode)
+{
+	fence_preload(command, agents, mode);
+	env_set(&command->env, "CULPRIT_FENCE_PROGRAM", "1");
+}
+
+bool fence_unwrap(const struct message *message, int *rank, struct span *bytes)
+{
+	struct span digits;
+
+	*bytes = message->bytes;
+	*rank = 0;
+	if (!span_split(bytes, ' ', &digits))
+		return false;
+	for (size_t i = 0; i < digits.len; i++) {
+		if (digits.data[i] < '0' || digits.data[i] > '9' || *rank >= RANK_LIMIT)
+			return false;
+		*rank = *rank * 10 + (digits.data[i] - '0');
+	}
+	return digits.len > 0;
+}
+
+int listing_run(const struct command *command, struct buf *output, int *wait_status,
+		struct error *err)
+{
+	const struct command_options options = {.timeout = LISTING_SECONDS};
+	struct command_result result;
+
+	if (command_run(command, &options, output, &result, err) != 0)
+		return -1;
+	if (result.timed_out)
+		return error_set(err, ERR_SYSTEM, "%s did not list its tests within %d seconds",
+				 path_name(command->argv.items[0]), LISTING_SECONDS);
+	*wait_status = result.wait_status;
+	return 0;
+}
+
+int listing_failed(const struct command *command, int wait_status, struct error *err)
+{
+	struct buf how = {0};
+
+	wait_status_describe(&how, wait_status);
+	error_format(err, ERR_SYSTEM, "%s ended with %s when asked to list its tests",
+		     path_name(command->argv.items[0]), buf_string(&how));
+	buf_release(&how);
+	return -1;
+}
+
+int refuse_flag(struct error *err, const char *flag, const char *reason)
+{
+	return error_set(err, ERR_USAGE, "cannot honour %s: %s", flag, reason);
+}
+
+void failure_add(struct buf *text, struct span file, struct span line, struct span message)
+{
+	if (text->len >= FAILURE_TEXT_LIMIT)
+		return;
+	if (file.len == 0)
+		buf_puts(text, "unknown file");
+	else
+		buf_printf(text, "%.*s:%.*s", SPAN_ARGS(file), SPAN_ARGS(line));
+	buf_puts(text, ": Failure\n");
+	message.len = MIN(message.len, FAILURE_TEXT_LIMIT);
+	buf_add(text, message);
+	if (message.len == 0 || message.data[message.len - 1] != '\n')
+		buf_putc(text, '\n');
+}
+
+void emit_unrun(struct sink *sink, int rank, int test, enum ending ending, struct span reason)
+{
+	struct event event = {.type = EVENT_START, .rank = rank, .test = test};
+
+	sink->emit(sink, &event);
+	event.type = EVENT_END;
+	event.ending = ending;
+	event.text = reason;
+	sink->emit(sink, &event);
+}

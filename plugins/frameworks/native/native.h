@@ -1,0 +1,40 @@
+/* The frameworks of compiled programs, and what their plugins share. */
+#pragma once
+
+#include "exec/framework.h"
+
+extern const struct framework gtest_framework, ctest_framework, catch2_framework, doctest_framework,
+	command_framework;
+
+enum linked_framework {
+	LINKS_NOTHING,
+	LINKS_GTEST,
+	LINKS_CATCH2_V2,
+	LINKS_CATCH2_V3,
+	LINKS_DOCTEST,
+};
+
+/* Which framework an ELF file was built with, from its constants and imports. */
+enum linked_framework file_links(const char *path);
+/* The same for the program that the command starts. */
+enum linked_framework command_links(const struct command *command);
+
+/* Preloads fence.so; plugins/agents/fence/fence.h lists the modes. */
+void fence_preload(struct command *command, const char *agents, const char *mode);
+/* For a program that is one test. */
+void fence_preload_program(struct command *command, const char *agents, const char *mode);
+/* Splits what the fence relayed into the sender's rank and the framework's bytes. */
+bool fence_unwrap(const struct message *message, int *rank, struct span *bytes);
+
+/* Runs a command that lists tests. A timeout or an interrupt is an error; the status is not. */
+int listing_run(const struct command *command, struct buf *output, int *wait_status,
+		struct error *err);
+/* The error for a suite that gave no list. */
+int listing_failed(const struct command *command, int wait_status, struct error *err);
+int refuse_flag(struct error *err, const char *flag, const char *reason);
+
+/* Adds a failed check to the text of a test's END, up to a limit. */
+void failure_add(struct buf *text, struct span file, struct span line, struct span message);
+
+/* Emits the START and END of a test that does not run. */
+void emit_unrun(struct sink *sink, int rank, int test, enum ending ending, struct span reason);
