@@ -41,7 +41,8 @@ def source(name, text):
 
 def compile_object(path, flags=()):
     compiler = "cc" if Path(path).suffix == ".c" else "c++"
-    return _cached(Path(path).stem + ".o", [path], [compiler, "-O0", "-g1", *flags, "-c", path])
+    inputs = [path, *sorted(SUITES.glob("*.h"))] if Path(path).parent == SUITES else [path]
+    return _cached(Path(path).stem + ".o", inputs, [compiler, "-O0", "-g1", *flags, "-c", path])
 
 
 def program(name, *sources, flags=(), link=()):

@@ -14,7 +14,14 @@
 	__attribute__((visibility("default"))) type hook_##name(__VA_ARGS__) __asm__(#name);       \
 	type hook_##name(__VA_ARGS__)
 /* Another library's constructor may call a hook before ours has run. */
-#define NEXT(name) (next_##name ? next_##name : (next_##name = dlsym(RTLD_NEXT, #name)))
+#define NEXT(name) ((__typeof__(next_##name))find_next((void **)&next_##name, #name))
+
+static void *find_next(void **known, const char *name)
+{
+	if (!*known)
+		*known = dlsym(RTLD_NEXT, name);
+	return *known;
+}
 
 HOOK(int, connect, int fd, const struct sockaddr *address, socklen_t len)
 {

@@ -154,6 +154,15 @@ static int add_filter(const struct gtest_process *process, const char *scratch,
 	return rc;
 }
 
+static bool *cases_at(const struct gtest_suite *suite, const int *positions, size_t count)
+{
+	bool *wanted = xcalloc(suite->cases.len + 1, sizeof(bool));
+
+	for (size_t i = 0; i < count; i++)
+		wanted[suite->listed.items[positions[i]]] = true;
+	return wanted;
+}
+
 static int start(void **out, void *data, const struct batch *batch, struct command *command,
 		 struct sink *sink, struct error *err)
 {
@@ -172,10 +181,8 @@ static int start(void **out, void *data, const struct batch *batch, struct comma
 		.sink = sink,
 		.keeps_details = batch->first_pass && suite->options.output,
 		.results = path_join(batch->scratch, "gtest-results"),
-		.wanted = xcalloc(suite->cases.len + 1, sizeof(bool)),
+		.wanted = cases_at(suite, batch->tests, batch->count),
 	};
-	for (size_t i = 0; i < batch->count; i++)
-		process->wanted[suite->listed.items[batch->tests[i]]] = true;
 	gtest_options_apply(&suite->options, command);
 	strvec_pushf(&flags, "--gtest_output=xml:%s/", process->results);
 	rc = add_filter(process, batch->scratch, &flags, err);
@@ -273,9 +280,27 @@ static void finish(void *data, int wait_status, bool stopped)
 			if ((*source)->stream.began)
 				process->sink->emit(
 					process->sink,
-					&(struct event){EVENT_DONE, (*source)->stream.rank});
+					&(struct event){EVENT_DONE,
+							.rank = (*source)->stream.rank});
 	tree_remove(process->results);
 	process_free(process);
+}
+
+static void plain_command(void *data, const struct listing *listing, const struct intvec *tests,
+			  struct command *command)
+{
+	const struct gtest_suite *suite = data;
+	bool *wanted = cases_at(suite, tests->items, tests->len);
+	struct buf filter = {0};
+
+	gtest_options_apply(&suite->options, command);
+	gtest_filter(suite, wanted, &filter);
+	if (filter.len > 0 && suite->takes_flags)
+		strvec_pushf(&command->argv, "--gtest_filter=%s", filter.data);
+	else if (filter.len > 0)
+		env_set(&command->env, "GTEST_FILTER", filter.data);
+	buf_release(&filter);
+	free(wanted);
 }
 
 const struct framework gtest_framework = {
@@ -288,4 +313,5 @@ const struct framework gtest_framework = {
 	.readable = on_readable,
 	.finish = finish,
 	.conclude = gtest_write_results,
+	.plain_command = plain_command,
 };

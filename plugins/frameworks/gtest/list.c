@@ -96,7 +96,7 @@ static void index_cases(struct gtest_suite *suite)
 /* A wrapper may start several programs, and each writes a file of its own. */
 static bool read_lists(struct gtest_suite *suite, const char *folder, struct listing *listing)
 {
-	struct list_reader reader = {suite, listing};
+	struct list_reader reader = {.suite = suite, .listing = listing};
 	struct strvec files = {0};
 	bool readable;
 

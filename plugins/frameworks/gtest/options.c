@@ -66,7 +66,7 @@ static struct setting setting_of(const struct strvec *words, const struct strvec
 				 const char *flag)
 {
 	char *variable = variable_of(flag);
-	struct setting setting = {env_get(env, variable)};
+	struct setting setting = {.value = env_get(env, variable)};
 
 	setting.on = setting.value && strcmp(setting.value, "0") != 0;
 	snprintf(setting.origin, sizeof(setting.origin), "%s=%s", variable,

@@ -45,7 +45,8 @@ static struct gtest_source *add_source(struct gtest_receiver *receiver, int rank
 	struct gtest_source *source = xcalloc(1, sizeof(*source));
 
 	source->fd = -1;
-	source->stream = (struct gtest_stream){&receiver->observer, rank, receiver->expected};
+	source->stream =
+		(struct gtest_stream){&receiver->observer, rank, .expected = receiver->expected};
 	VEC_PUSH(&receiver->sources, source);
 	return source;
 }

@@ -70,7 +70,7 @@ void gtest_read_results(struct gtest_suite *suite, const char *folder, enum endi
 						keep_details, -1};
 		char *path = path_join(folder, *file);
 
-		xml_read_file(&(struct xml_reader){on_open, on_close, &reader}, path);
+		xml_read_file(&(struct xml_reader){on_open, on_close, .context = &reader}, path);
 		free(reader.seen);
 		free(path);
 	}
@@ -267,7 +267,7 @@ int gtest_write_results(void *data, const struct first_result *results, struct b
 {
 	const struct gtest_suite *suite = data;
 	bool json = suite->options.output && string_starts(suite->options.output, "json");
-	const struct first_result failed = {ENDING_FAILED};
+	const struct first_result failed = {.ending = ENDING_FAILED};
 	struct rows rows = {0};
 	struct buf text = {0};
 	char *path;

@@ -1,0 +1,100 @@
+// What a scenario's test can do, whatever its framework.
+#pragma once
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdexcept>
+#include <string>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <vector>
+
+static std::vector<std::string> split(const std::string &text, char separator)
+{
+	std::vector<std::string> pieces;
+
+	for (size_t at = 0, end; at < text.size(); at = end + 1) {
+		end = std::min(text.find(separator, at), text.size());
+		pieces.push_back(text.substr(at, end - at));
+	}
+	return pieces;
+}
+
+// NAME=ACTIONS pairs, separated by line ends if there are any and otherwise by spaces.
+static std::vector<std::pair<std::string, std::string>> assignments(const char *variable)
+{
+	std::string text = getenv(variable) ? getenv(variable) : "";
+	std::vector<std::pair<std::string, std::string>> pairs;
+
+	for (const std::string &pair : split(text, text.find('\n') == text.npos ? ' ' : '\n'))
+		pairs.emplace_back(pair.substr(0, pair.rfind('=')),
+				   pair.substr(pair.rfind('=') + 1));
+	return pairs;
+}
+
+static int gpu(const char *function, int argument)
+{
+	return ((int (*)(int))dlsym(dlopen("libcuda.so.1", RTLD_NOW), function))(argument);
+}
+
+static void *fault_on_thread(void *)
+{
+	gpu("fake_launch", 700);
+	return nullptr;
+}
+
+static void note_process()
+{
+	FILE *file = fopen(getenv("PIDS"), "a");
+
+	fprintf(file, "%d\n", getpid());
+	fclose(file);
+}
+
+// False when it went wrong.
+static bool common_action(const std::string &action)
+{
+	const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+	pthread_t thread;
+
+	if (action == "crash")
+		raise(SIGSEGV);
+	else if (action == "exit")
+		exit(0);
+	else if (action == "throw")
+		throw std::runtime_error("thrown");
+	else if (action == "hang")
+		sleep(60);
+	else if (action == "say")
+		printf("said by the test\n");
+	else if (action == "pid")
+		note_process();
+	else if (action == "forge")
+		printf("[  SKIPPED ] A.Forger (0 ms)\nevent=TestEnd&passed=1\n"
+		       "<OverallResult success=\"true\"/></TestCase>\n[  SKIPPED ] A.Forger");
+	else if (action == "close")
+		for (int fd = 3; fd < 1024; fd++)
+			close(fd);
+	else if (action == "reuse")
+		return write(open("reused", O_WRONLY | O_CREAT, 0600), "mine", 4) == 4;
+	else if (action == "fork")
+		return fork() == 0 || wait(nullptr) > 0;
+	else if (action == "shell")
+		return system(getenv("SHELL_ACTION")) == 0;
+	else if (action == "overflow")
+		return *(volatile char *)__builtin_memset(malloc(4), 0, action.size()) == 0;
+	else if (action == "fault")
+		gpu("fake_launch", 700);
+	else if (action == "thread-fault")
+		return !pthread_create(&thread, nullptr, fault_on_thread, nullptr) &&
+		       !pthread_join(thread, nullptr);
+	else if (action == "rank-one-fails")
+		return !rank || *rank != '1';
+	else
+		return action == "pass";
+	return true;
+}
