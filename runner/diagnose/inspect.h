@@ -12,5 +12,6 @@
 bool fault_left_traces(const char *dir, const struct intvec *pids);
 /* Reads those GPU core dumps and the probe's record of the faulting launch, then removes them. */
 void inspect_fault(const struct toolbox *tools, const char *dir, const struct intvec *pids);
-/* Where each process under `root` stands, and whether the GPU or a compiler is busy. */
+/* Where `root` and each process under it stand, and whether the GPU or a compiler is busy. Takes
+ * up to 25 s, and prints as it goes. */
 void inspect_hang(const struct toolbox *tools, pid_t root);

@@ -13,7 +13,8 @@ enum {
 struct toolbox {
 	char *cuda_gdb;
 	char *sanitizer;
-	char *debugger; /* for native stacks: gdb, or else cuda-gdb */
+	char *debugger;   /* for native stacks: gdb, or else cuda-gdb */
+	char *symbolizer; /* addr2line */
 	char *cupti;
 };
 
@@ -28,3 +29,5 @@ const char *toolbox_lacks(const struct toolbox *tools, enum tool tool);
  */
 void toolbox_apply(const struct toolbox *tools, enum tool tool, const char *agents, const char *dir,
 		   struct command *command);
+/* Starts an empty `command` that runs gdb or cuda-gdb in batch mode, printing plain frames. */
+void debugger_command(const char *debugger, struct command *command);

@@ -1,0 +1,33 @@
+/*
+ * The probe: the driver loads it through CUDA_INJECTION64_PATH, and CUPTI then shows it every
+ * driver call. It declares the little that it needs of both, so that it builds without the toolkit.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* CUpti_CallbackData. Each call is seen twice: on entering and on leaving. */
+struct driver_call {
+	int leaving;
+	const char *function;
+	void *parameters;
+	const int *result;  /* on leaving */
+	const char *symbol; /* the kernel, for a launch */
+	void *context;
+	uint32_t context_id;
+	uint64_t *note; /* ours, from entering to leaving */
+	uint32_t correlation_id;
+};
+
+/* An entry point of the driver, or NULL. */
+void *driver_function(const char *name);
+
+/* Keeps DIR/launch.PID up to date; docs/gpus.md has its format. False if it cannot be made. */
+bool launches_start(const char *dir);
+void launches_observe(const struct driver_call *call);
+
+/* `pattern` is "junk" or "nan". False if the driver lacks what filling needs. */
+bool fill_start(const char *pattern);
+void fill_observe(const struct driver_call *call);

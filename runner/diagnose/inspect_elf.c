@@ -1,0 +1,150 @@
+#include "diagnose/inspect_elf.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* From the toolkit's cudacoredump.h. Entries have only ever grown at their ends. */
+enum {
+	SECTION_RELOCATED_IMAGE = 7, /* each counted from SHT_LOUSER */
+	SECTION_GRIDS = 12,
+	SECTION_WARPS = 14,
+	GRID_ENTRY_POINT_AT = 24,
+	WARP_ERROR_ADDRESS_AT = 0,
+};
+
+struct span elf_map(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	void *data = MAP_FAILED;
+	struct stat status;
+
+	if (fd < 0)
+		return (struct span){0};
+	if (fstat(fd, &status) == 0)
+		data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	close(fd);
+	return data == MAP_FAILED ? (struct span){0} : (struct span){data, (size_t)status.st_size};
+}
+
+void elf_unmap(struct span file)
+{
+	if (file.data)
+		munmap((void *)file.data, file.len);
+}
+
+/* Copies, since an image inside a dump need not be aligned. */
+static bool read_at(struct span bytes, uint64_t offset, void *out, size_t size)
+{
+	if (!bytes.data || offset > bytes.len || size > bytes.len - offset)
+		return false;
+	memcpy(out, bytes.data + offset, size);
+	return true;
+}
+
+static const char *string_at(struct span table, size_t offset)
+{
+	return offset < table.len && memchr(table.data + offset, 0, table.len - offset)
+		       ? table.data + offset
+		       : NULL;
+}
+
+bool elf_section(struct span file, size_t index, Elf64_Shdr *header, struct span *bytes)
+{
+	Elf64_Ehdr elf;
+
+	if (!read_at(file, 0, &elf, sizeof(elf)) || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 ||
+	    elf.e_ident[EI_CLASS] != ELFCLASS64 || !elf.e_shoff ||
+	    !read_at(file, elf.e_shoff, header, sizeof(*header)))
+		return false;
+	/* A count too large for the file's header is in the first section's. */
+	if (index >= (elf.e_shnum ? elf.e_shnum : header->sh_size) ||
+	    !read_at(file, elf.e_shoff + index * sizeof(*header), header, sizeof(*header)))
+		return false;
+	*bytes = (struct span){0};
+	if (header->sh_offset <= file.len && header->sh_size <= file.len - header->sh_offset)
+		*bytes = (struct span){file.data + header->sh_offset, header->sh_size};
+	return true;
+}
+
+bool elf_has_section(struct span file, const char *name)
+{
+	struct span names, bytes;
+	Elf64_Shdr header;
+	Elf64_Ehdr elf;
+
+	if (!read_at(file, 0, &elf, sizeof(elf)) ||
+	    !elf_section(file, elf.e_shstrndx, &header, &names))
+		return false;
+	for (size_t i = 0; elf_section(file, i, &header, &bytes); i++)
+		if (string_equals(string_at(names, header.sh_name), name))
+			return true;
+	return false;
+}
+
+const char *elf_function_at(struct span file, uint64_t address)
+{
+	struct span symbols, names;
+	Elf64_Shdr header;
+	Elf64_Sym symbol;
+
+	for (size_t i = 0; elf_section(file, i, &header, &symbols); i++) {
+		if ((header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) ||
+		    !elf_section(file, header.sh_link, &header, &names))
+			continue;
+		for (size_t at = 0; read_at(symbols, at, &symbol, sizeof(symbol));
+		     at += sizeof(symbol))
+			if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx &&
+			    address - symbol.st_value < symbol.st_size)
+				return string_at(names, symbol.st_name);
+	}
+	return NULL;
+}
+
+static const char *device_function_at(struct span dump, uint64_t address)
+{
+	const char *name = NULL;
+	struct span image;
+	Elf64_Shdr header;
+
+	for (size_t i = 0; !name && elf_section(dump, i, &header, &image); i++)
+		if (header.sh_type == SHT_LOUSER + SECTION_RELOCATED_IMAGE)
+			name = elf_function_at(image, address);
+	return name;
+}
+
+/* The function that holds the addresses in one column of some tables; NULL if they disagree. */
+static const char *sole_function(struct span dump, unsigned type, size_t column)
+{
+	uint64_t address, previous = 0;
+	const char *sole = NULL;
+	struct span table;
+	Elf64_Shdr header;
+
+	for (size_t i = 0; elf_section(dump, i, &header, &table); i++) {
+		if (header.sh_type != SHT_LOUSER + type || header.sh_entsize < sizeof(address) ||
+		    header.sh_entsize > table.len)
+			continue;
+		for (size_t at = column; read_at(table, at, &address, sizeof(address));
+		     at += header.sh_entsize) {
+			const char *name = address && address != previous
+						   ? device_function_at(dump, address)
+						   : NULL;
+
+			if (name && sole && !string_equals(name, sole))
+				return NULL;
+			sole = name ? name : sole;
+			previous = address;
+		}
+	}
+	return sole;
+}
+
+const char *elf_dumped_kernel(struct span dump)
+{
+	const char *kernel = sole_function(dump, SECTION_GRIDS, GRID_ENTRY_POINT_AT);
+
+	/* Several kernels were running: the fault's own address tells them apart. */
+	return kernel ? kernel : sole_function(dump, SECTION_WARPS, WARP_ERROR_ADDRESS_AT);
+}

@@ -1,0 +1,266 @@
+/* Where the processes of a test that timed out stand. */
+#include "diagnose/inspect.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/keeper.h"
+#include "base/proctree.h"
+#include "device/vendor.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define GPU_QUESTION_SECONDS 3.0
+#define DEBUGGER_SECONDS 20.0
+
+enum {
+	LARGEST_PROC_FILE = 1 << 20,
+	MOST_LISTED = 64,
+	MOST_DEBUGGED = 8,
+	STACK_BYTES_EACH = 16 << 10,
+	BUSY_PERCENT = 10,
+};
+
+/* A child whose output waits in memory, so that several can work at once. */
+struct errand {
+	struct keeper keeper;
+	int output;
+	bool started;
+};
+
+struct process {
+	int pid;
+	char *name, *rank;
+	char state;
+	struct errand debugger;
+};
+
+static void errand_start(struct errand *errand, struct keeper_job job)
+{
+	job.output = errand->output = memfd_create("errand", MFD_CLOEXEC);
+	errand->started = job.output >= 0 && keeper_start(&errand->keeper, &job, NULL) == 0;
+	if (!errand->started && job.output >= 0)
+		close(job.output);
+}
+
+static void errand_finish(struct errand *errand, double deadline, struct buf *output)
+{
+	struct pollfd ended = {errand->keeper.reports, POLLIN, 0};
+	struct exit_report report = {0};
+	char chunk[4096];
+	ssize_t got;
+
+	if (!errand->started)
+		return;
+	while (report.pid != errand->keeper.child &&
+	       poll(&ended, 1, (int)(MAX(deadline - clock_now(), 0) * 1000)) > 0 &&
+	       keeper_read_report(&errand->keeper, &report))
+		;
+	keeper_end(&errand->keeper);
+	while ((got = pread(errand->output, chunk, sizeof(chunk), (off_t)output->len)) > 0)
+		buf_append(output, chunk, (size_t)got);
+	close(errand->output);
+}
+
+static int tell_gpu_activity(void *unused)
+{
+	struct devices devices = {0};
+	struct strvec env = {0};
+	int busiest = -1;
+
+	env_inherit(&env);
+	devices.vendor = vendor_find(&env);
+	if (devices.vendor)
+		devices.vendor->discover(&devices, &env);
+	for (size_t i = 0; devices.vendor && i < devices.gpus.len; i++) {
+		int percent = devices.vendor->busy_percent(i);
+
+		busiest = MAX(busiest, percent);
+	}
+	if (busiest >= BUSY_PERCENT)
+		printf("culprit: hang: the GPU is busy (%d%% in use)\n", busiest);
+	else if (busiest >= 0)
+		printf("culprit: hang: the GPU is idle\n");
+	devices_release(&devices);
+	strvec_release(&env);
+	return 0;
+}
+
+static void print_gpu_activity(void)
+{
+	struct errand errand = {0};
+	struct buf answer = {0};
+
+	errand_start(&errand,
+		     (struct keeper_job){.function = tell_gpu_activity, .discard_stderr = true});
+	errand_finish(&errand, clock_now() + GPU_QUESTION_SECONDS, &answer);
+	fputs(buf_string(&answer), stdout);
+	buf_release(&answer);
+}
+
+static void read_proc(int pid, const char *file, struct buf *out)
+{
+	char *path = xasprintf("/proc/%d/%s", pid, file);
+
+	buf_truncate(out, 0);
+	file_read(path, LARGEST_PROC_FILE, out, NULL);
+	free(path);
+}
+
+static char *rank_in(struct span environment)
+{
+	static const char *const variables[] = {
+		"RANK=", "OMPI_COMM_WORLD_RANK=", "PMI_RANK=", "PMIX_RANK="};
+	struct span entry;
+
+	while (span_split(&environment, '\0', &entry))
+		for (size_t i = 0; i < COUNT_OF(variables); i++)
+			if (span_take(&entry, variables[i]))
+				return span_dup(entry);
+	return NULL;
+}
+
+/* False for one that has ended. */
+static bool describe_process(int pid, struct process *process)
+{
+	struct buf text = {0};
+	const char *open, *close;
+	bool alive;
+
+	read_proc(pid, "stat", &text); /* "123 (name) S ..." */
+	open = strchr(buf_string(&text), '(');
+	close = strrchr(buf_string(&text), ')');
+	alive = open && close > open && close[1] && close[2] != 'Z';
+	if (alive) {
+		*process = (struct process){.pid = pid, .state = close[2]};
+		process->name = xstrndup(open + 1, (size_t)(close - open - 1));
+		read_proc(pid, "environ", &text);
+		process->rank = rank_in(buf_span(&text));
+	}
+	buf_release(&text);
+	return alive;
+}
+
+static bool is_compiler(const char *name)
+{
+	static const char *const names[] = {
+		"nvcc", "ptxas",   "cicc",  "nvlink", "cudafe++", "fatbinary", "hipcc", "llc",
+		"cc1",  "cc1plus", "lto1",  "gcc",    "g++",      "cc",        "c++",   "ld",
+		"lld",  "ld.lld",  "ninja", "make",   "ccache",   "sccache",   NULL};
+
+	return string_index(names, name) >= 0 || string_starts(name, "clang");
+}
+
+static bool deserves_stack(const struct process *process)
+{
+	static const char *const waiters[] = {"sh",    "bash",    "dash",           "env",
+					      "sleep", "timeout", "culprit-keeper", NULL};
+
+	return !is_compiler(process->name) && string_index(waiters, process->name) < 0;
+}
+
+static void start_debugger(const char *debugger, struct process *process)
+{
+	struct command command = {0};
+
+	debugger_command(debugger, &command);
+	strvec_push_each(&command.argv, "-ex", "thread apply all -ascending -s bt 40", "-p");
+	strvec_pushf(&command.argv, "%d", process->pid);
+	errand_start(&process->debugger, (struct keeper_job){.command = &command});
+	command_release(&command);
+}
+
+static void print_stacks(struct process *process, double deadline)
+{
+	struct span rest, line;
+	struct buf output = {0};
+	size_t printed = 0;
+
+	errand_finish(&process->debugger, deadline, &output);
+	rest = buf_span(&output);
+	while (printed < STACK_BYTES_EACH && span_split(&rest, '\n', &line))
+		if (span_starts(line, "#") ||
+		    (span_starts(line, "Thread ") && span_find(line, "LWP")) ||
+		    (span_starts(line, "Thread ") && span_find(line, "(process ")))
+			printed += (size_t)printf("%.*s\n", SPAN_ARGS(line));
+	if (!printed && span_find(buf_span(&output), "ptrace"))
+		printf("culprit: the debugger may not attach here: allow ptrace, as with "
+		       "docker's --cap-add SYS_PTRACE, for native stacks\n");
+	buf_release(&output);
+}
+
+static const char *state_text(char state)
+{
+	switch (state) {
+	case 'R':
+		return "running";
+	case 'D':
+		return "waiting in the kernel";
+	case 'T':
+	case 't':
+		return "stopped";
+	default:
+		return "sleeping";
+	}
+}
+
+static void print_process(struct process *process, double deadline)
+{
+	printf("culprit: hang: process %d (%s)", process->pid, process->name);
+	if (process->rank)
+		printf(", rank %s", process->rank);
+	printf(": %s\n", state_text(process->state));
+	print_stacks(process, deadline);
+	fflush(stdout);
+}
+
+/* Ranks come first, as only the first few processes get a debugger. */
+static size_t list_processes(pid_t root, struct process listed[MOST_LISTED])
+{
+	struct intvec pids = {0};
+	size_t count = 0, ranks = 0;
+
+	VEC_PUSH(&pids, root);
+	proctree_descendants(root, &pids);
+	for (size_t i = 0; i < pids.len && count < MOST_LISTED; i++) {
+		struct process process;
+		size_t at;
+
+		if (!describe_process(pids.items[i], &process))
+			continue;
+		at = process.rank ? ranks++ : count;
+		memmove(&listed[at + 1], &listed[at], (count++ - at) * sizeof(process));
+		listed[at] = process;
+	}
+	VEC_RELEASE(&pids);
+	return count;
+}
+
+void inspect_hang(const struct toolbox *tools, pid_t root)
+{
+	struct process listed[MOST_LISTED];
+	size_t count = list_processes(root, listed), debugged = 0;
+	const struct process *compiler = NULL;
+	double deadline;
+
+	putchar('\n');
+	print_gpu_activity();
+	/* The last is the deepest: the compiler itself rather than the build tool above it. */
+	for (size_t i = 0; i < count; i++)
+		compiler = is_compiler(listed[i].name) ? &listed[i] : compiler;
+	if (compiler)
+		printf("culprit: hang: a compiler is running: %s (process %d)\n", compiler->name,
+		       compiler->pid);
+	if (!tools->debugger)
+		printf("culprit: install gdb for native stacks of a test that hangs\n");
+	for (size_t i = 0; tools->debugger && i < count; i++)
+		if (deserves_stack(&listed[i]) && debugged++ < MOST_DEBUGGED)
+			start_debugger(tools->debugger, &listed[i]);
+	deadline = clock_now() + DEBUGGER_SECONDS;
+	for (size_t i = 0; i < count; i++) {
+		print_process(&listed[i], deadline);
+		free(listed[i].name);
+		free(listed[i].rank);
+	}
+}

@@ -1,0 +1,171 @@
+#include "diagnose/tools.h"
+
+#include "base/files.h"
+#include "device/toolkit.h"
+
+#include <glob.h>
+
+/* The first file that one of the NULL-ended patterns matches, below the first root that has one. */
+static char *find_below(const struct strvec *roots, const char *const *patterns)
+{
+	char *found = NULL;
+
+	VEC_EACH (root, roots)
+		for (const char *const *pattern = patterns; *pattern && !found; pattern++) {
+			struct buf whole = {0};
+			glob_t matches;
+
+			for (const char *c = *root; *c; c++)
+				buf_printf(&whole, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
+			buf_printf(&whole, "/%s", *pattern);
+			if (glob(whole.data, 0, NULL, &matches) == 0)
+				found = path_absolute(matches.gl_pathv[0]);
+			globfree(&matches);
+			buf_release(&whole);
+		}
+	return found;
+}
+
+static char *find_program(const char *name, const struct strvec *roots, const struct strvec *env)
+{
+	struct buf search = {0};
+	char *found;
+
+	buf_puts(&search, env_get(env, "PATH") ? env_get(env, "PATH") : "/usr/bin");
+	VEC_EACH (root, roots)
+		buf_printf(&search, ":%s/bin:%s/compute-sanitizer", *root, *root);
+	found = program_find(name, search.data, NULL);
+	buf_release(&search);
+	return found;
+}
+
+static char *find_cupti(const struct strvec *toolkits, const struct strvec *env)
+{
+	static const char *const in_folder[] = {"libcupti.so*", NULL};
+	static const char *const in_prefix[] = {
+		"extras/CUPTI/lib64/libcupti.so*",
+		"lib*/libcupti.so*",
+		"targets/*/lib/libcupti.so*",
+		"lib/python3*/*-packages/nvidia/cu*/lib/libcupti.so*",
+		"lib/*-linux-gnu/libcupti.so*",
+		NULL,
+	};
+	struct span rest = span_of(env_get(env, "LD_LIBRARY_PATH")), folder;
+	struct strvec roots = {0};
+	char *found;
+
+	while (span_split(&rest, ':', &folder))
+		if (folder.len)
+			strvec_push_owned(&roots, span_dup(folder));
+	found = find_below(&roots, in_folder);
+	strvec_release(&roots);
+	if (found)
+		return found;
+	strvec_push_array(&roots, toolkits->items);
+	package_roots(env, &roots);
+	found = find_below(&roots, in_prefix);
+	strvec_release(&roots);
+	return found;
+}
+
+void toolbox_find(struct toolbox *tools, const struct strvec *env)
+{
+	struct strvec roots = {0};
+
+	toolkit_roots(env, &roots);
+	*tools = (struct toolbox){
+		.cuda_gdb = find_program("cuda-gdb", &roots, env),
+		.sanitizer = find_program("compute-sanitizer", &roots, env),
+		.debugger = find_program("gdb", &roots, env),
+		.symbolizer = find_program("addr2line", &roots, env),
+		.cupti = find_cupti(&roots, env),
+	};
+	if (!tools->debugger)
+		tools->debugger = xstrdup(tools->cuda_gdb);
+	strvec_release(&roots);
+}
+
+void toolbox_release(struct toolbox *tools)
+{
+	free(tools->cuda_gdb);
+	free(tools->sanitizer);
+	free(tools->debugger);
+	free(tools->symbolizer);
+	free(tools->cupti);
+	*tools = (struct toolbox){0};
+}
+
+const char *toolbox_lacks(const struct toolbox *tools, enum tool tool)
+{
+	if (tool_is_sanitizer(tool) && !tools->sanitizer)
+		return "compute-sanitizer was not found: install the CUDA Toolkit's cuda-sanitizer "
+		       "package, and put it on PATH or set CUDA_HOME";
+	if (tool != TOOL_NONE && !tool_is_sanitizer(tool) && !tools->cupti)
+		return "libcupti was not found: install the CUDA Toolkit's cuda-cupti package or "
+		       "pip's nvidia-cuda-cupti, or put its folder on LD_LIBRARY_PATH";
+	return NULL;
+}
+
+static void wrap_in_sanitizer(const char *sanitizer, enum tool tool, struct command *command)
+{
+	struct strvec argv = {0};
+
+	strvec_push_each(&argv, sanitizer, "--tool", tool_names[tool]);
+	strvec_push_each(&argv, "--target-processes", "all", "--print-limit", "20");
+	/* Libraries probe the driver with calls that fail, and a test may never reach the GPU. */
+	strvec_push_each(&argv, "--report-api-errors", "no", "--require-cuda-init", "no");
+	strvec_push(&argv, "--error-exitcode");
+	strvec_pushf(&argv, "%d", SANITIZER_EXIT_STATUS);
+	/* Without padding, an overrun into the next allocation is a legal access. */
+	if (tool == TOOL_MEMCHECK)
+		strvec_push_each(&argv, "--padding", "128");
+	strvec_push_array(&argv, command->argv.items);
+	strvec_release(&command->argv);
+	command->argv = argv;
+	/* The sanitizer needs the driver's hooks for itself. */
+	env_unset(&command->env, "CUDA_INJECTION64_PATH");
+	env_unset(&command->env, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
+}
+
+static void inject_probe(const char *cupti, enum tool tool, const char *agents, const char *dir,
+			 struct strvec *env)
+{
+	char *probe = path_join(agents, "probe.so");
+
+	env_set(env, "CUDA_INJECTION64_PATH", probe);
+	env_set(env, "CULPRIT_CUPTI", cupti);
+	env_set(env, "CULPRIT_PROBE_DIR", dir);
+	if (tool == TOOL_PROBE)
+		env_set(env, "CUDA_LAUNCH_BLOCKING", "1");
+	else
+		env_set(env, "CULPRIT_FILL", tool == TOOL_FILL_NAN ? "nan" : "junk");
+	free(probe);
+}
+
+void toolbox_apply(const struct toolbox *tools, enum tool tool, const char *agents, const char *dir,
+		   struct command *command)
+{
+	if (tool == TOOL_NONE || toolbox_lacks(tools, tool))
+		return;
+	if (!command->env.len)
+		env_inherit(&command->env);
+	if (tool_is_sanitizer(tool))
+		wrap_in_sanitizer(tools->sanitizer, tool, command);
+	else
+		inject_probe(tools->cupti, tool, agents, dir, &command->env);
+}
+
+void debugger_command(const char *debugger, struct command *command)
+{
+	static const char *const settings[] = {
+		"set width 0", "set auto-load python-scripts off", "set filename-display absolute",
+		"set print frame-arguments none", /* they are long, and may hold secrets */
+	};
+
+	strvec_push_each(&command->argv, debugger, "-batch", "-nx");
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		strvec_push_each(&command->argv, "-iex", settings[i]);
+	env_inherit(&command->env);
+	env_unset(&command->env, "DEBUGINFOD_URLS");
+	env_set(&command->env, "LC_ALL", "C");
+}
