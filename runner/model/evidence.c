@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <time.h>
+
 static const char *const recorded_names[] = {"nothing", "absent", "skipped", "ran", NULL};
 static const char *const difference_names[] = {"fixed", "vanished", "now-skipped", "became-stable",
 					       NULL};
@@ -50,4 +52,15 @@ bool quarantine_covers(const struct quarantine_entry *entry, const char *suite, 
 {
 	return (!entry->suite || wildcard_matches(entry->suite, suite)) &&
 	       (!entry->test || wildcard_matches(entry->test, test));
+}
+
+enum quarantine_state quarantine_state_today(const struct quarantine_entry *entry)
+{
+	char today[sizeof("YYYY-MM-DD")];
+	time_t now = time(NULL);
+	struct tm date;
+
+	strftime(today, sizeof(today), "%Y-%m-%d", gmtime_r(&now, &date));
+	return entry->expires && strcmp(entry->expires, today) < 0 ? QUARANTINE_EXPIRED
+								   : QUARANTINE_ACTIVE;
 }

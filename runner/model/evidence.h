@@ -78,3 +78,5 @@ struct quarantine_list {
 	size_t len, cap;
 };
 bool quarantine_covers(const struct quarantine_entry *entry, const char *suite, const char *test);
+/* Active or expired, by the date in UTC. */
+enum quarantine_state quarantine_state_today(const struct quarantine_entry *entry);

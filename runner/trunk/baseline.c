@@ -22,6 +22,11 @@ struct choice {
 	char *tip;             /* of trunk; NULL when the clone does not have it */
 };
 
+bool is_pull_request(const struct ci *ci)
+{
+	return ci->pr || ci->head_label;
+}
+
 /* Takes over `name`. */
 static bool try_trunk(struct choice *choice, char *name)
 {
@@ -137,7 +142,7 @@ static void avoid_self_comparison(struct choice *choice)
 {
 	struct revision *revision = choice->revision;
 
-	if (choice->ci->pr) {
+	if (is_pull_request(choice->ci)) {
 		string_replace(&revision->base, NULL);
 		revision->base_problem =
 			xstrdup("the commit that is checked out is already on trunk; check out the "
@@ -227,7 +232,7 @@ static int choose_for_trunk(struct choice *choice, struct error *err)
 {
 	struct revision *revision = choice->revision;
 
-	if (choice->ci->pr || is_synthetic_merge(choice, choice->ci->head))
+	if (is_pull_request(choice->ci) || is_synthetic_merge(choice, choice->ci->head))
 		return error_set(err, ERR_USAGE,
 				 "--record is for trunk runs, and this job tests a pull request");
 	if (is_off_trunk(choice))
@@ -258,7 +263,8 @@ int baseline_choose(const struct checkout *checkout, const struct baseline_query
 	int rc = 0;
 
 	/* The change can edit the configuration, but not what its pull request targets. */
-	if (query->base_is_configured && (choice.ci->base_branch || choice.ci->base_commit))
+	if (query->base_is_configured && choice.ci->pr && !choice.ci->branch &&
+	    (choice.ci->base_branch || choice.ci->base_commit))
 		choice.asked = NULL;
 	checkout_parents(checkout, revision->commit, &choice.parents);
 	find_trunk(&choice);

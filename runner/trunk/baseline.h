@@ -7,3 +7,5 @@
 /* Fills all of `revision` but its root and commit, which the caller has set. */
 int baseline_choose(const struct checkout *checkout, const struct baseline_query *query,
 		    struct revision *revision, struct error *err);
+/* Such a job never writes trunk's history. */
+bool is_pull_request(const struct ci *ci);

@@ -12,9 +12,20 @@ struct history;
  */
 int history_open(struct history **out, const char *path, bool writable, struct error *err);
 void history_close(struct history *history);
+/* Where the history is kept when nothing names a file: below `root`, in a folder that git ignores.
+ */
+NEVER_NULL char *history_default_path(const char *root);
 
 /* Stores a judged trunk run, in one transaction, and prunes old ones. */
 int history_record(struct history *history, const struct run *run, struct error *err);
+/* Adds the runs that `to` lacks, all or none, and counts them. `from` may come from a stranger. */
+int history_merge(struct history *to, struct history *from, size_t *added, struct error *err);
+/*
+ * For a clone that lacks the baseline's files: lets the entries apply that a recorded run of
+ * `commit` had too. False when there is no such run.
+ */
+bool history_confirm_quarantine(struct history *history, const char *commit,
+				struct quarantine_list *list);
 
 /* What one suite of a run can learn, for that run's variant and platform. */
 struct history_view;
@@ -41,6 +52,10 @@ int history_evidence(struct history_view *view, const struct test *test,
 bool history_used_gpu(struct history_view *view);
 /* Journals the judged run's tests that were fixed, vanished, now skip or have become stable. */
 void history_add_differences(struct history_view *view, struct journal *journal);
+/* A shard cannot tell what vanished from its own tests, so one shard calls this with all the names.
+ */
+void history_add_vanished(struct history_view *view, const char *const *names, size_t count,
+			  struct journal *journal);
 
 /*
  * Fills one forecast for each name. It depends on the database alone, not on the platform or the

@@ -5,8 +5,6 @@
 #include "base/strmap.h"
 #include "trunk/baseline.h"
 
-#include <time.h>
-
 enum {
 	SOURCE_LIMIT = 64 << 20
 };
@@ -150,26 +148,13 @@ bool repository_change_touches(struct repository *repository, const char *file, 
 	return line <= 0 && change->edited;
 }
 
-static bool has_expired(const struct quarantine_entry *entry)
-{
-	char today[sizeof("YYYY-MM-DD")];
-	time_t now = time(NULL);
-	struct tm date;
-
-	strftime(today, sizeof(today), "%Y-%m-%d", gmtime_r(&now, &date));
-	return entry->expires && strcmp(entry->expires, today) < 0;
-}
-
 static void push_entry(struct quarantine_list *list, const struct quarantine_entry *entry,
 		       bool added)
 {
 	struct quarantine_entry copy = {0};
 
 	shape_copy(&quarantine_entry_shape, &copy, entry);
-	if (added)
-		copy.state = QUARANTINE_ADDED;
-	else
-		copy.state = has_expired(entry) ? QUARANTINE_EXPIRED : QUARANTINE_ACTIVE;
+	copy.state = added ? QUARANTINE_ADDED : quarantine_state_today(entry);
 	VEC_PUSH(list, copy);
 }
 
@@ -179,7 +164,8 @@ static bool is_listed(const struct quarantine_list *list, const struct quarantin
 	VEC_EACH (known, list)
 		if (string_equals(known->suite, entry->suite) &&
 		    string_equals(known->test, entry->test) &&
-		    (string_equals(known->expires, entry->expires) || !has_expired(known)))
+		    (string_equals(known->expires, entry->expires) ||
+		     known->state == QUARANTINE_ACTIVE))
 			return true;
 	return false;
 }
