@@ -1,0 +1,302 @@
+"""The conversation with the runner, whatever the framework."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import gc
+import os
+import re
+import signal
+from os import getpid
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
+
+from . import forking, libc, output
+from .channel import Channel, Control, printable
+from .fence import Fence, Place
+from .hazards import Hazards
+
+if TYPE_CHECKING:
+    from .trunk import Trunk
+
+VARIABLES = ("CHANNEL", "STAMP", "CONTROL", "RANKED", "FOREIGN_ROOT", "ROOT", "SWITCHES", "SCRATCH")
+RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
+TESTS_PER_MESSAGE = 500
+
+
+class Listed(NamedTuple):
+    name: str
+    file: str
+    line: int
+    skipped: str | None = None
+
+
+class Order(NamedTuple):
+    """A test that the runner asked for."""
+
+    id: int
+    name: str
+    position: int  # in the first listing
+    found: int | None  # in this process's listing
+
+
+def _rank() -> int:
+    names = ("RANK",) if "TORCHELASTIC_RUN_ID" in os.environ else RANK_VARIABLES
+    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), 0)
+
+
+def _nothing() -> None:
+    pass
+
+
+class Agent:
+    def __init__(self) -> None:
+        """Takes charge of the process, and hides the runner from its children."""
+        given = {name: os.environ.pop(f"CULPRIT_{name}", "") for name in VARIABLES}
+        self.scratch = given["SCRATCH"]
+        self.rank = _rank() if given["RANKED"] == "1" else None
+        self.forked = False
+        self.first_pass = False
+        self.slot = 0  # which of the run's workers this is
+        self.slots = 1
+        self.running: Order | None = None
+        self.fence = Fence()
+        # For the framework: once the tests are listed, before the server exits, and before any
+        # exit that skips the framework's own ending.
+        self.on_listed: Callable[[], None] = _nothing
+        self.on_dismissed: Callable[[], None] = _nothing
+        self.on_abandon: Callable[[], None] = _nothing
+        self._tests: list[Listed] = []
+        self._positions: dict[str, list[int]] = {}
+        self._collection_errors: dict[str, dict[str, str]] = {}
+        self._channel = Channel(given["CHANNEL"], given["STAMP"], self.rank)
+        self._greet(given["CONTROL"])
+        libc.buffer_stdout_by_line()
+        # Otherwise torch.cuda.is_available() starts CUDA, and no fork can use it.
+        os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+        self.trunk: Trunk | None = None
+        if given["FOREIGN_ROOT"] and given["ROOT"]:
+            from . import trunk
+
+            self.trunk = trunk.Trunk(given["FOREIGN_ROOT"], given["ROOT"])
+        if given["SWITCHES"]:
+            from .switches import Switches
+
+            Switches(given["SWITCHES"].split(","), self.note)
+        self.hazards = Hazards(self.fence)
+
+    def _greet(self, control: str) -> None:
+        self._pid = getpid()
+        self._control = Control(control)
+        output.connect(self._channel.fileno())
+        self._dump_stacks_to_channel()
+        libc.allow_debuggers()
+        self.send("hello")
+
+    def _dump_stacks_to_channel(self) -> None:
+        self._stacks_fd = self._channel.fileno()
+        faulthandler.enable(self._stacks_fd, all_threads=True)
+        faulthandler.register(signal.SIGRTMIN + 4, self._stacks_fd, all_threads=True)
+
+    @property
+    def in_charge(self) -> bool:
+        """False in a process that a test or a plugin has forked."""
+        return getpid() == self._pid
+
+    @property
+    def has_collection_errors(self) -> bool:
+        return bool(self._collection_errors)
+
+    def send(self, event: str, **members: object) -> None:
+        if not self.in_charge:
+            os._exit(0)  # A test forked and returned twice; only one of them may go on.
+        self._channel.send(event, **members)
+
+    def note(self, text: str) -> None:
+        if self.in_charge:
+            self.send("note", text=text)
+
+    def refuse(self, text: str) -> NoReturn:
+        output.flush()
+        self.send("refused", text=text)
+        forking.exit_now(2)
+
+    def collection_error(self, name: str, text: str, file: str = "") -> None:
+        self._collection_errors[name] = {"text": text, "file": file} if file else {"text": text}
+
+    def process_error(self, name: str, text: str) -> None:
+        output.flush()
+        self.send("entry", scope="process", name=name, text=text)
+
+    def await_work(
+        self, tests: list[Listed], jobs: int = 0, stop_after: int = 0, obstacle: str = ""
+    ) -> None:
+        """Ends collection. Returns in each process that is to run tests, be it this or a fork."""
+        self._tests = tests
+        for position, test in enumerate(tests):
+            self._positions.setdefault(printable(test.name), []).append(position)
+        self._report_collection()
+        self.check_outside_tests()
+        obstacle = self.hazards.verdict() or obstacle
+        ready: dict[str, object] = {"jobs": jobs, "stop_after": stop_after}
+        ready["forkable"] = self.rank is None and not obstacle
+        if obstacle and self.rank is None:
+            ready["reason"] = obstacle
+        self.send("ready", **ready)
+        while (command := self._control.receive())["command"] != "serve":
+            if command["command"] == "list":
+                self._list()
+                self.send("ready", **ready)
+            elif command["command"] == "fork":
+                self._fork(command)
+            elif command["command"] == "stop":
+                self._dismiss()
+        self.first_pass = bool(command.get("first_pass"))
+        self.slot, self.slots = command.get("slot", 0), command.get("slots", 1)
+        self._dump_stacks_to_channel()
+
+    def _report_collection(self) -> None:
+        output.flush()
+        self._report_foreign()
+        for name, members in self._collection_errors.items():
+            self.send("entry", scope="collection", name=name, **members)
+
+    def _report_foreign(self) -> None:
+        path = self.trunk.foreign_file() if self.trunk else None
+        if path:
+            self.send("foreign", text=path)
+
+    def _list(self) -> None:
+        if self.rank:
+            return
+        for start in range(0, len(self._tests), TESTS_PER_MESSAGE):
+            rows = [
+                [printable(test.name), printable(test.file), test.line]
+                + ([] if test.skipped is None else [printable(test.skipped)])
+                for test in self._tests[start : start + TESTS_PER_MESSAGE]
+            ]
+            self.send("listed", tests=rows)
+        self.on_listed()
+
+    def _fork(self, command: dict[str, Any]) -> None:
+        def announce(pid: int, text: str) -> None:
+            self._channel.send("forked", id=command["id"], pid=pid, text=text)
+
+        # The collector would touch, and so copy, every page that the fork shares.
+        gc.freeze()
+        if not forking.fork_worker(announce):
+            return
+        self.forked = True
+        for change in command.get("env") or ():
+            name, assigned, value = change.partition("=")
+            if assigned:
+                os.environ[name] = value
+            else:
+                os.environ.pop(name, None)
+        os.close(self._control.fileno())
+        server = self._channel
+        self._channel = Channel(command["channel"], command["stamp"], self.rank)
+        forking.redirect_all(server.fileno(), self._channel.fileno())
+        self._greet(command["control"])
+        self._report_collection()
+
+    def _dismiss(self) -> NoReturn:
+        if not self.forked:
+            gc.freeze()
+            self.on_dismissed()
+        self.exit_quickly()
+
+    def next_order(self) -> Order | None:
+        self.send("want")
+        command = self._control.receive()
+        if command["command"] != "run":
+            return None
+        name, position = command["name"], command.get("position", -1)
+        found = self._find(name, command.get("occurrence", 0), position)
+        return Order(command["id"], name, position, found)
+
+    def _find(self, name: str, occurrence: int, position: int) -> int | None:
+        namesakes = self._positions.get(name, [])
+        if namesakes:
+            return namesakes[occurrence] if occurrence < len(namesakes) else None
+        if not 0 <= position < len(self._tests):
+            return None
+        # Parameters may hold addresses or random values. On trunk, though, a different parameter
+        # is a different test, so only addresses may differ.
+        varying = r"0x[0-9a-f]{6,}" if self.trunk else r"(?s)\[.*"
+        same = re.sub(varying, "", name) == re.sub(varying, "", self._tests[position].name)
+        return position if same else None
+
+    def start(self, order: Order) -> None:
+        self.running = order
+        self.send("start", id=order.id)
+
+    def check_test(self) -> int:
+        """The sticky error that the running test has left, or 0."""
+        if self.running is None or self.running.found is None or not self.in_charge:
+            return 0
+        test = self._tests[self.running.found]
+        function = re.split(r"::|\.", test.name.partition("[")[0])[-1]
+        return self.fence.check(Place(test.file, test.line, function))
+
+    def end(self, ending: str, text: str = "", fault: int = 0) -> None:
+        """Does not return after a fault."""
+        assert self.running
+        output.flush()
+        self._report_foreign()
+        if fault:
+            self.send("fault", code=fault)
+            self._salvage()
+        self.send("end", id=self.running.id, ending=ending, text=text)
+        self.running = None
+        if fault:
+            self.send("done")
+            forking.exit_now(1)
+        if self._channel.fileno() != self._stacks_fd:
+            self._dump_stacks_to_channel()
+        output.connect(self._stacks_fd)
+
+    def end_with_process(self, ending: str, text: str) -> NoReturn:
+        """Ends the running test from another thread, when the test itself cannot be stopped."""
+        if self.running:
+            self._salvage()
+            self.send("end", id=self.running.id, ending=ending, text=text)
+            self.send("done")
+        os._exit(1)
+
+    def check_outside_tests(self) -> None:
+        """Does not return after a fault, which the runner then charges to the process."""
+        fault = self.fence.check()
+        if fault:
+            output.flush()
+            self.send("fault", code=fault)
+            self._salvage()
+            forking.exit_now(1)
+
+    def _salvage(self) -> None:
+        with contextlib.suppress(Exception):
+            self.on_abandon()
+
+    def finish(self) -> None:
+        """The events account for the run. A fork exits here; others shut down as they would."""
+        if self.forked:
+            self.exit_quickly()
+        self._say_done()
+
+    def exit_quickly(self) -> NoReturn:
+        forking.run_exit_handlers()
+        self._say_done()
+        forking.exit_now(0)
+
+    def _say_done(self) -> None:
+        self.check_outside_tests()
+        output.flush()
+        self.send("done")
+
+    def serve_nothing(self) -> NoReturn:
+        """For a suite that could not be collected at all: every test is absent."""
+        self.await_work([])
+        while order := self.next_order():
+            self.start(order)
+            self.end("absent")
+        self.exit_quickly()

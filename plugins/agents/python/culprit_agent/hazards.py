@@ -1,0 +1,159 @@
+"""Decides whether a fork of this process could run tests, and names the import that spoiled it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+from time import perf_counter, sleep
+from typing import Any, Callable
+
+from . import forking, imports, libc
+from .fence import Fence
+
+# Starting a runtime takes longer than this, so most small modules need no look.
+SECONDS_BETWEEN_LOOKS = 0.001
+# Threads that no test waits for, by the module of their code or by their name.
+HARMLESS_PYTHON_THREADS = ("tqdm", "pytest_rerunfailures")
+HARMLESS_NATIVE_THREADS = ("jemalloc_bg_thd",)
+OMP_PAUSE_SOFT = 1
+
+# Runtimes that do not survive a fork: a name, a module, and whether it has started.
+RUNTIMES: list[tuple[str, str, Callable[[Any], object]]] = [
+    ("CUDA", "torch.cuda", lambda cuda: cuda._initialized),
+    ("a JAX backend", "jax._src.xla_bridge", lambda bridge: bridge._backends),
+    ("TensorFlow", "tensorflow.python.eager.context", lambda eager: eager._context._initialized),
+    ("MPI", "mpi4py.MPI", lambda mpi: mpi.Is_initialized()),
+]
+
+
+def _thread_ids() -> set[int]:
+    try:
+        return {int(name) for name in os.listdir("/proc/self/task")}
+    except OSError:
+        return set()
+
+
+def _native_name(thread_id: int) -> str | None:
+    try:
+        with open(f"/proc/self/task/{thread_id}/comm", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return None
+
+
+def _is_harmless(thread: threading.Thread) -> bool:
+    code = getattr(thread, "_target", None) or thread
+    return str(getattr(code, "__module__", "")).startswith(HARMLESS_PYTHON_THREADS)
+
+
+def _hip_started() -> bool:
+    return any(
+        os.path.realpath(f"/proc/self/fd/{fd}") == "/dev/kfd" for fd in forking.open_descriptors()
+    )
+
+
+def _stop_idle_pools(libraries: set[str]) -> None:
+    """Both pools start again when they are next needed."""
+    for path in libraries:
+        if os.path.basename(path).startswith("libgomp"):
+            # A fork would wait for ever for the threads of GNU's pool.
+            with contextlib.suppress(AttributeError):
+                libc.loaded_library(path).omp_pause_resource_all(OMP_PAUSE_SOFT)
+    # OpenBLAS ends its threads whenever the process forks.
+    with contextlib.suppress(OSError):
+        pid = forking.fork()
+        if pid == 0:
+            os._exit(0)
+        forking.reap_later(pid)
+
+
+class Hazards:
+    """Watches imports from its creation until `verdict`."""
+
+    def __init__(self, fence: Fence) -> None:
+        self._fence = fence
+        self._importing: list[str] = []
+        self._origins: dict[int | str, str] = {}
+        self._obstacle = ""
+        self._last_look = 0.0
+        self._look()
+        imports.observe(self)
+
+    def loading(self, name: str) -> None:
+        self._glance()
+        self._importing.append(name)
+
+    def loaded(self, name: str, succeeded: bool) -> None:
+        self._glance()
+        self._importing.remove(name)
+
+    def forbid(self, deed: str) -> None:
+        """What is being imported has done something that its forks must not share."""
+        self._obstacle = self._obstacle or f"{self._importer()} {deed}"
+
+    def _importer(self) -> str:
+        if not self._importing:
+            return "starting the suite"
+        outer, inner = self._importing[0], self._importing[-1]
+        return f"importing {inner}" + (f" (from {outer})" if outer != inner else "")
+
+    def _glance(self) -> None:
+        # Only the outermost import is looked at for certain, so at least it is named rightly.
+        if len(self._importing) <= 1 or perf_counter() - self._last_look > SECONDS_BETWEEN_LOOKS:
+            self._look()
+
+    def _look(self) -> None:
+        if self._obstacle:
+            return
+        runtime = self._started_runtime()
+        if runtime:
+            self.forbid(f"started {runtime}")
+        for thread_id in _thread_ids() - self._origins.keys():
+            self._origins[thread_id] = self._importer()
+        self._last_look = perf_counter()
+
+    def _started_runtime(self) -> str | None:
+        if self._fence.device_count() is not None:
+            return "CUDA"
+        for name, module, has_started in RUNTIMES:
+            with contextlib.suppress(AttributeError):
+                if module in sys.modules and has_started(sys.modules[module]):
+                    return name
+        return None
+
+    def _needed_thread(self) -> tuple[int, str] | None:
+        python_threads = {thread.native_id or 0: thread for thread in threading.enumerate()}
+        for thread_id, thread in python_threads.items():
+            if thread is not threading.current_thread() and not _is_harmless(thread):
+                return thread_id, thread.name
+        if not _thread_ids() - python_threads.keys():
+            return None
+        libraries = libc.mapped_code()
+        _stop_idle_pools(libraries)
+        harmless: set[str | None] = {None, *HARMLESS_NATIVE_THREADS}
+        if any(os.path.basename(path).startswith(("libomp", "libiomp")) for path in libraries):
+            # LLVM's and Intel's pools start afresh in a fork. Their threads have no name.
+            harmless.add(_native_name(os.getpid()))
+        for pause in (0, 0.002, 0.02):  # A thread stays listed for a moment after it is joined.
+            sleep(pause)
+            names = {id: _native_name(id) for id in _thread_ids() - python_threads.keys()}
+            needed = [(id, str(name)) for id, name in names.items() if name not in harmless]
+            if not needed:
+                return None
+        return min(needed)
+
+    def verdict(self) -> str:
+        """Why forking is unsafe; empty if it is safe."""
+        imports.stop_observing(self)
+        self._look()
+        if self._obstacle:
+            return self._obstacle
+        if _hip_started():
+            return "importing the suite started HIP"
+        thread = self._needed_thread()
+        if thread:
+            origin = self._origins.get(thread[0], self._importer())
+            return f"{origin} started a thread ({thread[1]})"
+        return ""

@@ -1,0 +1,63 @@
+"""The few things that only the C library can do. Without ctypes they do nothing."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+try:
+    import ctypes
+except ImportError:
+    AVAILABLE = False
+else:
+    AVAILABLE = True
+    _libc = ctypes.CDLL(None)
+    _stdout = ctypes.c_void_p.in_dll(_libc, "stdout")
+
+PR_SET_PTRACER = 0x59616D61
+LINE_BUFFERED = 1
+
+
+def allow_debuggers() -> None:
+    """Yama lets only ancestors attach, and the debugger that inspects a hang is not one."""
+    if AVAILABLE:
+        _libc.prctl(PR_SET_PTRACER, ctypes.c_ulong(-1), 0, 0, 0)
+
+
+def buffer_stdout_by_line() -> None:
+    if AVAILABLE:
+        _libc.setvbuf(_stdout, None, LINE_BUFFERED, ctypes.c_size_t(0))
+
+
+def flush_stdout() -> None:
+    if AVAILABLE:
+        _libc.fflush(_stdout)
+
+
+def loaded_library(name: str) -> Any:
+    """The library if the process has loaded it already, else None."""
+    if not AVAILABLE:
+        return None
+    try:
+        return ctypes.CDLL(name, mode=os.RTLD_NOLOAD | os.RTLD_LAZY)
+    except OSError:
+        return None
+
+
+def mapped_code() -> set[str]:
+    """The paths of the files that are mapped for execution."""
+    try:
+        with open("/proc/self/maps", "rb") as maps:
+            rows = [line.rstrip(b"\n").split(None, 5) for line in maps]
+    except OSError:
+        return set()
+    return {os.fsdecode(row[5]) for row in rows if len(row) == 6 and b"x" in row[1]}
+
+
+def code_size() -> bytes:
+    """Changes when `mapped_code` does, and costs much less."""
+    try:
+        with open("/proc/self/status", "rb") as status:
+            return status.read().partition(b"VmLib:")[2].partition(b"\n")[0] or b"unknown"
+    except OSError:
+        return b"unknown"

@@ -1,0 +1,89 @@
+"""The command's options that the runner takes over, and those that it cannot honour."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+from collections import Counter
+from typing import Any, NamedTuple
+
+import pytest
+
+_NEEDS_TERMINAL = "it needs a terminal; use `culprit repro` or plain pytest"
+_RUNS_NOTHING = "it runs no tests; use plain pytest"
+# By destination: the flag, and why it is refused.
+REFUSED = {
+    "usepdb": ("--pdb", _NEEDS_TERMINAL),
+    "trace": ("--trace", _NEEDS_TERMINAL),
+    "looponfail": ("--looponfail", _NEEDS_TERMINAL),
+    "setupplan": ("--setup-plan", _RUNS_NOTHING),
+    "setuponly": ("--setup-only", _RUNS_NOTHING),
+    "collectonly": ("--collect-only", "it runs no tests; use `culprit list`"),
+    "showfixtures": ("--fixtures", _RUNS_NOTHING),
+    "show_fixtures_per_test": ("--fixtures-per-test", _RUNS_NOTHING),
+    "markers": ("--markers", _RUNS_NOTHING),
+    "cacheshow": ("--cache-show", _RUNS_NOTHING),
+    "help": ("--help", _RUNS_NOTHING),
+    "version": ("--version", _RUNS_NOTHING),
+    "stepwise": ("--stepwise", "use -x with --lf"),
+    "stepwise_skip": ("--stepwise-skip", "use --maxfail=2 with --lf"),
+    "stepwise_reset": ("--stepwise-reset", "use -x"),
+    "tx": ("--tx", "culprit starts the workers; use -n, or --shard for other machines"),
+}
+# Plugins that write one file for the whole run: pytest's own, PyTorch's, reportlog, html and
+# json-report.
+RESULT_FILES = ("xmlpath", "xmlpath_reruns", "report_log", "htmlpath", "json_report")
+
+
+class Wishes(NamedTuple):
+    jobs: int = 0  # -1: auto
+    stop_after: int = 0
+    dist: str = "no"
+
+
+def refusal(option: argparse.Namespace) -> str | None:
+    for destination, (flag, reason) in REFUSED.items():
+        if getattr(option, destination, None):
+            return f"pytest's {flag} cannot be honoured: {reason}"
+    if getattr(option, "dist", None) == "each" and getattr(option, "numprocesses", None):
+        return "pytest's --dist=each cannot be honoured: each test has one result"
+    return None
+
+
+def _jobs(option: argparse.Namespace) -> int:
+    asked: Any = getattr(option, "numprocesses", None) or 0
+    if asked in ("auto", "logical"):
+        asked = -1
+        with contextlib.suppress(KeyError, ValueError):
+            asked = int(os.environ["PYTEST_XDIST_AUTO_NUM_WORKERS"])
+    limit = getattr(option, "maxprocesses", None)
+    if limit:
+        asked = min(len(os.sched_getaffinity(0)) if asked < 0 else asked, limit)
+    return int(asked)
+
+
+def take_over(option: argparse.Namespace) -> Wishes:
+    """Leaves one process that runs every test it is given."""
+    wishes = Wishes(_jobs(option), option.maxfail or 0, getattr(option, "dist", "no"))
+    if hasattr(option, "numprocesses"):
+        option.numprocesses, option.dist, option.distload, option.tx = 0, "no", False, []
+    option.maxfail = 0
+    return wishes
+
+
+def keeps_tests_together(dist: str, items: list[pytest.Item]) -> bool:
+    """Whether xdist would promise some of these tests the same worker."""
+    if dist == "loadgroup":
+        return any(item.get_closest_marker("xdist_group") for item in items)
+    if dist in ("loadfile", "loadscope"):
+        return max(Counter(item.path for item in items).values(), default=0) > 1
+    return False
+
+
+def narrow_to_existing(config: pytest.Config) -> bool:
+    """On trunk, a file or test that the change adds is absent, not a usage error."""
+    paths = dict.fromkeys(argument.partition("::")[0] for argument in config.args)
+    folder = config.invocation_params.dir
+    config.args[:] = [path for path in paths if config.option.pyargs or (folder / path).exists()]
+    return bool(config.args)

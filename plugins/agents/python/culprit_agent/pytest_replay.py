@@ -1,0 +1,151 @@
+"""Writes the command's result files by playing the first pass's reports to its plugins.
+
+This process stands where xdist's controller does: it collects nothing and runs nothing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import time
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from . import measuring, pytest_options
+from .pytest_records import GuardedCache
+from .pytest_terminal import Gate
+
+# pytest.c tells this from pytest's own statuses.
+TOO_LITTLE_COVERAGE = 10
+
+
+def _lines(path: str) -> Iterator[Any]:
+    with open(path, encoding="utf-8") as file:
+        for line in file:
+            with contextlib.suppress(ValueError):  # A worker may have died in mid-line.
+                yield json.loads(line)
+
+
+def _stand_ins(name: str, location: Any, result: dict[str, Any]) -> Iterator[pytest.TestReport]:
+    """Reports for a test whose ending pytest did not see, such as a crash or a GPU fault."""
+    ending, text = result["ending"], result["text"] or result["ending"]
+    outcome: Any = ending if ending in ("passed", "skipped") else "failed"
+    longrepr = {"passed": None, "skipped": (location[0], location[1] or 0, text)}.get(outcome, text)
+    place = (location[0], location[1], location[2])
+    yield pytest.TestReport(name, place, {}, "passed", None, "setup")
+    yield pytest.TestReport(name, place, {}, outcome, longrepr, "call", duration=result["duration"])
+    yield pytest.TestReport(name, place, {}, "passed", None, "teardown")
+
+
+def _backdate(junit: Any, seconds: float) -> None:
+    """The suite's time is that of the run, not of this process."""
+    start = getattr(junit, "suite_start", None)
+    if start is None:
+        junit.suite_start_time -= seconds
+        return
+    for clock in ("time", "perf_count"):
+        object.__setattr__(start, clock, getattr(start, clock) - seconds)
+
+
+class Replay:
+    def __init__(self) -> None:
+        self._results = os.environ.pop("CULPRIT_RESULTS")
+        self._scratch = os.environ.pop("CULPRIT_SCRATCH")
+        self._gate = Gate()
+        self._failures: int | None = None
+        self._too_little_coverage = False
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        pytest_options.take_over(early_config.known_args_namespace)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        pytest_options.take_over(config.option)
+        config.option.basetemp = None
+        GuardedCache(self._scratch, config).writable = False
+        outcome = yield
+        if not outcome.excinfo and self._failures is not None:
+            outcome.force_result(TOO_LITTLE_COVERAGE if self._too_little_coverage else 0)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._gate.install(session.config)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> bool:
+        return True
+
+    def _read_records(self) -> tuple[dict[int, Any], list[tuple[str, str]]]:
+        tests: dict[int, Any] = {}
+        properties: dict[tuple[str, str], None] = {}
+        for path in glob.glob(os.path.join(glob.escape(self._scratch), "records", "*")):
+            for record in _lines(path):
+                if "properties" in record:
+                    properties.update(dict.fromkeys(map(tuple, record["properties"])))
+                elif record["time"] >= tests.get(record["position"], record)["time"]:
+                    tests[record["position"]] = record
+        return tests, list(properties)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        config, hook = session.config, session.config.hook
+        collection = next(_lines(os.path.join(self._scratch, "collection.json")))
+        records, properties = self._read_records()
+
+        def revive(data: object) -> Any:
+            report = hook.pytest_report_from_serializable(config=config, data=data)
+            if isinstance(report.longrepr, list):
+                report.longrepr = tuple(report.longrepr)
+            return report
+
+        for data in collection["reports"]:
+            hook.pytest_collectreport(report=revive(data))
+        tests = zip(collection["names"], collection["locations"], _lines(self._results))
+        for position, (name, location, result) in enumerate(tests):
+            if result["ending"] == "unfinished":
+                continue
+            record = records.get(position)
+            seen = record and record["ending"] == result["ending"] and record["reports"]
+            session.testscollected += 1
+            hook.pytest_runtest_logstart(nodeid=name, location=tuple(location))
+            for report in map(revive, seen) if seen else _stand_ins(name, location, result):
+                hook.pytest_runtest_logreport(report=report)
+            hook.pytest_runtest_logfinish(nodeid=name, location=tuple(location))
+        self._prepare_plugins(config, properties, time.time() - collection["started"])
+        self._failures = session.testsfailed
+        return True
+
+    def _prepare_plugins(self, config: Any, properties: list[tuple[str, str]], age: float) -> None:
+        for plugin in config.pluginmanager.get_plugins():
+            if type(plugin).__name__ == "LogXML":
+                known = plugin.global_properties
+                known += [pair for pair in properties if pair not in known]
+                with contextlib.suppress(AttributeError):
+                    _backdate(plugin, age)
+        controller = getattr(config.pluginmanager.get_plugin("_cov"), "cov_controller", None)
+        if controller:
+            measuring.gather(self._scratch, os.path.abspath(controller.cov.config.data_file))
+            # This process imports nothing, which coverage would warn of.
+            controller.cov._warn = lambda *arguments, **keywords: None
+            controller.cov._inorout.warn = controller.cov._warn
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        plugins = session.config.pluginmanager
+        coverage: Any = plugins.get_plugin("_cov")
+        if coverage and self._failures is not None:
+            self._too_little_coverage = session.testsfailed > self._failures
+            if plugins.has_plugin("terminalreporter"):
+                self._gate.is_open = True
+                coverage.pytest_terminal_summary(plugins.get_plugin("terminalreporter"))
+                self._gate.is_open = False
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        self._failures = None
+        print(excrepr)

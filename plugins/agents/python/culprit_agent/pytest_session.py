@@ -1,0 +1,186 @@
+"""One pytest process from start to end: options, collection, becoming a worker, the exit."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import pytest
+from _pytest.capture import DontReadFromInput
+from _pytest.config import ConftestImportFailure
+
+from . import output, pytest_options, tracebacks
+from .agent import Agent, Listed
+from .pytest_identity import Identity
+from .pytest_records import Records
+from .pytest_terminal import Gate
+from .pytest_worker import Worker, Wrapper, skip_reason
+
+
+def _listed(item: pytest.Item, root: str) -> Listed:
+    file, line, _ = item.location
+    return Listed(item.nodeid, os.path.normpath(os.path.join(root, file)), (line or 0) + 1)
+
+
+def _session_wide_hooks(config: pytest.Config) -> str:
+    """Forks would share what such a conftest starts, and the first to finish would end it."""
+    for plugin in config.pluginmanager.get_plugins():
+        file = str(getattr(plugin, "__file__", ""))
+        hooks = ("pytest_sessionstart", "pytest_sessionfinish")
+        if file.endswith("conftest.py") and all(hasattr(plugin, hook) for hook in hooks):
+            return f"{os.path.relpath(file, config.rootpath)} pairs {' with '.join(hooks)}"
+    return ""
+
+
+class Session:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._gate = Gate()
+        self._records = Records(agent)
+        self._identity = Identity(agent)
+        self._wishes = pytest_options.Wishes()
+        self._root = ""
+        self._skipped: dict[str, str] = {}
+        self._worker: Worker | None = None
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
+        option = early_config.known_args_namespace
+        early_config.add_cleanup(self._refuse_bad_arguments)
+        self._refuse_flags(option)
+        self._identity.before_imports(pytest_options.take_over(option).jobs)
+        self._records.before_imports(option)
+        # Captured output is lost in a crash, and the runner attributes output by itself.
+        if option.capture in ("fd", "sys"):
+            sys.stdin = DontReadFromInput()
+        option.capture = "no"
+        outcome = yield
+        error = outcome.excinfo[1] if outcome.excinfo else None
+        if isinstance(error, ConftestImportFailure):
+            name = os.path.relpath(error.path, early_config.rootpath)
+            text = tracebacks.describe(error.__cause__ or error)
+            self._agent.collection_error(name, text, str(error.path))
+            self._agent.serve_nothing()
+
+    def _refuse_flags(self, option: Any) -> None:
+        refusal = pytest_options.refusal(option)
+        if refusal:
+            self._agent.refuse(refusal)
+
+    def _refuse_bad_arguments(self) -> None:
+        """No hook is told when parsing fails, but clean-ups run while the error is handled."""
+        error = sys.exc_info()[1]
+        if isinstance(error, pytest.UsageError) and not self._agent.has_collection_errors:
+            lines = "\n".join(map(str, error.args)).strip().splitlines()
+            problems = [line.partition(": error: ")[2] for line in lines if ": error: " in line]
+            self._agent.refuse("pytest: " + "; ".join(problems or lines))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
+        self._refuse_flags(config.option)
+        self._wishes = pytest_options.take_over(config.option)
+        self._records.before_configure(config)
+        self._identity.before_configure(config)
+        outcome = yield
+        if outcome.excinfo:
+            if self._worker is None and self._agent.has_collection_errors:
+                self._agent.serve_nothing()  # A test was named in a file that does not import.
+        elif self._worker and self._accounts_for(self._worker, int(outcome.get_result())):
+            self._agent.finish()
+            # A launcher would end the other ranks before they had finished.
+            outcome.force_result(0)
+
+    def _accounts_for(self, worker: Worker, status: int) -> bool:
+        if self._agent.running or status == pytest.ExitCode.INTERNAL_ERROR:
+            return False
+        expected = {0, pytest.ExitCode.NO_TESTS_COLLECTED}
+        if worker.failures or self._agent.has_collection_errors:
+            expected.add(pytest.ExitCode.TESTS_FAILED)
+        if status not in expected and not (worker.interrupted and worker.failures):
+            text = f"a hook or plugin made pytest exit with status {status}"
+            self._agent.process_error("pytest exit status", text)
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._gate.install(session.config)
+        self._root = str(session.config.rootpath)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> bool | None:
+        if self._agent.trunk and not pytest_options.narrow_to_existing(session.config):
+            return True
+        return None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
+        is_file = isinstance(collector, pytest.File)
+        if is_file:
+            self._agent.hazards.loading(collector.nodeid)
+        outcome = yield
+        if is_file:
+            self._agent.hazards.loaded(collector.nodeid, True)
+        call = None if outcome.excinfo else getattr(outcome.get_result(), "call", None)
+        if call and call.excinfo:
+            error = call.excinfo.value
+            if isinstance(error, (collector.CollectError, ConftestImportFailure)):
+                error = error.__cause__
+            if error:
+                outcome.get_result().culprit_text = tracebacks.describe(error)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            text = getattr(report, "culprit_text", None) or report.longreprtext
+            self._agent.collection_error(
+                report.nodeid or "collection", text, self._file(report.nodeid)
+            )
+        elif report.skipped:
+            self._skipped[report.nodeid] = skip_reason(report)
+        if not report.passed:
+            self._records.add_collection_report(report)
+
+    def _file(self, node: str) -> str:
+        path = os.path.join(self._root, node.partition("::")[0])
+        return path if os.path.isfile(path) else ""
+
+    def _jobs(self, items: list[pytest.Item]) -> int:
+        jobs, dist = self._wishes.jobs, self._wishes.dist
+        if jobs not in (0, 1) and pytest_options.keeps_tests_together(dist, items):
+            self._agent.note(f"--dist={dist} keeps tests together, so one worker runs them all")
+            return 0
+        return jobs
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        config, agent = session.config, self._agent
+        tests = [_listed(item, self._root) for item in session.items]
+        for name, reason in self._skipped.items():
+            tests.append(Listed(name, self._file(name), 0, reason))
+        agent.on_listed = lambda: self._records.write_plan(session, tests, self._wishes.jobs)
+        agent.on_dismissed = config._ensure_unconfigure
+        self._identity.after_collection()
+        agent.await_work(
+            tests, self._jobs(session.items), self._wishes.stop_after, _session_wide_hooks(config)
+        )
+        if agent.forked:
+            # The server configured the plugins, and other workers still rely on that.
+            config._ensure_unconfigure = lambda: None  # type: ignore[method-assign]
+        self._identity.become_worker(config)
+        self._records.become_worker(session)
+        self._worker = Worker(agent, self._gate, self._records)
+        config.pluginmanager.register(self._worker, "culprit-worker")
+        self._worker.run(session, self._skipped)
+        return True
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Wrapper:
+        yield
+        self._records.close()
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if not self._agent.running:
+            output.say(tracebacks.describe(excinfo.value))
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        output.say(tracebacks.describe(excinfo.value))

@@ -1,0 +1,99 @@
+"""Runs a module or script as Python would, and steps in when it hands its tests to unittest."""
+
+from __future__ import annotations
+
+import os
+import runpy
+import sys
+import unittest
+from typing import Any
+
+from . import tracebacks
+from .agent import Agent
+from .unittest_worker import Collection, Worker
+
+USE_COMMAND = "run it with --framework command"
+USAGE_STATUS = 2
+NO_TESTS_STATUS = 5
+
+
+def _writes_xml(runner: object) -> bool:
+    kind = runner if isinstance(runner, type) else type(runner)
+    return "xml" in f"{kind.__module__}.{kind.__name__}".lower()
+
+
+class _Interception:
+    def __init__(self, agent: Agent, name: str) -> None:
+        self._agent = agent
+        self._name = name
+        self._run_tests = unittest.TestProgram.runTests
+        self.worker: Worker | None = None
+        unittest.TestProgram.runTests = lambda program: self._run(program)  # type: ignore[method-assign,assignment]
+
+    def _run(self, program: Any) -> None:
+        agent = self._agent
+        if not agent.in_charge or (self.worker and self.worker.is_running):
+            return self._run_tests(program)  # A test's own use of unittest.
+        if self.worker:
+            text = f"{self._name} runs unittest more than once; {USE_COMMAND}"
+            agent.process_error("unittest.main", text)
+            agent.exit_quickly()
+        collection = Collection(program.test)
+        for name, text in collection.errors.items():
+            agent.collection_error(name, text)
+        fails_fast = program.failfast or getattr(program.testRunner, "failfast", False)
+        agent.await_work(collection.listed(), stop_after=int(bool(fails_fast)))
+        if not agent.first_pass and _writes_xml(program.testRunner):
+            program.testRunner = None
+        self.worker = Worker(agent, collection)
+        program.test = self.worker
+        return self._run_tests(program)
+
+
+def _run_target(words: list[str]) -> None:
+    if words[0] == "-m":
+        sys.argv[:] = words[1:]
+        runpy.run_module(words[1], run_name="__main__", alter_sys=True)
+    else:
+        sys.argv[:] = words
+        runpy.run_path(os.path.abspath(words[0]), run_name="__main__")
+
+
+def _exit_before_tests(agent: Agent, name: str, status: object) -> None:
+    if not status:
+        agent.refuse(f"{name} ended without giving unittest any tests to run; {USE_COMMAND}")
+    if status == USAGE_STATUS:
+        agent.refuse(f"{name} rejected its arguments: {' '.join(sys.argv[1:])}")
+    sys.exit(status)  # type: ignore[arg-type]
+
+
+def launch(words: list[str], adds_folder: bool) -> None:
+    is_module = words[0] == "-m"
+    name = words[1] if is_module else words[0]
+    if adds_folder:
+        sys.path.insert(0, os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
+    agent = Agent()
+    if not is_module and not os.path.exists(name):
+        if agent.trunk:
+            agent.serve_nothing()
+        agent.refuse(f"python cannot open {name}: no such file")
+    interception = _Interception(agent, name)
+    status: object = 0
+    try:
+        _run_target(words)
+    except SystemExit as request:
+        status = request.code
+    except Exception as error:
+        if interception.worker:
+            raise
+        agent.collection_error(os.path.relpath(name), tracebacks.describe(error))
+        agent.serve_nothing()
+    worker = interception.worker
+    if worker is None:
+        _exit_before_tests(agent, name, status)
+    elif agent.running:
+        sys.exit(status)  # type: ignore[arg-type]
+    else:
+        if status and status != NO_TESTS_STATUS and not worker.failures:
+            agent.process_error("exit status", f"{name} exited with {status!r} after its tests")
+        agent.finish()

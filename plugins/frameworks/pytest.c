@@ -1,0 +1,279 @@
+/* pytest: loads the agent as a plugin, and afterwards writes what the command asked for. */
+#include "base/files.h"
+#include "base/text.h"
+#include "frameworks/python.h"
+
+#include <jansson.h>
+#include <sys/wait.h>
+
+#define PLUGIN_OPTION "-p culprit_agent.pytest_plugin"
+
+enum {
+	TOO_LITTLE_COVERAGE = 10, /* the exit status of pytest_replay.py */
+	REPLAY_SECONDS = 1800,
+};
+
+static bool is_pytest(const char *name)
+{
+	static const char *const names[] = {"pytest", "py.test", "pytest-3", "py.test-3", NULL};
+
+	return name && string_index(names, path_name(name)) >= 0;
+}
+
+static bool pytest_recognises(const struct command *command)
+{
+	struct python_command python;
+
+	python_command_parse(&python, command);
+	return is_pytest(python.program) || is_pytest(python.module) || is_pytest(python.script);
+}
+
+static int pytest_open(void **suite, const struct suite_setup *setup, struct listing *listing,
+		       struct buf *output, struct error *err)
+{
+	static const char *const informative[] = {"--version", "-V", NULL};
+	struct python_command python;
+
+	python_command_parse(&python, setup->command);
+	if (python.ignores_environment)
+		return error_set(err, ERR_USAGE,
+				 "python's %s cannot be honoured: it keeps culprit's plugin from "
+				 "loading; drop it, or use --framework command",
+				 python.ignores_environment);
+	/* pytest answers these before it loads any plugin. */
+	VEC_EACH (word, &setup->command->argv)
+		if (string_index(informative, *word) >= 0)
+			return error_set(err, ERR_USAGE,
+					 "pytest's %s cannot be honoured: it runs no tests", *word);
+	*suite = (void *)setup;
+	return 0;
+}
+
+/* Through the environment, so that it also reaches a pytest behind a wrapper script. */
+static void load_plugin(const struct suite_setup *setup, struct strvec *env)
+{
+	const char *given = env_get(env, "PYTEST_ADDOPTS");
+	char *options = given && *given ? xasprintf(PLUGIN_OPTION " %s", given) : NULL;
+	char *folder = python_agent_folder(setup);
+
+	env_set(env, "PYTEST_ADDOPTS", options ? options : PLUGIN_OPTION);
+	env_add_path(env, "PYTHONPATH", folder, false);
+	env_set(env, "CULPRIT_SCRATCH", setup->scratch);
+	free(folder);
+	free(options);
+}
+
+/* `env PYTHONPATH=src pytest` would drop the plugin, so such words move to the environment. */
+static void absorb_assignments(struct command *command)
+{
+	struct strvec *argv = &command->argv, changes = {0};
+
+	if (!string_equals(path_name(argv->items[0]), "env"))
+		return;
+	while (argv->len > 2 && argv->items[1][0] != '-' && strchr(argv->items[1], '=')) {
+		strvec_push(&changes, argv->items[1]);
+		strvec_remove(argv, 1);
+	}
+	env_apply(&command->env, &changes);
+	strvec_release(&changes);
+}
+
+static int pytest_start(void **process, void *suite, const struct batch *batch,
+			struct command *command, struct sink *sink, struct error *err)
+{
+	*process = suite;
+	absorb_assignments(command);
+	load_plugin(suite, &command->env);
+	return 0;
+}
+
+/* What the agent wrote as it listed the tests; see pytest_records.py. NULL if it never did. */
+static json_t *load_plan(const struct suite_setup *setup)
+{
+	char *path = path_join(setup->scratch, "plan.json");
+	json_t *plan = json_load_file(path, 0, NULL);
+
+	free(path);
+	return plan;
+}
+
+/* The agent's list, read one test at a time since it may hold a million. */
+struct test_reader {
+	FILE *file;
+	char *name, *argument;
+	size_t name_size, argument_size;
+};
+
+static void test_reader_init(struct test_reader *reader, const struct suite_setup *setup)
+{
+	char *path = path_join(setup->scratch, "tests");
+
+	*reader = (struct test_reader){.file = fopen(path, "re")};
+	free(path);
+}
+
+static bool test_reader_next(struct test_reader *reader)
+{
+	return reader->file && getdelim(&reader->name, &reader->name_size, 0, reader->file) > 0 &&
+	       getdelim(&reader->argument, &reader->argument_size, 0, reader->file) > 0;
+}
+
+static void test_reader_release(struct test_reader *reader)
+{
+	if (reader->file)
+		fclose(reader->file);
+	free(reader->name);
+	free(reader->argument);
+}
+
+/* What --lf reads next time. As for pytest, a cache that cannot be written is no error. */
+static void update_last_failed(const struct suite_setup *setup, json_t *plan,
+			       const struct first_result *results, size_t count)
+{
+	const char *path = json_string_value(json_object_get(plan, "last_failed_path"));
+	json_t *failed = json_object_get(plan, "last_failed");
+	struct test_reader reader;
+	char *folder, *text;
+
+	if (!path || !*path || !json_is_object(failed))
+		return;
+	test_reader_init(&reader, setup);
+	for (size_t at = 0; at < count && test_reader_next(&reader); at++) {
+		enum ending ending = results[at].ending;
+
+		if (ending_is_failure(ending))
+			json_object_set_new(failed, reader.name, json_true());
+		else if (ending == ENDING_PASSED || ending == ENDING_SKIPPED)
+			json_object_del(failed, reader.name);
+	}
+	test_reader_release(&reader);
+	if (!json_object_size(failed) && !file_exists(path))
+		return;
+	folder = path_parent(path);
+	text = json_dumps(failed, JSON_INDENT(2));
+	if (text && dir_create(folder, NULL) == 0)
+		file_write(path, span_of(text), NULL);
+	free(text);
+	free(folder);
+}
+
+static int write_results(const char *path, const struct first_result *results, size_t count,
+			 struct error *err)
+{
+	struct new_file file;
+	struct buf text = {0};
+
+	if (new_file_open(&file, path, err) != 0)
+		return -1;
+	for (size_t at = 0; at < count; at++) {
+		json_t *line;
+
+		buf_truncate(&text, 0);
+		text_clean(&text, span_of(results[at].text));
+		line = json_pack("{sssfss}", "ending", ending_names[results[at].ending], "duration",
+				 results[at].duration, "text", buf_string(&text));
+		json_dumpf(line, file.stream, JSON_COMPACT);
+		fputc('\n', file.stream);
+		json_decref(line);
+	}
+	buf_release(&text);
+	return new_file_commit(&file, err);
+}
+
+static int judge_replay(const struct command_result *result, struct error *err)
+{
+	if (command_succeeded(result))
+		return 0;
+	if (WIFEXITED(result->wait_status) &&
+	    WEXITSTATUS(result->wait_status) == TOO_LITTLE_COVERAGE)
+		return error_set(err, ERR_USAGE,
+				 "coverage is below what --cov-fail-under requires");
+	return error_set(err, ERR_SYSTEM, "pytest could not write its result files");
+}
+
+/* Runs pytest once more, with no tests, for its plugins to write their files. */
+static int replay(const struct suite_setup *setup, const struct first_result *results, size_t count,
+		  struct buf *output, struct error *err)
+{
+	const struct command_options options = {.timeout = REPLAY_SECONDS};
+	char *path = path_join(setup->scratch, "results");
+	struct command_result result;
+	struct command command = {0};
+	int rc = write_results(path, results, count, err);
+
+	command_copy(&command, setup->command);
+	if (!command.env.len)
+		env_inherit(&command.env);
+	absorb_assignments(&command);
+	load_plugin(setup, &command.env);
+	env_set(&command.env, "CULPRIT_RESULTS", path);
+	if (rc == 0)
+		rc = command_run(&command, &options, output, &result, err);
+	if (rc == 0)
+		rc = judge_replay(&result, err);
+	command_release(&command);
+	free(path);
+	return rc;
+}
+
+static int pytest_conclude(void *suite, const struct first_result *results, struct buf *output,
+			   struct error *err)
+{
+	json_t *plan = load_plan(suite);
+	size_t count = (size_t)json_integer_value(json_object_get(plan, "count"));
+	int rc = 0;
+
+	update_last_failed(suite, plan, results, count);
+	if (json_is_true(json_object_get(plan, "replay")))
+		rc = replay(suite, results, count, output, err);
+	json_decref(plan);
+	return rc;
+}
+
+/* The last one, since an option's value may be the same word, as in `--cov tests tests`. */
+static void remove_last(struct strvec *argv, const char *word)
+{
+	for (size_t at = argv->len - 1; at > 0; at--) {
+		if (string_equals(argv->items[at], word)) {
+			strvec_remove(argv, at);
+			return;
+		}
+	}
+}
+
+static void pytest_plain_command(void *suite, const struct listing *listing,
+				 const struct intvec *tests, struct command *command)
+{
+	json_t *plan = load_plan(suite), *paths = json_object_get(plan, "paths");
+	struct test_reader reader;
+	size_t first;
+
+	for (size_t at = 0; at < json_array_size(paths); at++)
+		remove_last(&command->argv, json_string_value(json_array_get(paths, at)));
+	if (json_is_true(json_object_get(plan, "parallel")))
+		strvec_push(&command->argv, "-n0");
+	first = command->argv.len;
+	VEC_EACH (test, tests)
+		strvec_push(&command->argv, listing->tests.items[*test].name);
+	/* A name is relative to pytest's root folder, and an argument to the command's. */
+	test_reader_init(&reader, suite);
+	for (int position = 0; test_reader_next(&reader); position++)
+		for (size_t at = 0; at < tests->len; at++)
+			if (tests->items[at] == position)
+				string_replace(&command->argv.items[first + at],
+					       xstrdup(reader.argument));
+	test_reader_release(&reader);
+	json_decref(plan);
+}
+
+const struct framework pytest_framework = {
+	.name = "pytest",
+	.fed = true,
+	.recognises = pytest_recognises,
+	.open = pytest_open,
+	.close = python_suite_close,
+	.start = pytest_start,
+	.finish = python_process_finish,
+	.conclude = pytest_conclude,
+	.plain_command = pytest_plain_command,
+};

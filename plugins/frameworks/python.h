@@ -1,0 +1,24 @@
+/* What the pytest and unittest plugins share: reading a Python command, and finding the agent. */
+#pragma once
+
+#include "exec/framework.h"
+
+extern const struct framework pytest_framework, unittest_framework;
+
+/* What a command such as `uv run python -X dev -m pytest -k gemm` runs. Borrows from it. */
+struct python_command {
+	const char *program; /* the name of the program behind any `env` or `uv run` */
+	const char *module;  /* what an interpreter was given with -m, or NULL */
+	const char *script;  /* or the file that it was given */
+	size_t target;       /* the position of the word that holds the -m, or of the file */
+	const char *ignores_environment; /* the interpreter's word that holds -I or -E, or NULL */
+};
+
+void python_command_parse(struct python_command *out, const struct command *command);
+
+/* The folder that holds the package culprit_agent. The caller frees it. */
+char *python_agent_folder(const struct suite_setup *setup);
+
+/* The agent sends the events, so a suite is only its setup and a process needs no state. */
+void python_suite_close(void *suite);
+void python_process_finish(void *process, int wait_status, bool stopped);
