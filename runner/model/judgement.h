@@ -31,7 +31,9 @@ struct tally {
 struct judgement {
 	enum verdict verdict;
 	struct cause *cause;          /* owned; the most accurate account, and never NULL */
-	const struct attempt *source; /* the attempt that it mainly comes from */
+	const struct attempt *source; /* the attempt that it mainly comes from; NULL if none ran */
+	/* Reruns here, without the first failure; and trunk's runs, with those that failed alike.
+	 */
 	struct tally here, trunk;
 	/* Plain sentences, which may quote test output: reports must escape them. */
 	char *evidence;            /* "failed 9 of 30 runs here, 0 of 50 on trunk" */
@@ -39,7 +41,11 @@ struct judgement {
 	struct strvec polluted_by; /* test names */
 	struct intvec after;       /* the predecessors that it needs in order to fail */
 	struct method method;      /* what it needs in order to fail, such as cold caches */
+	enum purpose sampled;      /* the kind of rerun that `here` counts */
+	size_t sampled_after;      /* and how many tests ran before each */
 	int group;                 /* failures of one run that share a root cause share this */
 };
 
 void judgement_free(struct judgement *judgement);
+/* Whether an attempt speaks about how often the test fails, so that history should keep it. */
+bool judgement_counts(const struct judgement *judgement, const struct attempt *attempt);

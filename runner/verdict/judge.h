@@ -16,4 +16,9 @@ struct outcome {
 
 /* Judges every run, then the whole: shards, unfinished runs, nothing but skips. */
 void judge_results(struct results *results, struct outcome *outcome);
+/*
+ * The same for the results of one job, which has just ended: the other shards are not expected,
+ * and a signal that interrupted the last run sets the exit status.
+ */
+void judge_own_results(struct results *results, struct outcome *outcome);
 void outcome_release(struct outcome *outcome);

@@ -1,0 +1,181 @@
+#include "verdict/baseline.h"
+
+enum {
+	MOST_RECORDED = 1 << 24 /* keeps sums in range, whatever a journal claims */
+};
+
+struct cause_list {
+	const struct cause **items;
+	size_t len, cap;
+};
+
+struct reading {
+	const struct dossier *dossier;
+	struct baseline *baseline;
+	struct cause_list here, trunk;
+};
+
+static int bounded(int count, int most)
+{
+	return MAX(0, MIN(count, most));
+}
+
+static bool excuses_any(const struct reading *reading, const struct cause *there)
+{
+	VEC_EACH (here, &reading->here)
+		if (cause_excused_by(*here, there))
+			return true;
+	return false;
+}
+
+/* Takes in a failure of the merge base, and says whether it is one of those seen here. */
+static bool add_base_failure(struct reading *reading, const struct cause *cause)
+{
+	VEC_PUSH(&reading->trunk, cause);
+	if (excuses_any(reading, cause))
+		return true;
+	reading->baseline->other = cause;
+	return false;
+}
+
+static void read_live(struct reading *reading)
+{
+	const struct dossier *dossier = reading->dossier;
+	struct baseline *baseline = reading->baseline;
+
+	baseline->trial = dossier_trial(dossier, SIDE_TRUNK, dossier->setting);
+	baseline->live.runs = baseline->trial.tally.runs;
+	baseline->passes = baseline->live.runs - baseline->trial.tally.failures;
+	EACH_ATTEMPT (attempt, dossier->test) {
+		if (attempt->side == SIDE_TRUNK && attempt->ending == ENDING_ABSENT)
+			baseline->absent = true;
+		if (!dossier_holds(dossier, attempt, SIDE_TRUNK, dossier->setting))
+			continue;
+		baseline->skipped |= attempt->ending == ENDING_SKIPPED;
+		if (ending_is_failure(attempt->ending))
+			baseline->live.failures += add_base_failure(reading, attempt->cause);
+	}
+}
+
+static void read_recorded(struct reading *reading, const struct trunk_evidence *evidence)
+{
+	struct baseline *baseline = reading->baseline;
+	int unexplained = bounded(evidence->base_attempts, MOST_RECORDED);
+
+	baseline->skipped |= evidence->recorded == RECORDED_SKIPPED;
+	if (evidence->recorded == RECORDED_ABSENT && reading->dossier->test->scope == SCOPE_TEST) {
+		baseline->absent = true;
+	} else if (evidence->recorded == RECORDED_ABSENT) {
+		/* An entry outside any test exists only where it fails. */
+		baseline->recorded.runs = 1;
+		baseline->passes++;
+	}
+	if (evidence->recorded != RECORDED_RAN)
+		return;
+	baseline->recorded.runs = unexplained;
+	VEC_EACH (failure, &evidence->failures) {
+		int count = bounded(failure->on_base, unexplained);
+
+		unexplained -= count;
+		if (count && failure->cause && add_base_failure(reading, failure->cause))
+			baseline->recorded.failures += count;
+	}
+	baseline->passes += unexplained;
+}
+
+/* Commits on which the test always failed are a breakage, since mended, and not a flake rate. */
+static bool was_breakage(const char *timeline, int failures)
+{
+	int failed_commits = 0;
+
+	if (!timeline || strchr(timeline, 'i'))
+		return false;
+	for (const char *letter = timeline; *letter; letter++)
+		failed_commits += *letter == 'f';
+	return strstr(timeline, "fff") || (failed_commits && failures > failed_commits);
+}
+
+static struct tally read_ancestors(struct reading *reading, const struct trunk_evidence *evidence)
+{
+	struct tally tally = {0, bounded(evidence->ancestor_attempts, MOST_RECORDED)};
+
+	VEC_EACH (failure, &evidence->failures)
+		if (excuses_any(reading, failure->cause))
+			tally.failures +=
+				bounded(failure->on_ancestors, tally.runs - tally.failures);
+	if (was_breakage(evidence->timeline, tally.failures))
+		return (struct tally){0};
+	reading->baseline->flaky_before = tally.failures > 0;
+	if (tally_is_steady(dossier_here(reading->dossier)))
+		return (struct tally){0};
+	VEC_EACH (failure, &evidence->failures) {
+		if (failure->on_ancestors <= 0 || !failure->cause)
+			continue;
+		VEC_PUSH(&reading->trunk, failure->cause);
+		/* The same check with a milder error must not pass for "never fails". */
+		if (cause_same_root(failure->cause, reading->dossier->first->cause) &&
+		    !excuses_any(reading, failure->cause))
+			reading->baseline->other = failure->cause;
+	}
+	return tally;
+}
+
+static bool history_applies(const struct reading *reading, const struct trunk_evidence *evidence)
+{
+	if (!evidence || (reading->baseline->other_setting && reading->baseline->live.runs))
+		return false;
+	if (reading->dossier->first->method.tool == TOOL_NONE || evidence->recorded != RECORDED_RAN)
+		return true;
+	/* A recorded pass says nothing of what a sanitizer would have found there. */
+	VEC_EACH (failure, &evidence->failures)
+		if (excuses_any(reading, failure->cause))
+			return true;
+	return false;
+}
+
+static bool cannot_be_told_apart(const struct cause *a, const struct cause *b)
+{
+	return (a->vague && b->vague) || (a->kind == KIND_TIMEOUT && b->kind == KIND_TIMEOUT);
+}
+
+static void match(struct reading *reading, const struct cause *here)
+{
+	struct baseline *baseline = reading->baseline;
+	bool indistinct = false;
+
+	VEC_EACH (there, &reading->trunk) {
+		if (cause_excused_by(here, *there))
+			return;
+		indistinct |= cannot_be_told_apart(here, *there);
+	}
+	if (!baseline->unmatched || (cause_is_severe(here) && !baseline->unmatched_severe))
+		baseline->unmatched = here;
+	baseline->unmatched_severe |= cause_is_severe(here);
+	baseline->indistinct |= indistinct;
+}
+
+void baseline_read(struct baseline *baseline, const struct dossier *dossier)
+{
+	const struct trunk_evidence *evidence = dossier->test->evidence;
+	struct reading reading = {.dossier = dossier, .baseline = baseline};
+	struct tally ancestors = {0};
+
+	*baseline = (struct baseline){
+		.other_setting = dossier->setting != SETTING_ALONE ||
+				 dossier->first->method.tool != TOOL_NONE,
+	};
+	EACH_ATTEMPT (attempt, dossier->test)
+		if (dossier_must_explain(dossier, attempt))
+			VEC_PUSH(&reading.here, attempt->cause);
+	read_live(&reading);
+	if (history_applies(&reading, evidence)) {
+		read_recorded(&reading, evidence);
+		ancestors = read_ancestors(&reading, evidence);
+	}
+	baseline->base = tally_sum(baseline->live, baseline->recorded);
+	baseline->all = tally_sum(baseline->base, ancestors);
+	VEC_EACH (here, &reading.here)
+		match(&reading, *here);
+	VEC_RELEASE(&reading.here);
+	VEC_RELEASE(&reading.trunk);
+}

@@ -1,0 +1,256 @@
+#include "verdict/judge.h"
+
+#include "verdict/groups.h"
+#include "verdict/ladder.h"
+#include "verdict/sentences.h"
+
+enum {
+	MOST_DONORS = SMALL_GROUP
+};
+
+struct judge {
+	struct run *run;
+	struct means means; /* as far as the journal shows them */
+};
+
+/* A member of a group that was diagnosed. */
+struct donor {
+	const struct test *test;
+	bool went_deeper;
+};
+
+struct donors {
+	struct donor items[MOST_DONORS];
+	size_t len;
+};
+
+static enum status status_of(const struct test *test)
+{
+	const struct attempt *first = test_first_attempt(test);
+
+	if (first && ending_is_failure(first->ending))
+		return STATUS_FAILED;
+	if (first && first->ending == ENDING_PASSED)
+		return STATUS_PASSED;
+	return first && first->ending == ENDING_SKIPPED ? STATUS_SKIPPED : STATUS_NOT_RUN;
+}
+
+static void set_judgement(struct test *test, enum status status, struct judgement *judgement)
+{
+	judgement_free(test->judgement);
+	test->judgement = judgement;
+	test->status = status;
+}
+
+static void strand(struct test *test, const struct health_event *event)
+{
+	struct judgement *judgement = xcalloc(1, sizeof(*judgement));
+
+	judgement->verdict = VERDICT_INFRA;
+	judgement->source = test->status == STATUS_FAILED ? test_first_attempt(test) : NULL;
+	judgement->cause = xcalloc(1, sizeof(*judgement->cause));
+	judgement->cause->kind = KIND_DEVICE_UNHEALTHY;
+	judgement->cause->message = xstrdup(event->problem);
+	judgement->evidence = xasprintf("%s failed a health check, and no other GPU could take the "
+					"test",
+					event->gpu ? event->gpu : "the GPU");
+	set_judgement(test, STATUS_FAILED, judgement);
+}
+
+static bool was_rerun(const struct test *test, enum purpose purpose)
+{
+	EACH_ATTEMPT (attempt, test)
+		if (attempt->purpose == purpose && attempt->side == SIDE_CHANGE &&
+		    attempt_stands(attempt))
+			return true;
+	return false;
+}
+
+static void add_predecessors(struct judgement *judgement, const struct study *study)
+{
+	const struct dossier *dossier = &study->dossier;
+	const struct intvec *after = &dossier->first->after;
+
+	if (dossier->setting == SETTING_ORDERED)
+		after = dossier->sequence;
+	else if (dossier->test->scope != SCOPE_PROCESS)
+		return;
+	judgement->sampled_after = after->len;
+	if (study->bisection.owner)
+		return;
+	if (study->bisection.state == BISECTION_DONE)
+		after = &study->bisection.tests;
+	VEC_EACH (test, after) {
+		VEC_PUSH(&judgement->after, *test);
+		if (study->bisection.state == BISECTION_DONE)
+			strvec_push(&judgement->polluted_by,
+				    dossier->run->tests.items[*test]->name);
+	}
+}
+
+static struct judgement *judgement_of(const struct study *study)
+{
+	const struct dossier *dossier = &study->dossier;
+	struct judgement *judgement = xcalloc(1, sizeof(*judgement));
+
+	*judgement = (struct judgement){
+		.verdict = study->verdict,
+		.cause = account_cause(&study->account),
+		.source = study->account.source,
+		.here = dossier_here(dossier),
+		.trunk = study->verdict == VERDICT_BROKEN_ON_TRUNK ? study->baseline.base
+								   : study->baseline.all,
+		.evidence = describe_evidence(study),
+		.method = dossier_method(dossier, dossier->setting),
+		.sampled = setting_purposes[dossier->setting],
+	};
+	add_predecessors(judgement, study);
+	describe_clues(study, &judgement->clues);
+	return judgement;
+}
+
+/* `covered`: other members of its group stand in for it, so the budget left nothing out. */
+static void judge_failure(const struct judge *judge, struct test *test, enum precedent precedent,
+			  bool covered, struct donors *donors)
+{
+	bool diagnosed = was_rerun(test, PURPOSE_DIAGNOSE);
+	struct study study;
+	struct test *owner;
+
+	study_init(&study, judge->run, test, &judge->means, precedent);
+	if (diagnosed || !donors->len)
+		ladder_climb(&study);
+	if (covered)
+		study.steps.len = 0;
+	owner = judge->run->tests.items[study.account.subject->id];
+	if (owner != test && owner->status == STATUS_PASSED) {
+		set_judgement(owner, STATUS_FAILED, judgement_of(&study));
+		set_judgement(test, STATUS_PASSED, NULL);
+	} else {
+		set_judgement(test, STATUS_FAILED, judgement_of(&study));
+		if (diagnosed && donors->len < MOST_DONORS)
+			donors->items[donors->len++] =
+				(struct donor){test, account_goes_deeper(&study.account)};
+	}
+	study_release(&study);
+}
+
+static bool same_diagnosis(const struct cause *a, const struct cause *b)
+{
+	if (cause_is_located(a))
+		return a->kind == b->kind && a->line == b->line && string_equals(a->file, b->file);
+	return cause_same_root(a, b) && (!a->kernel || string_equals(a->kernel, b->kernel));
+}
+
+/* A twin's diagnosis holds for the test; so does one on which several other members agree. */
+static const struct donor *find_donor(const struct donors *donors, const struct test *test)
+{
+	bool agree = donors->len > 1;
+
+	for (size_t i = 0; i < donors->len; i++) {
+		const struct test *donor = donors->items[i].test;
+
+		if (failures_are_twins(test_first_attempt(donor)->cause,
+				       test_first_attempt(test)->cause))
+			return &donors->items[i];
+		agree = agree && same_diagnosis(donor->judgement->cause,
+						donors->items[0].test->judgement->cause);
+	}
+	return agree ? &donors->items[0] : NULL;
+}
+
+static void share_diagnosis(const struct donors *donors, struct test *test)
+{
+	struct judgement *judgement = test->judgement;
+	const struct donor *donor = find_donor(donors, test);
+	struct cause *cause;
+
+	if (!donor || !donor->went_deeper || !verdict_blocks(judgement->verdict))
+		return;
+	cause = cause_copy(donor->test->judgement->cause);
+	cause_take_host_frames(cause, judgement->cause);
+	cause_free(judgement->cause);
+	judgement->cause = cause;
+	strvec_pushf(&judgement->clues, "the cause is that found for %s, which first failed alike",
+		     donor->test->name);
+}
+
+/* The members that were rerun go first, as the others may lean on them. */
+static void judge_group(const struct judge *judge, const struct intvec *members)
+{
+	struct test **tests = judge->run->tests.items;
+	struct sample sample = {0};
+	struct donors donors = {0};
+	enum precedent precedent = PRECEDENT_NONE;
+
+	VEC_EACH (id, members) {
+		if (!was_rerun(tests[*id], PURPOSE_CONFIRM))
+			continue;
+		judge_failure(judge, tests[*id], PRECEDENT_NONE, false, &donors);
+		sample.size++;
+		if (tests[*id]->judgement)
+			sample.by_verdict[tests[*id]->judgement->verdict]++;
+	}
+	if (members->len > SMALL_GROUP)
+		precedent = sample_precedent(&sample);
+	VEC_EACH (id, members)
+		if (!was_rerun(tests[*id], PURPOSE_CONFIRM))
+			judge_failure(judge, tests[*id], precedent, precedent == PRECEDENT_NEW,
+				      &donors);
+	VEC_EACH (id, members)
+		if (tests[*id]->judgement && !was_rerun(tests[*id], PURPOSE_DIAGNOSE))
+			share_diagnosis(&donors, tests[*id]);
+}
+
+static void judge_failures(struct run *run)
+{
+	struct judge judge = {
+		.run = run,
+		.means = {.trunk = run->end.trunk_build > 0 && !run->facts.trunk_problem,
+			  .gpu = run->facts.platform.gpu != NULL,
+			  .tools = ~0U,
+			  .workers = 1},
+	};
+	struct numbering numbering = {0};
+	VEC(struct intvec) groups = {0};
+
+	VEC_EACH (test, &run->tests) {
+		size_t group;
+
+		if ((*test)->status != STATUS_FAILED || (*test)->judgement)
+			continue;
+		group = (size_t)group_by_first_failure(&numbering, run, *test);
+		while (groups.len <= group)
+			VEC_PUSH(&groups, (struct intvec){0});
+		VEC_PUSH(&groups.items[group], (*test)->id);
+	}
+	VEC_EACH (members, &groups) {
+		judge_group(&judge, members);
+		VEC_RELEASE(members);
+	}
+	VEC_RELEASE(&groups);
+	numbering_release(&numbering);
+}
+
+void judge_run(struct run *run)
+{
+	struct numbering causes = {0};
+
+	VEC_EACH (test, &run->tests)
+		set_judgement(*test, status_of(*test), NULL);
+	VEC_EACH (event, &run->health) {
+		VEC_EACH (id, &event->stranded) {
+			struct test *test = run->tests.items[*id];
+
+			/* A resumed run may have got to it after all. */
+			if (test->status == STATUS_FAILED || test->status == STATUS_NOT_RUN)
+				strand(test, event);
+		}
+	}
+	judge_failures(run);
+	VEC_EACH (test, &run->tests)
+		if ((*test)->judgement)
+			(*test)->judgement->group =
+				group_by_cause(&causes, (*test)->judgement->cause);
+	numbering_release(&causes);
+}

@@ -1,0 +1,149 @@
+/* From the verdicts of all runs to one exit status. */
+#include "verdict/judge.h"
+
+#include "base/text.h"
+#include "verdict/shards.h"
+
+enum {
+	EXIT_BLOCKED = 1,
+	EXIT_NO_TESTS = 2,
+	EXIT_UNTRUSTED = 3,
+	EXIT_SIGNALLED = 128
+};
+
+/* What decides the exit status beside the counts. */
+struct circumstances {
+	bool all_advisory;
+	bool complete;       /* no run was cut short, and no shard is missing */
+	bool native_failure; /* the suite's own runner would have failed */
+	bool empty_shard;    /* there are tests, but other shards have them */
+};
+
+static bool only_the_fence_failed(const struct test *test)
+{
+	const struct attempt *first = test_first_attempt(test);
+
+	return first && first->ending == ENDING_GPU_FAULT &&
+	       string_equals(first->note, "passed natively");
+}
+
+static void count_tests(const struct run *run, struct outcome *outcome, struct circumstances *seen)
+{
+	outcome->tests += run->tests.len;
+	VEC_EACH (each, &run->tests) {
+		const struct test *test = *each;
+
+		outcome->passed += test->status == STATUS_PASSED;
+		outcome->skipped += test->status == STATUS_SKIPPED;
+		outcome->not_run += test->status == STATUS_NOT_RUN;
+		if (!test->judgement)
+			continue;
+		outcome->failed++;
+		outcome->by_verdict[test->judgement->verdict]++;
+		outcome->blocking += verdict_blocks(test->judgement->verdict);
+		seen->native_failure |= !only_the_fence_failed(test);
+	}
+}
+
+static void check_lost_gpu(const struct run *run, struct strvec *distrust)
+{
+	struct {
+		size_t tests, skipped;
+	} *counts = xcalloc(run->suites.len + 1, sizeof(*counts));
+
+	VEC_EACH (test, &run->tests) {
+		counts[(*test)->suite].tests++;
+		counts[(*test)->suite].skipped += (*test)->status == STATUS_SKIPPED;
+	}
+	for (size_t i = 0; i < run->suites.len; i++)
+		if (run->suites.items[i].used_gpu_on_trunk && counts[i].tests &&
+		    counts[i].skipped == counts[i].tests)
+			strvec_pushf(
+				distrust,
+				"suite %s normally uses a GPU, but none was found and it skipped "
+				"every test",
+				run->suites.items[i].name);
+	free(counts);
+}
+
+static void check_run(const struct run *run, struct outcome *outcome, struct circumstances *seen)
+{
+	seen->all_advisory &= run->facts.advisory;
+	seen->complete &= run->ended && !run->end.signal;
+	VEC_EACH (suite, &run->suites)
+		seen->empty_shard |= run->facts.shards && suite->listed > 0;
+	if (!run->ended)
+		strvec_push_unique(&outcome->distrust, "a run was killed before it ended");
+	else if (run->end.signal)
+		strvec_pushf(&outcome->distrust, "a run was interrupted by signal %d",
+			     run->end.signal);
+	VEC_EACH (note, &run->notes)
+		if (note->level == NOTE_DISTRUST)
+			strvec_push_unique(&outcome->distrust, note->text);
+	if (!run->facts.platform.gpu)
+		check_lost_gpu(run, &outcome->distrust);
+}
+
+static void check_counts(struct outcome *outcome)
+{
+	size_t infra = outcome->by_verdict[VERDICT_INFRA];
+
+	if (infra)
+		strvec_pushf(&outcome->distrust, "%zu test%s had no healthy GPU to run on", infra,
+			     plural(infra));
+	if (outcome->not_run)
+		strvec_pushf(&outcome->distrust, "%zu test%s did not run", outcome->not_run,
+			     plural(outcome->not_run));
+	if (outcome->tests && outcome->skipped == outcome->tests)
+		strvec_push(&outcome->distrust, "every test was skipped");
+}
+
+static int exit_status(const struct outcome *outcome, const struct circumstances *seen)
+{
+	if (!outcome->tests && !seen->empty_shard)
+		return outcome->distrust.len ? EXIT_UNTRUSTED : EXIT_NO_TESTS;
+	if (seen->all_advisory ? seen->native_failure : outcome->blocking > 0)
+		return EXIT_BLOCKED;
+	/* What the native runner would have made of tests that never ran is not known. */
+	if (seen->all_advisory)
+		return outcome->not_run || !seen->complete ? EXIT_UNTRUSTED : 0;
+	return outcome->distrust.len ? EXIT_UNTRUSTED : 0;
+}
+
+static void judge_all(struct results *results, struct outcome *outcome, bool whole)
+{
+	struct circumstances seen = {.all_advisory = true};
+
+	*outcome = (struct outcome){0};
+	if (whole)
+		shards_check(results, &outcome->distrust);
+	seen.complete = !outcome->distrust.len;
+	VEC_EACH (run, &results->runs) {
+		judge_run(*run);
+		count_tests(*run, outcome, &seen);
+		check_run(*run, outcome, &seen);
+	}
+	check_counts(outcome);
+	outcome->exit_status = exit_status(outcome, &seen);
+	if (outcome->exit_status == EXIT_NO_TESTS)
+		strvec_push(&outcome->distrust, "there were no tests");
+}
+
+void judge_results(struct results *results, struct outcome *outcome)
+{
+	judge_all(results, outcome, true);
+}
+
+void judge_own_results(struct results *results, struct outcome *outcome)
+{
+	const struct run *last = results->runs.len ? *VEC_LAST(&results->runs) : NULL;
+
+	judge_all(results, outcome, false);
+	if (last && last->ended && last->end.signal)
+		outcome->exit_status = EXIT_SIGNALLED + last->end.signal;
+}
+
+void outcome_release(struct outcome *outcome)
+{
+	strvec_release(&outcome->distrust);
+}

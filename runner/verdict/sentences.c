@@ -1,0 +1,317 @@
+#include "verdict/sentences.h"
+
+#include "base/text.h"
+#include "verdict/ladder.h"
+
+enum {
+	LONGEST_QUOTE = 160
+};
+
+/* The start of a cause's message, for SPAN_ARGS. */
+static struct span quote(const struct cause *cause)
+{
+	struct span rest = span_of(cause->message), line = {0};
+
+	span_split(&rest, '\n', &line);
+	return utf8_head(line, LONGEST_QUOTE);
+}
+
+static const char *trunk_name(const struct study *study)
+{
+	return study->dossier.run->facts.on_trunk ? "the parent commit" : "trunk";
+}
+
+static void put_here(struct buf *out, const struct dossier *dossier)
+{
+	static const char *const settings[] = {"", " after the same tests", " with cold caches"};
+	struct tally here = dossier_here(dossier);
+
+	if (!here.runs)
+		buf_puts(out, "failed its only run here");
+	else if (here.runs == 1)
+		buf_printf(out, "%s here%s",
+			   here.failures ? "failed both runs" : "failed once, then passed",
+			   settings[dossier->setting]);
+	else
+		buf_printf(out, "failed %s%d of %d runs here%s", here.failures ? "" : "once, then ",
+			   here.failures, here.runs, settings[dossier->setting]);
+}
+
+static void put_why_no_trunk(struct buf *out, const struct study *study)
+{
+	const struct run *run = study->dossier.run;
+	const struct attempt *unusable = study->baseline.trial.last_void;
+	const char *why = "no history covers it, and there were no live runs (see --build)";
+
+	if (run->facts.imported)
+		why = "the result comes from another runner";
+	else if (unusable && unusable->note)
+		why = unusable->note;
+	else if (run->facts.trunk_problem)
+		why = run->facts.trunk_problem;
+	else if (run->facts.revision.base_problem)
+		why = run->facts.revision.base_problem;
+	else if (!run->facts.revision.base)
+		why = "there is no commit to compare with";
+	else if (run->end.budget_spent)
+		why = "no history covers it, and the time budget ended";
+	buf_printf(out, "; not compared with %s: %s", trunk_name(study), why);
+}
+
+static void put_trunk(struct buf *out, const struct study *study)
+{
+	const struct baseline *baseline = &study->baseline;
+	const struct trunk_evidence *evidence = study->dossier.test->evidence;
+	struct tally trunk =
+		study->verdict == VERDICT_BROKEN_ON_TRUNK ? baseline->base : baseline->all;
+
+	if (!baseline->base.runs && (baseline->absent || baseline->skipped)) {
+		buf_printf(out, "; it %s on %s", baseline->absent ? "does not exist" : "is skipped",
+			   trunk_name(study));
+		return;
+	}
+	buf_printf(out, ", %d of %d%s on %s", trunk.failures, trunk.runs,
+		   baseline->other ? " this way" : "", trunk_name(study));
+	if (trunk.runs > baseline->live.runs)
+		buf_puts(out, baseline->live.runs ? " (partly from history" : " (from history");
+	if (baseline->recorded.runs && evidence->distance > 0)
+		buf_printf(out, ", %d commit%s before the merge base", evidence->distance,
+			   plural((size_t)evidence->distance));
+	if (trunk.runs > baseline->live.runs)
+		buf_putc(out, ')');
+}
+
+static void put_other_cause(struct buf *out, const struct study *study)
+{
+	const struct baseline *baseline = &study->baseline;
+
+	if (baseline->other && !baseline->all.failures)
+		buf_printf(out, "; %s fails differently: %.*s", trunk_name(study),
+			   SPAN_ARGS(quote(baseline->other)));
+	else if (baseline->unmatched)
+		buf_printf(out, "; only here does it also fail with: %.*s",
+			   SPAN_ARGS(quote(baseline->unmatched)));
+}
+
+char *describe_evidence(const struct study *study)
+{
+	static const char *const remarks[] = {
+		[REASON_TOO_LITTLE] = "too few runs to tell whether this change is to blame",
+		[REASON_INDISTINCT] = "both sides fail, but say too little to show that the cause "
+				      "is the same",
+		[REASON_SEVERE] = "a memory fault, device assert, race or crash is excused only "
+				  "when trunk shows it too",
+		[REASON_NO_DIFFERENCE] = "the comparison finds no difference",
+		[REASON_SETTING_OPEN] = "it is not ruled out that earlier tests or a cold cache "
+					"make it fail",
+		[REASON_BISECTION_OPEN] = "the search for the test that breaks it did not finish",
+		[REASON_DEEPER_DIFFERS] = "the same diagnosis does not find this cause on trunk",
+		[REASON_DEEPER_OPEN] = "what diagnosis found here was not looked for on trunk",
+		[REASON_SAMPLE] = "a sample of the tests that fail this way was rerun, and each "
+				  "failure was new",
+	};
+	struct buf out = {0};
+
+	put_here(&out, &study->dossier);
+	if (study->reason == REASON_NO_TRUNK)
+		put_why_no_trunk(&out, study);
+	else if (study->reason != REASON_SAMPLE && study->verdict != VERDICT_UNSTABLE)
+		put_trunk(&out, study);
+	if (study->reason == REASON_OTHER_CAUSE)
+		put_other_cause(&out, study);
+	if (remarks[study->reason])
+		buf_printf(&out, "; %s", remarks[study->reason]);
+	if (study->verdict == VERDICT_UNSTABLE) {
+		const char *reason =
+			quarantine_of(study->dossier.run, study->account.subject, QUARANTINE_ACTIVE)
+				->reason;
+
+		buf_printf(&out, "; quarantined%s%s", reason ? ": " : "", reason ? reason : "");
+	}
+	return buf_detach(&out);
+}
+
+static void add_setting_clues(const struct study *study, struct strvec *clues)
+{
+	const struct dossier *dossier = &study->dossier;
+	const struct bisection *bisection = &study->bisection;
+	struct tally alone = dossier->trials[SETTING_ALONE].tally;
+
+	if (bisection->owner)
+		strvec_pushf(clues,
+			     "it left a GPU fault that surfaced in %s, which passes without it and "
+			     "is reported as passed",
+			     dossier->test->name);
+	else if (bisection->state == BISECTION_DONE)
+		strvec_pushf(clues, "passes alone, and fails after %s%s: suspect state left behind",
+			     dossier->run->tests.items[bisection->tests.items[0]]->name,
+			     bisection->tests.len > 1 ? " and others" : "");
+	else if (dossier->setting == SETTING_ORDERED)
+		strvec_pushf(
+			clues,
+			"failed %d of %d runs alone: suspect state left behind by one of the %zu "
+			"tests before it",
+			alone.failures, alone.runs, dossier->sequence->len);
+	else if (dossier->setting == SETTING_COLD)
+		strvec_push(clues, "fails with cold caches, and passes once a run has warmed them");
+	else if (dossier->suspicions[SETTING_ORDERED] &&
+		 dossier->trials[SETTING_ORDERED].tally.failures)
+		strvec_push(clues, "failed again after the tests that ran before it");
+}
+
+static const struct {
+	unsigned switches;
+	const char *name, *suspect;
+} classes[] = {
+	{SWITCH_NO_CACHE, "caches off", "a stale cache entry"},
+	{SWITCH_SYNC_LAUNCH, "blocking launches", "a missing synchronisation"},
+	{SWITCH_SERIAL_COMPILE, "serial compilation", "a race between compile jobs"},
+	{SWITCHES_HARMLESS, "serial compilation and fuller traces", NULL},
+	{0, "caches off, serial compilation and blocking launches",
+	 "a stale cache entry, a race between compile jobs or a missing synchronisation"},
+};
+
+static void add_switch_clues(const struct study *study, struct strvec *clues)
+{
+	const struct account *account = &study->account;
+	const struct attempt *rung = ladder_first_rung(account);
+	struct tally here = dossier_here(&study->dossier);
+	size_t row = 0;
+	enum bearing bearing;
+
+	if (!rung)
+		return;
+	bearing = account_bearing(account, rung);
+	while (classes[row].switches != ladder_deciding_class(account, rung))
+		row++;
+	if (bearing == BEARING_VANISHED && here.runs && tally_is_steady(here) &&
+	    !study->bisection.owner)
+		strvec_pushf(clues, "passes with %s: suspect %s", classes[row].name,
+			     classes[row].suspect);
+	else if (rung->ending == ENDING_SKIPPED)
+		strvec_push(clues, "skips under the diagnostic switches, which is not a pass");
+	else if (bearing == BEARING_CHANGED &&
+		 !cause_same_root(rung->cause, account->source->cause))
+		strvec_pushf(clues, "fails in another way with %s, which may be their doing: %.*s",
+			     classes[row].name, SPAN_ARGS(quote(rung->cause)));
+}
+
+static void add_source_clue(const struct study *study, struct strvec *clues)
+{
+	const struct attempt *source = study->account.source;
+	const struct cause *first = study->dossier.first->cause;
+
+	if (source->purpose != PURPOSE_DIAGNOSE)
+		return;
+	if (tool_is_sanitizer(source->method.tool) && account_goes_deeper(&study->account))
+		strvec_pushf(clues, "found by %s; the first run showed only: %.*s",
+			     tool_names[source->method.tool], SPAN_ARGS(quote(first)));
+	else if ((source->method.switches & SWITCH_CORE_DUMP) && source->cause->kernel)
+		strvec_push(clues, "the kernel was named by a rerun with a GPU core dump");
+	else if (account_goes_deeper(&study->account) || (first->masked && !source->cause->masked))
+		strvec_pushf(clues, "from the rerun with %s; the first run showed only: %.*s",
+			     cause_is_gpu_fault(source->cause) ? "blocking launches"
+							       : "serial compilation",
+			     SPAN_ARGS(quote(first)));
+}
+
+static bool has_nan(const struct cause *cause)
+{
+	VEC_EACH (mark, &cause->marks)
+		if (mark->not_finite)
+			return true;
+	return false;
+}
+
+static void add_fill_clues(const struct study *study, struct strvec *clues)
+{
+	const struct attempt *nan = account_with_tool(&study->account, TOOL_FILL_NAN);
+	const struct attempt *junk = account_with_tool(&study->account, TOOL_FILL_JUNK);
+	struct tally alone = study->dossier.trials[SETTING_ALONE].tally;
+
+	if (nan && nan->ending == ENDING_FAILED && has_nan(nan->cause) &&
+	    !has_nan(study->dossier.first->cause))
+		strvec_push(clues, "NaN in fresh memory reaches the result: suspect a read of "
+				   "uninitialised memory");
+	if (junk && ending_is_failure(junk->ending) && junk->ending != ENDING_TIMED_OUT &&
+	    !alone.failures && study->dossier.setting == SETTING_ALONE)
+		strvec_push(clues, "fails again when fresh memory holds junk: suspect a read of "
+				   "uninitialised memory");
+}
+
+static void add_core_dump_clue(const struct study *study, struct strvec *clues)
+{
+	const struct dossier *dossier = &study->dossier;
+	const struct cause *cause = study->account.source->cause;
+
+	if (cause_is_gpu_fault(cause) && !cause_is_located(cause) &&
+	    !tally_is_steady(dossier_here(dossier)) &&
+	    !(dossier->first->method.switches & SWITCH_CORE_DUMP))
+		strvec_push(clues,
+			    "the GPU fault did not come back for diagnosis: with --core-dumps, "
+			    "its next occurrence gives the kernel and line");
+}
+
+static void add_change_clues(const struct study *study, struct strvec *clues)
+{
+	const struct test *test = study->account.subject;
+	const struct run *run = study->dossier.run;
+	const struct quarantine_entry *expired = quarantine_of(run, test, QUARANTINE_EXPIRED);
+
+	if (test->evidence && test->evidence->cause_on_changed_line)
+		strvec_push(clues, "the cause lies on a line that this change touches");
+	if (test->evidence && test->evidence->file_edited)
+		strvec_push(clues, "this change edits the test's file");
+	if (study->verdict == VERDICT_UNSTABLE)
+		return;
+	if (quarantine_of(run, test, QUARANTINE_ADDED))
+		strvec_push(clues, "this change adds its quarantine entry, which excuses nothing "
+				   "until it is on trunk");
+	if (expired)
+		strvec_pushf(clues, "its quarantine entry expired%s%s",
+			     expired->expires ? " on " : "",
+			     expired->expires ? expired->expires : "");
+}
+
+static const char *step_name(const struct step *step)
+{
+	if (step->side == SIDE_TRUNK)
+		return "runs on trunk";
+	if (step->purpose == PURPOSE_CONFIRM)
+		return "unchanged reruns";
+	if (step->purpose == PURPOSE_REPLAY)
+		return "replays of its worker's order";
+	if (step->purpose == PURPOSE_COLD_CACHE)
+		return "a rerun with cold caches";
+	if (step->method.tool == TOOL_PROBE)
+		return "a GPU core dump";
+	return step->method.tool == TOOL_NONE ? "a diagnostic rerun" : "the sanitizers";
+}
+
+static void add_budget_clue(const struct study *study, struct strvec *clues)
+{
+	struct strvec left_out = {0};
+	struct buf clue = {0};
+
+	VEC_EACH (step, &study->steps)
+		if (step->urgency != URGENCY_SPARE)
+			strvec_push_unique(&left_out, step_name(step));
+	if (left_out.len) {
+		buf_puts(&clue, "the time budget left out ");
+		strvec_join(&left_out, ", ", &clue);
+		strvec_push_owned(clues, buf_detach(&clue));
+	}
+	strvec_release(&left_out);
+}
+
+void describe_clues(const struct study *study, struct strvec *clues)
+{
+	add_setting_clues(study, clues);
+	add_source_clue(study, clues);
+	add_switch_clues(study, clues);
+	add_fill_clues(study, clues);
+	add_core_dump_clue(study, clues);
+	add_change_clues(study, clues);
+	if (study->dossier.run->end.budget_spent)
+		add_budget_clue(study, clues);
+}
