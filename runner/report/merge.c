@@ -1,0 +1,306 @@
+#include "report/merge.h"
+
+#include "base/files.h"
+#include "report/import.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct input {
+	const char *path;
+	bool is_folder, is_out;
+	struct results results; /* a run that lost to another copy of itself is NULL */
+	struct buf imported_log;
+	struct intvec logs; /* in ascending order */
+	int first_log;      /* the new number of logs.items[0] */
+};
+
+struct merge {
+	const char *out;
+	VEC(struct input) inputs;
+	struct stacks *stacks;
+	bool in_place;
+	bool changed; /* the journal in `out` is not already right */
+};
+
+static bool same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static int add_input(struct merge *merge, const char *path, struct error *err)
+{
+	char *own_junit = path_join(merge->out, "junit.xml");
+	bool would_be_replaced = same_file(path, own_junit);
+	struct input input = {
+		.path = path, .is_folder = dir_exists(path), .is_out = same_file(path, merge->out)};
+
+	free(own_junit);
+	if (would_be_replaced)
+		return error_set(err, ERR_USAGE,
+				 "the report would replace its own input %s; choose another folder "
+				 "with --out",
+				 path);
+	if (!input.is_out || !merge->in_place)
+		VEC_PUSH(&merge->inputs, input);
+	merge->in_place |= input.is_out && input.is_folder;
+	return 0;
+}
+
+static int compare_ints(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+static void list_logs(const char *folder, struct intvec *numbers)
+{
+	char *logs = path_join(folder, "logs");
+	struct strvec names = {0};
+
+	dir_list(logs, &names);
+	VEC_EACH (name, &names) {
+		char *end;
+		long number = strtol(*name, &end, 10);
+
+		if (number > 0 && number < INT32_MAX && strcmp(end, ".log") == 0)
+			VEC_PUSH(numbers, (int)number);
+	}
+	strvec_release(&names);
+	free(logs);
+}
+
+static int load_input(struct merge *merge, struct input *input, struct error *err)
+{
+	if (input->is_folder) {
+		if (folder_load(input->path, &input->results, err))
+			return -1;
+		/* Leaving it out would hide a job that died as it started. */
+		if (!input->results.runs.len) {
+			struct run *run = xcalloc(1, sizeof(*run));
+
+			VEC_PUSH(&input->results.runs, run);
+			merge->changed = true;
+		}
+		list_logs(input->path, &input->logs);
+		return 0;
+	}
+	if (!merge->stacks && stacks_load(&merge->stacks, NULL, err))
+		return -1;
+	if (import_junit(input->path, merge->stacks, &input->results, &input->imported_log, err))
+		return -1;
+	if (input->imported_log.len)
+		VEC_PUSH(&input->logs, 1);
+	return 0;
+}
+
+/* Copies of one run differ when it was resumed after one of them was made. */
+static bool is_further_on(const struct run *a, const struct run *b)
+{
+	return a->attempt_count != b->attempt_count ? a->attempt_count > b->attempt_count
+						    : a->ended > b->ended;
+}
+
+static void drop_copies(struct merge *merge)
+{
+	VEC(struct run **) kept = {0};
+	struct results dropped = {0};
+	struct strmap by_id = {0};
+
+	VEC_EACH (input, &merge->inputs) {
+		VEC_EACH (run, &input->results.runs) {
+			const char *id = (*run)->facts.id;
+			int earlier = id ? strmap_get(&by_id, id) : -1;
+			struct run **loser = run;
+
+			if (earlier < 0 && id)
+				strmap_set(&by_id, id, (int)VEC_PUSH(&kept, run));
+			if (earlier < 0)
+				continue;
+			if (is_further_on(*run, *kept.items[earlier]) ||
+			    (input->is_out && !is_further_on(*kept.items[earlier], *run))) {
+				loser = kept.items[earlier];
+				kept.items[earlier] = run;
+			}
+			VEC_PUSH(&dropped.runs, *loser);
+			*loser = NULL;
+		}
+	}
+	strmap_release(&by_id);
+	results_release(&dropped);
+	VEC_RELEASE(&kept);
+}
+
+/* Holes stay holes, so that a file which only looks huge cannot fill the disk. */
+static int copy_bytes(int from, int to)
+{
+	off_t size = lseek(from, 0, SEEK_END), at = 0;
+
+	while (at < size) {
+		char chunk[65536];
+		off_t data = lseek(from, at, SEEK_DATA);
+		ssize_t got;
+
+		if (data < 0 && errno == ENXIO)
+			break;
+		at = MAX(at, data);
+		got = pread(from, chunk, sizeof(chunk), at);
+		if (got == 0)
+			break;
+		if (got < 0 || lseek(to, at, SEEK_SET) < 0 ||
+		    fd_write_all(to, (struct span){chunk, (size_t)got}))
+			return -1;
+		at += got;
+	}
+	return ftruncate(to, size);
+}
+
+/* A link or a device in place of a log is passed over. */
+static int copy_log(const char *folder, int log, const char *path, struct error *err)
+{
+	int from = folder_open_log(folder, log), to, rc = 0;
+
+	if (from < 0 && (errno == ELOOP || errno == EINVAL || errno == ENOTDIR || errno == ENOENT))
+		return 0;
+	if (from < 0)
+		return error_errno(err, "cannot read log %d of %s", log, folder);
+	to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	if (to < 0 || copy_bytes(from, to))
+		rc = error_errno(err, "cannot write %s", path);
+	if (to >= 0 && close(to) != 0 && rc == 0)
+		rc = error_errno(err, "cannot write %s", path);
+	close(from);
+	return rc;
+}
+
+static int copy_logs(const struct merge *merge, const struct input *input, struct error *err)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < input->logs.len; i++) {
+		char *path = folder_log_path(merge->out, input->first_log + (int)i);
+
+		rc = input->is_folder ? copy_log(input->path, input->logs.items[i], path, err)
+				      : file_write(path, buf_span(&input->imported_log), err);
+		free(path);
+	}
+	return rc;
+}
+
+static int new_log_number(const struct input *input, int log)
+{
+	const int *found = input->logs.len ? bsearch(&log, input->logs.items, input->logs.len,
+						     sizeof(int), compare_ints)
+					   : NULL;
+
+	if (!found)
+		return 0;
+	return input->is_out ? log : input->first_log + (int)(found - input->logs.items);
+}
+
+/* Moves the input's runs to `results`, and its logs to the folder. */
+static int take_input(struct merge *merge, struct input *input, struct results *results,
+		      struct error *err)
+{
+	size_t before = results->runs.len;
+
+	input->first_log = folder_next_log(merge->out);
+	if (input->logs.len)
+		qsort(input->logs.items, input->logs.len, sizeof(int), compare_ints);
+	VEC_EACH (run, &input->results.runs) {
+		merge->changed |= input->is_out ? !*run : *run != NULL;
+		if (!*run)
+			continue;
+		VEC_EACH (test, &(*run)->tests)
+			for (struct attempt *attempt = (*test)->attempts; attempt;
+			     attempt = attempt->next)
+				attempt->log = new_log_number(input, attempt->log);
+		VEC_PUSH(&results->runs, *run);
+		*run = NULL;
+	}
+	return input->is_out || results->runs.len == before ? 0 : copy_logs(merge, input, err);
+}
+
+/* In one step, as the old journal may be the only copy of its runs. */
+static int replace_journal(const char *path, const struct results *results, struct error *err)
+{
+	char *partial = xasprintf("%s.%d.partial", path, (int)getpid());
+	struct journal journal;
+	int rc;
+
+	unlink(partial);
+	rc = journal_open(&journal, partial, err);
+	if (rc == 0) {
+		VEC_EACH (run, &results->runs)
+			journal_copy_run(&journal, *run);
+		rc = journal_close(&journal, err);
+	}
+	if (rc == 0 && rename(partial, path) != 0)
+		rc = error_errno(err, "cannot write %s", path);
+	unlink(partial);
+	free(partial);
+	return rc;
+}
+
+static int fill_folder(struct merge *merge, struct results *results, struct error *err)
+{
+	char *journal = path_join(merge->out, JOURNAL_NAME);
+	/* A journal marks the logs as ours, even if we get no further. */
+	int rc = merge->in_place ? 0 : file_write(journal, span_of(""), err);
+
+	drop_copies(merge);
+	VEC_EACH (input, &merge->inputs)
+		if (rc == 0)
+			rc = take_input(merge, input, results, err);
+	if (rc == 0 && merge->changed)
+		rc = replace_journal(journal, results, err);
+	free(journal);
+	return rc;
+}
+
+static int load_inputs(struct merge *merge, struct folder *folder, struct error *err)
+{
+	char *journal = path_join(merge->out, JOURNAL_NAME);
+	/* Locked before it is read, lest a run be appending to it. Without a journal, loading
+	 * fails. */
+	int rc = merge->in_place && file_exists(journal)
+			 ? folder_claim(folder, merge->out, true, err)
+			 : 0;
+
+	free(journal);
+	VEC_EACH (input, &merge->inputs)
+		if (rc == 0)
+			rc = load_input(merge, input, err);
+	return rc;
+}
+
+int merge_results(const char *out, const struct strvec *inputs, struct folder *folder,
+		  struct results *results, struct error *err)
+{
+	struct merge merge = {.out = out};
+	int rc = 0;
+
+	*folder = (struct folder){.lock = -1};
+	VEC_EACH (path, inputs)
+		if (rc == 0)
+			rc = add_input(&merge, *path, err);
+	if (rc == 0)
+		rc = load_inputs(&merge, folder, err);
+	if (rc == 0 && !merge.in_place)
+		rc = folder_claim(folder, out, false, err);
+	if (rc == 0)
+		rc = fill_folder(&merge, results, err);
+	VEC_EACH (input, &merge.inputs) {
+		results_release(&input->results);
+		buf_release(&input->imported_log);
+		VEC_RELEASE(&input->logs);
+	}
+	VEC_RELEASE(&merge.inputs);
+	if (merge.stacks)
+		stacks_free(merge.stacks);
+	return rc;
+}

@@ -1,0 +1,241 @@
+// The first view: one card for each root cause.
+
+const TESTS_SHOWN_PER_CAUSE = 5;
+
+/**
+ * @param {string | null | undefined} file
+ * @param {number | null | undefined} line
+ */
+function placeText(file, line) {
+  return `${file}${line ? `:${line}` : ""}`;
+}
+
+/**
+ * @param {Results} results
+ * @param {Cause} cause
+ * @param {string | null} url
+ * @returns {Child[]}
+ */
+function causeTitle(results, cause, url) {
+  const place = el("code", "", placeText(cause.file, cause.line));
+  return [
+    results.data.words[cause.kind],
+    ...(cause.kernel ? [el("span", "joint", " in kernel "), el("code", "", cause.kernel)] : []),
+    ...(cause.file ? [el("span", "joint", " at "), outsideLink(url, place)] : []),
+  ];
+}
+
+/** @param {Frame} frame */
+function frameLine(frame) {
+  return el(
+    "div",
+    frame.framework ? "frame muted" : "frame",
+    frame.file && el("b", "", placeText(frame.file, frame.line), " "),
+    frame.function,
+    frame.language === "device" && [" ", badge("calm", "GPU")],
+    frame.source && el("div", "source", frame.source.trim()),
+  );
+}
+
+/**
+ * The message and the trace, with each run of framework frames folded.
+ * @param {Cause} cause
+ */
+function causeTrace(cause) {
+  /** @type {Frame[][]} */
+  const runs = [];
+  for (const frame of cause.frames) {
+    const last = runs.at(-1);
+    if (frame.framework && last?.[0].framework) last.push(frame);
+    else runs.push([frame]);
+  }
+  const lines = runs.map((frames) =>
+    frames[0].framework
+      ? el(
+          "details",
+          "",
+          el("summary", "muted", counted(frames.length, "framework frame")),
+          frames.map(frameLine),
+        )
+      : frameLine(frames[0]),
+  );
+  const others = cause.other_errors ? `\n(and ${counted(cause.other_errors, "more error")})` : "";
+  return el(
+    "div",
+    "trace",
+    el("pre", "", cause.message, others),
+    lines.length > 0 && el("div", "frames mono", lines),
+  );
+}
+
+/** @param {[string, Child | Child[]][]} facts those with no value are left out */
+function factList(facts) {
+  const known = facts.filter(([, value]) => (Array.isArray(value) ? value.length : value));
+  return el(
+    "dl",
+    "",
+    known.flatMap(([label, value]) => [el("dt", "", label), el("dd", "", value)]),
+  );
+}
+
+/** @param {string} command */
+function commandBox(command) {
+  const text = el("pre", "grow", command);
+  const copy = button("Copy", async (pressed) => {
+    getSelection()?.selectAllChildren(text);
+    try {
+      await navigator.clipboard.writeText(command);
+      pressed.textContent = "Copied";
+    } catch {
+      pressed.textContent = "Selected";
+    }
+  });
+  return el("div", "row command", text, copy);
+}
+
+/** @param {Failure} failure */
+function revelation(failure) {
+  const source = failure.detail.attempts.find((attempt) => attempt.source);
+  if (source?.purpose !== "diagnose") return null;
+  return `this trace comes from a rerun with ${source.method}`;
+}
+
+/**
+ * @param {Failure} failure
+ * @returns {[string, Child | Child[]][]}
+ */
+function judgementFacts(failure) {
+  const { cause, clues, evidence, history, polluted_by, reproduce } = failure.judgement;
+  const hit = /** @type {const} */ (["rank", "block", "thread"])
+    .filter((part) => cause[part])
+    .map((part) => `${part} ${cause[part]}`);
+  const polluters = polluted_by.map((name) =>
+    el("div", "", el("a", { class: "mono", href: hashOf({ test: name }) }, name)),
+  );
+  const past = history?.timeline && [
+    timeline(history.timeline),
+    el("span", "muted", ` the last ${counted(history.timeline.length, "commit")}, oldest first`),
+  ];
+  return [
+    ["First hit", hit.join(", ")],
+    [
+      "Other access",
+      cause.other_file && el("code", "", placeText(cause.other_file, cause.other_line)),
+    ],
+    ["Polluted by", polluters],
+    ["Evidence", evidence],
+    ["On trunk", past],
+    ["Rerun", revelation(failure)],
+    [clues.length > 1 ? "Clues" : "Clue", clues.map((clue) => el("div", "", clue))],
+    ["Reproduce", reproduce && commandBox(reproduce)],
+  ];
+}
+
+/**
+ * @param {Results} results
+ * @param {Failure[]} failures
+ */
+function causeTests(results, failures) {
+  const [lead] = failures;
+  const lines = failures
+    .slice(0, TESTS_SHOWN_PER_CAUSE)
+    .map((test) =>
+      el(
+        "div",
+        "row",
+        testLink(test),
+        results.platforms.length > 1 && el("span", "muted", test.platform),
+        test.result !== lead.result && resultBadge(results, test.result),
+      ),
+    );
+  const href = hashOf({ view: "tests", cause: String(lead.judgement.group + 1) });
+  if (failures.length > lines.length) {
+    lines.push(el("div", "", el("a", { href }, `All ${counted(failures.length, "test")}`)));
+  }
+  return lines;
+}
+
+/**
+ * @param {Results} results
+ * @param {Failure[]} failures
+ */
+function causePlatforms(results, failures) {
+  if (results.platforms.length < 2) return null;
+  const hit = new Set(failures.map((test) => test.platform));
+  const spared = results.platforms.filter((platform) => !hit.has(platform));
+  const rest = spared.length ? `; not seen on ${spared.join(" · ")}` : " (all)";
+  return [[...hit].join(" · "), el("span", "muted", rest)];
+}
+
+/**
+ * Excused causes start folded.
+ * @param {Results} results
+ * @param {Failure[]} failures
+ */
+function causeCard(results, failures) {
+  const [lead] = failures;
+  const { cause, url } = lead.judgement;
+  const tone = RESULT_TONES.get(lead.result);
+  return el(
+    "details",
+    { class: `card cause ${tone}`, open: tone === "calm" ? "" : "open" },
+    el(
+      "summary",
+      "row stop",
+      resultBadge(results, lead.result),
+      el("h3", "grow", causeTitle(results, cause, url)),
+      el("span", "muted", failures.length > 1 ? counted(failures.length, "test") : lead.name),
+    ),
+    el(
+      "div",
+      "stack",
+      causeTrace(cause),
+      factList([
+        [failures.length > 1 ? "Tests" : "Test", causeTests(results, failures)],
+        ["Platforms", causePlatforms(results, failures)],
+        ...judgementFacts(lead),
+      ]),
+    ),
+  );
+}
+
+/** @param {Results} results */
+function differenceCards(results) {
+  const titles = {
+    vanished: "Vanished",
+    "now-skipped": "Now skipped",
+    fixed: "Fixed",
+    "became-stable": "Quarantined, but now stable",
+  };
+  return Object.entries(titles).flatMap(([kind, title]) => {
+    const matching = results.data.differences.filter((difference) => difference.kind === kind);
+    const names = [...new Set(matching.map((difference) => difference.name))];
+    if (!names.length) return [];
+    const list = el("div", "");
+    const more = showInParts(list, names, 20, (name) => el("div", "mono", name));
+    return el("div", "card", el("h3", "", `${title} (${formatCount(names.length)})`), list, more);
+  });
+}
+
+/** @param {Results} results */
+function causesView(results) {
+  const titles = { bad: "Blocking", warn: "The machine's fault", calm: "Excused" };
+  const sections = Object.entries(titles).flatMap(([tone, title]) => {
+    const causes = results.causes.filter(([lead]) => RESULT_TONES.get(lead.result) === tone);
+    if (!causes.length) return [];
+    const cards = el("div", "stack");
+    const more = showInParts(cards, causes, 25, (failures) => causeCard(results, failures));
+    return [
+      el("h2", "", title, el("span", "joint", ` ${counted(causes.length, "cause")}`)),
+      cards,
+      more,
+    ];
+  });
+  const differences = differenceCards(results);
+  return el(
+    "div",
+    "stack",
+    sections.length ? sections : el("p", "card muted", "No test failed."),
+    differences.length > 0 && [el("h2", "", "Also different from trunk"), ...differences],
+  );
+}
