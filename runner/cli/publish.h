@@ -13,6 +13,7 @@ struct post_options {
 	int pr;
 	const char *commit;
 	const char *job;
+	const char *job_status; /* how the CI jobs behind merged results ended */
 };
 
 /* The rows for a command whose options hold a struct post_options at offset `at`. */
@@ -24,12 +25,23 @@ struct post_options {
 	{"pr", 0, OPTION_COUNT, (at) + offsetof(struct post_options, pr), "N", "the pull request's number", NULL}, \
 	{"commit", 0, OPTION_TEXT, (at) + offsetof(struct post_options, commit), "SHA", "the pull request's head commit", NULL}, \
 	{"job", 0, OPTION_TEXT, (at) + offsetof(struct post_options, job), "NAME", "tells this job's comment and status from other jobs'", NULL}
+/* One more row, for a command that posts the results of other jobs. */
+#define JOB_STATUS_OPTION(at) \
+	{"job-status", 0, OPTION_TEXT, (at) + offsetof(struct post_options, job_status), "STATUS", "how the jobs that ran the tests ended; unless it is success, a pass is not trusted", NULL}
 // clang-format on
 
 /* Refuses bad values (ERR_USAGE) before any test runs. */
 int publish_check_options(const struct post_options *options, struct error *err);
-/* Posts the comment and the commit status. */
+/* The owned value for a report's `source_url`, or NULL when the forge is not known. */
+char *publish_source_url(const struct post_options *options, const struct ci *ci);
+/*
+ * Posts the comment and the commit status, and says so on standard error. ERR_USAGE: where to post,
+ * or the token, is not known. ERR_SYSTEM: the forge failed or refused.
+ */
 int publish_to_forge(const struct report *report, const struct post_options *options,
 		     const struct ci *ci, struct error *err);
 /* Writes the step summary and annotations where the CI system has them. Needs no token. */
 void publish_to_ci_log(const struct report *report, const struct ci *ci);
+/* Asks the forge whether it accepts the token, and appends a sentence about it. Writes nothing. */
+int publish_check_token(const struct post_options *options, const struct ci *ci,
+			struct buf *finding, struct error *err);

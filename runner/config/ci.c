@@ -19,11 +19,16 @@ int64_t ci_number(const char *text)
 	return text && !text[strspn(text, DIGITS)] ? strtoll(text, NULL, 10) : 0;
 }
 
-char *ci_commit(const char *text)
+bool commit_id_is_valid(const char *text)
 {
 	size_t len = text ? strspn(text, DIGITS "abcdef") : 0;
 
-	return len >= 7 && !text[len] ? xstrdup(text) : NULL;
+	return len >= 7 && len <= 64 && !text[len];
+}
+
+char *ci_commit(const char *text)
+{
+	return commit_id_is_valid(text) ? xstrdup(text) : NULL;
 }
 
 char *ci_branch(const char *ref)

@@ -38,3 +38,5 @@ void ci_release(struct ci *ci);
 const char *ci_token(const struct ci *ci, const struct strvec *env);
 /* Removes every variable that may hold a forge token, before tests or builds see `env`. */
 void ci_remove_tokens(struct strvec *env);
+/* Whether `text` is a commit id, in full or abbreviated. False for NULL. */
+bool commit_id_is_valid(const char *text);
