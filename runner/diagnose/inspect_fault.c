@@ -8,25 +8,26 @@
 #include <unistd.h>
 
 #define DUMP_READING_SECONDS 30.0
-#define RECORD_START "launch 1 error "
+#define RECORD_START "launch 1\n"
 
 enum {
 	LARGEST_LAUNCH_FILE = 1 << 20,
-	MOST_DUMPS_READ = 4, /* the ranks of one job mostly fail alike */
+	MOST_TRACES_READ = 4, /* the ranks of one job mostly fail alike */
 };
 
-struct traces {
+struct trace {
+	char *path;
 	int pid;
-	char *dump, *launches; /* file names; either may be NULL */
+	bool is_dump;
 };
 
 struct trace_list {
-	struct traces *items;
+	struct trace *items;
 	size_t len, cap;
 };
 
 struct launch {
-	int error; /* 0 when the process ended inside it */
+	int error;
 	char *kernel;
 	VEC(struct host_frame) frames;
 };
@@ -41,15 +42,6 @@ static bool is_wanted(const struct intvec *pids, int pid)
 	return false;
 }
 
-static struct traces *traces_of(struct trace_list *list, int pid)
-{
-	VEC_EACH (traces, list)
-		if (traces->pid == pid)
-			return traces;
-	VEC_PUSH(list, (struct traces){.pid = pid});
-	return VEC_LAST(list);
-}
-
 static void find_traces(const char *dir, const struct intvec *pids, struct trace_list *list)
 {
 	struct strvec names = {0};
@@ -58,23 +50,19 @@ static void find_traces(const char *dir, const struct intvec *pids, struct trace
 	dir_list(dir, &names);
 	VEC_EACH (name, &names) {
 		const char *dot = strrchr(*name, '.');
+		bool is_dump = string_starts(*name, "core.");
 
-		if (!dot || !string_to_int(dot + 1, &pid) || !is_wanted(pids, pid))
-			continue;
-		if (string_starts(*name, "core."))
-			string_replace(&traces_of(list, pid)->dump, path_join(dir, *name));
-		else if (string_starts(*name, "launch."))
-			string_replace(&traces_of(list, pid)->launches, path_join(dir, *name));
+		if ((is_dump || string_starts(*name, "launch.")) && string_to_int(dot + 1, &pid) &&
+		    is_wanted(pids, pid))
+			VEC_PUSH(list, (struct trace){path_join(dir, *name), pid, is_dump});
 	}
 	strvec_release(&names);
 }
 
 static void trace_list_release(struct trace_list *list)
 {
-	VEC_EACH (traces, list) {
-		free(traces->dump);
-		free(traces->launches);
-	}
+	VEC_EACH (trace, list)
+		free(trace->path);
 	VEC_RELEASE(list);
 }
 
@@ -90,11 +78,12 @@ static void parse_launch(struct span record, struct launch *launch)
 {
 	struct span line;
 
-	launch->error = (int)strtol(record.data + strlen(RECORD_START), NULL, 10);
 	while (span_split(&record, '\n', &line)) {
 		struct host_frame frame;
 		struct span address;
 
+		if (span_take(&line, "error "))
+			launch->error = (int)strtol(line.data, NULL, 10);
 		if (span_take(&line, "kernel ") && line.len)
 			string_replace(&launch->kernel, span_dup(line));
 		if (!span_take(&line, "frame ") || !span_split(&line, ' ', &address))
@@ -107,28 +96,16 @@ static void parse_launch(struct span record, struct launch *launch)
 	}
 }
 
-/* The launch that failed, or else the only one under way when a dump ended the process. */
-static bool read_launch(const struct traces *traces, struct launch *launch)
+static void read_launch(const char *path, struct launch *launch)
 {
-	struct span rest, record, chosen = {0};
 	struct buf file = {0};
-	int under_way = 0;
+	struct span record;
 
-	if (traces->launches)
-		file_read(traces->launches, LARGEST_LAUNCH_FILE, &file, NULL);
-	for (rest = buf_span(&file); span_split(&rest, '\0', &record);) {
-		if (!span_starts(record, RECORD_START))
-			continue;
-		if (!span_starts(record, RECORD_START "000")) {
-			chosen = record;
-			break;
-		}
-		chosen = traces->dump && !under_way++ ? record : (struct span){0};
-	}
-	if (chosen.len)
-		parse_launch(chosen, launch);
+	file_read(path, LARGEST_LAUNCH_FILE, &file, NULL);
+	record = buf_span(&file);
+	if (span_take(&record, RECORD_START))
+		parse_launch(record, launch);
 	buf_release(&file);
-	return chosen.len;
 }
 
 static void launch_release(struct launch *launch)
@@ -142,15 +119,10 @@ static void launch_release(struct launch *launch)
 bool fault_left_traces(const char *dir, const struct intvec *pids)
 {
 	struct trace_list list = {0};
-	bool found = false;
+	bool found;
 
 	find_traces(dir, pids, &list);
-	VEC_EACH (traces, &list) {
-		struct launch launch = {0};
-
-		found = found || traces->dump || read_launch(traces, &launch);
-		launch_release(&launch);
-	}
+	found = list.len;
 	trace_list_release(&list);
 	return found;
 }
@@ -203,49 +175,50 @@ static void print_kernel(const char *symbol)
 	free(name);
 }
 
-static void print_traces(const struct toolbox *tools, const struct traces *traces)
+static void inspect_dump(const struct toolbox *tools, const char *path, int pid)
 {
-	struct span dump = traces->dump ? elf_map(traces->dump) : (struct span){0};
-	const char *dumped_kernel = elf_dumped_kernel(dump);
-	struct launch launch = {0};
-	bool launched = read_launch(traces, &launch), located = false;
+	struct span dump;
 
-	if (traces->dump) {
-		printf("\nculprit: GPU core dump of process %d:\n", traces->pid);
-		if (tools->cuda_gdb)
-			located = print_dump(tools->cuda_gdb, traces->dump);
-		else
-			printf("culprit: cuda-gdb would give the source line: install the CUDA "
-			       "Toolkit's cuda-gdb package, and put it on PATH or set CUDA_HOME\n");
-	} else if (launched) {
+	printf("\nculprit: GPU core dump of process %d:\n", pid);
+	if (!tools->cuda_gdb)
+		printf("culprit: cuda-gdb would give the source line: install the CUDA Toolkit's "
+		       "cuda-gdb package, and put it on PATH or set CUDA_HOME\n");
+	else if (print_dump(tools->cuda_gdb, path))
+		return;
+	dump = elf_map(path);
+	print_kernel(elf_dumped_kernel(dump));
+	elf_unmap(dump);
+}
+
+static void inspect_launch(const struct toolbox *tools, const char *path)
+{
+	struct launch launch = {0};
+
+	read_launch(path, &launch);
+	if (launch.error) {
 		putchar('\n');
-	}
-	print_kernel(launch.kernel || located ? launch.kernel : dumped_kernel);
-	if (launched) {
-		printf("culprit: host stack of the faulting launch");
-		if (launch.error)
-			printf(" (CUDA error %d)", launch.error);
-		printf(":\n");
+		print_kernel(launch.kernel);
+		printf("culprit: host stack of the faulting launch (CUDA error %d):\n",
+		       launch.error);
 		symbols_print_stack(tools, launch.frames.items, launch.frames.len);
 	}
 	launch_release(&launch);
-	elf_unmap(dump);
 }
 
 void inspect_fault(const struct toolbox *tools, const char *dir, const struct intvec *pids)
 {
 	struct trace_list list = {0};
-	int dumps = 0;
 
 	find_traces(dir, pids, &list);
-	VEC_EACH (traces, &list) {
-		if (!traces->dump || ++dumps <= MOST_DUMPS_READ)
-			print_traces(tools, traces);
+	for (size_t i = 0; i < list.len; i++) {
+		const struct trace *trace = &list.items[i];
+
+		if (i < MOST_TRACES_READ && trace->is_dump)
+			inspect_dump(tools, trace->path, trace->pid);
+		else if (i < MOST_TRACES_READ)
+			inspect_launch(tools, trace->path);
 		fflush(stdout);
-		if (traces->dump)
-			unlink(traces->dump);
-		if (traces->launches)
-			unlink(traces->launches);
+		unlink(trace->path);
 	}
 	trace_list_release(&list);
 }

@@ -87,16 +87,20 @@ static int tell_gpu_activity(void *unused)
 	return 0;
 }
 
-static void print_gpu_activity(void)
+/* Returns whether it is busy. */
+static bool print_gpu_activity(void)
 {
 	struct errand errand = {0};
 	struct buf answer = {0};
+	bool busy;
 
 	errand_start(&errand,
 		     (struct keeper_job){.function = tell_gpu_activity, .discard_stderr = true});
 	errand_finish(&errand, clock_now() + GPU_QUESTION_SECONDS, &answer);
 	fputs(buf_string(&answer), stdout);
+	busy = strstr(buf_string(&answer), "is busy");
 	buf_release(&answer);
+	return busy;
 }
 
 static void read_proc(int pid, const char *file, struct buf *out)
@@ -165,10 +169,17 @@ static void start_debugger(const char *debugger, struct process *process)
 	struct command command = {0};
 
 	debugger_command(debugger, &command);
+	/* cuda-gdb starts out in a running kernel, if there is one. */
+	strvec_push_each(&command.argv, "-ex", "bt 8");
 	strvec_push_each(&command.argv, "-ex", "thread apply all -ascending -s bt 40", "-p");
 	strvec_pushf(&command.argv, "%d", process->pid);
 	errand_start(&process->debugger, (struct keeper_job){.command = &command});
 	command_release(&command);
+}
+
+static bool starts_thread(struct span line)
+{
+	return span_starts(line, "Thread ") && line.data[line.len - 1] == ':';
 }
 
 static void print_stacks(struct process *process, double deadline)
@@ -176,14 +187,19 @@ static void print_stacks(struct process *process, double deadline)
 	struct span rest, line;
 	struct buf output = {0};
 	size_t printed = 0;
+	bool wanted;
 
 	errand_finish(&process->debugger, deadline, &output);
 	rest = buf_span(&output);
-	while (printed < STACK_BYTES_EACH && span_split(&rest, '\n', &line))
-		if (span_starts(line, "#") ||
-		    (span_starts(line, "Thread ") && span_find(line, "LWP")) ||
-		    (span_starts(line, "Thread ") && span_find(line, "(process ")))
+	/* The first trace is either a kernel's, or a thread's that comes again. */
+	wanted = span_find(rest, "<<<");
+	while (printed < STACK_BYTES_EACH && span_split(&rest, '\n', &line)) {
+		/* The driver's own threads always wait. */
+		if (starts_thread(line))
+			wanted = span_starts(line, "Thread 1 ") || !span_find(line, " \"cuda");
+		if (wanted && (starts_thread(line) || span_starts(line, "#")))
 			printed += (size_t)printf("%.*s\n", SPAN_ARGS(line));
+	}
 	if (!printed && span_find(buf_span(&output), "ptrace"))
 		printf("culprit: the debugger may not attach here: allow ptrace, as with "
 		       "docker's --cap-add SYS_PTRACE, for native stacks\n");
@@ -242,21 +258,23 @@ void inspect_hang(const struct toolbox *tools, pid_t root)
 	struct process listed[MOST_LISTED];
 	size_t count = list_processes(root, listed), debugged = 0;
 	const struct process *compiler = NULL;
+	const char *debugger = tools->debugger;
 	double deadline;
 
 	putchar('\n');
-	print_gpu_activity();
+	if (print_gpu_activity() && tools->cuda_gdb)
+		debugger = tools->cuda_gdb;
 	/* The last is the deepest: the compiler itself rather than the build tool above it. */
 	for (size_t i = 0; i < count; i++)
 		compiler = is_compiler(listed[i].name) ? &listed[i] : compiler;
 	if (compiler)
 		printf("culprit: hang: a compiler is running: %s (process %d)\n", compiler->name,
 		       compiler->pid);
-	if (!tools->debugger)
+	if (!debugger)
 		printf("culprit: install gdb for native stacks of a test that hangs\n");
-	for (size_t i = 0; tools->debugger && i < count; i++)
+	for (size_t i = 0; debugger && i < count; i++)
 		if (deserves_stack(&listed[i]) && debugged++ < MOST_DEBUGGED)
-			start_debugger(tools->debugger, &listed[i]);
+			start_debugger(debugger, &listed[i]);
 	deadline = clock_now() + DEBUGGER_SECONDS;
 	for (size_t i = 0; i < count; i++) {
 		print_process(&listed[i], deadline);

@@ -114,7 +114,7 @@ static void wrap_in_sanitizer(const char *sanitizer, enum tool tool, struct comm
 	strvec_push_each(&argv, "--target-processes", "all", "--print-limit", "20");
 	/* Libraries probe the driver with calls that fail, and a test may never reach the GPU. */
 	strvec_push_each(&argv, "--report-api-errors", "no", "--require-cuda-init", "no");
-	strvec_push(&argv, "--error-exitcode");
+	strvec_push_each(&argv, "--launch-timeout", "0", "--error-exitcode");
 	strvec_pushf(&argv, "%d", SANITIZER_EXIT_STATUS);
 	/* Without padding, an overrun into the next allocation is a legal access. */
 	if (tool == TOOL_MEMCHECK)
@@ -122,9 +122,7 @@ static void wrap_in_sanitizer(const char *sanitizer, enum tool tool, struct comm
 	strvec_push_array(&argv, command->argv.items);
 	strvec_release(&command->argv);
 	command->argv = argv;
-	/* The sanitizer needs the driver's hooks for itself. */
 	env_unset(&command->env, "CUDA_INJECTION64_PATH");
-	env_unset(&command->env, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
 }
 
 static void inject_probe(const char *cupti, enum tool tool, const char *agents, const char *dir,
@@ -149,6 +147,8 @@ void toolbox_apply(const struct toolbox *tools, enum tool tool, const char *agen
 		return;
 	if (!command->env.len)
 		env_inherit(&command->env);
+	/* The driver serves one developer tool at a time, and a core dump counts as one. */
+	env_unset(&command->env, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
 	if (tool_is_sanitizer(tool))
 		wrap_in_sanitizer(tools->sanitizer, tool, command);
 	else

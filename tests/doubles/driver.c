@@ -285,7 +285,8 @@ int cuCtxSynchronize(void)
 	context->pending = false;
 	if (context->error == ILLEGAL_ADDRESS)
 		state_append(context->gpu, "xids", "31");
-	if (context->error && is_set("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"))
+	/* The real driver makes no dump while CUPTI has a subscriber. */
+	if (context->error && !subscriber && is_set("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"))
 		dump_core();
 	if (state_has(context->gpu, "lost"))
 		context->error = UNKNOWN_ERROR;

@@ -24,7 +24,7 @@ struct driver_call {
 /* An entry point of the driver, or NULL. */
 void *driver_function(const char *name);
 
-/* Keeps DIR/launch.PID up to date; docs/gpus.md has its format. False if it cannot be made. */
+/* A faulting launch is written to DIR/launch.PID; docs/gpus.md has the format. */
 bool launches_start(const char *dir);
 void launches_observe(const struct driver_call *call);
 
