@@ -265,6 +265,12 @@ static void on_doctype(void *context, const char *name, const char *system_id,
 		stop(context, "it declares a DTD, whose entities are never expanded");
 }
 
+static bool is_cut_short(enum XML_Error code)
+{
+	return code == XML_ERROR_NO_ELEMENTS || code == XML_ERROR_UNCLOSED_TOKEN ||
+	       code == XML_ERROR_UNCLOSED_CDATA_SECTION;
+}
+
 static int parse(struct reader *reader, struct span rest, const char *path, struct error *err)
 {
 	struct buf chunk = {0};
@@ -286,7 +292,7 @@ static int parse(struct reader *reader, struct span rest, const char *path, stru
 	buf_release(&chunk);
 	if (status == XML_STATUS_OK)
 		return 0;
-	if (!reader->problem && XML_GetErrorCode(reader->parser) == XML_ERROR_NO_ELEMENTS)
+	if (!reader->problem && is_cut_short(XML_GetErrorCode(reader->parser)))
 		reader->problem = "it is cut short";
 	return error_set(err, ERR_USAGE, "%s:%lu: cannot be read as JUnit XML: %s", path,
 			 XML_GetCurrentLineNumber(reader->parser) + blank_lines,
