@@ -25,8 +25,7 @@ static int write_and_show(const struct report_options *options, const struct rep
 		written = false;
 	}
 	if (options->post && publish_to_forge(report, &options->target, ci, &problem))
-		cli_warn("not posted: %s; `culprit post %s` can send it later", problem.message,
-			 report->folder);
+		cli_warn("%s", problem.message);
 	return written || status ? status : ERR_SYSTEM;
 }
 
@@ -37,13 +36,16 @@ static int judge_and_report(const struct report_options *options, const char *fo
 	struct report report = {.results = results, .outcome = &outcome, .folder = folder};
 	struct strvec env = {0};
 	struct ci ci = {0};
+	char *source_url;
 	int status;
 
 	env_inherit(&env);
 	ci_detect(&ci, &env);
+	report.source_url = source_url = publish_source_url(&options->target, &ci);
 	judge_results(results, &outcome);
 	status = write_and_show(options, &report, &ci);
 	outcome_release(&outcome);
+	free(source_url);
 	ci_release(&ci);
 	strvec_release(&env);
 	return status;
@@ -93,6 +95,7 @@ const struct cli_command report_command = {
 			{"post", 0, OPTION_FLAG, offsetof(struct report_options, post), NULL,
 			 "post the summary to the pull request", NULL},
 			POST_OPTIONS(offsetof(struct report_options, target)),
+			JOB_STATUS_OPTION(offsetof(struct report_options, target)),
 			{0}},
 	.options_size = sizeof(struct report_options),
 	.main = report_main,

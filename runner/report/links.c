@@ -10,7 +10,7 @@ static bool is_commit(const char *text)
 }
 
 /* Names such as <string> are not files, and a browser would resolve "..". */
-bool is_inside_repository(const char *file)
+static bool is_inside_repository(const char *file)
 {
 	struct span rest = span_of(file), part;
 

@@ -3,7 +3,5 @@
 
 #include "report/report.h"
 
-/* Whether `file` is a relative path that stays below the root. */
-bool is_inside_repository(const char *file);
 /* The caller frees it. NULL unless the forge is known and the file is inside the repository. */
 char *source_link(const struct report *report, const struct run *run, const char *file, int line);
