@@ -20,12 +20,24 @@ static bool is_pytest(const char *name)
 	return name && string_index(names, path_name(name)) >= 0;
 }
 
+static bool is_measured_pytest(const struct python_command *python, const struct strvec *argv)
+{
+	if (!string_equals(python->program, "coverage") &&
+	    !string_equals(python->module, "coverage"))
+		return false;
+	for (size_t at = 1; at + 1 < argv->len; at++)
+		if (string_equals(argv->items[at], "-m") && is_pytest(argv->items[at + 1]))
+			return true;
+	return false;
+}
+
 static bool pytest_recognises(const struct command *command)
 {
 	struct python_command python;
 
 	python_command_parse(&python, command);
-	return is_pytest(python.program) || is_pytest(python.module) || is_pytest(python.script);
+	return is_pytest(python.program) || is_pytest(python.module) || is_pytest(python.script) ||
+	       is_measured_pytest(&python, &command->argv);
 }
 
 static int pytest_open(void **suite, const struct suite_setup *setup, struct listing *listing,

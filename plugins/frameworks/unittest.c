@@ -9,19 +9,21 @@ enum {
 /* A statement that hands a script to unittest, provided that the script imports `from`. */
 static const struct entry_point {
 	const char *call, *from;
+	const char
+		*naming; /* what that import must also name, for a call that any script may have */
 } entry_points[] = {
-	{"unittest.main(", "unittest"},
-	{"main(", "from unittest import"},
-	{"absltest.main(", "absl"},
-	{"googletest.main(", "tensorflow"},
-	{"tf.test.main(", "tensorflow"},
-	{"test.main(", "tensorflow.python.platform"},
-	{"run_tests(", "torch.testing._internal"},
-	{"common_utils.run_tests(", "torch.testing._internal"},
-	{"common.run_tests(", "torch.testing._internal"},
-	{"run_tests(", "torch._dynamo.test_case"},
-	{"run_tests(", "torch._inductor.test_case"},
-	{"torch._dynamo.test_case.run_tests(", "torch._dynamo"},
+	{"unittest.main(", "unittest", ""},
+	{"main(", "from unittest import", " main"},
+	{"absltest.main(", "absl", ""},
+	{"googletest.main(", "tensorflow", ""},
+	{"tf.test.main(", "tensorflow", ""},
+	{"test.main(", "tensorflow.python.platform", ""},
+	{"run_tests(", "torch.testing._internal", ""},
+	{"common_utils.run_tests(", "torch.testing._internal", ""},
+	{"common.run_tests(", "torch.testing._internal", ""},
+	{"run_tests(", "torch._dynamo.test_case", ""},
+	{"run_tests(", "torch._inductor.test_case", ""},
+	{"torch._dynamo.test_case.run_tests(", "torch._dynamo", ""},
 };
 
 struct script_scan {
@@ -66,7 +68,8 @@ static void scan_statement(struct script_scan *scan, struct span line)
 	for (size_t at = 0; at < COUNT_OF(entry_points); at++) {
 		const struct entry_point *entry = &entry_points[at];
 
-		scan->imports[at] |= imports && span_find(code, entry->from);
+		scan->imports[at] |= imports && span_find(code, entry->from) &&
+				     (!*entry->naming || span_find(code, entry->naming));
 		scan->defines[at] |= defines && top_level && span_starts(defined, entry->call);
 		scan->calls[at] |= (top_level || scan->in_main) && span_starts(code, entry->call);
 	}

@@ -67,8 +67,8 @@ class Fence:
         result: int = driver.cuDeviceGet(byref(device), ordinal)
         result = result or driver.cuDevicePrimaryCtxGetState(device, byref(flags), byref(active))
         if result or not active.value:
-            return result
-        result = driver.cuDevicePrimaryCtxRetain(byref(context), device)
+            return int(result)
+        result = int(driver.cuDevicePrimaryCtxRetain(byref(context), device))
         if result:
             return result
         result = driver.cuCtxPushCurrent_v2(context)
@@ -76,4 +76,4 @@ class Fence:
             result = driver.cuCtxSynchronize()
             driver.cuCtxPopCurrent_v2(byref(context))
         driver.cuDevicePrimaryCtxRelease(device)
-        return result
+        return int(result)

@@ -14,7 +14,7 @@ class Observer(Protocol):
 
 
 # Unlike a finder, this leaves every spec and loader as it is.
-_bootstrap: Any = importlib._bootstrap  # type: ignore[attr-defined]
+_bootstrap: Any = vars(importlib)["_bootstrap"]
 _load = getattr(_bootstrap, "_load_unlocked", None)
 _observers: list[Observer] = []
 

@@ -1,11 +1,11 @@
-"""Makes pytest-cov measure into a private folder, from which the reports are made at the end."""
+"""Has pytest-cov or `coverage run` measure into a private folder, and gathers the data later."""
 
 from __future__ import annotations
 
 import contextlib
 import glob
 import os
-import shutil
+import sys
 import warnings
 from time import perf_counter
 from typing import Any
@@ -16,25 +16,47 @@ FREE_SECONDS = 1.0
 SHARE = 0.05
 
 
+def _measurer(plugin: Any) -> Any:
+    """The Coverage object of pytest-cov's plugin, or else of `coverage run`, or None."""
+    if plugin and plugin.cov_controller:
+        return plugin.cov_controller.cov
+    return sys.modules["coverage"].Coverage.current() if "coverage.cmdline" in sys.modules else None
+
+
+def _leave_out_agent(measurer: Any) -> None:
+    """Its files are gone by the time that anyone makes a report."""
+    home = os.path.realpath(os.path.dirname(__file__))
+    mapped = measurer._collector.mapped_file_dict
+    measurer._collector.mapped_file_dict = lambda files: mapped(
+        {path: data for path, data in list(files.items()) if not path.startswith(home)}
+    )
+
+
 class Measurement:
     def __init__(self, scratch: str) -> None:
         """Call before pytest-cov starts, since it begins by erasing the data file."""
         self._folder = os.path.join(scratch, "coverage", str(os.getpid()))
         os.makedirs(self._folder, exist_ok=True)
-        os.environ["COVERAGE_FILE"] = os.path.join(self._folder, "data")
+        self._data_file = os.environ["COVERAGE_FILE"] = os.path.join(self._folder, "data")
         self._counts = False
-        self._coverage: Any = None
         self._started = perf_counter()
         self._spent = 0.0
+        self._measurer = _measurer(None)
+        if self._measurer:
+            data = sys.modules["coverage"].CoverageData(self._data_file, suffix=True)
+            self._measurer._data = data
+            self._measurer._collector.use_data(data, self._measurer.config.context)
 
     def adopt(self, plugin: Any) -> None:
+        self._measurer = _measurer(plugin)
+        if self._measurer:
+            _leave_out_agent(self._measurer)
         if plugin and plugin.cov_controller:
-            self._coverage = plugin.cov_controller.cov
-            plugin.cov_controller.finish = self._finish
+            plugin.cov_controller.finish = self._measurer.stop
             plugin._should_report = lambda: False
 
     def count_this_process(self) -> None:
-        self._counts = self._coverage is not None
+        self._counts = self._measurer is not None
         with open(os.path.join(self._folder, "first-pass"), "w"):
             pass
         self.checkpoint()
@@ -43,27 +65,29 @@ class Measurement:
         before = perf_counter()
         if self._counts and self._spent < FREE_SECONDS + SHARE * (before - self._started):
             # save() would also search the sources for files that were never imported.
-            with contextlib.suppress(AttributeError):
-                self._coverage._collector.flush_data()
+            self._measurer._collector.flush_data()
             self._spent += perf_counter() - before
 
     def save(self) -> None:
         if self._counts:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self._coverage.save()
-
-    def _finish(self) -> None:
-        self._coverage.stop()
-        self.save()
+                self._measurer.save()
 
 
-def gather(scratch: str, data_file: str) -> None:
-    """Puts the first pass's data where pytest-cov will combine it."""
+def gather(scratch: str, plugin: Any) -> None:
+    """Adds the first pass's data to what this process measures, and so to what it writes."""
+    measurer = _measurer(plugin)
+    if not measurer:
+        return
+    _leave_out_agent(measurer)
+    # This process imports nothing, which coverage would warn of.
+    measurer._warn = measurer._inorout.warn = lambda *arguments, **keywords: None
+    total = measurer.get_data()
     for marker in glob.glob(os.path.join(glob.escape(scratch), "coverage", "*", "first-pass")):
-        folder = os.path.dirname(marker)
-        for name in os.listdir(folder):
-            if name.startswith("data") and not name.endswith("-journal"):
-                os.makedirs(os.path.dirname(data_file), exist_ok=True)
-                copy = f"{data_file}.{os.path.basename(folder)}.{name}"
-                shutil.copyfile(os.path.join(folder, name), copy)
+        for path in glob.glob(glob.escape(os.path.dirname(marker)) + "/data*"):
+            # A worker may have died as it wrote.
+            with contextlib.suppress(sys.modules["coverage"].CoverageException):
+                part = type(total)(path)
+                part.read()
+                total.update(part)

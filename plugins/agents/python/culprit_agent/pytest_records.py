@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +52,7 @@ class GuardedCache:
         # pytest makes the cache and reads it in one hook, so there is no later moment.
         original = vars(pytest.Cache)["for_config"]
 
-        def for_config(*arguments: Any, **keywords: Any) -> pytest.Cache:
+        def for_config(*arguments: Any, **keywords: Any) -> Any:
             pytest.Cache.for_config = original  # type: ignore[method-assign]
             return self._guard(pytest.Cache.for_config(*arguments, **keywords))
 
@@ -92,7 +93,8 @@ class Records:
         self._path: str | None = None
 
     def before_imports(self, option: Any) -> None:
-        if getattr(option, "cov_source", None) and not getattr(option, "no_cov", False):
+        by_plugin = getattr(option, "cov_source", None) and not getattr(option, "no_cov", False)
+        if by_plugin or "coverage.cmdline" in sys.modules:
             from .measuring import Measurement
 
             self._coverage = Measurement(self._agent.scratch)
@@ -211,7 +213,9 @@ class Records:
             self._coverage.checkpoint()
 
     def close(self) -> None:
+        if self._coverage:
+            self._coverage.save()
         if self._path:
             for plugin in self._config.pluginmanager.get_plugins():
                 if type(plugin).__name__ == "LogXML":
-                    self._append({"properties": plugin.global_properties})  # type: ignore[attr-defined]
+                    self._append({"properties": plugin.global_properties})

@@ -128,12 +128,7 @@ class Replay:
                 known += [pair for pair in properties if pair not in known]
                 with contextlib.suppress(AttributeError):
                     _backdate(plugin, age)
-        controller = getattr(config.pluginmanager.get_plugin("_cov"), "cov_controller", None)
-        if controller:
-            measuring.gather(self._scratch, os.path.abspath(controller.cov.config.data_file))
-            # This process imports nothing, which coverage would warn of.
-            controller.cov._warn = lambda *arguments, **keywords: None
-            controller.cov._inorout.warn = controller.cov._warn
+        measuring.gather(self._scratch, config.pluginmanager.get_plugin("_cov"))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -6,6 +6,7 @@ import itertools
 import linecache
 import os
 import traceback
+from collections.abc import Iterable
 from types import FrameType, TracebackType
 
 HIDDEN_PACKAGES = frozenset({"_pytest", "pluggy", "culprit_agent", "runpy", "importlib"})
@@ -53,7 +54,9 @@ def _source(entry: TracebackType, first: int, last: int) -> list[str]:
 
 def _last_line(entry: TracebackType, line: int) -> int:
     """Where the failing expression ends; Python knows from 3.11."""
-    positions = getattr(entry.tb_frame.f_code, "co_positions", tuple)()
+    positions: Iterable[tuple[int | None, ...]] = getattr(
+        entry.tb_frame.f_code, "co_positions", tuple
+    )()
     position = next(itertools.islice(positions, max(entry.tb_lasti, 0) // 2, None), None)
     last = position[1] if position and position[1] else line
     return max(line, min(last, line + LINES_OF_CONTEXT))

@@ -21,7 +21,10 @@ INSTALLED = re.compile(r"(.*/(?:site|dist)-packages)/([^/.]+)")
 # What an editable install leaves in site-packages to find the sources; it holds no project code.
 SHIM = re.compile(r"__editable__|_editable|^_.*_loader\.py$")
 
-_real = functools.lru_cache(maxsize=None)(os.path.realpath)
+
+@functools.cache
+def _real(path: str) -> str:
+    return os.path.realpath(path)
 
 
 def _below(path: str, folder: str) -> bool:

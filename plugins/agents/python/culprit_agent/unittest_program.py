@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import linecache
 import os
 import runpy
 import sys
+import traceback
 import unittest
+from types import FrameType
 from typing import Any
 
 from . import tracebacks
@@ -20,6 +24,35 @@ NO_TESTS_STATUS = 5
 def _writes_xml(runner: object) -> bool:
     kind = runner if isinstance(runner, type) else type(runner)
     return "xml" in f"{kind.__module__}.{kind.__name__}".lower()
+
+
+def _goes_on_after(frame: FrameType, returns: bool) -> bool:
+    """Whether the frame has work left once the call that it is making has ended."""
+    lines = linecache.getlines(frame.f_code.co_filename)
+    # Test scripts can be huge, so only the rest from this top-level statement is parsed.
+    starts = [at for at, text in enumerate(lines[: frame.f_lineno]) if text[:1].isidentifier()]
+    start = starts[-1] if starts else 0
+    line = frame.f_lineno - start
+    try:
+        statements = [
+            n for n in ast.walk(ast.parse("".join(lines[start:]))) if isinstance(n, ast.stmt)
+        ]
+    except (SyntaxError, ValueError):
+        return True
+    guards = [node for node in statements if isinstance(node, (ast.Try, ast.With))]
+    if any(node.lineno <= line <= (node.end_lineno or line) for node in guards):
+        return True
+    return returns and any(node.lineno > line for node in statements)
+
+
+def _script_cleans_up(returns: bool) -> bool:
+    """Each fork would then undo what the script set up once for all of them."""
+    return any(
+        frame.f_globals.get("__name__") == "__main__"
+        and frame.f_code.co_filename == sys.modules["__main__"].__file__
+        and _goes_on_after(frame, returns)
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
 
 
 class _Interception:
@@ -42,7 +75,10 @@ class _Interception:
         for name, text in collection.errors.items():
             agent.collection_error(name, text)
         fails_fast = program.failfast or getattr(program.testRunner, "failfast", False)
-        agent.await_work(collection.listed(), stop_after=int(bool(fails_fast)))
+        obstacle = (
+            f"{self._name} goes on after its tests" if _script_cleans_up(not program.exit) else ""
+        )
+        agent.await_work(collection.listed(), stop_after=int(bool(fails_fast)), obstacle=obstacle)
         if not agent.first_pass and _writes_xml(program.testRunner):
             program.testRunner = None
         self.worker = Worker(agent, collection)
