@@ -213,34 +213,43 @@ static bool is_off_trunk(const struct choice *choice)
 	const char *commit = choice->revision->commit;
 	char *ref = checkout_follow(choice->checkout, "HEAD");
 	const char *branch = ref ? string_after(ref, "refs/heads/") : choice->ci->branch;
-	char *base = NULL;
-	bool off = false;
+	char *base = checkout_merge_base(choice->checkout, commit, choice->tip);
+	bool off = base ? !string_equals(base, commit) : !checkout_is_shallow(choice->checkout);
 
-	if (choice->tip) {
-		base = checkout_merge_base(choice->checkout, commit, choice->tip);
-		off = base ? !string_equals(base, commit) : !checkout_is_shallow(choice->checkout);
-	}
 	/* Trunk's own branch may be ahead of what was last fetched. */
-	if (off && branch && is_trunk_branch(choice, branch) && string_equals(base, choice->tip))
-		off = false;
+	if (off && branch && is_trunk_branch(choice, branch) && string_equals(base, choice->tip)) {
+		char *head = checkout_resolve(choice->checkout, "HEAD");
+
+		string_replace(&base,
+			       head ? checkout_merge_base(choice->checkout, commit, head) : NULL);
+		off = !string_equals(base, commit);
+		free(head);
+	}
 	free(base);
 	free(ref);
 	return off;
+}
+
+static int refuse_unless_on_trunk(const struct choice *choice, struct error *err)
+{
+	if (is_pull_request(choice->ci) || is_synthetic_merge(choice, choice->ci->head))
+		return error_set(err, ERR_USAGE,
+				 "only trunk can be recorded, and this job tests a pull request");
+	if (choice->tip && is_off_trunk(choice))
+		return error_set(
+			err, ERR_USAGE,
+			"only trunk can be recorded, and commit %.12s is not on %s; if trunk "
+			"is another branch, name it with --base",
+			choice->revision->commit, choice->revision->trunk);
+	return 0;
 }
 
 static int choose_for_trunk(struct choice *choice, struct error *err)
 {
 	struct revision *revision = choice->revision;
 
-	if (is_pull_request(choice->ci) || is_synthetic_merge(choice, choice->ci->head))
-		return error_set(err, ERR_USAGE,
-				 "--record is for trunk runs, and this job tests a pull request");
-	if (is_off_trunk(choice))
-		return error_set(
-			err, ERR_USAGE,
-			"--record is for trunk runs, and commit %.12s is not on %s; if trunk "
-			"is another branch, name it with --base",
-			revision->commit, revision->trunk);
+	if (refuse_unless_on_trunk(choice, err) != 0)
+		return -1;
 	if (checkout_is_dirty(choice->checkout))
 		return error_set(
 			err, ERR_USAGE,
@@ -252,31 +261,86 @@ static int choose_for_trunk(struct choice *choice, struct error *err)
 	return 0;
 }
 
+static int choice_init(struct choice *choice, const struct checkout *checkout,
+		       const struct baseline_query *query, struct revision *revision,
+		       struct error *err)
+{
+	static const struct ci no_ci;
+	const struct ci *ci = query->ci ? query->ci : &no_ci;
+
+	*choice = (struct choice){
+		.checkout = checkout, .ci = ci, .revision = revision, .asked = query->base};
+	if (!checkout->root)
+		return 0;
+	/* The change can edit the configuration, but not what its pull request targets. */
+	if (query->base_is_configured && ci->pr && !ci->branch &&
+	    (ci->base_branch || ci->base_commit))
+		choice->asked = NULL;
+	if (revision->commit)
+		checkout_parents(checkout, revision->commit, &choice->parents);
+	find_trunk(choice);
+	if (choice->asked && !choice->tip && !query->base_is_configured &&
+	    !checkout_is_shallow(checkout))
+		return error_set(err, ERR_USAGE, "--base %s names no commit in %s", choice->asked,
+				 checkout->root);
+	return 0;
+}
+
+static void choice_release(struct choice *choice)
+{
+	strvec_release(&choice->parents);
+	free(choice->tip);
+}
+
 int baseline_choose(const struct checkout *checkout, const struct baseline_query *query,
 		    struct revision *revision, struct error *err)
 {
-	static const struct ci no_ci;
-	struct choice choice = {.checkout = checkout,
-				.ci = query->ci ? query->ci : &no_ci,
-				.revision = revision,
-				.asked = query->base};
-	int rc = 0;
+	struct choice choice;
+	int rc = choice_init(&choice, checkout, query, revision, err);
 
-	/* The change can edit the configuration, but not what its pull request targets. */
-	if (query->base_is_configured && choice.ci->pr && !choice.ci->branch &&
-	    (choice.ci->base_branch || choice.ci->base_commit))
-		choice.asked = NULL;
-	checkout_parents(checkout, revision->commit, &choice.parents);
-	find_trunk(&choice);
-	if (choice.asked && !choice.tip && !query->base_is_configured &&
-	    !checkout_is_shallow(checkout))
-		rc = error_set(err, ERR_USAGE, "--base %s names no commit in %s", choice.asked,
-			       checkout->root);
-	else if (query->on_trunk)
+	if (rc == 0 && query->on_trunk)
 		rc = choose_for_trunk(&choice, err);
-	else
+	else if (rc == 0)
 		choose_for_change(&choice, query);
-	strvec_release(&choice.parents);
-	free(choice.tip);
+	choice_release(&choice);
+	return rc;
+}
+
+char *baseline_trunk_tip(const struct checkout *checkout, const char *name, const struct ci *ci)
+{
+	struct baseline_query query = {.base = name, .base_is_configured = true, .ci = ci};
+	struct revision revision = {0};
+	struct choice choice;
+	char *tip;
+
+	choice_init(&choice, checkout, &query, &revision, NULL);
+	tip = xstrdup(choice.tip);
+	choice_release(&choice);
+	shape_release(&revision_shape, &revision);
+	return tip;
+}
+
+int baseline_trunk_commit(const struct checkout *checkout, const struct baseline_query *query,
+			  const char *name, struct revision *revision, struct error *err)
+{
+	struct choice choice;
+	bool visible;
+	int rc;
+
+	revision->commit = checkout->root ? checkout_resolve(checkout, name ? name : "HEAD") : NULL;
+	visible = revision->commit != NULL;
+	if (!visible && !is_commit_id(name))
+		return error_set(err, ERR_USAGE,
+				 "%s names no commit here; give its full id with --commit",
+				 name ? name : "HEAD");
+	if (!visible)
+		revision->commit = xstrdup(name);
+	rc = choice_init(&choice, checkout, query, revision, err);
+	if (!visible)
+		string_replace(&choice.tip, NULL);
+	if (rc == 0)
+		rc = refuse_unless_on_trunk(&choice, err);
+	use_first_parent(&choice);
+	choice_release(&choice);
 	return rc;
 }

@@ -26,7 +26,8 @@ static const char schema[] =
 	" parent TEXT NOT NULL, suite TEXT NOT NULL, variant TEXT NOT NULL, platform TEXT NOT NULL,"
 	" selection TEXT NOT NULL, plan TEXT NOT NULL, shard INT NOT NULL, shards INT NOT NULL,"
 	" complete INT NOT NULL, gpu INT NOT NULL, recorded_at INT NOT NULL, seconds REAL NOT NULL,"
-	" covered INT NOT NULL, skipped INT NOT NULL, quarantine INT NOT NULL, UNIQUE(uid, suite));"
+	" covered INT NOT NULL, skipped INT NOT NULL, quarantine INT NOT NULL,"
+	" command INT NOT NULL, UNIQUE(uid, suite));"
 	"CREATE INDEX runs_by_commit ON runs(commit_id);"
 	"CREATE TABLE results(run INT NOT NULL, test INT NOT NULL, cause INT NOT NULL,"
 	" attempts INT NOT NULL, PRIMARY KEY(run, test, cause)) WITHOUT ROWID;";
@@ -37,7 +38,7 @@ void database_damaged(struct history *history, const char *what)
 		error_format(&history->failure, ERR_SYSTEM,
 			     "the history %s is corrupt (%s); it was left as it is: move it away, "
 			     "then pull or record again",
-			     history->path, what);
+			     history->label, what);
 	history->failed = true;
 }
 
@@ -50,7 +51,7 @@ static bool check(struct history *history, int code)
 		database_damaged(history, sqlite3_errmsg(history->db));
 	else if (!history->failed)
 		error_format(&history->failure, ERR_SYSTEM, "cannot use the history %s: %s",
-			     history->path, sqlite3_errmsg(history->db));
+			     history->label, sqlite3_errmsg(history->db));
 	history->failed = true;
 	return false;
 }
@@ -231,7 +232,7 @@ static void check_format(struct history *history)
 		error_format(&history->failure, ERR_SYSTEM,
 			     "the history %s has format version %d, newer than the %d that this "
 			     "culprit reads; it was left as it is: upgrade culprit",
-			     history->path, (int)version, HISTORY_VERSION);
+			     history->label, (int)version, HISTORY_VERSION);
 		history->failed = true;
 	} else if (application != APPLICATION_ID || version != HISTORY_VERSION) {
 		database_damaged(history, "it is some other SQLite database");
@@ -262,7 +263,8 @@ static void connect_to(struct history *history, const char *file, bool writable)
 			 "PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY");
 }
 
-int history_open(struct history **out, const char *path, bool writable, struct error *err)
+int history_open_as(struct history **out, const char *path, const char *label, bool writable,
+		    struct error *err)
 {
 	struct history *history;
 	struct stat status;
@@ -275,7 +277,7 @@ int history_open(struct history **out, const char *path, bool writable, struct e
 	if (writable && create_folder(path, err) != 0)
 		return error_context(err, "cannot write the history %s", path);
 	history = xcalloc(1, sizeof(*history));
-	history->path = xstrdup(path);
+	history->label = xstrdup(label);
 	file = path_absolute(path);
 	connect_to(history, empty && !writable ? ":memory:" : file, writable);
 	free(file);
@@ -294,6 +296,11 @@ int history_open(struct history **out, const char *path, bool writable, struct e
 	return 0;
 }
 
+int history_open(struct history **out, const char *path, bool writable, struct error *err)
+{
+	return history_open_as(out, path, path, writable, err);
+}
+
 void history_close(struct history *history)
 {
 	if (!history)
@@ -302,7 +309,7 @@ void history_close(struct history *history)
 		sqlite3_finalize(known->statement);
 	VEC_RELEASE(&history->prepared);
 	sqlite3_close(history->db);
-	free(history->path);
+	free(history->label);
 	free(history);
 }
 

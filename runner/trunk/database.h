@@ -20,7 +20,7 @@ struct prepared_statement {
 
 struct history {
 	sqlite3 *db;
-	char *path;
+	char *label;
 	VEC(struct prepared_statement) prepared;
 	bool failed;
 	struct error failure;

@@ -1,7 +1,7 @@
 /* Writing out the files of a commit, with its submodules, as a repository of its own. */
 #pragma once
 
-#include "trunk/git.h"
+#include "trunk/git_runner.h"
 
 /*
  * Borrows the objects of the checkout at `root`, which it only reads, and fetches from that
@@ -10,5 +10,3 @@
  */
 int export_commit(const char *root, const char *commit, const char *target,
 		  const struct command_options *options, struct error *err);
-/* Appends the last lines of a program's output, cleaned, for an error message. */
-void quote_output_end(struct buf *out, const struct buf *output);

@@ -11,6 +11,9 @@ struct history;
  * error, and is never changed.
  */
 int history_open(struct history **out, const char *path, bool writable, struct error *err);
+/* The same, with `label` in place of the path in messages. */
+int history_open_as(struct history **out, const char *path, const char *label, bool writable,
+		    struct error *err);
 void history_close(struct history *history);
 /* Where the history is kept when nothing names a file: below `root`, in a folder that git ignores.
  */

@@ -98,6 +98,7 @@ static void record_suite(struct history *history, const struct run *run, int sui
 		.recorded_at = milliseconds_now()};
 
 	series_key_of(&stored.series, run, suite);
+	portable_command(run, suite, &stored.command);
 	VEC_EACH (entry, &facts->quarantine)
 		put_quarantine_line(&stored.quarantine, entry);
 	VEC_EACH (test, &run->tests)

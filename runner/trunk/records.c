@@ -1,5 +1,6 @@
 #include "trunk/records.h"
 
+#include "base/files.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "trunk/relocate.h"
@@ -182,21 +183,46 @@ void series_key_release(struct series_key *key)
 	*key = (struct series_key){0};
 }
 
-char *selection_of(const struct run *run, int suite)
+void portable_command(const struct run *run, int suite, struct buf *out)
 {
 	const struct suite *facts = &run->suites.items[suite];
-	struct relocation anywhere = {run->facts.revision.root, "."};
-	uint64_t hash = hash_bytes(HASH_START, span_of(facts->directory));
+	const char *directory = facts->directory && *facts->directory ? facts->directory : ".";
+	struct span rest = span_of(directory), name;
+	struct buf way_up = {0}, word = {0};
 
-	VEC_EACH (word, &facts->command) {
-		char *plain = anywhere.from ? relocate_text(&anywhere, *word) : xstrdup(*word);
+	buf_putc(&way_up, '.');
+	while (span_split(&rest, '/', &name))
+		buf_puts(&way_up, span_equals(name, ".") ? "" : "/..");
+	buf_append(out, directory, strlen(directory) + 1);
+	VEC_EACH (given, &facts->command) {
+		struct relocation move = {run->facts.revision.root, way_up.data};
+		char *moved = move.from ? relocate_text(&move, *given) : xstrdup(*given);
+
+		buf_truncate(&word, 0);
+		buf_puts(&word, moved);
+		secrets_redact(&word);
+		buf_append(out, buf_string(&word), word.len + 1);
+		free(moved);
+	}
+	buf_release(&way_up);
+	buf_release(&word);
+}
+
+char *selection_of(const struct run *run, int suite)
+{
+	uint64_t hash = HASH_START;
+	struct buf command = {0};
+	struct span rest, word;
+
+	portable_command(run, suite, &command);
+	rest = buf_span(&command);
+	for (int position = 0; span_split(&rest, '\0', &word); position++) {
 		/* The program's own folder varies by machine, as a virtual environment's does. */
-		const char *slash = word == facts->command.items ? strrchr(plain, '/') : NULL;
-		const char *text = slash ? slash + 1 : plain;
+		const char *text = position == 1 ? path_name(word.data) : word.data;
 
 		hash = hash_bytes(hash, (struct span){text, strlen(text) + 1});
-		free(plain);
 	}
+	buf_release(&command);
 	return xasprintf("%016" PRIx64, hash);
 }
 
@@ -265,7 +291,7 @@ static char *column_commit(struct history *history, sqlite3_stmt *row, int colum
 
 #define RUN_COLUMNS                                                                                \
 	"uid, commit_id, parent, suite, variant, platform, selection, plan, shard, shards, "       \
-	"complete, gpu, recorded_at, seconds, covered, skipped, quarantine"
+	"complete, gpu, recorded_at, seconds, covered, skipped, quarantine, command"
 
 void stored_run_load(struct history *history, int id, struct stored_run *run)
 {
@@ -297,6 +323,7 @@ void stored_run_load(struct history *history, int id, struct stored_run *run)
 			  (int)highest))
 		database_damaged(history, "a list of tests cannot be read");
 	buf_add(&run->quarantine, load_blob(history, sqlite3_column_int(row, 16)));
+	buf_add(&run->command, load_blob(history, sqlite3_column_int(row, 17)));
 	load_results(history, id, run);
 }
 
@@ -305,20 +332,21 @@ void stored_run_save(struct history *history, const struct stored_run *run)
 	const struct series_key *series = &run->series;
 	int covered = save_set(history, &run->covered), skipped = save_set(history, &run->skipped);
 	int quarantine = save_blob(history, buf_span(&run->quarantine));
+	int command = save_blob(history, buf_span(&run->command));
 	int id;
 
 	database_value(history,
-		       "DELETE FROM results WHERE run IN (SELECT id FROM runs WHERE uid = ? AND "
-		       "suite = ?)",
+		       "DELETE FROM results WHERE run IN "
+		       "(SELECT id FROM runs WHERE uid = ? AND suite = ?)",
 		       "tt", run->uid, series->suite);
 	id = database_insert(history,
 			     "REPLACE INTO runs(" RUN_COLUMNS
-			     ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			     "ttttttttiiiildiii", run->uid, run->commit, run->parent, series->suite,
-			     series->variant, series->platform, run->selection, run->plan,
-			     run->shard, run->shards, run->complete, run->gpu, run->recorded_at,
-			     isfinite(run->seconds) ? run->seconds : 0, covered, skipped,
-			     quarantine);
+			     ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			     "ttttttttiiiildiiii", run->uid, run->commit, run->parent,
+			     series->suite, series->variant, series->platform, run->selection,
+			     run->plan, run->shard, run->shards, run->complete, run->gpu,
+			     run->recorded_at, isfinite(run->seconds) ? run->seconds : 0, covered,
+			     skipped, quarantine, command);
 	VEC_EACH (result, &run->results)
 		database_value(
 			history,
@@ -339,6 +367,7 @@ void stored_run_release(struct stored_run *run)
 	VEC_RELEASE(&run->skipped);
 	VEC_RELEASE(&run->results);
 	buf_release(&run->quarantine);
+	buf_release(&run->command);
 }
 
 const struct stored_result *stored_run_results(const struct stored_run *run, int test)
@@ -364,7 +393,8 @@ static void drop_unused_rows(struct history *history)
 		"DELETE FROM results WHERE run NOT IN (SELECT id FROM runs)",
 		"DELETE FROM causes WHERE id NOT IN (SELECT cause FROM results)",
 		("DELETE FROM blobs WHERE id NOT IN (SELECT covered FROM runs UNION "
-		 "SELECT skipped FROM runs UNION SELECT quarantine FROM runs)"),
+		 "SELECT skipped FROM runs UNION SELECT quarantine FROM runs UNION "
+		 "SELECT command FROM runs)"),
 		("DELETE FROM tests WHERE id NOT IN (SELECT tests.id FROM (SELECT suite, "
 		 "min(recorded_at) AS oldest FROM runs GROUP BY suite) JOIN tests USING (suite) "
 		 "WHERE seen_at >= oldest)"),

@@ -48,7 +48,9 @@ struct series_key {
 };
 void series_key_of(struct series_key *key, const struct run *run, int suite);
 void series_key_release(struct series_key *key);
-/* Stands for the command that chose the suite's tests, wherever the checkout lies. */
+/* Appends the suite's folder and words, each ended by a NUL, as they would be in any checkout. */
+void portable_command(const struct run *run, int suite, struct buf *out);
+/* A hash of that: runs that share it chose their tests in the same way. */
 NEVER_NULL char *selection_of(const struct run *run, int suite);
 
 /* One suite of one recorded run. No string is NULL once loaded. */
@@ -65,6 +67,7 @@ struct stored_run {
 	struct idset covered, skipped;
 	VEC(struct stored_result) results; /* ordered by test once loaded */
 	struct buf quarantine;             /* a line for each entry */
+	struct buf command;                /* from portable_command */
 };
 
 void stored_run_load(struct history *history, int id, struct stored_run *run);

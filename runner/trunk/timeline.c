@@ -116,6 +116,21 @@ const char *recorded_commit_id(const struct recorded_commit *commit)
 	return commit->runs.items[0].commit;
 }
 
+double recorded_commit_seconds(const struct recorded_commit *commit)
+{
+	double seconds = 0;
+
+	VEC_EACH (run, &commit->runs) {
+		bool repeats = false;
+
+		for (const struct stored_run *other = commit->runs.items; other < run; other++)
+			repeats |= run->complete && other->complete && other->shard == run->shard &&
+				   string_equals(other->selection, run->selection);
+		seconds += repeats ? 0 : run->seconds;
+	}
+	return seconds;
+}
+
 static bool passes_filter(const char *pattern, const char *text)
 {
 	return !pattern || wildcard_matches(pattern, text);

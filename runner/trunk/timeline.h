@@ -24,6 +24,9 @@ void timeline_load(struct timeline *timeline, struct history *history,
 void timeline_release(struct timeline *timeline);
 const char *recorded_commit_id(const struct recorded_commit *commit);
 
+/* The time that its tests took, for one machine: shards add up, repeated runs do not. */
+double recorded_commit_seconds(const struct recorded_commit *commit);
+
 struct series_list {
 	struct series_key *items;
 	size_t len, cap;

@@ -1,0 +1,18 @@
+#include "cli/commands.h"
+#include "cli/history_common.h"
+
+const struct cli_command history_command = {
+	.name = "history",
+	.summary = "share, seed and query trunk's recorded results",
+	.usage = "COMMAND [OPTIONS]",
+	.description =
+		"culprit run --record stores trunk's results in a database, from which later runs\n"
+		"tell new failures from old and flaky ones. These commands work on that database.",
+	.examples = "culprit history pull\n"
+		    "culprit history flaky\n"
+		    "culprit history show Gemm.Large",
+	.subcommands =
+		(const struct cli_command *const[]){
+			&history_pull_command, &history_push_command, &history_import_command,
+			&history_flaky_command, &history_show_command, &history_page_command, NULL},
+};
