@@ -24,7 +24,7 @@ static unsigned added_switches(const struct account *account, const struct attem
 {
 	const struct dossier *dossier = account->dossier;
 
-	return attempt->method.switches & ~dossier_method(dossier, dossier->setting).switches &
+	return attempt->method.switches & ~setting_method(dossier->setting).switches &
 	       ~(unsigned)SWITCH_SHARE_GPU;
 }
 
@@ -36,13 +36,13 @@ bool account_holds(const struct account *account, const struct attempt *attempt)
 
 const struct attempt *account_with_switches(const struct account *account, unsigned switches)
 {
-	struct method plain = dossier_method(account->dossier, account->dossier->setting);
+	struct method plain = setting_method(account->dossier->setting);
 
 	/* The probe goes with a core dump where there is one, and changes nothing. */
 	EACH_ATTEMPT (attempt, account->subject)
 		if (account_holds(account, attempt) &&
 		    added_switches(account, attempt) == (switches & ~plain.switches) &&
-		    (attempt->method.tool == plain.tool || attempt->method.tool == TOOL_PROBE))
+		    (attempt->method.tool == TOOL_NONE || attempt->method.tool == TOOL_PROBE))
 			return attempt;
 	return NULL;
 }
@@ -51,6 +51,18 @@ const struct attempt *account_with_tool(const struct account *account, enum tool
 {
 	EACH_ATTEMPT (attempt, account->subject)
 		if (account_holds(account, attempt) && attempt->method.tool == tool)
+			return attempt;
+	return NULL;
+}
+
+const struct attempt *account_on_trunk(const struct account *account)
+{
+	struct method method = account->source->method;
+
+	EACH_ATTEMPT (attempt, account->subject)
+		if (attempt->side == SIDE_TRUNK && attempt->purpose == PURPOSE_DIAGNOSE &&
+		    attempt_stands(attempt) && attempt->method.tool == method.tool &&
+		    !((attempt->method.switches ^ method.switches) & ~(unsigned)SWITCH_SHARE_GPU))
 			return attempt;
 	return NULL;
 }
@@ -68,6 +80,16 @@ static bool switches_could_cause(const struct cause *cause)
 	       cause->kind == KIND_HOST_OOM || cause->kind == KIND_GPU_ERROR;
 }
 
+bool account_trusts(const struct account *account, const struct attempt *attempt)
+{
+	const struct cause *first = account->dossier->first->cause;
+	enum cause_kind kind = attempt->cause->kind;
+
+	return is_gpu_finding(attempt) ||
+	       ((kind == KIND_COMPILE_ERROR || kind == KIND_LAUNCH_CONFIG) &&
+		(first->masked || first->vague || first->kind == kind));
+}
+
 /* Whether an error with another root is what was behind the first. */
 static bool reveals(const struct account *account, const struct attempt *attempt)
 {
@@ -77,10 +99,9 @@ static bool reveals(const struct account *account, const struct attempt *attempt
 	if (is_gpu_finding(attempt))
 		return true;
 	if (cause_is_gpu_fault(first) || switches_could_cause(cause) ||
-	    attempt->purpose != PURPOSE_DIAGNOSE ||
-	    attempt->method.tool != account->dossier->first->method.tool)
+	    attempt->purpose != PURPOSE_DIAGNOSE || attempt->method.tool != TOOL_NONE)
 		return false;
-	if (cause->kind == KIND_COMPILE_ERROR && (unclear || first->kind == KIND_COMPILE_ERROR))
+	if (account_trusts(account, attempt))
 		return true;
 	if (!(added_switches(account, attempt) & ~(unsigned)SWITCHES_HARMLESS))
 		return unclear || cause->kind == KIND_COMPILE_ERROR ||
@@ -106,7 +127,7 @@ static bool reproduces(const struct account *account, const struct attempt *atte
 	enum bearing bearing = account_bearing(account, attempt);
 
 	/* What happens to filled memory is a clue, and not what the suite's own run met. */
-	if (attempt->method.tool >= TOOL_FILL_JUNK && attempt != account->dossier->first)
+	if (attempt->method.tool >= TOOL_FILL_JUNK)
 		return false;
 	return bearing == BEARING_SAME || bearing == BEARING_REVEALS;
 }

@@ -31,11 +31,15 @@ struct cause *account_cause(const struct account *account);
 /* Whether diagnosis found out something that comparing plain runs would miss. */
 bool account_goes_deeper(const struct account *account);
 enum bearing account_bearing(const struct account *account, const struct attempt *attempt);
+/* Whether a failed attempt's error is of a kind that explains the first, whatever its switches. */
+bool account_trusts(const struct account *account, const struct attempt *attempt);
 /* Whether the attempt is one of the subject's diagnostic runs. */
 bool account_holds(const struct account *account, const struct attempt *attempt);
 /* The diagnostic run that added just these switches to the first run's, and no tool; or NULL. */
 const struct attempt *account_with_switches(const struct account *account, unsigned switches);
 const struct attempt *account_with_tool(const struct account *account, enum tool tool);
+/* The run on trunk by the method of the source, or NULL. */
+const struct attempt *account_on_trunk(const struct account *account);
 
 /* Gives `cause` the host frames of `from` in place of its own. */
 void cause_take_host_frames(struct cause *cause, const struct cause *from);

@@ -13,6 +13,7 @@ struct reading {
 	const struct dossier *dossier;
 	struct baseline *baseline;
 	struct cause_list here, trunk;
+	bool diagnosed_alike;
 };
 
 static int bounded(int count, int most)
@@ -20,10 +21,19 @@ static int bounded(int count, int most)
 	return MAX(0, MIN(count, most));
 }
 
+/* A first failure that says too little can still be matched through the diagnosis of both sides. */
+static bool excuses(const struct reading *reading, const struct cause *here,
+		    const struct cause *there)
+{
+	return cause_excused_by(here, there) ||
+	       (reading->diagnosed_alike && here->vague && cause_same_root(here, there) &&
+		cause_same_root(here, reading->dossier->first->cause));
+}
+
 static bool excuses_any(const struct reading *reading, const struct cause *there)
 {
 	VEC_EACH (here, &reading->here)
-		if (cause_excused_by(*here, there))
+		if (excuses(reading, *here, there))
 			return true;
 	return false;
 }
@@ -124,7 +134,8 @@ static bool history_applies(const struct reading *reading, const struct trunk_ev
 {
 	if (!evidence || (reading->baseline->other_setting && reading->baseline->live.runs))
 		return false;
-	if (reading->dossier->first->method.tool == TOOL_NONE || evidence->recorded != RECORDED_RAN)
+	if (reading->dossier->run->facts.method.tool == TOOL_NONE ||
+	    evidence->recorded != RECORDED_RAN)
 		return true;
 	/* A recorded pass says nothing of what a sanitizer would have found there. */
 	VEC_EACH (failure, &evidence->failures)
@@ -144,7 +155,7 @@ static void match(struct reading *reading, const struct cause *here)
 	bool indistinct = false;
 
 	VEC_EACH (there, &reading->trunk) {
-		if (cause_excused_by(here, *there))
+		if (excuses(reading, here, *there))
 			return;
 		indistinct |= cannot_be_told_apart(here, *there);
 	}
@@ -154,15 +165,30 @@ static void match(struct reading *reading, const struct cause *here)
 	baseline->indistinct |= indistinct;
 }
 
-void baseline_read(struct baseline *baseline, const struct dossier *dossier)
+static bool diagnosis_shows_one_cause(const struct account *account)
 {
+	const struct cause *here = account->source->cause;
+	const struct attempt *trunk = account_on_trunk(account);
+
+	if (!trunk || !ending_is_failure(trunk->ending))
+		return false;
+	return cause_excused_by(here, trunk->cause) ||
+	       (here->kernel && here->kind == trunk->cause->kind &&
+		string_equals(here->kernel, trunk->cause->kernel));
+}
+
+void baseline_read(struct baseline *baseline, const struct account *account)
+{
+	const struct dossier *dossier = account->dossier;
 	const struct trunk_evidence *evidence = dossier->test->evidence;
-	struct reading reading = {.dossier = dossier, .baseline = baseline};
+	struct reading reading = {.dossier = dossier,
+				  .baseline = baseline,
+				  .diagnosed_alike = diagnosis_shows_one_cause(account)};
 	struct tally ancestors = {0};
 
 	*baseline = (struct baseline){
 		.other_setting = dossier->setting != SETTING_ALONE ||
-				 dossier->first->method.tool != TOOL_NONE,
+				 dossier->run->facts.method.tool != TOOL_NONE,
 	};
 	EACH_ATTEMPT (attempt, dossier->test)
 		if (dossier_must_explain(dossier, attempt))

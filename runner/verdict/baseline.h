@@ -1,7 +1,7 @@
 /* What trunk shows of a failure: its live runs and its history, held against the causes here. */
 #pragma once
 
-#include "verdict/dossier.h"
+#include "verdict/account.h"
 
 struct baseline {
 	struct trial trial; /* the live runs, counting failures of any cause */
@@ -20,4 +20,4 @@ struct baseline {
 	bool indistinct;           /* both sides fail, with too little said to match them */
 };
 
-void baseline_read(struct baseline *baseline, const struct dossier *dossier);
+void baseline_read(struct baseline *baseline, const struct account *account);

@@ -200,18 +200,6 @@ static void compare_rates(struct study *study)
 	take_second_look(study);
 }
 
-static const struct attempt *diagnosis_on_trunk(const struct account *account)
-{
-	struct method method = account->source->method;
-
-	EACH_ATTEMPT (attempt, account->subject)
-		if (attempt->side == SIDE_TRUNK && attempt->purpose == PURPOSE_DIAGNOSE &&
-		    attempt_stands(attempt) && attempt->method.tool == method.tool &&
-		    !((attempt->method.switches ^ method.switches) & ~(unsigned)SWITCH_SHARE_GPU))
-			return attempt;
-	return NULL;
-}
-
 static bool diagnoses_agree(const struct cause *here, const struct cause *trunk)
 {
 	if (!cause_is_gpu_fault(here))
@@ -224,7 +212,7 @@ static bool diagnoses_agree(const struct cause *here, const struct cause *trunk)
 static void compare_diagnoses(struct study *study)
 {
 	const struct attempt *here = study->account.source;
-	const struct attempt *trunk = diagnosis_on_trunk(&study->account);
+	const struct attempt *trunk = account_on_trunk(&study->account);
 	bool trunk_fails = !study->baseline.unmatched;
 
 	if (trunk_fails ? !study->baseline.live.runs : !cause_is_severe(here->cause))
@@ -241,6 +229,21 @@ static void compare_diagnoses(struct study *study)
 	} else {
 		conclude(study, VERDICT_UNCOMPARED, REASON_DEEPER_OPEN);
 	}
+}
+
+static void tell_apart_by_diagnosis(struct study *study)
+{
+	const struct attempt *here = study->account.source;
+	const struct attempt *trunk = account_on_trunk(&study->account);
+
+	conclude(study, VERDICT_UNCOMPARED, REASON_INDISTINCT);
+	if (!account_goes_deeper(&study->account))
+		return;
+	if (!trunk)
+		study_want_diagnosis(study, SIDE_TRUNK, here->method, URGENCY_FIRST_LOOK);
+	else if (ending_is_failure(trunk->ending) && !trunk->cause->vague &&
+		 !diagnoses_agree(here->cause, trunk->cause))
+		blame_change(study, REASON_DEEPER_DIFFERS);
 }
 
 static void check_excuse(struct study *study)
@@ -266,7 +269,7 @@ void compare_with_trunk(struct study *study)
 	if (!baseline->base.runs && (baseline->absent || baseline->skipped || !baseline->all.runs))
 		without_trunk_runs(study);
 	else if (baseline->indistinct)
-		conclude(study, VERDICT_UNCOMPARED, REASON_INDISTINCT);
+		tell_apart_by_diagnosis(study);
 	else if (baseline->base.runs && tally_is_steady(baseline->base) && !baseline->unmatched)
 		against_broken_trunk(study);
 	else

@@ -26,13 +26,9 @@ const struct quarantine_entry *quarantine_of(const struct run *run, const struct
 	return NULL;
 }
 
-struct method dossier_method(const struct dossier *dossier, enum setting setting)
+struct method setting_method(enum setting setting)
 {
-	struct method method = dossier->first->method;
-
-	if (setting == SETTING_COLD)
-		method.switches |= SWITCH_NO_CACHE;
-	return method;
+	return (struct method){.switches = setting == SETTING_COLD ? SWITCH_NO_CACHE : 0};
 }
 
 /* Sharing a GPU and dumping core change nothing until a test has already failed. */
@@ -47,7 +43,7 @@ bool dossier_holds(const struct dossier *dossier, const struct attempt *attempt,
 {
 	if (attempt->side != side || attempt->purpose != setting_purposes[setting] ||
 	    !attempt_stands(attempt) ||
-	    !methods_are_alike(attempt->method, dossier_method(dossier, setting)))
+	    !methods_are_alike(attempt->method, setting_method(setting)))
 		return false;
 	/* Shorter sequences are steps of the bisection. */
 	return setting != SETTING_ORDERED ||

@@ -11,6 +11,7 @@ enum setting {
 	SETTINGS
 };
 extern const enum purpose setting_purposes[SETTINGS];
+struct method setting_method(enum setting setting);
 
 /* The reruns of one side in one setting. */
 struct trial {
@@ -50,7 +51,7 @@ bool dossier_holds(const struct dossier *dossier, const struct attempt *attempt,
 bool dossier_must_explain(const struct dossier *dossier, const struct attempt *attempt);
 /* The reruns on the change, in the setting that is compared. */
 struct tally dossier_here(const struct dossier *dossier);
-struct method dossier_method(const struct dossier *dossier, enum setting setting);
+
 /* Whether more attempts of a trial are pointless or not allowed. */
 bool dossier_exhausted(const struct dossier *dossier, const struct trial *trial, enum side side);
 /* Roughly the seconds that the test's worker had been running before it. */

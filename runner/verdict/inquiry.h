@@ -8,9 +8,9 @@ struct request {
 	int test;
 	enum side side;
 	enum purpose purpose;
-	struct method method;
-	struct intvec after; /* tests to run first, in this order; the caller releases it */
-	bool cold;           /* not in a fork */
+	struct method method; /* on top of the run's own */
+	struct intvec after;  /* tests to run first, in this order; the caller releases it */
+	bool cold;            /* not in a fork */
 };
 
 /* What the runner can do just now. */

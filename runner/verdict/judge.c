@@ -5,7 +5,8 @@
 #include "verdict/sentences.h"
 
 enum {
-	MOST_DONORS = SMALL_GROUP
+	LEAST_AGREEING = 3,
+	MOST_DONORS = SMALL_GROUP,
 };
 
 struct judge {
@@ -101,9 +102,10 @@ static struct judgement *judgement_of(const struct study *study)
 		.trunk = study->verdict == VERDICT_BROKEN_ON_TRUNK ? study->baseline.base
 								   : study->baseline.all,
 		.evidence = describe_evidence(study),
-		.method = dossier_method(dossier, dossier->setting),
+		.method = dossier->run->facts.method,
 		.sampled = setting_purposes[dossier->setting],
 	};
+	judgement->method.switches |= setting_method(dossier->setting).switches;
 	add_predecessors(judgement, study);
 	describe_clues(study, &judgement->clues);
 	return judgement;
@@ -145,7 +147,7 @@ static bool same_diagnosis(const struct cause *a, const struct cause *b)
 /* A twin's diagnosis holds for the test; so does one on which several other members agree. */
 static const struct donor *find_donor(const struct donors *donors, const struct test *test)
 {
-	bool agree = donors->len > 1;
+	bool agree = donors->len >= LEAST_AGREEING;
 
 	for (size_t i = 0; i < donors->len; i++) {
 		const struct test *donor = donors->items[i].test;

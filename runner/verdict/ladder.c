@@ -14,11 +14,10 @@ static const unsigned classes_when_changed[] = {SWITCHES_HARMLESS, SWITCH_SYNC_L
 
 static void want(struct study *study, unsigned switches, enum tool tool, enum urgency urgency)
 {
-	struct method method = dossier_method(&study->dossier, study->dossier.setting);
+	struct method method = setting_method(study->dossier.setting);
 
 	method.switches |= switches;
-	if (tool != TOOL_NONE)
-		method.tool = tool;
+	method.tool = tool;
 	study_want_diagnosis(study, SIDE_CHANGE, method, urgency);
 }
 
@@ -66,17 +65,14 @@ static bool needs_narrowing(struct study *study, const struct attempt *rung)
 		return here.runs >= steady_runs;
 	}
 	if (bearing == BEARING_REVEALS)
-		return !cause_is_gpu_fault(rung->cause) &&
-		       !(rung->cause->kind == KIND_COMPILE_ERROR &&
-			 dossier->first->cause->masked) &&
-		       rung->cause->kind != dossier->first->cause->kind;
+		return !account_trusts(&study->account, rung);
 	return bearing == BEARING_CHANGED && rung->ending != ENDING_TIMED_OUT;
 }
 
 static void narrow(struct study *study, const struct attempt *rung)
 {
 	const struct account *account = &study->account;
-	unsigned already = dossier_method(&study->dossier, study->dossier.setting).switches;
+	unsigned already = setting_method(study->dossier.setting).switches;
 
 	if (!needs_narrowing(study, rung) || ladder_deciding_class(account, rung))
 		return;
@@ -141,7 +137,7 @@ static void explain_wrong_result(struct study *study, unsigned switches)
 
 static bool can_use_gpu_tools(const struct study *study)
 {
-	return study->means.gpu && study->dossier.first->method.tool == TOOL_NONE &&
+	return study->means.gpu && study->dossier.run->facts.method.tool == TOOL_NONE &&
 	       study->dossier.test->scope != SCOPE_COLLECTION;
 }
 

@@ -246,7 +246,7 @@ static void add_core_dump_clue(const struct study *study, struct strvec *clues)
 
 	if (cause_is_gpu_fault(cause) && !cause_is_located(cause) &&
 	    !tally_is_steady(dossier_here(dossier)) &&
-	    !(dossier->first->method.switches & SWITCH_CORE_DUMP))
+	    !(dossier->run->facts.method.switches & SWITCH_CORE_DUMP))
 		strvec_push(clues,
 			    "the GPU fault did not come back for diagnosis: with --core-dumps, "
 			    "its next occurrence gives the kernel and line");

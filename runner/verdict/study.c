@@ -41,7 +41,7 @@ void study_want_runs(struct study *study, enum side side, enum setting setting, 
 		.test = dossier->test->id,
 		.side = side,
 		.purpose = setting_purposes[setting],
-		.method = dossier_method(dossier, setting),
+		.method = setting_method(setting),
 		.after = predecessors_in(dossier, setting),
 		.cold = cold_starts_for(study, &trial, setting, runs),
 		.count = runs - trial.tally.runs,
@@ -114,7 +114,7 @@ static void want_setting_found(struct study *study)
 						.urgency = URGENCY_LOCATE,
 						.test = dossier->test->id,
 						.purpose = PURPOSE_REPLAY,
-						.method = dossier->first->method,
+
 						.after = &study->bisection.tests,
 						.count = 1,
 					});
@@ -127,7 +127,7 @@ void study_init(struct study *study, const struct run *run, const struct test *t
 	dossier_read(&study->dossier, run, test);
 	bisection_read(&study->bisection, &study->dossier);
 	account_read(&study->account, &study->dossier, &study->bisection);
-	baseline_read(&study->baseline, &study->dossier);
+	baseline_read(&study->baseline, &study->account);
 	if (precedent != PRECEDENT_BROKEN)
 		study_want_runs(study, SIDE_CHANGE, SETTING_ALONE, 1, URGENCY_CONFIRM);
 	/* A quarantined test may still be the victim of a fault that another test must answer for.

@@ -1,0 +1,215 @@
+/* The error rates of the real inquiry and judge, and properties that hold whatever happens. */
+#include "support/stage.h"
+#include "support/unit.h"
+
+#include <stdio.h>
+
+static int trials = 400;
+
+/* The last test failed its first run, and from then on fails at its side's rate. */
+static struct act at_rates(struct stage *stage, const struct request *request)
+{
+	if ((size_t)request->test + 1 == stage->run->tests.len &&
+	    (request->purpose == PURPOSE_FIRST || stage_chance(stage, stage->rates[request->side])))
+		return fails(stage->variant ? KIND_ILLEGAL_ACCESS : KIND_ASSERTION, "wrong");
+	return passes();
+}
+
+static double blocked_share(double here, double trunk)
+{
+	int blocked = 0, reruns = 0;
+
+	for (int trial = 0; trial < trials; trial++) {
+		struct stage stage;
+
+		stage_init(&stage, 4, at_rates);
+		stage.random = (uint64_t)trial * 1000003 + (uint64_t)(here * 1000 + trunk * 100);
+		stage.rates[SIDE_CHANGE] = here;
+		stage.rates[SIDE_TRUNK] = trunk;
+		stage.means.workers = trial % 2 ? 4 : 1;
+		stage_play(&stage);
+		blocked += verdict_blocks(stage_judgement(&stage, 3)->verdict);
+		reruns += stage.reruns;
+		stage_release(&stage);
+	}
+	printf("%3.0f%% here, %3.0f%% on trunk: blocked %6.2f%%, %3.0f runs on average\n",
+	       100 * here, 100 * trunk, 100.0 * blocked / trials, (double)reruns / trials);
+	return (double)blocked / trials;
+}
+
+static void steady_regressions_always_block(void **state)
+{
+	assert_true(blocked_share(1, 0) == 1);
+	assert_true(blocked_share(1, 0.1) == 1);
+}
+
+static void new_flakes_block(void **state)
+{
+	assert_true(blocked_share(0.3, 0) >= 0.95);
+	assert_true(blocked_share(0.6, 0.05) >= 0.95);
+	assert_true(blocked_share(0.1, 0) >= 0.65);
+}
+
+static void equal_rates_seldom_block(void **state)
+{
+	static const double rates[] = {0.01, 0.03, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9};
+
+	for (size_t i = 0; i < COUNT_OF(rates); i++)
+		assert_true(blocked_share(rates[i], rates[i]) <= 0.02);
+}
+
+static int pick(struct stage *stage, int count)
+{
+	int choice = 0;
+
+	while (choice + 1 < count && !stage_chance(stage, 1.0 / (count - choice)))
+		choice++;
+	return choice;
+}
+
+static void expect_still_blocks(struct stage *stage)
+{
+	judge_run(stage->run);
+	assert_true(verdict_blocks(stage_judgement(stage, 1)->verdict));
+}
+
+/* Takes trunk's live runs away from the newest on, as a shorter budget would have. */
+static void drop_live_runs(struct stage *stage)
+{
+	for (;;) {
+		struct attempt *last = NULL;
+
+		for (struct attempt *each = stage->run->tests.items[1]->attempts; each;
+		     each = each->next)
+			if (each->side == SIDE_TRUNK && !each->displaced)
+				last = each;
+		if (!last)
+			return;
+		last->displaced = true;
+		expect_still_blocks(stage);
+	}
+}
+
+static void drop_history(struct stage *stage)
+{
+	shape_release(&trunk_evidence_shape, stage->run->tests.items[1]->evidence);
+	expect_still_blocks(stage);
+}
+
+static void less_evidence_never_excuses(void **state)
+{
+	static const double rates[] = {0, 0.05, 0.3, 0.6, 0.8, 1};
+	int blocked = 0;
+
+	for (int seed = 0; seed < trials; seed++) {
+		struct stage stage;
+		int runs;
+
+		stage_init(&stage, 2, at_rates);
+		stage.random = (uint64_t)seed << 20;
+		stage.variant = seed % 2;
+		stage.rates[SIDE_CHANGE] = stage.variant ? rates[1 + pick(&stage, 5)] : 1;
+		stage.rates[SIDE_TRUNK] = rates[pick(&stage, 6)];
+		runs = pick(&stage, 2) * pick(&stage, 40);
+		stage_record(
+			&stage, 1, runs, (int)(runs * stage.rates[SIDE_TRUNK]),
+			cause_of(stage.variant ? KIND_ILLEGAL_ACCESS : KIND_ASSERTION, "wrong"));
+		stage_play(&stage);
+		if (verdict_blocks(stage_judgement(&stage, 1)->verdict)) {
+			blocked++;
+			if (seed % 4 < 2)
+				drop_history(&stage);
+			drop_live_runs(&stage);
+			drop_history(&stage);
+		}
+		stage_release(&stage);
+	}
+	assert_true(blocked > trials / 4);
+}
+
+static struct act anything(struct stage *stage, const struct request *request)
+{
+	static const enum cause_kind kinds[] = {KIND_ASSERTION, KIND_ILLEGAL_ACCESS,
+						KIND_TIMEOUT,   KIND_COMPILE_ERROR,
+						KIND_EXCEPTION, KIND_RACE};
+	struct act act;
+
+	if (stage_chance(stage, stage->rates[0]))
+		return (struct act){.ending = (enum ending[]){ENDING_UNFINISHED, ENDING_SKIPPED,
+							      ENDING_ABSENT,
+							      ENDING_UNUSABLE}[pick(stage, 4)]};
+	if (!request->after.len && stage_chance(stage, stage->rates[1]))
+		return passes();
+	if (stage_chance(stage, 0.1))
+		return passes();
+	act = fails(kinds[stage_chance(stage, 0.9) ? stage->variant : pick(stage, 6)], "wrong");
+	act.cause->masked = stage_chance(stage, 0.2);
+	act.cause->vague = stage_chance(stage, 0.05);
+	return act;
+}
+
+static void set_odd_scene(struct stage *stage)
+{
+	stage->rates[0] = (double[]){0, 0.05, 0.6}[pick(stage, 3)];
+	stage->rates[1] = (double[]){0, 0.5, 1}[pick(stage, 3)];
+	stage->variant = pick(stage, 6);
+	stage->unfenced = stage_chance(stage, 0.5);
+	stage->means.workers = 1 + pick(stage, 4);
+	stage->means.trunk = stage_chance(stage, 0.7);
+	stage->budget = stage_chance(stage, 0.3) ? pick(stage, 30) : -1;
+	stage->run->facts.on_trunk = stage_chance(stage, 0.2);
+	if (stage_chance(stage, 0.5))
+		stage_give_gpu(stage);
+	VEC_EACH (test, &stage->run->tests) {
+		struct trunk_evidence *evidence;
+
+		(*test)->scope = stage_chance(stage, 0.9) ? SCOPE_TEST : SCOPE_PROCESS;
+		if (stage_chance(stage, 0.5))
+			continue;
+		/* Counts that no real history gives. */
+		evidence = stage_record(stage, (*test)->id, pick(stage, 9) - 2, pick(stage, 12) - 3,
+					cause_of(KIND_ASSERTION, "wrong"));
+		evidence->recorded = pick(stage, 4);
+		evidence->ancestor_attempts = (int[]){0, -5, 80, INT32_MAX}[pick(stage, 4)];
+		evidence->failures.items->on_ancestors =
+			(int[]){0, -5, 8, INT32_MAX}[pick(stage, 4)];
+	}
+}
+
+static void the_inquiry_always_ends(void **state)
+{
+	for (int seed = 0; seed < trials; seed++) {
+		struct stage stage;
+		int tests = 1 + seed % 14;
+
+		stage_init(&stage, tests, anything);
+		stage.random = (uint64_t)seed << 24;
+		set_odd_scene(&stage);
+		stage_play(&stage);
+		assert_in_range(stage.reruns, 0, 300 * tests);
+		VEC_EACH (test, &stage.run->tests) {
+			assert_int_equal((*test)->status == STATUS_FAILED,
+					 (*test)->judgement != NULL);
+			if ((*test)->judgement)
+				assert_true((*test)->judgement->cause &&
+					    (*test)->judgement->evidence);
+		}
+		stage_release(&stage);
+	}
+}
+
+/* An argument gives the number of trials, for the figures in the manual. */
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(steady_regressions_always_block),
+		cmocka_unit_test(new_flakes_block),
+		cmocka_unit_test(equal_rates_seldom_block),
+		cmocka_unit_test(less_evidence_never_excuses),
+		cmocka_unit_test(the_inquiry_always_ends),
+	};
+
+	if (argc > 1 && (!string_to_int(argv[1], &trials) || trials < 1))
+		return 2;
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
