@@ -132,7 +132,12 @@ static struct tally read_ancestors(struct reading *reading, const struct trunk_e
 
 static bool history_applies(const struct reading *reading, const struct trunk_evidence *evidence)
 {
-	if (!evidence || (reading->baseline->other_setting && reading->baseline->live.runs))
+	struct tally live = reading->baseline->live;
+
+	if (!evidence || (reading->baseline->other_setting && live.runs))
+		return false;
+	/* Trunk fails steadily today, whatever it did when it was recorded. */
+	if (live.runs >= reading->dossier->enough && tally_is_steady(live))
 		return false;
 	if (reading->dossier->run->facts.method.tool == TOOL_NONE ||
 	    evidence->recorded != RECORDED_RAN)

@@ -4,6 +4,7 @@ enum {
 	SLOW_SECONDS = 10,
 	ENOUGH_WHEN_SLOW = 2,
 	ENOUGH_IN_A_SETTING = 3,
+	MOST_IN_DOUBT = 8, /* runs in a setting that has not proved worse than alone */
 	MOST_TIMEOUTS = 3,
 	MOST_VOIDS = 2,
 };
@@ -141,7 +142,10 @@ static int enough_runs(const struct dossier *dossier, enum setting setting)
 		return 1;
 	if (dossier->first->ending == ENDING_TIMED_OUT || dossier->first->duration >= SLOW_SECONDS)
 		return ENOUGH_WHEN_SLOW;
-	return setting == SETTING_ALONE ? FIRST_LOOK : ENOUGH_IN_A_SETTING;
+	/* Where the test never fails alone, those passes are evidence too. */
+	if (setting != SETTING_ALONE && !dossier->trials[SETTING_ALONE].tally.failures)
+		return ENOUGH_IN_A_SETTING;
+	return FIRST_LOOK;
 }
 
 static bool could_explain(const struct dossier *dossier, enum setting setting)
@@ -163,7 +167,7 @@ static enum suspicion weigh_suspicion(const struct dossier *dossier, enum settin
 		return SUSPICION_CLEARED;
 	if (!there.failures)
 		return there.runs ? SUSPICION_CLEARED : SUSPICION_OPEN;
-	if (rate_is_higher(there, alone))
+	if (alone.failures ? rate_is_far_higher(there, alone) : rate_is_higher(there, alone))
 		return SUSPICION_PROVED;
 	if (!alone.failures && alone.runs >= enough_runs(dossier, SETTING_ALONE) &&
 	    there.runs >= enough_runs(dossier, setting) && tally_is_steady(there))
@@ -172,7 +176,7 @@ static enum suspicion weigh_suspicion(const struct dossier *dossier, enum settin
 		return SUSPICION_OPEN;
 	if (!alone.failures)
 		return SUSPICION_PROVED;
-	if (there.runs >= FIRST_LOOK)
+	if (there.runs >= (tally_is_steady(there) ? MOST_IN_DOUBT : FIRST_LOOK))
 		return SUSPICION_CLEARED;
 	return tally_is_steady(there) || !rate_is_compatible(there, alone) ? SUSPICION_OPEN
 									   : SUSPICION_CLEARED;

@@ -44,7 +44,7 @@ struct inquiry {
 	bool stale; /* every lead must be looked at again */
 	VEC(struct lead) leads;
 	VEC(unsigned char) urgencies; /* by lead: none of its steps is more urgent */
-	size_t awake;                 /* leads that are not resting */
+	size_t filed[RESTING + 1];    /* how many leads have each */
 	struct numbering numbering;
 	VEC(struct group) groups;
 	int assured_groups;
@@ -76,8 +76,8 @@ void inquiry_free(struct inquiry *inquiry)
 
 static void set_urgency(struct inquiry *inquiry, size_t lead, int urgency)
 {
-	inquiry->awake -= inquiry->urgencies.items[lead] != RESTING;
-	inquiry->awake += urgency != RESTING;
+	inquiry->filed[inquiry->urgencies.items[lead]]--;
+	inquiry->filed[urgency]++;
 	inquiry->urgencies.items[lead] = (unsigned char)urgency;
 }
 
@@ -104,7 +104,7 @@ void inquiry_add(struct inquiry *inquiry, int test)
 	VEC_PUSH(&group->members, (int)inquiry->leads.len);
 	VEC_PUSH(&inquiry->leads, lead);
 	VEC_PUSH(&inquiry->urgencies, URGENCY_CONFIRM);
-	inquiry->awake++;
+	inquiry->filed[URGENCY_CONFIRM]++;
 	inquiry->stale |= inquiry->means.first_pass_done;
 }
 
@@ -260,7 +260,7 @@ static void launch(struct inquiry *inquiry, size_t lead, const struct study *stu
 			VEC_PUSH(&request->after, *test);
 }
 
-/* Starts the lead's best step if it is as urgent as was thought; otherwise files it anew. */
+/* Starts the lead's best step unless another's may be more urgent, and files it anew. */
 static bool try_lead(struct inquiry *inquiry, size_t position, struct request *request)
 {
 	const struct lead *lead = &inquiry->leads.items[position];
@@ -287,7 +287,8 @@ static bool try_lead(struct inquiry *inquiry, size_t position, struct request *r
 			best = step;
 		}
 	}
-	started = best && urgency <= inquiry->urgencies.items[position];
+	started = best && (urgency <= inquiry->urgencies.items[position] ||
+			   inquiry->filed[RESTING] + 1 == inquiry->leads.len);
 	if (started)
 		launch(inquiry, position, &study, best, request);
 	set_urgency(inquiry, position, urgency);
@@ -322,7 +323,7 @@ bool inquiry_next(struct inquiry *inquiry, const struct means *means, struct req
 	for (int urgency = 0; urgency < URGENCIES; urgency++) {
 		const unsigned char *next = urgencies;
 
-		while (inquiry->awake &&
+		while (inquiry->filed[urgency] &&
 		       (next = memchr(next, urgency, count - (size_t)(next - urgencies))))
 			if (try_lead(inquiry, (size_t)(next - urgencies), request))
 				return true;

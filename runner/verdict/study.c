@@ -35,7 +35,7 @@ void study_want_runs(struct study *study, enum side side, enum setting setting, 
 		     enum urgency urgency)
 {
 	const struct dossier *dossier = &study->dossier;
-	struct trial trial = dossier_trial(dossier, side, setting);
+	struct trial trial = side == SIDE_CHANGE ? dossier->trials[setting] : study->baseline.trial;
 	struct step step = {
 		.urgency = urgency,
 		.test = dossier->test->id,

@@ -80,7 +80,8 @@ struct study {
 void study_init(struct study *study, const struct run *run, const struct test *test,
 		const struct means *means, enum precedent precedent);
 void study_release(struct study *study);
-/* Adds the attempts that bring a side's trial in a setting up to `runs`. */
+/* Adds the attempts that bring a side's trial in a setting up to `runs`. Trunk is
+ * only run in the setting that is compared. */
 void study_want_runs(struct study *study, enum side side, enum setting setting, int runs,
 		     enum urgency urgency);
 /* Adds one diagnostic run of the account's subject. */

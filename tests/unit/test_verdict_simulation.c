@@ -2,6 +2,7 @@
 #include "support/stage.h"
 #include "support/unit.h"
 
+#include <math.h>
 #include <stdio.h>
 
 static int trials = 400;
@@ -26,7 +27,7 @@ static double blocked_share(double here, double trunk)
 		stage.random = (uint64_t)trial * 1000003 + (uint64_t)(here * 1000 + trunk * 100);
 		stage.rates[SIDE_CHANGE] = here;
 		stage.rates[SIDE_TRUNK] = trunk;
-		stage.means.workers = trial % 2 ? 4 : 1;
+		stage.means.workers = trial % 4 ? 1 : 4;
 		stage_play(&stage);
 		blocked += verdict_blocks(stage_judgement(&stage, 3)->verdict);
 		reruns += stage.reruns;
@@ -53,9 +54,11 @@ static void new_flakes_block(void **state)
 static void equal_rates_seldom_block(void **state)
 {
 	static const double rates[] = {0.01, 0.03, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9};
+	double worst = 0;
 
 	for (size_t i = 0; i < COUNT_OF(rates); i++)
-		assert_true(blocked_share(rates[i], rates[i]) <= 0.02);
+		worst = fmax(worst, blocked_share(rates[i], rates[i]));
+	assert_true(worst <= 0.02);
 }
 
 static int pick(struct stage *stage, int count)
