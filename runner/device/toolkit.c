@@ -41,13 +41,12 @@ void toolkit_roots(const struct strvec *env, struct strvec *roots)
 	strvec_push_each(roots, "/usr/local/cuda", "/opt/cuda");
 }
 
-void package_roots(const struct strvec *env, struct strvec *roots)
+void python_roots(const struct strvec *env, struct strvec *roots)
 {
 	add_root_named(roots, "VIRTUAL_ENV", env);
 	add_root_above(roots, "python3", env);
 	if (env_get(env, "HOME"))
 		strvec_pushf(roots, "%s/.local", env_get(env, "HOME"));
-	strvec_push_each(roots, "/usr/local", "/usr");
 }
 
 char *cuda_version_text(int version)

@@ -5,8 +5,8 @@
 
 /* Appends the folders where a toolkit may be, the likeliest first. */
 void toolkit_roots(const struct strvec *env, struct strvec *roots);
-/* Likewise the prefixes into which pip or the system's packages put libraries. */
-void package_roots(const struct strvec *env, struct strvec *roots);
+/* Likewise the prefixes into which pip puts libraries. */
+void python_roots(const struct strvec *env, struct strvec *roots);
 /* Such as "13.0", or NULL; the caller frees it. */
 char *toolkit_version(const struct strvec *env);
 /* 13000 gives "13.0". */

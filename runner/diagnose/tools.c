@@ -61,8 +61,10 @@ static char *find_cupti(const struct strvec *toolkits, const struct strvec *env)
 	strvec_release(&roots);
 	if (found)
 		return found;
+	/* pip's copy was installed for the frameworks under test, so it suits their driver. */
+	python_roots(env, &roots);
 	strvec_push_array(&roots, toolkits->items);
-	package_roots(env, &roots);
+	strvec_push_each(&roots, "/usr/local", "/usr");
 	found = find_below(&roots, in_prefix);
 	strvec_release(&roots);
 	return found;

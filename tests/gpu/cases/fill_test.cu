@@ -1,4 +1,4 @@
-// What the probe's junk fill must do to each kind of memory. These pass only under the fill.
+// What the probe's junk fill must do to each kind of memory. It passes only under the fill.
 // nvcc -arch=native fill_test.cu -lgtest -lgtest_main -o fill_test
 #include <cuda_runtime.h>
 #include <gtest/gtest.h>
@@ -7,60 +7,59 @@ const unsigned FRESH = 0x7b7b7b7b, FREED = 0x6d6d6d6d, PADDING = 0xffffffff;
 
 __global__ void fetch(const unsigned *from, unsigned *to) { *to = *from; }
 
-struct Fill : testing::Test {
-  unsigned *out, *p;
-  void SetUp() override { ASSERT_EQ(cudaMalloc(&out, 4), cudaSuccess); }
-  unsigned at(const unsigned *address, cudaStream_t stream = 0) {
-    unsigned got = 0;
-    fetch<<<1, 1, 0, stream>>>(address, out);
-    EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
-    cudaMemcpy(&got, out, 4, cudaMemcpyDeviceToHost);
-    return got;
-  }
-  void expect_junk_then_padding(size_t words, cudaStream_t stream = 0) {
-    EXPECT_EQ(at(p + words - 1, stream), FRESH);
-    EXPECT_EQ(at(p, stream), FRESH);
-    EXPECT_EQ(at(p + words, stream), PADDING);
-  }
-};
+unsigned *out, *p;
 
-TEST_F(Fill, Device) {
+unsigned at(const unsigned *address, cudaStream_t stream = 0) {
+  unsigned got = 0;
+  fetch<<<1, 1, 0, stream>>>(address, out);
+  EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  cudaMemcpy(&got, out, 4, cudaMemcpyDeviceToHost);
+  return got;
+}
+
+void expect_junk_then_padding(size_t words, cudaStream_t stream = 0) {
+  EXPECT_EQ(at(p + words - 1, stream), FRESH);
+  EXPECT_EQ(at(p, stream), FRESH);
+  EXPECT_EQ(at(p + words, stream), PADDING);
+}
+
+void device() {
   ASSERT_EQ(cudaMalloc(&p, 512), cudaSuccess);
   expect_junk_then_padding(128);
 }
 
-TEST_F(Fill, Pinned) {
+void pinned() {
   ASSERT_EQ(cudaMallocHost(&p, 512), cudaSuccess);
   EXPECT_EQ(p[127], FRESH);
   expect_junk_then_padding(128);
 }
 
-TEST_F(Fill, Managed) {
+void managed() {
   ASSERT_EQ(cudaMallocManaged(&p, 512), cudaSuccess);
   expect_junk_then_padding(128);
 }
 
-TEST_F(Fill, StreamOrdered) {
+void stream_ordered() {
   cudaStream_t stream;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   ASSERT_EQ(cudaMallocAsync(&p, 512, stream), cudaSuccess);
   expect_junk_then_padding(128, stream);
 }
 
-TEST_F(Fill, Pitched) {
+void pitched() {
   size_t pitch;
   ASSERT_EQ(cudaMallocPitch(&p, &pitch, 100, 4), cudaSuccess);
   EXPECT_EQ(at(p + 3 * pitch / 4), FRESH);
 }
 
 // `out` keeps the page mapped.
-TEST_F(Fill, Freed) {
+void freed() {
   ASSERT_EQ(cudaMalloc(&p, 4), cudaSuccess);
   ASSERT_EQ(cudaFree(p), cudaSuccess);
   EXPECT_EQ(at(p), FREED);
 }
 
-TEST_F(Fill, NeverOverwritesTheProgramsData) {
+void never_overwrites_the_programs_data() {
   const size_t words = 1 << 26;
   const unsigned mine = 5;
   cudaStream_t stream;
@@ -71,7 +70,7 @@ TEST_F(Fill, NeverOverwritesTheProgramsData) {
   EXPECT_EQ(at(p + words - 2, stream), FRESH);
 }
 
-TEST_F(Fill, LeavesACaptureIntact) {
+void leaves_a_capture_intact() {
   cudaStream_t stream;
   cudaGraph_t graph;
   unsigned *inside;
@@ -82,4 +81,16 @@ TEST_F(Fill, LeavesACaptureIntact) {
   ASSERT_EQ(cudaFreeAsync(inside, stream), cudaSuccess);
   ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
   EXPECT_EQ(at(p), FRESH);
+}
+
+TEST(Fill, Memory) {
+  ASSERT_EQ(cudaMalloc(&out, 4), cudaSuccess);
+  device();
+  pinned();
+  managed();
+  stream_ordered();
+  pitched();
+  freed();
+  never_overwrites_the_programs_data();
+  leaves_a_capture_intact();
 }
