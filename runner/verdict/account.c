@@ -38,11 +38,10 @@ const struct attempt *account_with_switches(const struct account *account, unsig
 {
 	struct method plain = setting_method(account->dossier->setting);
 
-	/* The probe goes with a core dump where there is one, and changes nothing. */
 	EACH_ATTEMPT (attempt, account->subject)
 		if (account_holds(account, attempt) &&
 		    added_switches(account, attempt) == (switches & ~plain.switches) &&
-		    (attempt->method.tool == TOOL_NONE || attempt->method.tool == TOOL_PROBE))
+		    attempt->method.tool == TOOL_NONE)
 			return attempt;
 	return NULL;
 }
@@ -158,7 +157,7 @@ static unsigned accuracy(const struct account *account, const struct attempt *at
 	return rank(qualities, COUNT_OF(qualities));
 }
 
-static bool has_users_host_frame(const struct cause *cause)
+bool cause_has_users_host_frame(const struct cause *cause)
 {
 	VEC_EACH (frame, &cause->frames)
 		if (frame->language != FRAME_DEVICE && !frame->framework)
@@ -169,7 +168,7 @@ static bool has_users_host_frame(const struct cause *cause)
 static unsigned host_accuracy(const struct attempt *attempt)
 {
 	const bool qualities[] = {
-		has_users_host_frame(attempt->cause),
+		cause_has_users_host_frame(attempt->cause),
 		is_gpu_finding(attempt),
 		(attempt->method.switches & SWITCH_SYNC_LAUNCH) ||
 			attempt->method.tool != TOOL_NONE,

@@ -47,3 +47,4 @@ bool cause_is_gpu_fault(const struct cause *cause);
 bool cause_is_wrong_result(const struct cause *cause);
 /* Whether it names a line of device code. */
 bool cause_is_located(const struct cause *cause);
+bool cause_has_users_host_frame(const struct cause *cause);

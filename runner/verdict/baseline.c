@@ -134,19 +134,11 @@ static bool history_applies(const struct reading *reading, const struct trunk_ev
 {
 	struct tally live = reading->baseline->live;
 
-	if (!evidence || (reading->baseline->other_setting && live.runs))
+	/* History does not say after which tests, or with which caches, its runs were made. */
+	if (!evidence || (reading->dossier->setting != SETTING_ALONE && live.runs))
 		return false;
-	/* Trunk fails steadily today, whatever it did when it was recorded. */
-	if (live.runs >= reading->dossier->enough && tally_is_steady(live))
-		return false;
-	if (reading->dossier->run->facts.method.tool == TOOL_NONE ||
-	    evidence->recorded != RECORDED_RAN)
-		return true;
-	/* A recorded pass says nothing of what a sanitizer would have found there. */
-	VEC_EACH (failure, &evidence->failures)
-		if (excuses_any(reading, failure->cause))
-			return true;
-	return false;
+	/* Trunk may fail steadily today, whatever it did when it was recorded. */
+	return live.runs < reading->dossier->enough || !tally_is_steady(live);
 }
 
 static bool cannot_be_told_apart(const struct cause *a, const struct cause *b)
@@ -191,10 +183,7 @@ void baseline_read(struct baseline *baseline, const struct account *account)
 				  .diagnosed_alike = diagnosis_shows_one_cause(account)};
 	struct tally ancestors = {0};
 
-	*baseline = (struct baseline){
-		.other_setting = dossier->setting != SETTING_ALONE ||
-				 dossier->run->facts.method.tool != TOOL_NONE,
-	};
+	*baseline = (struct baseline){0};
 	EACH_ATTEMPT (attempt, dossier->test)
 		if (dossier_must_explain(dossier, attempt))
 			VEC_PUSH(&reading.here, attempt->cause);

@@ -11,8 +11,7 @@ struct baseline {
 	struct tally all;  /* and its ancestors, where the failure here is intermittent */
 	int passes;        /* on the merge base */
 	bool absent, skipped;
-	bool flaky_before;  /* ancestors of the merge base failed this way now and then */
-	bool other_setting; /* history's runs may not have been made as ours were */
+	bool flaky_before; /* ancestors of the merge base failed this way now and then */
 
 	const struct cause *unmatched; /* a failure here that trunk does not show */
 	bool unmatched_severe;

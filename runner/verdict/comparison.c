@@ -191,7 +191,7 @@ static void compare_rates(struct study *study)
 	int enough = study->dossier.enough;
 
 	want_here(study, enough, URGENCY_FIRST_LOOK);
-	if (baseline->other_setting)
+	if (study->dossier.setting != SETTING_ALONE)
 		want_live(study, 1, URGENCY_FIRST_LOOK);
 	if (first_look_decides(study))
 		return;

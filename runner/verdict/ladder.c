@@ -88,13 +88,11 @@ static void narrow(struct study *study, const struct attempt *rung)
 	}
 }
 
-/* The runner goes without the probe where CUPTI is missing: the dump alone names the kernel. */
 static bool want_dump(struct study *study, unsigned switches, enum urgency urgency)
 {
 	if (account_with_switches(&study->account, switches | SWITCH_CORE_DUMP))
 		return false;
-	has_tool(study, TOOL_PROBE);
-	want(study, switches | SWITCH_CORE_DUMP, TOOL_PROBE, urgency);
+	want(study, switches | SWITCH_CORE_DUMP, TOOL_NONE, urgency);
 	return true;
 }
 
@@ -103,7 +101,8 @@ static void want_tools(struct study *study, unsigned switches, const enum tool *
 	int room = study->means.workers > 1 ? TOOLS_AT_ONCE : 1;
 
 	for (; *tools != TOOL_NONE && room; tools++) {
-		bool shared_memory_only = *tools == TOOL_RACECHECK || *tools == TOOL_SYNCCHECK;
+		bool needs_pool_off = *tools != TOOL_PROBE && *tools != TOOL_RACECHECK &&
+				      *tools != TOOL_SYNCCHECK;
 		const struct attempt *made = account_with_tool(&study->account, *tools);
 
 		/* The other tools would be as slow. */
@@ -111,16 +110,10 @@ static void want_tools(struct study *study, unsigned switches, const enum tool *
 			return;
 		if (made || !has_tool(study, *tools))
 			continue;
-		want(study, switches | (shared_memory_only ? 0 : SWITCH_NO_POOL), *tools,
+		want(study, switches | (needs_pool_off ? SWITCH_NO_POOL : 0), *tools,
 		     *tools <= TOOL_RACECHECK ? URGENCY_LOCATE : URGENCY_DETAIL);
 		room--;
 	}
-}
-
-static void locate_fault(struct study *study, unsigned switches)
-{
-	if (!want_dump(study, switches, URGENCY_LOCATE))
-		want_tools(study, switches, (const enum tool[]){TOOL_MEMCHECK, TOOL_NONE});
 }
 
 static void explain_wrong_result(struct study *study, unsigned switches)
@@ -147,6 +140,18 @@ static bool is_unlocated_fault(const struct study *study)
 
 	return can_use_gpu_tools(study) && cause_is_gpu_fault(source->cause) &&
 	       !cause_is_located(source->cause) && !tool_is_sanitizer(source->method.tool);
+}
+
+/* The driver serves one tool at a time, so the dump and the probe each take a run. */
+static void locate_fault(struct study *study, unsigned switches)
+{
+	const struct account *account = &study->account;
+
+	if (is_unlocated_fault(study) && !want_dump(study, switches, URGENCY_LOCATE))
+		want_tools(study, switches, (const enum tool[]){TOOL_MEMCHECK, TOOL_NONE});
+	if (!cause_has_users_host_frame(account->host->cause) &&
+	    !tool_is_sanitizer(account->source->method.tool))
+		want_tools(study, switches, (const enum tool[]){TOOL_PROBE, TOOL_NONE});
 }
 
 static void want_first_rung(struct study *study)
@@ -190,8 +195,10 @@ void ladder_climb(struct study *study)
 	/* Switches that hide the failure would hide it from the tools too. */
 	bearing = account_bearing(account, rung);
 	switches = bearing == BEARING_SAME || bearing == BEARING_REVEALS ? SWITCHES_DIAGNOSTIC : 0;
-	if (is_unlocated_fault(study))
+	if (!can_use_gpu_tools(study))
+		return;
+	if (cause_is_gpu_fault(account->source->cause))
 		locate_fault(study, switches);
-	else if (can_use_gpu_tools(study) && cause_is_wrong_result(account->source->cause))
+	else if (cause_is_wrong_result(account->source->cause))
 		explain_wrong_result(study, switches);
 }

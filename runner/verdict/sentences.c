@@ -283,8 +283,10 @@ static const char *step_name(const struct step *step)
 		return "replays of its worker's order";
 	if (step->purpose == PURPOSE_COLD_CACHE)
 		return "a rerun with cold caches";
-	if (step->method.tool == TOOL_PROBE)
+	if (step->method.switches & SWITCH_CORE_DUMP)
 		return "a GPU core dump";
+	if (step->method.tool == TOOL_PROBE)
+		return "the launch's host stack";
 	return step->method.tool == TOOL_NONE ? "a diagnostic rerun" : "the sanitizers";
 }
 

@@ -74,6 +74,29 @@ static void a_fault_gets_the_dumps_line_and_the_blocking_runs_stack(void **state
 	stage_release(&stage);
 }
 
+/* A native program that never checks for errors has no host stack to show. */
+static struct act unchecked_store(struct stage *stage, const struct request *request)
+{
+	if (request->method.tool == TOOL_PROBE) {
+		assert_false(has(request, SWITCH_CORE_DUMP));
+		return at(fails(KIND_ILLEGAL_ACCESS, "far_store"), FRAME_NATIVE, "test.cu", 52);
+	}
+	return has(request, SWITCH_CORE_DUMP) ? in_kernel(KIND_ILLEGAL_ACCESS, "far_store", 9)
+					      : bare_fault();
+}
+
+static void the_probe_adds_the_launch_in_a_run_of_its_own(void **state)
+{
+	struct stage stage;
+	const struct cause *cause;
+
+	play_without_trunk(&stage, 1, unchecked_store, 0);
+	cause = stage_judgement(&stage, 0)->cause;
+	assert_int_equal(cause->line, 9);
+	assert_int_equal(VEC_LAST(&cause->frames)->line, 52);
+	stage_release(&stage);
+}
+
 static void faults_that_look_alike_are_compared_by_their_kernels(void **state)
 {
 	for (int variant = 0; variant < 2; variant++) {
@@ -310,7 +333,7 @@ static void a_diagnosis_is_shared_only_when_the_sample_agrees(void **state)
 		assert_int_equal(stage_judgement(&stage, 0)->group ==
 					 stage_judgement(&stage, 1)->group,
 				 !variant);
-		assert_int_equal(stage.reruns, 15);
+		assert_int_equal(stage.reruns, 5 * 4);
 		stage_release(&stage);
 	}
 }
@@ -352,6 +375,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_fault_gets_the_dumps_line_and_the_blocking_runs_stack),
+		cmocka_unit_test(the_probe_adds_the_launch_in_a_run_of_its_own),
 		cmocka_unit_test(faults_that_look_alike_are_compared_by_their_kernels),
 		cmocka_unit_test(independent_attempts_overlap),
 		cmocka_unit_test(a_sanitizer_explains_a_wrong_result_and_ends_the_ladder),

@@ -392,18 +392,6 @@ static void reruns_can_be_turned_off(void **state)
 	stage_release(&stage);
 }
 
-static void a_recorded_pass_says_nothing_of_a_sanitizer(void **state)
-{
-	struct stage stage;
-
-	init_at(&stage, 1, 1);
-	stage.run->facts.method.tool = TOOL_MEMCHECK;
-	stage_record(&stage, 0, 1, 0, NULL);
-	stage_play(&stage);
-	assert_verdict(&stage, 0, "broken-on-trunk");
-	stage_release(&stage);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -423,7 +411,6 @@ int main(void)
 		cmocka_unit_test(only_an_active_quarantine_excuses),
 		cmocka_unit_test(an_opaque_command_gets_one_rerun_of_each_kind),
 		cmocka_unit_test(reruns_can_be_turned_off),
-		cmocka_unit_test(a_recorded_pass_says_nothing_of_a_sanitizer),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

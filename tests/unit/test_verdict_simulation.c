@@ -5,7 +5,11 @@
 #include <math.h>
 #include <stdio.h>
 
-static int trials = 400;
+enum {
+	SEEDS = 400
+};
+
+static int trials = 1000;
 
 /* The last test failed its first run, and from then on fails at its side's rate. */
 static struct act at_rates(struct stage *stage, const struct request *request)
@@ -104,7 +108,7 @@ static void less_evidence_never_excuses(void **state)
 	static const double rates[] = {0, 0.05, 0.3, 0.6, 0.8, 1};
 	int blocked = 0;
 
-	for (int seed = 0; seed < trials; seed++) {
+	for (int seed = 0; seed < SEEDS; seed++) {
 		struct stage stage;
 		int runs;
 
@@ -127,7 +131,7 @@ static void less_evidence_never_excuses(void **state)
 		}
 		stage_release(&stage);
 	}
-	assert_true(blocked > trials / 4);
+	assert_true(blocked > SEEDS / 4);
 }
 
 static struct act anything(struct stage *stage, const struct request *request)
@@ -181,7 +185,7 @@ static void set_odd_scene(struct stage *stage)
 
 static void the_inquiry_always_ends(void **state)
 {
-	for (int seed = 0; seed < trials; seed++) {
+	for (int seed = 0; seed < SEEDS; seed++) {
 		struct stage stage;
 		int tests = 1 + seed % 14;
 
