@@ -1,10 +1,14 @@
-"""Results folders written by hand, so that a test of posting can choose every fact in them."""
+"""For tests of posting: results folders whose every fact can be chosen, and CI jobs."""
 
 import itertools
 import json
+import re
 
+import yaml
+from harness import ROOT
 from mock_forges import HEAD, PR, TOKEN
 
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 serial = itertools.count(1)
 
 
@@ -57,3 +61,17 @@ def actions(project, forge, event=None, **variables):
         "GITHUB_TOKEN": TOKEN,
         "CULPRIT_TOKEN": "",
     } | variables
+
+
+def run_action(project, env, step="run", **inputs):
+    """Runs one of the action's shell steps with the variables that action.yml gives it."""
+    values = {name: spec["default"] for name, spec in ACTION["inputs"].items()} | inputs
+    scripts = [each for each in ACTION["runs"]["steps"] if "run" in each]
+    chosen = scripts[step != "install"]
+    given = {"ACTION_STEP": step, "ACTION_TRUNK": "main", "RUNNER_TEMP": str(project.path.parent)}
+    given |= {"GITHUB_ACTION_PATH": str(ROOT), "GITHUB_EVENT_NAME": "pull_request"}
+    given |= {"ACTION_MATRIX": "null"}
+    for name, value in chosen["env"].items():
+        if found := re.fullmatch(r"\$\{\{ inputs\.([\w-]+) }}", value):
+            given[name] = values[found[1]]
+    return project.call("bash", "-c", chosen["run"], env=given | env)

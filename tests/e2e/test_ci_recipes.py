@@ -1,0 +1,81 @@
+"""The action and the recipes under configs/ci: linted, and their shell steps really run."""
+
+import shutil
+
+import pytest
+import yaml
+from harness import CULPRIT, ROOT
+from mock_forges import GitHub
+from posting import ACTION, actions, results, run_action
+
+RECIPES = ROOT / "configs/ci"
+
+
+def action_as_workflow():
+    """actionlint does not look inside a composite action, so its steps are lent to a workflow."""
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    job = {"runs-on": "ubuntu-latest", "strategy": {"matrix": {"a": ["b"]}}}
+    job["steps"] = ACTION["runs"]["steps"]
+    return yaml.dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}})
+
+
+def test_actionlint_accepts_the_action_and_the_workflows(project):
+    if not shutil.which("actionlint"):
+        pytest.skip("actionlint is not on PATH; install micromamba, and scripts/test will fetch it")
+    project.commit()
+    shutil.copy(ROOT / "action.yml", project.path)
+    project.write(".github/actionlint.yaml", "self-hosted-runner: {labels: [gpu, a100, h100]}")
+    project.write(".github/workflows/action.yml", action_as_workflow())
+    for recipe in RECIPES.glob("github/*.yml"):
+        local = recipe.read_text().replace("OWNER/culprit@main", "./")
+        project.write(f".github/workflows/{recipe.name}", local)
+    done = project.call("actionlint")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_gitlab_scripts_are_sound_shell(project):
+    for recipe in RECIPES.glob("gitlab/*.yml"):
+        jobs = [job for job in yaml.safe_load(recipe.read_text()).values() if isinstance(job, dict)]
+        assert jobs
+        for job in jobs:
+            script = "\n".join(job.get("before_script", []) + job.get("script", []))
+            done = project.call("shellcheck", "-s", "sh", "-", input=script)
+            assert script and done.returncode == 0, done.stdout
+
+
+def test_the_action_takes_a_culprit_that_is_there(project):
+    path = project.write("path", "")
+    assert run_action(project, {"GITHUB_PATH": str(path)}, "install").returncode == 0
+    assert path.read_text() == f"{CULPRIT.parent}\n"
+    missing = run_action(project, {"GITHUB_PATH": str(path)}, "install", program="./nowhere")
+    assert (missing.returncode, "no program at ./nowhere" in missing.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["make && ./tests", "make\n./tests\n", "./tests 'open"])
+def test_the_action_refuses_more_than_one_command(project, command):
+    done = run_action(project, {}, run=command)
+    assert (done.returncode, "one simple command" in done.stderr) == (2, True)
+
+
+def test_the_action_runs_and_posts_with_no_flags(project):
+    project.write("check", '#!/bin/sh\n[ "$1" = "a b" ] && [ -z "$GITHUB_TOKEN" ]', executable=True)
+    with GitHub() as github:
+        env = actions(project, github, ACTION_MATRIX='{\n  "cuda": 13,\n  "os": "x"\n}')
+        done = run_action(project, env, run="./check \\\n 'a b'\n", options="--suite 'my suite'")
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert github.states == {"culprit / CI / gpu: my suite (cuda: 13, os: x)": "success"}
+        assert len(github.comments) == 1
+
+
+@pytest.mark.parametrize(("jobs", "state"), [("success", "success"), ("failure", "error")])
+def test_the_action_merges_artifacts(project, jobs, state):
+    with GitHub() as github:
+        env = actions(project, github)
+        assert run_action(project, env, "merge").returncode == 3
+        for shard in (1, 2):
+            artifact = project.path.parent / f"culprit-results/shard {shard}"
+            shutil.copytree(results(project, variant=f"v{shard}"), artifact)
+        done = run_action(project, env, "merge", **{"job-status": jobs})
+        assert done.returncode == 0, done.stderr
+        assert list(github.states.values()) == [state]
+        assert "2 passed" in github.bodies[0]
