@@ -197,7 +197,8 @@ static int start(void **out, void *suite, const struct batch *batch, struct comm
 		strvec_push_each(&command->argv, "/bin/sh", "-c");
 		strvec_push_owned(&command->argv, rerun_script(setup->rerun));
 	}
-	fence_preload_program(command, setup->agents, "exit");
+	fence_preload(command, setup->agents, "exit");
+	fence_whole_program(command);
 	sink->emit(sink, &(struct event){.type = EVENT_START});
 	*out = process;
 	return 0;

@@ -77,9 +77,10 @@ void fence_relay(const char *bytes, size_t len)
 	channel_send(rank_prefix, bytes, len);
 }
 
-void fence_relay_checked(const char *bytes, size_t len)
+void fence_relay_checked(const char *bytes, size_t len, const char *notice)
 {
 	int error = context_check();
+	char line[64];
 
 	/* Waiting for the GPU prints what its kernels printed, so this comes second. */
 	fflush(stdout);
@@ -87,6 +88,8 @@ void fence_relay_checked(const char *bytes, size_t len)
 	foreign_check_libraries();
 	if (error)
 		channel_send_fault(error);
+	if (error && notice)
+		fence_relay(line, (size_t)snprintf(line, sizeof(line), "%s%d", notice, error));
 	fence_relay(bytes, len);
 	if (error)
 		_exit(1);

@@ -22,8 +22,11 @@ void fence_take_charge(void);
 /* False in a forked child, whose copy of the framework must not be heard. */
 bool fence_in_charge(void);
 void fence_relay(const char *bytes, size_t len);
-/* Relays what ends a test or a set-up. After a GPU fault, reports that first and then exits. */
-void fence_relay_checked(const char *bytes, size_t len);
+/*
+ * Relays what ends a test or a set-up. After a GPU fault, reports that first and then exits; with a
+ * `notice`, the plugin is told as well, by those words and the error's number.
+ */
+void fence_relay_checked(const char *bytes, size_t len, const char *notice);
 
 /* context.c: the sticky error of any live CUDA context, or 0. Never initialises CUDA. */
 int context_check(void);

@@ -77,11 +77,11 @@ static void relay_event(const char *line, size_t len)
 	/* A fault from a suite's set-up is not its first test's. */
 	if (after_set_up && starts(line, len, "event=TestStart&")) {
 		after_set_up = false;
-		fence_relay_checked(set_up_over, strlen(set_up_over));
+		fence_relay_checked(set_up_over, strlen(set_up_over), NULL);
 	}
 	after_set_up |= starts(line, len, "event=TestCaseStart&");
 	if (starts(line, len, "event=TestEnd&") || starts(line, len, "event=TestCaseEnd&"))
-		fence_relay_checked(line, len);
+		fence_relay_checked(line, len, "event=Fault&code=");
 	else
 		fence_relay(line, len);
 }

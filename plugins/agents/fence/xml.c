@@ -41,7 +41,7 @@ static void relay_piece(const char *bytes, size_t len)
 		    holds(bytes, len, "<Exception crash=\"true\"");
 	if (!crashing &&
 	    (holds(bytes, len, "<OverallResult ") || holds(bytes, len, "<OverallResultsAsserts ")))
-		fence_relay_checked(bytes, len);
+		fence_relay_checked(bytes, len, NULL);
 	else
 		fence_relay(bytes, len);
 }

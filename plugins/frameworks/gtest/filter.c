@@ -9,7 +9,7 @@ enum {
 static const char special[] = ":-*?\n\r";
 
 /* The filter has no escapes. The extra cases that ? matches are run, and ignored. */
-static void add_pattern(struct buf *filter, struct span name, const char *suffix)
+void gtest_filter_add(struct buf *filter, struct span name)
 {
 	size_t from;
 
@@ -20,7 +20,6 @@ static void add_pattern(struct buf *filter, struct span name, const char *suffix
 	for (size_t i = from; i < filter->len; i++)
 		if (strchr(special, filter->data[i]))
 			filter->data[i] = '?';
-	buf_puts(filter, suffix);
 }
 
 static size_t suite_end(const struct gtest_suite *suite, size_t first)
@@ -48,13 +47,14 @@ static void add_cases(const struct gtest_suite *suite, const bool *wanted, bool 
 			whole &= wanted[i] || cases[i].disabled;
 		if (whole && end - first > 1 &&
 		    (end - first) * MATCHES_PER_NAME > suite->cases.len) {
-			add_pattern(filter,
-				    (struct span){cases[first].name, cases[first].suite_len}, ".*");
+			gtest_filter_add(filter,
+					 (struct span){cases[first].name, cases[first].suite_len});
+			buf_puts(filter, ".*");
 			continue;
 		}
 		for (size_t i = first; i < end; i++)
 			if (wanted[i] == side && !cases[i].disabled)
-				add_pattern(filter, span_of(cases[i].name), "");
+				gtest_filter_add(filter, span_of(cases[i].name));
 	}
 }
 

@@ -85,8 +85,10 @@ static int identify(void *context, const struct gtest_stream *stream, const char
 	struct gtest_process *process = context;
 	int index = gtest_next_case(process->suite, name, seen_by(process, stream->rank));
 
-	return index >= 0 && process->wanted[index] ? process->suite->cases.items[index].position
-						    : -1;
+	if (index < 0)
+		return GTEST_UNLISTED;
+	return process->wanted[index] ? process->suite->cases.items[index].position
+				      : GTEST_UNWANTED;
 }
 
 static void keep_entry(struct gtest_suite *suite, const struct event *event)
@@ -286,6 +288,14 @@ static void finish(void *data, int wait_status, bool stopped)
 	process_free(process);
 }
 
+static int conclude(void *data, const struct first_result *results, struct buf *output,
+		    struct error *err)
+{
+	const struct gtest_suite *suite = data;
+
+	return gtest_write_results(suite, suite->options.output, -1, results, err);
+}
+
 static void plain_command(void *data, const struct listing *listing, const struct intvec *tests,
 			  struct command *command)
 {
@@ -312,6 +322,6 @@ const struct framework gtest_framework = {
 	.message = on_message,
 	.readable = on_readable,
 	.finish = finish,
-	.conclude = gtest_write_results,
+	.conclude = conclude,
 	.plain_command = plain_command,
 };

@@ -57,6 +57,8 @@ void gtest_pass_flags(const struct gtest_suite *suite, struct command *command,
 
 /* filter.c: leaves `filter` empty when the command selects these cases as it stands. */
 void gtest_filter(const struct gtest_suite *suite, const bool *wanted, struct buf *filter);
+/* Appends a pattern that matches the name. */
+void gtest_filter_add(struct buf *filter, struct span name);
 
 /* results.c */
 /* Counts a name's appearances in `seen` (one for each case), and gives the case or -1. */
@@ -64,5 +66,9 @@ int gtest_next_case(const struct gtest_suite *suite, const char *name, bool *see
 /* Reads the XML files in `folder`. `endings` has one for each case; a failure wins. */
 void gtest_read_results(struct gtest_suite *suite, const char *folder, enum ending *endings,
 			bool keep_details);
-int gtest_write_results(void *suite, const struct first_result *results, struct buf *output,
-			struct error *err);
+/*
+ * Writes the file that `output` (optional) names as --gtest_output would: for the test at position
+ * `only`, from one result, or with -1 for them all.
+ */
+int gtest_write_results(const struct gtest_suite *suite, const char *output, int only,
+			const struct first_result *results, struct error *err);

@@ -242,9 +242,9 @@ static void put_document(struct buf *out, const struct rows *rows, bool json)
 	buf_puts(out, json ? "]}\n" : "</testsuites>\n");
 }
 
-static char *result_path(const struct gtest_suite *suite, const char *format)
+static char *result_path(const struct gtest_suite *suite, const char *output, const char *format)
 {
-	const char *colon = strchr(suite->options.output, ':');
+	const char *colon = strchr(output, ':');
 	const char *cwd = suite->setup->command->cwd;
 	char *folder, *path;
 
@@ -262,25 +262,34 @@ static char *result_path(const struct gtest_suite *suite, const char *format)
 	return path;
 }
 
-int gtest_write_results(void *data, const struct first_result *results, struct buf *output,
-			struct error *err)
+static void add_all_rows(const struct gtest_suite *suite, const struct first_result *results,
+			 struct rows *rows)
 {
-	const struct gtest_suite *suite = data;
-	bool json = suite->options.output && string_starts(suite->options.output, "json");
 	const struct first_result failed = {.ending = ENDING_FAILED};
+
+	for (size_t i = 0; i < suite->listed.len; i++)
+		VEC_PUSH(rows, row_of(&suite->cases.items[suite->listed.items[i]], &results[i]));
+	VEC_EACH (entry, &suite->entries)
+		VEC_PUSH(rows, row_of(entry, &failed));
+}
+
+int gtest_write_results(const struct gtest_suite *suite, const char *output, int only,
+			const struct first_result *results, struct error *err)
+{
+	bool json = output && string_starts(output, "json");
 	struct rows rows = {0};
 	struct buf text = {0};
 	char *path;
 	int rc;
 
-	if (!suite->options.output)
+	if (!output)
 		return 0;
-	for (size_t i = 0; i < suite->listed.len; i++)
-		VEC_PUSH(&rows, row_of(&suite->cases.items[suite->listed.items[i]], &results[i]));
-	VEC_EACH (entry, &suite->entries)
-		VEC_PUSH(&rows, row_of(entry, &failed));
+	if (only >= 0)
+		VEC_PUSH(&rows, row_of(&suite->cases.items[suite->listed.items[only]], results));
+	else
+		add_all_rows(suite, results, &rows);
 	put_document(&text, &rows, json);
-	path = result_path(suite, json ? "json" : "xml");
+	path = result_path(suite, output, json ? "json" : "xml");
 	rc = result_file_write(path, buf_span(&text), err);
 	VEC_EACH (row, &rows)
 		free(row->suite_name);

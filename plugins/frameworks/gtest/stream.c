@@ -34,6 +34,9 @@ static void emit_end(struct gtest_stream *stream, struct gtest_doubt *test, enum
 	} else if (ending == ENDING_SKIPPED) {
 		end.text = span_trim(buf_span(&test->parts.last_message));
 	}
+	if (ending == ENDING_FAILED && test->test == GTEST_UNLISTED)
+		end = (struct event){EVENT_ENTRY, .scope = SCOPE_PROCESS, .name = test->name,
+				     .text = end.text};
 	emit(stream, end);
 	doubt_release(test);
 }
@@ -151,6 +154,14 @@ static void on_program_end(struct gtest_stream *stream, bool passed)
 	stream->passed = passed;
 }
 
+static void on_fault(struct gtest_stream *stream, struct span code)
+{
+	char *digits = span_dup(code);
+
+	string_to_int(digits, &stream->gpu_error);
+	free(digits);
+}
+
 static void decode(struct buf *out, struct span text)
 {
 	for (size_t i = 0; i < text.len; i++) {
@@ -226,6 +237,8 @@ void gtest_stream_line(struct gtest_stream *stream, struct span line)
 		on_suite_start(stream, line);
 	else if (span_take(&line, "TestCaseEnd&passed="))
 		on_suite_end(stream, span_starts(line, "1"));
+	else if (span_take(&line, "Fault&code="))
+		on_fault(stream, line);
 	else if (span_take(&line, "TestProgramStart"))
 		stream->began = true;
 	else if (span_take(&line, "TestProgramEnd&passed="))

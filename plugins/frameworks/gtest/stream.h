@@ -5,8 +5,13 @@
 
 struct gtest_stream;
 
+enum {
+	GTEST_UNWANTED = -1,
+	GTEST_UNLISTED = -2, /* nobody else will run it, so its failure becomes an entry */
+};
+
 struct gtest_observer {
-	/* Gives a number for the test, or -1 for one that is of no interest. */
+	/* Gives a number for the test, or one of the above. */
 	int (*identify)(void *context, const struct gtest_stream *stream, const char *name);
 	/* START, END, UNCLEAR and ENTRY. An END may follow a test's UNCLEAR. */
 	void (*emit)(void *context, const struct gtest_stream *stream, const struct event *event);
@@ -34,6 +39,7 @@ struct gtest_stream {
 	int expected; /* tests of interest that have yet to start */
 
 	bool began, ended, passed;
+	int gpu_error; /* the fence saw it, and the process is about to exit */
 	bool any_suite, in_test, suite_has_tests;
 	bool suite_explained, run_explained; /* a reported failure accounts for its result */
 	struct buf suite;                    /* empty between suites */

@@ -26,9 +26,8 @@ void fence_preload(struct command *command, const char *agents, const char *mode
 	buf_release(&list);
 }
 
-void fence_preload_program(struct command *command, const char *agents, const char *mode)
+void fence_whole_program(struct command *command)
 {
-	fence_preload(command, agents, mode);
 	env_set(&command->env, "CULPRIT_FENCE_PROGRAM", "1");
 }
 

@@ -1,10 +1,7 @@
-/* The frameworks of compiled programs, and what their plugins share. */
+/* What the plugins for compiled programs share. */
 #pragma once
 
-#include "exec/framework.h"
-
-extern const struct framework gtest_framework, ctest_framework, catch2_framework, doctest_framework,
-	command_framework;
+#include "frameworks/frameworks.h"
 
 enum linked_framework {
 	LINKS_NOTHING,
@@ -21,8 +18,8 @@ enum linked_framework command_links(const struct command *command);
 
 /* Preloads fence.so; plugins/agents/fence/fence.h lists the modes. */
 void fence_preload(struct command *command, const char *agents, const char *mode);
-/* For a program that is one test. */
-void fence_preload_program(struct command *command, const char *agents, const char *mode);
+/* Then, for a program that is one test. */
+void fence_whole_program(struct command *command);
 /* Splits what the fence relayed into the sender's rank and the framework's bytes. */
 bool fence_unwrap(const struct message *message, int *rank, struct span *bytes);
 

@@ -1,0 +1,146 @@
+/* CTest: the suite, and the order in which its entries may start. */
+#include "frameworks/ctest/ctest.h"
+
+#include "base/files.h"
+
+static bool recognises(const struct command *command)
+{
+	const char *name = command->argv.len ? path_name(command->argv.items[0]) : "";
+
+	return strcmp(name, "ctest") == 0 || strcmp(name, "ctest3") == 0;
+}
+
+static void close_suite(void *data)
+{
+	struct ctest_suite *suite = data;
+
+	VEC_EACH (entry, &suite->entries) {
+		strvec_release(&entry->argv);
+		json_decref(entry->properties);
+		VEC_RELEASE(&entry->depends);
+		buf_release(&entry->output);
+		free(entry->not_run);
+	}
+	VEC_EACH (program, &suite->programs)
+		ctest_program_free(*program);
+	VEC_RELEASE(&suite->entries);
+	VEC_RELEASE(&suite->positions);
+	VEC_RELEASE(&suite->programs);
+	VEC_RELEASE(&suite->fixture_steps);
+	strvec_release(&suite->held_locks);
+	ctest_resources_release(suite);
+	ctest_options_release(&suite->options);
+	json_decref(suite->document);
+	free(suite);
+}
+
+static int open_suite(void **out, const struct suite_setup *setup, struct listing *listing,
+		      struct buf *output, struct error *err)
+{
+	struct ctest_suite *suite = xcalloc(1, sizeof(*suite));
+	int rc = ctest_options_read(&suite->options, setup, err);
+
+	suite->setup = setup;
+	if (rc == 0 && suite->options.resource_file)
+		rc = ctest_resources_read(suite, suite->options.resource_file, err);
+	if (rc == 0)
+		rc = ctest_entries_read(suite, output, err);
+	if (rc == 0)
+		rc = ctest_listing_make(suite, listing, err);
+	if (rc != 0)
+		close_suite(suite);
+	else
+		*out = suite;
+	return rc;
+}
+
+static bool admits(void *data, int test)
+{
+	const struct ctest_suite *suite = data;
+	const struct ctest_entry *entry = &suite->entries.items[suite->positions.items[test].entry];
+	struct ctest_claims claims = {0};
+	json_t *lock;
+	size_t i;
+	bool room;
+
+	/* Under CTest, the cases of one entry never run side by side. */
+	if (entry->whole && entry->running)
+		return false;
+	VEC_EACH (other, &entry->depends)
+		if (suite->entries.items[*other].unsettled > 0)
+			return false;
+	json_array_foreach (ctest_property(entry, "RESOURCE_LOCK"), i, lock)
+		if (json_is_string(lock) &&
+		    strvec_contains(&suite->held_locks, json_string_value(lock)))
+			return false;
+	/* An entry that can never fit is let through, to be reported as not run. */
+	room = ctest_resources_fit(suite, entry, false, &claims) ||
+	       !ctest_resources_fit(suite, entry, true, &claims);
+	VEC_RELEASE(&claims);
+	return room;
+}
+
+static void settled(void *data, int test, enum ending ending)
+{
+	struct ctest_suite *suite = data;
+	struct ctest_position *position = &suite->positions.items[test];
+	struct ctest_entry *entry = &suite->entries.items[position->entry];
+	const char *generated =
+		json_string_value(ctest_property(entry, "GENERATED_RESOURCE_SPEC_FILE"));
+	struct error ignored;
+
+	if (position->settled)
+		return;
+	position->settled = true;
+	entry->unsettled--;
+	entry->failed |= ending_is_failure(ending);
+	/* An unreadable file leaves no devices, so the entries that need some are not run. */
+	if (generated && ending == ENDING_PASSED && !suite->has_resources)
+		ctest_resources_read(suite, generated, &ignored);
+}
+
+static void plain_command(void *data, const struct listing *listing, const struct intvec *tests,
+			  struct command *command)
+{
+	struct ctest_suite *suite = data;
+	const struct ctest_entry *entry =
+		&suite->entries.items[suite->positions.items[*VEC_LAST(tests)].entry];
+	struct intvec inner = {0}, set_ups = {0}, clean_ups = {0};
+	struct ctest_claims claims = {0};
+	struct command base;
+
+	if (entry->argv.len == 0)
+		return;
+	command_copy(&base, command);
+	ctest_entry_command(suite, entry, command);
+	if (ctest_resources_fit(suite, entry, true, &claims))
+		ctest_resources_export(suite, entry, &claims, &command->env);
+	VEC_EACH (test, tests)
+		VEC_PUSH(&inner, suite->positions.items[*test].inner);
+	if (entry->program)
+		gtest_framework.plain_command(entry->program->suite, &entry->program->listing,
+					      &inner, command);
+	ctest_fixture_steps(suite, entry, &set_ups, &clean_ups);
+	ctest_prepend_set_ups(suite, &set_ups, &base, false, command);
+	command_release(&base);
+	VEC_RELEASE(&claims);
+	VEC_RELEASE(&inner);
+	VEC_RELEASE(&set_ups);
+	VEC_RELEASE(&clean_ups);
+}
+
+const struct framework ctest_framework = {
+	.name = "ctest",
+	.recognises = recognises,
+	.open = open_suite,
+	.close = close_suite,
+	.start = ctest_start,
+	.output = ctest_output,
+	.message = ctest_message,
+	.readable = ctest_readable,
+	.finish = ctest_finish,
+	.admits = admits,
+	.settled = settled,
+	.conclude = ctest_conclude,
+	.plain_command = plain_command,
+};

@@ -1,0 +1,173 @@
+/* The parts of the CTest plugin. CTest only lists the entries; the plugin runs them itself. */
+#pragma once
+
+#include "frameworks/native/native.h"
+
+#include "base/shape.h"
+#include "base/strmap.h"
+
+/* options.c and preset.c */
+struct ctest_options {
+	struct strvec selecting; /* ctest, and the flags that say what to list */
+	struct strvec env;       /* changes that every test gets */
+	char *preset, *build_dir, *junit, *resource_file;
+	int jobs; /* as in struct listing */
+	bool jobs_given, stop_on_failure;
+	double timeout;
+};
+
+int ctest_options_read(struct ctest_options *options, const struct suite_setup *setup,
+		       struct error *err);
+/* Fills in what the command line left open. */
+int ctest_preset_read(struct ctest_options *options, const struct suite_setup *setup,
+		      struct error *err);
+/* Runs ctest with the selecting flags and then `more`, a NULL-ended list. */
+int ctest_ask(const struct ctest_options *options, const struct suite_setup *setup,
+	      const char *const *more, struct buf *output, struct error *err);
+void ctest_options_release(struct ctest_options *options);
+
+/* A GoogleTest program behind one entry, or behind many that are one case each. */
+struct ctest_program {
+	struct command command;
+	struct suite_setup setup;
+	void *suite; /* the GoogleTest plugin's; NULL when it could not be listed */
+	struct listing listing;
+	struct intvec outer; /* by its own position: ours, or -1 */
+	char *key;
+	int group;
+};
+
+struct ctest_entry {
+	const char *name;
+	struct strvec argv; /* empty when the program is missing */
+	json_t *properties; /* by name */
+	const char *file;
+	int line;
+	struct intvec depends;
+
+	struct ctest_program *program; /* NULL for an entry that is run as it stands */
+	bool whole;                    /* each case of the program is a listed test */
+	int first, count;              /* its positions in the listing */
+
+	/* The first pass. */
+	int unsettled, running;
+	bool failed;
+	char *not_run; /* why, in CTest's words */
+	struct buf output;
+};
+
+struct ctest_position {
+	int entry;
+	int inner; /* in the program's listing */
+	bool settled;
+};
+
+struct ctest_resource {
+	char *type, *id;
+	int slots, used;
+};
+
+struct ctest_suite {
+	const struct suite_setup *setup;
+	struct ctest_options options;
+	json_t *document;
+	VEC(struct ctest_entry) entries;
+	VEC(struct ctest_position) positions;
+	VEC(struct ctest_program *) programs;
+	struct intvec fixture_steps; /* the entries that set up or clean up */
+	struct strvec held_locks;
+	bool has_resources;
+	VEC(struct ctest_resource) resources;
+	bool zero_timeout_is_none;
+};
+
+/* entries.c */
+int ctest_entries_read(struct ctest_suite *suite, struct buf *output, struct error *err);
+/* Asks CTest again for a program that an earlier test may have built. */
+void ctest_entry_find_program(struct ctest_suite *suite, struct ctest_entry *entry);
+json_t *ctest_property(const struct ctest_entry *entry, const char *name);
+bool ctest_lists_overlap(const json_t *first, const json_t *second);
+double ctest_timeout(const struct ctest_suite *suite, const struct ctest_entry *entry);
+/* Gives the command the entry's words, folder and variables. False for a bad modification. */
+bool ctest_entry_command(const struct ctest_suite *suite, const struct ctest_entry *entry,
+			 struct command *command);
+
+/* programs.c: makes the listing, with GoogleTest programs batched or opened up. */
+int ctest_listing_make(struct ctest_suite *suite, struct listing *listing, struct error *err);
+/* The value of the entry's last --gtest_FLAG=, or NULL. */
+const char *ctest_gtest_flag(const struct ctest_entry *entry, const char *prefix);
+void ctest_program_free(struct ctest_program *program);
+
+/* resources.c */
+struct ctest_claim {
+	int group, resource, slots;
+	const char *type;
+};
+struct ctest_claims {
+	struct ctest_claim *items;
+	size_t len, cap;
+};
+
+int ctest_resources_read(struct ctest_suite *suite, const char *path, struct error *err);
+/* Chooses devices from what is free, or with `of_all` from the whole file. Takes nothing. */
+bool ctest_resources_fit(const struct ctest_suite *suite, const struct ctest_entry *entry,
+			 bool of_all, struct ctest_claims *claims);
+/* `sign` is 1 to take them and -1 to give them back. */
+void ctest_resources_use(struct ctest_suite *suite, const struct ctest_claims *claims, int sign);
+void ctest_resources_export(const struct ctest_suite *suite, const struct ctest_entry *entry,
+			    const struct ctest_claims *claims, struct strvec *env);
+void ctest_resources_release(struct ctest_suite *suite);
+
+/* verdict.c: CTest's rules, applied to one process's output and status. */
+struct ctest_watch {
+	const struct ctest_entry *entry;
+	struct buf window; /* the end of the output */
+	bool cut;          /* the start is gone */
+	bool pass_found, deadline_set, unsearchable;
+	const char *fail_found, *skip_found;
+};
+
+/* Gives the new time limit when this output sets one, and otherwise 0. */
+double ctest_watch_output(struct ctest_watch *watch, struct span bytes);
+/* For a process that exited. `reason` gets the text of its END. */
+enum ending ctest_watch_verdict(struct ctest_watch *watch, int exit_status, struct buf *reason);
+void ctest_watch_release(struct ctest_watch *watch);
+
+/* fixtures.c */
+/* The set-up that failed in the first pass and keeps this entry from running, or NULL. */
+const struct ctest_entry *ctest_failed_set_up(const struct ctest_suite *suite,
+					      const struct ctest_entry *entry);
+/* The entries to run before and after this one when it runs by itself. */
+void ctest_fixture_steps(const struct ctest_suite *suite, const struct ctest_entry *entry,
+			 struct intvec *set_ups, struct intvec *clean_ups);
+/*
+ * Makes `command` run the set-ups first, each from `base`. With `report`, a message "set-up STATUS"
+ * follows each.
+ */
+void ctest_prepend_set_ups(const struct ctest_suite *suite, const struct intvec *set_ups,
+			   const struct command *base, bool report, struct command *command);
+/* Blocks. */
+void ctest_run_clean_ups(const struct ctest_suite *suite, const struct intvec *clean_ups,
+			 const struct command *base);
+
+/* cases.c: the GoogleTest cases that turn up inside an entry that is run as it stands. */
+struct ctest_cases;
+struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, bool first_pass,
+				      struct command *command, const char *agents,
+				      struct sink *sink);
+void ctest_cases_message(struct ctest_cases *cases, const struct message *message);
+void ctest_cases_readable(struct ctest_cases *cases);
+/* Emits them unless they contradict the entry's own ending, and frees `cases`. */
+void ctest_cases_finish(struct ctest_cases *cases, int test, enum ending entry_ending);
+
+/* process.c */
+int ctest_start(void **out, void *data, const struct batch *batch, struct command *command,
+		struct sink *sink, struct error *err);
+void ctest_output(void *data, struct span bytes);
+void ctest_message(void *data, const struct message *message);
+void ctest_readable(void *data, int fd);
+void ctest_finish(void *data, int wait_status, bool stopped);
+
+/* results.c */
+int ctest_conclude(void *data, const struct first_result *results, struct buf *output,
+		   struct error *err);

@@ -1,0 +1,224 @@
+#include "frameworks/ctest/ctest.h"
+
+#include "base/files.h"
+
+enum use {
+	SELECTS, /* CTest applies it when it lists */
+	SHOWS,   /* it changes only what CTest prints, or the order where any is allowed */
+	REFUSED,
+	JOBS,
+	TIMEOUT,
+	JUNIT,
+	RESOURCES,
+	STOP,
+	PRESET,
+	FOLDER,
+	CONFIGURATION,
+};
+
+static const struct flag {
+	const char *names; /* between spaces */
+	bool has_value;
+	enum use use;
+	const char *reason;
+} flags[] = {
+	{" -R --tests-regex -E --exclude-regex -L --label-regex -LE --label-exclude -I "
+	 "--tests-information -FA --fixture-exclude-any -FS --fixture-exclude-setup -FC "
+	 "--fixture-exclude-cleanup --tests-from-file --exclude-from-file ",
+	 true, SELECTS, NULL},
+	{" -U --union ", false, SELECTS, NULL},
+	{" --progress -V --verbose -VV --extra-verbose --debug --output-on-failure -Q --quiet "
+	 "--no-label-summary --no-subproject-summary --no-compress-output --schedule-random "
+	 "--force-new-ctest-process ",
+	 false, SHOWS, NULL},
+	{" --no-tests --max-width --test-output-size-passed --test-output-size-failed "
+	 "--test-output-truncation --interactive-debug-mode --schedule-random-seed ",
+	 true, SHOWS, NULL},
+	{" -j --parallel ", true, JOBS, NULL},
+	{" --timeout ", true, TIMEOUT, NULL},
+	{" --output-junit ", true, JUNIT, NULL},
+	{" --resource-spec-file ", true, RESOURCES, NULL},
+	{" --stop-on-failure ", false, STOP, NULL},
+	{" --preset ", true, PRESET, NULL},
+	{" --test-dir ", true, FOLDER, NULL},
+	{" -C --build-config ", true, CONFIGURATION, NULL},
+	{" --repeat --repeat-until-fail ", false, REFUSED,
+	 "culprit reruns failures itself, and `culprit stress` repeats a test"},
+	{" -N --show-only --print-labels --list-presets ", false, REFUSED,
+	 "it runs no tests; use `culprit list`"},
+	{" --rerun-failed -F ", false, REFUSED,
+	 "it reads CTest's own records; `culprit run --help` shows how to rerun failures"},
+	{" --stop-time ", false, REFUSED, "use `culprit run --deadline`"},
+	{" -O --output-log ", false, REFUSED, "the logs are in the results folder"},
+};
+
+static const struct flag *flag_named(struct span name)
+{
+	char *word = xasprintf(" %.*s ", SPAN_ARGS(name));
+	const struct flag *found = NULL;
+
+	for (size_t i = 0; !found && i < COUNT_OF(flags); i++)
+		if (strstr(flags[i].names, word))
+			found = &flags[i];
+	free(word);
+	return found;
+}
+
+/* Finds the flag in --name, --name=value or -jVALUE. */
+static const struct flag *split_word(const char *word, struct span *name, const char **value)
+{
+	const struct flag *flag;
+
+	*name = (struct span){word, strcspn(word, "= ")};
+	*value = word[name->len] == '=' ? word + name->len + 1 : NULL;
+	flag = flag_named(*name);
+	if (!flag && (string_starts(word, "-j") || string_starts(word, "-C"))) {
+		name->len = 2;
+		*value = word + 2;
+		flag = flag_named(*name);
+	}
+	return flag;
+}
+
+static int read_jobs(struct ctest_options *options, const char *value, struct error *err)
+{
+	options->jobs = 0;
+	options->jobs_given = true;
+	if (value && *value && (!string_to_int(value, &options->jobs) || options->jobs < 0))
+		return error_set(err, ERR_USAGE, "ctest's number of jobs is '%s'", value);
+	options->jobs = options->jobs == 0 ? -1 : options->jobs == 1 ? 0 : options->jobs;
+	return 0;
+}
+
+static int apply(struct ctest_options *options, enum use use, const char *name, const char *value,
+		 const char *cwd, struct error *err)
+{
+	if (use == SELECTS || use == PRESET || use == FOLDER || use == CONFIGURATION)
+		strvec_push_each(&options->selecting, name, value);
+	if (use == JOBS)
+		return read_jobs(options, value, err);
+	if (use == TIMEOUT && !string_to_double(value, &options->timeout))
+		return error_set(err, ERR_USAGE, "ctest's --timeout is '%s', not a number", value);
+	if (use == JUNIT)
+		string_replace(&options->junit, xstrdup(value));
+	else if (use == RESOURCES)
+		string_replace(&options->resource_file, xstrdup(value));
+	else if (use == PRESET)
+		string_replace(&options->preset, xstrdup(value));
+	else if (use == FOLDER)
+		string_replace(&options->build_dir, path_join(cwd, value));
+	else if (use == CONFIGURATION)
+		strvec_pushf(&options->env, "CMAKE_CONFIG_TYPE=%s", value);
+	options->stop_on_failure |= use == STOP;
+	return 0;
+}
+
+/* Reads the flag at *at, and moves on to its last word. */
+static int read_flag(struct ctest_options *options, const struct command *command, size_t *at,
+		     struct error *err)
+{
+	const char *word = command->argv.items[*at], *next = command->argv.items[*at + 1], *value;
+	struct span name;
+	const struct flag *flag = split_word(word, &name, &value);
+	char *plain_name;
+	int rc;
+
+	if (!flag || flag->use == REFUSED)
+		return refuse_flag(err, word,
+				   flag ? flag->reason
+					: "culprit runs CTest's entries itself and has no such "
+					  "option; `--framework command` runs ctest as one test");
+	if (flag->has_value && !value && next && (flag->use != JOBS || *next != '-'))
+		value = command->argv.items[++*at];
+	if (flag->has_value && !value && flag->use != JOBS)
+		return error_set(err, ERR_USAGE, "ctest's %s needs a value", word);
+	plain_name = span_dup(name);
+	rc = apply(options, flag->use, plain_name, value, command->cwd, err);
+	free(plain_name);
+	return rc;
+}
+
+/* Gives the text between `before` and `after` in a file that CMake generated, or NULL. */
+static char *generated_value(const char *folder, const char *file, const char *before,
+			     const char *after)
+{
+	char *path = path_join(folder, file), *value = NULL;
+	struct buf text = {0};
+	const char *start;
+
+	if (file_read(path, 1 << 30, &text, NULL) == 0 &&
+	    (start = strstr(buf_string(&text), before))) {
+		start += strlen(before);
+		value = xstrndup(start, strcspn(start, after));
+	}
+	buf_release(&text);
+	free(path);
+	return value;
+}
+
+static void read_build_dir(struct ctest_options *options)
+{
+	const char *folder = options->build_dir;
+	char *timeout = generated_value(folder, "DartConfiguration.tcl", "\nTimeOut: ", "\r\n");
+
+	if (options->timeout <= 0 && timeout)
+		string_to_double(timeout, &options->timeout);
+	free(timeout);
+	if (!options->resource_file)
+		options->resource_file = generated_value(folder, "CTestTestfile.cmake",
+							 "\nset(CTEST_RESOURCE_SPEC_FILE \"", "\"");
+	if (options->resource_file)
+		string_replace(&options->resource_file, path_join(folder, options->resource_file));
+	if (options->junit)
+		string_replace(&options->junit, path_join(folder, options->junit));
+}
+
+int ctest_options_read(struct ctest_options *options, const struct suite_setup *setup,
+		       struct error *err)
+{
+	const struct command *command = setup->command;
+	const char *level;
+
+	strvec_push(&options->selecting, command->argv.items[0]);
+	strvec_push(&options->env, "CTEST_INTERACTIVE_DEBUG_MODE=1");
+	for (size_t at = 1; at < command->argv.len; at++)
+		if (read_flag(options, command, &at, err) != 0)
+			return -1;
+	if (options->preset && ctest_preset_read(options, setup, err) != 0)
+		return -1;
+	level = env_get(&options->env, "CTEST_PARALLEL_LEVEL");
+	level = level ? level : env_get(&command->env, "CTEST_PARALLEL_LEVEL");
+	if (!options->jobs_given && level && read_jobs(options, level, err) != 0)
+		return -1;
+	if (!options->build_dir)
+		options->build_dir = xstrdup(command->cwd);
+	read_build_dir(options);
+	return 0;
+}
+
+int ctest_ask(const struct ctest_options *options, const struct suite_setup *setup,
+	      const char *const *more, struct buf *output, struct error *err)
+{
+	struct command command;
+	int wait_status, rc;
+
+	command_copy(&command, setup->command);
+	strvec_release(&command.argv);
+	strvec_push_array(&command.argv, options->selecting.items);
+	strvec_push_array(&command.argv, (char *const *)more);
+	rc = listing_run(&command, output, &wait_status, err);
+	if (rc == 0 && wait_status != 0)
+		rc = listing_failed(&command, wait_status, err);
+	command_release(&command);
+	return rc;
+}
+
+void ctest_options_release(struct ctest_options *options)
+{
+	strvec_release(&options->selecting);
+	strvec_release(&options->env);
+	free(options->preset);
+	free(options->build_dir);
+	free(options->junit);
+	free(options->resource_file);
+}

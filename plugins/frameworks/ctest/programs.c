@@ -1,0 +1,306 @@
+/* Finds the GoogleTest programs among the entries, and hands them to the GoogleTest plugin. */
+#include "frameworks/ctest/ctest.h"
+
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "frameworks/gtest/gtest.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+enum {
+	SCRIPT_LIMIT = 64 << 10
+};
+
+struct planner {
+	struct ctest_suite *suite;
+	struct listing *listing;
+	struct strmap by_key;     /* programs */
+	struct strmap recognised; /* argv[0]: whether it is a GoogleTest program */
+	int groups;
+};
+
+const char *ctest_gtest_flag(const struct ctest_entry *entry, const char *prefix)
+{
+	const char *value = NULL;
+
+	VEC_EACH (word, &entry->argv)
+		if (string_starts(*word, prefix))
+			value = string_after(*word, prefix);
+	return value;
+}
+
+/* Whether GoogleTest's own results are the whole verdict. */
+static bool has_plain_verdict(const struct ctest_entry *entry)
+{
+	static const char *const special[] = {"WILL_FAIL",
+					      "PASS_REGULAR_EXPRESSION",
+					      "FAIL_REGULAR_EXPRESSION",
+					      "SKIP_RETURN_CODE",
+					      "TIMEOUT_AFTER_MATCH",
+					      "FIXTURES_SETUP",
+					      "FIXTURES_CLEANUP",
+					      "DISABLED"};
+	json_t *skip;
+	size_t i;
+
+	for (i = 0; i < COUNT_OF(special); i++)
+		if (ctest_property(entry, special[i]) &&
+		    !json_is_false(ctest_property(entry, special[i])))
+			return false;
+	json_array_foreach (ctest_property(entry, "SKIP_REGULAR_EXPRESSION"), i, skip)
+		if (!string_equals(json_string_value(skip), "\\[  SKIPPED \\]"))
+			return false;
+	return entry->argv.len > 0;
+}
+
+static bool is_gtest_in(const char *folder, const char *name)
+{
+	char *path = path_join(folder, name);
+	bool found = file_links(path) == LINKS_GTEST;
+
+	free(path);
+	return found;
+}
+
+static bool is_launcher(const char *word)
+{
+	const char *name = path_name(word);
+
+	return string_starts(name, "mpirun") || string_starts(name, "mpiexec") ||
+	       string_index((const char *[]){"srun", "jsrun", "torchrun", NULL}, name) >= 0;
+}
+
+/* Whether the last line of a script starts a GoogleTest program in its own folder or in `cwd`. */
+static bool ends_in_gtest(const char *script, char *text, const char *cwd)
+{
+	char *folder = path_parent(script), *line = text + strlen(text), *word;
+	bool found = false, launched = false;
+
+	while (line > text && strchr(" \t\r\n", line[-1]))
+		*--line = '\0';
+	while (line > text && line[-1] != '\n')
+		line--;
+	while ((word = strsep(&line, " \t\"'(){}"))) {
+		launched |= is_launcher(word);
+		found = found || is_gtest_in(cwd, word) || is_gtest_in(cwd, path_name(word)) ||
+			is_gtest_in(folder, path_name(word));
+	}
+	free(folder);
+	return found && !launched;
+}
+
+/* Listing runs the wrapper once more, so this wants a sign that it is no more than a wrapper. */
+static bool wraps_gtest(const struct ctest_entry *entry, const char *cwd)
+{
+	static const char *const tools[] = {
+		"env",  "sh",      "bash",    "stdbuf",   "timeout",
+		"nice", "taskset", "numactl", "valgrind", "compute-sanitizer",
+		NULL};
+	bool wrapper = string_index(tools, path_name(entry->argv.items[0])) >= 0, found = false;
+
+	VEC_EACH (word, &entry->argv)
+		if (is_launcher(*word))
+			return false;
+	for (size_t i = 0; i < entry->argv.len && !found && (wrapper || i == 0); i++) {
+		char *path = path_join(cwd, entry->argv.items[i]);
+		struct buf text = {0};
+		struct stat file;
+
+		found = file_links(path) == LINKS_GTEST;
+		if (!found && i < 2 && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+		    file_read(path, SCRIPT_LIMIT, &text, NULL) == 0 &&
+		    span_starts(buf_span(&text), "#!")) {
+			wrapper = true;
+			found = ends_in_gtest(path, text.data, cwd);
+		}
+		buf_release(&text);
+		free(path);
+	}
+	return found;
+}
+
+static bool runs_gtest(struct planner *planner, const struct ctest_entry *entry)
+{
+	const char *program = entry->argv.items[0];
+	const char *cwd = json_string_value(ctest_property(entry, "WORKING_DIRECTORY"));
+
+	if (strmap_get(&planner->recognised, program) < 0)
+		strmap_set(&planner->recognised, program, file_links(program) == LINKS_GTEST);
+	return strmap_get(&planner->recognised, program) || wraps_gtest(entry, cwd);
+}
+
+/* Entries with the same key differ in nothing but the case that they run. */
+static char *batch_key(const struct ctest_entry *entry)
+{
+	static const char *const per_test[] = {"LABELS",          "COST", "TIMEOUT", "DEPENDS",
+					       "DEF_SOURCE_LINE", NULL};
+	struct buf key = {0};
+	const char *name;
+	json_t *value;
+
+	VEC_EACH (word, &entry->argv) {
+		bool varies = string_starts(*word, "--gtest_filter=") ||
+			      string_starts(*word, "--gtest_output=");
+
+		json_put_string(&key,
+				(struct span){*word, varies ? strcspn(*word, "=") : strlen(*word)});
+	}
+	json_object_foreach (entry->properties, name, value) {
+		char *text;
+
+		if (string_index(per_test, name) >= 0)
+			continue;
+		text = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+		buf_printf(&key, "%s%s", name, text ? text : "");
+		free(text);
+	}
+	return buf_detach(&key);
+}
+
+static void drop_filter(struct strvec *argv)
+{
+	for (size_t i = argv->len; i-- > 0;)
+		if (string_starts(argv->items[i], "--gtest_filter="))
+			strvec_remove(argv, i);
+}
+
+/* A program that cannot be listed is left to fail, or not, as an ordinary entry. */
+static struct ctest_program *open_program(struct planner *planner, const struct ctest_entry *entry,
+					  bool whole)
+{
+	struct ctest_program *program = xcalloc(1, sizeof(*program));
+	struct ctest_suite *suite = planner->suite;
+	struct buf output = {0};
+	struct error ignored;
+
+	program->setup = *suite->setup;
+	program->setup.command = &program->command;
+	program->group = planner->groups++;
+	command_copy(&program->command, suite->setup->command);
+	VEC_PUSH(&suite->programs, program);
+	if (!ctest_entry_command(suite, entry, &program->command))
+		return program;
+	if (!whole)
+		drop_filter(&program->command.argv);
+	if (gtest_framework.open(&program->suite, &program->setup, &program->listing, &output,
+				 &ignored) != 0)
+		program->suite = NULL;
+	while (program->outer.len < program->listing.tests.len)
+		VEC_PUSH(&program->outer, -1);
+	buf_release(&output);
+	return program;
+}
+
+static void add_test(struct planner *planner, struct ctest_entry *entry, int inner, char *name)
+{
+	struct ctest_suite *suite = planner->suite;
+	struct ctest_program *program = entry->program;
+	struct listed_test test = {
+		.name = name,
+		.line = entry->line,
+		.group = program ? program->group : planner->groups++,
+		.timeout = ctest_timeout(suite, entry),
+		.cost = json_number_value(ctest_property(entry, "COST")),
+		.slots = json_is_true(ctest_property(entry, "RUN_SERIAL"))
+				 ? INT_MAX
+				 : (int)json_integer_value(ctest_property(entry, "PROCESSORS")),
+		.every_shard = ctest_property(entry, "FIXTURES_SETUP") ||
+			       ctest_property(entry, "FIXTURES_CLEANUP"),
+	};
+
+	if (program) {
+		const struct listed_test *own = &program->listing.tests.items[inner];
+
+		test.file = xstrdup(own->file);
+		test.line = own->line;
+		test.skipped = xstrdup(own->skipped);
+		program->outer.items[inner] = (int)suite->positions.len;
+	} else {
+		test.file = xstrdup(entry->file);
+		test.skipped = xstrdup(json_is_true(ctest_property(entry, "DISABLED")) ? "disabled"
+										       : NULL);
+	}
+	entry->count++;
+	entry->unsettled += !test.skipped;
+	VEC_PUSH(&suite->positions, (struct ctest_position){(int)(entry - suite->entries.items),
+							    inner, test.skipped != NULL});
+	VEC_PUSH(&planner->listing->tests, test);
+}
+
+static bool add_single_case(struct planner *planner, struct ctest_entry *entry, const char *name)
+{
+	char *key = batch_key(entry);
+	int known = strmap_get(&planner->by_key, key), index;
+	struct ctest_program *program;
+	const struct gtest_suite *gtest;
+	const struct gtest_case *item;
+
+	if (known >= 0) {
+		program = planner->suite->programs.items[known];
+		free(key);
+	} else {
+		program = open_program(planner, entry, false);
+		program->key = key;
+		strmap_set(&planner->by_key, key, (int)planner->suite->programs.len - 1);
+	}
+	gtest = program->suite;
+	if (!gtest || (index = strmap_get(&gtest->by_name, name)) < 0)
+		return false;
+	item = &gtest->cases.items[index];
+	if (item->has_twin || item->position < 0 || program->outer.items[item->position] >= 0)
+		return false;
+	entry->program = program;
+	add_test(planner, entry, item->position, xstrdup(entry->name));
+	return true;
+}
+
+static bool add_whole_program(struct planner *planner, struct ctest_entry *entry)
+{
+	struct ctest_program *program = open_program(planner, entry, true);
+
+	if (!program->suite || program->listing.tests.len == 0)
+		return false;
+	entry->program = program;
+	entry->whole = true;
+	for (size_t i = 0; i < program->listing.tests.len; i++)
+		add_test(planner, entry, (int)i,
+			 xasprintf("%s/%s", entry->name, program->listing.tests.items[i].name));
+	return true;
+}
+
+static void add_entry(struct planner *planner, struct ctest_entry *entry)
+{
+	const char *filter = ctest_gtest_flag(entry, "--gtest_filter=");
+	bool single = filter && *filter && !strpbrk(filter, ":-*?");
+
+	entry->first = (int)planner->suite->positions.len;
+	if (has_plain_verdict(entry) && runs_gtest(planner, entry) &&
+	    (single ? add_single_case(planner, entry, filter) : add_whole_program(planner, entry)))
+		return;
+	add_test(planner, entry, -1, xstrdup(entry->name));
+}
+
+int ctest_listing_make(struct ctest_suite *suite, struct listing *listing, struct error *err)
+{
+	struct planner planner = {.suite = suite, .listing = listing};
+
+	for (size_t i = 0; i < suite->entries.len && !interrupt_signal(); i++)
+		add_entry(&planner, &suite->entries.items[i]);
+	listing->jobs = suite->options.jobs;
+	listing->stop_after = suite->options.stop_on_failure;
+	strmap_release(&planner.by_key);
+	strmap_release(&planner.recognised);
+	return interrupt_signal() ? error_set(err, ERR_SYSTEM, "interrupted") : 0;
+}
+
+void ctest_program_free(struct ctest_program *program)
+{
+	if (program->suite)
+		gtest_framework.close(program->suite);
+	listing_release(&program->listing);
+	command_release(&program->command);
+	VEC_RELEASE(&program->outer);
+	free(program->key);
+	free(program);
+}
