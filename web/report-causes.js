@@ -93,13 +93,6 @@ function commandBox(command) {
   return el("div", "row command", text, copy);
 }
 
-/** @param {Failure} failure */
-function revelation(failure) {
-  const source = failure.detail.attempts.find((attempt) => attempt.source);
-  if (source?.purpose !== "diagnose") return null;
-  return `this trace comes from a rerun with ${source.method}`;
-}
-
 /**
  * @param {Failure} failure
  * @returns {[string, Child | Child[]][]}
@@ -125,7 +118,6 @@ function judgementFacts(failure) {
     ["Polluted by", polluters],
     ["Evidence", evidence],
     ["On trunk", past],
-    ["Rerun", revelation(failure)],
     [clues.length > 1 ? "Clues" : "Clue", clues.map((clue) => el("div", "", clue))],
     ["Reproduce", reproduce && commandBox(reproduce)],
   ];
@@ -150,7 +142,7 @@ function causeTests(results, failures) {
     );
   const href = hashOf({ view: "tests", cause: String(lead.judgement.group + 1) });
   if (failures.length > lines.length) {
-    lines.push(el("div", "", el("a", { href }, `All ${counted(failures.length, "test")}`)));
+    lines.push(el("div", "", el("a", { href }, `All ${counted(failures.length, "failure")}`)));
   }
   return lines;
 }
@@ -183,8 +175,9 @@ function causeCard(results, failures) {
       "summary",
       "row stop",
       resultBadge(results, lead.result),
-      el("h3", "grow", causeTitle(results, cause, url)),
-      el("span", "muted", failures.length > 1 ? counted(failures.length, "test") : lead.name),
+      el("h3", "", causeTitle(results, cause, url)),
+      el("span", "muted grow gist", el("span", "", `${lead.name}: ${cause.message}`)),
+      el("span", "muted", counted(failures.length, "failure")),
     ),
     el(
       "div",

@@ -142,7 +142,7 @@ function logLink(file) {
 /** @param {Attempt} attempt */
 function attemptLog({ log, output, cause }) {
   if (!log?.length) return el("p", "muted", "No output.");
-  const where = [logLink(log.file), ` from byte ${formatCount(log.offset)}`];
+  const where = [logLink(log.file), ` at byte ${formatCount(log.offset)}`];
   if (!output) return el("p", "muted", "Output: ", where);
   return el(
     "details",
@@ -167,7 +167,10 @@ function attemptCard(results, attempt) {
       "div",
       "row",
       el("h3", "", attempt.title, attempt.count > 1 && ` ×${attempt.count}`),
-      badge(tone, attempt.displaced ? "does not count" : ending.replace("-", " ")),
+      badge(
+        tone,
+        attempt.displaced ? "does not count" : ending.replace("-", " ").replace("gpu", "GPU"),
+      ),
       attempt.source && badge("plain", "the reported cause"),
       el("span", "muted", formatSeconds(attempt.duration)),
     ),

@@ -1,6 +1,5 @@
 #include "report/account.h"
 
-#include "report/safe_text.h"
 #include "report/wording.h"
 
 enum {
@@ -144,7 +143,7 @@ static void add_device_place(struct account *account, const struct cause *cause)
 	}
 	add_line(account, "First hit", &text);
 	if (cause->other_file) {
-		char *place = xasprintf("%s:%d", cause->other_file, cause->other_line);
+		char *place = place_text(cause->other_file, cause->other_line);
 
 		account->voice->name(&text, place);
 		add_line(account, "Other access", &text);
@@ -152,40 +151,9 @@ static void add_device_place(struct account *account, const struct cause *cause)
 	}
 }
 
-static void put_first_account(const struct account *account, struct buf *out,
-			      const struct cause *first, const struct cause *best)
-{
-	char *message = span_dup(first_line(first->message));
-
-	if (!span_equals(first_line(best->message), message)) {
-		buf_puts(out, "; the first run said only ");
-		account->voice->name(out, message);
-	} else if (first->file &&
-		   (first->line != best->line || !string_equals(first->file, best->file))) {
-		string_replace(&message, xasprintf("%s:%d", first->file, first->line));
-		buf_puts(out, "; the first run pointed at ");
-		account->voice->name(out, message);
-	}
-	free(message);
-}
-
-static void add_revelation(struct account *account, const struct test *test)
-{
-	const struct attempt *first = test_first_attempt(test), *source = test->judgement->source;
-	struct buf text = {0};
-
-	if (!first || !first->cause || !source || source->purpose != PURPOSE_DIAGNOSE)
-		return;
-	buf_puts(&text, "this trace comes from a rerun with ");
-	method_describe(&text, source->method);
-	put_first_account(account, &text, first->cause, test->judgement->cause);
-	add_line(account, "Rerun", &text);
-}
-
 void account_of_finding(struct account *account, const struct finding *finding)
 {
-	const struct test *test = finding->lead.test;
-	const struct judgement *judgement = test->judgement;
+	const struct judgement *judgement = finding->lead.test->judgement;
 	struct buf text = {0};
 
 	add_tests(account, finding);
@@ -194,7 +162,6 @@ void account_of_finding(struct account *account, const struct finding *finding)
 	put_names(account, &text, &judgement->polluted_by, MOST_NAMES);
 	add_line(account, "Polluted by", &text);
 	add_sentence(account, "Evidence", judgement->evidence);
-	add_revelation(account, test);
 	for (size_t i = 0; i < MIN(judgement->clues.len, MOST_CLUES); i++)
 		add_sentence(account, "Clue", judgement->clues.items[i]);
 }

@@ -58,18 +58,30 @@ static int merit(const struct test *test)
 	       (judgement->clues.len > 0);
 }
 
+/* A vague cause says too little to join two tests, and all memory faults are worded alike. */
+static char *root_key(const struct test *test)
+{
+	const struct cause *cause = test->judgement->cause;
+	const char *parts[] = {cause->marks.len ? cause->marks.items[0].signature : NULL,
+			       cause->vague ? test->name : NULL, cause->kernel,
+			       cause_is_severe(cause) ? cause->file : NULL};
+	struct buf key = {0};
+
+	buf_printf(&key, "%d %d %d", weight_of(test), cause->kind,
+		   cause_is_severe(cause) ? cause->line : 0);
+	for (size_t i = 0; i < COUNT_OF(parts); i++) {
+		buf_putc(&key, '\n');
+		buf_puts(&key, parts[i]);
+	}
+	return buf_detach(&key);
+}
+
 /* The finding of an earlier run that has the same root, or else the position of a new one. */
 static int finding_for_root(struct digest *digest, struct index *roots, struct member member)
 {
 	const struct cause *cause = member.test->judgement->cause;
-	const char *signature = cause->marks.len ? cause->marks.items[0].signature : NULL;
 	int fresh = (int)digest->findings.len;
-	/* A vague cause says too little to join two different tests. */
-	int found = index_claim(roots,
-				xasprintf("%d %d %s\n%s", weight_of(member.test), cause->kind,
-					  signature ? signature : "",
-					  cause->vague ? member.test->name : ""),
-				fresh);
+	int found = index_claim(roots, root_key(member.test), fresh);
 	const struct finding *finding = found == fresh ? NULL : &digest->findings.items[found];
 
 	if (finding && VEC_LAST(&finding->members)->run != member.run &&

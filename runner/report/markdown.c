@@ -56,8 +56,7 @@ static void put_place(const struct comment *comment, struct buf *out, struct mem
 		markdown_code(out, cause->kernel);
 	}
 	if (cause->file) {
-		char *place = cause->line > 0 ? xasprintf("%s:%d", cause->file, cause->line)
-					      : xstrdup(cause->file);
+		char *place = place_text(cause->file, cause->line);
 
 		buf_puts(out, " at ");
 		markdown_link(out, place, url);

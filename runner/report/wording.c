@@ -28,6 +28,15 @@ enum standing report_standing(const struct report *report)
 	return STANDING_CLEAR;
 }
 
+static bool is_lone_shard(const struct results *results)
+{
+	VEC_EACH (run, &results->runs)
+		if ((*run)->facts.shards < 2 ||
+		    (*run)->facts.shard != results->runs.items[0]->facts.shard)
+			return false;
+	return results->runs.len > 0;
+}
+
 const char *report_answer(const struct report *report)
 {
 	bool on_trunk = every_run(report->results, offsetof(struct run_facts, on_trunk));
@@ -41,7 +50,9 @@ const char *report_answer(const struct report *report)
 		return on_trunk ? "This run cannot be trusted"
 				: "Cannot merge yet, as this run cannot be trusted";
 	default:
-		return on_trunk ? "Nothing new fails on trunk" : "Can merge";
+		return is_lone_shard(report->results) ? "Nothing blocks in this shard"
+		       : on_trunk                     ? "Nothing new fails on trunk"
+						      : "Can merge";
 	}
 }
 
@@ -168,6 +179,11 @@ const char *attempt_title(const struct attempt *attempt)
 	};
 
 	return titles[attempt->purpose][attempt->side];
+}
+
+char *place_text(const char *file, int line)
+{
+	return line > 0 ? xasprintf("%s:%d", file, line) : xstrdup(file);
 }
 
 const char *list_separator(size_t index, size_t count)

@@ -23,6 +23,8 @@ const char *difference_words(enum difference_kind kind);
 void method_describe(struct buf *out, struct method method);
 /* "First run", "Rerun on trunk". */
 const char *attempt_title(const struct attempt *attempt);
+/* "file:line", or the file alone when the line is not known. The caller frees it. */
+char *place_text(const char *file, int line);
 /* What comes before item `index` of `count` in a sentence: nothing, a comma or "and". */
 const char *list_separator(size_t index, size_t count);
 /* With commas between the thousands. */

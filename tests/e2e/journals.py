@@ -63,11 +63,9 @@ class Run:
         return test
 
     def flakes(self, name, why):
-        test = self.fails(name, why, here=(9, 30), trunk=(14, 50))
-        before = list(range(test))
-        for purpose in ("replay", "cold-cache"):
-            for _ in range(5):
-                self.attempt(test, purpose=purpose, after=before if purpose == "replay" else [])
+        """First in its process, so that no earlier test can be to blame."""
+        test = self.fails(name, why, (9, 30), (14, 50), process=next(self.processes))
+        self.attempt(test, purpose="cold-cache", method={"switches": ["no-cache"]})
         return test
 
     def write(self, ended=True, **end):
@@ -120,12 +118,11 @@ def typical_run(folder, gpu="NVIDIA H100", faulty=True):
     for size in (129, 257, 513) if faulty else ():
         name = f"tests/test_gather.py::test_gather[{size}]"
         test = run.fails(name, fault, ending="gpu-fault", output=b"gathering\n")
-        if size == 129:
-            place = {"kernel": "gather_rows", "file": "csrc/gather.cu", "line": 41}
-            found = fault | place | {"frames": frames, "block": "(3,0,0)", "thread": "(1,0,0)"}
-            run.attempt(test, found, message.encode(), purpose="diagnose", method=debug)
-            history = {"recorded": "ran", "commit": BASE, "base_attempts": 1, "timeline": "p" * 30}
-            run.add("evidence", test=test, cause_on_changed_line=True, **history)
+        place = {"kernel": "gather_rows", "file": "csrc/gather.cu", "line": 41}
+        found = fault | place | {"frames": frames, "block": "(3,0,0)", "thread": "(1,0,0)"}
+        run.attempt(test, found, message.encode(), purpose="diagnose", method=debug)
+        history = {"recorded": "ran", "commit": BASE, "base_attempts": 1, "timeline": "p" * 30}
+        run.add("evidence", test=test, cause_on_changed_line=True, **history)
     masked = cause("RuntimeError: a compile worker failed", "exception", masked=True)
     test = run.fails("tests/test_fuse.py::test_softmax", masked, output=b"compiling 12 kernels\n")
     error = 'softmax.cu(27): error: identifier "warp_max" is undefined'
