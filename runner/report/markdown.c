@@ -237,7 +237,22 @@ static void put_answer(const struct report *report, struct buf *out, bool as_hea
 
 	buf_printf(out, as_heading ? "### %s %s: " : "%s **%s:** ", signs[report_standing(report)],
 		   report_answer(report));
-	report_headline(report, out);
+}
+
+/* The heading has only what stands in the way, if anything does; `rest` gets the other totals. */
+static void put_heading(const struct report *report, struct buf *out, struct buf *rest)
+{
+	size_t start;
+
+	put_answer(report, out, true);
+	start = out->len;
+	put_urgent_totals(out, start, report->outcome);
+	if (out->len > start)
+		put_other_totals(rest, 0, report->outcome);
+	else
+		report_headline(report, out);
+	buf_puts(rest, rest->len ? ". " : "");
+	buf_putc(out, '\n');
 }
 
 static void add_green_line(struct comment *comment)
@@ -245,6 +260,7 @@ static void add_green_line(struct comment *comment)
 	struct buf piece = {0};
 
 	put_answer(comment->report, &comment->text, false);
+	report_headline(comment->report, &comment->text);
 	buf_putc(&comment->text, '.');
 	account_of_differences(&comment->account);
 	account_of_notes(&comment->account, NOTE_WARNING);
@@ -274,18 +290,15 @@ static void put_tail(struct comment *comment, struct buf *out)
 
 static void add_opening(struct comment *comment)
 {
-	struct buf piece = {0};
+	struct buf piece = {0}, context = {0};
 
-	put_answer(comment->report, &comment->text, true);
-	buf_putc(&comment->text, '\n');
-	if (comment->report->results->runs.len) {
-		buf_putc(&piece, '\n');
-		put_context(comment->account.digest, &piece);
-		buf_putc(&piece, '\n');
-		if (piece.len > 2)
-			add_if_it_fits(comment, &piece);
-		buf_release(&piece);
-	}
+	put_heading(comment->report, &comment->text, &context);
+	if (comment->report->results->runs.len)
+		put_context(comment->account.digest, &context);
+	if (context.len)
+		buf_printf(&piece, "\n%.*s\n", SPAN_ARGS(span_trim(buf_span(&context))));
+	add_if_it_fits(comment, &piece);
+	buf_release(&context);
 	account_of_distrust(&comment->account);
 	for (size_t i = 0; i < comment->account.lines.len; i++) {
 		const struct account_line *line = &comment->account.lines.items[i];

@@ -66,11 +66,9 @@ static void put_total(struct buf *out, size_t start, size_t count, const char *o
 	buf_printf(out, " %s", count == 1 || !many ? one : many);
 }
 
-void report_headline(const struct report *report, struct buf *out)
+void put_urgent_totals(struct buf *out, size_t start, const struct outcome *outcome)
 {
-	const struct outcome *outcome = report->outcome;
 	const size_t *failed = outcome->by_verdict;
-	size_t start = out->len;
 
 	put_total(out, start, failed[VERDICT_NEW], "new failure", "new failures");
 	put_total(out, start, failed[VERDICT_NEW_FLAKY], "newly flaky", NULL);
@@ -78,11 +76,25 @@ void report_headline(const struct report *report, struct buf *out)
 		  "uncompared failures");
 	put_total(out, start, failed[VERDICT_INFRA], "machine failure", "machine failures");
 	put_total(out, start, outcome->not_run, "not run", NULL);
+}
+
+void put_other_totals(struct buf *out, size_t start, const struct outcome *outcome)
+{
+	const size_t *failed = outcome->by_verdict;
+
 	put_total(out, start, failed[VERDICT_BROKEN_ON_TRUNK], "broken on trunk", NULL);
 	put_total(out, start, failed[VERDICT_FLAKY], "flaky", NULL);
 	put_total(out, start, failed[VERDICT_UNSTABLE], "quarantined", NULL);
 	put_total(out, start, outcome->passed, "passed", NULL);
 	put_total(out, start, outcome->skipped, "skipped", NULL);
+}
+
+void report_headline(const struct report *report, struct buf *out)
+{
+	size_t start = out->len;
+
+	put_urgent_totals(out, start, report->outcome);
+	put_other_totals(out, start, report->outcome);
 	buf_puts(out, out->len > start ? "" : "no tests");
 }
 

@@ -13,6 +13,10 @@ enum standing report_standing(const struct report *report);
 /* "Can merge", "Cannot merge" and so on. */
 const char *report_answer(const struct report *report);
 
+/* The two halves of the headline, which go on with a list that begins at out->data[start]. */
+void put_urgent_totals(struct buf *out, size_t start, const struct outcome *outcome);
+void put_other_totals(struct buf *out, size_t start, const struct outcome *outcome);
+
 /* "Illegal memory access". */
 const char *kind_title(enum cause_kind kind);
 /* "broken on trunk". */

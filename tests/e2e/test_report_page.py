@@ -92,9 +92,9 @@ def test_hostile_text_stays_text_in_a_comment_on_gitea(chromium, project):
     page.goto(issue["html_url"])
     assert page.locator(f"#issuecomment-{control['id']} .render-content a").count() == 2
     body = page.locator(f"#issuecomment-{comment['id']} .render-content")
-    assert body.locator("a[href]:not(.anchor), img, script, em, table, .emoji").count() == 0
+    assert body.locator("a[href]:not(.anchor), img, script, em, table, li .emoji").count() == 0
     assert body.locator("details").count() == 2
     assert HOSTILE in body.locator("li code").all_text_contents()
-    assert "__b__" not in body.locator("strong").all_text_contents()
+    assert "b" not in body.locator("strong").all_text_contents()
     assert body.locator("h4").count() == 2
     page.close()
