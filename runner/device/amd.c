@@ -102,9 +102,9 @@ static void filter_nodes(const char *list, struct strvec *uuids, struct intvec *
 	positions->len = 0;
 	visible_devices(list, uuids, nodes.len, positions);
 	memset(&nodes, 0, sizeof(nodes));
-	VEC_EACH (at, positions) {
-		VEC_PUSH(&nodes, all[*at]);
-		strvec_push(&kept, uuids->items[*at]);
+	for (size_t i = 0; all && uuids->items && i < positions->len; i++) {
+		VEC_PUSH(&nodes, all[positions->items[i]]);
+		strvec_push(&kept, uuids->items[positions->items[i]]);
 	}
 	strvec_release(uuids);
 	*uuids = kept;

@@ -121,9 +121,7 @@ static _Noreturn void become_scout(const struct vendor *vendor, const char *id,
 	nothing = open("/dev/null", O_RDWR);
 	for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
 		dup2(nothing, standard);
-	clearenv();
-	VEC_EACH (variable, env)
-		putenv(*variable);
+	environ = env->items;
 	if (id)
 		send_report(fd, &(struct scout_report){.problem = vendor->check(id, env)});
 	else

@@ -63,13 +63,29 @@ static void errand_finish(struct errand *errand, double deadline, struct buf *ou
 	close(errand->output);
 }
 
-static int tell_gpu_activity(void *unused)
+static void read_proc(int pid, const char *file, struct buf *out)
+{
+	char *path = xasprintf("/proc/%d/%s", pid, file);
+
+	buf_truncate(out, 0);
+	file_read(path, LARGEST_PROC_FILE, out, NULL);
+	free(path);
+}
+
+/* Asks about the GPUs that the process was given, in a child that exits afterwards. */
+static int tell_gpu_activity(void *pid)
 {
 	struct devices devices = {0};
 	struct strvec env = {0};
+	struct buf variables = {0};
+	struct span rest, variable;
 	int busiest = -1;
 
-	env_inherit(&env);
+	read_proc(*(pid_t *)pid, "environ", &variables);
+	for (rest = buf_span(&variables); span_split(&rest, '\0', &variable);)
+		strvec_push_owned(&env, span_dup(variable));
+	buf_release(&variables);
+	environ = env.items;
 	devices.vendor = vendor_find(&env);
 	if (devices.vendor)
 		devices.vendor->discover(&devices, &env);
@@ -83,33 +99,24 @@ static int tell_gpu_activity(void *unused)
 	else if (busiest >= 0)
 		printf("culprit: hang: the GPU is idle\n");
 	devices_release(&devices);
-	strvec_release(&env);
 	return 0;
 }
 
 /* Returns whether it is busy. */
-static bool print_gpu_activity(void)
+static bool print_gpu_activity(pid_t pid)
 {
 	struct errand errand = {0};
 	struct buf answer = {0};
 	bool busy;
 
-	errand_start(&errand,
-		     (struct keeper_job){.function = tell_gpu_activity, .discard_stderr = true});
+	errand_start(&errand, (struct keeper_job){.function = tell_gpu_activity,
+						  .argument = &pid,
+						  .discard_stderr = true});
 	errand_finish(&errand, clock_now() + GPU_QUESTION_SECONDS, &answer);
 	fputs(buf_string(&answer), stdout);
 	busy = strstr(buf_string(&answer), "is busy");
 	buf_release(&answer);
 	return busy;
-}
-
-static void read_proc(int pid, const char *file, struct buf *out)
-{
-	char *path = xasprintf("/proc/%d/%s", pid, file);
-
-	buf_truncate(out, 0);
-	file_read(path, LARGEST_PROC_FILE, out, NULL);
-	free(path);
 }
 
 static char *rank_in(struct span environment)
@@ -262,7 +269,7 @@ void inspect_hang(const struct toolbox *tools, pid_t root)
 	double deadline;
 
 	putchar('\n');
-	if (print_gpu_activity() && tools->cuda_gdb)
+	if (print_gpu_activity(root) && tools->cuda_gdb)
 		debugger = tools->cuda_gdb;
 	/* The last is the deepest: the compiler itself rather than the build tool above it. */
 	for (size_t i = 0; i < count; i++)
