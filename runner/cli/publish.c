@@ -140,15 +140,18 @@ static struct marker make_marker(const struct posting *posting)
 static char *make_body(const struct posting *posting, const struct marker *marker)
 {
 	struct buf body = {0}, footer = {0}, text = {0};
+	char short_commit[11];
 	struct span trimmed;
 
+	snprintf(short_commit, sizeof(short_commit), "%.10s", posting->tested);
 	marker_write(marker, &body);
 	buf_puts(&footer, "<sub>");
 	markdown_code(&footer, posting->name.data);
-	if (posting->tested != posting->pr_head)
-		buf_printf(&footer, " tested `%.10s`, which is not this pull request's head",
-			   posting->tested);
-	buf_puts(&footer, "</sub>\n");
+	buf_puts(&footer, " at ");
+	markdown_code(&footer, short_commit);
+	buf_printf(&footer, "%s</sub>\n",
+		   posting->tested == posting->pr_head ? ""
+						       : ", which is not this pull request's head");
 	report_markdown(&posting->report, COMMENT_MOST_BYTES - body.len - footer.len - 3, &text);
 	trimmed = span_trim(buf_span(&text));
 	buf_add(&body, trimmed);

@@ -130,6 +130,15 @@ static struct node build_node(json_t *json, const char *key, const int **line)
 	return node;
 }
 
+static const char *hint_for(const char *problem)
+{
+	if (string_starts(problem, "'}' expected") || string_starts(problem, "']' expected"))
+		return "; is a comma missing before it?";
+	if (string_starts(problem, "invalid token") || string_starts(problem, "string or '}'"))
+		return "; this is JSON, where keys and strings take double quotes and comments //";
+	return string_starts(problem, "invalid escape") ? "; write a backslash as \\\\" : "";
+}
+
 static int parse_strict(struct node *root, struct span text, const struct scan *scan,
 			struct error *err)
 {
@@ -137,17 +146,13 @@ static int parse_strict(struct node *root, struct span text, const struct scan *
 	json_t *json =
 		json_loadb(text.data, text.len, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
 	const int *line = scan->lines.items;
-	bool wants_comma;
 
 	if (json) {
 		*root = build_node(json, NULL, &line);
 		return 0;
 	}
-	wants_comma = json_error_code(&problem) == json_error_invalid_syntax &&
-		      (string_starts(problem.text, "'}' expected") ||
-		       string_starts(problem.text, "']' expected"));
 	return error_set(err, ERR_USAGE, "%s:%d: %s%s", scan->label, MAX(problem.line, 1),
-			 problem.text, wants_comma ? "; is a comma missing before it?" : "");
+			 problem.text, hint_for(problem.text));
 }
 
 int document_parse(struct node *root, struct span bytes, const char *label, struct error *err)

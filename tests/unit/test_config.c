@@ -101,6 +101,8 @@ static void errors_name_the_line_and_the_cause(void **state)
 		{"{\"tests\": [,]}", "c.json:1:"},
 		{"{\n\"base\": \"b}\n", "c.json:2: this string is not closed"},
 		{"{}\n/* open", "c.json:2: this comment is never closed"},
+		{"{base: 1}", "double quotes"},
+		{"{\"base\": \"a\\.b\"}", "write a backslash as"},
 		{"{'base': 1}", "double quotes"},
 		{" // nothing\n", "is empty"},
 		{"[]", "must be an object"},
