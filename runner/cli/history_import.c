@@ -5,6 +5,7 @@
 #include "device/monitor.h"
 #include "report/import.h"
 #include "trunk/baseline.h"
+#include "verdict/judge.h"
 
 static int read_files(const struct history_context *context, const struct strvec *files,
 		      struct results *results, struct error *err)
@@ -85,6 +86,7 @@ static int record_runs(struct history_context *context, struct results *results,
 		rc = history_context_open(context, true, err);
 	for (size_t i = 0; rc == 0 && i < results->runs.len; i++) {
 		label_run(results->runs.items[i], context, revision, platform);
+		judge_run(results->runs.items[i]);
 		rc = history_record(context->history, results->runs.items[i], err);
 	}
 	if (rc == 0)

@@ -2,6 +2,7 @@
 #include "cli/history_common.h"
 
 #include "base/files.h"
+#include "report/json_fields.h"
 #include "report/page.h"
 
 #define DEFAULT_PAGE "history.html"
@@ -35,23 +36,14 @@ static void put_separator(struct buf *json)
 		buf_putc(json, ',');
 }
 
-static void put_text(struct buf *json, const char *key, const char *text)
-{
-	json_put_key(json, key);
-	json_put_string(json, span_of(text));
-}
-
 static void put_commits(struct buf *json, const struct timeline *timeline)
 {
-	buf_puts(json, ",\"commits\":[");
+	field_raw(json, "commits", "[");
 	VEC_EACH (commit, timeline) {
-		put_separator(json);
-		buf_putc(json, '{');
-		put_text(json, "id", recorded_commit_id(commit));
-		json_put_key(json, "time");
-		buf_put_int(json, commit->runs.items[0].recorded_at);
-		json_put_key(json, "seconds");
-		json_put_double(json, recorded_commit_seconds(commit));
+		item_open(json);
+		field_text(json, "id", recorded_commit_id(commit));
+		field_int(json, "time", commit->runs.items[0].recorded_at);
+		field_number(json, "seconds", recorded_commit_seconds(commit));
 		buf_putc(json, '}');
 	}
 	buf_putc(json, ']');
@@ -72,7 +64,7 @@ static void put_test(struct buf *json, struct survey *survey, struct string_tabl
 		survey_describe_cause(survey, cause, &message);
 	put_separator(json);
 	buf_putc(json, '[');
-	json_put_string(json, span_of(test->name));
+	put_json_text(json, test->name);
 	buf_printf(json, ",%d", string_table_add(table, &letters));
 	buf_printf(json, ",%d,%d,%d,%.3g,%d,\"", string_table_add(table, &message),
 		   flakiness.failures, flakiness.attempts, test->duration, test->gpu_memory_mib);
@@ -93,7 +85,7 @@ static void put_series(void *state, struct survey *survey)
 
 	series_describe(survey->series, &title);
 	buf_puts(json, writer->series++ ? ",{" : "{");
-	put_text(json, "title", title.data);
+	field_text(json, "title", title.data);
 	put_commits(json, &survey->timeline);
 	buf_puts(json, ",\"tests\":[");
 	while (survey_next_test(survey))
@@ -101,7 +93,7 @@ static void put_series(void *state, struct survey *survey)
 	buf_puts(json, "],\"strings\":[");
 	VEC_EACH (text, &table.strings) {
 		put_separator(json);
-		json_put_string(json, span_of(*text));
+		put_json_text(json, *text);
 	}
 	buf_puts(json, "]}");
 	strmap_release(&table.positions);

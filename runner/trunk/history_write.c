@@ -11,35 +11,36 @@ static int64_t milliseconds_now(void)
 	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
-static bool is_sample(const struct attempt *attempt, const struct run_facts *facts)
+static void add_failure(struct history *history, struct stored_run *stored, int id,
+			const struct cause *cause)
 {
-	return attempt->side == SIDE_CHANGE && !attempt->displaced &&
-	       (attempt->purpose == PURPOSE_FIRST || attempt->purpose == PURPOSE_CONFIRM) &&
-	       attempt->method.tool == facts->method.tool &&
-	       !(attempt->method.switches & ~facts->method.switches) &&
-	       (attempt->ending == ENDING_PASSED || ending_is_failure(attempt->ending));
+	static const struct cause unexplained = {.vague = true};
+
+	VEC_PUSH(&stored->results,
+		 (struct stored_result){
+			 id, stored_cause_save(history, cause ? cause : &unexplained), 1});
 }
 
 static void add_results(struct history *history, struct stored_run *stored, int id,
-			const struct test *test, const struct run_facts *facts)
+			const struct test *test)
 {
-	static const struct cause unexplained = {.vague = true};
-	size_t before = stored->results.len;
 	int passes = 0;
 
+	/* Whatever its first attempt says, it was found to be the victim of another's fault. */
+	if (test->status == STATUS_PASSED)
+		return;
 	EACH_ATTEMPT (attempt, test) {
-		if (!is_sample(attempt, facts))
+		if (!judgement_counts(test->judgement, attempt))
 			continue;
-		if (attempt->ending == ENDING_PASSED) {
+		if (attempt->ending != ENDING_PASSED)
+			add_failure(history, stored, id, attempt->cause);
+		else if (attempt->purpose == PURPOSE_FIRST && test->judgement)
+			add_failure(history, stored, id,
+				    test->judgement->cause); /* found out later */
+		else
 			passes++;
-		} else {
-			int cause = stored_cause_save(history, attempt->cause ? attempt->cause
-									      : &unexplained);
-
-			VEC_PUSH(&stored->results, (struct stored_result){id, cause, 1});
-		}
 	}
-	if (passes > 1 || (passes && stored->results.len > before))
+	if (passes)
 		VEC_PUSH(&stored->results, (struct stored_result){id, 0, passes});
 }
 
@@ -53,7 +54,8 @@ static void add_test(struct history *history, struct stored_run *stored, const s
 				  .scope = test->scope};
 	bool skipped = first && first->ending == ENDING_SKIPPED;
 
-	if (!first || !(skipped || is_sample(first, facts)) ||
+	if (!first || test->status == STATUS_NOT_RUN ||
+	    !(skipped || judgement_counts(NULL, first)) ||
 	    (test->judgement && test->judgement->verdict == VERDICT_INFRA)) {
 		stored->complete = false;
 		return;
@@ -71,7 +73,7 @@ static void add_test(struct history *history, struct stored_run *stored, const s
 	if (skipped)
 		idset_add(&stored->skipped, row.id);
 	else
-		add_results(history, stored, row.id, test, facts);
+		add_results(history, stored, row.id, test);
 }
 
 static void put_quarantine_line(struct buf *out, const struct quarantine_entry *entry)
