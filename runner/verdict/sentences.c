@@ -121,6 +121,8 @@ char *describe_evidence(const struct study *study)
 		put_other_cause(&out, study);
 	if (remarks[study->reason])
 		buf_printf(&out, "; %s", remarks[study->reason]);
+	if (study->reason == REASON_TOO_LITTLE && study->dossier.run->end.budget_spent)
+		buf_puts(&out, " (the time budget ended)");
 	if (study->verdict == VERDICT_UNSTABLE) {
 		const char *reason =
 			quarantine_of(study->dossier.run, study->account.subject, QUARANTINE_ACTIVE)
