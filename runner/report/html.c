@@ -171,7 +171,7 @@ static void put_details(struct writer *writer)
 {
 	const struct digest *digest = writer->digest;
 	const struct results *results = digest->report->results;
-	size_t others = 0;
+	size_t others[STATUS_SKIPPED + 1] = {0};
 
 	field_raw(&writer->out, "details", "[");
 	VEC_EACH (finding, &digest->findings)
@@ -185,8 +185,8 @@ static void put_details(struct writer *writer)
 			const struct attempt *first = (*test)->attempts;
 
 			if (!(*test)->judgement && first &&
-			    (first->next ||
-			     ((first->note || first->log_length) && others++ < MOST_OTHER_OUTPUTS)))
+			    (first->next || ((first->note || first->log_length) &&
+					     others[(*test)->status]++ < MOST_OTHER_OUTPUTS)))
 				put_detail(writer, (struct member){run, *test});
 		}
 	}
