@@ -93,18 +93,6 @@ static void read_recorded(struct reading *reading, const struct trunk_evidence *
 	baseline->passes += unexplained;
 }
 
-/* Commits on which the test always failed are a breakage, since mended, and not a flake rate. */
-static bool was_breakage(const char *timeline, int failures)
-{
-	int failed_commits = 0;
-
-	if (!timeline || strchr(timeline, 'i'))
-		return false;
-	for (const char *letter = timeline; *letter; letter++)
-		failed_commits += *letter == 'f';
-	return strstr(timeline, "fff") || (failed_commits && failures > failed_commits);
-}
-
 static struct tally read_ancestors(struct reading *reading, const struct trunk_evidence *evidence)
 {
 	struct tally tally = {0, bounded(evidence->ancestor_attempts, MOST_RECORDED)};
@@ -113,8 +101,7 @@ static struct tally read_ancestors(struct reading *reading, const struct trunk_e
 		if (excuses_any(reading, failure->cause))
 			tally.failures +=
 				bounded(failure->on_ancestors, tally.runs - tally.failures);
-	if (was_breakage(evidence->timeline, tally.failures))
-		return (struct tally){0};
+
 	reading->baseline->flaky_before = tally.failures > 0;
 	if (tally_is_steady(dossier_here(reading->dossier)))
 		return (struct tally){0};

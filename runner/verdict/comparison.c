@@ -175,7 +175,8 @@ static void take_second_look(struct study *study)
 	else if (is_known_flake(study))
 		conclude(study, VERDICT_FLAKY, REASON_TALLIES);
 	if (here.runs < SECOND_LOOK_HERE) {
-		if (baseline->all.failures || baseline->all.runs >= study->dossier.enough)
+		if (baseline->all.failures || baseline->all.runs >= study->dossier.enough ||
+		    (baseline->flaky_before && baseline->base.runs))
 			want_here(study, SECOND_LOOK_HERE, URGENCY_SECOND_LOOK);
 	} else if (!trunk_sample_is_complete(study)) {
 		if (!higher || baseline->live.runs)

@@ -173,7 +173,8 @@ static void share_diagnosis(const struct donors *donors, struct test *test)
 	cause_take_host_frames(cause, judgement->cause);
 	cause_free(judgement->cause);
 	judgement->cause = cause;
-	strvec_pushf(&judgement->clues, "the cause is that found for %s, which first failed alike",
+	strvec_pushf(&judgement->clues,
+		     "the cause is that found for `%s`, which first failed alike",
 		     donor->test->name);
 }
 

@@ -8,7 +8,8 @@ enum {
 	EXIT_BLOCKED = 1,
 	EXIT_NO_TESTS = 2,
 	EXIT_UNTRUSTED = 3,
-	EXIT_SIGNALLED = 128
+	EXIT_SIGNALLED = 128,
+	MOST_DISTRUST = 200, /* sentences taken from notes */
 };
 
 /* What decides the exit status beside the counts. */
@@ -78,7 +79,7 @@ static void check_run(const struct run *run, struct outcome *outcome, struct cir
 		strvec_pushf(&outcome->distrust, "a run was interrupted by signal %d",
 			     run->end.signal);
 	VEC_EACH (note, &run->notes)
-		if (note->level == NOTE_DISTRUST)
+		if (note->level == NOTE_DISTRUST && outcome->distrust.len < MOST_DISTRUST)
 			strvec_push_unique(&outcome->distrust, note->text);
 	if (!run->facts.platform.gpu)
 		check_lost_gpu(run, &outcome->distrust);

@@ -41,7 +41,7 @@ static void put_why_no_trunk(struct buf *out, const struct study *study)
 {
 	const struct run *run = study->dossier.run;
 	const struct attempt *unusable = study->baseline.trial.last_void;
-	const char *why = "no history covers it, and there were no live runs (see --build)";
+	const char *why = "no history covers it, and there were no live runs (see `--build`)";
 
 	if (run->facts.imported)
 		why = "the result comes from another runner";
@@ -86,10 +86,10 @@ static void put_other_cause(struct buf *out, const struct study *study)
 	const struct baseline *baseline = &study->baseline;
 
 	if (baseline->other && !baseline->all.failures)
-		buf_printf(out, "; %s fails differently: %.*s", trunk_name(study),
+		buf_printf(out, "; %s fails differently: `%.*s`", trunk_name(study),
 			   SPAN_ARGS(quote(baseline->other)));
 	else if (baseline->unmatched)
-		buf_printf(out, "; only here does it also fail with: %.*s",
+		buf_printf(out, "; only here does it also fail with: `%.*s`",
 			   SPAN_ARGS(quote(baseline->unmatched)));
 }
 
@@ -140,12 +140,14 @@ static void add_setting_clues(const struct study *study, struct strvec *clues)
 	struct tally alone = dossier->trials[SETTING_ALONE].tally;
 
 	if (bisection->owner)
-		strvec_pushf(clues,
-			     "it left a GPU fault that surfaced in %s, which passes without it and "
-			     "is reported as passed",
-			     dossier->test->name);
+		strvec_pushf(
+			clues,
+			"it left a GPU fault that surfaced in `%s`, which passes without it and "
+			"is reported as passed",
+			dossier->test->name);
 	else if (bisection->state == BISECTION_DONE)
-		strvec_pushf(clues, "passes alone, and fails after %s%s: suspect state left behind",
+		strvec_pushf(clues,
+			     "passes alone, and fails after `%s`%s: suspect state left behind",
 			     dossier->run->tests.items[bisection->tests.items[0]]->name,
 			     bisection->tests.len > 1 ? " and others" : "");
 	else if (dossier->setting == SETTING_ORDERED)
@@ -194,7 +196,8 @@ static void add_switch_clues(const struct study *study, struct strvec *clues)
 		strvec_push(clues, "skips under the diagnostic switches, which is not a pass");
 	else if (bearing == BEARING_CHANGED &&
 		 !cause_same_root(rung->cause, account->source->cause))
-		strvec_pushf(clues, "fails in another way with %s, which may be their doing: %.*s",
+		strvec_pushf(clues,
+			     "fails in another way with %s, which may be their doing: `%.*s`",
 			     classes[row].name, SPAN_ARGS(quote(rung->cause)));
 }
 
@@ -202,19 +205,26 @@ static void add_source_clue(const struct study *study, struct strvec *clues)
 {
 	const struct attempt *source = study->account.source;
 	const struct cause *first = study->dossier.first->cause;
+	struct buf clue = {0};
 
+	if (!account_goes_deeper(&study->account) && !(first->masked && !source->cause->masked))
+		return;
 	if (source->purpose != PURPOSE_DIAGNOSE)
 		return;
-	if (tool_is_sanitizer(source->method.tool) && account_goes_deeper(&study->account))
-		strvec_pushf(clues, "found by %s; the first run showed only: %.*s",
-			     tool_names[source->method.tool], SPAN_ARGS(quote(first)));
-	else if ((source->method.switches & SWITCH_CORE_DUMP) && source->cause->kernel)
-		strvec_push(clues, "the kernel was named by a rerun with a GPU core dump");
-	else if (account_goes_deeper(&study->account) || (first->masked && !source->cause->masked))
-		strvec_pushf(clues, "from the rerun with %s; the first run showed only: %.*s",
-			     cause_is_gpu_fault(source->cause) ? "blocking launches"
-							       : "serial compilation",
-			     SPAN_ARGS(quote(first)));
+	if (source->method.tool != TOOL_NONE)
+		buf_printf(&clue, "found by %s",
+			   source->method.tool == TOOL_PROBE ? "tracing the launches"
+							     : tool_names[source->method.tool]);
+	else if (source->method.switches & SWITCH_CORE_DUMP)
+		buf_puts(&clue, "from the rerun with a GPU core dump");
+	else
+		buf_printf(&clue, "from the rerun with %s",
+			   cause_is_gpu_fault(source->cause) ? "blocking launches"
+							     : "serial compilation");
+	if (!(cause_is_gpu_fault(first) && first->kind == source->cause->kind) &&
+	    !string_equals(first->message, source->cause->message))
+		buf_printf(&clue, "; the first run showed only: `%.*s`", SPAN_ARGS(quote(first)));
+	strvec_push_owned(clues, buf_detach(&clue));
 }
 
 static bool has_nan(const struct cause *cause)
@@ -250,7 +260,7 @@ static void add_core_dump_clue(const struct study *study, struct strvec *clues)
 	    !tally_is_steady(dossier_here(dossier)) &&
 	    !(dossier->run->facts.method.switches & SWITCH_CORE_DUMP))
 		strvec_push(clues,
-			    "the GPU fault did not come back for diagnosis: with --core-dumps, "
+			    "the GPU fault did not come back for diagnosis: with `--core-dumps`, "
 			    "its next occurrence gives the kernel and line");
 }
 

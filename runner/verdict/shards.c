@@ -48,19 +48,21 @@ static const char *disagreement(const struct piece *a, const struct piece *b)
 
 static void check_missing(const struct piece *pieces, size_t count, struct strvec *problems)
 {
-	int shards = pieces->facts->shards, missing = 0;
+	int shards = pieces->facts->shards, named = 0;
 	size_t at = 0;
 
 	for (int shard = 1; shard <= shards; shard++) {
 		while (at < count && pieces[at].facts->shard < shard)
 			at++;
-		if ((at == count || pieces[at].facts->shard != shard) && ++missing <= MOST_NAMED)
-			strvec_pushf(problems, "shard %d/%d of %s is missing", shard, shards,
-				     pieces->whole);
-	}
-	if (missing > MOST_NAMED)
-		strvec_pushf(problems, "%d more shards of %s are missing", missing - MOST_NAMED,
+		if (at < count && pieces[at].facts->shard == shard)
+			continue;
+		if (++named > MOST_NAMED) {
+			strvec_pushf(problems, "more shards of %s are missing", pieces->whole);
+			return;
+		}
+		strvec_pushf(problems, "shard %d/%d of %s is missing", shard, shards,
 			     pieces->whole);
+	}
 }
 
 static void check_whole(const struct piece *pieces, size_t count, struct strvec *problems)

@@ -148,7 +148,7 @@ static void a_sanitizer_explains_a_wrong_result_and_ends_the_ladder(void **state
 		play_without_trunk(&stage, 1, wrong_sum, tool);
 		assert_int_equal(stage_judgement(&stage, 0)->cause->kind,
 				 tool == TOOL_MEMCHECK ? KIND_ILLEGAL_ACCESS : KIND_RACE);
-		assert_clue(&stage, 0, "the first run showed only: assert 7.0 == 1.0");
+		assert_clue(&stage, 0, "the first run showed only: `assert 7.0 == 1.0`");
 		assert_int_equal(stage.by_purpose[PURPOSE_DIAGNOSE], tool == TOOL_MEMCHECK ? 2 : 3);
 		stage_release(&stage);
 	}

@@ -76,12 +76,12 @@ static void history_decides_before_trunk_is_run(void **state)
 	static const struct {
 		double here;
 		int runs, failures, ancestors, ancestor_failures;
-		const char *timeline, *verdict;
+		const char *verdict;
 	} rows[] = {
-		{1, 1, 0, 0, 0, "p", "new"},           {1, 1, 1, 0, 0, "f", "broken-on-trunk"},
-		{1, 1, 0, 120, 120, "fffffp", "new"},  {0.3, 1, 0, 60, 0, "ppppp", "new-flaky"},
-		{0.3, 1, 0, 90, 25, "pipip", "flaky"}, {0.3, 0, 0, 90, 25, "pipi", "flaky"},
-		{0.3, 31, 10, 0, 0, "i", "flaky"},     {0, 1, 0, 60, 0, "ppppp", "flaky"},
+		{1, 1, 0, 0, 0, "new"},          {1, 1, 1, 0, 0, "broken-on-trunk"},
+		{0.3, 1, 0, 60, 0, "new-flaky"}, {0.3, 1, 0, 90, 25, "flaky"},
+		{0.3, 0, 0, 90, 25, "flaky"},    {0.3, 31, 10, 0, 0, "flaky"},
+		{0, 1, 0, 60, 0, "flaky"},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -93,7 +93,6 @@ static void history_decides_before_trunk_is_run(void **state)
 					cause_of(KIND_ASSERTION, "wrong"));
 		evidence->ancestor_attempts = rows[i].ancestors;
 		evidence->failures.items->on_ancestors = rows[i].ancestor_failures;
-		evidence->timeline = xstrdup(rows[i].timeline);
 		stage_play(&stage);
 		assert_verdict(&stage, 0, rows[i].verdict);
 		assert_evidence(&stage, 0, "from history");
@@ -102,20 +101,19 @@ static void history_decides_before_trunk_is_run(void **state)
 	}
 }
 
-static void ancestors_excuse_neither_a_steady_failure_nor_a_mended_one(void **state)
+static void ancestors_do_not_excuse_a_steady_failure(void **state)
 {
-	for (int steady = 0; steady < 2; steady++) {
+	for (int recorded = 0; recorded < 2; recorded++) {
 		struct stage stage;
 		struct trunk_evidence *evidence;
 
-		init_at(&stage, steady ? 1 : 0.5, 0);
+		init_at(&stage, 1, 0);
 		stage.means.trunk = false;
-		evidence = stage_record(&stage, 0, 0, 0, cause_of(KIND_ASSERTION, "wrong"));
+		evidence = stage_record(&stage, 0, recorded, 0, cause_of(KIND_ASSERTION, "wrong"));
 		evidence->ancestor_attempts = 100;
 		evidence->failures.items->on_ancestors = 96;
-		evidence->timeline = xstrdup(steady ? "iiii" : "ffpp");
 		stage_play(&stage);
-		assert_verdict(&stage, 0, "uncompared");
+		assert_verdict(&stage, 0, recorded ? "new" : "uncompared");
 		stage_release(&stage);
 	}
 }
@@ -291,7 +289,7 @@ static void an_unfenced_fault_goes_to_the_test_that_left_it(void **state)
 	assert_int_equal(stage.run->tests.items[39]->status, STATUS_PASSED);
 	assert_verdict(&stage, 7, "new");
 	assert_int_equal(stage_judgement(&stage, 7)->cause->kind, KIND_ILLEGAL_ACCESS);
-	assert_clue(&stage, 7, "surfaced in t39");
+	assert_clue(&stage, 7, "surfaced in `t39`");
 	stage_release(&stage);
 }
 
@@ -398,7 +396,7 @@ int main(void)
 		cmocka_unit_test(the_exact_test_gives_known_values),
 		cmocka_unit_test(live_runs_give_each_verdict),
 		cmocka_unit_test(history_decides_before_trunk_is_run),
-		cmocka_unit_test(ancestors_excuse_neither_a_steady_failure_nor_a_mended_one),
+		cmocka_unit_test(ancestors_do_not_excuse_a_steady_failure),
 		cmocka_unit_test(too_little_of_trunk_costs_few_reruns_and_blocks),
 		cmocka_unit_test(a_spent_budget_blocks_and_says_what_it_left_out),
 		cmocka_unit_test(only_the_same_failure_is_excused),
