@@ -24,12 +24,12 @@
  * @property {number} seconds
  * @property {number} memory
  * @property {string} trend
- * @property {"failing" | "flaky" | "mended" | "passing" | "skipped"} state
+ * @property {"failing" | "flaky" | "mended" | "passing" | "skipped" | "gone"} state
  */
 
 /** @type {{shortest: number, step: number, series: HistorySeries[]}} */
 const historyData = pageData();
-const historyStates = ["failing", "flaky", "mended", "passing", "skipped"];
+const historyStates = ["failing", "flaky", "mended", "passing", "skipped", "gone"];
 const historyView = el("main", "stack");
 const historyFilters = { text: "", state: "" };
 
@@ -38,7 +38,8 @@ const historyFilters = { text: "", state: "" };
  * @returns {HistoryTest[]} those that need attention first
  */
 function historyTests(series) {
-  const latest = series.strings.map((letters) => letters.replace(/-+$/, "").at(-1));
+  // The newest commits may still lack a shard, so it takes three without a result to be gone.
+  const latest = series.strings.map((letters) => letters.slice(-3).replace(/-+$/, "").at(-1));
   /** @type {HistoryTest[][]} */
   const byState = historyStates.map(() => []);
   for (const [name, outcomes, cause, failures, attempts, seconds, memory, trend] of series.tests) {
@@ -48,9 +49,21 @@ function historyTests(series) {
     if (latest[outcomes] === "s") state = "skipped";
     if (failures) state = "flaky";
     if (latest[outcomes] === "f") state = "failing";
-    const figures = { failures, attempts, rate: failures / (attempts || 1), seconds, memory };
-    const test = { name, letters: series.strings[outcomes], cause: message, trend, state };
-    byState[historyStates.indexOf(state)].push(Object.assign(test, figures));
+    if (!latest[outcomes]) state = "gone";
+    const letters = series.strings[outcomes];
+    const rate = failures / (attempts || 1);
+    byState[historyStates.indexOf(state)].push({
+      name,
+      letters,
+      cause: message,
+      failures,
+      attempts,
+      rate,
+      seconds,
+      memory,
+      trend,
+      state,
+    });
   }
   byState[historyStates.indexOf("flaky")].sort((a, b) => b.rate - a.rate);
   return byState.flat();
@@ -113,7 +126,7 @@ function historyTiles(series, tests) {
   const tiles = [
     [count("failing"), "failing now", "bad"],
     [tests.filter((test) => test.failures).length, "flaky", "warn"],
-    [tests.length, "tests", "plain"],
+    [tests.length - count("gone"), "tests", "plain"],
     [series.commits.length, "recorded commits", "plain"],
   ];
   const cards = tiles.map(([value, label, tone]) =>
@@ -144,6 +157,10 @@ function historyFlakiest(series, tests) {
  */
 function historySlowdown(test) {
   if (test.seconds < 0.05 || test.trend.length < 8) return 0;
+  const step = (/** @type {number} */ at) => Number.parseInt(test.trend.slice(at, at + 2), 16);
+  const last = step(test.trend.length - 2);
+  // This spares most tests the medians.
+  if (last < Math.min(step(0), step(2), step(4)) + 3) return 0;
   const median = (/** @type {number[]} */ part) => part.sort((a, b) => a - b)[part.length >> 1];
   const seconds = historyDurations(test);
   const before = median(seconds.slice(0, seconds.length >> 1));
@@ -164,16 +181,24 @@ function historyTimes(series, tests) {
     .map((test) => ({ test, gain: historySlowdown(test) }))
     .filter(({ gain }) => gain)
     .sort((a, b) => b.gain - a.gain);
+  const slowest = () =>
+    tests
+      .toSorted((a, b) => b.seconds - a.seconds)
+      .slice(0, 100)
+      .map((test) => ({ test, gain: 0 }));
+  const headings = slower.length
+    ? ["Became slower", "Last runs", " Change"]
+    : ["Slowest tests", "Last runs", " Duration"];
   const body = el("tbody", "");
-  const more = showInParts(body, slower, 4, ({ test, gain }) => {
+  const more = showInParts(body, slower.length ? slower : slowest(), 5, ({ test, gain }) => {
     const cells = [el("td", "", historyLine(historyDurations(test)))];
-    cells.push(el("td", "number", `+${formatSeconds(gain)}`));
+    cells.push(el("td", "number", gain ? `+${formatSeconds(gain)}` : formatSeconds(test.seconds)));
     return el("tr", "", historyNameCell(series, test), cells);
   });
   return historyCard(
     "Time in tests, by commit",
     el("div", "", historyLine(seconds, "chart tall"), el("div", "ends muted", ends)),
-    slower.length > 0 && historyTable("ranking", ["Became slower", "Last runs", " Change"], body),
+    historyTable("ranking", headings, body),
     more,
   );
 }

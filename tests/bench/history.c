@@ -3,9 +3,9 @@
  * tests, three in ten are skipped at random places, and a hundredth fail with errors that differ
  * each time.
  */
-#include "trunk/history.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "trunk/records.h"
 #include "verdict/judge.h"
 
 #include <sys/stat.h>
@@ -14,7 +14,8 @@ enum {
 	REPLACED_PER_COMMIT = 20,
 	FAILING_ONE_IN = 100,
 	RERUNS = 5,
-	WINDOW = 100
+	WINDOW = 100,
+	TIMED_COMMITS = 3
 };
 
 static void require(int rc, const struct error *err)
@@ -47,27 +48,39 @@ static struct cause *mismatch(int number, int commit)
 	return cause;
 }
 
+static bool is_skipped(int number)
+{
+	return number % FAILING_ONE_IN && scatter(number, -1) % 10 < 3;
+}
+
+static bool fails(int number, int commit, int attempt)
+{
+	bool flaky = number % (4 * FAILING_ONE_IN) == 0;
+
+	return flaky ? scatter(number + attempt, commit) % 7 == 0 : number % FAILING_ONE_IN == 0;
+}
+
+static char *test_name(int number)
+{
+	return xasprintf(
+		"test/test_ops_%d.py::TestCommonCUDA::test_variant_consistency_%d_cuda_float32",
+		number / 1000, number);
+}
+
 static void add_test(struct run *run, int number, int commit)
 {
-	bool failing = number % FAILING_ONE_IN == 0, steady = number % (4 * FAILING_ONE_IN) != 0;
-	struct test *test = run_add_test(
-		run, (struct test){.name = xasprintf("test/test_ops_%d.py::TestCommonCUDA::"
-						     "test_variant_consistency_%d_cuda_float32",
-						     number / 1000, number)});
+	struct test *test = run_add_test(run, (struct test){.name = test_name(number)});
+	double usual = (double)(1 + scatter(number, -2) % 300) / 1000;
 	struct attempt attempt = {.test = test->id,
-				  .duration = (double)(1 + scatter(number, -2) % 300) / 1000 *
+				  .duration = usual *
 					      (1 + (double)(scatter(commit, number) % 20) / 100)};
 
-	for (int i = 0; i <= (failing ? RERUNS : 0); i++) {
-		bool fails = failing && (steady || scatter(number + i, commit) % 7 == 0);
-
+	for (int i = 0; i <= (fails(number, commit, 0) ? RERUNS : 0); i++) {
 		attempt.purpose = i ? PURPOSE_CONFIRM : PURPOSE_FIRST;
-		attempt.ending = fails ? ENDING_FAILED : ENDING_PASSED;
-		if (!failing && scatter(number, -1) % 10 < 3)
-			attempt.ending = ENDING_SKIPPED;
-		attempt.cause = fails ? mismatch(number, commit) : NULL;
+		attempt.cause = fails(number, commit, i) ? mismatch(number, commit) : NULL;
+		attempt.ending = is_skipped(number) ? ENDING_SKIPPED : ENDING_PASSED;
+		attempt.ending = attempt.cause ? ENDING_FAILED : attempt.ending;
 		run_add_attempt(run, attempt);
-		failing &= i || fails;
 	}
 }
 
@@ -90,6 +103,55 @@ static struct run *make_run(int tests, int commit)
 		add_test(run, i + commit * REPLACED_PER_COMMIT, commit);
 	judge_run(run);
 	return run;
+}
+
+static void add_stored_test(struct history *history, struct stored_run *run, int id, int number,
+			    int commit)
+{
+	idset_add(&run->covered, id);
+	if (is_skipped(number))
+		idset_add(&run->skipped, id);
+	for (int i = 0; i <= RERUNS && fails(number, commit, 0); i++) {
+		struct cause *cause = fails(number, commit, i) ? mismatch(number, commit) : NULL;
+
+		VEC_PUSH(&run->results,
+			 (struct stored_result){id, cause ? stored_cause_save(history, cause) : 0,
+						1});
+		cause_free(cause);
+	}
+}
+
+/* Stores what recording each commit would, without updating every test's duration every time. */
+static void fill(struct history *history, int tests, int commits)
+{
+	struct error err;
+
+	database_begin_writing(history);
+	for (int id = 1; id <= tests + commits * REPLACED_PER_COMMIT; id++) {
+		char *name = test_name(id - 1);
+		struct stored_test test = {.suite = "ops", .name = name, .seen_at = commits};
+
+		while (test.trend_len < TREND_LENGTH)
+			stored_test_add_duration(&test,
+						 (double)(1 + scatter(id - 1, -2) % 300) / 1000);
+		stored_test_save(history, &test);
+		free(name);
+	}
+	for (int commit = 1; commit <= commits; commit++) {
+		struct stored_run run = {.uid = commit_id(commit),
+					 .commit = commit_id(commit),
+					 .parent = commit_id(commit - 1),
+					 .series = {xstrdup("ops"), NULL, xstrdup("cpu")},
+					 .recorded_at = commit,
+					 .seconds = tests * 0.165};
+		int first = commit * REPLACED_PER_COMMIT;
+
+		for (int number = first; number < first + tests; number++)
+			add_stored_test(history, &run, number + 1, number, commit);
+		stored_run_save(history, &run);
+		stored_run_release(&run);
+	}
+	require(database_end(history, &err), &err);
 }
 
 static void time_judging(struct history *history, int tests, int commits)
@@ -135,7 +197,8 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	require(history_open(&history, argv[1], true, &err), &err);
-	for (int commit = 1; commit <= commits; commit++) {
+	fill(history, tests, commits - TIMED_COMMITS);
+	for (int commit = commits - TIMED_COMMITS + 1; commit <= commits; commit++) {
 		struct run *run = make_run(tests, commit);
 		double start = clock_now(), seconds;
 
@@ -149,7 +212,7 @@ int main(int argc, char **argv)
 	printf("%d tests over %d commits: %.1f MB (target: 200 MB)\n", tests, commits,
 	       (double)status.st_size / 1e6);
 	printf("a run recorded in %.2f s on average, %.2f s at most (target: 2 s)\n",
-	       total / commits, slowest);
+	       total / TIMED_COMMITS, slowest);
 	time_judging(history, tests, commits);
 	history_close(history);
 	return 0;
