@@ -14,7 +14,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE CULPRIT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-                    -Wformat-security -Wno-unused-parameter)
+                    -Wformat-security -Wno-unused-parameter -Wno-missing-field-initializers)
 if(CULPRIT_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -31,13 +31,16 @@ void close_descriptors_except(int keep)
 }
 
 /* The runner's own descriptors close on exec; those it inherited, such as make's, pass on. */
-static _Noreturn void become_child(const struct keeper_job *job, char *program, pid_t keeper)
+static _Noreturn void become_child(const struct keeper_job *job, char *program, pid_t runner,
+				   pid_t keeper)
 {
 	const struct command *command = job->command;
 	sigset_t none;
 
 	setpgid(0, 0);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* Lets the debugger that the runner starts for a hang attach. */
+	prctl(PR_SET_PTRACER, runner);
 	if (getppid() != keeper)
 		_exit(127);
 	interrupt_reset();
@@ -126,7 +129,7 @@ static _Noreturn void keep(const struct keeper_job *job, char *program, pid_t ru
 	redirect(job);
 	child = fork();
 	if (child == 0)
-		become_child(job, program, self);
+		become_child(job, program, runner, self);
 	send_report(reports, child, errno);
 	if (child < 0)
 		_exit(0);

@@ -25,21 +25,23 @@ static void drop_unwatched(struct loop *loop)
 	loop->watchers.len = kept;
 }
 
-void loop_wait(struct loop *loop, double seconds)
+void loop_wait(struct loop *loop, double seconds, const int *wakers, size_t waker_count)
 {
 	struct pollfd *polled;
 	size_t count;
 
 	drop_unwatched(loop);
 	count = loop->watchers.len;
-	polled = xcalloc(count, sizeof(*polled));
+	polled = xcalloc(count + waker_count, sizeof(*polled));
 	for (size_t i = 0; i < count; i++)
 		polled[i] = (struct pollfd){loop->watchers.items[i].fd, POLLIN, 0};
-	poll(polled, count, (int)ceil(MAX(seconds, 0) * 1000));
+	for (size_t i = 0; i < waker_count; i++)
+		polled[count + i] = (struct pollfd){wakers[i], POLLIN, 0};
+	poll(polled, count + waker_count, (int)ceil(MAX(seconds, 0) * 1000));
 	for (size_t i = 0; i < count; i++) {
 		struct watcher watcher = loop->watchers.items[i];
 
-		if (polled[i].revents && watcher.fd >= 0 && watcher.ready)
+		if (polled[i].revents && watcher.fd >= 0)
 			watcher.ready(watcher.context, watcher.fd);
 	}
 	free(polled);

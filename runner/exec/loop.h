@@ -16,6 +16,7 @@ struct loop {
 /* Both may be called from a callback. */
 void loop_watch(struct loop *loop, struct watcher watcher);
 void loop_unwatch(struct loop *loop, int fd);
-/* Waits until something is readable or a signal comes, at most `seconds`, and calls back. */
-void loop_wait(struct loop *loop, double seconds);
+/* Waits at most `seconds` for a watched descriptor or one of `wakers` (-1: none), and calls back.
+ */
+void loop_wait(struct loop *loop, double seconds, const int *wakers, size_t waker_count);
 void loop_release(struct loop *loop);

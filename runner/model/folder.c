@@ -24,7 +24,7 @@ char *folder_log_path(const char *folder, int log)
 	return xasprintf("%s/logs/%d.log", folder, log);
 }
 
-static void list_logs(const char *folder, struct intvec *numbers)
+void folder_list_logs(const char *folder, struct intvec *numbers)
 {
 	char *logs = path_join(folder, "logs");
 	struct strvec names = {0};
@@ -42,7 +42,7 @@ int folder_next_log(const char *folder)
 	struct intvec numbers = {0};
 	int highest = 0;
 
-	list_logs(folder, &numbers);
+	folder_list_logs(folder, &numbers);
 	VEC_EACH (number, &numbers)
 		highest = MAX(highest, *number);
 	VEC_RELEASE(&numbers);
@@ -59,7 +59,7 @@ static void remove_results(const char *folder)
 {
 	struct intvec numbers = {0};
 
-	list_logs(folder, &numbers);
+	folder_list_logs(folder, &numbers);
 	VEC_EACH (number, &numbers)
 		remove_and_free(folder_log_path(folder, *number));
 	VEC_RELEASE(&numbers);

@@ -15,6 +15,7 @@ struct folder {
 int folder_claim(struct folder *folder, const char *path, bool keep, struct error *err);
 void folder_release(struct folder *folder);
 NEVER_NULL char *folder_log_path(const char *folder, int log);
+void folder_list_logs(const char *folder, struct intvec *numbers);
 /* A log number that the folder does not use yet; those above it are free too. */
 int folder_next_log(const char *folder);
 

@@ -84,7 +84,9 @@ static void close_record(struct journal *journal, const struct shape *shape, con
 	if (shape)
 		shape_write_members(shape, object, &journal->pending);
 	buf_puts(&journal->pending, "}\n");
-	if (journal->pending.len >= FLUSH_BYTES)
+	if (journal->fd < 0)
+		buf_release(&journal->pending);
+	else if (journal->pending.len >= FLUSH_BYTES)
 		journal_flush(journal, NULL);
 }
 
@@ -106,7 +108,7 @@ void journal_begin(struct journal *journal, struct run *run)
 void journal_resume(struct journal *journal, struct run *run)
 {
 	journal->run = run;
-	run->ended = false;
+	run_reopen(run);
 	write_record(journal, "resume", NULL, NULL);
 }
 
@@ -157,25 +159,41 @@ struct attempt *journal_add_attempt(struct journal *journal, struct attempt atte
 	return run_add_attempt(journal->run, attempt);
 }
 
-void journal_add_note(struct journal *journal, enum note_level level, const char *format, ...)
+static void add_note(struct journal *journal, struct note note, const char *format, va_list args)
 {
 	char raw[4096];
 	struct buf text = {0};
-	va_list args;
 
-	va_start(args, format);
 	vsnprintf(raw, sizeof(raw), format, args);
-	va_end(args);
 	buf_puts(&text, raw);
 	secrets_redact(&text);
-	VEC_EACH (note, &journal->run->notes) {
-		if (note->level == level && string_equals(note->text, text.data)) {
+	VEC_EACH (known, &journal->run->notes) {
+		if (known->level == note.level && string_equals(known->text, text.data)) {
 			buf_release(&text);
 			return;
 		}
 	}
-	VEC_PUSH(&journal->run->notes, (struct note){level, buf_detach(&text)});
-	write_record(journal, "note", &note_shape, VEC_LAST(&journal->run->notes));
+	note.text = buf_detach(&text);
+	VEC_PUSH(&journal->run->notes, note);
+	write_record(journal, "note", &note_shape, &note);
+}
+
+void journal_add_note(struct journal *journal, enum note_level level, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_note(journal, (struct note){.level = level}, format, args);
+	va_end(args);
+}
+
+void journal_add_passing_note(struct journal *journal, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_note(journal, (struct note){.level = NOTE_DISTRUST, .passing = true}, format, args);
+	va_end(args);
 }
 
 void journal_add_health(struct journal *journal, struct health_event event)

@@ -42,6 +42,8 @@ struct attempt *journal_add_attempt(struct journal *journal, struct attempt atte
 /* A note that the run already has is not added again. */
 void journal_add_note(struct journal *journal, enum note_level level, const char *format, ...)
 	PRINTF_LIKE(3, 4);
+/* Why the run stopped short and cannot be trusted, until it is resumed. */
+void journal_add_passing_note(struct journal *journal, const char *format, ...) PRINTF_LIKE(2, 3);
 void journal_add_health(struct journal *journal, struct health_event event);
 void journal_add_difference(struct journal *journal, struct difference difference);
 void journal_add_end(struct journal *journal, struct run_end end);

@@ -41,7 +41,7 @@ static bool read_facts(struct run *run, const json_t *json)
 
 static bool read_resume(struct run *run, const json_t *json)
 {
-	run->ended = false;
+	run_reopen(run);
 	return true;
 }
 

@@ -55,7 +55,8 @@ const struct shape test_shape = SHAPE(struct test,
 
 const struct shape note_shape = SHAPE(struct note,
 	FIELD_OF(struct note, level, ENUM, level_names),
-	FIELD(struct note, text, STRING));
+	FIELD(struct note, text, STRING),
+	FIELD(struct note, passing, BOOL));
 
 const struct shape health_event_shape = SHAPE(struct health_event,
 	FIELD(struct health_event, gpu, STRING),
@@ -125,6 +126,21 @@ void run_predecessors(const struct run *run, const struct attempt *attempt, stru
 		order = &run->first_attempts.items[attempt->process];
 	for (size_t i = 0; i < order->len && order->items[i] != attempt->test; i++)
 		VEC_PUSH(tests, order->items[i]);
+}
+
+void run_reopen(struct run *run)
+{
+	size_t kept = 0;
+
+	VEC_EACH (note, &run->notes) {
+		if (note->passing)
+			shape_release(&note_shape, note);
+		else
+			run->notes.items[kept++] = *note;
+	}
+	run->notes.len = kept;
+	run->ended = false;
+	run->end = (struct run_end){0};
 }
 
 static void test_free(struct test *test)

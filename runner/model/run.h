@@ -84,7 +84,8 @@ enum note_level {
 
 struct note {
 	enum note_level level;
-	char *text; /* a plain sentence, which may quote test output */
+	char *text;   /* a plain sentence, which may quote test output */
+	bool passing; /* says why the run stopped short, and lapses when it is resumed */
 };
 extern const struct shape note_shape;
 
@@ -138,5 +139,7 @@ struct attempt *run_add_attempt(struct run *run, struct attempt attempt);
 const struct attempt *test_first_attempt(const struct test *test);
 /* Appends the tests that ran before `attempt` in its process. */
 void run_predecessors(const struct run *run, const struct attempt *attempt, struct intvec *tests);
+/* Forgets how the run ended. */
+void run_reopen(struct run *run);
 void run_free(struct run *run);
 void results_release(struct results *results);

@@ -1,0 +1,150 @@
+#include "session/facts.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/secrets.h"
+#include "session/selection.h"
+#include "session/target.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+static void push_redacted(struct strvec *list, const char *text)
+{
+	struct buf copy = {0};
+
+	buf_puts(&copy, text);
+	secrets_redact(&copy);
+	strvec_push_owned(list, buf_detach(&copy));
+}
+
+static bool is_configured(const struct strvec *configured, const char *entry)
+{
+	return env_get(configured, entry) != NULL;
+}
+
+static struct suite describe_suite(const struct suite_run *suite)
+{
+	const struct session *session = suite->session;
+	const char *below = path_below(suite->command.cwd, session->revision.root);
+	struct suite described = {.name = selection_name(suite->config->name),
+				  .framework = xstrdup(suite->framework->name),
+				  .directory = xstrdup(below ? below : suite->command.cwd),
+				  .timeout = suite_timeout(suite)};
+
+	VEC_EACH (word, &suite->command.argv)
+		push_redacted(&described.command, *word);
+	VEC_EACH (entry, &suite->command.env)
+		if (!secret_name(*entry) &&
+		    (is_configured(&suite->config->env, *entry) ||
+		     is_configured(&session->options->config->env, *entry) ||
+		     stacks_know_variable(session->stacks, *entry)))
+			push_redacted(&described.env, *entry);
+	return described;
+}
+
+/* A suite's own setting of a seed wins. */
+static void apply_seeds(struct session *session)
+{
+	VEC_EACH (suite, &session->suites)
+		VEC_EACH (seed, &session->run->facts.seeds)
+			if (!is_configured(&(*suite)->config->env, *seed))
+				env_set(&(*suite)->command.env, *seed, strchr(*seed, '=') + 1);
+}
+
+static void describe_run(const struct session *session, struct run_facts *facts)
+{
+	const struct session_options *options = session->options;
+
+	*facts = (struct run_facts){
+		.id = xasprintf("%016" PRIx64, random_bits()),
+		.version = xstrdup(CULPRIT_VERSION),
+		.started_at = time(NULL),
+		.variant = xstrdup(options->variant ? options->variant : options->config->variant),
+		.job = xstrdup(options->job ? options->job : options->ci->job),
+		.url = xstrdup(options->ci->run_url),
+		.shard = options->shard,
+		.shards = options->shards,
+		.on_trunk = options->record,
+		.advisory = options->advisory,
+		.no_reruns = options->no_reruns || options->config->no_reruns || options->repeat,
+		.configuration = config_describe(options->config),
+	};
+	/* Repeats ask for their method themselves, since one run goes without. */
+	if (!options->repeat)
+		facts->method = options->method;
+	shape_copy(&revision_shape, &facts->revision, &session->revision);
+	stacks_choose_seeds(session->stacks, &session->env, random_bits(), &facts->seeds);
+}
+
+void facts_begin(struct session *session, struct results *results)
+{
+	struct run *run = xcalloc(1, sizeof(*run));
+
+	VEC_PUSH(&results->runs, run);
+	session->run = run;
+	describe_run(session, &run->facts);
+	session->quarantine_unknown = !repository_quarantine(
+		session->repository, session->options->config, &run->facts.quarantine);
+	journal_begin(&session->journal, run);
+	VEC_EACH (suite, &session->suites)
+		journal_add_suite(&session->journal, describe_suite(*suite));
+	apply_seeds(session);
+}
+
+static bool same_suite(const struct suite_run *suite, const struct suite *earlier)
+{
+	struct suite now = describe_suite(suite);
+	bool same =
+		string_equals(now.name, earlier->name) && now.command.len == earlier->command.len;
+
+	for (size_t i = 0; same && i < now.command.len; i++)
+		same = string_equals(now.command.items[i], earlier->command.items[i]);
+	shape_release(&suite_shape, &now);
+	return same;
+}
+
+static const char *what_differs(const struct session *session, const struct run *run)
+{
+	const struct session_options *options = session->options;
+
+	if (!string_equals(run->facts.revision.commit, session->revision.commit))
+		return "commit";
+	if (run->facts.shard != options->shard || run->facts.shards != options->shards)
+		return "shard";
+	if (run->facts.on_trunk != options->record || run->facts.imported ||
+	    run->facts.method.tool != options->method.tool)
+		return "kind of run";
+	for (size_t i = 0; i < run->suites.len; i++)
+		if (i >= session->suites.len ||
+		    !same_suite(session->suites.items[i], &run->suites.items[i]))
+			return "command";
+	VEC_EACH (seed, &run->facts.seeds)
+		if (!strchr(*seed, '='))
+			return "format";
+	return NULL;
+}
+
+int facts_resume(struct session *session, struct results *results, struct error *err)
+{
+	struct run *run = *VEC_LAST(&results->runs);
+
+	if (what_differs(session, run))
+		return error_set(err, ERR_USAGE, "cannot resume: the run in %s is of another %s",
+				 session->folder, what_differs(session, run));
+	session->run = run;
+	session->resumed_tests = run->tests.len;
+	journal_resume(&session->journal, run);
+	while (run->suites.len < session->suites.len)
+		journal_add_suite(&session->journal,
+				  describe_suite(session->suites.items[run->suites.len]));
+	VEC_EACH (test, &run->tests) {
+		VEC_PUSH(&session->listed_of, UNLISTED);
+		if ((*test)->scope != SCOPE_TEST)
+			VEC_PUSH(&session->suites.items[(*test)->suite]->entries, (*test)->id);
+		EACH_ATTEMPT (attempt, *test)
+			session->processes = MAX(session->processes, attempt->process);
+	}
+	apply_seeds(session);
+	return 0;
+}

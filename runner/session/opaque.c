@@ -1,0 +1,209 @@
+#include "session/opaque.h"
+
+#include "diagnose/failure.h"
+#include "session/record.h"
+#include "session/selection.h"
+#include "session/target.h"
+
+struct inner_result {
+	char *name;
+	int occurrence;
+	enum ending ending;
+	double seconds;
+	struct cause *cause;
+	bool taken;
+};
+
+/* What one process of the command reported. */
+struct whole_rerun {
+	struct request request;
+	int process;
+	VEC(struct inner_result) results;
+	struct strmap occurrences;
+	size_t failures;
+};
+
+bool opaque_is_inner(const struct suite_run *suite, int test)
+{
+	return test >= 0 && suite->session->listed_of.items[test] == UNLISTED &&
+	       suite->session->run->tests.items[test]->scope == SCOPE_TEST;
+}
+
+int opaque_holder(const struct suite_run *suite, int test)
+{
+	const struct intvec *holders = &suite->session->holder_of;
+
+	if (suite_is_opaque(suite))
+		return 0;
+	return (size_t)test < holders->len ? holders->items[test] : UNLISTED;
+}
+
+static bool reruns_single_tests(const struct suite_run *suite)
+{
+	return suite->config->rerun || !suite_is_opaque(suite);
+}
+
+static void begin_whole(struct worker *worker)
+{
+	worker->whole = xcalloc(1, sizeof(*worker->whole));
+	worker->whole->request = worker->job.request;
+	worker->whole->request.after = (struct intvec){0};
+	worker->whole->process = worker->number;
+	VEC_PUSH(&worker->job.suite->whole_reruns, worker->whole);
+}
+
+void opaque_prepare(struct worker *worker)
+{
+	struct suite_run *suite = worker->job.suite;
+	int test = worker->job.request.test;
+
+	if (!opaque_is_inner(suite, test))
+		return;
+	begin_whole(worker);
+	if (reruns_single_tests(suite))
+		strvec_pushf(&worker->launch.env, "CULPRIT_TEST=%s",
+			     worker->session->run->tests.items[test]->name);
+}
+
+static void add_first_attempt(struct worker *worker, const struct inner_result *result,
+			      const struct event *event)
+{
+	struct suite_run *suite = worker->job.suite;
+	struct intvec *holders = &worker->session->holder_of;
+	struct test test = {.suite = suite->id,
+			    .name = xstrdup(result->name),
+			    .occurrence = result->occurrence,
+			    .file = target_file_name(worker->target, event->file)};
+	struct attempt attempt =
+		job_attempt(&worker->job, selection_add_test(suite, test, UNLISTED)->id);
+
+	while (holders->len < (size_t)attempt.test)
+		VEC_PUSH(holders, UNLISTED);
+	VEC_PUSH(holders, event->test);
+	attempt.ending = result->ending;
+	attempt.duration = result->seconds;
+	attempt.cause = cause_copy(result->cause);
+	attempt.note = attempt.cause ? NULL : note_text(event->text);
+	record_commit(&worker->job, attempt);
+}
+
+void opaque_found(struct worker *worker, const struct event *event)
+{
+	struct inner_result result = {.ending = event->ending, .seconds = event->seconds};
+	struct whole_rerun *whole;
+
+	if (!worker->whole)
+		begin_whole(worker);
+	whole = worker->whole;
+	result.name = selection_name(event->name);
+	result.occurrence = strmap_get(&whole->occurrences, result.name) + 1;
+	strmap_set(&whole->occurrences, result.name, result.occurrence);
+	if (ending_is_failure(event->ending)) {
+		whole->failures++;
+		result.cause = failure_cause(worker->session->stacks,
+					     &(struct failure){.ending = ENDING_FAILED,
+							       .report = event->text,
+							       .root = target_root(worker->target),
+							       .cwd = worker->target->command.cwd});
+	}
+	VEC_PUSH(&whole->results, result);
+	if (worker->launch.first_pass)
+		add_first_attempt(worker, &result, event);
+}
+
+/* False when that process did not report the test, or its result has been used. */
+static bool take_result(struct whole_rerun *whole, const struct test *test, struct attempt *attempt)
+{
+	VEC_EACH (result, &whole->results) {
+		if (result->occurrence != test->occurrence ||
+		    strcmp(result->name, test->name) != 0 || result->taken)
+			continue;
+		result->taken = true;
+		cause_free(attempt->cause);
+		attempt->ending = result->ending;
+		attempt->duration = result->seconds;
+		attempt->cause = cause_copy(result->cause);
+		return true;
+	}
+	return false;
+}
+
+static void make_unusable(struct attempt *attempt, const char *reason)
+{
+	cause_free(attempt->cause);
+	attempt->cause = NULL;
+	attempt->ending = ENDING_UNUSABLE;
+	string_replace(&attempt->note, xstrdup(reason));
+}
+
+void opaque_settle(struct worker *worker, struct attempt *attempt)
+{
+	struct suite_run *suite = worker->job.suite;
+	struct whole_rerun *whole = worker->whole;
+	bool plain_ending = attempt->ending == ENDING_PASSED || attempt->ending == ENDING_FAILED;
+
+	if (!whole)
+		return;
+	if (worker->foreign) {
+		VEC_EACH (result, &whole->results)
+			result->taken = true;
+		return;
+	}
+	if (!opaque_is_inner(suite, attempt->test)) {
+		if (attempt->ending != ENDING_FAILED || !whole->failures ||
+		    worker->session->repeats)
+			return;
+		make_unusable(attempt, "the failures inside it account for its exit status");
+		attempt->ending = ENDING_PASSED;
+		return;
+	}
+	/* A crash of the one test's own command says more than a file that it may have left. */
+	if (reruns_single_tests(suite) && !plain_ending)
+		return;
+	if (!take_result(whole, worker->session->run->tests.items[attempt->test], attempt) &&
+	    !suite->config->rerun)
+		make_unusable(attempt, "the command did not report this test");
+}
+
+bool opaque_answer_from_whole(const struct job *job)
+{
+	const struct request *request = &job->request;
+	struct suite_run *suite = job->suite;
+
+	if (reruns_single_tests(suite) || suite->session->repeats ||
+	    !opaque_is_inner(suite, request->test))
+		return false;
+	VEC_EACH (each, &suite->whole_reruns) {
+		struct whole_rerun *whole = *each;
+		struct attempt attempt;
+
+		if (whole->request.side != request->side ||
+		    whole->request.purpose != request->purpose ||
+		    whole->request.method.switches != request->method.switches ||
+		    whole->request.method.tool != request->method.tool)
+			continue;
+		attempt = job_attempt(job, request->test);
+		attempt.process = whole->process;
+		if (!take_result(whole, suite->session->run->tests.items[request->test], &attempt))
+			make_unusable(&attempt,
+				      "the whole command is rerun only once; set \"rerun\" in "
+				      "culprit.json to rerun single tests");
+		record_commit(job, attempt);
+		return true;
+	}
+	return false;
+}
+
+void opaque_release(struct suite_run *suite)
+{
+	VEC_EACH (whole, &suite->whole_reruns) {
+		VEC_EACH (result, &(*whole)->results) {
+			free(result->name);
+			cause_free(result->cause);
+		}
+		VEC_RELEASE(&(*whole)->results);
+		strmap_release(&(*whole)->occurrences);
+		free(*whole);
+	}
+	VEC_RELEASE(&suite->whole_reruns);
+}

@@ -1,0 +1,162 @@
+#include "session/reruns.h"
+
+#include "base/clock.h"
+#include "session/gpus.h"
+#include "session/target.h"
+
+#define LEAST_BUDGET_SECONDS 120.0
+#define BUDGET_SHARE_OF_RUN 0.25
+
+static const char *build_command(const struct session *session)
+{
+	return session->options->build ? session->options->build : session->options->config->build;
+}
+
+/* Reruns that overlap the first pass delay nothing much, so the clock starts when that ends. */
+static bool budget_is_spent(const struct session *session)
+{
+	double budget = session->options->budget > 0 ? session->options->budget
+						     : session->options->config->budget;
+
+	if (session->first_pass_ended == 0)
+		return false;
+	if (budget <= 0)
+		budget = MAX(LEAST_BUDGET_SECONDS, BUDGET_SHARE_OF_RUN * session->end.first_pass);
+	return clock_now() - session->first_pass_ended - session->end.trunk_build > budget;
+}
+
+static struct means means_of(struct session *session)
+{
+	struct means means = {.first_pass_done = session->first_pass_ended > 0,
+			      .budget_spent = budget_is_spent(session),
+			      .gpu = gpus_capacity(session).gpus > 0,
+			      .workers = 1};
+
+	means.trunk = build_command(session) && session->run->facts.revision.base &&
+		      (!session->trunk_tried || session->worktree.path);
+	for (enum tool tool = TOOL_PROBE; tool <= TOOL_FILL_NAN; tool++)
+		means.tools |= toolbox_lacks(&session->tools, tool) ? 0 : 1U << tool;
+	VEC_EACH (suite, &session->suites)
+		means.workers = MAX(means.workers,
+				    (*suite)->jobs == JOBS_AUTO ? session->cpus : (*suite)->jobs);
+	return means;
+}
+
+bool reruns_next(struct session *session, struct job *job)
+{
+	struct means means;
+	const struct test *test;
+	const struct attempt *first;
+
+	if (!session->inquiry || !session->failed)
+		return false;
+	if (!session->tools_found)
+		toolbox_find(&session->tools, &session->env);
+	session->tools_found = true;
+	means = means_of(session);
+	session->end.budget_spent |= means.budget_spent;
+	*job = (struct job){0};
+	if (!inquiry_next(session->inquiry, &means, &job->request))
+		return false;
+	test = session->run->tests.items[job->request.test];
+	first = test_first_attempt(test);
+	job->suite = session->suites.items[test->suite];
+	job->exclusive = first && first->cause && first->cause->kind == KIND_GPU_OOM;
+	return true;
+}
+
+static void note_trunk_problem(struct session *session, const char *problem)
+{
+	string_replace(&session->run->facts.trunk_problem, note_text(span_of(problem)));
+	journal_update_facts(&session->journal);
+	journal_add_note(&session->journal, NOTE_WARNING, "%s", problem);
+}
+
+static void build_trunk(struct session *session)
+{
+	struct heartbeat heartbeat = {session, "building trunk"};
+	struct command_options options = session_heartbeat(&heartbeat);
+	double began = clock_now();
+	struct error err;
+
+	session->trunk_tried = true;
+	if (worktree_prepare(&session->worktree, &session->run->facts.revision,
+			     build_command(session), &session->env, &options, &err)) {
+		session->worktree = (struct worktree){0};
+		note_trunk_problem(session, err.message);
+	}
+	session->end.trunk_build += clock_now() - began;
+}
+
+static void open_on_trunk(struct suite_run *suite)
+{
+	struct session *session = suite->session;
+	struct target *target = &suite->sides[SIDE_TRUNK];
+	struct command mapped;
+	struct buf output = {0};
+	struct error err;
+
+	target->tried = true;
+	if (!session->worktree.path) {
+		target->problem = xstrdup(session->run->facts.trunk_problem);
+		return;
+	}
+	command_copy(&mapped, &suite->command);
+	if (worktree_map_command(&session->worktree, &session->run->facts.revision, &mapped,
+				 &err) ||
+	    target_list(target, &mapped, &output, &err)) {
+		target->problem = xasprintf("%s cannot be run on trunk: %s", suite->config->name,
+					    err.message);
+		note_trunk_problem(session, target->problem);
+	}
+	command_release(&mapped);
+	buf_release(&output);
+}
+
+bool reruns_ready_side(const struct job *job)
+{
+	struct session *session = job->suite->session;
+
+	if (job->suite->sides[job->request.side].tried)
+		return true;
+	/* Both block, and a worker that nobody listens to would stall. */
+	if (session->workers.len || session->held.len)
+		return false;
+	if (!session->trunk_tried)
+		build_trunk(session);
+	open_on_trunk(job->suite);
+	return true;
+}
+
+/* The first unchanged and the first diagnostic rerun of a test always get to finish. */
+static bool can_do_without(const struct worker *worker)
+{
+	const struct request *request = &worker->job.request;
+
+	if (request->side == SIDE_TRUNK || request->purpose == PURPOSE_REPLAY ||
+	    request->purpose == PURPOSE_COLD_CACHE)
+		return true;
+	EACH_ATTEMPT (attempt, worker->session->run->tests.items[request->test])
+		if (attempt->purpose == request->purpose && !attempt->displaced)
+			return true;
+	return false;
+}
+
+void reruns_tick(struct session *session)
+{
+	if (!session->inquiry || !budget_is_spent(session))
+		return;
+	VEC_EACH (worker, &session->workers)
+		if ((*worker)->job.request.purpose != PURPOSE_FIRST && can_do_without(*worker))
+			worker_cancel(*worker);
+}
+
+void reruns_end(struct session *session)
+{
+	unsigned missed = session->inquiry ? inquiry_missed_tools(session->inquiry) : 0;
+
+	for (enum tool tool = TOOL_PROBE; tool <= TOOL_FILL_NAN; tool++)
+		if (missed & 1U << tool && toolbox_lacks(&session->tools, tool))
+			journal_add_note(&session->journal, NOTE_WARNING, "%s",
+					 toolbox_lacks(&session->tools, tool));
+}

@@ -1,0 +1,12 @@
+/* Work after a failure: what the inquiry asks for, within the budget, and trunk when it is needed.
+ */
+#pragma once
+
+#include "session/state.h"
+
+bool reruns_next(struct session *session, struct job *job);
+/* Builds and opens trunk if the job runs there. False while that has to wait for other workers. */
+bool reruns_ready_side(const struct job *job);
+/* Once the budget is spent, stops the reruns that can be done without. */
+void reruns_tick(struct session *session);
+void reruns_end(struct session *session);

@@ -1,0 +1,54 @@
+/* One invocation's work: open the suites, run them, look into the failures, journal everything. */
+#pragma once
+
+#include "config/ci.h"
+#include "config/config.h"
+#include "exec/framework.h"
+#include "report/progress.h"
+
+/* Runs one test again and again, instead of the suites. */
+struct repeat_plan {
+	const char *test;
+	const struct strvec *after; /* names of the tests to run before it each time; may be NULL */
+	int count;                  /* 0: no limit */
+	double seconds;             /* likewise */
+	bool until_failure;
+	bool fresh_seeds;
+	bool shift_layout;
+};
+
+/* All of it is borrowed, and outlives the session. Zero or NULL leaves the choice to `config`. */
+struct session_options {
+	const struct config *config;
+	const struct ci *ci;
+	VEC(const struct suite_config *) suites;
+	int jobs;
+	double timeout, budget;
+	double deadline; /* seconds from now by which the reports must be written */
+	const char *base, *head, *build, *history, *variant, *job;
+	int shard, shards;
+	struct method method;
+	const struct strvec *filters, *excludes; /* wildcards on names; may be NULL */
+	const struct results *failed_in;         /* judged; only what failed there is run */
+	const struct repeat_plan *repeat;
+	bool record, advisory, no_reruns, fail_fast;
+	struct progress *progress; /* may be NULL */
+};
+
+struct session;
+
+/* Checks all that can be checked without running anything or touching the results folder. */
+int session_new(struct session **out, const struct session_options *options, struct error *err);
+void session_free(struct session *session);
+
+/*
+ * Adds a run to `results` and to the journal in `folder`, or with `resume` goes on with the last.
+ * After an error the run is still there and ended, and says that it cannot be trusted.
+ */
+int session_run(struct session *session, const char *folder, struct results *results, bool resume,
+		struct error *err);
+/* Adds a run to `results` that holds the selected tests, and any failure to list them. */
+int session_list(struct session *session, struct results *results, struct error *err);
+/* The framework's own command for the repeat plan's tests, under the method of the options. */
+int session_plain_command(struct session *session, const char *cache_dir, struct command *out,
+			  struct error *err);
