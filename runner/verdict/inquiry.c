@@ -74,7 +74,7 @@ void inquiry_free(struct inquiry *inquiry)
 	free(inquiry);
 }
 
-static void set_urgency(struct inquiry *inquiry, size_t lead, int urgency)
+static void set_urgency(struct inquiry *inquiry, size_t lead, unsigned urgency)
 {
 	inquiry->filed[inquiry->urgencies.items[lead]]--;
 	inquiry->filed[urgency]++;
@@ -228,8 +228,8 @@ static bool can_start(const struct inquiry *inquiry, const struct lead *lead,
 }
 
 /* Each cause gets its turn before a second member of any group, and before quarantined tests. */
-static int urgency_of(const struct inquiry *inquiry, const struct lead *lead,
-		      const struct study *study, const struct step *step)
+static enum urgency urgency_of(const struct inquiry *inquiry, const struct lead *lead,
+			       const struct study *study, const struct step *step)
 {
 	if (study->verdict == VERDICT_UNSTABLE || !is_sampled(inquiry, lead))
 		return MAX(step->urgency, URGENCY_DETAIL);
@@ -267,7 +267,7 @@ static bool try_lead(struct inquiry *inquiry, size_t position, struct request *r
 	enum following following = inquiry->groups.items[lead->group].following;
 	bool sampled = is_sampled(inquiry, lead), started;
 	const struct step *best = NULL;
-	int urgency = RESTING;
+	enum urgency urgency = URGENCIES;
 	struct study study;
 
 	if (is_given_up(lead) || (!sampled && following == FOLLOW_NOTHING)) {

@@ -223,7 +223,7 @@ static void judge_failures(struct run *run)
 		if ((*test)->status != STATUS_FAILED || (*test)->judgement)
 			continue;
 		group = (size_t)group_by_first_failure(&numbering, run, *test);
-		while (groups.len <= group)
+		if (!groups.items || group == groups.len)
 			VEC_PUSH(&groups, (struct intvec){0});
 		VEC_PUSH(&groups.items[group], (*test)->id);
 	}
