@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Sourced by the other scripts.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+dev_tools=${CULPRIT_DEV_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/culprit-dev}
+
+# The conda-forge prefix goes last: it also holds a git, which must not hide the system's.
+use_dev_tools() {
+	export PATH=$dev_tools/venv/bin:$PATH:$dev_tools/tools/bin
+}
+
+# Usage: build_into DIR [CMAKE OPTIONS...]
+build_into() {
+	local dir=$1 log
+	shift
+	log=$(mktemp)
+	if ! { cmake -S "$root" -B "$dir" "$@" && cmake --build "$dir" -j "$(nproc)"; } >"$log" 2>&1; then
+		cat "$log" >&2
+		rm -f "$log"
+		return 1
+	fi
+	rm -f "$log"
+}
+
+# The build that the tests and the linters use: with sanitizers, and warnings as errors.
+build_for_tests() {
+	build_into "$root/build-test" -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1' \
+		-DCULPRIT_TESTS=ON -DCULPRIT_WERROR=ON -DCULPRIT_SANITIZE=ON
+}
