@@ -183,7 +183,8 @@ function historyTimes(series, tests) {
     .sort((a, b) => b.gain - a.gain);
   const slowest = () =>
     tests
-      .toSorted((a, b) => b.seconds - a.seconds)
+      .slice()
+      .sort((a, b) => b.seconds - a.seconds)
       .slice(0, 100)
       .map((test) => ({ test, gain: 0 }));
   const headings = slower.length

@@ -32,11 +32,14 @@ static void put_stress(struct buf *script, const struct bisection *bisection,
 		strvec_push_owned(&recorded, span_dup(word));
 	strvec_push_each(&words, "culprit", "stress", "--fail-fast", "--count");
 	strvec_pushf(&words, "%d", onset->repeats);
+	if (survey->test.name[0] == '-')
+		strvec_push(&words, "--test");
+	strvec_push(&words, survey->test.name);
 	if (!bisection->command->len &&
 	    is_configured(&bisection->context.config, run->series.suite)) {
-		strvec_push_each(&words, "--suite", run->series.suite, survey->test.name);
+		strvec_push_each(&words, "--suite", run->series.suite);
 	} else {
-		strvec_push_each(&words, survey->test.name, "--");
+		strvec_push(&words, "--");
 		if (bisection->command->len)
 			strvec_push_array(&words, bisection->command->items);
 		else if (recorded.len > 1)

@@ -148,7 +148,7 @@ const struct cli_command history_import_command = {
 				"default: culprit.json's only suite, or the files' own names"),
 			HISTORY_OPTION(variant, TEXT, "NAME", "default: culprit.json's"),
 			HISTORY_OPTION(platform, TEXT, "NAME",
-				       "as report.json names it (default: this machine's)"),
+				       "as history show names it (default: this machine's)"),
 			HISTORY_OPTION(base, TEXT, "REF",
 				       "trunk (default: from the CI system or the repository)"),
 			HISTORY_FILE_OPTIONS,

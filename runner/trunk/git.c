@@ -2,8 +2,6 @@
 
 #include "base/files.h"
 
-#include <dlfcn.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 enum {
@@ -12,25 +10,20 @@ enum {
 };
 
 /*
- * libgit2 parses every certificate of the host as it starts, which takes longer than all else that
- * a run asks of it, and has no option against that. It does carry on without them: mbedTLS when it
- * cannot open the file, OpenSSL when the file is empty.
+ * libgit2 parses every certificate of the host as it starts, and has no option against that.
+ * mbedTLS is quick about it. OpenSSL 3 is not, but can be given an empty file.
  */
 static void start_without_certificates(void)
 {
-	struct rlimit files;
+	char *chosen = xstrdup(getenv("SSL_CERT_FILE"));
 
-	if (dlsym(RTLD_DEFAULT, "mbedtls_ssl_init") && getrlimit(RLIMIT_NOFILE, &files) == 0) {
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, files.rlim_max});
-		git_libgit2_init();
-		setrlimit(RLIMIT_NOFILE, &files);
-	} else if (!getenv("SSL_CERT_FILE")) {
-		setenv("SSL_CERT_FILE", "/dev/null", 1);
-		git_libgit2_init();
+	setenv("SSL_CERT_FILE", "/dev/null", 1);
+	git_libgit2_init();
+	if (chosen)
+		setenv("SSL_CERT_FILE", chosen, 1);
+	else
 		unsetenv("SSL_CERT_FILE");
-	} else {
-		git_libgit2_init();
-	}
+	free(chosen);
 }
 
 void libgit2_start(void)

@@ -113,9 +113,8 @@ static void record_suite(struct history *history, const struct run *run, int sui
 
 int history_record(struct history *history, const struct run *run, struct error *err)
 {
-	if (!run->facts.revision.commit || run->facts.revision.dirty)
-		return error_set(err, ERR_USAGE,
-				 "only a run of an unedited commit can be recorded");
+	if (!run->facts.revision.commit)
+		return error_set(err, ERR_USAGE, "a run outside a repository cannot be recorded");
 	database_begin_writing(history);
 	for (size_t suite = 0; suite < run->suites.len; suite++)
 		record_suite(history, run, (int)suite);

@@ -250,7 +250,7 @@ int transport_push(struct transport *transport, const git_oid *commit, struct er
 int transport_open(struct transport *transport, const struct remote *remote, struct error *err)
 {
 	const char *temporary = env_lookup("TMPDIR");
-	struct certificates certificates = certificates_find();
+	struct certificates certificates;
 	char *folder = path_absolute(temporary ? temporary : "/tmp");
 
 	/* libgit2 knows nothing of ssh's configuration, and loses races for a ref in a folder. */
@@ -264,6 +264,7 @@ int transport_open(struct transport *transport, const struct remote *remote, str
 	}
 	transport->folder = folder;
 	libgit2_start();
+	certificates = certificates_find();
 	if (certificates.file || certificates.dir)
 		git_libgit2_opts(GIT_OPT_SET_SSL_CERT_LOCATIONS, certificates.file,
 				 certificates.file ? NULL : certificates.dir);
