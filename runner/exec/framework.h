@@ -27,6 +27,7 @@ struct listed_test {
 	double timeout;   /* the framework's own limit, if any; below 0 for "never" */
 	double cost;      /* the framework's own estimate; higher starts first */
 	int slots;        /* worker slots that it takes, if more than one; INT_MAX: it runs alone */
+	bool follows;     /* for a fed framework: goes to the worker of the test listed before it */
 	bool every_shard; /* a fixture's set-up or clean-up, which no filter or shard leaves out */
 };
 
@@ -47,6 +48,7 @@ enum event_type {
 	EVENT_FOUND, /* a test inside an opaque command: `name`, `file`, `ending`, `text`... */
 	EVENT_DEADLINE, /* the running test has `seconds` left from now */
 	EVENT_FOREIGN,  /* on trunk: the process uses `text`, a file of the change */
+	EVENT_OUTPUT,   /* `text` is output that the framework held back from the pipe */
 	EVENT_NOTE,     /* `text` is worth telling the user */
 	EVENT_DONE, /* the framework ended its run, and its exit status agrees with its events */
 };

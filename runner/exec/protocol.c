@@ -58,7 +58,8 @@ void protocol_read_listed(const json_t *json, struct listing *listing)
 				 .name = xstrdup(name ? name : "(unnamed)"),
 				 .file = xstrdup(json_string_value(json_array_get(row, 1))),
 				 .line = MAX(small_number(json_array_get(row, 2)), 0),
-				 .skipped = xstrdup(json_string_value(json_array_get(row, 3)))});
+				 .skipped = xstrdup(json_string_value(json_array_get(row, 3))),
+				 .follows = json_is_true(json_array_get(row, 4))});
 	}
 }
 

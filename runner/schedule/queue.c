@@ -79,10 +79,25 @@ double queue_work(const struct queue *queue, double typical)
 	return MAX(queue->known_seconds, 0) + (double)queue->unknown * typical;
 }
 
-static bool available(const struct queue *queue, size_t test, struct admission admission)
+static bool admitted(const struct queue *queue, size_t test, struct admission admission)
 {
 	return test < queue->count && queue->items[test].state == QUEUE_PENDING &&
 	       admission.admits(admission.context, (int)test);
+}
+
+/* Whether the test before it is still to be run, so that only that one's worker may have it. */
+static bool spoken_for(const struct queue *queue, size_t test)
+{
+	while (test > 0 && queue->items[test].follows &&
+	       queue->items[test - 1].state == QUEUE_ABSENT)
+		test--;
+	return test > 0 && queue->items[test].follows &&
+	       queue->items[test - 1].state != QUEUE_FINISHED;
+}
+
+static bool available(const struct queue *queue, size_t test, struct admission admission)
+{
+	return admitted(queue, test, admission) && !spoken_for(queue, test);
 }
 
 static int first_urgent(struct queue *queue, struct admission admission)
@@ -127,7 +142,7 @@ void queue_take_batch(struct queue *queue, int first, double seconds, double typ
 		const struct queue_item *item = &queue->items[test];
 
 		if (test != first && (!needs_equal(item->needs, queue->items[first].needs) ||
-				      !available(queue, (size_t)test, admission)))
+				      !admitted(queue, (size_t)test, admission)))
 			continue;
 		VEC_PUSH(batch, test);
 		seconds -= item->seconds > 0 ? item->seconds : typical;
@@ -174,14 +189,13 @@ static int find_stretch(struct queue *queue, struct admission admission)
 
 int queue_take_next(struct queue *queue, int previous, struct admission admission)
 {
-	int test = first_urgent(queue, admission);
+	size_t neighbour = previous < 0 ? queue->count : skip_absent(queue, (size_t)previous + 1);
+	bool adjoins = admitted(queue, neighbour, admission);
+	int test = adjoins && queue->items[neighbour].follows ? -1 : first_urgent(queue, admission);
 
-	if (test < 0 && previous >= 0 && queue->items[previous].urgency <= 0) {
-		size_t neighbour = skip_absent(queue, (size_t)previous + 1);
-
-		if (available(queue, neighbour, admission))
-			test = (int)neighbour;
-	}
+	if (test < 0 && adjoins &&
+	    (queue->items[neighbour].follows || queue->items[previous].urgency <= 0))
+		test = (int)neighbour;
 	if (test < 0)
 		test = find_stretch(queue, admission);
 	if (test >= 0)

@@ -25,6 +25,7 @@ struct queue_item {
 	float urgency; /* above 0: starts before the others, the highest first */
 	int gpu_memory_mib;
 	enum queue_state state;
+	bool follows; /* goes to the worker of the test before it */
 };
 
 /* Tests are known by their position in the listing. */

@@ -237,7 +237,9 @@ static void fill_queue(struct suite_run *suite, struct candidates *candidates)
 		items[listed] = (struct queue_item){selection_needs(target, listed),
 						    (float)forecast->duration,
 						    urgency_of(suite, test, forecast, mean),
-						    forecast->gpu_memory_mib, QUEUE_PENDING};
+						    forecast->gpu_memory_mib,
+						    QUEUE_PENDING,
+						    test->follows};
 		suite->session->total++;
 	}
 	queue_init(&suite->queue, items, count);

@@ -214,6 +214,8 @@ static void on_event(void *context, const struct event *event)
 
 	if (event->type == EVENT_FOREIGN && !worker->foreign)
 		worker->foreign = span_dup(event->text);
+	if (event->type == EVENT_OUTPUT)
+		capture_add(&worker->capture, event->text);
 	if (worker->spoiled)
 		return;
 	worker->active_at = clock_now();
@@ -252,6 +254,7 @@ static void on_event(void *context, const struct event *event)
 		worker->ranks_done++;
 		break;
 	case EVENT_FOREIGN:
+	case EVENT_OUTPUT:
 		break;
 	}
 }
