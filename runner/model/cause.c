@@ -10,16 +10,20 @@ const char *const cause_kind_names[] = {
 static const char *const language_names[] = {"native", "python", "device", NULL};
 
 // clang-format off
-static const struct shape frame_shape = SHAPE(struct frame,
+const struct shape frame_shape = SHAPE(struct frame,
 	FIELD_OF(struct frame, language, ENUM, language_names),
 	FIELD(struct frame, function, STRING),
 	FIELD(struct frame, file, STRING),
 	FIELD(struct frame, line, INT),
+	FIELD(struct frame, module, STRING),
+	FIELD(struct frame, offset, INT64),
 	FIELD(struct frame, source, STRING),
 	FIELD(struct frame, framework, BOOL));
 
 static const struct shape mark_shape = SHAPE(struct failure_mark,
 	FIELD(struct failure_mark, signature, STRING),
+	FIELD(struct failure_mark, context, STRING),
+	FIELD(struct failure_mark, count, INT),
 	FIELD(struct failure_mark, magnitude, DOUBLE),
 	FIELD(struct failure_mark, not_finite, BOOL));
 
@@ -75,7 +79,8 @@ static bool mark_excused_by(const struct failure_mark *here, const struct cause 
 {
 	VEC_EACH (there, &trunk->marks)
 		if (string_equals(here->signature, there->signature) &&
-		    here->not_finite == there->not_finite &&
+		    span_equals(span_of(here->context), there->context ? there->context : "") &&
+		    here->count <= there->count && here->not_finite == there->not_finite &&
 		    (here->magnitude == 0 || here->magnitude < MUCH_LARGER * there->magnitude))
 			return true;
 	return false;

@@ -37,13 +37,18 @@ struct frame {
 	char *function;
 	char *file; /* relative to the repository root when inside it */
 	int line;
+	char *module;   /* the program or library of a native frame, when the log names it */
+	int64_t offset; /* of the address in that module; 0 when unknown */
 	char *source;   /* the text of the line, when the log shows it */
 	bool framework; /* not the user's code, so reports fold it */
 };
+extern const struct shape frame_shape;
 
 /* One failed check or error of an attempt, reduced to what stays the same from run to run. */
 struct failure_mark {
-	char *signature;
+	char *signature;  /* what failed; tests that fail for one reason share it */
+	char *context;    /* a hash of how it was reached, and of the rest of its message */
+	int count;        /* how often a check failed; 0 for anything else */
 	double magnitude; /* the size of a numeric error; 0 when there is none */
 	bool not_finite;  /* NaN or infinity where a number was expected */
 };

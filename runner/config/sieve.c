@@ -1,0 +1,134 @@
+/*
+ * Each needle is filed under a hash of its rarest four bytes. Unlike an automaton's steps, the
+ * look-ups for successive positions do not wait for each other, and the table takes no time to build.
+ */
+#include "config/sieve.h"
+
+enum {
+	HASH_BITS = 15,
+	ESCAPE = 0x1b
+};
+
+struct needle {
+	char *text;
+	size_t len;
+	size_t key_at; /* where the hashed bytes are */
+	uint32_t key;
+	int id;
+	uint32_t next; /* with the same hash; positions count from 1 */
+};
+
+struct sieve {
+	bool used[1 << HASH_BITS]; /* small enough for the fastest cache */
+	uint32_t first[1 << HASH_BITS];
+	VEC(struct needle) needles;
+};
+
+static uint32_t key_at(const char *bytes)
+{
+	uint32_t key;
+
+	memcpy(&key, bytes, sizeof(key));
+	return key;
+}
+
+static uint32_t hash_key(uint32_t key)
+{
+	return key * 0x9e3779b1U >> (32 - HASH_BITS);
+}
+
+static int commonness(const struct sieve *sieve, const char *bytes)
+{
+	int score = sieve->used[hash_key(key_at(bytes))] ? 3 : 0;
+
+	for (int i = 0; i < SHORTEST_NEEDLE; i++) {
+		score += strchr(" etaoinsr0=-_./", bytes[i]) ? 2 : bytes[i] >= 'a';
+		score += i && bytes[i] == bytes[i - 1] ? 3 : 0;
+	}
+	return score;
+}
+
+struct sieve *sieve_new(void)
+{
+	return xcalloc(1, sizeof(struct sieve));
+}
+
+void sieve_add(struct sieve *sieve, const char *needle, int id)
+{
+	struct needle added = {.text = xstrdup(needle), .len = strlen(needle), .id = id};
+	uint32_t hash;
+
+	for (size_t at = 1; at + SHORTEST_NEEDLE <= added.len; at++)
+		if (commonness(sieve, needle + at) < commonness(sieve, needle + added.key_at))
+			added.key_at = at;
+	added.key = key_at(needle + added.key_at);
+	hash = hash_key(added.key);
+	added.next = sieve->first[hash];
+	VEC_PUSH(&sieve->needles, added);
+	sieve->first[hash] = (uint32_t)sieve->needles.len;
+	sieve->used[hash] = true;
+}
+
+/* The first needle, along the chain from `position`, whose key is at `at` in the text. */
+static const struct needle *needle_at(const struct sieve *sieve, uint32_t position,
+				      struct span text, size_t at)
+{
+	while (position) {
+		const struct needle *needle = &sieve->needles.items[position - 1];
+
+		if (needle->key == key_at(text.data + at) && at >= needle->key_at &&
+		    at - needle->key_at + needle->len <= text.len &&
+		    memcmp(text.data + at - needle->key_at, needle->text, needle->len) == 0)
+			return needle;
+		position = needle->next;
+	}
+	return NULL;
+}
+
+size_t sieve_skip(const struct sieve *sieve, struct span text)
+{
+	for (size_t at = 0; at + SHORTEST_NEEDLE <= text.len; at++) {
+		uint32_t hash = hash_key(key_at(text.data + at));
+
+		if (text.data[at] == ESCAPE ||
+		    (sieve->used[hash] && needle_at(sieve, sieve->first[hash], text, at)))
+			return at;
+	}
+	return text.len;
+}
+
+static void insert_sorted(struct intvec *ids, int id)
+{
+	size_t at = ids->len;
+
+	while (at && ids->items[at - 1] > id)
+		at--;
+	if (id < 0 || (at && ids->items[at - 1] == id))
+		return;
+	VEC_PUSH(ids, id);
+	memmove(ids->items + at + 1, ids->items + at, (ids->len - 1 - at) * sizeof(int));
+	ids->items[at] = id;
+}
+
+void sieve_collect(const struct sieve *sieve, struct span text, struct intvec *ids)
+{
+	for (size_t at = 0; at + SHORTEST_NEEDLE <= text.len; at++) {
+		uint32_t hash = hash_key(key_at(text.data + at));
+
+		if (!sieve->used[hash])
+			continue;
+		for (const struct needle *needle = needle_at(sieve, sieve->first[hash], text, at);
+		     needle; needle = needle_at(sieve, needle->next, text, at))
+			insert_sorted(ids, needle->id);
+	}
+}
+
+void sieve_free(struct sieve *sieve)
+{
+	if (!sieve)
+		return;
+	VEC_EACH (needle, &sieve->needles)
+		free(needle->text);
+	VEC_RELEASE(&sieve->needles);
+	free(sieve);
+}

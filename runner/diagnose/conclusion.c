@@ -1,0 +1,152 @@
+#include "diagnose/conclusion.h"
+
+#include "base/encoding.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "diagnose/frames.h"
+
+#include "diagnose/signature.h"
+
+static void clean(char **text)
+{
+	struct buf decoded = {0}, cleaned = {0};
+
+	if (!*text)
+		return;
+	text_decode(&decoded, span_of(*text));
+	text_clean(&cleaned, buf_span(&decoded));
+	secrets_redact(&cleaned);
+	string_replace(text, buf_detach(&cleaned));
+	buf_release(&decoded);
+}
+
+static void clean_strings(const struct shape *shape, void *object)
+{
+	for (const struct field *field = shape->fields; field->key; field++)
+		if (field->type == FIELD_STRING)
+			clean((char **)((char *)object + field->offset));
+}
+
+static char *compose_message(const struct finding *root)
+{
+	struct span rest = buf_span(&root->message), line = span_of("");
+	struct buf message = {0};
+
+	span_split(&rest, '\n', &line);
+	line = span_trim(line);
+	buf_add(&message, line);
+	/* A first line that only announces the next one says too little by itself. */
+	if (line.len && line.data[line.len - 1] == ':' && root->check.len)
+		buf_printf(&message, " %s", buf_string(&root->check));
+	else if (line.len && line.data[line.len - 1] == ':' && span_split(&rest, '\n', &line))
+		buf_printf(&message, " %.*s", SPAN_ARGS(span_trim(line)));
+	if (rest.len) {
+		buf_putc(&message, '\n');
+		buf_add(&message, rest);
+	}
+	for (size_t i = 0; i < message.len; i++)
+		if (!message.data[i])
+			message.data[i] = ' ';
+	if (!message.len)
+		buf_puts(&message, root->cause.type ? root->cause.type : "failed without a message");
+	return buf_detach(&message);
+}
+
+/* Whether a second run must show this finding too, to count as the same failure. */
+static bool is_a_failure_of_its_own(const struct finding *finding, const struct findings *findings)
+{
+	if (!finding_weight(finding) || finding->in_passed_test)
+		return false;
+	if (finding->from_report)
+		return true;
+	/* Which ranks and watchdogs get to complain is a matter of timing. */
+	if (finding->flags & PATTERN_MASKED && finding->role < ROLE_ERROR)
+		return false;
+	return findings->context.opaque ||
+	       (finding->role >= ROLE_FATAL && finding->role <= ROLE_SANITIZER);
+}
+
+static void add_mark(struct cause *cause, const struct failure_mark *mark)
+{
+	struct failure_mark copy = *mark;
+
+	copy.signature = xstrdup(mark->signature);
+	clean(&copy.signature);
+	VEC_EACH (known, &cause->marks)
+		if (string_equals(known->context, copy.context) &&
+		    string_equals(known->signature, copy.signature)) {
+			free(copy.signature);
+			return;
+		}
+	copy.context = xstrdup(mark->context);
+	VEC_PUSH(&cause->marks, copy);
+}
+
+static void add_marks(struct cause *cause, const struct finding *root, const struct findings *findings)
+{
+	int64_t named = 0, explained = 0;
+
+	add_mark(cause, &root->mark);
+	VEC_EACH (item, &findings->list) {
+		const struct finding *finding = *item;
+
+		if (finding != root && !is_a_failure_of_its_own(finding, findings))
+			continue;
+		add_mark(cause, &finding->mark);
+		named += finding->role == ROLE_TEST_FAILED;
+		if (finding->role != ROLE_TEST_FAILED && finding->role != ROLE_EXIT && !finding->cause.vague)
+			explained += MAX(finding->mark.count, 1);
+		/* A bare GPU error beside a located fault is that fault, seen from the host. */
+		cause->vague |= finding->cause.vague && (finding->role == ROLE_FATAL ||
+				(finding->role == ROLE_STICKY && !finding_is_gpu_fault(root)));
+	}
+	cause->vague |= named > explained || findings->overflowed;
+}
+
+static void order_race(struct cause *cause)
+{
+	int line = cause->line;
+
+	if (cause->other_line && cause->other_line < line && string_equals(cause->file, cause->other_file)) {
+		cause->line = cause->other_line;
+		cause->other_line = line;
+	}
+}
+
+static void shorten_kernel(struct cause *cause)
+{
+	struct buf name = {0};
+
+	if (!cause->kernel)
+		return;
+	function_bare_name(&name, cause->kernel);
+	string_replace(&cause->kernel, buf_detach(&name));
+}
+
+struct cause *conclude(struct finding *root, const struct findings *findings)
+{
+	const struct log_context *context = &findings->context;
+	bool needs_source;
+	struct cause *cause;
+
+	
+	/* An imported result has no tree to read, so source lines are compared only where needed. */
+	needs_source = root->cause.kind == KIND_HOST_CRASH || root->cause.kind == KIND_TIMEOUT;
+	if (needs_source)
+		frames_consult_tree(&root->cause, context);
+	finding_sign(root, context);
+	cause = cause_copy(&root->cause);
+	if (!needs_source)
+		frames_consult_tree(cause, context);
+	frames_give_place(cause);
+	order_race(cause);
+	shorten_kernel(cause);
+	cause->message = compose_message(root);
+	cause->masked = root->flags & PATTERN_MASKED;
+	cause->other_errors = MAX(root->part_count - 1, 0);
+	add_marks(cause, root, findings);
+	clean_strings(&cause_shape, cause);
+	VEC_EACH (frame, &cause->frames)
+		clean_strings(&frame_shape, frame);
+	return cause;
+}

@@ -1,0 +1,224 @@
+/* Adds what the runner saw (the ending, the fence) to what the text says. */
+#include "diagnose/failure.h"
+
+#include "base/proctree.h"
+#include "base/text.h"
+#include "diagnose/conclusion.h"
+#include "diagnose/log_reader.h"
+#include "diagnose/root.h"
+#include "diagnose/signature.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+/* The new finding ranks after the log's own of the same weight. It belongs to `findings`. */
+static struct finding *add_finding(struct findings *findings, enum role role, enum cause_kind kind,
+				   struct span message)
+{
+	struct finding *finding = finding_new(role, kind, UINT64_MAX);
+	struct span line;
+
+	finding->flags = PATTERN_VAGUE;
+	while (span_split(&message, '\n', &line))
+		finding_add_line(finding, &findings->context, line, false);
+	finding_sign(finding, &findings->context);
+	VEC_PUSH(&findings->list, finding);
+	return finding;
+}
+
+static void add_line(struct finding *finding, const char *label, struct span text)
+{
+	buf_printf(&finding->message, "\n%s%.*s", label, SPAN_ARGS(text));
+}
+
+static bool is_thrown(const struct finding *finding)
+{
+	return finding->flags & PATTERN_THROWN || finding->role >= ROLE_DUMP;
+}
+
+/* A report in no known format is still the framework's account of the failure. */
+static void read_report(struct findings *findings, struct span report)
+{
+	struct buf text = {0};
+
+	log_read(findings, report, true);
+	if (root_best(findings, is_thrown))
+		return;
+	findings_release(findings);
+	buf_puts(&text, "unknown file: Failure\n");
+	buf_add(&text, report);
+	log_read(findings, buf_span(&text), true);
+	buf_release(&text);
+}
+
+static struct finding *fence_root(struct findings *findings, int code)
+{
+	const struct gpu_status *status = stacks_status_by_code(findings->context.stacks, code);
+	struct finding *root = root_best(findings, finding_is_gpu_fault);
+	char *message;
+
+	if (root && (root->role > ROLE_STICKY || !status || root->status == status)) {
+		if (status && root->cause.kind == KIND_GPU_ERROR)
+			root->cause.kind = status->kind;
+		if (status && root->role == ROLE_DUMP && !root->status)
+			add_line(root, "CUDA error: ", span_of(status->text));
+		root->status = root->status ? root->status : status;
+		root->cause.sticky = true;
+		return root;
+	}
+	message = status ? xasprintf("CUDA error: %s", status->text)
+			 : xasprintf("CUDA error with code %d", code);
+	root = add_finding(findings, ROLE_STICKY, status ? status->kind : KIND_GPU_ERROR, span_of(message));
+	add_line(root, "", span_of("found when the GPU was checked after the test"));
+	root->status = status;
+	root->cause.sticky = true;
+	root->flags |= PATTERN_MASKED;
+	free(message);
+	return root;
+}
+
+static bool is_serious(const struct finding *finding)
+{
+	return finding->role >= ROLE_FATAL && finding->role <= ROLE_SANITIZER &&
+	       finding->cause.kind != KIND_TIMEOUT && !finding->in_passed_test;
+}
+
+static struct finding *timeout_root(struct findings *findings, double limit)
+{
+	const struct finding *before = root_best(findings, is_serious);
+	struct finding *root = add_finding(findings, ROLE_FATAL, KIND_TIMEOUT, span_of("timed out"));
+
+	if (limit > 0)
+		buf_printf(&root->message, " after %g s", limit);
+	VEC_EACH (item, &findings->list)
+		if ((*item)->role == ROLE_ACTIVITY)
+			add_line(root, "", finding_headline(*item));
+	/* When one rank dies, the others wait for it. */
+	if (before) {
+		add_line(root, "before that: ", finding_headline(before));
+		root->cause.rank = xstrdup(before->cause.rank);
+	}
+	return root;
+}
+
+static bool is_crash(const struct finding *finding)
+{
+	return finding->cause.kind == KIND_HOST_CRASH && finding->role >= ROLE_WRAPPER &&
+	       finding->role <= ROLE_SANITIZER && !finding->in_passed_test;
+}
+
+/* Whether a program may print this as it aborts or exits. */
+static bool is_last_words(const struct finding *finding)
+{
+	return !finding->from_report && !finding->in_passed_test && finding->role >= ROLE_FOLLOW_ON &&
+	       finding->role <= ROLE_SANITIZER;
+}
+
+static struct finding *crash_root(struct findings *findings, int wait_status)
+{
+	int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+	bool on_purpose = number == 0 || number == SIGABRT;
+	struct finding *words = root_best(findings, is_last_words), *root;
+	struct buf message = {0};
+
+	buf_puts(&message, number ? "killed by " : "the process ended in the middle of the test, with ");
+	wait_status_describe(&message, wait_status);
+	if (number == SIGKILL)
+		buf_puts(&message, ", perhaps by the kernel's out-of-memory (OOM) killer");
+	if (words && (on_purpose || words->role >= ROLE_STICKY ||
+		      (number == SIGKILL && words->cause.kind == KIND_HOST_OOM)))
+		root = words;
+	else
+		root = root_best(findings, is_crash);
+	if (root)
+		add_line(root, "", buf_span(&message));
+	else
+		root = add_finding(findings, ROLE_FATAL, number == SIGKILL ? KIND_HOST_OOM : KIND_HOST_CRASH,
+				   buf_span(&message));
+	buf_release(&message);
+	return root;
+}
+
+static struct span last_line(struct span text)
+{
+	const char *newline;
+
+	text = utf8_tail(span_trim(text), 400);
+	newline = text.len ? memrchr(text.data, '\n', text.len) : NULL;
+	return newline ? span_from(text, (size_t)(newline + 1 - text.data)) : text;
+}
+
+static struct finding *failed_root(struct findings *findings, const struct failure *failure)
+{
+	struct finding *root = root_choose(findings, true), *status;
+	struct buf message = {0};
+
+	if (root && !failure->opaque)
+		return root;
+	buf_puts(&message, failure->wait_status ? "failed with " : "failed without a message");
+	if (failure->wait_status)
+		wait_status_describe(&message, failure->wait_status);
+	status = add_finding(findings, ROLE_EXIT, KIND_EXCEPTION, buf_span(&message));
+	if (!root && last_line(failure->output).len)
+		add_line(status, "its last line: ", last_line(failure->output));
+	buf_release(&message);
+	return root ? root : status;
+}
+
+static struct finding *choose_root(struct findings *findings, const struct failure *failure)
+{
+	if (failure->ending == ENDING_TIMED_OUT)
+		return timeout_root(findings, failure->timeout);
+	if (failure->gpu_error)
+		return fence_root(findings, failure->gpu_error);
+	if (failure->ending == ENDING_CRASHED && (WIFSIGNALED(failure->wait_status) || !failure->opaque))
+		return crash_root(findings, failure->wait_status);
+	return failed_root(findings, failure);
+}
+
+struct cause *failure_cause(struct stacks *stacks, const struct failure *failure)
+{
+	struct findings findings = {.context = {stacks, failure->root,
+						failure->cwd ? failure->cwd : failure->root, failure->opaque}};
+	struct finding *root;
+struct cause *cause;
+
+	if (span_trim(failure->report).len)
+		read_report(&findings, failure->report);
+	log_read(&findings, failure->output, false);
+	root = choose_root(&findings, failure);
+ root_complete(root, &findings);
+ cause = conclude(root, &findings);
+	/* What was dropped may hold other failures, unless the framework has listed them itself. */
+	cause->vague |= failure->truncated && (failure->opaque || !failure->report.len);
+	findings_release(&findings);
+	return cause;
+}
+
+static bool is_from_sanitizer(const struct finding *finding)
+{
+	return finding->role == ROLE_SANITIZER;
+}
+
+bool output_has_sanitizer_finding(struct stacks *stacks, struct span output)
+{
+	struct findings findings = {.context = {.stacks = stacks}};
+	bool found;
+
+	if (!output.len)
+		return false;
+	log_read(&findings, output, false);
+	found = root_best(&findings, is_from_sanitizer) != NULL;
+	findings_release(&findings);
+	return found;
+}
+
+bool skipped_for_memory(struct stacks *stacks, struct span reason)
+{
+	struct match match;
+
+	VEC_EACH (regex, &stacks->all.memory_skips)
+		if (regex_match(regex, reason, &match))
+			return true;
+	return false;
+}

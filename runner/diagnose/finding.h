@@ -1,0 +1,62 @@
+/* One thing that a log reports: an error with its message and frames, a stack, or a failed test. */
+#pragma once
+
+#include "config/stacks_patterns.h"
+
+enum {
+	MOST_FRAMES = 100
+};
+
+/* What the text was written in, so that paths and signatures do not depend on it. */
+struct log_context {
+	struct stacks *stacks;
+	const char *root, *cwd; /* either may be NULL */
+	bool opaque;
+};
+
+struct finding {
+	struct cause cause; /* its message and marks stay empty until the root is chosen */
+	enum role role;
+	unsigned flags;    /* those of the patterns that matched */
+	int strength;      /* of the line that gave it its kind */
+	uint64_t position; /* in the log */
+	const struct gpu_status *status;
+	char *test;   /* the inner test during which it was printed */
+	char *stream; /* the process that printed it, when lines say so */
+	bool from_report, in_python, in_passed_test, only_a_warning;
+
+	struct buf message;
+	struct buf check;    /* the source text of what failed */
+	struct strvec parts; /* the normalised errors that it aggregates */
+	uint64_t rest_hash;  /* of what the message holds beyond its first line */
+	double first_value;
+	bool has_value, has_error, saw_nan, saw_infinity;
+	struct failure_mark mark;
+	uint64_t identity; /* a hash of the mark */
+
+	/* While its lines are being read: */
+	const char *block;
+	enum extent extent;
+	bool delimited; /* its end is certain, as with pytest's E lines */
+	bool wants_headline, frames_started, frames_ended;
+	int line_count, part_count;
+};
+
+NEVER_NULL struct finding *finding_new(enum role role, enum cause_kind kind, uint64_t position);
+void finding_free(struct finding *finding);
+
+struct span finding_headline(const struct finding *finding);
+/* Adds a line at the end of the message, or makes it the first. */
+void finding_add_line(struct finding *finding, const struct log_context *context, struct span line,
+		      bool in_front);
+/* Takes the places, names and numbers that a pattern captured, keeping those that it has. */
+void finding_take_groups(struct finding *finding, const struct match *match);
+/* Whether it is a failed check, whose text may quote errors that did not happen. */
+bool finding_is_check(const struct finding *finding);
+/* Whether it is an error on the GPU that host code notices only later. */
+bool finding_is_gpu_fault(const struct finding *finding);
+
+/* A copy of the trimmed text, cut to a length fit for a name; NULL if nothing is left. */
+char *name_from(struct span text);
+/* The number that starts the text, or 0. */
+int line_number_from(struct span text);

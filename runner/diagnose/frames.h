@@ -1,0 +1,22 @@
+/* The frames of a cause: their order, their paths, and which of them are the user's. */
+#pragma once
+
+#include "diagnose/finding.h"
+
+/* Takes the frame, and puts it after the others of its language. Too many are dropped. */
+void frames_add(struct cause *cause, struct frame frame);
+void frames_copy(struct cause *to, const struct cause *from, enum frame_language language);
+bool frames_have(const struct cause *cause, enum frame_language language);
+/* The innermost frame of the user's in that language, or NULL. */
+const struct frame *frames_first_of_user(const struct cause *cause, enum frame_language language);
+/* The same among host frames of either language. */
+const struct frame *frames_first_on_host(const struct cause *cause);
+
+/* Demangles, makes paths relative to the root, and marks the frames of frameworks. */
+void frames_settle(struct cause *cause, const struct log_context *context);
+/* Without a place of its own, the cause takes that of the frame that matters most. */
+void frames_give_place(struct cause *cause);
+/* Looks for the cause's files in the tree, and reads the user's lines that the log left out. */
+void frames_consult_tree(struct cause *cause, const struct log_context *context);
+/* "void ns::kernel<int>(float *)" gives "ns::kernel". */
+void function_bare_name(struct buf *out, const char *function);

@@ -1,0 +1,403 @@
+/* Applies the profiles' patterns to one line. */
+#include "diagnose/log_stream.h"
+
+#include "diagnose/frames.h"
+#include "diagnose/normalise.h"
+
+enum {
+	MOST_PARTS = 32,
+	LONGEST_BLOCK = 50000 /* lines; a compile error may print a whole generated file */
+};
+
+/* A line's match with a pattern that reports a failure. */
+struct report {
+	const struct pattern *pattern;
+	struct match match;
+	enum role role;
+	enum cause_kind kind;
+	const struct gpu_status *status;
+	int strength;
+};
+
+struct reading {
+	struct log_state *state;
+	const struct log_context *context;
+	struct stream *stream;
+	const struct log_line *line;
+	bool is_head;
+	struct report thrown; /* the best of those that start an exception or a failed check */
+	struct report error;  /* the best of the others */
+	struct report stack;
+	unsigned flags; /* of all that matched */
+	bool harmless, finished;
+};
+
+static void look_up_status(const struct reading *reading, struct report *report)
+{
+	const struct stacks *stacks = reading->context->stacks;
+	struct span code = report->match.groups[GROUP_CODE];
+
+	report->status = code.len ? stacks_status_by_code(stacks, line_number_from(code)) : NULL;
+	if (!report->status)
+		report->status = stacks_status_in(stacks, reading->line->text);
+	if (!report->status)
+		return;
+	report->kind = report->status->kind;
+	if (report->status->sticky && (report->role == ROLE_ERROR || report->role == ROLE_FATAL))
+		report->role = ROLE_STICKY;
+	else if (report->status->follow_on)
+		report->role = MIN(report->role, ROLE_FOLLOW_ON);
+}
+
+static void weigh(struct reading *reading, const struct pattern *pattern, const struct match *match)
+{
+	struct report *best = pattern->flags & PATTERN_THROWN ? &reading->thrown : &reading->error;
+	struct report report = {.pattern = pattern, .match = *match, .role = pattern->role,
+				.kind = pattern->kind ? pattern->kind : KIND_EXCEPTION};
+
+	if (report.kind == KIND_GPU_ERROR)
+		look_up_status(reading, &report);
+	report.strength = 8 * (int)report.role + 4 * !!(pattern->flags & PATTERN_PRECISE) +
+			  2 * (report.kind != KIND_GPU_ERROR && report.kind != KIND_EXCEPTION) +
+			  (match->groups[GROUP_FILE].len > 0);
+	reading->flags |= pattern->flags & PATTERN_MASKED;
+	if (report.strength >= best->strength)
+		*best = report;
+}
+
+/* Reads all but the patterns that add to a finding, which must wait until that is known. */
+static void try_reporting(struct reading *reading, struct pattern *pattern)
+{
+	enum role role = pattern->role;
+	struct match match;
+
+	if (pattern->inside || role == ROLE_DETAIL || role == ROLE_FRAME ||
+	    (role > ROLE_HARMLESS && (reading->is_head || reading->line->is_quoted)) ||
+	    (role == ROLE_HINT && (reading->error.role > ROLE_HINT || reading->is_head ||
+				   findings_full_of_hints(reading->state->findings))) ||
+	    !regex_match(&pattern->match, reading->line->text, &match))
+		return;
+	if (role <= ROLE_SANITIZER) {
+		weigh(reading, pattern, &match);
+	} else if (role == ROLE_HARMLESS) {
+		reading->harmless = true;
+		if (pattern->flags & PATTERN_PYTHON)
+			reading->stream->ignored_line = reading->line->number + 1;
+	} else if (role == ROLE_STACK || role == ROLE_ACTIVITY) {
+		reading->stack = (struct report){.pattern = pattern, .match = match, .role = role};
+	} else if (role == ROLE_END) {
+		stream_close(reading->state, reading->stream);
+		reading->stream->python.in_entry = false;
+	} else if (!reading->state->is_report || pattern->flags & PATTERN_PYTHON) {
+		tests_read_marker(reading->state, reading->stream, reading->line, pattern, &match);
+		reading->finished |= role != ROLE_TEST_START || pattern->flags & PATTERN_PYTHON;
+	}
+}
+
+static struct span message_of(const struct reading *reading, const struct match *match)
+{
+	return match->groups[GROUP_MESSAGE].data ? match->groups[GROUP_MESSAGE] : reading->line->text;
+}
+
+static void adopt(struct finding *finding, const struct report *report)
+{
+	const struct pattern *pattern = report->pattern;
+
+	finding->cause.kind = report->kind;
+	finding->status = report->status;
+	finding->cause.sticky = report->role == ROLE_STICKY || report->role == ROLE_DUMP ||
+				report->role == ROLE_FAULT;
+	finding->flags = (finding->flags & ~(unsigned)PATTERN_VAGUE) | pattern->flags;
+	finding->extent = MAX(finding->extent, pattern->extent);
+	if (pattern->opens)
+		finding->block = pattern->opens;
+	if (report->match.groups[GROUP_FILE].len)
+		string_replace(&finding->cause.file, NULL);
+	finding_take_groups(finding, &report->match);
+}
+
+static struct finding *finding_from(struct reading *reading, const struct report *report)
+{
+	struct finding *finding = stream_new_finding(reading->state, reading->stream, reading->line,
+						     report->role, report->kind);
+	struct span message = message_of(reading, &report->match);
+
+	adopt(finding, report);
+	finding->strength = finding->flags & PATTERN_THROWN ? 0 : report->strength;
+	finding->flags |= reading->flags;
+	finding->delimited = reading->state->is_report && finding->flags & PATTERN_THROWN;
+	if (finding->delimited)
+		finding->extent = EXTENT_BLOCK;
+	if (!message.len && report->status)
+		message = span_of(report->status->text);
+	finding_add_line(finding, reading->context, message, false);
+	return finding;
+}
+
+static void note_part(struct reading *reading, struct finding *finding, struct span text)
+{
+	struct buf plain = {0};
+
+	text_normalise(&plain, text, reading->context->root, NUMBERS_DROPPED);
+	if (finding->parts.len < MOST_PARTS)
+		strvec_push_unique(&finding->parts, buf_string(&plain));
+	buf_release(&plain);
+}
+
+static void drop_native_frames(struct cause *cause)
+{
+	size_t kept = 0;
+
+	VEC_EACH (frame, &cause->frames)
+		if (frame->language == FRAME_NATIVE)
+			shape_release(&frame_shape, frame);
+		else
+			cause->frames.items[kept++] = *frame;
+	cause->frames.len = kept;
+}
+
+/* A line of an exception's message says what kind it is. True if it became the message's first. */
+static bool refine(struct reading *reading, struct finding *finding)
+{
+	const struct report *report = &reading->error;
+	struct span message = message_of(reading, &report->match);
+	bool is_first = reading->is_head || !finding->message.len;
+
+	if (report->role <= ROLE_HINT || finding_is_check(finding) ||
+	    (report->role == ROLE_WRAPPER && (!is_first || report->kind == KIND_ASSERTION)))
+		return false;
+	finding->flags |= reading->flags;
+	if (finding->flags & PATTERN_PART && report->role >= ROLE_ERROR)
+		note_part(reading, finding, message);
+	if (report->strength <= finding->strength)
+		return false;
+	if (report->role == ROLE_ERROR && finding->role < ROLE_ERROR)
+		finding->role = finding->flags & PATTERN_THROWN ? ROLE_FATAL : ROLE_ERROR;
+	else if (report->role != ROLE_ERROR)
+		finding->role = report->role;
+	finding->strength = report->strength;
+	if (report->kind == KIND_EXCEPTION && finding->cause.kind == KIND_COMPILE_ERROR) {
+		adopt(finding, report);
+		finding->cause.kind = KIND_COMPILE_ERROR;
+	} else {
+		adopt(finding, report);
+	}
+	if (is_first)
+		return false;
+	buf_truncate(&finding->message, 0);
+	finding_add_line(finding, reading->context, message, false);
+	drop_native_frames(&finding->cause);
+	finding->frames_started = finding->frames_ended = false;
+	return true;
+}
+
+static void add_frame(struct finding *finding, const struct pattern *pattern, const struct span *groups)
+{
+	unsigned flags = pattern->flags | (finding->flags & PATTERN_DEVICE);
+	enum frame_language language = flags & PATTERN_PYTHON   ? FRAME_PYTHON
+				       : flags & PATTERN_DEVICE ? FRAME_DEVICE
+								: FRAME_NATIVE;
+	char *offset = name_from(groups[GROUP_OFFSET]);
+	struct frame *last = finding->cause.frames.len ? VEC_LAST(&finding->cause.frames) : NULL;
+
+	/* A second stack, such as where the memory was allocated, counts from 0 again. */
+	if (span_equals(groups[GROUP_INDEX], "0")) {
+		finding->frames_ended |= finding->frames_started;
+		finding->frames_started = true;
+	}
+	if (pattern->flags & PATTERN_PART) {
+		if (last && !last->module)
+			last->module = name_from(groups[GROUP_MODULE]);
+	} else if (!finding->frames_ended) {
+		frames_add(&finding->cause,
+			   (struct frame){.language = language,
+					  .function = name_from(groups[GROUP_FUNCTION]),
+					  .file = name_from(groups[GROUP_FILE]),
+					  .line = line_number_from(groups[GROUP_LINE]),
+					  .module = name_from(groups[GROUP_MODULE]),
+					  .offset = offset ? strtoll(offset, NULL, 16) : 0});
+	}
+	free(offset);
+}
+
+/* Gives PATTERN_KEEP if the line belongs in the message, PATTERN_ADVICE if it must stay out. */
+static unsigned add_detail(struct reading *reading, struct finding *finding,
+			   const struct pattern *pattern, const struct match *match)
+{
+	if (pattern->kind && (finding_is_check(finding) || finding->cause.kind == KIND_EXCEPTION))
+		finding->cause.kind = pattern->kind;
+	if (pattern->opens)
+		finding->block = pattern->opens;
+	if (finding->extent != EXTENT_LINE)
+		finding->extent = MAX(finding->extent, pattern->extent);
+	finding->flags |= pattern->flags & (PATTERN_MASKED | PATTERN_PART | PATTERN_VAGUE);
+	finding->part_count += !!(pattern->flags & PATTERN_PART);
+	finding_take_groups(finding, match);
+	if (!(pattern->flags & PATTERN_HEADLINE))
+		return pattern->flags & (PATTERN_KEEP | PATTERN_ADVICE);
+	finding->wants_headline = !match->groups[GROUP_MESSAGE].data;
+	if (finding->wants_headline)
+		return 0;
+	finding_add_line(finding, reading->context, match->groups[GROUP_MESSAGE], true);
+	return PATTERN_ADVICE;
+}
+
+enum {
+	LINE_MATCHED = 1 << 20
+};
+
+static unsigned try_adding(struct reading *reading, struct finding *finding, struct pattern *pattern,
+			   bool *has_frame)
+{
+	struct match match;
+
+	if ((pattern->role != ROLE_DETAIL && pattern->role != ROLE_FRAME && !pattern->inside) ||
+	    (pattern->role == ROLE_FRAME && *has_frame) ||
+	    (pattern->inside && !string_starts(finding->block, pattern->inside)) ||
+	    !regex_match(&pattern->match, reading->line->text, &match))
+		return 0;
+	if (pattern->role == ROLE_FRAME) {
+		*has_frame = true;
+		add_frame(finding, pattern, match.groups);
+		return LINE_MATCHED | PATTERN_ADVICE;
+	}
+	if (pattern->role != ROLE_END)
+		return LINE_MATCHED | add_detail(reading, finding, pattern, &match);
+	finding->extent = EXTENT_LINE;
+	finding->frames_ended |= finding->frames_started;
+	return LINE_MATCHED;
+}
+
+static unsigned add_to_finding(struct reading *reading, struct finding *finding)
+{
+	struct stacks *stacks = reading->context->stacks;
+	bool has_frame = false;
+	unsigned result = 0;
+
+	VEC_EACH (position, &reading->state->candidates)
+		result |= try_adding(reading, finding, &stacks->all.patterns.items[*position], &has_frame);
+	VEC_EACH (position, &stacks->unsieved)
+		result |= try_adding(reading, finding, &stacks->all.patterns.items[*position], &has_frame);
+	return result;
+}
+
+static bool announces_more(const struct finding *finding)
+{
+	struct span text = span_trim(buf_span(&finding->message));
+
+	return !text.len || text.data[text.len - 1] == ':';
+}
+
+/* Whether the line goes on with the finding's message; if not, the message has ended. */
+static bool continues_message(struct finding *finding, const struct log_line *line)
+{
+	bool blank = !span_trim(line->text).len;
+
+	if (finding->extent == EXTENT_INDENTED && announces_more(finding))
+		finding->extent = EXTENT_PARAGRAPH;
+	if ((finding->extent == EXTENT_INDENTED && (blank || !strchr(" \t", line->text.data[0]))) ||
+	    (finding->extent == EXTENT_PARAGRAPH && blank && !announces_more(finding)) ||
+	    (finding->wants_headline && blank && !finding->delimited) ||
+	    finding->line_count++ > LONGEST_BLOCK)
+		finding->extent = EXTENT_LINE;
+	return finding->extent != EXTENT_LINE;
+}
+
+static void continue_finding(struct reading *reading, struct finding *finding, bool in_message)
+{
+	bool is_headline = finding->wants_headline, shown = false;
+	unsigned result;
+
+	finding->wants_headline = false;
+	result = add_to_finding(reading, finding);
+	if (in_message && (reading->is_head || !(result & PATTERN_ADVICE) || finding->message.len))
+		shown = refine(reading, finding);
+	if (in_message || result)
+		reading->stream->last_active = reading->line->number;
+	if (!shown && !(result & PATTERN_ADVICE) && (in_message || result & PATTERN_KEEP) &&
+	    !(reading->is_head && !finding->in_python))
+		finding_add_line(finding, reading->context, reading->line->text, is_headline);
+}
+
+/* Whether the line reports something new, even in the middle of another finding's message. */
+static bool interrupts(const struct reading *reading, const struct finding *finding)
+{
+	if (reading->line->is_quoted)
+		return false;
+	return reading->thrown.role >= ROLE_FATAL ||
+	       (!finding->delimited &&
+		(reading->stack.pattern || reading->error.role >= ROLE_DUMP ||
+		 reading->error.role == ROLE_FATAL ||
+		 (finding_is_check(finding) && finding->in_python && reading->error.role >= ROLE_ERROR &&
+		  reading->error.kind != KIND_NUMERIC_MISMATCH)));
+}
+
+static void start_finding(struct reading *reading)
+{
+	bool is_thrown = reading->thrown.pattern && reading->error.role < ROLE_DUMP;
+	struct finding *finding = finding_from(reading, is_thrown ? &reading->thrown : &reading->error);
+
+	if (finding->role <= ROLE_HINT) {
+		add_to_finding(reading, finding);
+		findings_add(reading->state->findings, finding);
+		return;
+	}
+	stream_open(reading->state, reading->stream, reading->line, finding);
+	reading->is_head = true;
+	continue_finding(reading, finding, is_thrown);
+}
+
+/* Lines that follow a prefixed one often have no prefix of their own. */
+static struct finding *finding_in_reach(struct reading *reading)
+{
+	struct stream *latest = reading->state->latest;
+
+	if (!reading->stream->current && !reading->stream->name && latest && latest->current)
+		reading->stream = latest;
+	return reading->stream->current;
+}
+
+static void read_outside_message(struct reading *reading)
+{
+	enum role role = MAX(reading->thrown.role, reading->error.role);
+	struct stream *own = reading->stream;
+	struct finding *finding;
+
+	if (reading->harmless && role < ROLE_DUMP)
+		role = 0;
+	if (role > ROLE_HINT) {
+		start_finding(reading);
+	} else if (!reading->stack.pattern) {
+		if ((finding = finding_in_reach(reading)))
+			continue_finding(reading, finding, false);
+		if (reading->stream->last_active == reading->line->number)
+			own->last_active = reading->line->number;
+		else if (role && (reading->stream = own))
+			start_finding(reading);
+	}
+	if (reading->stack.pattern)
+		stream_open(reading->state, own, reading->line, finding_from(reading, &reading->stack));
+}
+
+void patterns_read_line(struct log_state *state, struct stream *stream,
+			const struct log_line *line, bool is_head)
+{
+	struct stacks *stacks = state->findings->context.stacks;
+	struct reading reading = {.state = state, .context = &state->findings->context,
+				  .stream = stream, .line = line, .is_head = is_head};
+
+	state->candidates.len = 0;
+	sieve_collect(stacks->pattern_sieve, line->text, &state->candidates);
+	VEC_EACH (position, &state->candidates)
+		try_reporting(&reading, &stacks->all.patterns.items[*position]);
+	if (stacks->must_read_all)
+		VEC_EACH (position, &stacks->unsieved)
+			try_reporting(&reading, &stacks->all.patterns.items[*position]);
+	if (reading.finished)
+		return;
+	if (is_head || (stream->current && continues_message(stream->current, line) &&
+			!interrupts(&reading, stream->current)))
+		continue_finding(&reading, stream->current, true);
+	else
+		read_outside_message(&reading);
+}

@@ -1,0 +1,86 @@
+/*
+ * The inside of the log reader. Ranks and parallel tests interleave their lines, so each writer that
+ * a line's prefix names has a stream of its own, which holds the finding that it is in the middle of.
+ */
+#pragma once
+
+#include "diagnose/findings.h"
+
+struct python_trace {
+	VEC(struct frame) frames; /* outermost first, as Python prints them */
+	bool reading;             /* between "Traceback" and the exception's line */
+	bool announced;           /* that first line was there */
+	bool wants_source;
+	size_t indent;
+	uint64_t position;
+	/* pytest's own format: */
+	bool in_entry, in_error_lines;
+	size_t error_indent;
+	char *function, *source;
+};
+
+struct stream {
+	char *name;              /* NULL for lines without a prefix */
+	struct finding *current; /* later lines may add to it */
+	struct finding *earlier; /* the exception that the current one is chained to */
+	struct finding *wrapper; /* the exception whose message holds the current one */
+	bool directly_caused;    /* "raise ... from", rather than a failure in a handler */
+	struct python_trace python;
+	char *test;
+	bool in_test;
+	uint64_t test_position;
+	uint64_t last_active;  /* a line number */
+	uint64_t ignored_line; /* a traceback that starts on this line is harmless */
+};
+
+struct log_line {
+	struct span text; /* without colours and prefixes */
+	struct span rank;
+	bool is_warning;
+	bool is_quoted; /* it followed pytest's "E" */
+	uint64_t number, position;
+};
+
+/* What is shared by all streams. */
+struct log_state {
+	struct findings *findings;
+	bool is_report;
+	struct stream *latest; /* the last to start a finding */
+	struct intvec candidates;
+	uint64_t run_position; /* where the last summary of a test run was */
+	bool run_failed;
+};
+
+/* log_stream.c */
+NEVER_NULL struct finding *stream_new_finding(const struct log_state *state, const struct stream *stream,
+			    const struct log_line *line, enum role role, enum cause_kind kind);
+/* Makes `finding` the current one. What the stream held is closed, unless it is chained to it. */
+void stream_open(struct log_state *state, struct stream *stream, const struct log_line *line,
+		 struct finding *finding);
+/* Hands what the stream holds to the findings. */
+void stream_close(struct log_state *state, struct stream *stream);
+/* Folds a chain of exceptions and its wrapper into the current finding. */
+void stream_fold(struct log_state *state, struct stream *stream);
+/* The next exception was raised while the current one was handled. */
+void stream_chain(struct log_state *state, struct stream *stream, bool directly_caused);
+/* The next exception is part of the current one's message. */
+void stream_nest(struct log_state *state, struct stream *stream);
+void stream_release(struct stream *stream);
+
+/* log_python.c */
+/* Text that begins one of Python's formats; NULL-ended. */
+extern const char *const python_trace_words[];
+/* Reads the line if it is part of a traceback. False if it is for the patterns to read. */
+bool python_read_line(struct log_state *state, struct stream *stream, struct log_line *line);
+/* Forgets an unfinished traceback. */
+void python_trace_reset(struct python_trace *trace);
+
+/* log_patterns.c */
+/* `is_head`: the line is the first of the stream's current finding. */
+void patterns_read_line(struct log_state *state, struct stream *stream,
+			const struct log_line *line, bool is_head);
+
+/* log_tests.c */
+/* Acts on a line that starts or ends an inner test. */
+void tests_read_marker(struct log_state *state, struct stream *stream, const struct log_line *line,
+		       const struct pattern *pattern, const struct match *match);

@@ -1,0 +1,65 @@
+/* The tests inside a log: errors belong to the test that printed them, and count only if it fails. */
+#include "diagnose/log_stream.h"
+
+static void start_test(struct stream *stream, const struct log_line *line,
+		       const struct pattern *pattern, const struct match *match)
+{
+	string_replace(&stream->test, name_from(match->groups[GROUP_TEST]));
+	stream->test_position = line->position;
+	python_trace_reset(&stream->python);
+	/* A heading of pytest's comes after the test has failed, and is followed by its source. */
+	stream->python.in_entry = pattern->flags & PATTERN_PYTHON;
+	stream->in_test = !stream->python.in_entry;
+	if (stream->python.in_entry)
+		stream->last_active = line->number;
+}
+
+static void pass_test(struct log_state *state, struct stream *stream, const struct match *match)
+{
+	char *other = name_from(match->groups[GROUP_STREAM]);
+
+	if (other)
+		findings_forgive(state->findings, other, 0, ROLE_FAULT);
+	else if (stream->in_test)
+		findings_forgive(state->findings, stream->name, stream->test_position, ROLE_FAULT);
+	free(other);
+}
+
+static void fail_test(struct log_state *state, struct stream *stream, const struct log_line *line,
+		      const struct pattern *pattern, const struct match *match)
+{
+	struct finding *finding = stream_new_finding(state, stream, line, ROLE_TEST_FAILED,
+						     pattern->kind ? pattern->kind : KIND_EXCEPTION);
+
+	if (match->groups[GROUP_TEST].len)
+		string_replace(&finding->test, name_from(match->groups[GROUP_TEST]));
+	finding->flags = PATTERN_VAGUE;
+	finding->strength = pattern->kind != KIND_NONE;
+	finding_add_line(finding, &state->findings->context, line->text, false);
+	findings_add(state->findings, finding);
+	state->run_failed = true;
+}
+
+void tests_read_marker(struct log_state *state, struct stream *stream, const struct log_line *line,
+		       const struct pattern *pattern, const struct match *match)
+{
+	stream_close(state, stream);
+	if (state->latest && state->latest->name &&
+	    span_equals(match->groups[GROUP_STREAM], state->latest->name))
+		stream_close(state, state->latest);
+	if (pattern->role == ROLE_TEST_START) {
+		start_test(stream, line, pattern, match);
+		return;
+	}
+	if (pattern->role == ROLE_TEST_PASSED) {
+		pass_test(state, stream, match);
+	} else if (pattern->role == ROLE_TEST_FAILED) {
+		fail_test(state, stream, line, pattern, match);
+	} else {
+		if (!state->run_failed)
+			findings_forgive(state->findings, stream->name, state->run_position, ROLE_ERROR);
+		state->run_position = line->position;
+	}
+	stream->in_test = false;
+	string_replace(&stream->test, NULL);
+}

@@ -1,0 +1,181 @@
+#include "diagnose/signature.h"
+
+#include "base/strmap.h"
+#include "base/text.h"
+#include "diagnose/frames.h"
+#include "diagnose/normalise.h"
+
+#include <inttypes.h>
+
+enum {
+	LONGEST_SIGNATURE = 300,
+	TOP_FRAMES = 3
+};
+
+struct signer {
+	const struct finding *finding;
+	const char *root;
+	struct buf signature, context;
+};
+
+static void put(const struct signer *signer, struct buf *out, struct span text, enum numbers numbers)
+{
+	if (!text.len)
+		return;
+	buf_puts(out, " | ");
+	text_normalise(out, text, signer->root, numbers);
+}
+
+static void put_source(const struct signer *signer, struct buf *out, const char *text)
+{
+	put(signer, out, span_of(text), NUMBERS_KEPT);
+}
+
+static void put_function(struct buf *out, const struct frame *frame)
+{
+	if (!frame->function)
+		return;
+	buf_puts(out, " | ");
+	function_bare_name(out, frame->function);
+}
+
+/* A crash or a hang has no message to speak of, so it is known by where it happened. */
+static bool is_known_by_stack(const struct finding *finding)
+{
+	return finding->cause.kind == KIND_HOST_CRASH || finding->cause.kind == KIND_TIMEOUT;
+}
+
+static int put_top_frames(struct signer *signer, bool of_user)
+{
+	int count = 0;
+
+	VEC_EACH (frame, &signer->finding->cause.frames)
+		if (frame->function && frame->framework != of_user && count < TOP_FRAMES) {
+			put_function(&signer->signature, frame);
+			count++;
+		}
+	return count;
+}
+
+/* The same check in a helper is another failure when another line of the test reached it. */
+static void put_call_path(struct signer *signer)
+{
+	VEC_EACH (frame, &signer->finding->cause.frames) {
+		if (frame->framework)
+			continue;
+		put_function(&signer->context, frame);
+		put_source(signer, &signer->context, frame->source);
+	}
+}
+
+/* Gives false if nothing but a generic message identifies the failure. */
+static bool put_origin(struct signer *signer)
+{
+	const struct finding *finding = signer->finding;
+	const struct frame *user = frames_first_on_host(&finding->cause);
+	struct buf *out = &signer->signature;
+
+	put_source(signer, out, buf_string(&finding->check));
+	if (finding->cause.kind == KIND_COMPILE_ERROR)
+		return true;
+	if (finding->cause.kernel) {
+		buf_puts(out, " | ");
+		function_bare_name(out, finding->cause.kernel);
+		return true;
+	}
+	if (is_known_by_stack(finding))
+		return put_top_frames(signer, true) || finding->check.len ||
+		       (finding->cause.kind == KIND_HOST_CRASH && finding->role == ROLE_SANITIZER &&
+			put_top_frames(signer, false));
+	if (user && (finding_is_check(finding) || finding->cause.sticky)) {
+		put_function(out, user);
+		put_source(signer, out, user->source);
+		return finding->check.len || user->source || user->function;
+	}
+	VEC_EACH (frame, &finding->cause.frames)
+		if (frame->language == FRAME_PYTHON) {
+			put_source(signer, out, frame->source);
+			break;
+		}
+	return finding->check.len != 0;
+}
+
+static void put_message(struct signer *signer)
+{
+	const struct finding *finding = signer->finding;
+	struct span headline = finding_headline(finding);
+
+	/* Whoever reports a sticky error words it differently. */
+	if (finding->status && finding->status->sticky && finding->role == ROLE_STICKY)
+		headline = span_of(finding->status->text);
+	else if (finding->cause.kind == KIND_DEVICE_ASSERT && finding->check.len)
+		headline = span_of("");
+	else if (finding->cause.kind != KIND_COMPILE_ERROR &&
+		 !(finding->cause.type && span_starts(headline, finding->cause.type)))
+		put_source(signer, &signer->signature, finding->cause.type);
+	put(signer, &signer->signature, headline, NUMBERS_DROPPED);
+	if (finding->role <= ROLE_WRAPPER && !(finding->flags & PATTERN_THROWN))
+		put(signer, &signer->context, headline, NUMBERS_SMALL_KEPT);
+}
+
+static void put_context(struct signer *signer)
+{
+	const struct finding *finding = signer->finding;
+	struct buf *out = &signer->context;
+
+	put_call_path(signer);
+	put(signer, out, span_of(finding->cause.kernel), NUMBERS_KEPT);
+	put(signer, out, span_of(finding->test), NUMBERS_KEPT);
+	buf_putc(out, (char)('0' + finding->saw_nan + 2 * finding->saw_infinity));
+	/* The value in a check of a GPU call's result is an error code. */
+	if (finding_is_check(finding) && finding->flags & PATTERN_MASKED)
+		buf_printf(out, "%g", finding->mark.magnitude);
+	VEC_EACH (part, &finding->parts)
+		buf_puts(out, *part);
+}
+
+static bool has_empty_message(const struct finding *finding)
+{
+	struct span text = span_trim(buf_span(&finding->message));
+	const struct frame *user = frames_first_on_host(&finding->cause);
+
+	if (finding->cause.type && span_take(&text, finding->cause.type))
+		span_take(&text, ":");
+	return !text.len && !finding->check.len &&
+	       !(user && user->source && strstr(user->source, "assert"));
+}
+
+static char *shortened(struct buf *signature)
+{
+	uint64_t hash = hash_bytes(HASH_START, buf_span(signature));
+
+	if (signature->len > LONGEST_SIGNATURE) {
+		buf_truncate(signature, utf8_head(buf_span(signature), LONGEST_SIGNATURE).len);
+		buf_printf(signature, "... %016" PRIx64, hash);
+	}
+	return buf_detach(signature);
+}
+
+void finding_sign(struct finding *finding, const struct log_context *context)
+{
+	struct signer signer = {.finding = finding, .root = context->root};
+	/* The parts of an aggregated error come in any order, so its lines cannot be hashed. */
+	uint64_t hash = finding->parts.len ? HASH_START : finding->rest_hash;
+	bool generic = finding->flags & PATTERN_VAGUE || finding->role == ROLE_EXIT ||
+		       (finding->cause.sticky && finding->role == ROLE_STICKY);
+
+	strvec_sort(&finding->parts);
+	buf_puts(&signer.signature, cause_kind_names[finding->cause.kind]);
+	if (context->opaque)
+		put_source(&signer, &signer.signature, finding->test);
+	if (finding->role != ROLE_TEST_FAILED)
+		put_message(&signer);
+	finding->cause.vague = (!put_origin(&signer) && generic) || has_empty_message(finding);
+	put_context(&signer);
+	finding->mark.not_finite = finding->saw_nan || finding->saw_infinity;
+	hash = hash_bytes(hash, buf_span(&signer.context));
+	finding->identity = hash_bytes(hash, buf_span(&signer.signature));
+	string_replace(&finding->mark.signature, shortened(&signer.signature));
+	string_replace(&finding->mark.context, xasprintf("%016" PRIx64, hash));
+	buf_release(&signer.context);
+}
