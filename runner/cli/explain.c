@@ -93,11 +93,12 @@ static void write_facts(struct buf *out, const struct cause *cause)
 	if (cause->rank)
 		buf_printf(out, "Rank:   %s\n", cause->rank);
 	if (cause->other_errors)
-		buf_printf(out, "Also:   %d more error%s in the same message\n", cause->other_errors,
-			   plural((size_t)cause->other_errors));
+		buf_printf(out, "Also:   %d more error%s in the same message\n",
+			   cause->other_errors, plural((size_t)cause->other_errors));
 	if (cause->masked)
-		buf_puts(out, "Note:   the stack may show where the error was noticed, not where it "
-			      "happened; culprit run reruns the test to find out\n");
+		buf_puts(out,
+			 "Note:   the stack may show where the error was noticed, not where it "
+			 "happened; culprit run reruns the test to find out\n");
 }
 
 static void write_text(struct buf *out, const struct cause *cause, bool all_frames)
@@ -117,7 +118,8 @@ static void write_text(struct buf *out, const struct cause *cause, bool all_fram
 	buf_release(&facts);
 }
 
-static int explain_file(struct cause **cause, struct stacks *stacks, const char *path, struct error *err)
+static int explain_file(struct cause **cause, struct stacks *stacks, const char *path,
+			struct error *err)
 {
 	bool is_input = strcmp(path, "-") == 0;
 	int fd = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
@@ -160,7 +162,8 @@ static int explain_main(const void *parsed, const struct operands *operands, str
 	if (operands->words.len + operands->command.len > 1)
 		return error_set(err, ERR_USAGE, "explain reads one log at a time");
 	if (!logs->len && isatty(STDIN_FILENO))
-		return error_set(err, ERR_USAGE, "explain needs a log: a file, or - for standard input");
+		return error_set(err, ERR_USAGE,
+				 "explain needs a log: a file, or - for standard input");
 	if (explain(&cause, logs->len ? logs->items[0] : "-", err))
 		return -1;
 	if (options->json)
@@ -177,18 +180,22 @@ const struct cli_command explain_command = {
 	.name = "explain",
 	.summary = "Find the root cause in any log",
 	.usage = "[OPTIONS] LOG",
-	.description = "Reads a log of any size, from a file or from standard input (-), and prints the\n"
-		       "kind of failure, its root message, its place, its kernel and its stack.\n"
-		       "The exit status is 0 whether or not the log shows a failure.",
+	.description =
+		"Reads a log of any size, from a file or from standard input (-), and prints the\n"
+		"kind of failure, its root message, its place, its kernel and its stack.\n"
+		"The exit status is 0 whether or not the log shows a failure.",
 	.examples = "culprit explain job.log\n"
 		    "./unit_tests 2>&1 | culprit explain --json -",
-	.options = (const struct cli_option[]){
-		{.name = "json", .type = OPTION_FLAG, .offset = offsetof(struct explain_options, json),
-		 .help = "Print the cause as a JSON object"},
-		{.name = "all-frames", .type = OPTION_FLAG,
-		 .offset = offsetof(struct explain_options, all_frames),
-		 .help = "Show the frames of frameworks too"},
-		{0}},
+	.options =
+		(const struct cli_option[]){{.name = "json",
+					     .type = OPTION_FLAG,
+					     .offset = offsetof(struct explain_options, json),
+					     .help = "Print the cause as a JSON object"},
+					    {.name = "all-frames",
+					     .type = OPTION_FLAG,
+					     .offset = offsetof(struct explain_options, all_frames),
+					     .help = "Show the frames of frameworks too"},
+					    {0}},
 	.options_size = sizeof(struct explain_options),
 	.main = explain_main,
 };

@@ -10,12 +10,14 @@ enum {
 static const char *const merge_names[] = {"replace",   "keep",   "comma-list", "space-list",
 					  "flag-list", "remove", NULL};
 static const char *const role_names[] = {
-	"",         "exit",       "hint",        "wrapper",     "follow-on",  "error", "fatal", "sticky",
-	"dump",     "fault",      "sanitizer",   "harmless",    "detail",     "frame", "end",   "stack",
-	"activity", "test-start", "test-passed", "test-failed", "run-passed", NULL};
+	"",       "exit",  "hint",     "wrapper",    "follow-on",   "error",       "fatal",
+	"sticky", "dump",  "fault",    "sanitizer",  "harmless",    "detail",      "frame",
+	"end",    "stack", "activity", "test-start", "test-passed", "test-failed", "run-passed",
+	NULL};
 static const char *const extent_names[] = {"line", "indented", "paragraph", "block", NULL};
-static const char *const flag_names[] = {"masked", "vague",  "precise", "thrown",  "keep",   "headline",
-					 "part",   "device", "python",  "current", "advice", NULL};
+static const char *const flag_names[] = {"masked", "vague",    "precise", "thrown",
+					 "keep",   "headline", "part",    "device",
+					 "python", "current",  "advice",  NULL};
 
 // clang-format off
 static const struct shape switch_shape = SHAPE(struct debug_switch,
@@ -101,8 +103,9 @@ static int check_value(const struct field *field, const json_t *value, struct er
 		return json_is_boolean(value) ? 0
 					      : error_set(err, ERR_USAGE, "expected true or false");
 	if (field->type == FIELD_INT || field->type == FIELD_INT64)
-		return json_is_integer(value) ? 0
-					      : error_set(err, ERR_USAGE, "expected a whole number");
+		return json_is_integer(value)
+			       ? 0
+			       : error_set(err, ERR_USAGE, "expected a whole number");
 	if (!json_is_string(value))
 		return error_set(err, ERR_USAGE, "expected a string");
 	if (field->detail && string_index(field->detail, json_string_value(value)) < 0)
@@ -210,7 +213,8 @@ static const char *pattern_problem(const struct pattern *item)
 #define CHECK_EACH(list, find_problem)                                                             \
 	for (size_t i = 0; i < profile->list.len; i++)                                             \
 		if (find_problem(&profile->list.items[i]))                                         \
-	return error_set(err, ERR_USAGE, #list "[%zu]: %s", i, find_problem(&profile->list.items[i]))
+	return error_set(err, ERR_USAGE, #list "[%zu]: %s", i,                                     \
+			 find_problem(&profile->list.items[i]))
 
 static int check_meaning(const struct profile *profile, struct error *err)
 {

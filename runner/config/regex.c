@@ -24,9 +24,9 @@ struct compiled_regex {
 };
 
 static const char *const group_names[] = {
-	"message",  "type",     "check",  "file",   "line",    "kernel", "block", "thread",
-	"rank",     "function", "module", "offset", "index",   "error",  "value", "expected",
-	"code",   "test",     "stream", "warning", "switch", NULL};
+	"message", "type",     "check",  "file",    "line",   "kernel", "block", "thread",
+	"rank",    "function", "module", "offset",  "index",  "error",  "value", "expected",
+	"code",    "test",     "stream", "warning", "switch", NULL};
 
 /* A path starts a word. It may hold spaces only where it is absolute and starts the line. */
 static const char path_expression[] =
@@ -83,8 +83,8 @@ int regex_compile(struct regex *regex, struct error *err)
 	regex_forget(regex);
 	regex->compiled = compiled;
 	expand(&source, span_of(regex->source));
-	compiled->code =
-		pcre2_compile((PCRE2_SPTR)buf_string(&source), source.len, PCRE2_DUPNAMES, &code, &offset, NULL);
+	compiled->code = pcre2_compile((PCRE2_SPTR)buf_string(&source), source.len, PCRE2_DUPNAMES,
+				       &code, &offset, NULL);
 	buf_release(&source);
 	if (!compiled->code) {
 		pcre2_get_error_message(code, reason, sizeof(reason));
@@ -110,9 +110,9 @@ bool regex_match(struct regex *regex, struct span text, struct match *match)
 	if (!compiled->data)
 		return false;
 	text.data = text.data ? text.data : "";
-	filled = (compiled->jit ? pcre2_jit_match : pcre2_match)(
-		compiled->code, (PCRE2_SPTR)text.data, text.len, 0, 0, compiled->data,
-		compiled->limits);
+	filled = (compiled->jit ? pcre2_jit_match
+				: pcre2_match)(compiled->code, (PCRE2_SPTR)text.data, text.len, 0,
+					       0, compiled->data, compiled->limits);
 	if (filled <= 0)
 		return false;
 	ends = pcre2_get_ovector_pointer(compiled->data);
@@ -121,8 +121,9 @@ bool regex_match(struct regex *regex, struct span text, struct match *match)
 		int number = named->number;
 
 		if (number < filled && ends[2 * number] != PCRE2_UNSET)
-			match->groups[named->group] = (struct span){text.data + ends[2 * number],
-							     ends[2 * number + 1] - ends[2 * number]};
+			match->groups[named->group] =
+				(struct span){text.data + ends[2 * number],
+					      ends[2 * number + 1] - ends[2 * number]};
 	}
 	return true;
 }
@@ -175,30 +176,63 @@ static bool sets_options(const char *at)
 	return string_starts(at, "(?") && at[2 + strspn(at + 2, "imnsxJU^-")] == ')';
 }
 
-void regex_required_text(const struct regex *regex, struct buf *out)
+/* The length of what opens a group whose contents must match as they are; 0 for any other. */
+static size_t plain_group_opening(const char *at)
 {
-	struct buf run = {0}, longest = {0};
-	bool certain = true;
-	int depth = 0;
+	if (*at != '(' || at[1] == '*')
+		return 0;
+	if (string_starts(at, "(?<") && isalpha((unsigned char)at[3]) && strchr(at, '>'))
+		return strcspn(at, ">") + 1;
+	return at[1] != '?' ? 1 : at[2] == ':' ? 3 : 0;
+}
 
-	for (const char *at = regex->source; *at && certain;) {
-		char literal;
+static void keep_longer(struct buf *longest, const struct buf *text)
+{
+	if (text->len <= longest->len)
+		return;
+	buf_truncate(longest, 0);
+	buf_add(longest, buf_span(text));
+}
 
-		certain = depth > 0 || (*at != '|' && !sets_options(at));
-		literal = take_element(&at, &depth);
-		if (literal && depth == 0 && !is_optional(at))
+/* Reads up to the end of the group that *at is in. False if an option makes all of it uncertain. */
+static bool scan_group(const char **at, struct buf *longest)
+{
+	struct buf run = {0};
+	bool certain = true, has_choice = false;
+
+	for (int depth = 0; certain && **at && (depth || **at != ')');) {
+		size_t opening = depth ? 0 : plain_group_opening(*at);
+		char literal = 0;
+
+		certain = !sets_options(*at);
+		has_choice |= !depth && **at == '|';
+		if (opening) {
+			buf_truncate(&run, 0);
+			*at += opening;
+			certain = scan_group(at, &run);
+			*at += **at == ')';
+			if (!is_optional(*at))
+				keep_longer(longest, &run);
+		} else {
+			literal = take_element(at, &depth);
+		}
+		if (literal && !depth && !is_optional(*at))
 			buf_putc(&run, literal);
 		else
 			buf_truncate(&run, 0);
-		if (run.len > longest.len) {
-			buf_truncate(&longest, 0);
-			buf_add(&longest, buf_span(&run));
-		}
+		keep_longer(longest, &run);
 	}
-	if (certain)
-		buf_add(out, buf_span(&longest));
+	if (has_choice || !certain)
+		buf_truncate(longest, 0);
 	buf_release(&run);
-	buf_release(&longest);
+	return certain;
+}
+
+void regex_required_text(const struct regex *regex, struct buf *out)
+{
+	const char *at = regex->source;
+
+	scan_group(&at, out);
 }
 
 void regex_forget(struct regex *regex)

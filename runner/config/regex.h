@@ -44,7 +44,8 @@ struct match {
 int regex_compile(struct regex *regex, struct error *err);
 /* False too when the expression is invalid, or needs too many steps for this text. */
 bool regex_match(struct regex *regex, struct span text, struct match *match);
-/* Appends the longest text that every match must contain, as far as that is easy to see. */
+/* Puts in the empty `out` the longest text that every match must contain, as far as that is easy to
+ * see. */
 void regex_required_text(const struct regex *regex, struct buf *out);
 /* Frees the compiled form; the source belongs to its profile. */
 void regex_forget(struct regex *regex);

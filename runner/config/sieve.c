@@ -1,6 +1,7 @@
 /*
  * Each needle is filed under a hash of its rarest four bytes. Unlike an automaton's steps, the
- * look-ups for successive positions do not wait for each other, and the table takes no time to build.
+ * look-ups for successive positions do not wait for each other, and the table takes no time to
+ * build.
  */
 #include "config/sieve.h"
 

@@ -12,7 +12,8 @@ struct sieve;
 NEVER_NULL struct sieve *sieve_new(void);
 /* The needle has at least SHORTEST_NEEDLE bytes. A negative `id` is never collected. */
 void sieve_add(struct sieve *sieve, const char *needle, int id);
-/* An offset inside the first needle, or that of an escape byte, which may split one; or the length. */
+/* An offset inside the first needle, or that of an escape byte, which may split one; or the length.
+ */
 size_t sieve_skip(const struct sieve *sieve, struct span text);
 /* Adds the id of each needle in `text` to `ids`, which stays sorted and holds each once. */
 void sieve_collect(const struct sieve *sieve, struct span text, struct intvec *ids);

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/secrets.h"
+#include "base/strmap.h"
 #include "base/text.h"
 
 #include <inttypes.h>

@@ -48,7 +48,8 @@ static char *compose_message(const struct finding *root)
 		if (!message.data[i])
 			message.data[i] = ' ';
 	if (!message.len)
-		buf_puts(&message, root->cause.type ? root->cause.type : "failed without a message");
+		buf_puts(&message,
+			 root->cause.type ? root->cause.type : "failed without a message");
 	return buf_detach(&message);
 }
 
@@ -82,7 +83,8 @@ static void add_mark(struct cause *cause, const struct failure_mark *mark)
 	VEC_PUSH(&cause->marks, copy);
 }
 
-static void add_marks(struct cause *cause, const struct finding *root, const struct findings *findings)
+static void add_marks(struct cause *cause, const struct finding *root,
+		      const struct findings *findings)
 {
 	int64_t named = 0, explained = 0;
 
@@ -94,11 +96,13 @@ static void add_marks(struct cause *cause, const struct finding *root, const str
 			continue;
 		add_mark(cause, &finding->mark);
 		named += finding->role == ROLE_TEST_FAILED;
-		if (finding->role != ROLE_TEST_FAILED && finding->role != ROLE_EXIT && !finding->cause.vague)
+		if (finding->role != ROLE_TEST_FAILED && finding->role != ROLE_EXIT &&
+		    !finding->cause.vague)
 			explained += MAX(finding->mark.count, 1);
 		/* A bare GPU error beside a located fault is that fault, seen from the host. */
-		cause->vague |= finding->cause.vague && (finding->role == ROLE_FATAL ||
-				(finding->role == ROLE_STICKY && !finding_is_gpu_fault(root)));
+		cause->vague |= finding->cause.vague &&
+				(finding->role == ROLE_FATAL ||
+				 (finding->role == ROLE_STICKY && !finding_is_gpu_fault(root)));
 	}
 	cause->vague |= named > explained || findings->overflowed;
 }
@@ -107,7 +111,8 @@ static void order_race(struct cause *cause)
 {
 	int line = cause->line;
 
-	if (cause->other_line && cause->other_line < line && string_equals(cause->file, cause->other_file)) {
+	if (cause->other_line && cause->other_line < line &&
+	    string_equals(cause->file, cause->other_file)) {
 		cause->line = cause->other_line;
 		cause->other_line = line;
 	}
@@ -129,8 +134,8 @@ struct cause *conclude(struct finding *root, const struct findings *findings)
 	bool needs_source;
 	struct cause *cause;
 
-	
-	/* An imported result has no tree to read, so source lines are compared only where needed. */
+	/* An imported result has no tree to read, so source lines are compared only where needed.
+	 */
 	needs_source = root->cause.kind == KIND_HOST_CRASH || root->cause.kind == KIND_TIMEOUT;
 	if (needs_source)
 		frames_consult_tree(&root->cause, context);

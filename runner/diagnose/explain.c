@@ -27,7 +27,9 @@ static int read_log(struct findings *findings, int fd)
 		len = read(fd, piece, PIECE);
 		problem = len < 0 ? errno : 0;
 		if (len >= 0)
-			log_reader_feed(reader, text_decoder_feed(&decoder, (struct span){piece, (size_t)len}));
+			log_reader_feed(
+				reader,
+				text_decoder_feed(&decoder, (struct span){piece, (size_t)len}));
 	} while (len > 0 || problem == EINTR);
 	log_reader_finish(reader);
 	text_decoder_release(&decoder);
@@ -47,13 +49,14 @@ static struct cause *cause_of(struct findings *findings)
 	return conclude(root, findings);
 }
 
-int log_explain(struct cause **out, struct stacks *stacks, int fd, const char *name, const char *root,
-		struct error *err)
+int log_explain(struct cause **out, struct stacks *stacks, int fd, const char *name,
+		const char *root, struct error *err)
 {
 	struct findings findings = {.context = {stacks, root, root, true}};
 	int problem = read_log(&findings, fd);
 
 	*out = problem ? NULL : cause_of(&findings);
 	findings_release(&findings);
-	return problem ? error_set(err, ERR_USAGE, "cannot read %s: %s", name, strerror(problem)) : 0;
+	return problem ? error_set(err, ERR_USAGE, "cannot read %s: %s", name, strerror(problem))
+		       : 0;
 }

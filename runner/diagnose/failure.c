@@ -68,7 +68,8 @@ static struct finding *fence_root(struct findings *findings, int code)
 	}
 	message = status ? xasprintf("CUDA error: %s", status->text)
 			 : xasprintf("CUDA error with code %d", code);
-	root = add_finding(findings, ROLE_STICKY, status ? status->kind : KIND_GPU_ERROR, span_of(message));
+	root = add_finding(findings, ROLE_STICKY, status ? status->kind : KIND_GPU_ERROR,
+			   span_of(message));
 	add_line(root, "", span_of("found when the GPU was checked after the test"));
 	root->status = status;
 	root->cause.sticky = true;
@@ -86,7 +87,8 @@ static bool is_serious(const struct finding *finding)
 static struct finding *timeout_root(struct findings *findings, double limit)
 {
 	const struct finding *before = root_best(findings, is_serious);
-	struct finding *root = add_finding(findings, ROLE_FATAL, KIND_TIMEOUT, span_of("timed out"));
+	struct finding *root =
+		add_finding(findings, ROLE_FATAL, KIND_TIMEOUT, span_of("timed out"));
 
 	if (limit > 0)
 		buf_printf(&root->message, " after %g s", limit);
@@ -110,8 +112,8 @@ static bool is_crash(const struct finding *finding)
 /* Whether a program may print this as it aborts or exits. */
 static bool is_last_words(const struct finding *finding)
 {
-	return !finding->from_report && !finding->in_passed_test && finding->role >= ROLE_FOLLOW_ON &&
-	       finding->role <= ROLE_SANITIZER;
+	return !finding->from_report && !finding->in_passed_test &&
+	       finding->role >= ROLE_FOLLOW_ON && finding->role <= ROLE_SANITIZER;
 }
 
 static struct finding *crash_root(struct findings *findings, int wait_status)
@@ -121,7 +123,8 @@ static struct finding *crash_root(struct findings *findings, int wait_status)
 	struct finding *words = root_best(findings, is_last_words), *root;
 	struct buf message = {0};
 
-	buf_puts(&message, number ? "killed by " : "the process ended in the middle of the test, with ");
+	buf_puts(&message,
+		 number ? "killed by " : "the process ended in the middle of the test, with ");
 	wait_status_describe(&message, wait_status);
 	if (number == SIGKILL)
 		buf_puts(&message, ", perhaps by the kernel's out-of-memory (OOM) killer");
@@ -133,7 +136,8 @@ static struct finding *crash_root(struct findings *findings, int wait_status)
 	if (root)
 		add_line(root, "", buf_span(&message));
 	else
-		root = add_finding(findings, ROLE_FATAL, number == SIGKILL ? KIND_HOST_OOM : KIND_HOST_CRASH,
+		root = add_finding(findings, ROLE_FATAL,
+				   number == SIGKILL ? KIND_HOST_OOM : KIND_HOST_CRASH,
 				   buf_span(&message));
 	buf_release(&message);
 	return root;
@@ -171,7 +175,8 @@ static struct finding *choose_root(struct findings *findings, const struct failu
 		return timeout_root(findings, failure->timeout);
 	if (failure->gpu_error)
 		return fence_root(findings, failure->gpu_error);
-	if (failure->ending == ENDING_CRASHED && (WIFSIGNALED(failure->wait_status) || !failure->opaque))
+	if (failure->ending == ENDING_CRASHED &&
+	    (WIFSIGNALED(failure->wait_status) || !failure->opaque))
 		return crash_root(findings, failure->wait_status);
 	return failed_root(findings, failure);
 }
@@ -179,16 +184,17 @@ static struct finding *choose_root(struct findings *findings, const struct failu
 struct cause *failure_cause(struct stacks *stacks, const struct failure *failure)
 {
 	struct findings findings = {.context = {stacks, failure->root,
-						failure->cwd ? failure->cwd : failure->root, failure->opaque}};
+						failure->cwd ? failure->cwd : failure->root,
+						failure->opaque}};
 	struct finding *root;
-struct cause *cause;
+	struct cause *cause;
 
 	if (span_trim(failure->report).len)
 		read_report(&findings, failure->report);
 	log_read(&findings, failure->output, false);
 	root = choose_root(&findings, failure);
- root_complete(root, &findings);
- cause = conclude(root, &findings);
+	root_complete(root, &findings);
+	cause = conclude(root, &findings);
 	/* What was dropped may hold other failures, unless the framework has listed them itself. */
 	cause->vague |= failure->truncated && (failure->opaque || !failure->report.len);
 	findings_release(&findings);

@@ -36,6 +36,7 @@ struct finding *finding_new(enum role role, enum cause_kind kind, uint64_t posit
 	finding->cause.kind = kind;
 	finding->position = position;
 	finding->rest_hash = HASH_START;
+	finding->block = "";
 	return finding;
 }
 
@@ -64,7 +65,8 @@ struct span finding_headline(const struct finding *finding)
 
 bool finding_is_check(const struct finding *finding)
 {
-	return finding->cause.kind == KIND_ASSERTION || finding->cause.kind == KIND_NUMERIC_MISMATCH;
+	return finding->cause.kind == KIND_ASSERTION ||
+	       finding->cause.kind == KIND_NUMERIC_MISMATCH;
 }
 
 bool finding_is_gpu_fault(const struct finding *finding)

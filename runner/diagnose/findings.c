@@ -13,7 +13,9 @@ enum {
 int finding_weight(const struct finding *finding)
 {
 	int detail = 2 * (finding->flags & PATTERN_PRECISE && finding->role < ROLE_FATAL) +
-		     (finding->role == ROLE_STICKY ? finding->status != NULL : !(finding->cause.vague && finding->role < ROLE_FOLLOW_ON));
+		     (finding->role == ROLE_STICKY
+			      ? finding->status != NULL
+			      : !(finding->cause.vague && finding->role < ROLE_FOLLOW_ON));
 
 	if (finding->role == ROLE_TEST_FAILED)
 		return 8 * ROLE_EXIT + 4 + (finding->strength > 0);
@@ -23,8 +25,9 @@ int finding_weight(const struct finding *finding)
 /* How often a GPU thread, a rank or a retry repeats an error is chance; a check's count is not. */
 static bool is_counted(const struct finding *finding)
 {
-	return !finding->cause.rank && (finding->role == ROLE_FATAL ||
-					(finding_is_check(finding) && finding->role != ROLE_TEST_FAILED));
+	return !finding->cause.rank &&
+	       (finding->role == ROLE_FATAL ||
+		(finding_is_check(finding) && finding->role != ROLE_TEST_FAILED));
 }
 
 static bool merge_repeat(struct findings *findings, const struct finding *finding)
@@ -87,10 +90,12 @@ static bool is_worth_keeping(struct findings *findings, struct finding *finding)
 	take_kind_from_origin(finding, findings->context.stacks);
 	/* A native check has no stack, but its place is one frame of it. */
 	if (finding->flags & PATTERN_THROWN && finding->cause.file && !finding->cause.frames.len)
-		frames_add(&finding->cause, (struct frame){.file = xstrdup(finding->cause.file), .line = finding->cause.line});
+		frames_add(&finding->cause, (struct frame){.file = xstrdup(finding->cause.file),
+							   .line = finding->cause.line});
 	frames_settle(&finding->cause, &findings->context);
 	if (finding->role == ROLE_STACK)
-		return (finding->cause.kernel || finding->cause.block || finding->flags & PATTERN_CURRENT ||
+		return (finding->cause.kernel || finding->cause.block ||
+			finding->flags & PATTERN_CURRENT ||
 			frames_first_on_host(&finding->cause)) &&
 		       findings->stacks++ < MOST_STACKS;
 	findings->hints += finding->role == ROLE_HINT;

@@ -8,7 +8,8 @@
 
 enum {
 	LARGEST_SOURCE = 4 << 20,
-	MOST_SOURCE_LINES = 5
+	MOST_SOURCE_LINES = 5,
+	SHORTEST_HASH_NAME = 32
 };
 
 static int depth_of(enum frame_language language)
@@ -113,6 +114,9 @@ static void make_relative(char **path, const char *root)
 {
 	const char *below = *path && root ? path_below(*path, root) : NULL;
 
+	/* Windows paths get the usual separator, so that their last part is the file's name. */
+	for (char *c = *path; c && (c = strchr(c, '\\'));)
+		*c = '/';
 	if (below && *below)
 		string_replace(path, xstrdup(below));
 }
@@ -124,8 +128,7 @@ static bool is_framework_path(const struct stacks *stacks, const char *path)
 
 	/* A leading slash lets "/site-packages/" match in a relative path too. */
 	memcpy(padded + 1, path, len);
-	for (char *c = padded; (c = strchr(c, '\\'));)
-		*c = '/';
+
 	return sieve_skip(stacks->path_sieve, (struct span){padded, len + 1}) <= len;
 }
 
@@ -141,13 +144,20 @@ static bool is_framework_function(const struct stacks *stacks, const char *funct
 	return found;
 }
 
+/* Compilers name their generated files after a hash of the contents. */
+static bool is_generated(const char *path)
+{
+	return strspn(path_name(path), "abcdefghijklmnopqrstuvwxyz0123456789") >=
+	       SHORTEST_HASH_NAME;
+}
+
 static bool is_framework(const struct stacks *stacks, const struct frame *frame)
 {
 	const char *path = frame->file ? frame->file : frame->module;
 
 	if (!frame->file && !frame->function)
 		return true;
-	return (path && is_framework_path(stacks, path)) ||
+	return (path && (is_framework_path(stacks, path) || is_generated(path))) ||
 	       (frame->language != FRAME_PYTHON && frame->function &&
 		is_framework_function(stacks, frame->function));
 }
@@ -159,8 +169,10 @@ void frames_settle(struct cause *cause, const struct log_context *context)
 		make_relative(&frame->file, context->root);
 		make_relative(&frame->module, context->root);
 		frame->framework = is_framework(context->stacks, frame);
-		/* nvcc calls its launch stub from a host function with the kernel's name and line. */
-		if (frame > cause->frames.items && string_starts(frame[-1].function, "__device_stub_"))
+		/* nvcc calls its launch stub from a host function with the kernel's name and line.
+		 */
+		if (frame > cause->frames.items &&
+		    string_starts(frame[-1].function, "__device_stub_"))
 			frame->framework = true;
 	}
 	/* The outermost device frame is the kernel; the others are functions that it called. */
@@ -188,7 +200,8 @@ void frames_give_place(struct cause *cause)
 			best = frame;
 	if (!best)
 		return;
-	/* A debugger gives the exact line with the file's name alone, perhaps a toolkit header's. */
+	/* A debugger gives the exact line with the file's name alone, perhaps a toolkit header's.
+	 */
 	if (best->language == FRAME_DEVICE && cause->file && !strchr(cause->file, '/') &&
 	    !cause->other_file) {
 		if (strcmp(path_name(best->file), cause->file) != 0)
@@ -207,7 +220,8 @@ static char *find_in_tree(const char *path, const char *from, const char *root)
 	struct stat status;
 
 	free(joined);
-	if (real && !(path_below(real, root) && stat(real, &status) == 0 && S_ISREG(status.st_mode)))
+	if (real &&
+	    !(path_below(real, root) && stat(real, &status) == 0 && S_ISREG(status.st_mode)))
 		string_replace(&real, NULL);
 	return real;
 }

@@ -52,7 +52,9 @@ static void look_up_status(const struct reading *reading, struct report *report)
 static void weigh(struct reading *reading, const struct pattern *pattern, const struct match *match)
 {
 	struct report *best = pattern->flags & PATTERN_THROWN ? &reading->thrown : &reading->error;
-	struct report report = {.pattern = pattern, .match = *match, .role = pattern->role,
+	struct report report = {.pattern = pattern,
+				.match = *match,
+				.role = pattern->role,
 				.kind = pattern->kind ? pattern->kind : KIND_EXCEPTION};
 
 	if (report.kind == KIND_GPU_ERROR)
@@ -96,7 +98,8 @@ static void try_reporting(struct reading *reading, struct pattern *pattern)
 
 static struct span message_of(const struct reading *reading, const struct match *match)
 {
-	return match->groups[GROUP_MESSAGE].data ? match->groups[GROUP_MESSAGE] : reading->line->text;
+	return match->groups[GROUP_MESSAGE].data ? match->groups[GROUP_MESSAGE]
+						 : reading->line->text;
 }
 
 static void adopt(struct finding *finding, const struct report *report)
@@ -191,7 +194,8 @@ static bool refine(struct reading *reading, struct finding *finding)
 	return true;
 }
 
-static void add_frame(struct finding *finding, const struct pattern *pattern, const struct span *groups)
+static void add_frame(struct finding *finding, const struct pattern *pattern,
+		      const struct span *groups)
 {
 	unsigned flags = pattern->flags | (finding->flags & PATTERN_DEVICE);
 	enum frame_language language = flags & PATTERN_PYTHON   ? FRAME_PYTHON
@@ -220,7 +224,16 @@ static void add_frame(struct finding *finding, const struct pattern *pattern, co
 	free(offset);
 }
 
-/* Gives PATTERN_KEEP if the line belongs in the message, PATTERN_ADVICE if it must stay out. */
+static unsigned keep_detail(struct reading *reading, struct finding *finding,
+			    const struct pattern *pattern, const struct match *match)
+{
+	if (!(pattern->flags & PATTERN_KEEP) || !match->groups[GROUP_MESSAGE].len)
+		return pattern->flags & (PATTERN_KEEP | PATTERN_ADVICE);
+	finding_add_line(finding, reading->context, match->groups[GROUP_MESSAGE], false);
+	return PATTERN_ADVICE;
+}
+
+/* Gives PATTERN_KEEP if the line belongs in the message, PATTERN_ADVICE if it must not be added. */
 static unsigned add_detail(struct reading *reading, struct finding *finding,
 			   const struct pattern *pattern, const struct match *match)
 {
@@ -234,11 +247,12 @@ static unsigned add_detail(struct reading *reading, struct finding *finding,
 	finding->part_count += !!(pattern->flags & PATTERN_PART);
 	finding_take_groups(finding, match);
 	if (!(pattern->flags & PATTERN_HEADLINE))
-		return pattern->flags & (PATTERN_KEEP | PATTERN_ADVICE);
+		return keep_detail(reading, finding, pattern, match);
 	finding->wants_headline = !match->groups[GROUP_MESSAGE].data;
 	if (finding->wants_headline)
 		return 0;
 	finding_add_line(finding, reading->context, match->groups[GROUP_MESSAGE], true);
+	reading->is_head = true;
 	return PATTERN_ADVICE;
 }
 
@@ -246,8 +260,8 @@ enum {
 	LINE_MATCHED = 1 << 20
 };
 
-static unsigned try_adding(struct reading *reading, struct finding *finding, struct pattern *pattern,
-			   bool *has_frame)
+static unsigned try_adding(struct reading *reading, struct finding *finding,
+			   struct pattern *pattern, bool *has_frame)
 {
 	struct match match;
 
@@ -275,9 +289,11 @@ static unsigned add_to_finding(struct reading *reading, struct finding *finding)
 	unsigned result = 0;
 
 	VEC_EACH (position, &reading->state->candidates)
-		result |= try_adding(reading, finding, &stacks->all.patterns.items[*position], &has_frame);
+		result |= try_adding(reading, finding, &stacks->all.patterns.items[*position],
+				     &has_frame);
 	VEC_EACH (position, &stacks->unsieved)
-		result |= try_adding(reading, finding, &stacks->all.patterns.items[*position], &has_frame);
+		result |= try_adding(reading, finding, &stacks->all.patterns.items[*position],
+				     &has_frame);
 	return result;
 }
 
@@ -292,10 +308,12 @@ static bool announces_more(const struct finding *finding)
 static bool continues_message(struct finding *finding, const struct log_line *line)
 {
 	bool blank = !span_trim(line->text).len;
+	bool indented = !blank && span_trim(line->text).data != line->text.data;
 
-	if (finding->extent == EXTENT_INDENTED && announces_more(finding))
+	if (finding->extent == EXTENT_INDENTED && announces_more(finding) &&
+	    (finding->message.len || !indented))
 		finding->extent = EXTENT_PARAGRAPH;
-	if ((finding->extent == EXTENT_INDENTED && (blank || !strchr(" \t", line->text.data[0]))) ||
+	if ((finding->extent == EXTENT_INDENTED && !indented) ||
 	    (finding->extent == EXTENT_PARAGRAPH && blank && !announces_more(finding)) ||
 	    (finding->wants_headline && blank && !finding->delimited) ||
 	    finding->line_count++ > LONGEST_BLOCK)
@@ -310,7 +328,7 @@ static void continue_finding(struct reading *reading, struct finding *finding, b
 
 	finding->wants_headline = false;
 	result = add_to_finding(reading, finding);
-	if (in_message && (reading->is_head || !(result & PATTERN_ADVICE) || finding->message.len))
+	if (in_message && (reading->is_head || !(result & PATTERN_ADVICE)))
 		shown = refine(reading, finding);
 	if (in_message || result)
 		reading->stream->last_active = reading->line->number;
@@ -328,14 +346,16 @@ static bool interrupts(const struct reading *reading, const struct finding *find
 	       (!finding->delimited &&
 		(reading->stack.pattern || reading->error.role >= ROLE_DUMP ||
 		 reading->error.role == ROLE_FATAL ||
-		 (finding_is_check(finding) && finding->in_python && reading->error.role >= ROLE_ERROR &&
+		 (finding_is_check(finding) && finding->in_python &&
+		  reading->error.role >= ROLE_ERROR &&
 		  reading->error.kind != KIND_NUMERIC_MISMATCH)));
 }
 
 static void start_finding(struct reading *reading)
 {
 	bool is_thrown = reading->thrown.pattern && reading->error.role < ROLE_DUMP;
-	struct finding *finding = finding_from(reading, is_thrown ? &reading->thrown : &reading->error);
+	struct finding *finding =
+		finding_from(reading, is_thrown ? &reading->thrown : &reading->error);
 
 	if (finding->role <= ROLE_HINT) {
 		add_to_finding(reading, finding);
@@ -376,15 +396,19 @@ static void read_outside_message(struct reading *reading)
 			start_finding(reading);
 	}
 	if (reading->stack.pattern)
-		stream_open(reading->state, own, reading->line, finding_from(reading, &reading->stack));
+		stream_open(reading->state, own, reading->line,
+			    finding_from(reading, &reading->stack));
 }
 
-void patterns_read_line(struct log_state *state, struct stream *stream,
-			const struct log_line *line, bool is_head)
+void patterns_read_line(struct log_state *state, struct stream *stream, const struct log_line *line,
+			bool is_head)
 {
 	struct stacks *stacks = state->findings->context.stacks;
-	struct reading reading = {.state = state, .context = &state->findings->context,
-				  .stream = stream, .line = line, .is_head = is_head};
+	struct reading reading = {.state = state,
+				  .context = &state->findings->context,
+				  .stream = stream,
+				  .line = line,
+				  .is_head = is_head};
 
 	state->candidates.len = 0;
 	sieve_collect(stacks->pattern_sieve, line->text, &state->candidates);

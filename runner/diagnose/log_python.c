@@ -9,7 +9,8 @@ static const char traceback_start[] = "Traceback (most recent call last):";
 static const char cause_link[] = "The above exception was the direct cause of the following";
 static const char context_link[] = "During handling of the above exception, another exception";
 
-const char *const python_trace_words[] = {traceback_start, "  File \"", "E   ", ">   ", ".py:", NULL};
+const char *const python_trace_words[] = {traceback_start, "  File \"", "E   ",
+					  ">   ",          ".py:",      NULL};
 
 static size_t indent_of(struct span text)
 {
@@ -33,7 +34,8 @@ static struct span leading_name(struct span text)
 
 static bool ends_with(struct span text, const char *suffix)
 {
-	return text.len >= strlen(suffix) && span_equals(span_from(text, text.len - strlen(suffix)), suffix);
+	return text.len >= strlen(suffix) &&
+	       span_equals(span_from(text, text.len - strlen(suffix)), suffix);
 }
 
 /* The type in "Type" or "Type: message"; empty if the line is not of that form. */
@@ -46,7 +48,8 @@ static struct span exception_type(struct span text)
 		lower |= islower((unsigned char)type.data[i]) != 0;
 		marked |= isupper((unsigned char)type.data[i]) || type.data[i] == '.';
 	}
-	if (lower && marked && (!span_trim(rest).len || span_equals(rest, ":") || span_starts(rest, ": ")))
+	if (lower && marked &&
+	    (!span_trim(rest).len || span_equals(rest, ":") || span_starts(rest, ": ")))
 		return type;
 	return span_of("");
 }
@@ -74,7 +77,8 @@ static void push_frame(struct python_trace *trace, struct frame frame)
 		struct frame *middle = &trace->frames.items[MOST_FRAMES / 2];
 
 		shape_release(&frame_shape, middle);
-		memmove(middle, middle + 1, (--trace->frames.len - MOST_FRAMES / 2) * sizeof(frame));
+		memmove(middle, middle + 1,
+			(--trace->frames.len - MOST_FRAMES / 2) * sizeof(frame));
 	}
 	frame.language = FRAME_PYTHON;
 	VEC_PUSH(&trace->frames, frame);
@@ -126,10 +130,13 @@ static bool read_frame(struct python_trace *trace, struct span text)
 	in = span_find(after, " in ");
 	if (in && in[-1] != ',')
 		return false; /* faulthandler's form, whose order is the opposite */
-	push_frame(trace, (struct frame){
-		.file = name_from((struct span){rest.data, (size_t)(quote - rest.data)}),
-		.line = line_number_from(after),
-		.function = in ? name_from(span_from(after, (size_t)(in - after.data) + 4)) : NULL});
+	push_frame(
+		trace,
+		(struct frame){
+			.file = name_from((struct span){rest.data, (size_t)(quote - rest.data)}),
+			.line = line_number_from(after),
+			.function = in ? name_from(span_from(after, (size_t)(in - after.data) + 4))
+				       : NULL});
 	trace->reading = trace->wants_source = true;
 	trace->indent = indent_of(text);
 	return true;
@@ -142,7 +149,8 @@ static bool holds_a_traceback(const struct finding *finding, const struct log_li
 	if (line->is_quoted || span_starts(span_trim(line->text), "Original "))
 		return true;
 	return finding->extent >= EXTENT_PARAGRAPH && !finding_is_check(finding) &&
-	       (finding->role < ROLE_ERROR || ends_with(span_trim(buf_span(&finding->message)), ":"));
+	       (finding->role < ROLE_ERROR ||
+		ends_with(span_trim(buf_span(&finding->message)), ":"));
 }
 
 static void start_traceback(struct log_state *state, struct stream *stream,
@@ -173,7 +181,8 @@ static bool read_inside_traceback(struct log_state *state, struct stream *stream
 		take_source(trace, text);
 		return true;
 	}
-	if (type.len && (trace->announced || ends_with(type, "Error") || ends_with(type, "Exception"))) {
+	if (type.len &&
+	    (trace->announced || ends_with(type, "Error") || ends_with(type, "Exception"))) {
 		line->text = text;
 		start_exception(state, stream, line, type);
 		return true;
@@ -208,8 +217,10 @@ static bool read_traceback_line(struct log_state *state, struct stream *stream,
 
 static void push_entry(struct python_trace *trace, char *file, int line)
 {
-	push_frame(trace, (struct frame){.function = trace->function, .source = trace->source,
-					 .file = file, .line = line});
+	push_frame(trace, (struct frame){.function = trace->function,
+					 .source = trace->source,
+					 .file = file,
+					 .line = line});
 	trace->function = trace->source = NULL;
 }
 

@@ -1,4 +1,5 @@
-/* From bytes to lines: skips what holds no needle, and removes colours and prefixes from the rest. */
+/* From bytes to lines: skips what holds no needle, and removes colours and prefixes from the rest.
+ */
 #include "diagnose/log_reader.h"
 
 #include "base/secrets.h"
@@ -6,9 +7,9 @@
 #include "diagnose/log_stream.h"
 
 enum {
-	WINDOW = 8192,    /* the most of a line that is read at once */
-	LEAD = 512,       /* how much of a long line is read before a needle */
-	PATIENCE = 40,    /* lines after which a silent stream's finding is closed */
+	WINDOW = 8192, /* the most of a line that is read at once */
+	LEAD = 512,    /* how much of a long line is read before a needle */
+	PATIENCE = 40, /* lines after which a silent stream's finding is closed */
 	MOST_STREAMS = 32,
 	ESCAPE = 0x1b
 };
@@ -76,8 +77,8 @@ static struct stream *remove_prefix(struct log_reader *reader, struct log_line *
 	line->text = span_from(line->text, match.whole.len);
 	line->rank = match.groups[GROUP_RANK];
 	line->is_warning = match.groups[GROUP_WARNING].data != NULL;
-	return find_stream(reader,
-			   match.groups[GROUP_STREAM].len ? match.groups[GROUP_STREAM] : line->rank);
+	return find_stream(reader, match.groups[GROUP_STREAM].len ? match.groups[GROUP_STREAM]
+								  : line->rank);
 }
 
 static bool is_busy(const struct log_reader *reader)

@@ -5,8 +5,9 @@
 
 /* Programs catch these as a matter of course, so what the handler raises is the failure. */
 static const char *const routine_exceptions[] = {
-	"KeyError",    "IndexError",          "AttributeError", "StopIteration",
-	"ImportError", "ModuleNotFoundError", "_queue.Empty",   "queue.Empty",    NULL};
+	"KeyError",      "IndexError",  "AttributeError",
+	"StopIteration", "ImportError", "ModuleNotFoundError",
+	"_queue.Empty",  "queue.Empty", NULL};
 
 static bool is_plain(const struct finding *finding)
 {
@@ -135,7 +136,8 @@ void stream_close(struct log_state *state, struct stream *stream)
 }
 
 struct finding *stream_new_finding(const struct log_state *state, const struct stream *stream,
-			    const struct log_line *line, enum role role, enum cause_kind kind)
+				   const struct log_line *line, enum role role,
+				   enum cause_kind kind)
 {
 	struct finding *finding = finding_new(role, kind, line->position);
 

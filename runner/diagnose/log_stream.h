@@ -1,6 +1,7 @@
 /*
- * The inside of the log reader. Ranks and parallel tests interleave their lines, so each writer that
- * a line's prefix names has a stream of its own, which holds the finding that it is in the middle of.
+ * The inside of the log reader. Ranks and parallel tests interleave their lines, so each writer
+ * that a line's prefix names has a stream of its own, which holds the finding that it is in the
+ * middle of.
  */
 #pragma once
 
@@ -52,8 +53,10 @@ struct log_state {
 };
 
 /* log_stream.c */
-NEVER_NULL struct finding *stream_new_finding(const struct log_state *state, const struct stream *stream,
-			    const struct log_line *line, enum role role, enum cause_kind kind);
+NEVER_NULL struct finding *stream_new_finding(const struct log_state *state,
+					      const struct stream *stream,
+					      const struct log_line *line, enum role role,
+					      enum cause_kind kind);
 /* Makes `finding` the current one. What the stream held is closed, unless it is chained to it. */
 void stream_open(struct log_state *state, struct stream *stream, const struct log_line *line,
 		 struct finding *finding);
@@ -77,8 +80,8 @@ void python_trace_reset(struct python_trace *trace);
 
 /* log_patterns.c */
 /* `is_head`: the line is the first of the stream's current finding. */
-void patterns_read_line(struct log_state *state, struct stream *stream,
-			const struct log_line *line, bool is_head);
+void patterns_read_line(struct log_state *state, struct stream *stream, const struct log_line *line,
+			bool is_head);
 
 /* log_tests.c */
 /* Acts on a line that starts or ends an inner test. */

@@ -1,4 +1,5 @@
-/* The tests inside a log: errors belong to the test that printed them, and count only if it fails. */
+/* The tests inside a log: errors belong to the test that printed them, and count only if it fails.
+ */
 #include "diagnose/log_stream.h"
 
 static void start_test(struct stream *stream, const struct log_line *line,
@@ -28,8 +29,9 @@ static void pass_test(struct log_state *state, struct stream *stream, const stru
 static void fail_test(struct log_state *state, struct stream *stream, const struct log_line *line,
 		      const struct pattern *pattern, const struct match *match)
 {
-	struct finding *finding = stream_new_finding(state, stream, line, ROLE_TEST_FAILED,
-						     pattern->kind ? pattern->kind : KIND_EXCEPTION);
+	struct finding *finding =
+		stream_new_finding(state, stream, line, ROLE_TEST_FAILED,
+				   pattern->kind ? pattern->kind : KIND_EXCEPTION);
 
 	if (match->groups[GROUP_TEST].len)
 		string_replace(&finding->test, name_from(match->groups[GROUP_TEST]));
@@ -57,7 +59,8 @@ void tests_read_marker(struct log_state *state, struct stream *stream, const str
 		fail_test(state, stream, line, pattern, match);
 	} else {
 		if (!state->run_failed)
-			findings_forgive(state->findings, stream->name, state->run_position, ROLE_ERROR);
+			findings_forgive(state->findings, stream->name, state->run_position,
+					 ROLE_ERROR);
 		state->run_position = line->position;
 	}
 	stream->in_test = false;

@@ -91,8 +91,9 @@ static bool follows_code_word(const struct normaliser *state)
 static size_t unit_length(struct span text)
 {
 	static const char *const units[] = {
-		"B",  "KB", "kB", "MB", "GB", "TB",  "KiB",  "MiB",    "GiB",     "TiB",          "byte", "bytes",
-		"ns", "us", "ms", "s",  "sec", "secs", "msec", "second", "seconds", "milliseconds", "min"};
+		"B",   "KB",   "kB",   "MB",     "GB",      "TB",           "KiB", "MiB",
+		"GiB", "TiB",  "byte", "bytes",  "ns",      "us",           "ms",  "s",
+		"sec", "secs", "msec", "second", "seconds", "milliseconds", "min"};
 	size_t gap = span_starts(text, " ");
 	struct span word = {text.data + gap, run_length(text, gap, is_word_byte) - gap};
 
@@ -137,9 +138,9 @@ static void take_number(struct normaliser *state)
 static bool starts_with_uuid(struct span text)
 {
 	for (size_t i = 0; i < UUID_LENGTH; i++)
-		if (i >= text.len ||
-		    (i == 8 || i == 13 || i == 18 || i == 23 ? text.data[i] != '-'
-							     : !isxdigit((unsigned char)text.data[i])))
+		if (i >= text.len || (i == 8 || i == 13 || i == 18 || i == 23
+					      ? text.data[i] != '-'
+					      : !isxdigit((unsigned char)text.data[i])))
 			return false;
 	return true;
 }
@@ -219,7 +220,8 @@ static void take_path(struct normaliser *state, const char *root)
 		buf_puts(state->out, "<tmp>");
 	} else {
 		/* Installed files move between machines, so only the name counts. */
-		take(state, (size_t)((const char *)memrchr(path.data, '/', path.len) - path.data) + 1);
+		take(state,
+		     (size_t)((const char *)memrchr(path.data, '/', path.len) - path.data) + 1);
 	}
 }
 

@@ -49,8 +49,8 @@ static bool is_diagnostic(const struct finding *finding)
 /* Whether it only tells of an error that happened elsewhere. */
 static bool is_an_echo(const struct finding *finding)
 {
-	return finding->role < ROLE_ERROR || finding->cause.sticky || finding->flags & PATTERN_MASKED ||
-	       finding->cause.kind == KIND_GPU_ERROR;
+	return finding->role < ROLE_ERROR || finding->cause.sticky ||
+	       finding->flags & PATTERN_MASKED || finding->cause.kind == KIND_GPU_ERROR;
 }
 
 /* Tests print errors on purpose, so the framework's account stands unless it is an echo. */
@@ -64,7 +64,8 @@ static bool output_displaces(const struct finding *output, const struct finding 
 }
 
 /* C code prints an error and returns; the exception that follows at once only says "failed". */
-static struct finding *error_just_before(const struct findings *findings, const struct finding *root)
+static struct finding *error_just_before(const struct findings *findings,
+					 const struct finding *root)
 {
 	if (root->from_report || root->role != ROLE_FATAL || root->cause.kind != KIND_EXCEPTION ||
 	    !strcasestr(buf_string(&root->message), "fail"))
@@ -73,7 +74,8 @@ static struct finding *error_just_before(const struct findings *findings, const 
 		struct finding *finding = *item;
 
 		if (finding->role == ROLE_ERROR && finding->cause.kind != KIND_EXCEPTION &&
-		    finding->position < root->position && root->position - finding->position < JUST_BEFORE)
+		    finding->position < root->position &&
+		    root->position - finding->position < JUST_BEFORE)
 			return finding;
 	}
 	return NULL;
@@ -86,7 +88,8 @@ static struct finding *look_behind(const struct findings *findings, struct findi
 	if (root->cause.kind == KIND_COMPILE_ERROR && !is_diagnostic(root) &&
 	    (root->role != ROLE_FATAL || root->flags & PATTERN_VAGUE || !root->from_report)) {
 		behind = root_best(findings, is_diagnostic);
-		if (behind && behind->test && root->test && !string_equals(behind->test, root->test))
+		if (behind && behind->test && root->test &&
+		    !string_equals(behind->test, root->test))
 			behind = NULL;
 	} else if (is_an_echo(root) && root->role >= ROLE_FOLLOW_ON) {
 		behind = root_best(findings, is_left_by_passed_test);
@@ -101,7 +104,8 @@ struct finding *root_choose(const struct findings *findings, bool failed)
 {
 	struct finding *report = root_best(findings, is_in_report);
 	struct finding *output = root_best(findings, is_in_output);
-	struct finding *root = report && !(output && output_displaces(output, report)) ? report : output;
+	struct finding *root =
+		report && !(output && output_displaces(output, report)) ? report : output;
 
 	if (!root || (!failed && !root_best(findings, is_proof_of_failure)))
 		return NULL;
@@ -130,7 +134,8 @@ static void borrow_from_tool(struct finding *root, const struct finding *tool)
 	struct cause *cause = &root->cause;
 
 	/* An assert names the function that it is in; a dump or the probe names the kernel. */
-	if (tool->cause.kernel && (!cause->kernel || (root->role == ROLE_FAULT && tool->role != ROLE_FAULT)))
+	if (tool->cause.kernel &&
+	    (!cause->kernel || (root->role == ROLE_FAULT && tool->role != ROLE_FAULT)))
 		string_replace(&cause->kernel, xstrdup(tool->cause.kernel));
 	if (!cause->block) {
 		cause->block = xstrdup(tool->cause.block);
@@ -149,7 +154,8 @@ static void complete_gpu_fault(struct finding *root, const struct findings *find
 			continue;
 		if (other->role == ROLE_STACK || other->role == ROLE_DUMP)
 			borrow_from_tool(root, other);
-		if (other->role == ROLE_STICKY && root->role == ROLE_DUMP && !root->status) {
+		if (other->status && other->role == ROLE_STICKY && root->role == ROLE_DUMP &&
+		    !root->status) {
 			root->status = other->status;
 			if (root->cause.kind == KIND_GPU_ERROR)
 				root->cause.kind = other->cause.kind;
@@ -174,7 +180,8 @@ static int worth_as_stack(const struct finding *root, const struct finding *othe
 		if (!stopped && !of_user)
 			return 0;
 		/* The probe's stack is of the launch itself, and other threads did not crash. */
-		if (other->flags & PATTERN_CURRENT && (of_user || root->cause.kind == KIND_HOST_CRASH))
+		if (other->flags & PATTERN_CURRENT &&
+		    (of_user || root->cause.kind == KIND_HOST_CRASH))
 			return language == FRAME_NATIVE || stopped ? 5 : 2;
 		return of_user;
 	}
@@ -183,7 +190,9 @@ static int worth_as_stack(const struct finding *root, const struct finding *othe
 	if (other->from_report)
 		return root->from_report && !finding_is_gpu_fault(root) ? 0 : 4;
 	return !root->from_report && (is_an_echo(other) || finding_is_gpu_fault(root) ||
-				      (root->role == ROLE_ERROR && other->position > root->position))
+				      (root->role == ROLE_ERROR &&
+				       (other->position > root->position ||
+					other->cause.kind == root->cause.kind)))
 		       ? 3
 		       : 0;
 }
@@ -227,7 +236,8 @@ void root_complete(struct finding *root, const struct findings *findings)
 		if (other->role == ROLE_WRAPPER && other->flags & PATTERN_CURRENT)
 			borrow(&root->cause.rank, other->cause.rank);
 		if (other->role == ROLE_FOLLOW_ON && other->cause.kind == KIND_COMPILE_ERROR &&
-		    root->cause.kind == KIND_EXCEPTION && is_related(root, other) && !root->from_report)
+		    root->cause.kind == KIND_EXCEPTION && is_related(root, other) &&
+		    !root->from_report)
 			root->cause.kind = KIND_COMPILE_ERROR;
 		if (other->role == ROLE_STICKY && finding_is_gpu_fault(root))
 			root->cause.sticky = true;

@@ -4,8 +4,8 @@
 #include "diagnose/findings.h"
 
 /*
- * The finding that best explains the failure, or NULL if none shows one. `failed` says that there was
- * one, so that stray error words count too.
+ * The finding that best explains the failure, or NULL if none shows one. `failed` says that there
+ * was one, so that stray error words count too.
  */
 struct finding *root_choose(const struct findings *findings, bool failed);
 /* The best of those findings that `accepts` allows; the earliest of equals. */

@@ -18,7 +18,8 @@ struct signer {
 	struct buf signature, context;
 };
 
-static void put(const struct signer *signer, struct buf *out, struct span text, enum numbers numbers)
+static void put(const struct signer *signer, struct buf *out, struct span text,
+		enum numbers numbers)
 {
 	if (!text.len)
 		return;

@@ -44,7 +44,8 @@ static bool symbolise(struct frame *frame, double seconds)
 
 	strvec_push_each(&command.argv, "addr2line", "--functions", "--demangle");
 	strvec_pushf(&command.argv, "--exe=%s", frame->module);
-	/* A return address is that of the instruction after the call. Sanitizers correct it themselves. */
+	/* A return address is that of the instruction after the call. Sanitizers correct it
+	 * themselves. */
 	strvec_pushf(&command.argv, "0x%" PRIx64, (uint64_t)frame->offset - 1);
 	/* Where debuginfod is set up, a log could otherwise make this machine ask a server. */
 	env_inherit(&command.env);
