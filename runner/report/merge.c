@@ -114,7 +114,7 @@ static void drop_copies(struct merge *merge)
 	VEC_EACH (input, &merge->inputs) {
 		VEC_EACH (run, &input->results.runs) {
 			const char *id = (*run)->facts.id;
-			int earlier = id ? strmap_get(&by_id, id) : -1;
+			int earlier = id && kept.len ? strmap_get(&by_id, id) : -1;
 			struct run **loser = run;
 
 			if (earlier < 0 && id)
