@@ -54,14 +54,10 @@ static const struct flag {
 
 static const struct flag *flag_named(struct span name)
 {
-	char *word = xasprintf(" %.*s ", SPAN_ARGS(name));
-	const struct flag *found = NULL;
-
-	for (size_t i = 0; !found && i < COUNT_OF(flags); i++)
-		if (strstr(flags[i].names, word))
-			found = &flags[i];
-	free(word);
-	return found;
+	for (size_t i = 0; i < COUNT_OF(flags); i++)
+		if (word_is_among(name, flags[i].names))
+			return &flags[i];
+	return NULL;
 }
 
 /* Finds the flag in --name, --name=value or -jVALUE. */

@@ -124,17 +124,6 @@ static void put_totals(struct buf *out, const struct row *rows, size_t count, bo
 		   count, failures, disabled, skipped, seconds);
 }
 
-static void put_xml_child(struct buf *out, const char *element, const char *text)
-{
-	if (!text)
-		return;
-	buf_printf(out, "<%s", element);
-	xml_put_attribute(out, "message", text);
-	buf_putc(out, '>');
-	xml_put(out, text);
-	buf_printf(out, "</%s>", element);
-}
-
 static void put_xml_case(struct buf *out, const struct row *row)
 {
 	const struct strvec *attributes = &row->item->details->attributes;
@@ -151,8 +140,8 @@ static void put_xml_case(struct buf *out, const struct row *row)
 	buf_printf(out, " time=\"%.3f\"", row->seconds);
 	xml_put_attribute(out, "classname", row->suite_name);
 	buf_putc(out, '>');
-	put_xml_child(out, "failure", row->failure);
-	put_xml_child(out, "skipped", row->skip);
+	xml_put_message(out, "failure", row->failure);
+	xml_put_message(out, "skipped", row->skip);
 	for (size_t i = 0; i + 1 < properties->len; i += 2) {
 		buf_puts(out, i == 0 ? "<properties><property" : "<property");
 		xml_put_attribute(out, "name", properties->items[i]);

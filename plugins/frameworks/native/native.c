@@ -73,6 +73,15 @@ int listing_failed(const struct command *command, int wait_status, struct error 
 	return -1;
 }
 
+bool word_is_among(struct span word, const char *words)
+{
+	char *spaced = xasprintf(" %.*s ", SPAN_ARGS(word));
+	bool found = !span_find(word, " ") && strstr(words, spaced);
+
+	free(spaced);
+	return found;
+}
+
 int refuse_flag(struct error *err, const char *flag, const char *reason)
 {
 	return error_set(err, ERR_USAGE, "cannot honour %s: %s", flag, reason);

@@ -28,6 +28,8 @@ int listing_run(const struct command *command, struct buf *output, int *wait_sta
 		struct error *err);
 /* The error for a suite that gave no list. */
 int listing_failed(const struct command *command, int wait_status, struct error *err);
+/* `words` has a space before and after each. */
+bool word_is_among(struct span word, const char *words);
 int refuse_flag(struct error *err, const char *flag, const char *reason);
 
 /* Adds a failed check to the text of a test's END, up to a limit. */

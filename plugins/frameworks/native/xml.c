@@ -142,6 +142,17 @@ void xml_put_attribute(struct buf *out, const char *name, const char *value)
 	buf_putc(out, '"');
 }
 
+void xml_put_message(struct buf *out, const char *element, const char *text)
+{
+	if (!text)
+		return;
+	buf_printf(out, "<%s", element);
+	xml_put_attribute(out, "message", text);
+	buf_putc(out, '>');
+	xml_put(out, text);
+	buf_printf(out, "</%s>", element);
+}
+
 int result_file_write(const char *path, struct span bytes, struct error *err)
 {
 	char *folder = path_parent(path);

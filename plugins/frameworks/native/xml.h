@@ -30,5 +30,7 @@ const char *xml_attribute(const struct strvec *attributes, const char *name);
 void xml_put(struct buf *out, const char *text);
 /* Appends name="value" after a space, unless the value is NULL. */
 void xml_put_attribute(struct buf *out, const char *name, const char *value);
+/* Appends a JUnit element such as <failure>, unless the text is NULL. */
+void xml_put_message(struct buf *out, const char *element, const char *text);
 /* Writes a result file that the user asked for, and its folder. */
 int result_file_write(const char *path, struct span bytes, struct error *err);

@@ -56,7 +56,8 @@ static const bool registered = [] {
 		size_t tags = std::min(label.find("[", label.find('|') + 1), label.size());
 		std::string name = label.substr(0, tags);
 #ifdef CATCH2_V3
-		auto invoker = Catch::Detail::unique_ptr<Catch::ITestInvoker>(new Scenario(actions));
+		auto invoker =
+			Catch::Detail::unique_ptr<Catch::ITestInvoker>(new Scenario(actions));
 #else
 		auto invoker = new Scenario(actions);
 #endif

@@ -38,8 +38,9 @@ static void run_current()
 static const bool registered = [] {
 	for (unsigned i = 0; i < cases.size(); i++)
 		doctest::detail::regTest(
-			doctest::detail::TestCase(run_current, __FILE__, i + 1,
-						  doctest_detail_test_suite_ns::getCurrentTestSuite()) *
+			doctest::detail::TestCase(
+				run_current, __FILE__, i + 1,
+				doctest_detail_test_suite_ns::getCurrentTestSuite()) *
 			cases[i].first.c_str() * doctest::skip(cases[i].second == "skip") *
 			doctest::may_fail(cases[i].second.find("may-fail") == 0));
 	return true;
