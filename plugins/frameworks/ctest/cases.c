@@ -117,6 +117,17 @@ static enum ending by_program_result(void *context, const struct gtest_stream *s
 	return stream->passed ? ENDING_SKIPPED : ENDING_FAILED;
 }
 
+static void note_cut_short(const struct ctest_cases *cases)
+{
+	char *text =
+		xasprintf("%s: its GoogleTest program ended early, so any later cases did not run",
+			  cases->entry->name);
+
+	cases->receiver.sink->emit(cases->receiver.sink,
+				   &(struct event){EVENT_NOTE, .text = span_of(text)});
+	free(text);
+}
+
 static void finish_streams(struct ctest_cases *cases, enum ending entry_ending)
 {
 	gtest_receiver_drain(&cases->receiver);
@@ -127,6 +138,8 @@ static void finish_streams(struct ctest_cases *cases, enum ending entry_ending)
 			record(cases, stream->current.test,
 			       entry_ending == ENDING_TIMED_OUT ? ENDING_TIMED_OUT : ENDING_CRASHED,
 			       span_of("the program ended in this test"));
+		if (stream->began && !stream->ended && entry_ending != ENDING_PASSED)
+			note_cut_short(cases);
 		if (stream->began)
 			gtest_stream_finish(stream, by_program_result);
 	}

@@ -157,7 +157,7 @@ struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, bool firs
 				      struct sink *sink);
 void ctest_cases_message(struct ctest_cases *cases, const struct message *message);
 void ctest_cases_readable(struct ctest_cases *cases);
-/* Emits them unless they contradict the entry's own ending, and frees `cases`. */
+/* Emits them, unless the entry's ending is UNFINISHED or contradicts them. Frees `cases`. */
 void ctest_cases_finish(struct ctest_cases *cases, int test, enum ending entry_ending);
 
 /* process.c */

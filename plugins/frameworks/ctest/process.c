@@ -299,12 +299,16 @@ static void finish_entry(struct ctest_process *process, int wait_status, bool st
 	struct ctest_entry *entry = process->entry;
 	int test = process->batch->tests[0];
 	struct buf reason = {0};
+	bool by_expression;
 
 	if (process->refused || process->watch.entry != entry)
 		ending = ENDING_UNFINISHED;
 	else if (exited)
 		ending = ctest_watch_verdict(&process->watch, WEXITSTATUS(wait_status), &reason);
-	ctest_cases_finish(process->cases, test, ending);
+	/* Failed cases would be taken to account for the entry, and they cannot for an expression.
+	 */
+	by_expression = ending == ENDING_FAILED && !span_starts(buf_span(&reason), "exit status");
+	ctest_cases_finish(process->cases, test, by_expression ? ENDING_UNFINISHED : ending);
 	if (process->batch->first_pass) {
 		entry->failed |= ending == ENDING_FAILED;
 		if (ending == ENDING_PASSED)

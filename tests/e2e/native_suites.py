@@ -1,0 +1,77 @@
+"""The scenario programs of tests/e2e/suites, and how their native runners judge them."""
+
+import os
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import cxx
+import pytest
+from gpu_double import FakeGpus
+
+ONCE = ("--no-reruns",)
+
+
+def gtest(*link):
+    return cxx.program("scenarios", cxx.SUITES / "gtest_scenarios.cc", link=(*cxx.GTEST, *link))
+
+
+def catch2_v2(*link):
+    source = cxx.SUITES / "catch2_scenarios.cc"
+    return cxx.program("scenarios", source, link=("-lCatch2WithMain", *link))
+
+
+def catch2_v3():
+    prefixes = [Path(entry).parent for entry in os.environ["PATH"].split(os.pathsep)]
+    found = [p for p in prefixes if (p / "include/catch2/catch_test_macros.hpp").exists()]
+    if not found:
+        pytest.skip("needs Catch2 3 from conda-forge: install micromamba and run scripts/test")
+    lib = found[0] / "lib"
+    return cxx.program(
+        "scenarios",
+        cxx.SUITES / "catch2_scenarios.cc",
+        flags=("-DCATCH2_V3", f"-I{found[0]}/include"),
+        link=(f"-L{lib}", f"-Wl,-rpath,{lib}", "-lCatch2Main", "-lCatch2"),
+    )
+
+
+def doctest(*link):
+    return cxx.program("scenarios", cxx.SUITES / "doctest_scenarios.cc", link=link)
+
+
+def use_fake_gpu(project):
+    project.env |= FakeGpus(project.path.parent / "gpus").env
+
+
+def junit_statuses(path, qualified=False):
+    def status(case):
+        if case.find("failure") is not None or case.find("error") is not None:
+            return "failed"
+        unrun = case.get("status") in ("notrun", "disabled")
+        return "skipped" if unrun or case.find("skipped") is not None else "passed"
+
+    def name(case):
+        return f"{case.get('classname')}.{case.get('name')}" if qualified else case.get("name")
+
+    return {name(case): status(case) for case in ET.parse(path).iter("testcase")}
+
+
+def case_statuses(result):
+    """Without the entries for failures outside any test."""
+    tests = result.report["tests"]
+    return {test["name"]: test["status"] for test in tests if test.get("scope", "test") == "test"}
+
+
+def entries(result):
+    return [test for test in result.report["tests"] if test.get("scope", "test") != "test"]
+
+
+def log_of(result, name):
+    attempt = result.tests[name]["attempts"][0]
+    with (result.out / "logs" / f"{attempt['log']}.log").open("rb") as log:
+        log.seek(attempt.get("log_offset", 0))
+        return log.read(attempt["log_length"]).decode()
+
+
+def process_count(project):
+    """Of the tests that did the `pid` action with PIDS=pids."""
+    return len(set((project.path / "pids").read_text().split()))

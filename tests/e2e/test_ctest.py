@@ -1,0 +1,335 @@
+"""CTest's rules, checked against CTest itself."""
+
+import json
+import re
+
+import pytest
+from native_suites import (
+    ONCE,
+    case_statuses,
+    entries,
+    gtest,
+    junit_statuses,
+    process_count,
+    use_fake_gpu,
+)
+
+P, F, S = "passed", "failed", "skipped"
+
+
+def entry(name, script, **properties):
+    words = ["/bin/sh", "-c", script] if isinstance(script, str) else script
+    text = f"add_test({name} {' '.join(f'[=[{word}]=]' for word in words)})\n"
+    for key, value in properties.items():
+        text += f"set_tests_properties({name} PROPERTIES {key} [=[{value}]=])\n"
+    return text
+
+
+def discovered(cases, *flags, **properties):
+    """What gtest_discover_tests writes."""
+    properties = {"SKIP_REGULAR_EXPRESSION": r"\[  SKIPPED \]"} | properties
+    return [
+        entry(
+            f"unit.{name}",
+            [gtest(), f"--gtest_filter={name}", "--gtest_also_run_disabled_tests"]
+            + [flag.format(name) for flag in flags],
+            **properties,
+        )
+        for name in (case.split("=")[0] for case in cases.split())
+    ]
+
+
+def define(project, *lines):
+    project.write("CTestTestfile.cmake", "".join(lines))
+
+
+def native_statuses(project, *flags, env=None):
+    output = project.call("ctest", *flags, env=env).stdout
+    found = re.findall(r"Test +#\d+: (\S+) \.* *(?:\*\*\*)?(Passed|Skipped|.*Disabled|)", output)
+    return {name: {"Passed": P, "": F}.get(word, S) for name, word in found}
+
+
+def agree(project, *flags, env=None):
+    expected = native_statuses(project, *flags, env=env)
+    result = project.run(*ONCE, "--", "ctest", *flags, env=env)
+    assert result.statuses == expected, result.output
+    assert result.status == (F in expected.values())
+    return expected
+
+
+def test_every_verdict_rule(project):
+    rules = {
+        P: [
+            ("true", {}),
+            ("false", {"WILL_FAIL": 1}),
+            ("echo ok; exit 3", {"PASS_REGULAR_EXPRESSION": "no;ok"}),
+            ("echo bad", {"FAIL_REGULAR_EXPRESSION": "bad", "WILL_FAIL": 1}),
+            (r"printf 'a\r\nb'", {"PASS_REGULAR_EXPRESSION": "^a.b\n$"}),
+            ("echo 'a{2}d' >&2", {"PASS_REGULAR_EXPRESSION": r"a{2}\d"}),
+            (r"printf '%s' 'x\]'", {"PASS_REGULAR_EXPRESSION": r"x[\][]a]"}),
+            ("true", {"REQUIRED_FILES": "CTestTestfile.cmake"}),
+            ('test "$PWD" = /', {"WORKING_DIRECTORY": "/"}),
+            ("sleep 0.1", {"TIMEOUT": 30}),
+        ],
+        S: [
+            ("false", {"DISABLED": 1}),
+            ("exit 7", {"SKIP_RETURN_CODE": 7, "WILL_FAIL": 1}),
+            ("echo no gpu; false", {"SKIP_REGULAR_EXPRESSION": "no gpu"}),
+        ],
+        F: [
+            ("false", {}),
+            ("true", {"WILL_FAIL": 1}),
+            ("echo ok", {"PASS_REGULAR_EXPRESSION": "ok$"}),
+            ("echo aa", {"PASS_REGULAR_EXPRESSION": "a{2}"}),
+            ("echo ok bad", {"PASS_REGULAR_EXPRESSION": "ok", "FAIL_REGULAR_EXPRESSION": "bad"}),
+            ("echo ok; kill -SEGV $$", {"WILL_FAIL": 1, "PASS_REGULAR_EXPRESSION": "ok"}),
+            ("exec sleep 30", {"TIMEOUT": 0.2, "WILL_FAIL": 1}),
+            ("echo go; exec sleep 30", {"TIMEOUT_AFTER_MATCH": "0.2;go"}),
+            ("true", {"REQUIRED_FILES": "missing"}),
+            ("true", {"WORKING_DIRECTORY": "/no/such/folder"}),
+            ("true", {"ENVIRONMENT_MODIFICATION": "A=twist:1"}),
+            (["no-such-program"], {}),
+        ],
+    }
+    cases = {f"{s}{i}": (s, *rule) for s, some in rules.items() for i, rule in enumerate(some)}
+    define(project, *(entry(name, script, **keys) for name, (_, script, keys) in cases.items()))
+    assert agree(project, "-j4") == {name: case[0] for name, case in cases.items()}
+
+
+def test_an_expression_is_found_early_in_long_output(project):
+    script = "echo bad; head -c 9000000 /dev/zero | tr '\\0' x"
+    define(project, entry("long", script, FAIL_REGULAR_EXPRESSION="^bad"))
+    assert project.run(*ONCE, "--", "ctest").expect(1).statuses == {"long": F}
+
+
+def test_the_environment_is_the_native_one(project):
+    changes = (
+        "A=set:1;A=string_append:2;A=string_prepend:0;B=unset:;C=set:x;C=reset:;"
+        "D=path_list_append:b;D=path_list_prepend:a;E=cmake_list_append:y;F=cmake_list_prepend:z"
+    )
+    script = "env | grep -E '^([A-F]|CTEST_[A-Z_]*|CMAKE_CONFIG_TYPE)=' | sort >> seen"
+    define(
+        project, entry("env", script, ENVIRONMENT="B=b;C=c;E=e", ENVIRONMENT_MODIFICATION=changes)
+    )
+    agree(project, "-C", "Debug")
+    seen = (project.path / "seen").read_text().splitlines()
+    assert seen[: len(seen) // 2] == seen[len(seen) // 2 :]
+    assert {"A=012", "C=c", "D=a:b", "E=e;y", "F=z"} < set(seen)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["-R", "a$"], ["-E", "a$"], ["-L", "gpu"], ["-LE", "gpu"], ["-I", "2,2"], ["-Cany", "-j"]],
+)
+def test_selection(project, flags):
+    define(
+        project,
+        entry("a", "true", LABELS="gpu", FIXTURES_REQUIRED="f"),
+        entry("b", "true"),
+        entry("setup", "true", FIXTURES_SETUP="f"),
+    )
+    assert agree(project, *flags, *["2"] * (flags[-1] == "-j"))
+
+
+@pytest.mark.parametrize("flag", ["--repeat", "-N", "--rerun-failed", "-T", "--no-such-flag"])
+def test_other_flags_are_refused_by_name(project, flag):
+    define(project, entry("a", "true"))
+    assert flag in project.run("--", "ctest", flag).expect(2).stderr
+
+
+def test_no_tests_and_a_cycle_are_usage_errors(project):
+    project.run("--", "ctest").expect(2)
+    define(project, entry("a", "true", DEPENDS="b"), entry("b", "true", DEPENDS="a"))
+    assert "cycle" in project.run("--", "ctest").expect(2).stderr
+
+
+def test_fixtures_and_dependencies(project):
+    define(
+        project,
+        entry("down", "rm up", FIXTURES_CLEANUP="good"),
+        entry("user", "test -e up", FIXTURES_REQUIRED="good"),
+        entry("up", "sleep 0.1; touch up", FIXTURES_SETUP="good"),
+        entry("broken", "touch tried; false", FIXTURES_SETUP="bad"),
+        entry("blocked", "touch ran", FIXTURES_REQUIRED="bad"),
+        entry("tidy", "true", FIXTURES_CLEANUP="bad"),
+        entry("after", "rm tried", DEPENDS="broken"),
+        entry("skips", "exit 9", FIXTURES_SETUP="other", SKIP_RETURN_CODE=9),
+        entry("free", "true", FIXTURES_REQUIRED="other"),
+    )
+    statuses = agree(project, "-j", "4")
+    assert [name for name, status in statuses.items() if status == F] == ["broken", "blocked"]
+    assert not (project.path / "ran").exists()
+
+
+def test_a_program_that_a_fixture_builds(project):
+    define(
+        project,
+        entry("build", "cp /bin/true built", FIXTURES_SETUP="f"),
+        entry("use", [project.path / "built"], FIXTURES_REQUIRED="f"),
+    )
+    assert project.run("--", "ctest").expect(0).statuses == {"build": P, "use": P}
+
+
+def test_a_server_that_a_fixture_starts_lives_until_its_clean_up(project):
+    define(
+        project,
+        entry("up", "sleep 60 >/dev/null 2>&1 & echo $! > pid", FIXTURES_SETUP="f"),
+        entry("user", "sleep 0.1; kill -0 $(cat pid)", FIXTURES_REQUIRED="f"),
+        entry("down", "kill $(cat pid)", FIXTURES_CLEANUP="f"),
+    )
+    assert project.run("--", "ctest").expect(0).statuses == {"up": P, "user": P, "down": P}
+
+
+def test_a_rerun_brings_its_fixtures(project):
+    define(
+        project,
+        entry("base", "echo base >> steps", FIXTURES_SETUP="g"),
+        entry("up", "echo $WORD >> steps; echo FAIL; false", FIXTURES_SETUP="f",
+              FIXTURES_REQUIRED="g", ENVIRONMENT="WORD=up", WILL_FAIL=1),
+        entry("user", "echo user$WORD >> steps; test -e again || ! touch again",
+              FIXTURES_REQUIRED="f", FAIL_REGULAR_EXPRESSION="FAIL"),
+        entry("down", "echo down >> steps", FIXTURES_CLEANUP="f"),
+    )  # fmt: skip
+    attempts = project.run("--", "ctest", "-j2").expect(1).tests["user"]["attempts"]
+    steps = (project.path / "steps").read_text().split()
+    assert [attempt["ending"] for attempt in attempts[:2]] == [F, P]
+    assert steps == ["base", "up", "user", "down"] * len(attempts)
+
+
+@pytest.mark.parametrize("keys", [{"RESOURCE_LOCK": "gpu"}, {"RUN_SERIAL": 1}, {"PROCESSORS": 3}])
+def test_entries_that_must_not_overlap(project, keys):
+    script = "mkdir held && sleep 0.1 && rmdir held"
+    define(project, *(entry(f"t{i}", script, **keys) for i in range(3)))
+    project.run(*ONCE, "--", "ctest", "-j4").expect(0)
+
+
+def test_parallel_level_and_cost(project):
+    wait = "echo {0} >> order; touch {0}; while ! test -e {1}; do sleep 0.02; done"
+    define(project, entry("a", wait.format("a", "b")), entry("b", wait.format("b", "a")))
+    project.run(*ONCE, "--", "ctest", "--timeout", "20", env={"CTEST_PARALLEL_LEVEL": "2"}).expect(
+        0
+    )
+    define(project, entry("cheap", "echo cheap > last"), entry("dear", "echo dear > last", COST=9))
+    project.run("--", "ctest").expect(0)
+    assert (project.path / "last").read_text() == "cheap\n"
+
+
+def test_resource_groups(project):
+    devices = {"gpus": [{"id": "0", "slots": 2}, {"id": "1", "slots": 3}], "nics": [{"id": "n"}]}
+    project.write(
+        "spec.json", json.dumps({"version": {"major": 1, "minor": 0}, "local": [devices]})
+    )
+    variables = "$CTEST_RESOURCE_GROUP_COUNT $CTEST_RESOURCE_GROUP_1 $CTEST_RESOURCE_GROUP_1_GPUS"
+    alone = (
+        'mkdir "$CTEST_RESOURCE_GROUP_0_GPUS" && sleep 0.1 && rmdir "$CTEST_RESOURCE_GROUP_0_GPUS"'
+    )
+    define(
+        project,
+        entry("both", f'test "{variables}" = "2 gpus,nics id:1,slots:3"',
+              RESOURCE_GROUPS="gpus:2;nics:1,gpus:3"),
+        entry("none", 'test "$CTEST_RESOURCE_GROUP_COUNT" = 0'),
+        entry("huge", "true", RESOURCE_GROUPS="gpus:4"),
+        *(entry(f"two{i}", alone, RESOURCE_GROUPS="gpus:2") for i in range(4)),
+    )  # fmt: skip
+    statuses = agree(project, "-j8", "--resource-spec-file", "spec.json")
+    assert [name for name, status in statuses.items() if status == F] == ["huge"]
+    assert agree(project, "-R", "huge") == {"huge": P}
+
+
+def test_a_preset(project):
+    project.write("CMakeLists.txt", "")
+    check = 'test "$WHERE" = "$(dirname "$PWD")"'
+    lines = entry("env", check) + entry("slow", "exec sleep 30") + entry("out", "false")
+    project.write("out/CTestTestfile.cmake", lines)
+    presets = {
+        "version": 3,
+        "configurePresets": [
+            {"name": "c", "binaryDir": "out", "environment": {"WHERE": "${sourceDir}"}}
+        ],
+        "testPresets": [
+            {"name": "base", "hidden": True, "execution": {"timeout": 1, "jobs": 2}},
+            {"name": "t", "inherits": "base", "configurePreset": "c",
+             "filter": {"exclude": {"name": "out"}}},
+        ],
+    }  # fmt: skip
+    project.write("CMakePresets.json", json.dumps(presets))
+    result = project.run(*ONCE, "--", "ctest", "--preset", "t", "--output-junit", "j.xml")
+    assert result.expect(1).statuses == {"env": P, "slow": F}
+    assert (project.path / "out/j.xml").exists()
+    assert "nameless" in project.run("--", "ctest", "--preset", "nameless").expect(2).stderr
+
+
+def test_the_junit_file_is_the_native_one(project):
+    lines = [
+        entry("a", "echo '<hi>'"),
+        entry("b", "false"),
+        entry("c", "true", DISABLED=1),
+        entry("d", "exit 2", SKIP_RETURN_CODE=2),
+        entry("e", ["no-such-program"]),
+    ]
+    project.write("out/CTestTestfile.cmake", "".join(lines))
+    project.call("ctest", "--test-dir", "out", "--output-junit", "native.xml")
+    project.run("--", "ctest", "--test-dir", "out", "--output-junit", "ours.xml").expect(1)
+    assert junit_statuses(project.path / "out/ours.xml") == junit_statuses(
+        project.path / "out/native.xml"
+    )
+
+
+def test_discovered_cases_share_a_process_and_agree(project):
+    env = {"CASES": "A.a=pid A.b=pid+fail A.c=pid+skip B.a=pid B.b=crash", "PIDS": "pids"}
+    define(project, *discovered(env["CASES"], "--gtest_output=xml:xml/{}.xml"))
+    expected = native_statuses(project, env=env)
+    project.call("rm", "-r", "pids", "xml")
+    assert project.run(*ONCE, "--", "ctest", env=env).expect(1).statuses == expected
+    assert process_count(project) == 1
+    assert junit_statuses(project.path / "xml/A.b.xml") == {"b": F}
+    assert len(list((project.path / "xml").iterdir())) == 5
+
+
+def test_discovered_cases_are_fenced_and_rerun_with_their_fixture(project):
+    use_fake_gpu(project)
+    env = {"CASES": "A.a=shell+fault A.b=needs-gpu", "SHELL_ACTION": "test -e up"}
+    define(
+        project,
+        entry("up", "touch up", FIXTURES_SETUP="f"),
+        entry("down", "rm up", FIXTURES_CLEANUP="f"),
+        *discovered(env["CASES"], FIXTURES_REQUIRED="f"),
+    )
+    result = project.run("--", "ctest", env=env).expect(1)
+    assert result.statuses == {"up": P, "down": P, "unit.A.a": F, "unit.A.b": P}
+    assert result.tests["unit.A.a"]["attempts"][1]["ending"] == "gpu-fault"
+    assert not (project.path / "up").exists()
+
+
+@pytest.mark.parametrize("form", ["direct", "argument", "script"])
+def test_a_whole_program_gives_a_result_for_each_case(project, form):
+    use_fake_gpu(project)
+    runner = project.write("runner", '#!/bin/sh\nexec "$@"\n', True)
+    script = project.write("script", f"#!/bin/sh\necho hello\n{gtest()}\n", True)
+    words = {"direct": [gtest()], "argument": [runner, gtest()], "script": [script]}[form]
+    define(project, entry("unit", words, ENVIRONMENT="CASES=A.a=fault A.b=skip A.c=crash A.d=pass"))
+    result = project.run(*ONCE, "--", "ctest").expect(1)
+    assert result.statuses == {"unit/A.a": F, "unit/A.b": S, "unit/A.c": F, "unit/A.d": P}
+
+
+def test_cases_turn_up_behind_any_wrapper(project):
+    env = {"CASES": "A.a=pid A.b=fail A.c=skip", "PROGRAM": str(gtest()), "PIDS": "pids"}
+    define(project, entry("hidden", "$PROGRAM"), entry("inverted", "! PIDS=/dev/null $PROGRAM"))
+    result = project.run("--", "ctest", env=env).expect(1)
+    assert result.statuses == {
+        "hidden": P,
+        "inverted": P,
+        "hidden/A.a": P,
+        "hidden/A.b": F,
+        "hidden/A.c": S,
+    }
+    assert result.tests["hidden/A.b"]["attempts"][1]["ending"] == F
+    assert process_count(project) == 1
+
+
+def test_a_failed_set_up_of_a_batch_is_not_green(project):
+    env = {"CASES": "A.a=pass B.a=pass", "STEPS": "A.SetUp=fail"}
+    define(project, *discovered(env["CASES"]))
+    result = project.run(*ONCE, "--", "ctest", env=env).expect(1)
+    assert case_statuses(result) == {"unit.A.a": S, "unit.B.a": P}
+    assert len(entries(result)) == 1
