@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/safe_text.h"
+#include "report/wording.h"
 
 enum {
 	MESSAGE_LINES = 8,
@@ -107,6 +108,17 @@ static void put_output_end(struct buf *out, const char *folder, const struct att
 	buf_puts(out, lines ? "The output ends:\n" : "");
 	put_lines(out, text, lines - MIN(lines, OUTPUT_LINES), lines, "  | ");
 	buf_release(&output);
+}
+
+void cause_title(struct buf *out, const struct cause *cause)
+{
+	buf_puts(out, kind_title(cause->kind));
+	buf_puts(out, cause->kernel ? " in kernel " : "");
+	safe_line(out, cause->kernel, LINE_BYTES);
+	buf_puts(out, cause->file ? " at " : "");
+	safe_line(out, cause->file, LINE_BYTES);
+	if (cause->file && cause->line > 0)
+		buf_printf(out, ":%d", cause->line);
 }
 
 void cause_excerpt(struct buf *out, const struct judgement *judgement, const char *folder)

@@ -3,6 +3,8 @@
 
 #include "model/judgement.h"
 
+/* One safe line, such as "Illegal memory access in kernel gather at gather.cu:41". */
+void cause_title(struct buf *out, const struct cause *cause);
 /*
  * Appends safe lines: the message, then the few frames that matter. A cause that says too little
  * gets the end of the output instead, unless `folder` is NULL.

@@ -57,23 +57,6 @@ static int compare_ints(const void *a, const void *b)
 	return *(const int *)a - *(const int *)b;
 }
 
-static void list_logs(const char *folder, struct intvec *numbers)
-{
-	char *logs = path_join(folder, "logs");
-	struct strvec names = {0};
-
-	dir_list(logs, &names);
-	VEC_EACH (name, &names) {
-		char *end;
-		long number = strtol(*name, &end, 10);
-
-		if (number > 0 && number < INT32_MAX && strcmp(end, ".log") == 0)
-			VEC_PUSH(numbers, (int)number);
-	}
-	strvec_release(&names);
-	free(logs);
-}
-
 static int load_input(struct merge *merge, struct input *input, struct error *err)
 {
 	if (input->is_folder) {
@@ -86,7 +69,7 @@ static int load_input(struct merge *merge, struct input *input, struct error *er
 			VEC_PUSH(&input->results.runs, run);
 			merge->changed = true;
 		}
-		list_logs(input->path, &input->logs);
+		folder_list_logs(input->path, &input->logs);
 		return 0;
 	}
 	if (!merge->stacks && stacks_load(&merge->stacks, NULL, err))

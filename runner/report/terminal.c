@@ -57,17 +57,6 @@ static void print_blank(const struct terminal *terminal)
 	fputc('\n', terminal->console.stream);
 }
 
-static void put_title(struct buf *out, const struct cause *cause)
-{
-	buf_puts(out, kind_title(cause->kind));
-	buf_puts(out, cause->kernel ? " in kernel " : "");
-	put_name(out, cause->kernel);
-	buf_puts(out, cause->file ? " at " : "");
-	put_name(out, cause->file);
-	if (cause->file && cause->line > 0)
-		buf_printf(out, ":%d", cause->line);
-}
-
 /* Takes the text. */
 static void print_verdict(const struct terminal *terminal, const struct test *test,
 			  struct buf *text)
@@ -104,7 +93,7 @@ static void print_full_entry(struct terminal *terminal, const struct finding *fi
 	struct buf text = {0};
 
 	print_blank(terminal);
-	put_title(&text, finding->lead.test->judgement->cause);
+	cause_title(&text, finding->lead.test->judgement->cause);
 	print_verdict(terminal, finding->lead.test, &text);
 	cause_excerpt(&text, finding->lead.test->judgement,
 		      terminal->account.digest->report->folder);
@@ -122,7 +111,7 @@ static void print_short_entry(const struct terminal *terminal, struct member mem
 
 	account_put_member(&terminal->account, &text, member);
 	buf_puts(&text, ": ");
-	put_title(&text, judgement->cause);
+	cause_title(&text, judgement->cause);
 	if (!verdict_blocks(judgement->verdict)) {
 		buf_putc(&text, '\n');
 		put_sentence(&text, judgement->evidence);
