@@ -15,8 +15,6 @@ const struct framework *framework_choose(const char *name, const struct command 
 		const struct framework *framework = frameworks[i];
 		bool last = i + 1 == COUNT_OF(frameworks);
 
-		if (!framework)
-			continue;
 		if (name ? string_equals(name, framework->name)
 			 : last || framework->recognises(command)) {
 			buf_release(&known);

@@ -137,9 +137,8 @@ static _Noreturn void keep(const struct keeper_job *job, char *program, pid_t ru
 	sigemptyset(&wakers);
 	sigaddset(&wakers, SIGCHLD);
 	sigaddset(&wakers, END_SIGNAL);
-	while (!ended && sigwaitinfo(&wakers, NULL) != END_SIGNAL)
+	while ((!ended || job->lingers) && sigwaitinfo(&wakers, NULL) != END_SIGNAL)
 		reap(reports, child, &ended);
-	kill(-child, SIGKILL);
 	kill_descendants(reports, &wakers);
 	_exit(0);
 }

@@ -21,6 +21,7 @@ struct keeper_job {
 	void *argument;
 	int output; /* becomes standard output and error */
 	bool discard_stderr;
+	bool lingers; /* what the child leaves behind may live until keeper_end */
 };
 
 struct keeper {

@@ -22,11 +22,17 @@ struct listed_test {
 	char *name; /* the framework's own id, as raw bytes */
 	char *file; /* absolute, or relative to the command's folder; may be NULL */
 	int line;
-	int group;        /* only tests of one group may share a process; counts up from 0 */
-	char *skipped;    /* set when it is known not to run: the reason */
-	double timeout;   /* the framework's own limit, if any; below 0 for "never" */
-	double cost;      /* the framework's own estimate; higher starts first */
-	int slots;        /* worker slots that it takes, if more than one; INT_MAX: it runs alone */
+	int group;       /* only tests of one group may share a process; counts up from 0 */
+	char *skipped;   /* set when it is known not to run: the reason */
+	double timeout;  /* the framework's own limit, if any; below 0 for "never" */
+	double cost;     /* the framework's own estimate; higher starts first */
+	int slots;       /* worker slots that it takes, if more than one; INT_MAX: it runs alone */
+	int stop_signal; /* sent at its timeout, if not SIGTERM */
+	double stop_grace;   /* from that signal to SIGKILL; 0: the configured grace */
+	bool leaves_daemons; /* a set-up whose servers must last until the first pass is over */
+	bool reruns_alone; /* it has fixtures or locks, which `admits` guards in the first pass only
+			    */
+	bool is_opaque;    /* a whole program, so there may be many failures inside */
 	bool follows;     /* for a fed framework: goes to the worker of the test listed before it */
 	bool every_shard; /* a fixture's set-up or clean-up, which no filter or shard leaves out */
 };

@@ -25,7 +25,8 @@ static size_t read_channel(struct process *process)
 
 	if (got <= 0)
 		return 0;
-	deframer_feed(&process->deframer, (struct span){chunk, (size_t)got});
+	if (!process->ended)
+		deframer_feed(&process->deframer, (struct span){chunk, (size_t)got});
 	return (size_t)got;
 }
 
@@ -89,7 +90,8 @@ static void mark_ended(struct process *process)
 	for (; waiting > 0 && got; waiting -= (int)got)
 		got = read_channel(process);
 	deframer_end(&process->deframer);
-	loop_unwatch(process->loop, process->channel);
+	if (!process->lingers)
+		loop_unwatch(process->loop, process->channel);
 	leave_server(process);
 	process->ended = true;
 }
@@ -135,6 +137,8 @@ static void on_report(void *context, int fd)
 		process->wait_status = report.wait_status;
 		VEC_EACH (fork, &process->forks)
 			(*fork)->lost_parent = true;
+		if (process->lingers)
+			mark_ended(process);
 	}
 	VEC_PUSH(&process->unclaimed, report);
 	for (size_t i = process->forks.len; i-- > 0;) {
@@ -150,6 +154,7 @@ int process_start(struct process *process, struct keeper_job job, struct error *
 {
 	int rc;
 
+	job.lingers = process->lingers;
 	job.output = open(process->channel_path, O_WRONLY | O_CLOEXEC);
 	if (job.output < 0)
 		return error_errno(err, "cannot open %s", process->channel_path);
@@ -204,7 +209,9 @@ void process_stop(struct process *process, double grace)
 		return;
 	process->stopped = true;
 	process->kill_at = clock_now() + grace;
-	proctree_signal(process->pid, grace > 0 ? SIGTERM : SIGKILL);
+	proctree_signal(process->pid, grace <= 0             ? SIGKILL
+				      : process->stop_signal ? process->stop_signal
+							     : SIGTERM);
 	proctree_signal(process->pid, SIGCONT);
 }
 

@@ -14,6 +14,9 @@ struct process {
 	struct deframer deframer; /* its listener may be replaced at any time */
 	pid_t pid;                /* 0 until it is known */
 
+	bool lingers;    /* set before it starts: its daemons may outlive it, until it is freed */
+	int stop_signal; /* 0: SIGTERM */
+
 	bool ended; /* and all that it wrote has been delivered */
 	int wait_status;
 	bool stopped;     /* by process_stop */

@@ -10,6 +10,7 @@
 #include "session/selection.h"
 #include "session/target.h"
 
+#include <limits.h>
 #include <math.h>
 
 /* Before anything is known of a suite's tests, its first batch is a sample of them. */
@@ -241,6 +242,9 @@ static struct needs needs_of_job(const struct job *job, const struct intvec *tes
 
 	if (tests->len)
 		needs = selection_needs(target, *VEC_LAST(tests));
+	VEC_EACH (test, tests)
+		if (target->listing.tests.items[*test].reruns_alone)
+			needs.slots = INT_MAX;
 	needs.whole_gpu |= job->exclusive;
 	return needs;
 }
@@ -287,7 +291,8 @@ static bool start_job(struct job job)
 		return true;
 	}
 	needs = needs_of_job(&job, &tests);
-	if (slots_of(job.suite, needs) <= free_slots(job.suite))
+	if (slots_of(job.suite, needs) <= free_slots(job.suite) &&
+	    !(needs.slots == INT_MAX && session->current && job.request.purpose != PURPOSE_FIRST))
 		placement = gpus_place(session, needs, job.suite->pace.gpu_memory_mib, &gpus);
 	if (placement == PLACEMENT_MADE) {
 		worker_start(job, needs, tests, gpus);

@@ -118,6 +118,9 @@ void first_pass_run(struct suite_run *suite)
 	while (has_first_attempts_left(suite) && dispatch(session))
 		session_step(session);
 	entries_resolve_suspicions(session);
+	VEC_EACH (process, &session->lingering)
+		process_free(*process);
+	VEC_RELEASE(&session->lingering);
 	session->current = NULL;
 }
 

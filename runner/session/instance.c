@@ -181,6 +181,10 @@ int instance_start(struct instance *instance, const struct launch *launch, struc
 		return -1;
 	VEC_EACH (test, &launch->tests)
 		VEC_PUSH(&instance->tests, *test);
+	VEC_EACH (test, &launch->tests)
+		instance->process->lingers |=
+			launch->first_pass &&
+			instance->target->listing.tests.items[*test].leaves_daemons;
 	instance->tool_dir = path_join(instance->process->dir, "tools");
 	instance->batch = (struct batch){.tests = instance->tests.items,
 					 .count = instance->tests.len,
@@ -232,7 +236,10 @@ void instance_free(struct instance *instance)
 		return;
 	instance->listener.event = NULL;
 	instance_finish(instance, true);
-	process_free(instance->process);
+	if (instance->process && instance->process->lingers && instance->process->ended)
+		VEC_PUSH(&session_of(instance)->lingering, instance->process);
+	else
+		process_free(instance->process);
 	VEC_RELEASE(&instance->tests);
 	VEC_RELEASE(&instance->agents);
 	free(instance->tool_dir);

@@ -101,7 +101,8 @@ void opaque_found(struct worker *worker, const struct event *event)
 	if (ending_is_failure(event->ending)) {
 		whole->failures++;
 		result.cause = failure_cause(worker->session->stacks,
-					     &(struct failure){.ending = ENDING_FAILED,
+					     &(struct failure){.ending = event->ending,
+							       .gpu_error = event->gpu_error,
 							       .report = event->text,
 							       .root = target_root(worker->target),
 							       .cwd = worker->target->command.cwd});

@@ -122,6 +122,9 @@ void session_free(struct session *session)
 	recall_release(session);
 	VEC_EACH (suite, &session->suites)
 		suite_free(*suite);
+	VEC_EACH (process, &session->lingering)
+		process_free(*process);
+	VEC_RELEASE(&session->lingering);
 	VEC_EACH (log, &session->logs) {
 		log_close(*log);
 		free(*log);

@@ -102,7 +102,8 @@ struct session {
 
 	VEC(struct worker *) workers;
 	VEC(struct server *) servers;
-	VEC(struct job) jobs; /* waiting for room */
+	VEC(struct process *) lingering; /* ended, but their daemons serve other tests */
+	VEC(struct job) jobs;            /* waiting for room */
 	VEC(struct held_attempt *) held;
 	VEC(struct suspicion *) suspicions;
 	struct inquiry *inquiry;

@@ -98,16 +98,18 @@ static void decide_ending(struct worker *worker, struct live_test *live, struct 
 static void find_cause(const struct worker *worker, const struct live_test *live, int wait_status,
 		       struct attempt *attempt)
 {
-	struct failure failure = {.ending = attempt->ending,
-				  .wait_status = wait_status,
-				  .gpu_error = live->gpu_error,
-				  .timeout = live->timeout,
-				  .report = buf_span(&live->report),
-				  .output = buf_span(&live->excerpt.text),
-				  .truncated = live->excerpt.truncated,
-				  .opaque = suite_is_opaque(worker->job.suite),
-				  .root = target_root(worker->target),
-				  .cwd = worker->target->command.cwd};
+	struct failure failure = {
+		.ending = attempt->ending,
+		.wait_status = wait_status,
+		.gpu_error = live->gpu_error,
+		.timeout = live->timeout,
+		.report = buf_span(&live->report),
+		.output = buf_span(&live->excerpt.text),
+		.truncated = live->excerpt.truncated,
+		.opaque = suite_is_opaque(worker->job.suite) ||
+			  worker->target->listing.tests.items[live->listed].is_opaque,
+		.root = target_root(worker->target),
+		.cwd = worker->target->command.cwd};
 
 	attempt->cause = failure_cause(worker->session->stacks, &failure);
 	if (live->failed_rank && !attempt->cause->rank)

@@ -140,6 +140,20 @@ static void time_out(struct worker *worker)
 	worker->inspection_began = clock_now();
 }
 
+static void stop_hung_process(struct worker *worker)
+{
+	struct process *process = worker->instance->process;
+	double grace = worker->session->options->config->grace;
+
+	VEC_EACH (live, &worker->live) {
+		const struct listed_test *test = &worker->target->listing.tests.items[live->listed];
+
+		process->stop_signal = test->stop_signal;
+		grace = test->stop_grace > 0 ? test->stop_grace : grace;
+	}
+	process_stop(process, grace);
+}
+
 static void watch_hang_inspection(struct worker *worker)
 {
 	struct process *process = worker->instance->process;
@@ -154,7 +168,7 @@ static void watch_hang_inspection(struct worker *worker)
 		return;
 	}
 	worker->phase = WORKER_RUNNING;
-	process_stop(process, worker->session->options->config->grace);
+	stop_hung_process(worker);
 }
 
 void worker_abandon(struct worker *worker, const char *reason)
