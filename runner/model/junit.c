@@ -160,6 +160,9 @@ static void end_text(struct reader *reader)
 
 	span_split(&rest, '\n', &first_line);
 	wanted = span_dup(first_line);
+	/* XML turns the line ends that a tool left unescaped in an attribute into spaces. */
+	if (strstr(wanted, "  "))
+		*strstr(wanted, "  ") = '\0';
 	if (*wanted && !span_find(text, wanted)) {
 		buf_puts(to, to->len ? "\n" : "");
 		buf_add(to, buf_span(&reader->message));
