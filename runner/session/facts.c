@@ -49,7 +49,7 @@ static void apply_seeds(struct session *session)
 	VEC_EACH (suite, &session->suites)
 		VEC_EACH (seed, &session->run->facts.seeds)
 			if (!is_configured(&(*suite)->config->env, *seed))
-				env_set(&(*suite)->command.env, *seed, strchr(*seed, '=') + 1);
+				env_apply(&(*suite)->command.env, &(struct strvec){seed, 1, 0});
 }
 
 static void describe_run(const struct session *session, struct run_facts *facts)
@@ -119,9 +119,6 @@ static const char *what_differs(const struct session *session, const struct run 
 		if (i >= session->suites.len ||
 		    !same_suite(session->suites.items[i], &run->suites.items[i]))
 			return "command";
-	VEC_EACH (seed, &run->facts.seeds)
-		if (!strchr(*seed, '='))
-			return "format";
 	return NULL;
 }
 
