@@ -66,10 +66,8 @@ def entries(result):
 
 
 def log_of(result, name):
-    attempt = result.tests[name]["attempts"][0]
-    with (result.out / "logs" / f"{attempt['log']}.log").open("rb") as log:
-        log.seek(attempt.get("log_offset", 0))
-        return log.read(attempt["log_length"]).decode()
+    log = result.tests[name]["attempts"][0]["log"]
+    return (result.out / log["file"]).read_bytes()[log["offset"] :][: log["length"]].decode()
 
 
 def process_count(project):

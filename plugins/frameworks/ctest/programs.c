@@ -6,6 +6,7 @@
 #include "frameworks/gtest/gtest.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 enum {
@@ -192,6 +193,33 @@ static struct ctest_program *open_program(struct planner *planner, const struct 
 	return program;
 }
 
+static bool shares_something(const struct ctest_suite *suite, const struct ctest_entry *entry)
+{
+	return ctest_property(entry, "FIXTURES_SETUP") ||
+	       ctest_property(entry, "FIXTURES_REQUIRED") ||
+	       ctest_property(entry, "FIXTURES_CLEANUP") ||
+	       ctest_property(entry, "RESOURCE_LOCK") ||
+	       (suite->has_resources && ctest_property(entry, "RESOURCE_GROUPS"));
+}
+
+static int stop_signal(const struct ctest_entry *entry)
+{
+	static const char *const names[] = {"SIGINT",  "SIGQUIT", "SIGTERM",
+					    "SIGUSR1", "SIGUSR2", NULL};
+	static const int numbers[] = {SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+	const char *name = json_string_value(ctest_property(entry, "TIMEOUT_SIGNAL_NAME"));
+	int index = name ? string_index(names, name) : -1;
+
+	return index < 0 ? 0 : numbers[index];
+}
+
+static double stop_grace(const struct ctest_entry *entry)
+{
+	const json_t *grace = ctest_property(entry, "TIMEOUT_SIGNAL_GRACE_PERIOD");
+
+	return !stop_signal(entry) ? 0 : grace ? json_number_value(grace) : 1;
+}
+
 static void add_test(struct planner *planner, struct ctest_entry *entry, int inner, char *name)
 {
 	struct ctest_suite *suite = planner->suite;
@@ -207,6 +235,11 @@ static void add_test(struct planner *planner, struct ctest_entry *entry, int inn
 				 : (int)json_integer_value(ctest_property(entry, "PROCESSORS")),
 		.every_shard = ctest_property(entry, "FIXTURES_SETUP") ||
 			       ctest_property(entry, "FIXTURES_CLEANUP"),
+		.leaves_daemons = ctest_property(entry, "FIXTURES_SETUP") != NULL,
+		.reruns_alone = shares_something(suite, entry),
+		.is_opaque = !program,
+		.stop_signal = stop_signal(entry),
+		.stop_grace = stop_grace(entry),
 	};
 
 	if (program) {
