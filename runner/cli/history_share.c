@@ -2,8 +2,8 @@
 #include "cli/history_common.h"
 
 #include "base/files.h"
-#include "base/secrets.h"
 #include "base/text.h"
+#include "forges/http.h"
 #include "trunk/baseline.h"
 #include "trunk/share.h"
 
@@ -58,6 +58,27 @@ static void choose_credentials(const struct history_context *context, struct rem
 	}
 }
 
+/* libgit2 refuses a redirect to another host, but would take the token to another port. */
+static int refuse_redirect(const struct remote *remote, struct error *err)
+{
+	char *url = xasprintf("%s/info/refs?service=git-upload-pack", remote->url);
+	struct http_request request = {"GET", url, &(struct strvec){0}, NULL, remote->timeout};
+	struct http *http = http_new();
+	struct http_reply reply = {0};
+	int rc = 0;
+
+	if (http_send(http, &request, &reply, err) == 0 && reply.location &&
+	    !url_same_origin(reply.location, url))
+		rc = error_set(err, ERR_SYSTEM,
+			       "the server redirects to %s; if the token may go there, name it "
+			       "with --remote",
+			       reply.location);
+	http_reply_release(&reply);
+	http_free(http);
+	free(url);
+	return rc;
+}
+
 static int share(struct history_context *context, bool pushing, struct error *err)
 {
 	double timeout = context->options->timeout;
@@ -75,6 +96,8 @@ static int share(struct history_context *context, bool pushing, struct error *er
 	if (trusted)
 		choose_credentials(context, &remote);
 	rc = history_context_open(context, !pushing, err);
+	if (rc == 0 && remote.token && url_is_http(url))
+		rc = refuse_redirect(&remote, err);
 	if (rc == 0 &&
 	    (pushing ? history_push : history_pull)(context->history, &remote, &added, err))
 		rc = error_context(err, "cannot %s %s", pushing ? "push to" : "pull from", shown);

@@ -47,8 +47,8 @@ static void lend_settings(const struct checkout *source, struct strvec *env)
 	if (dir_exists(lfs_objects))
 		add_setting(env, span_of("lfs.storage"), span_of(lfs_objects));
 	CHECKOUT_GIT(source, &settings, "config", "--local", "--includes", "--null", "--get-regexp",
-		     "^((http|url|credential|filter|lfs)\\.|remote\\.origin\\.url$|"
-		     "core\\.(sshcommand|autocrlf|eol)$)");
+		     ("^((http|url|credential|filter|lfs)\\.|remote\\.origin\\.url$|"
+		      "core\\.(sshcommand|autocrlf|eol)$)"));
 	rest = buf_span(&settings);
 	while (span_split(&rest, '\0', &entry))
 		if (span_split(&entry, '\n', &key))

@@ -189,7 +189,8 @@ static void merge_tests(struct merge *merge)
 
 static int our_test(struct merge *merge, int id)
 {
-	int ours = (size_t)id < merge->tests.len ? merge->tests.items[id] : 0;
+	const int *slot = id_slot(merge, &merge->tests, id);
+	int ours = slot ? *slot : 0;
 
 	if (!ours && !merge->to->failed)
 		database_damaged(merge->from, "a run names an unknown test");

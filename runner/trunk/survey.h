@@ -30,6 +30,6 @@ int survey_history(struct history *history, const struct survey_query *query,
 /* Moves to the next test, by name, that has a result in the timeline. */
 bool survey_next_test(struct survey *survey);
 /* Appends the first line of a stored cause's message. */
-void survey_describe_cause(struct survey *survey, int cause, struct buf *out);
+void survey_describe_cause(struct survey *survey, int id, struct buf *out);
 /* A recorded name that `typed` may have meant, or NULL. */
 char *survey_suggest_name(struct history *history, const char *typed);

@@ -19,7 +19,7 @@ enum {
 	TRANSFER_TIMEOUTS = 10
 };
 
-static bool is_http(const char *url)
+bool url_is_http(const char *url)
 {
 	return string_starts(url, "https://") || string_starts(url, "http://");
 }
@@ -29,7 +29,7 @@ static char *url_origin(const char *url)
 	static const CURLUPart parts[] = {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT};
 	CURLU *parsed = curl_url();
 	struct buf origin = {0};
-	bool valid = url && is_http(url) && !strchr(url, '\\') &&
+	bool valid = url && url_is_http(url) && !strchr(url, '\\') &&
 		     curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
 
 	for (size_t i = 0; valid && i < COUNT_OF(parts); i++) {
@@ -55,7 +55,7 @@ bool url_same_origin(const char *a, const char *b)
 
 char *url_without_credentials(const char *url)
 {
-	const char *host = is_http(url) ? strstr(url, "//") + 2 : NULL;
+	const char *host = url_is_http(url) ? strstr(url, "//") + 2 : NULL;
 	const char *at = host ? memrchr(host, '@', strcspn(host, "/")) : NULL;
 
 	return at ? xasprintf("%.*s%s", (int)(host - url), url, at + 1) : xstrdup(url);
@@ -210,7 +210,7 @@ static int exchange_with_git(struct transport *transport, bool pushing, struct e
 	else
 		rc = GIT_RUN(&git, err, "fetch", "--quiet", "--no-tags", "--", remote->url,
 			     ("+" HISTORY_REF "*:" HISTORY_REF "*"));
-	if (rc != 0 && is_http(remote->url))
+	if (rc != 0 && url_is_http(remote->url))
 		error_format_context(err, "it needs credentials (CULPRIT_TOKEN is sent only to an "
 					  "address given with --remote or by the CI system)");
 	git_runner_release(&git);
@@ -254,8 +254,8 @@ int transport_open(struct transport *transport, const struct remote *remote, str
 	char *folder = path_absolute(temporary ? temporary : "/tmp");
 
 	/* libgit2 knows nothing of ssh's configuration, and loses races for a ref in a folder. */
-	*transport =
-		(struct transport){.remote = remote, .through_git_program = !is_http(remote->url)};
+	*transport = (struct transport){.remote = remote,
+					.through_git_program = !url_is_http(remote->url)};
 	string_replace(&folder, path_join(folder, "culprit-history-XXXXXX"));
 	if (!mkdtemp(folder)) {
 		error_format_errno(err, "cannot make the folder %s", folder);

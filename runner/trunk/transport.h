@@ -13,6 +13,7 @@ struct remote {
 	double timeout;    /* seconds without progress */
 };
 
+bool url_is_http(const char *url);
 /* Whether two http or https addresses have the same scheme, host and port. */
 bool url_same_origin(const char *a, const char *b);
 /* For messages. */
