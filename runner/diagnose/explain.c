@@ -44,7 +44,7 @@ static struct cause *cause_of(struct findings *findings)
 	if (!root)
 		return xcalloc(1, sizeof(struct cause));
 	root_complete(root, findings);
-	if (frames_symbolise(&root->cause))
+	if (frames_symbolise(&root->cause, findings->context.stacks))
 		frames_settle(&root->cause, &findings->context);
 	return conclude(root, findings);
 }

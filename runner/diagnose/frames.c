@@ -121,7 +121,7 @@ static void make_relative(char **path, const char *root)
 		string_replace(path, xstrdup(below));
 }
 
-static bool is_framework_path(const struct stacks *stacks, const char *path)
+bool is_framework_path(const struct stacks *stacks, const char *path)
 {
 	char padded[1024] = "/";
 	size_t len = MIN(strlen(path), sizeof(padded) - 2);

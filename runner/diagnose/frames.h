@@ -12,6 +12,7 @@ const struct frame *frames_first_of_user(const struct cause *cause, enum frame_l
 /* The same among host frames of either language. */
 const struct frame *frames_first_on_host(const struct cause *cause);
 
+bool is_framework_path(const struct stacks *stacks, const char *path);
 /* Demangles, makes paths relative to the root, and marks the frames of frameworks. */
 void frames_settle(struct cause *cause, const struct log_context *context);
 /* Without a place of its own, the cause takes that of the frame that matters most. */

@@ -1,11 +1,13 @@
 /* Applies the profiles' patterns to one line. */
 #include "diagnose/log_stream.h"
 
+#include "base/text.h"
 #include "diagnose/frames.h"
 #include "diagnose/normalise.h"
 
 enum {
 	MOST_PARTS = 32,
+	LONG_LINE = 1600,     /* bytes; past that, a message starts shortly before what matched */
 	LONGEST_BLOCK = 50000 /* lines; a compile error may print a whole generated file */
 };
 
@@ -62,6 +64,9 @@ static void weigh(struct reading *reading, const struct pattern *pattern, const 
 	report.strength = 8 * (int)report.role + 4 * !!(pattern->flags & PATTERN_PRECISE) +
 			  2 * (report.kind != KIND_GPU_ERROR && report.kind != KIND_EXCEPTION) +
 			  (match->groups[GROUP_FILE].len > 0);
+	/* A line that gives an exit status is that, whatever error words it holds. */
+	if (report.role == ROLE_EXIT)
+		report.strength = 8 * ROLE_WRAPPER - 1;
 	reading->flags |= pattern->flags & PATTERN_MASKED;
 	if (report.strength >= best->strength)
 		*best = report;
@@ -98,8 +103,12 @@ static void try_reporting(struct reading *reading, struct pattern *pattern)
 
 static struct span message_of(const struct reading *reading, const struct match *match)
 {
-	return match->groups[GROUP_MESSAGE].data ? match->groups[GROUP_MESSAGE]
-						 : reading->line->text;
+	struct span text = reading->line->text;
+	size_t end = (size_t)(match->whole.data - text.data) + match->whole.len;
+
+	if (match->groups[GROUP_MESSAGE].data)
+		return match->groups[GROUP_MESSAGE];
+	return end > LONG_LINE ? utf8_tail(text, text.len - end + LONG_LINE / 4) : text;
 }
 
 static void adopt(struct finding *finding, const struct report *report)
@@ -383,7 +392,7 @@ static void read_outside_message(struct reading *reading)
 	struct stream *own = reading->stream;
 	struct finding *finding;
 
-	if (reading->harmless && role < ROLE_DUMP)
+	if (reading->harmless && role != ROLE_EXIT && role < ROLE_DUMP)
 		role = 0;
 	if (role > ROLE_HINT) {
 		start_finding(reading);

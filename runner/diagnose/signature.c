@@ -109,6 +109,8 @@ static void put_message(struct signer *signer)
 	/* Whoever reports a sticky error words it differently. */
 	if (finding->status && finding->status->sticky && finding->role == ROLE_STICKY)
 		headline = span_of(finding->status->text);
+	else if (finding->parts.len && !(finding->flags & PATTERN_PRECISE))
+		headline = span_of(finding->parts.items[0]); /* the same whichever finished first */
 	else if (finding->cause.kind == KIND_DEVICE_ASSERT && finding->check.len)
 		headline = span_of("");
 	else if (finding->cause.kind != KIND_COMPILE_ERROR &&

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/command.h"
-#include "diagnose/finding.h"
+#include "diagnose/frames.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -11,12 +11,14 @@ enum {
 	SECONDS_ALLOWED = 5
 };
 
-static bool can_symbolise(const struct frame *frame)
+/* A system library here may be another build than the one that the log is from. */
+static bool can_symbolise(const struct frame *frame, const struct stacks *stacks)
 {
 	struct stat status;
 
 	return !frame->file && frame->module && frame->offset > 0 &&
-	       stat(frame->module, &status) == 0 && S_ISREG(status.st_mode);
+	       !is_framework_path(stacks, frame->module) && stat(frame->module, &status) == 0 &&
+	       S_ISREG(status.st_mode);
 }
 
 /* addr2line answers with the function on one line and "file:line" on the next. */
@@ -57,7 +59,7 @@ static bool symbolise(struct frame *frame, double seconds)
 	return changed;
 }
 
-bool frames_symbolise(struct cause *cause)
+bool frames_symbolise(struct cause *cause, const struct stacks *stacks)
 {
 	double deadline = clock_now() + SECONDS_ALLOWED;
 	bool changed = false;
@@ -65,7 +67,7 @@ bool frames_symbolise(struct cause *cause)
 	VEC_EACH (frame, &cause->frames) {
 		double left = deadline - clock_now();
 
-		if (left > 0 && can_symbolise(frame))
+		if (left > 0 && can_symbolise(frame, stacks))
 			changed |= symbolise(frame, left);
 	}
 	return changed;

@@ -1,0 +1,147 @@
+"""`culprit explain` on sample logs, on every stack's formats, and on awkward files."""
+
+import json
+import subprocess
+from pathlib import PurePosixPath
+
+import jsonschema
+import pytest
+from harness import ROOT
+
+LOGS = ROOT / "tests" / "logs"
+TRACEBACK = """Traceback (most recent call last):
+  File "/ci/café tests/t.py", line 3, in <module>
+    load()
+ValueError: naïve input
+"""
+
+
+def explain(project, log, **options):
+    return json.loads(project.culprit("explain", "--json", log, **options).expect(0).stdout)
+
+
+def explain_text(project, text, **options):
+    return explain(project, "-", input=text, **options)
+
+
+def format_cases():
+    for case in (LOGS / "formats.txt").read_text().split("\n### ")[1:]:
+        heading, text = case.split("\n", 1)
+        name, kind, message, fields = [*heading.split(" | "), "", ""][:4]
+        wanted = dict(field.split("=") for field in fields.split())
+        yield pytest.param(text + "\n", kind, message, wanted, id=name)
+
+
+@pytest.mark.parametrize("log", sorted(LOGS.glob("samples/*.log")), ids=lambda log: log.stem)
+def test_sample(project, log):
+    wanted = json.loads(log.with_suffix(".json").read_text())
+    cause = explain(project, log)
+    assert cause["kind"] in wanted["kind"]
+    assert (wanted["root_contains"] or "") in (cause["message"] or "")
+    if wanted["file"]:
+        assert PurePosixPath(cause["file"]).name == wanted["file"]
+    if wanted["line"]:
+        assert cause["line"] == wanted["line"]
+
+
+@pytest.mark.parametrize(("text", "kind", "message", "fields"), list(format_cases()))
+def test_format(project, text, kind, message, fields):
+    cause = explain_text(project, text)
+    assert cause["kind"] == kind, cause
+    assert message in (cause["message"] or "")
+    assert {key: str(cause.get(key)) for key in fields} == fields
+
+
+def test_unknown_fields_are_null(project):
+    assert explain_text(project, "") == dict.fromkeys(["message", "file", "line", "kernel"]) | {
+        "kind": "none"
+    }
+
+
+def test_an_aggregated_error_counts_the_rest(project):
+    assert (
+        explain(project, LOGS / "samples/nvfuser-parallel-segments-nvrtc.log")["other_errors"] == 2
+    )
+
+
+def test_the_text_folds_framework_frames(project):
+    log = LOGS / "samples/faulthandler-segfault-in-jit.log"
+    folded = project.culprit("explain", log).expect(0).stdout
+    assert "... 3 framework frames\n  rotate_pairs at /ci/src/kernels/rope.py:118" in folded
+    assert "make_ttgir" not in folded
+    assert "make_ttgir" in project.culprit("explain", "--all-frames", log).stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_a_log_as_people_save_it(project, encoding):
+    log = project.path / "saved log.txt"
+    log.write_bytes(TRACEBACK.replace("\n", "\r\n").encode(encoding))
+    cause = explain(project, log)
+    assert (cause["message"], cause["file"]) == ("ValueError: naïve input", "/ci/café tests/t.py")
+
+
+@pytest.mark.parametrize("filler", ["x", "progress\r", "a line\n", "\0", "error "])
+def test_an_error_is_found_in_a_flood(project, filler):
+    flood = filler * (600_000 // len(filler))
+    cause = explain_text(project, f"start of log {flood} CUDA error: misaligned address {flood}")
+    assert cause["kind"] == "illegal-access"
+    assert "misaligned address" in cause["message"]
+
+
+def test_secrets_and_ci_commands_stay_out(project):
+    text = "ValueError: refused:\n ::error::hunter2-secret \x1b[31m\x07\n"
+    shown = project.culprit("explain", input=text, env={"API_TOKEN": "hunter2-secret"}).stdout
+    assert "***" in shown
+    assert not any(part in shown for part in ("hunter2", "\x1b", "\x07"))
+    assert not any(line.strip().startswith("::error") for line in shown.splitlines())
+
+
+def test_addresses_are_symbolised_and_names_demangled(project):
+    project.write(
+        "crash.cpp",
+        """
+        #include <csignal>
+        #include <execinfo.h>
+        #include <unistd.h>
+        static void report(int) {
+          void *stack[16];
+          write(2, "Segmentation fault\\n", 19);
+          backtrace_symbols_fd(stack, backtrace(stack, 16), 2);
+          _exit(1);
+        }
+        namespace demo { void step(int) { raise(SIGSEGV); } }
+        int main() { signal(SIGSEGV, report); demo::step(1); }
+        """,
+    )
+    for flags, line in (["-g"], 10), (["-rdynamic"], None):
+        subprocess.run(
+            ["c++", "-w", *flags, "crash.cpp", "-o", "crash"], cwd=project.path, check=True
+        )
+        cause = explain_text(project, project.call("./crash").stderr)
+        lines = {frame.get("function"): frame.get("line") for frame in cause["frames"]}
+        assert (cause["kind"], lines["demo::step(int)"]) == ("host-crash", line)
+
+
+def test_a_profile_of_the_users(project):
+    pattern = {
+        "kind": "device-assert",
+        "match": r"^TRAP (?<kernel>\w+) (?<file>{path}):(?<line>\d+)",
+    }
+    project.configure(stacks=[{"name": "ours", "patterns": [pattern]}])
+    cause = explain_text(project, "TRAP blur k/blur.cu:7\n")
+    assert [cause[key] for key in ("kind", "kernel", "line")] == ["device-assert", "blur", 7]
+    project.configure(stacks=[{"name": "ours", "paterns": []}])
+    assert 'did you mean "patterns"' in project.culprit("explain", input="").expect(2).stderr
+
+
+@pytest.mark.parametrize("log", ["absent.log", "."])
+def test_an_unreadable_log(project, log):
+    assert f"cannot read {log}: " in project.culprit("explain", log).expect(2).stderr
+
+
+def test_the_built_in_profiles_meet_the_schema():
+    schema = json.loads((ROOT / "configs/schemas/stack.schema.json").read_text())
+    profiles = list((ROOT / "configs/stacks").glob("*.json"))
+    assert profiles
+    for profile in profiles:
+        jsonschema.validate(json.loads(profile.read_text()), schema)
