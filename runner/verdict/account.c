@@ -148,6 +148,7 @@ static unsigned accuracy(const struct account *account, const struct attempt *at
 		is_gpu_finding(attempt),
 		cause_is_located(cause),
 		cause->kernel != NULL,
+		cause_is_gpu_fault(cause) && cause->kind == account->dossier->first->cause->kind,
 		!cause->vague,
 		!cause->masked,
 		account_bearing(account, attempt) == BEARING_REVEALS,

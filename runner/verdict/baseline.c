@@ -59,6 +59,14 @@ static void read_live(struct reading *reading)
 	EACH_ATTEMPT (attempt, dossier->test) {
 		if (attempt->side == SIDE_TRUNK && attempt->ending == ENDING_ABSENT)
 			baseline->absent = true;
+		if (attempt->side == SIDE_TRUNK && attempt->purpose == PURPOSE_REPLAY &&
+		    attempt_stands(attempt)) {
+			baseline->replayed = true;
+			/* It shows which form the failure takes in the suite, though not how often.
+			 */
+			if (dossier->setting == SETTING_ALONE && ending_is_failure(attempt->ending))
+				VEC_PUSH(&reading->trunk, attempt->cause);
+		}
 		if (!dossier_holds(dossier, attempt, SIDE_TRUNK, dossier->setting))
 			continue;
 		baseline->skipped |= attempt->ending == ENDING_SKIPPED;

@@ -11,6 +11,7 @@ struct baseline {
 	struct tally all;  /* and its ancestors, where the failure here is intermittent */
 	int passes;        /* on the merge base */
 	bool absent, skipped;
+	bool replayed;     /* the worker's order has been run on trunk */
 	bool flaky_before; /* ancestors of the merge base failed this way now and then */
 
 	const struct cause *unmatched; /* a failure here that trunk does not show */

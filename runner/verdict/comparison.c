@@ -186,6 +186,22 @@ static void take_second_look(struct study *study)
 	}
 }
 
+/* After other tests an error may take another form than alone, as when a compile pool is up. */
+static void want_first_form_on_trunk(struct study *study)
+{
+	const struct dossier *dossier = &study->dossier;
+	const struct baseline *baseline = &study->baseline;
+
+	if (baseline->unmatched == dossier->first->cause && baseline->live.failures &&
+	    !baseline->replayed && dossier->setting == SETTING_ALONE &&
+	    dossier_has_predecessors(dossier) && study->means.trunk)
+		VEC_PUSH(&study->steps, (struct step){.urgency = URGENCY_LOCATE,
+						      .test = dossier->test->id,
+						      .side = SIDE_TRUNK,
+						      .purpose = PURPOSE_REPLAY,
+						      .count = 1});
+}
+
 static void compare_rates(struct study *study)
 {
 	const struct baseline *baseline = &study->baseline;
@@ -194,6 +210,7 @@ static void compare_rates(struct study *study)
 	want_here(study, enough, URGENCY_FIRST_LOOK);
 	if (study->dossier.setting != SETTING_ALONE)
 		want_live(study, 1, URGENCY_FIRST_LOOK);
+	want_first_form_on_trunk(study);
 	if (first_look_decides(study))
 		return;
 	if (!baseline->all.failures || baseline->live.runs)

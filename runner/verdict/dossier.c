@@ -116,6 +116,12 @@ static const struct test *opener_of(const struct dossier *dossier)
 	return order->len ? run->tests.items[order->items[0]] : dossier->test;
 }
 
+/* The reruns of an entry outside any test already come after its predecessors. */
+bool dossier_has_predecessors(const struct dossier *dossier)
+{
+	return dossier->test->scope == SCOPE_TEST && opener_of(dossier) != dossier->test;
+}
+
 double dossier_replay_cost(const struct dossier *dossier)
 {
 	const struct attempt *opening = opener_of(dossier)->attempts;
@@ -152,9 +158,7 @@ static bool could_explain(const struct dossier *dossier, enum setting setting)
 {
 	if (dossier->opaque || tally_is_steady(dossier->trials[SETTING_ALONE].tally))
 		return false;
-	/* The reruns of an entry outside any test already come after its predecessors. */
-	return setting == SETTING_COLD ||
-	       (dossier->test->scope == SCOPE_TEST && opener_of(dossier) != dossier->test);
+	return setting == SETTING_COLD || dossier_has_predecessors(dossier);
 }
 
 /* A flaky test fails in any setting now and then, so one failure there proves nothing. */

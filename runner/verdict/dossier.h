@@ -54,6 +54,7 @@ struct tally dossier_here(const struct dossier *dossier);
 
 /* Whether more attempts of a trial are pointless or not allowed. */
 bool dossier_exhausted(const struct dossier *dossier, const struct trial *trial, enum side side);
+bool dossier_has_predecessors(const struct dossier *dossier);
 /* Roughly the seconds that the test's worker had been running before it. */
 double dossier_replay_cost(const struct dossier *dossier);
 

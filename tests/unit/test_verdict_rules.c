@@ -260,6 +260,27 @@ static void a_polluted_test_is_not_flaky(void **state)
 	}
 }
 
+/* t1 always fails, in another form after t0; on trunk that form needs variant 1. */
+static struct act two_forms(struct stage *stage, const struct request *request)
+{
+	bool other = comes_after(request, 0) && (request->side == SIDE_CHANGE || stage->variant);
+
+	return request->test ? fails(KIND_EXCEPTION, other ? "in the pool" : "alone") : passes();
+}
+
+static void the_form_of_the_first_failure_is_sought_in_trunks_order(void **state)
+{
+	for (int variant = 0; variant < 2; variant++) {
+		struct stage stage;
+
+		stage_init(&stage, 2, two_forms);
+		stage.variant = variant;
+		stage_play(&stage);
+		assert_verdict(&stage, 1, variant ? "broken-on-trunk" : "new");
+		stage_release(&stage);
+	}
+}
+
 static void no_budget_makes_a_polluted_test_pass(void **state)
 {
 	for (int budget = 0; budget < 30; budget++) {
@@ -402,6 +423,7 @@ int main(void)
 		cmocka_unit_test(only_the_same_failure_is_excused),
 		cmocka_unit_test(trunk_may_lack_or_skip_the_test_or_be_unusable),
 		cmocka_unit_test(a_polluted_test_is_not_flaky),
+		cmocka_unit_test(the_form_of_the_first_failure_is_sought_in_trunks_order),
 		cmocka_unit_test(no_budget_makes_a_polluted_test_pass),
 		cmocka_unit_test(an_unfenced_fault_goes_to_the_test_that_left_it),
 		cmocka_unit_test(a_failure_that_needs_a_cold_cache_or_start_blocks),
