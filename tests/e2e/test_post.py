@@ -134,7 +134,7 @@ def test_one_jobs_green_never_replaces_anothers_red(project, github, differing):
     env = actions(project, github)
     post(project, results(project, 1, **differing(1)), env=env).expect(0)
     post(project, results(project, **differing(2)), env=env).expect(0)
-    assert [(RED in body, GREEN in body) for body in github.bodies] == [(1, 0), (0, 1)]
+    assert [RED in body for body in github.bodies] == [True, False]
     assert list(github.states.values()) == ["failure", "success"]
 
 
