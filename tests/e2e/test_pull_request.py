@@ -118,9 +118,8 @@ def test_a_whole_pull_request(project, repo, tmp_path):
     def run_job(commit, number=None):
         job = pipeline.job(commit, number)
         inputs = {"run": f"python {' '.join(PYTEST[1:])}", "options": "--suite unit"}
-        return run_action(
-            job, {"RUNNER_TEMP": job.env["HOME"], **job.env}, history="true", **inputs
-        )
+        inputs |= {"history": "true", "token": repo.gitea.token}
+        return run_action(job, job.env | {"RUNNER_TEMP": job.env["HOME"]}, **inputs)
 
     assert run_job(trunk).returncode == 1
     assert repo.comments(number) == []
