@@ -145,11 +145,10 @@ static char *make_body(const struct posting *posting, const struct marker *marke
 
 	snprintf(short_commit, sizeof(short_commit), "%.10s", posting->tested);
 	marker_write(marker, &body);
-	buf_puts(&footer, "<sub>");
 	markdown_code(&footer, posting->name.data);
 	buf_puts(&footer, " at ");
 	markdown_code(&footer, short_commit);
-	buf_printf(&footer, "%s</sub>\n",
+	buf_printf(&footer, "%s\n",
 		   posting->tested == posting->pr_head ? ""
 						       : ", which is not this pull request's head");
 	report_markdown(&posting->report, COMMENT_MOST_BYTES - body.len - footer.len - 3, &text);

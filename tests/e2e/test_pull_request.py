@@ -128,7 +128,8 @@ def test_a_whole_pull_request(project, repo, tmp_path):
     assert done.returncode == 1, done.stdout + done.stderr
     assert repo.statuses(bad) == {"culprit / gpu: unit": "failure"}
     (red,) = repo.comments(number)
-    assert "Cannot merge: 1 new failure, 1 broken on trunk" in red["body"]
+    assert "Cannot merge: 1 new failure" in red["body"]
+    assert "1 broken on trunk" in red["body"]
 
     command = re.search(r"^(`{3,})sh\n(.*?)^\1$", red["body"], re.MULTILINE | re.DOTALL)[2]
     again = pipeline.clone(bad).call("sh", "-c", command)
