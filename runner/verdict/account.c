@@ -234,11 +234,24 @@ void cause_take_host_frames(struct cause *cause, const struct cause *from)
 	shape_release(&cause_shape, &dropped);
 }
 
+/* A dump that no debugger has read names the kernel, but not what went wrong in it. */
+static void sharpen_kind(struct cause *cause, const struct cause *from)
+{
+	if (cause->kind != KIND_GPU_ERROR || !cause_is_gpu_fault(from) ||
+	    from->kind == KIND_GPU_ERROR)
+		return;
+	cause->kind = from->kind;
+	string_replace(&cause->message, xstrdup(from->message));
+	string_replace(&cause->type, xstrdup(from->type));
+}
+
 struct cause *account_cause(const struct account *account)
 {
 	struct cause *cause = cause_copy(account->source->cause);
 	const struct cause *host = account->host->cause;
 
+	sharpen_kind(cause, host);
+	sharpen_kind(cause, account->dossier->first->cause);
 	if (account->host == account->source)
 		return cause;
 	cause_take_host_frames(cause, host);

@@ -81,11 +81,35 @@ static void put_trunk(struct buf *out, const struct study *study)
 		buf_putc(out, ')');
 }
 
+static bool has_nan(const struct cause *cause)
+{
+	VEC_EACH (mark, &cause->marks)
+		if (mark->not_finite)
+			return true;
+	return false;
+}
+
+/* How a failure with the same root as trunk's is worse, or NULL. */
+static const char *how_worse(const struct cause *here, const struct cause *trunk)
+{
+	if (!cause_same_root(here, trunk))
+		return NULL;
+	if (has_nan(here) && !has_nan(trunk))
+		return "the result is NaN or infinite";
+	if (here->marks.len > trunk->marks.len)
+		return "more checks fail";
+	return here->marks.items->magnitude > trunk->marks.items->magnitude ? "the error is larger"
+									    : NULL;
+}
+
 static void put_other_cause(struct buf *out, const struct study *study)
 {
 	const struct baseline *baseline = &study->baseline;
+	const char *worse = how_worse(baseline->unmatched, baseline->other);
 
-	if (baseline->other && !baseline->all.failures)
+	if (worse)
+		buf_printf(out, "; %s fails the same check, but here %s", trunk_name(study), worse);
+	else if (baseline->other && !baseline->all.failures)
 		buf_printf(out, "; %s fails differently: `%.*s`", trunk_name(study),
 			   SPAN_ARGS(quote(baseline->other)));
 	else if (baseline->unmatched)
@@ -225,14 +249,6 @@ static void add_source_clue(const struct study *study, struct strvec *clues)
 	    !string_equals(first->message, source->cause->message))
 		buf_printf(&clue, "; the first run showed only: `%.*s`", SPAN_ARGS(quote(first)));
 	strvec_push_owned(clues, buf_detach(&clue));
-}
-
-static bool has_nan(const struct cause *cause)
-{
-	VEC_EACH (mark, &cause->marks)
-		if (mark->not_finite)
-			return true;
-	return false;
 }
 
 static void add_fill_clues(const struct study *study, struct strvec *clues)

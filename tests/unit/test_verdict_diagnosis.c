@@ -97,6 +97,31 @@ static void the_probe_adds_the_launch_in_a_run_of_its_own(void **state)
 	stage_release(&stage);
 }
 
+static struct act unread_dump(struct stage *stage, const struct request *request)
+{
+	struct act act;
+
+	if (!has(request, SWITCH_CORE_DUMP))
+		return bare_fault();
+	act = fails(KIND_GPU_ERROR, "GPU core dump");
+	act.cause->sticky = true;
+	act.cause->kernel = xstrdup("far_store");
+	return act;
+}
+
+static void an_unread_dump_gives_only_the_kernel(void **state)
+{
+	struct stage stage;
+	const struct cause *cause;
+
+	play_without_trunk(&stage, 1, unread_dump, 0);
+	cause = stage_judgement(&stage, 0)->cause;
+	assert_string_equal(cause->kernel, "far_store");
+	assert_int_equal(cause->kind, KIND_ILLEGAL_ACCESS);
+	assert_string_equal(cause->message, "an illegal access");
+	stage_release(&stage);
+}
+
 static void faults_that_look_alike_are_compared_by_their_kernels(void **state)
 {
 	for (int variant = 0; variant < 2; variant++) {
@@ -376,6 +401,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_fault_gets_the_dumps_line_and_the_blocking_runs_stack),
 		cmocka_unit_test(the_probe_adds_the_launch_in_a_run_of_its_own),
+		cmocka_unit_test(an_unread_dump_gives_only_the_kernel),
 		cmocka_unit_test(faults_that_look_alike_are_compared_by_their_kernels),
 		cmocka_unit_test(independent_attempts_overlap),
 		cmocka_unit_test(a_sanitizer_explains_a_wrong_result_and_ends_the_ladder),
