@@ -120,7 +120,8 @@ int dir_create(const char *path, struct error *err)
 		if (path[end] != '/' && path[end] != '\0')
 			continue;
 		partial[end] = '\0';
-		if (!dir_exists(partial) && mkdir(partial, 0777) != 0 && !dir_exists(partial))
+		if (!dir_exists(partial) && mkdir(partial, 0777) != 0 &&
+		    (errno != EEXIST || !dir_exists(partial)))
 			rc = error_errno(err, "cannot create the folder %s", partial);
 		partial[end] = path[end];
 	}

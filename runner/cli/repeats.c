@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "report/console.h"
 #include "report/excerpt.h"
-#include "report/wording.h"
 
 int repeated_test_name(const char *option, const struct operands *operands, const char **name,
 		       struct error *err)
@@ -76,7 +75,7 @@ static void print_cause(const struct repeated *repeated, const struct distinct_c
 	struct console console = console_on(stdout);
 	struct buf text = {0};
 
-	buf_puts(&text, kind_title(judgement.cause->kind));
+	cause_title(&text, judgement.cause);
 	if (repeated->tally.runs > 1)
 		buf_printf(&text, " (%zu time%s)", distinct->count, plural(distinct->count));
 	buf_putc(&text, '\n');

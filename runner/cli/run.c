@@ -141,12 +141,12 @@ static int deliver(const struct run_options *options, const struct ci *ci, struc
 
 	judge_own_results(results, &outcome);
 	status = outcome.exit_status;
-	if (!quietly)
-		report_terminal(&report, stdout);
 	if (report_write_files(&report, &err)) {
 		cli_warn("%s", err.message);
 		status = status ? status : ERR_SYSTEM;
 	}
+	if (!quietly)
+		report_terminal(&report, stdout);
 	publish_to_ci_log(&report, ci);
 	if (options->post && publish_to_forge(&report, &options->destination, ci, &err))
 		cli_warn("%s", err.message);

@@ -90,7 +90,7 @@ def test_a_full_disk_is_never_green(project):
 
 
 def test_reports_that_cannot_be_written_are_never_green(project):
-    result = project.run("--", "mkdir", "culprit-out/report.json").expect(3)
+    result = project.run("--", "mkdir", "-p", "culprit-out/report.json/inside").expect(3)
     assert "report.json" in result.stderr
 
 
@@ -272,7 +272,7 @@ def test_when_every_test_crashes_the_run_ends_with_one_cause(project):
     program = scripted.suite(project, **scripted.passing(20000, "crash"))
     result = project.run("--", program).expect(1)
     assert 25 <= len(result.verdicts) < 100
-    assert len(result.report["causes"]) == 1
+    assert result.summary.count("\n#### ") == 1
     assert "the rest were not run" in result.output
 
 

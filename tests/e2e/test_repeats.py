@@ -37,7 +37,10 @@ def test_stress_exit_statuses(project):
     stopped = project.culprit("stress", "--fail-fast", "S.rare", "--", program)
     assert "Failed 1 of 4 runs" in stopped.expect(1).stdout
     project.culprit("stress", "S.absent", "--", program).expect(3)
-    assert "no test named S.typo" in project.culprit("stress", "S.typo", "--", program).expect(2).stderr
+    assert (
+        "no test named S.typo"
+        in project.culprit("stress", "S.typo", "--", program).expect(2).stderr
+    )
 
 
 @pytest.mark.parametrize(("flags", "distinct"), [([], 1), (["--fresh-seeds"], 4)])
@@ -56,7 +59,7 @@ def test_bystander(): pass
 @pytest.mark.parametrize("text", ["it's $(touch hacked) `x` \\"é\\""])
 def test_victim(text):
     with open(os.environ["SEEN"], "w") as seen:
-        seen.write(os.environ["PYTHONHASHSEED"] + os.environ.get("NVFUSER_DISABLE", ""))
+        seen.write(os.environ["PYTHONHASHSEED"] + os.environ.get("NCCL_ALGO", ""))
     assert not state
 """
 
@@ -67,7 +70,7 @@ def polluted(project, tmp_path):
     project.env["SEEN"] = str(tmp_path / "seen")
     project.write("sub/test_order.py", POLLUTED)
     project.commit()
-    result = project.run("--", *PYTEST, cwd="sub", env={"NVFUSER_DISABLE": "fma"}).expect(1)
+    result = project.run("--", *PYTEST, cwd="sub", env={"NCCL_ALGO": "Ring"}).expect(1)
     (victim,) = (test for test in result.report["tests"] if test["status"] == "failed")
     project.git("clone", "-q", ".", tmp_path / "fresh")
     fresh = Project(tmp_path / "fresh", tmp_path / "home")

@@ -73,7 +73,10 @@ def test_configured_suites_get_their_environment_folder_and_timeout(project):
         ],
     )
     tests = project.run().expect(1).report["tests"]
-    assert [(test["suite"], test["status"]) for test in tests] == [("one", "passed"), ("two", "failed")]
+    assert [(test["suite"], test["status"]) for test in tests] == [
+        ("one", "passed"),
+        ("two", "failed"),
+    ]
     assert tests[1]["cause"]["kind"] == "timeout"
     project.run("--suite", "one").expect(0)
     assert "it has one, two" in project.run("--suite", "three").expect(2).stderr

@@ -1,0 +1,196 @@
+#!/usr/bin/env python3
+"""Times culprit beside the runners that it replaces, in one run, and prints the ratios.
+
+The GPU rows need nvcc, GoogleTest, CTest and a Python with PyTorch, Triton, CuPy, scikit-learn and
+pytest-xdist. `overhead` and `million` need only a C++ compiler and GoogleTest.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+CASES = Path(__file__).resolve().parents[1] / "gpu/cases"
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+SKLEARN = ["--pyargs", "sklearn.metrics.tests.test_common", "-k", "array_api and (cuda or cupy)"]
+CLEAN = {"PLANT": "0"}
+EMPTY_TESTS = """
+#include <gtest/gtest.h>
+struct Empty : testing::Test { void TestBody() override {} };
+int main(int argc, char **argv) {
+  testing::InitGoogleTest(&argc, argv);
+  for (int i = 0; i < atoi(getenv("COUNT")); i++)
+    testing::RegisterTest(("Suite" + std::to_string(i / 1000)).c_str(),
+                          ("Case" + std::to_string(i)).c_str(), nullptr, nullptr, __FILE__, 1,
+                          []() -> Empty * { return new Empty; });
+  return RUN_ALL_TESTS();
+}
+"""
+DISCOVERY = """
+cmake_minimum_required(VERSION 3.18)
+project(faults NONE)
+enable_testing()
+foreach(name ${NAMES})
+  add_test(NAME ${name} COMMAND ${CMAKE_SOURCE_DIR}/faults_test --gtest_filter=${name}
+           --gtest_also_run_disabled_tests)
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\\\\[  SKIPPED \\\\]")
+endforeach()
+"""
+
+
+class Bench:
+    def __init__(self, options, folder):
+        self.options = options
+        self.folder = folder
+        self.culprit = [options.culprit.resolve(), "run", "-j", options.jobs, "--"]
+        self.peak_mb = 0
+
+    def once(self, words, env=None, status=0, cold=False):
+        env = os.environ | {"PYTHONPYCACHEPREFIX": self.options.bytecode} | (env or {})
+        if cold:
+            env["TRITON_CACHE_DIR"] = tempfile.mkdtemp(dir=self.folder)
+        with open(self.folder / "output.txt", "w") as output:
+            began = time.monotonic()
+            process = subprocess.Popen(
+                words, cwd=self.folder, env=env, stdout=output, stderr=output
+            )
+            self.watch_memory(process)
+            seconds = time.monotonic() - began
+        if process.returncode != status:
+            sys.exit(f"{words} ended with {process.returncode}:\n{self.output()[-3000:]}")
+        return seconds
+
+    def watch_memory(self, process):
+        """The process's own high-water mark: rusage would count the test program's too."""
+        while True:
+            try:
+                process.wait(0.02)
+                return
+            except subprocess.TimeoutExpired:
+                for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+                    if line.startswith("VmHWM:"):
+                        self.peak_mb = int(line.split()[1]) / 1024
+
+    def median(self, words, **how):
+        return statistics.median(self.once(words, **how) for _ in range(self.options.repeat))
+
+    def output(self):
+        return (self.folder / "output.txt").read_text(errors="replace")
+
+    def report(self):
+        return json.loads((self.folder / "culprit-out/report.json").read_text())
+
+    def ours(self, words, **how):
+        seconds = self.median([*self.culprit, *words], **how)
+        return seconds, f"culprit {seconds:.2f} s ({self.report()['runs'][0]['workers']} workers)"
+
+    def best_xdist(self, words, **how):
+        times = {
+            n: self.once([*PYTEST, "-n", n, *words], **how) for n in self.options.xdist.split()
+        }
+        return min(times.values()), ", ".join(f"-n{n} {t:.1f} s" for n, t in times.items())
+
+    def ctest(self):
+        flags = ["-arch=native", "-lineinfo", "-g", "-lgtest", "-lgtest_main"]
+        self.once(["nvcc", "faults_test.cu", *flags, "-o", "faults_test"])
+        self.once([self.culprit[0], "list", "--", "./faults_test"])
+        names = ";".join(self.output().split())
+        (self.folder / "CMakeLists.txt").write_text(DISCOVERY)
+        self.once(["cmake", "-B", "tests", f"-DNAMES={names}"])
+        ctest = ["ctest", "--test-dir", "tests"]
+        print(f"bare binary {self.median(['./faults_test'], env=CLEAN):.2f} s")
+        runs = [self.ours(words, env=CLEAN) for words in (["./faults_test"], ctest)]
+        theirs = self.once([*ctest, "-j16"], env=CLEAN) if self.options.xdist else float("nan")
+        for label, (seconds, text) in zip(("binary", "ctest"), runs):
+            print(
+                f"{label}: {text}; ctest -j16 {theirs:.1f} s; {theirs / seconds:.0f}x faster (60)"
+            )
+
+    def against_xdist(self, words, target, **how):
+        seconds, text = self.ours([*PYTEST, *words], **how)
+        print(f"{text}, {self.report()['headline']}")
+        if self.options.xdist:
+            best, times = self.best_xdist(words, **how)
+            print(f"xdist {times}: {self.output().splitlines()[-1]}")
+            print(f"{best / seconds:.2f}x faster than the best ({target})")
+
+    def compile_heavy(self):
+        self.once([*PYTEST, "test_compile_heavy.py", "-k", "1-64"])
+        self.against_xdist(["test_compile_heavy.py"], 1.15, cold=True)
+
+    def sklearn(self):
+        env = {"SCIPY_ARRAY_API": "1"}
+        self.once([*self.culprit, *PYTEST, *SKLEARN], env=env)
+        self.against_xdist(SKLEARN, 1.3, env=env)
+
+    def against_pytest(self, label, words, target):
+        theirs = self.median(words, env=CLEAN)
+        seconds, text = self.ours(words, env=CLEAN)
+        print(
+            f"{label}: {text}; pytest {theirs:.2f} s; {seconds / theirs:.2f}x the time ({target})"
+        )
+        return theirs
+
+    def cascade(self):
+        words = [*PYTEST, "test_cascade.py"]
+        self.once(words, env=CLEAN)
+        clean = self.against_pytest("clean", words, 1)
+        (self.folder / "early_cuda.py").write_text("import torch\ntorch.zeros(1, device='cuda')\n")
+        self.against_pytest("CUDA at import", [*words, "-p", "early_cuda"], 1.1)
+        seconds, text = self.ours(words, status=1)
+        print(f"with faults: {text}; {seconds / clean:.2f}x the clean pytest run (5)")
+        self.once([self.culprit[0], "run", "--no-reruns", "--", *words], status=1)
+        firsts = [test["attempts"][0] for test in self.report()["tests"]]
+        ends = [attempt["started"] + attempt["duration"] for attempt in firsts]
+        gaps = [ends[at + 1] - ends[at] for at, a in enumerate(firsts) if a["ending"] != "passed"]
+        print(f"from a fault to the end of the next test: {max(gaps):.2f} s (0.6)")
+
+    def empty_tests(self):
+        if not (self.folder / "empty").exists():
+            (self.folder / "empty.cc").write_text(EMPTY_TESTS)
+            self.once(["c++", "-O1", "empty.cc", "-lgtest", "-pthread", "-o", "empty"])
+        return ["./empty"]
+
+    def overhead(self):
+        env = {"COUNT": "20000"}
+        bare = self.median(self.empty_tests(), env=env)
+        seconds, text = self.ours(self.empty_tests(), env=env)
+        print(f"{text}; bare {bare:.2f} s; {(seconds - bare) / 0.02:.0f} us a test (100)")
+
+    def million(self):
+        words = [*self.culprit, *self.empty_tests()]
+        small, large = (self.once(words, env={"COUNT": str(n)}) for n in (100_000, 1_000_000))
+        print(f"100,000 in {small:.1f} s, 1,000,000 in {large:.1f} s: {large / small:.1f}x (10)")
+        print(f"the runner's peak: {self.peak_mb:.0f} MB (500)")
+
+
+ROWS = ["ctest", "compile_heavy", "sklearn", "cascade", "overhead", "million"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("culprit", type=Path, help="a release build")
+    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)} (default: all)")
+    parser.add_argument("--repeat", type=int, default=3, help="runs that a median is taken of")
+    parser.add_argument("--jobs", default="auto", help="culprit's -j")
+    parser.add_argument("--xdist", default="4 8 16", help="worker counts; '' skips slow baselines")
+    parser.add_argument("--bytecode", default=f"{tempfile.gettempdir()}/culprit-bench-bytecode")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"there is no row called {unknown.pop()}")
+    sys.stdout.reconfigure(line_buffering=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options, Path(shutil.copytree(CASES, Path(scratch, "cases"))))
+        for row in options.rows or ROWS:
+            print(f"== {row} (targets in brackets)")
+            getattr(bench, row)()
+
+
+if __name__ == "__main__":
+    main()
