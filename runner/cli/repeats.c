@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "report/console.h"
 #include "report/excerpt.h"
+#include "report/report.h"
 
 int repeated_test_name(const char *option, const struct operands *operands, const char **name,
 		       struct error *err)

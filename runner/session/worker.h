@@ -91,8 +91,8 @@ static inline bool worker_is_bulk(const struct worker *worker)
 }
 
 struct instance_listener worker_listener(struct worker *worker);
-/* Makes the attempt of a live test, and forgets it. `wait_status` is 0 while the process lives. */
-void worker_conclude_test(struct worker *worker, size_t live_at, int wait_status);
+/* Makes the attempt of a live test, and forgets it.  */
+void worker_conclude_test(struct worker *worker, size_t live_at);
 void worker_forget_test(struct worker *worker, size_t live_at);
 /* An attempt with what the worker knows filled in. */
 struct attempt worker_attempt(const struct worker *worker, int test);

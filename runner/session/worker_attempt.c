@@ -95,21 +95,25 @@ static void decide_ending(struct worker *worker, struct live_test *live, struct 
 		attempt->note = note_text(buf_span(&live->report));
 }
 
-static void find_cause(const struct worker *worker, const struct live_test *live, int wait_status,
+static void find_cause(const struct worker *worker, const struct live_test *live,
 		       struct attempt *attempt)
 {
-	struct failure failure = {
-		.ending = attempt->ending,
-		.wait_status = wait_status,
-		.gpu_error = live->gpu_error,
-		.timeout = live->timeout,
-		.report = buf_span(&live->report),
-		.output = buf_span(&live->excerpt.text),
-		.truncated = live->excerpt.truncated,
-		.opaque = suite_is_opaque(worker->job.suite) ||
-			  worker->target->listing.tests.items[live->listed].is_opaque,
-		.root = target_root(worker->target),
-		.cwd = worker->target->command.cwd};
+	const struct process *process = worker->instance->process;
+	bool opaque = suite_is_opaque(worker->job.suite) ||
+		      worker->target->listing.tests.items[live->listed].is_opaque;
+	/* A test that merely failed has the same cause whether or not its process ended with it. */
+	bool ended_it =
+		process->ended && !process->stopped && (opaque || live->ending == ENDING_CRASHED);
+	struct failure failure = {.ending = attempt->ending,
+				  .wait_status = ended_it ? process->wait_status : 0,
+				  .gpu_error = live->gpu_error,
+				  .timeout = live->timeout,
+				  .report = buf_span(&live->report),
+				  .output = buf_span(&live->excerpt.text),
+				  .truncated = live->excerpt.truncated,
+				  .opaque = opaque,
+				  .root = target_root(worker->target),
+				  .cwd = worker->target->command.cwd};
 
 	attempt->cause = failure_cause(worker->session->stacks, &failure);
 	if (live->failed_rank && !attempt->cause->rank)
@@ -153,7 +157,7 @@ static void note_pace(struct worker *worker, const struct live_test *live)
 	pace_note_test(pace, live->duration, worker->ended == 0);
 }
 
-void worker_conclude_test(struct worker *worker, size_t live_at, int wait_status)
+void worker_conclude_test(struct worker *worker, size_t live_at)
 {
 	struct live_test *live = &worker->live.items[live_at];
 	bool bulk = worker_is_bulk(worker);
@@ -172,7 +176,7 @@ void worker_conclude_test(struct worker *worker, size_t live_at, int wait_status
 	attempt_set_log(&attempt, &live->excerpt);
 	decide_ending(worker, live, &attempt);
 	if (ending_is_failure(attempt.ending))
-		find_cause(worker, live, wait_status, &attempt);
+		find_cause(worker, live, &attempt);
 	opaque_settle(worker, &attempt);
 	/* With no fence to end the process, every later test would fail for this one's fault. */
 	if (attempt.cause && attempt.cause->sticky && !worker->fenced) {

@@ -202,7 +202,7 @@ static bool has_result(const struct worker *worker, const struct live_test *live
 }
 
 /* Tests that have a result get it; gives whether one of them is why the process ended. */
-static bool conclude_finished_tests(struct worker *worker, int wait_status)
+static bool conclude_finished_tests(struct worker *worker)
 {
 	bool explained = worker->explained;
 
@@ -222,13 +222,12 @@ static bool conclude_finished_tests(struct worker *worker, int wait_status)
 			live->duration = clock_now() - live->started;
 		}
 		explained |= ends_process;
-		worker_conclude_test(worker, at,
-				     worker->instance->process->stopped ? 0 : wait_status);
+		worker_conclude_test(worker, at);
 	}
 	return explained;
 }
 
-static void blame_last_test(struct worker *worker, int wait_status)
+static void blame_last_test(struct worker *worker)
 {
 	struct live_test *live = VEC_LAST(&worker->live);
 
@@ -238,7 +237,7 @@ static void blame_last_test(struct worker *worker, int wait_status)
 		capture_add(
 			&worker->capture,
 			span_of("\nculprit: its parent process was killed, and took it along\n"));
-	worker_conclude_test(worker, worker->live.len - 1, wait_status);
+	worker_conclude_test(worker, worker->live.len - 1);
 }
 
 static void settle_unclear_tests(struct worker *worker)
@@ -277,7 +276,7 @@ static void account_for_death(struct worker *worker, int wait_status)
 		entry_suspect(worker, wait_status);
 		run_live_tests_alone(worker, "the ranks were in different tests when one died");
 	} else {
-		blame_last_test(worker, wait_status);
+		blame_last_test(worker);
 		run_live_tests_alone(worker, "its process ended before its result was clear");
 	}
 }
@@ -308,7 +307,7 @@ static void account(struct worker *worker)
 	instance_finish(worker->instance, process->stopped || process->lost_parent ||
 						  sanitizer_set_status(worker, status));
 	settle_unclear_tests(worker);
-	explained = conclude_finished_tests(worker, status) || worker->cancelled;
+	explained = conclude_finished_tests(worker) || worker->cancelled;
 	if (!explained && worker->live.len) {
 		account_for_death(worker, status);
 		explained = true;

@@ -162,7 +162,7 @@ static void on_end(struct worker *worker, const struct event *event)
 	if (live->gpu_error)
 		worker->spoiled = true;
 	else if (complete && live->listed != worker->subject)
-		worker_conclude_test(worker, (size_t)(live - worker->live.items), 0);
+		worker_conclude_test(worker, (size_t)(live - worker->live.items));
 }
 
 /* The plugin may still learn the result, from the suite's or from a file. */
