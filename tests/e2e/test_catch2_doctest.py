@@ -72,13 +72,13 @@ def test_a_static_program(project, program):
 
 @every
 def test_odd_names_can_be_selected(project, name):
-    names = ["a, b", 'say "x"', "~not", "#hash", "back\\slash", "exclude:it", "é<&>", "v[0]|", "s*"]
+    names = ["a, b", 'say "x"', "~not", "#hash", "back\\slash", "exclude:it", "é<&>", "v[0]|", "z*"]
     cases = "\n".join(["first=crash", *(f"{each}=fail" for each in names)])
     result = run(project, PROGRAMS[name](), cases, options=()).expect(1)
     assert list(result.statuses) == ["first", *names]
     assert all(result.tests[each]["attempts"][0]["ending"] == F for each in names)
     for each in names:
-        plain = project.culprit("repro", "--print", each).expect(0).stdout
+        plain = project.culprit("repro", "--print", each, env={"CASES": cases}).expect(0).stdout
         env = {"CASES": cases.replace("crash", "pass")}
         assert "1 failed" in project.call("sh", "-c", plain, env=env).stdout, plain
 

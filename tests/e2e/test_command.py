@@ -16,7 +16,7 @@ static int call(const char *name, int argument)
 {
     return ((int (*)(int))dlsym(dlopen("libcuda.so.1", RTLD_NOW), name))(argument);
 }
-static void tear_down(void) { call("cuDevicePrimaryCtxReset_v2", 0); }
+static void tear_down(void) { for (int i = 0; i < 8; i++) call("cuDevicePrimaryCtxRelease_v2", 0); }
 int main(int argc, char **argv)
 {
     call("fake_launch", 700);

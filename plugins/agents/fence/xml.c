@@ -6,12 +6,15 @@
 #include <sys/stat.h>
 
 enum {
-	PIECE_LIMIT = 1 << 16
+	PENDING_LIMIT = 1 << 16
 };
 
 static struct stat report;
 static int stream = -1;
 static bool expected, crashing;
+/* Catch2 3 writes each word by itself, so bytes wait here for the end of a tag. */
+static char pending[PENDING_LIMIT];
+static size_t pending_len;
 
 void xml_init(const char *path)
 {
@@ -46,6 +49,24 @@ static void relay_piece(const char *bytes, size_t len)
 		fence_relay(bytes, len);
 }
 
+static void relay_by_tags(const char *bytes, size_t len)
+{
+	bool ends_tag = memchr(bytes, '>', len) != NULL;
+
+	do {
+		size_t room = PENDING_LIMIT - pending_len, piece = len < room ? len : room;
+
+		memcpy(pending + pending_len, bytes, piece);
+		pending_len += piece;
+		bytes += piece;
+		len -= piece;
+		if (ends_tag || pending_len == PENDING_LIMIT) {
+			relay_piece(pending, pending_len);
+			pending_len = 0;
+		}
+	} while (len > 0);
+}
+
 bool xml_writes(int fd, const char *bytes, size_t len)
 {
 	if (!expected || fd < 0)
@@ -58,8 +79,6 @@ bool xml_writes(int fd, const char *bytes, size_t len)
 		return false;
 	if (!fence_in_charge())
 		return true;
-	for (; len > PIECE_LIMIT; bytes += PIECE_LIMIT, len -= PIECE_LIMIT)
-		fence_relay(bytes, PIECE_LIMIT);
-	relay_piece(bytes, len);
+	relay_by_tags(bytes, len);
 	return true;
 }

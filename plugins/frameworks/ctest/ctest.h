@@ -7,12 +7,16 @@
 #include "base/strmap.h"
 
 /* options.c and preset.c */
+enum {
+	CTEST_JOBS_UNSET = -1
+};
+
 struct ctest_options {
 	struct strvec selecting; /* ctest, and the flags that say what to list */
 	struct strvec env;       /* changes that every test gets */
 	char *preset, *build_dir, *junit, *resource_file;
-	int jobs; /* as in struct listing */
-	bool jobs_given, stop_on_failure;
+	int jobs; /* 0: as many as help */
+	bool stop_on_failure;
 	double timeout;
 };
 

@@ -79,10 +79,8 @@ static const struct flag *split_word(const char *word, struct span *name, const 
 static int read_jobs(struct ctest_options *options, const char *value, struct error *err)
 {
 	options->jobs = 0;
-	options->jobs_given = true;
 	if (value && *value && (!string_to_int(value, &options->jobs) || options->jobs < 0))
 		return error_set(err, ERR_USAGE, "ctest's number of jobs is '%s'", value);
-	options->jobs = options->jobs == 0 ? -1 : options->jobs == 1 ? 0 : options->jobs;
 	return 0;
 }
 
@@ -163,6 +161,8 @@ static void read_build_dir(struct ctest_options *options)
 	if (!options->resource_file)
 		options->resource_file = generated_value(folder, "CTestTestfile.cmake",
 							 "\nset(CTEST_RESOURCE_SPEC_FILE \"", "\"");
+	if (options->resource_file && !*options->resource_file)
+		string_replace(&options->resource_file, NULL);
 	if (options->resource_file)
 		string_replace(&options->resource_file, path_join(folder, options->resource_file));
 	if (options->junit)
@@ -175,6 +175,7 @@ int ctest_options_read(struct ctest_options *options, const struct suite_setup *
 	const struct command *command = setup->command;
 	const char *level;
 
+	options->jobs = CTEST_JOBS_UNSET;
 	strvec_push(&options->selecting, command->argv.items[0]);
 	strvec_push(&options->env, "CTEST_INTERACTIVE_DEBUG_MODE=1");
 	for (size_t at = 1; at < command->argv.len; at++)
@@ -184,7 +185,7 @@ int ctest_options_read(struct ctest_options *options, const struct suite_setup *
 		return -1;
 	level = env_get(&options->env, "CTEST_PARALLEL_LEVEL");
 	level = level ? level : env_get(&command->env, "CTEST_PARALLEL_LEVEL");
-	if (!options->jobs_given && level && read_jobs(options, level, err) != 0)
+	if (options->jobs == CTEST_JOBS_UNSET && level && read_jobs(options, level, err) != 0)
 		return -1;
 	if (!options->build_dir)
 		options->build_dir = xstrdup(command->cwd);

@@ -1,4 +1,4 @@
-/* A test preset. CTest applies its filters and works out its folder and variables for us. */
+/* A test preset. CTest applies its filters and names its folder, but shows nothing else of it. */
 #include "frameworks/ctest/ctest.h"
 
 #include "base/encoding.h"
@@ -11,48 +11,77 @@ enum {
 };
 
 struct presets {
-	json_t *by_name;
+	json_t *tests, *configurations; /* by name */
 	struct strvec files;
-	struct strvec env;
-	const char *source_dir, *name;
+	const struct command *command;
+	const char *name;
+	json_t *test;      /* the chosen one, with all that it inherits */
+	json_t *configure; /* likewise */
+	json_t *variables; /* of both, unexpanded */
 };
 
-static char *macro_value(const struct presets *presets, const char *file_dir, struct span macro)
-{
-	char *variable, *value;
+static char *expand(const struct presets *presets, const char *file_dir, const char *text,
+		    int depth);
 
-	if (span_take(&macro, "$env{") || span_take(&macro, "$penv{")) {
-		variable = span_dup(macro);
-		value = span_dup(span_of(env_get(&presets->env, variable)));
-		free(variable);
-		return value;
-	}
+static char *variable_value(const struct presets *presets, const char *file_dir, struct span name,
+			    bool inherited_only, int depth)
+{
+	char *key = span_dup(name);
+	const char *own = inherited_only ? NULL : json_text_at(presets->variables, key);
+	char *value = own ? expand(presets, file_dir, own, depth + 1)
+			  : span_dup(span_of(env_get(&presets->command->env, key)));
+
+	free(key);
+	return value;
+}
+
+static char *macro_value(const struct presets *presets, const char *file_dir, struct span macro,
+			 int depth)
+{
+	const char *source_dir = presets->command->cwd;
+	const struct {
+		const char *name, *value;
+	} plain[] = {
+		{"${sourceDir", source_dir},
+		{"${sourceDirName", path_name(source_dir)},
+		{"${presetName", presets->name},
+		{"${generator", json_text_at(presets->configure, "generator")},
+		{"${fileDir", file_dir},
+		{"${hostSystemName", "Linux"},
+		{"${pathListSep", ":"},
+		{"${dollar", "$"},
+	};
+
+	if (span_take(&macro, "$env{"))
+		return variable_value(presets, file_dir, macro, false, depth);
+	if (span_take(&macro, "$penv{"))
+		return variable_value(presets, file_dir, macro, true, depth);
 	if (span_equals(macro, "${sourceParentDir"))
-		return path_parent(presets->source_dir);
-	return xstrdup(span_equals(macro, "${sourceDir")        ? presets->source_dir
-		       : span_equals(macro, "${sourceDirName")  ? path_name(presets->source_dir)
-		       : span_equals(macro, "${presetName")     ? presets->name
-		       : span_equals(macro, "${fileDir")        ? file_dir
-		       : span_equals(macro, "${hostSystemName") ? "Linux"
-		       : span_equals(macro, "${pathListSep")    ? ":"
-		       : span_equals(macro, "${dollar")         ? "$"
-								: NULL);
+		return path_parent(source_dir);
+	for (size_t i = 0; i < COUNT_OF(plain); i++)
+		if (span_equals(macro, plain[i].name))
+			return span_dup(span_of(plain[i].value));
+	return NULL;
 }
 
 /* NULL for a macro that is not known here. */
-static char *expand(const struct presets *presets, const char *file_dir, const char *text)
+static char *expand(const struct presets *presets, const char *file_dir, const char *text,
+		    int depth)
 {
 	struct buf out = {0};
 
 	while (*text) {
-		const char *end = *text == '$' ? strchr(text, '}') : NULL;
+		bool macro = string_starts(text, "${") || string_starts(text, "$env{") ||
+			     string_starts(text, "$penv{");
+		const char *end = macro && depth < DEPTH_LIMIT ? strchr(text, '}') : NULL;
 		char *value;
 
 		if (!end) {
 			buf_putc(&out, *text++);
 			continue;
 		}
-		value = macro_value(presets, file_dir, (struct span){text, (size_t)(end - text)});
+		value = macro_value(presets, file_dir, (struct span){text, (size_t)(end - text)},
+				    depth);
 		if (!value) {
 			buf_release(&out);
 			return NULL;
@@ -62,6 +91,17 @@ static char *expand(const struct presets *presets, const char *file_dir, const c
 		text = end + 1;
 	}
 	return buf_detach(&out);
+}
+
+static void index_presets(json_t *by_name, const json_t *list, const char *file_dir)
+{
+	json_t *item;
+	size_t i;
+
+	json_array_foreach (list, i, item) {
+		json_object_set_new(item, "fileDir", json_string(file_dir));
+		json_object_set(by_name, json_text_at(item, "name"), item);
+	}
 }
 
 /* CTest has already read the files, and said what is wrong with them. */
@@ -77,13 +117,11 @@ static void load(struct presets *presets, const char *folder, const char *name)
 	    text_file_read(path, FILE_LIMIT, &text, NULL) == 0)
 		root = json_loadb(buf_string(&text), text.len, 0, NULL);
 	strvec_push(&presets->files, path);
-	json_array_foreach (json_object_get(root, "testPresets"), i, item) {
-		json_object_set_new(item, "fileDir", json_string(file_dir));
-		json_object_set(presets->by_name, json_text_at(item, "name"), item);
-	}
+	index_presets(presets->tests, json_object_get(root, "testPresets"), file_dir);
+	index_presets(presets->configurations, json_object_get(root, "configurePresets"), file_dir);
 	json_array_foreach (json_object_get(root, "include"), i, item) {
 		char *included = json_is_string(item)
-					 ? expand(presets, file_dir, json_string_value(item))
+					 ? expand(presets, file_dir, json_string_value(item), 0)
 					 : NULL;
 
 		if (included)
@@ -97,142 +135,137 @@ static void load(struct presets *presets, const char *folder, const char *name)
 	free(joined);
 }
 
-/* A preset's own value wins, and then that of its first parent. */
-static json_t *inherited(const struct presets *presets, const char *name, const char *section,
-			 const char *key, int depth)
+/* Adds the preset over its parents; of those, the first wins. */
+static void inherit(json_t *into, const json_t *by_name, const char *name, int depth)
 {
-	json_t *preset = name ? json_object_get(presets->by_name, name) : NULL;
-	json_t *value = json_object_get(json_object_get(preset, section), key);
-	json_t *parents = json_object_get(preset, "inherits");
+	json_t *preset = name ? json_object_get(by_name, name) : NULL;
+	json_t *parents = json_object_get(preset, "inherits"), *copy;
 
-	if (value || !parents || depth > DEPTH_LIMIT)
-		return value;
-	if (json_is_string(parents))
-		return inherited(presets, json_string_value(parents), section, key, depth + 1);
-	for (size_t i = 0; !value && i < json_array_size(parents); i++)
-		value = inherited(presets, json_string_value(json_array_get(parents, i)), section,
-				  key, depth + 1);
-	return value;
+	if (!preset || depth > DEPTH_LIMIT)
+		return;
+	inherit(into, by_name, json_string_value(parents), depth + 1);
+	for (size_t i = json_array_size(parents); i-- > 0;)
+		inherit(into, by_name, json_string_value(json_array_get(parents, i)), depth + 1);
+	copy = json_deep_copy(preset);
+	json_object_update_recursive(into, copy);
+	json_decref(copy);
 }
 
-static int read_path(const struct presets *presets, const char *section, const char *key,
-		     char **path, struct error *err)
+static void resolve(struct presets *presets)
 {
-	const char *text = json_string_value(inherited(presets, presets->name, section, key, 0));
-	const json_t *preset = json_object_get(presets->by_name, presets->name);
+	inherit(presets->test, presets->tests, presets->name, 0);
+	inherit(presets->configure, presets->configurations,
+		json_text_at(presets->test, "configurePreset"), 0);
+	if (!json_is_false(json_object_get(presets->test, "inheritConfigureEnvironment")))
+		json_object_update(presets->variables,
+				   json_object_get(presets->configure, "environment"));
+	json_object_update(presets->variables, json_object_get(presets->test, "environment"));
+}
 
-	if (*path || !text || !*text)
+/* Leaves *value alone when it is set already, or the preset has no such text. */
+static int read_text(const struct presets *presets, const json_t *section, const char *key,
+		     char **value, struct error *err)
+{
+	if (*value || !json_text_at(section, key))
 		return 0;
-	*path = expand(presets, json_text_at(preset, "fileDir"), text);
-	return *path ? 0
-		     : refuse_flag(err, key, "the preset's value uses a macro that culprit lacks");
+	*value = expand(presets, json_text_at(presets->test, "fileDir"), json_text_at(section, key),
+			0);
+	return *value ? 0
+		      : refuse_flag(err, key, "the preset's value uses a macro that culprit lacks");
+}
+
+static int read_variables(struct ctest_options *options, const struct presets *presets,
+			  struct error *err)
+{
+	const char *name, *configuration = json_text_at(presets->test, "configuration");
+	json_t *unexpanded;
+
+	json_object_foreach (presets->variables, name, unexpanded) {
+		char *value = NULL;
+
+		if (read_text(presets, presets->variables, name, &value, err) != 0)
+			return -1;
+		if (value)
+			env_set(&options->env, name, value);
+		free(value);
+	}
+	if (configuration && !env_get(&options->env, "CMAKE_CONFIG_TYPE"))
+		env_set(&options->env, "CMAKE_CONFIG_TYPE", configuration);
+	return 0;
 }
 
 static int read_settings(struct ctest_options *options, const struct presets *presets,
 			 struct error *err)
 {
 	static const char *const refused[] = {"repeat", "showOnly", "enableFailover", "testLoad"};
-	const char *name = presets->name;
-	json_t *jobs = inherited(presets, name, "execution", "jobs", 0);
+	const json_t *execution = json_object_get(presets->test, "execution");
 
-	if (!json_object_get(presets->by_name, name))
+	if (json_object_size(presets->test) == 0)
 		return refuse_flag(err, "--preset", "culprit cannot read the file that defines it");
 	for (size_t i = 0; i < COUNT_OF(refused); i++) {
-		json_t *value = inherited(presets, name, "execution", refused[i], 0);
+		json_t *value = json_object_get(execution, refused[i]);
 
 		if (value && !json_is_false(value))
 			return error_set(err, ERR_USAGE,
 					 "cannot honour execution.%s of the preset %s", refused[i],
-					 name);
+					 presets->name);
 	}
-	if (jobs && !options->jobs_given) {
-		int count = (int)json_integer_value(jobs);
-
-		options->jobs = count <= 0 ? -1 : count == 1 ? 0 : count;
-		options->jobs_given = true;
-	}
+	if (json_object_get(execution, "jobs") && options->jobs == CTEST_JOBS_UNSET)
+		options->jobs = (int)json_int_at(execution, "jobs");
 	if (options->timeout <= 0)
-		options->timeout =
-			json_number_value(inherited(presets, name, "execution", "timeout", 0));
-	options->stop_on_failure |=
-		json_is_true(inherited(presets, name, "execution", "stopOnFailure", 0));
-	if (read_path(presets, "output", "outputJUnitFile", &options->junit, err) != 0)
+		options->timeout = json_number_at(execution, "timeout");
+	options->stop_on_failure |= json_true_at(execution, "stopOnFailure");
+	if (read_text(presets, json_object_get(presets->test, "output"), "outputJUnitFile",
+		      &options->junit, err) != 0 ||
+	    read_text(presets, execution, "resourceSpecFile", &options->resource_file, err) != 0)
 		return -1;
-	return read_path(presets, "execution", "resourceSpecFile", &options->resource_file, err);
+	return read_variables(options, presets, err);
 }
 
-/* Points CTest at a folder whose test file only writes down the environment that it sees. */
-static int probe_environment(const struct ctest_options *options, const struct suite_setup *setup,
-			     struct strvec *env, struct buf *output, struct error *err)
+/* Whether --test-dir beats the preset's folder depends on CTest's version, so CTest is asked. */
+static int ask_for_folder(struct ctest_options *options, const struct suite_setup *setup,
+			  struct error *err)
 {
-	char *folder = path_join(setup->scratch, "preset");
-	char *script = path_join(folder, "CTestTestfile.cmake"), *dump = path_join(folder, "env");
-	char *text =
-		xasprintf("execute_process(COMMAND /usr/bin/env -0 OUTPUT_FILE [=[%s]=])\n", dump);
-	struct buf variables = {0};
-	struct span rest, variable;
-	int rc = dir_create(folder, err);
+	struct buf output = {0}, said = {0};
+	int rc = ctest_ask(options, setup, (const char *[]){"-N", "-R", "^$", NULL}, &output, err);
+	const char *line = strstr(buf_string(&output), "Test project ");
 
-	if (rc == 0)
-		rc = file_write(script, span_of(text), err);
-	if (rc == 0)
-		rc = ctest_ask(options, setup, (const char *[]){"-N", "--test-dir", folder, NULL},
-			       output, err);
-	if (rc == 0)
-		rc = file_read(dump, FILE_LIMIT, &variables, err);
-	for (rest = buf_span(&variables); span_split(&rest, '\0', &variable);)
-		strvec_push_owned(env, span_dup(variable));
-	tree_remove(folder);
-	buf_release(&variables);
-	free(text);
-	free(dump);
-	free(script);
-	free(folder);
-	return rc;
-}
-
-static int probe_folder(struct ctest_options *options, const struct suite_setup *setup,
-			struct buf *output, struct error *err)
-{
-	const char *line;
-
-	if (ctest_ask(options, setup, (const char *[]){"-N", "-R", "^$", NULL}, output, err) != 0) {
-		struct buf said = {0};
-
-		text_clean_name(&said, utf8_head(span_trim(buf_span(output)), 500));
-		if (said.len > 0)
-			error_format(err, ERR_USAGE, "ctest --preset %s: %s", options->preset,
-				     said.data);
-		buf_release(&said);
-		return -1;
-	}
-	line = strstr(buf_string(output), "Test project ");
-	if (line && !options->build_dir) {
+	if (line) {
 		line += strlen("Test project ");
-		options->build_dir = xstrndup(line, strcspn(line, "\n"));
+		string_replace(&options->build_dir, xstrndup(line, strcspn(line, "\n")));
+	} else if (rc != 0 && output.len > 0) {
+		text_clean_name(&said, (struct span){output.data, strcspn(output.data, "\n")});
+		error_format(err, ERR_USAGE, "ctest --preset %s: %s", options->preset,
+			     buf_string(&said));
 	}
-	return 0;
+	buf_release(&output);
+	buf_release(&said);
+	return line ? 0 : rc;
 }
 
 int ctest_preset_read(struct ctest_options *options, const struct suite_setup *setup,
 		      struct error *err)
 {
-	struct presets presets = {json_object(), .source_dir = setup->command->cwd,
-				  .name = options->preset};
-	struct buf output = {0};
-	int rc = probe_folder(options, setup, &output, err);
+	struct presets presets = {.command = setup->command, .name = options->preset};
+	json_t **objects[] = {&presets.tests, &presets.configurations, &presets.test,
+			      &presets.configure, &presets.variables};
+	int rc;
 
+	if (ask_for_folder(options, setup, err) != 0)
+		return -1;
+	for (size_t i = 0; i < COUNT_OF(objects); i++)
+		*objects[i] = json_object();
+	load(&presets, setup->command->cwd, "CMakePresets.json");
+	load(&presets, setup->command->cwd, "CMakeUserPresets.json");
+	resolve(&presets);
+	rc = read_settings(options, &presets, err);
 	if (rc == 0)
-		rc = probe_environment(options, setup, &presets.env, &output, err);
-	if (rc == 0) {
-		env_difference(&setup->command->env, &presets.env, &options->env);
-		load(&presets, presets.source_dir, "CMakePresets.json");
-		load(&presets, presets.source_dir, "CMakeUserPresets.json");
-		rc = read_settings(options, &presets, err);
-	}
-	json_decref(presets.by_name);
+		rc = read_text(&presets, presets.configure, "binaryDir", &options->build_dir, err);
+	if (options->build_dir)
+		string_replace(&options->build_dir,
+			       path_join(setup->command->cwd, options->build_dir));
+	for (size_t i = 0; i < COUNT_OF(objects); i++)
+		json_decref(*objects[i]);
 	strvec_release(&presets.files);
-	strvec_release(&presets.env);
-	buf_release(&output);
 	return rc;
 }

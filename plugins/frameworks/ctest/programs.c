@@ -314,13 +314,29 @@ static void add_entry(struct planner *planner, struct ctest_entry *entry)
 	add_test(planner, entry, -1, xstrdup(entry->name));
 }
 
+static int dearest_first(const void *a, const void *b)
+{
+	const struct ctest_entry *first = *(void *const *)a, *second = *(void *const *)b;
+	double lead = json_number_value(ctest_property(first, "COST")) -
+		      json_number_value(ctest_property(second, "COST"));
+
+	return lead > 0 ? -1 : lead < 0 ? 1 : (int)(first - second);
+}
+
 int ctest_listing_make(struct ctest_suite *suite, struct listing *listing, struct error *err)
 {
 	struct planner planner = {.suite = suite, .listing = listing};
+	VEC(struct ctest_entry *) order = {0};
+	int jobs = suite->options.jobs;
 
-	for (size_t i = 0; i < suite->entries.len && !interrupt_signal(); i++)
-		add_entry(&planner, &suite->entries.items[i]);
-	listing->jobs = suite->options.jobs;
+	VEC_EACH (entry, &suite->entries)
+		VEC_PUSH(&order, entry);
+	if (order.len > 0)
+		qsort(order.items, order.len, sizeof(*order.items), dearest_first);
+	for (size_t i = 0; i < order.len && !interrupt_signal(); i++)
+		add_entry(&planner, order.items[i]);
+	VEC_RELEASE(&order);
+	listing->jobs = jobs == 0 ? -1 : jobs > 1 ? jobs : 0;
 	listing->stop_after = suite->options.stop_on_failure;
 	strmap_release(&planner.by_key);
 	strmap_release(&planner.recognised);
