@@ -90,8 +90,8 @@ def test_a_fork_asks_for_the_next_test_before_it_ends_the_last(project, start, t
     assert server.expect("hello", "ready")["forkable"]
     server.send("list")
     assert server.expect("listed")["tests"] == [
-        ["test_a.py::test_one", str(project.path / "test_a.py"), 1],
-        ["test_a.py::test_two", str(project.path / "test_a.py"), 4],
+        ["test_a.py::test_one", str(project.path / "test_a.py"), 1, None, False],
+        ["test_a.py::test_two", str(project.path / "test_a.py"), 4, None, False],
     ]
     fork = Pipes(tmp_path / "fork")
     server.send("fork", id=7, channel=fork.channel, stamp=STAMP, control=fork.control, env=[])

@@ -29,6 +29,7 @@ class Listed(NamedTuple):
     file: str
     line: int
     skipped: str | None = None
+    follows: bool = False  # goes to the worker of the test before it
 
 
 class Order(NamedTuple):
@@ -66,6 +67,8 @@ class Agent:
         self.on_listed: Callable[[], None] = _nothing
         self.on_dismissed: Callable[[], None] = _nothing
         self.on_abandon: Callable[[], None] = _nothing
+        self.failures = 0
+        self._stop_after = 0
         self._tests: list[Listed] = []
         self._positions: dict[str, list[int]] = {}
         self._collection_errors: dict[str, dict[str, str]] = {}
@@ -125,6 +128,7 @@ class Agent:
         self._collection_errors[name] = {"text": text, "file": file} if file else {"text": text}
 
     def process_error(self, name: str, text: str) -> None:
+        self.failures += 1
         output.flush()
         self.send("entry", scope="process", name=name, text=text)
 
@@ -152,6 +156,7 @@ class Agent:
             elif command["command"] == "stop":
                 self._dismiss()
         self.first_pass = bool(command.get("first_pass"))
+        self._stop_after = stop_after if self.first_pass else 0
         self.slot, self.slots = command.get("slot", 0), command.get("slots", 1)
         self._dump_stacks_to_channel()
 
@@ -172,7 +177,7 @@ class Agent:
         for start in range(0, len(self._tests), TESTS_PER_MESSAGE):
             rows = [
                 [printable(test.name), printable(test.file), test.line]
-                + ([] if test.skipped is None else [printable(test.skipped)])
+                + [test.skipped and printable(test.skipped), test.follows]
                 for test in self._tests[start : start + TESTS_PER_MESSAGE]
             ]
             self.send("listed", tests=rows)
@@ -205,6 +210,11 @@ class Agent:
             gc.freeze()
             self.on_dismissed()
         self.exit_quickly()
+
+    @property
+    def has_failed_enough(self) -> bool:
+        """The runner stops too, but only after it has handed over the next test."""
+        return 0 < self._stop_after <= self.failures
 
     def next_order(self) -> Order | None:
         self.send("want")
@@ -242,6 +252,7 @@ class Agent:
     def end(self, ending: str, text: str = "", fault: int = 0) -> None:
         """Does not return after a fault."""
         assert self.running
+        self.failures += ending in ("failed", "timed-out")
         output.flush()
         self._report_foreign()
         if fault:

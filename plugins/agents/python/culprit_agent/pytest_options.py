@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-from collections import Counter
 from typing import Any, NamedTuple
 
 import pytest
@@ -72,13 +71,28 @@ def take_over(option: argparse.Namespace) -> Wishes:
     return wishes
 
 
-def keeps_tests_together(dist: str, items: list[pytest.Item]) -> bool:
-    """Whether xdist would promise some of these tests the same worker."""
-    if dist == "loadgroup":
-        return any(item.get_closest_marker("xdist_group") for item in items)
-    if dist in ("loadfile", "loadscope"):
-        return max(Counter(item.path for item in items).values(), default=0) > 1
-    return False
+def _unit(dist: str, item: pytest.Item) -> str | None:
+    """What xdist would keep in one worker."""
+    if dist == "loadfile":
+        return item.nodeid.partition("::")[0]
+    if dist == "loadscope":
+        return item.nodeid.partition("[")[0].rpartition("::")[0]
+    marks = item.iter_markers("xdist_group") if dist == "loadgroup" else ()
+    names = {
+        str(mark.args[0] if mark.args else mark.kwargs.get("name", "default")) for mark in marks
+    }
+    return "_".join(sorted(names)) or None
+
+
+def gather_units(wishes: Wishes, items: list[pytest.Item]) -> list[bool]:
+    """Makes neighbours of tests that belong together. Tells which must follow the one before."""
+    if not wishes.jobs:
+        return [False] * len(items)
+    units: dict[str | int, list[pytest.Item]] = {}
+    for position, item in enumerate(items):
+        units.setdefault(_unit(wishes.dist, item) or position, []).append(item)
+    items[:] = [item for unit in units.values() for item in unit]
+    return [position > 0 for unit in units.values() for position in range(len(unit))]
 
 
 def narrow_to_existing(config: pytest.Config) -> bool:

@@ -18,9 +18,10 @@ from .pytest_terminal import Gate
 from .pytest_worker import Worker, Wrapper, skip_reason
 
 
-def _listed(item: pytest.Item, root: str) -> Listed:
+def _listed(item: pytest.Item, root: str, follows: bool) -> Listed:
     file, line, _ = item.location
-    return Listed(item.nodeid, os.path.normpath(os.path.join(root, file)), (line or 0) + 1)
+    path = os.path.normpath(os.path.join(root, file))
+    return Listed(item.nodeid, path, (line or 0) + 1, follows=follows)
 
 
 def _session_wide_hooks(config: pytest.Config) -> str:
@@ -95,9 +96,9 @@ class Session:
         if self._agent.running or status == pytest.ExitCode.INTERNAL_ERROR:
             return False
         expected = {0, pytest.ExitCode.NO_TESTS_COLLECTED}
-        if worker.failures or self._agent.has_collection_errors:
+        if self._agent.failures or self._agent.has_collection_errors:
             expected.add(pytest.ExitCode.TESTS_FAILED)
-        if status not in expected and not (worker.interrupted and worker.failures):
+        if status not in expected and not worker.interrupted:
             text = f"a hook or plugin made pytest exit with status {status}"
             self._agent.process_error("pytest exit status", text)
         return True
@@ -144,24 +145,20 @@ class Session:
         path = os.path.join(self._root, node.partition("::")[0])
         return path if os.path.isfile(path) else ""
 
-    def _jobs(self, items: list[pytest.Item]) -> int:
-        jobs, dist = self._wishes.jobs, self._wishes.dist
-        if jobs not in (0, 1) and pytest_options.keeps_tests_together(dist, items):
-            self._agent.note(f"--dist={dist} keeps tests together, so one worker runs them all")
-            return 0
-        return jobs
-
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         config, agent = session.config, self._agent
-        tests = [_listed(item, self._root) for item in session.items]
+        followers = pytest_options.gather_units(self._wishes, session.items)
+        tests = [
+            _listed(item, self._root, follows) for item, follows in zip(session.items, followers)
+        ]
         for name, reason in self._skipped.items():
             tests.append(Listed(name, self._file(name), 0, reason))
         agent.on_listed = lambda: self._records.write_plan(session, tests, self._wishes.jobs)
         agent.on_dismissed = config._ensure_unconfigure
         self._identity.after_collection()
         agent.await_work(
-            tests, self._jobs(session.items), self._wishes.stop_after, _session_wide_hooks(config)
+            tests, self._wishes.jobs, self._wishes.stop_after, _session_wide_hooks(config)
         )
         if agent.forked:
             # The server configured the plugins, and other workers still rely on that.

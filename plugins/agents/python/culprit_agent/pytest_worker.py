@@ -73,7 +73,6 @@ class Worker:
         self._next: list[Order | None] = []  # one entry, once the runner has answered
         self._reports: list[pytest.TestReport] = []
         self._own_fault: int | None = None
-        self.failures = 0
         self.interrupted = False
 
     def run(self, session: pytest.Session, skipped: dict[str, str]) -> None:
@@ -81,7 +80,7 @@ class Worker:
         self._items = session.items
         self._resolve_next_at_teardown()
         self._report_thread_timeouts()
-        while not (session.shouldstop or session.shouldfail) and (order := self._peek()):
+        while not self._must_stop(session) and (order := self._peek()):
             self._next.clear()
             self._agent.start(order)
             if order.found is not None and order.found < len(self._items):
@@ -89,7 +88,9 @@ class Worker:
                 continue
             holders = [name for name in skipped if f"{order.name}::".startswith(f"{name}::")]
             self._agent.end(*(("skipped", skipped[holders[0]]) if holders else ("absent", "")))
-        self.interrupted = bool(session.shouldstop or session.shouldfail)
+
+    def _must_stop(self, session: pytest.Session) -> bool:
+        return bool(session.shouldstop or session.shouldfail or self._agent.has_failed_enough)
 
     def _peek(self) -> Order | None:
         if not self._next:
@@ -114,7 +115,6 @@ class Worker:
     def _end(self, ending: str, text: str) -> None:
         assert self._item and self._agent.running
         if ending in ("failed", "timed-out"):
-            self.failures += 1
             self._print_captured()
         fault = self._own_fault or self._agent.check_test()
         # The test's own fixtures were gone and the GPU was sound, so a wider fixture did it.

@@ -130,6 +130,6 @@ def launch(words: list[str], adds_folder: bool) -> None:
     elif agent.running:
         sys.exit(status)  # type: ignore[arg-type]
     else:
-        if status and status != NO_TESTS_STATUS and not worker.failures:
+        if status and status != NO_TESTS_STATUS and not agent.failures:
             agent.process_error("exit status", f"{name} exited with {status!r} after its tests")
         agent.finish()

@@ -71,7 +71,6 @@ class Worker(unittest.TestSuite):
         self._set_up_ending = ("skipped", "unittest did not run it")
         self._result: Any = None
         self.is_running = False
-        self.failures = 0
 
     def countTestCases(self) -> int:
         return len(self._cases)
@@ -121,7 +120,6 @@ class Worker(unittest.TestSuite):
             self._note(test, "failed", heading + tracebacks.describe(error[1], error[2]))
 
     def _note(self, test: Any, ending: str, text: str) -> None:
-        self.failures += ending == "failed"
         if not self._agent.running:
             if ending == "failed":
                 self._agent.process_error(test.id(), text)  # tearDownClass or tearDownModule
@@ -139,7 +137,7 @@ class Worker(unittest.TestSuite):
         return self._endings[-1] if self._endings else self._set_up_ending
 
     def _peek(self) -> _Case | None:
-        while not self._result.shouldStop:
+        while not (self._result.shouldStop or self._agent.has_failed_enough):
             if not self._next:
                 self._next.append(self._agent.next_order())
             order = self._next[0]
