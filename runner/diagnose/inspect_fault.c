@@ -153,7 +153,7 @@ static bool print_dump(const char *cuda_gdb, const char *path)
 		if (span_starts(line, "#0 ") && span_find(rest, "#0  "))
 			continue;
 		if (frame || span_find(line, "CUDA Exception") || span_find(line, "CUDA kernel") ||
-		    span_starts(line, "The exception was"))
+		    span_find(line, "CUDA_EXCEPTION") || span_starts(line, "The exception was"))
 			printf("%.*s\n", SPAN_ARGS(line));
 		framed |= frame;
 		last = line.len ? line : last;
