@@ -15,9 +15,9 @@ static const char *const role_names[] = {
 	"end",    "stack", "activity", "test-start", "test-passed", "test-failed", "run-passed",
 	NULL};
 static const char *const extent_names[] = {"line", "indented", "paragraph", "block", NULL};
-static const char *const flag_names[] = {"masked", "vague",    "precise", "thrown",
-					 "keep",   "headline", "part",    "device",
-					 "python", "current",  "advice",  NULL};
+static const char *const flag_names[] = {"masked",   "vague",     "precise", "thrown", "keep",
+					 "headline", "part",      "device",  "python", "current",
+					 "advice",   "free-text", NULL};
 
 // clang-format off
 static const struct shape switch_shape = SHAPE(struct debug_switch,
@@ -71,6 +71,7 @@ static const struct shape profile_shape = SHAPE(struct profile,
 	FIELD_OF(struct profile, patterns, LIST, &pattern_shape),
 	FIELD_OF(struct profile, origins, LIST, &origin_shape),
 	FIELD_OF(struct profile, memory_skips, LIST, &regex_shape),
+	FIELD_OF(struct profile, bare_reports, LIST, &regex_shape),
 	FIELD(struct profile, framework_paths, STRINGS),
 	FIELD(struct profile, framework_functions, STRINGS));
 // clang-format on
@@ -230,22 +231,27 @@ static int check_meaning(const struct profile *profile, struct error *err)
 	CHECK_EACH(prefixes, regex_problem);
 	CHECK_EACH(patterns, pattern_problem);
 	CHECK_EACH(memory_skips, regex_problem);
+	CHECK_EACH(bare_reports, regex_problem);
 	CHECK_EACH(origins, origin_problem);
 	CHECK_EACH(framework_paths, path_problem);
 	return 0;
 }
 
+static int compile_list(const struct regex_list *list, const char *key, struct error *err)
+{
+	for (size_t i = 0; i < list->len; i++)
+		if (regex_compile(&list->items[i], err))
+			return error_context(err, "%s[%zu]", key, i);
+	return 0;
+}
+
 static int compile_expressions(struct profile *profile, struct error *err)
 {
-	for (size_t i = 0; i < profile->rejections.len; i++)
-		if (regex_compile(&profile->rejections.items[i], err))
-			return error_context(err, "rejections[%zu]", i);
-	for (size_t i = 0; i < profile->prefixes.len; i++)
-		if (regex_compile(&profile->prefixes.items[i], err))
-			return error_context(err, "prefixes[%zu]", i);
-	for (size_t i = 0; i < profile->memory_skips.len; i++)
-		if (regex_compile(&profile->memory_skips.items[i], err))
-			return error_context(err, "memory_skips[%zu]", i);
+	if (compile_list(&profile->rejections, "rejections", err) ||
+	    compile_list(&profile->prefixes, "prefixes", err) ||
+	    compile_list(&profile->memory_skips, "memory_skips", err) ||
+	    compile_list(&profile->bare_reports, "bare_reports", err))
+		return -1;
 	for (size_t i = 0; i < profile->patterns.len; i++)
 		if (regex_compile(&profile->patterns.items[i].match, err))
 			return error_context(err, "patterns[%zu]", i);
@@ -270,6 +276,7 @@ static void move_lists(struct profile *to, struct profile *from)
 	MOVE_ITEMS(prefixes);
 	MOVE_ITEMS(patterns);
 	MOVE_ITEMS(memory_skips);
+	MOVE_ITEMS(bare_reports);
 	MOVE_ITEMS(origins);
 	strvec_push_array(&to->variables, from->variables.items);
 	strvec_push_array(&to->framework_paths, from->framework_paths.items);
@@ -295,12 +302,12 @@ int profile_add(struct profile *all, const json_t *json, bool compile, struct er
 
 void profile_release(struct profile *profile)
 {
-	VEC_EACH (regex, &profile->rejections)
-		regex_forget(regex);
-	VEC_EACH (regex, &profile->memory_skips)
-		regex_forget(regex);
-	VEC_EACH (regex, &profile->prefixes)
-		regex_forget(regex);
+	struct regex_list *lists[] = {&profile->rejections, &profile->prefixes,
+				      &profile->memory_skips, &profile->bare_reports};
+
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		VEC_EACH (regex, lists[i])
+			regex_forget(regex);
 	VEC_EACH (pattern, &profile->patterns)
 		regex_forget(&pattern->match);
 	shape_release(&profile_shape, profile);

@@ -82,6 +82,7 @@ enum pattern_flag {
 	PATTERN_PYTHON = 1 << 8,
 	PATTERN_CURRENT = 1 << 9,
 	PATTERN_ADVICE = 1 << 10,
+	PATTERN_FREE_TEXT = 1 << 11,
 };
 
 struct pattern {
@@ -105,14 +106,14 @@ struct profile {
 	int version;
 	char *name;
 	VEC(struct debug_switch) switches;
-	VEC(struct regex) rejections;
+	struct regex_list rejections;
 	VEC(struct seed_variable) seeds;
 	struct strvec variables;
 	VEC(struct gpu_status) statuses;
-	VEC(struct regex) prefixes;
+	struct regex_list prefixes;
 	VEC(struct pattern) patterns;
 	VEC(struct origin) origins;
-	VEC(struct regex) memory_skips;
+	struct regex_list memory_skips, bare_reports;
 	struct strvec framework_paths, framework_functions;
 };
 

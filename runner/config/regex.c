@@ -128,6 +128,16 @@ bool regex_match(struct regex *regex, struct span text, struct match *match)
 	return true;
 }
 
+bool regex_match_any(const struct regex_list *list, struct span text)
+{
+	struct match match;
+
+	VEC_EACH (regex, list)
+		if (regex_match(regex, text, &match))
+			return true;
+	return false;
+}
+
 /* `at` is on the opening bracket of a character class; gives its closing one. */
 static const char *class_end(const char *at)
 {

@@ -35,6 +35,11 @@ struct regex {
 	struct compiled_regex *compiled;
 };
 
+struct regex_list {
+	struct regex *items;
+	size_t len, cap;
+};
+
 struct match {
 	struct span whole;
 	struct span groups[GROUP_COUNT]; /* the data is NULL for one that took no part */
@@ -44,6 +49,7 @@ struct match {
 int regex_compile(struct regex *regex, struct error *err);
 /* False too when the expression is invalid, or needs too many steps for this text. */
 bool regex_match(struct regex *regex, struct span text, struct match *match);
+bool regex_match_any(const struct regex_list *list, struct span text);
 /* Puts in the empty `out` the longest text that every match must contain, as far as that is easy to
  * see. */
 void regex_required_text(const struct regex *regex, struct buf *out);

@@ -104,7 +104,7 @@ static void insert_sorted(struct intvec *ids, int id)
 
 	while (at && ids->items[at - 1] > id)
 		at--;
-	if (id < 0 || (at && ids->items[at - 1] == id))
+	if (at && ids->items[at - 1] == id)
 		return;
 	VEC_PUSH(ids, id);
 	memmove(ids->items + at + 1, ids->items + at, (ids->len - 1 - at) * sizeof(int));

@@ -10,7 +10,7 @@ enum {
 struct sieve;
 
 NEVER_NULL struct sieve *sieve_new(void);
-/* The needle has at least SHORTEST_NEEDLE bytes. A negative `id` is never collected. */
+/* The needle has at least SHORTEST_NEEDLE bytes.  */
 void sieve_add(struct sieve *sieve, const char *needle, int id);
 /* An offset inside the first needle, or that of an escape byte, which may split one; or the length.
  */

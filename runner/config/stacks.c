@@ -55,24 +55,46 @@ void stacks_free(struct stacks *stacks)
 	free(stacks);
 }
 
-static void index_pattern(struct stacks *stacks, int position)
+/* False if the pattern has no needle. */
+static bool add_needles(struct sieve *sieve, const struct profile *all, int position)
 {
-	const struct pattern *pattern = &stacks->all.patterns.items[position];
+	const struct pattern *pattern = &all->patterns.items[position];
 	struct buf required = {0};
+	bool usable;
 
 	VEC_EACH (needle, &pattern->needles)
-		sieve_add(stacks->pattern_sieve, *needle, position);
-	if (pattern->needles.len)
-		return;
+		sieve_add(sieve, *needle, position);
+	/* A block's own patterns are tried only within it, so they need none. */
+	if (pattern->needles.len || pattern->inside)
+		return pattern->needles.len;
 	regex_required_text(&pattern->match, &required);
-	if (required.len >= SHORTEST_NEEDLE && !pattern->inside) {
-		sieve_add(stacks->pattern_sieve, required.data, position);
-	} else {
-		/* A block's own patterns are tried only within it, so they need no needle. */
-		VEC_PUSH(&stacks->unsieved, position);
-		stacks->must_read_all |= !pattern->inside;
-	}
+	usable = required.len >= SHORTEST_NEEDLE;
+	if (usable)
+		sieve_add(sieve, required.data, position);
 	buf_release(&required);
+	return usable;
+}
+
+static void index_pattern(struct stacks *stacks, int position)
+{
+	if (add_needles(stacks->pattern_sieve, &stacks->all, position))
+		return;
+	VEC_PUSH(&stacks->unsieved, position);
+	stacks->must_read_all |= !stacks->all.patterns.items[position].inside;
+}
+
+struct sieve *stacks_sieve_above(const struct stacks *stacks, enum role role)
+{
+	struct sieve *sieve = sieve_new();
+
+	for (size_t i = 0; i < stacks->all.patterns.len; i++) {
+		const struct pattern *pattern = &stacks->all.patterns.items[i];
+		bool may_be_sticky = pattern->kind == KIND_GPU_ERROR && role < ROLE_STICKY;
+
+		if (pattern->role <= ROLE_SANITIZER && (pattern->role > role || may_be_sticky))
+			add_needles(sieve, &stacks->all, (int)i);
+	}
+	return sieve;
 }
 
 static char *join_prefixes(const struct profile *all)
@@ -95,7 +117,7 @@ void stacks_index(struct stacks *stacks, const char *const *words)
 	for (size_t i = 0; i < stacks->all.patterns.len; i++)
 		index_pattern(stacks, (int)i);
 	for (; *words; words++)
-		sieve_add(stacks->pattern_sieve, *words, -1);
+		sieve_add(stacks->pattern_sieve, *words, (int)stacks->all.patterns.len);
 	VEC_EACH (path, &stacks->all.framework_paths)
 		sieve_add(stacks->path_sieve, *path, 0);
 }

@@ -15,8 +15,11 @@ struct stacks {
 	struct sieve *path_sieve;    /* of the framework paths */
 };
 
-/* Builds the sieves, once. Lines that hold one of the NULL-ended `words` are never skipped. */
+/* Builds the sieves, once. Lines that hold one of the NULL-ended `words` give the id
+ * all.patterns.len. */
 void stacks_index(struct stacks *stacks, const char *const *words);
+/* A new sieve for only those patterns that can report something of more weight than `role`. */
+NEVER_NULL struct sieve *stacks_sieve_above(const struct stacks *stacks, enum role role);
 const struct gpu_status *stacks_status_by_code(const struct stacks *stacks, int code);
 /* The GPU status that `text` names or describes, or NULL. */
 const struct gpu_status *stacks_status_in(const struct stacks *stacks, struct span text);

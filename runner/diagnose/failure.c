@@ -31,21 +31,28 @@ static void add_line(struct finding *finding, const char *label, struct span tex
 	buf_printf(&finding->message, "\n%s%.*s", label, SPAN_ARGS(text));
 }
 
-static bool is_thrown(const struct finding *finding)
+static bool is_in_known_format(const struct finding *finding)
 {
-	return finding->flags & PATTERN_THROWN || finding->role >= ROLE_DUMP;
+	if (finding->flags & PATTERN_THROWN)
+		return finding->role != ROLE_ERROR || finding->position == 0;
+	return finding->role >= ROLE_DUMP;
 }
 
-/* A report in no known format is still the framework's account of the failure. */
+/* A report in no known format is read as the message of a failed check. */
 static void read_report(struct findings *findings, struct span report)
 {
 	struct buf text = {0};
 
 	log_read(findings, report, true);
-	if (root_best(findings, is_thrown))
+	if (root_best(findings, is_in_known_format))
 		return;
 	findings_release(findings);
-	buf_puts(&text, "unknown file: Failure\n");
+	if (findings->context.opaque ||
+	    regex_match_any(&findings->context.stacks->all.bare_reports, span_trim(report))) {
+		add_finding(findings, ROLE_EXIT, KIND_EXCEPTION, report)->from_report = true;
+		return;
+	}
+	buf_puts(&text, "unknown file: Failure\nFailed\n");
 	buf_add(&text, report);
 	log_read(findings, buf_span(&text), true);
 	buf_release(&text);
@@ -154,19 +161,22 @@ static struct span last_line(struct span text)
 
 static struct finding *failed_root(struct findings *findings, const struct failure *failure)
 {
-	struct finding *root = root_choose(findings, true), *status;
-	struct buf message = {0};
+	struct finding *root = root_choose(findings, true);
 
-	if (root && !failure->opaque)
-		return root;
-	buf_puts(&message, failure->wait_status ? "failed with " : "failed without a message");
-	if (failure->wait_status)
-		wait_status_describe(&message, failure->wait_status);
-	status = add_finding(findings, ROLE_EXIT, KIND_EXCEPTION, buf_span(&message));
-	if (!root && last_line(failure->output).len)
-		add_line(status, "its last line: ", last_line(failure->output));
-	buf_release(&message);
-	return root ? root : status;
+	if (!root || (failure->opaque && !failure->report.len)) {
+		struct buf message = {0};
+
+		buf_puts(&message,
+			 failure->wait_status ? "failed with " : "failed without a message");
+		if (failure->wait_status)
+			wait_status_describe(&message, failure->wait_status);
+		add_finding(findings, ROLE_EXIT, KIND_EXCEPTION, buf_span(&message));
+		root = root ? root : *VEC_LAST(&findings->list);
+		buf_release(&message);
+	}
+	if (root->role == ROLE_EXIT && last_line(failure->output).len)
+		add_line(root, "its last line: ", last_line(failure->output));
+	return root;
 }
 
 static struct finding *choose_root(struct findings *findings, const struct failure *failure)
@@ -221,10 +231,5 @@ bool output_has_sanitizer_finding(struct stacks *stacks, struct span output)
 
 bool skipped_for_memory(struct stacks *stacks, struct span reason)
 {
-	struct match match;
-
-	VEC_EACH (regex, &stacks->all.memory_skips)
-		if (regex_match(regex, reason, &match))
-			return true;
-	return false;
+	return regex_match_any(&stacks->all.memory_skips, reason);
 }

@@ -83,11 +83,29 @@ static void take_kind_from_origin(struct finding *finding, const struct stacks *
 				finding->cause.kind = origin->kind;
 }
 
+/* A result that should have been cudaSuccess differs from it by the error's code. */
+static void take_kind_from_result(struct finding *finding, const struct stacks *stacks)
+{
+	const struct gpu_status *status;
+
+	if (finding->cause.kind != KIND_ASSERTION || !(finding->flags & PATTERN_MASKED) ||
+	    finding->in_python ||
+	    !(finding->mark.magnitude >= 1 && finding->mark.magnitude < INT32_MAX) ||
+	    !(status = stacks_status_by_code(stacks, (int)finding->mark.magnitude)))
+		return;
+	finding->cause.kind = status->kind;
+	finding->status = status;
+	finding->cause.sticky = status->sticky;
+	finding->role = status->sticky ? ROLE_STICKY : finding->role;
+	buf_printf(&finding->message, "\nerror %d: %s", status->code, status->text);
+}
+
 static bool is_worth_keeping(struct findings *findings, struct finding *finding)
 {
 	if (finding->only_a_warning && finding->role < ROLE_STICKY)
 		return false;
 	take_kind_from_origin(finding, findings->context.stacks);
+	take_kind_from_result(finding, findings->context.stacks);
 	/* A native check has no stack, but its place is one frame of it. */
 	if (finding->flags & PATTERN_THROWN && finding->cause.file && !finding->cause.frames.len)
 		frames_add(&finding->cause, (struct frame){.file = xstrdup(finding->cause.file),
@@ -107,6 +125,7 @@ static bool is_worth_keeping(struct findings *findings, struct finding *finding)
 
 void findings_add(struct findings *findings, struct finding *finding)
 {
+	findings->seen++;
 	if (is_worth_keeping(findings, finding))
 		VEC_PUSH(&findings->list, finding);
 	else

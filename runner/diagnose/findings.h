@@ -6,8 +6,8 @@
 struct findings {
 	struct log_context context;
 	VEC(struct finding *) list;
-	bool overflowed; /* some were dropped */
-	size_t stacks, hints;
+	bool overflowed;            /* some were dropped */
+	size_t seen, stacks, hints; /* counted with their repeats */
 };
 
 /* Takes the finding: signs it, and keeps it unless it repeats another. */

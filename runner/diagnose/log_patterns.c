@@ -168,6 +168,13 @@ static void drop_native_frames(struct cause *cause)
 	cause->frames.len = kept;
 }
 
+/* A check's text may quote an error; but a macro that wraps a GPU call passes on a real one. */
+static bool tells_of_error(const struct finding *check, const struct report *report)
+{
+	return check->flags & PATTERN_FREE_TEXT && report->role >= ROLE_ERROR &&
+	       report->kind != KIND_EXCEPTION;
+}
+
 /* A line of an exception's message says what kind it is. True if it became the message's first. */
 static bool refine(struct reading *reading, struct finding *finding)
 {
@@ -175,7 +182,8 @@ static bool refine(struct reading *reading, struct finding *finding)
 	struct span message = message_of(reading, &report->match);
 	bool is_first = reading->is_head || !finding->message.len;
 
-	if (report->role <= ROLE_HINT || finding_is_check(finding) ||
+	if (report->role <= ROLE_HINT ||
+	    (finding_is_check(finding) && !tells_of_error(finding, report)) ||
 	    (report->role == ROLE_WRAPPER && (!is_first || report->kind == KIND_ASSERTION)))
 		return false;
 	finding->flags |= reading->flags;
@@ -252,7 +260,8 @@ static unsigned add_detail(struct reading *reading, struct finding *finding,
 		finding->block = pattern->opens;
 	if (finding->extent != EXTENT_LINE)
 		finding->extent = MAX(finding->extent, pattern->extent);
-	finding->flags |= pattern->flags & (PATTERN_MASKED | PATTERN_PART | PATTERN_VAGUE);
+	finding->flags |= pattern->flags &
+			  (PATTERN_MASKED | PATTERN_PART | PATTERN_VAGUE | PATTERN_FREE_TEXT);
 	finding->part_count += !!(pattern->flags & PATTERN_PART);
 	finding_take_groups(finding, match);
 	if (!(pattern->flags & PATTERN_HEADLINE))
@@ -269,6 +278,12 @@ enum {
 	LINE_MATCHED = 1 << 20
 };
 
+static bool is_inside(const struct finding *finding, const struct pattern *pattern)
+{
+	return !*pattern->inside || (*finding->block == *pattern->inside &&
+				     string_starts(finding->block, pattern->inside));
+}
+
 static unsigned try_adding(struct reading *reading, struct finding *finding,
 			   struct pattern *pattern, bool *has_frame)
 {
@@ -276,7 +291,7 @@ static unsigned try_adding(struct reading *reading, struct finding *finding,
 
 	if ((pattern->role != ROLE_DETAIL && pattern->role != ROLE_FRAME && !pattern->inside) ||
 	    (pattern->role == ROLE_FRAME && *has_frame) ||
-	    (pattern->inside && !string_starts(finding->block, pattern->inside)) ||
+	    (pattern->inside && !is_inside(finding, pattern)) ||
 	    !regex_match(&pattern->match, reading->line->text, &match))
 		return 0;
 	if (pattern->role == ROLE_FRAME) {
@@ -419,8 +434,6 @@ void patterns_read_line(struct log_state *state, struct stream *stream, const st
 				  .line = line,
 				  .is_head = is_head};
 
-	state->candidates.len = 0;
-	sieve_collect(stacks->pattern_sieve, line->text, &state->candidates);
 	VEC_EACH (position, &state->candidates)
 		try_reporting(&reading, &stacks->all.patterns.items[*position]);
 	if (stacks->must_read_all)

@@ -343,8 +343,12 @@ static bool is_error_line(const struct stream *stream, struct span text)
 
 bool python_read_line(struct log_state *state, struct stream *stream, struct log_line *line)
 {
+	const struct python_trace *trace = &stream->python;
 	bool taken;
 
+	if (!line->has_python_word && !trace->reading && !trace->in_entry &&
+	    !trace->in_error_lines && !(stream->current && stream->current->in_python))
+		return false;
 	if (is_error_line(stream, line->text)) {
 		stream->last_active = line->number;
 		return read_error_line(state, stream, line);

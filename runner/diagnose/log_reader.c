@@ -11,6 +11,7 @@ enum {
 	LEAD = 512,    /* how much of a long line is read before a needle */
 	PATIENCE = 40, /* lines after which a silent stream's finding is closed */
 	MOST_STREAMS = 32,
+	FLOOD = 20000, /* findings */
 	ESCAPE = 0x1b
 };
 
@@ -20,6 +21,9 @@ struct log_reader {
 	size_t stream_count;
 	struct buf unfinished; /* the start of a line that the next piece continues */
 	struct buf cleaned;
+	const struct sieve *sieve; /* decides which lines are read while no finding is open */
+	struct sieve *narrow_sieve;
+	size_t seen_when_narrowed;
 	uint64_t position, line_number;
 	uint64_t busy_until; /* up to this line number, lines without a needle matter too */
 };
@@ -31,6 +35,7 @@ struct log_reader *log_reader_new(struct findings *findings, bool is_report)
 	stacks_index(findings->context.stacks, python_trace_words);
 	reader->state.findings = findings;
 	reader->state.is_report = is_report;
+	reader->sieve = findings->context.stacks->pattern_sieve;
 	reader->stream_count = 1;
 	reader->streams[0].python.in_entry = is_report;
 	return reader;
@@ -94,6 +99,66 @@ static void rest_stream(struct log_reader *reader, struct stream *stream)
 	stream->python.in_entry = false;
 }
 
+static bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+/* Each GPU thread prints a failed assert, so a million lines may differ only in their numbers. */
+static bool repeats_a_fault(const struct stream *stream, struct span text)
+{
+	const char *known, *at = text.data, *end = text.data + text.len;
+
+	if (!stream->current || stream->current->role != ROLE_FAULT)
+		return false;
+	for (known = buf_string(&stream->current->message); *known || at < end;) {
+		if (at < end && *known && *known == *at)
+			known++, at++;
+		else if (is_digit(*known))
+			known++;
+		else if (at < end && is_digit(*at))
+			at++;
+		else
+			return false;
+	}
+	/* Numbers also tell kernel_1 from kernel_2. */
+	return (!stream->current->cause.kernel || span_find(text, stream->current->cause.kernel)) &&
+	       span_find(text, buf_string(&stream->current->check));
+}
+
+static void find_needles(struct log_state *state, struct log_line *line)
+{
+	const struct stacks *stacks = state->findings->context.stacks;
+	struct intvec *found = &state->candidates;
+
+	found->len = 0;
+	sieve_collect(stacks->pattern_sieve, line->text, found);
+	line->has_python_word = found->len && *VEC_LAST(found) == (int)stacks->all.patterns.len;
+	found->len -= line->has_python_word;
+}
+
+/*
+ * After very many failures, more of the same weight cannot change the root, and their number
+ * already makes the cause vague. From then on, only lines that could outweigh them are looked for.
+ */
+static void narrow_sieve(struct log_reader *reader)
+{
+	struct findings *findings = reader->state.findings;
+	enum role role = 0;
+
+	if (findings->seen < reader->seen_when_narrowed + FLOOD)
+		return;
+	reader->seen_when_narrowed = findings->seen;
+	VEC_EACH (item, &findings->list)
+		if ((*item)->role <= ROLE_SANITIZER && !(*item)->in_passed_test)
+			role = MAX(role, (*item)->role);
+	if (role < ROLE_FATAL)
+		return;
+	sieve_free(reader->narrow_sieve);
+	reader->sieve = reader->narrow_sieve = stacks_sieve_above(findings->context.stacks, role);
+	findings->overflowed = true;
+}
+
 static void read_window(struct log_reader *reader, struct span text)
 {
 	struct log_line line = {.text = clean_line(reader, text),
@@ -105,9 +170,16 @@ static void read_window(struct log_reader *reader, struct span text)
 	if (!reader->state.is_report &&
 	    line.number > stream->last_active + PATIENCE * reader->stream_count)
 		rest_stream(reader, stream);
-	if (!python_read_line(&reader->state, stream, &line))
-		patterns_read_line(&reader->state, stream, &line, false);
-	if (stream->last_active == line.number)
+	if (repeats_a_fault(stream, line.text)) {
+		stream->last_active = line.number;
+	} else {
+		find_needles(&reader->state, &line);
+		if (!python_read_line(&reader->state, stream, &line))
+			patterns_read_line(&reader->state, stream, &line, false);
+	}
+	narrow_sieve(reader);
+	if (stream->last_active == line.number &&
+	    (!reader->narrow_sieve || sieve_skip(reader->sieve, line.text) < line.text.len))
 		reader->busy_until = line.number + PATIENCE * MIN(reader->stream_count, 4);
 	else if (reader->line_number == reader->busy_until && !reader->state.is_report)
 		for (size_t i = 0; i < reader->stream_count; i++)
@@ -117,14 +189,12 @@ static void read_window(struct log_reader *reader, struct span text)
 /* A long line is read at its start, and around each needle further on. */
 static void read_line(struct log_reader *reader, struct span text)
 {
-	const struct sieve *sieve = reader->state.findings->context.stacks->pattern_sieve;
-
 	read_window(reader, utf8_head(text, WINDOW));
 	while (text.len > WINDOW) {
 		size_t hit;
 
 		text = span_from(text, WINDOW - 2 * LEAD);
-		hit = sieve_skip(sieve, span_from(text, LEAD));
+		hit = sieve_skip(reader->sieve, span_from(text, LEAD));
 		if (hit + LEAD == text.len)
 			break;
 		text = span_from(text, hit);
@@ -135,7 +205,6 @@ static void read_line(struct log_reader *reader, struct span text)
 /* Progress bars end their lines with a carriage return alone. */
 static void read_physical_line(struct log_reader *reader, struct span text)
 {
-	const struct sieve *sieve = reader->state.findings->context.stacks->pattern_sieve;
 	struct span piece;
 
 	while (text.len && text.data[text.len - 1] == '\r')
@@ -145,19 +214,18 @@ static void read_physical_line(struct log_reader *reader, struct span text)
 		return;
 	}
 	while (span_split(&text, '\r', &piece))
-		if (is_busy(reader) || sieve_skip(sieve, piece) < piece.len)
+		if (is_busy(reader) || sieve_skip(reader->sieve, piece) < piece.len)
 			read_line(reader, piece);
 }
 
 static void read_lines(struct log_reader *reader, struct span text)
 {
-	const struct sieve *sieve = reader->state.findings->context.stacks->pattern_sieve;
 	uint64_t end = reader->position + text.len;
 	struct span line;
 
 	while (text.len) {
 		if (!is_busy(reader)) {
-			size_t hit = sieve_skip(sieve, text);
+			size_t hit = sieve_skip(reader->sieve, text);
 			const char *newline = memrchr(text.data, '\n', hit);
 
 			if (hit == text.len)
@@ -215,6 +283,7 @@ void log_reader_finish(struct log_reader *reader)
 	VEC_RELEASE(&reader->state.candidates);
 	buf_release(&reader->unfinished);
 	buf_release(&reader->cleaned);
+	sieve_free(reader->narrow_sieve);
 	free(reader);
 }
 

@@ -38,6 +38,7 @@ struct log_line {
 	struct span text; /* without colours and prefixes */
 	struct span rank;
 	bool is_warning;
+	bool has_python_word;
 	bool is_quoted; /* it followed pytest's "E" */
 	uint64_t number, position;
 };
@@ -46,9 +47,9 @@ struct log_line {
 struct log_state {
 	struct findings *findings;
 	bool is_report;
-	struct stream *latest; /* the last to start a finding */
-	struct intvec candidates;
-	uint64_t run_position; /* where the last summary of a test run was */
+	struct stream *latest;    /* the last to start a finding */
+	struct intvec candidates; /* the patterns whose needles the line holds */
+	uint64_t run_position;    /* where the last summary of a test run was */
 	bool run_failed;
 };
 

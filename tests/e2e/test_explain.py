@@ -145,3 +145,10 @@ def test_the_built_in_profiles_meet_the_schema():
     assert profiles
     for profile in profiles:
         jsonschema.validate(json.loads(profile.read_text()), schema)
+
+
+def test_a_fault_is_found_after_very_many_failures(project):
+    cause = explain_text(
+        project, TRACEBACK * 21_000 + "RuntimeError: CUDA error: misaligned address\n"
+    )
+    assert (cause["kind"], cause["vague"]) == ("illegal-access", True)

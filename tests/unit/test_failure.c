@@ -14,7 +14,7 @@
 	"    def test_a():\n>       " source "\nE       " error "\n\nt.py:7: " type "\n"
 #define HELPER(call)                                                                               \
 	"t.py:9: in test_a\n    " call "\nt.py:3: in check\n    assert a == b\nE   assert 1 == "   \
-				       "2\n"
+	"2\n"
 #define EQUAL(line, expression, value)                                                             \
 	"a.cc:" #line ": Failure\nExpected equality of these values:\n  " expression               \
 	"\n    Which is: " value "\n  4\n"
@@ -169,6 +169,10 @@ static void another_failure_is_not_excused(void **state)
 		{"a tenfold error in own words",
 		 REPORT(PY("", 3, "go()", "ValueError: max error 0.9")),
 		 REPORT(PY("", 3, "go()", "ValueError: max error 0.002"))},
+		{"a streamed message", REPORT("a.cc:3: Failure\nFailed\nno disk\n"),
+		 REPORT("a.cc:3: Failure\nFailed\nno net\n")},
+		{"a second kernel", FENCE(KERNEL_ASSERT("k1", 1) KERNEL_ASSERT("k2", 1), 710),
+		 FENCE(KERNEL_ASSERT("k1", 1), 710)},
 		{"the expression", REPORT(EQUAL(5, "f(1)", "3")), REPORT(EQUAL(5, "f(2)", "3"))},
 		{"an extra check", REPORT(EQUAL(5, "f(1)", "3") EQUAL(6, "g()", "3")),
 		 REPORT(EQUAL(5, "f(1)", "3"))},
@@ -216,6 +220,9 @@ static void too_little_is_vague(void **state)
 		HANG("culprit: hang: the GPU is idle\n"),
 		FENCE("", 700),
 		REPORT("a.cc:3: Failure\nFailed\n"),
+		{.report = "exit status 1", .opaque = true},
+		REPORT("exit status 1"),
+		REPORT("Test failed"),
 		REPORT(PY("", 3, "raise RuntimeError", "RuntimeError")),
 	};
 
@@ -249,6 +256,20 @@ static void the_best_evidence_gives_the_kind(void **state)
 		const char *message;
 	} cases[] = {
 		{FENCE("", 700), KIND_ILLEGAL_ACCESS, "an illegal memory access"},
+		{REPORT("a.cc:3: Failure\nFailed\nCUDA error: misaligned address\n"),
+		 KIND_ILLEGAL_ACCESS, "misaligned"},
+		{REPORT("a.cc:3: Failure\nExpected equality of these values:\n  cudaMalloc(&p, "
+			"n)\n    Which is: 2\n  cudaSuccess\n    Which is: 0\n"),
+		 KIND_GPU_OOM, "out of memory"},
+		{{.report = "exit status 1",
+		  .output = "ValueError: the real one\n",
+		  .opaque = true},
+		 KIND_EXCEPTION,
+		 "the real one"},
+		{{.report = "ended with exit status 1 before it listed its tests",
+		  .output = "Fatal Python error: bad seed\n"},
+		 KIND_HOST_CRASH,
+		 "bad seed"},
 		{FENCE("", 12345), KIND_GPU_ERROR, "12345"},
 		{{.report = EQUAL(5, "sum", "3"), .gpu_error = 715},
 		 KIND_ILLEGAL_INSTRUCTION,
