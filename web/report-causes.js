@@ -19,10 +19,23 @@ function placeText(file, line) {
 function causeTitle(results, cause, url) {
   const place = el("code", "", placeText(cause.file, cause.line));
   return [
-    results.data.words[cause.kind],
+    results.data.words[cause.vague && cause.kind === "assertion" ? "none" : cause.kind],
     ...(cause.kernel ? [el("span", "joint", " in kernel "), el("code", "", cause.kernel)] : []),
     ...(cause.file ? [el("span", "joint", " at "), outsideLink(url, place)] : []),
   ];
+}
+
+/**
+ * What a sentence quotes in backticks is shown as code.
+ * @param {string} text
+ */
+function sentence(text) {
+  const parts = text.split(/(?<=^|[ (])`([^`]+)`(?=[.,;:)]*(?: |$))/);
+  return el(
+    "span",
+    "",
+    parts.map((part, i) => (i % 2 ? el("code", "", part) : part)),
+  );
 }
 
 /** @param {Frame} frame */
@@ -116,9 +129,9 @@ function judgementFacts(failure) {
       cause.other_file && el("code", "", placeText(cause.other_file, cause.other_line)),
     ],
     ["Polluted by", polluters],
-    ["Evidence", evidence],
+    ["Evidence", evidence && sentence(evidence)],
     ["On trunk", past],
-    [clues.length > 1 ? "Clues" : "Clue", clues.map((clue) => el("div", "", clue))],
+    [clues.length > 1 ? "Clues" : "Clue", clues.map((clue) => el("div", "", sentence(clue)))],
     ["Reproduce", reproduce && commandBox(reproduce)],
   ];
 }

@@ -22,6 +22,7 @@
  * @property {string} [block]
  * @property {string} [thread]
  * @property {number} [other_errors]
+ * @property {boolean} [vague]
  * @property {Frame[]} frames
  *
  * @typedef {object} Attempt stands for `count` that went alike

@@ -117,7 +117,7 @@ function runCard(run, index) {
 function runsView(results) {
   const { notes, runs } = results.data;
   const lines = [...new Map(notes.map((note) => [note.text, note.level]))].map(([text, level]) =>
-    el("p", "", level !== "info" && [badge("warn", "warning"), " "], text),
+    el("p", "", level !== "info" && [badge("warn", "warning"), " "], sentence(text)),
   );
   const again = results.tests.filter((test) => test.detail?.attempts.some((a) => a.displaced));
   return el(

@@ -45,7 +45,7 @@ function reportHeader(results) {
         "section",
         "card cause warn",
         el("h3", "", "Why these results cannot be trusted"),
-        distrust.map((reason) => el("p", "", reason)),
+        distrust.map((reason) => el("p", "", sentence(reason))),
       ),
   );
 }

@@ -214,6 +214,8 @@ static void start_outside_case(struct reader *reader, const char *element, const
 	} else if (strcmp(element, "testsuites") == 0) {
 		if (string_equals(attribute(attributes, "name"), "pytest tests"))
 			reader->dialect = JUNIT_PYTEST;
+		else if (string_equals(attribute(attributes, "name"), "AllTests"))
+			reader->dialect = JUNIT_GOOGLETEST;
 	} else if (reader->depth == 1) {
 		stop(reader, "its root element is neither testsuites nor testsuite");
 	} else if (strcmp(element, "testcase") == 0) {

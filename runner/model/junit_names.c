@@ -61,7 +61,7 @@ static bool name_stands_alone(const struct junit_case *test)
 {
 	const char *after_class = string_after(test->name, test->classname);
 
-	return !*test->classname || string_ends(test->classname, ".global") ||
+	return string_ends(test->classname, ".global") ||
 	       (after_class && (*after_class == '\0' || *after_class == '.'));
 }
 
@@ -73,7 +73,8 @@ void junit_name_test(struct buf *id, enum junit_dialect dialect, const struct ju
 					      : "(unnamed)");
 	else if (dialect == JUNIT_PYTEST)
 		put_node_id(id, test);
-	else if (dialect == JUNIT_WHOLE_NAMES || name_stands_alone(test))
+	else if (dialect == JUNIT_WHOLE_NAMES || !*test->classname ||
+		 (dialect == JUNIT_PLAIN && name_stands_alone(test)))
 		buf_puts(id, test->name);
 	else
 		buf_printf(id, "%s.%s", test->classname, test->name);

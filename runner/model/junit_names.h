@@ -5,6 +5,7 @@
 
 enum junit_dialect {
 	JUNIT_PLAIN,
+	JUNIT_GOOGLETEST,
 	JUNIT_PYTEST,
 	JUNIT_WHOLE_NAMES, /* the classname is no part of the id: doctest's files, and ours */
 };

@@ -112,7 +112,7 @@ static void put_output_end(struct buf *out, const char *folder, const struct att
 
 void cause_title(struct buf *out, const struct cause *cause)
 {
-	buf_puts(out, kind_title(cause->kind));
+	buf_puts(out, cause_words(cause));
 	buf_puts(out, cause->kernel ? " in kernel " : "");
 	safe_line(out, cause->kernel, LINE_BYTES);
 	buf_puts(out, cause->file ? " at " : "");

@@ -48,6 +48,7 @@ static void put_cause(struct buf *out, const struct cause *cause)
 	field_text(out, "file", cause->file);
 	field_known(out, "line", cause->line);
 	field_text(out, "kernel", cause->kernel);
+	optional_flag(out, "vague", cause->vague);
 	optional_text(out, "type", cause->type);
 	optional_text(out, "other_file", cause->other_file);
 	optional_int(out, "other_line", cause->other_line);

@@ -75,7 +75,7 @@ static void put_full_entry(struct comment *comment, struct buf *out, const struc
 	buf_puts(out, "\n#### ");
 	if (number)
 		buf_printf(out, "%zu. ", number);
-	buf_puts(out, kind_title(judgement->cause->kind));
+	buf_puts(out, cause_words(judgement->cause));
 	put_place(comment, out, finding->lead);
 	buf_printf(out, " (%s)\n\n", verdict_words(judgement->verdict));
 	cause_excerpt(&block, judgement, comment->report->folder);
@@ -101,7 +101,7 @@ static void put_cause_line(const struct comment *comment, struct buf *out, struc
 	const struct cause *cause = member.test->judgement->cause;
 	char *message = span_dup(first_line(cause->message));
 
-	buf_printf(out, "- %s", kind_title(cause->kind));
+	buf_printf(out, "- %s", cause_words(cause));
 	put_place(comment, out, member);
 	if (*message) {
 		buf_puts(out, ": ");

@@ -124,6 +124,11 @@ const char *kind_title(enum cause_kind kind)
 	return kind < COUNT_OF(titles) && titles[kind] ? titles[kind] : "Failure";
 }
 
+const char *cause_words(const struct cause *cause)
+{
+	return kind_title(cause->vague && cause->kind == KIND_ASSERTION ? KIND_NONE : cause->kind);
+}
+
 const char *verdict_words(enum verdict verdict)
 {
 	static const char *const words[] = {

@@ -19,6 +19,8 @@ void put_other_totals(struct buf *out, size_t start, const struct outcome *outco
 
 /* "Illegal memory access". */
 const char *kind_title(enum cause_kind kind);
+/* The same, or "Failure" for a bare exit status, whose kind is only a guess. */
+const char *cause_words(const struct cause *cause);
 /* "broken on trunk". */
 const char *verdict_words(enum verdict verdict);
 /* "fixed", "now skipped". */

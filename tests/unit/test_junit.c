@@ -100,6 +100,12 @@ static void pytest_cases_get_their_node_ids(void **state)
 	       "pytest|t/test_broken.py|passed|0|0|\n");
 }
 
+static void a_googletest_may_be_named_like_its_suite(void **state)
+{
+	expect("<testsuites name='AllTests'><testcase classname='A' name='A'/></testsuites>",
+	       "|A.A|passed|0|0|\n");
+}
+
 static void bytes_that_xml_forbids_are_read(void **state)
 {
 	expect("\n<?xml version='1.0'?><testsuite><testcase name='é\xff\x01'>"
@@ -149,6 +155,7 @@ int main(void)
 		cmocka_unit_test(a_test_that_ctest_could_not_start_fails),
 		cmocka_unit_test(a_failure_outside_any_case_is_kept),
 		cmocka_unit_test(pytest_cases_get_their_node_ids),
+		cmocka_unit_test(a_googletest_may_be_named_like_its_suite),
 		cmocka_unit_test(bytes_that_xml_forbids_are_read),
 		cmocka_unit_test(encodings_give_the_same_result),
 		cmocka_unit_test(bad_files_are_refused_with_their_line),
