@@ -277,8 +277,21 @@ static void add_notes(struct account *account, enum note_level level, const char
 	strvec_release(&texts);
 }
 
+static void add_health(struct account *account)
+{
+	struct strvec problems = {0};
+
+	VEC_EACH (run, &account->digest->report->results->runs)
+		VEC_EACH (event, &(*run)->health)
+			strvec_pushf(&problems, "%s failed a health check: %s",
+				     event->gpu ? event->gpu : "a GPU", event->problem);
+	add_sentences(account, "Bad GPU", &problems);
+	strvec_release(&problems);
+}
+
 void account_of_notes(struct account *account, enum note_level least)
 {
+	add_health(account);
 	add_run_again(account);
 	add_notes(account, NOTE_WARNING, "Warning");
 	if (least == NOTE_INFO)

@@ -26,7 +26,7 @@ void account_of_finding(struct account *account, const struct finding *finding);
 void account_of_distrust(struct account *account);
 /* Adds what else differs from trunk. */
 void account_of_differences(struct account *account);
-/* Adds the tests that were run again, and the runs' notes of at least that level. */
+/* Adds bad GPUs, the tests that were run again, and the runs' notes of at least that level. */
 void account_of_notes(struct account *account, enum note_level least);
 /* Frees the lines; the account can then be used again. */
 void account_clear(struct account *account);

@@ -73,11 +73,14 @@ def test_a_green_run_is_one_line_that_still_names_what_ran_again(project):
     again = run.list("A.innocent")
     run.attempt(again, cause("fault"), displaced=True, note="another test's fault hit it")
     run.attempt(again).add("difference", kind="vanished", suite="unit", name="A.gone")
+    run.add("health", gpu="GPU-7", problem="1 uncorrected ECC error")
     result = report(project, run).expect(0)
     (line,) = result.summary.splitlines()
     assert line.startswith("✅ **Can merge:** 2 passed.")
     assert "`A.gone`" in line and "`A.innocent`: another test's fault hit it" in line
     assert "A.innocent: another test's fault hit it" in result.stdout
+    assert "`GPU-7` failed a health check: 1 uncorrected ECC error" in line
+    assert "GPU-7" in result.stdout
     assert result.tests["A.innocent"]["attempts"][0]["displaced"]
 
 
