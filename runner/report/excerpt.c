@@ -98,11 +98,16 @@ static void put_frames(struct buf *out, const struct cause *cause)
 
 static void put_output_end(struct buf *out, const char *folder, const struct attempt *attempt)
 {
-	struct buf output = {0};
-	struct span text;
+	struct buf whole = {0}, output = {0};
+	struct span text, line;
 	size_t lines;
 
-	safe_output(&output, folder, attempt, OUTPUT_BYTES);
+	safe_output(&whole, folder, attempt, OUTPUT_BYTES);
+	/* What our own inspectors added is already in the message. */
+	for (text = buf_span(&whole); span_split(&text, '\n', &line);)
+		if (!span_starts(line, "culprit: "))
+			buf_printf(&output, "%.*s\n", SPAN_ARGS(line));
+	buf_release(&whole);
 	text = span_trim(buf_span(&output));
 	lines = count_lines(text);
 	buf_puts(out, lines ? "The output ends:\n" : "");

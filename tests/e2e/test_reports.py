@@ -84,6 +84,15 @@ def test_a_green_run_is_one_line_that_still_names_what_ran_again(project):
     assert result.tests["A.innocent"]["attempts"][0]["displaced"]
 
 
+def test_a_bare_exit_status_shows_the_tests_own_last_words(project):
+    run = Run(project.path / "in")
+    output = b"early\n" + b"step\n" * 20 + b"last words\nculprit: the GPU was idle\n"
+    run.fails("script", cause("exit status 1", vague=True), output=output)
+    summary = report(project, run).expect(1).summary
+    assert "#### Failure (new)" in summary and "  | last words\n```" in summary
+    assert "early" not in summary
+
+
 def test_five_thousand_failures_fit_with_the_blocking_ones_first(project):
     run = Run(project.path / "in")
     for i in range(3):
