@@ -118,6 +118,10 @@ enum bearing account_bearing(const struct account *account, const struct attempt
 	if (attempt == account->dossier->first ||
 	    cause_same_root(attempt->cause, account->dossier->first->cause))
 		return BEARING_SAME;
+	/* Under switches the same hang may stand elsewhere, or the switches may be what is slow. */
+	if (attempt->ending == ENDING_TIMED_OUT &&
+	    account->dossier->first->ending == ENDING_TIMED_OUT)
+		return BEARING_NONE;
 	return reveals(account, attempt) ? BEARING_REVEALS : BEARING_CHANGED;
 }
 

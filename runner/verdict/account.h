@@ -8,7 +8,7 @@
 
 /* How an attempt on the change bears on the first failure. */
 enum bearing {
-	BEARING_NONE, /* skipped or unusable */
+	BEARING_NONE, /* skipped, unusable or otherwise without news */
 	BEARING_VANISHED,
 	BEARING_SAME,
 	BEARING_REVEALS, /* what was behind the first error */

@@ -47,8 +47,7 @@ static bool try_dropping(struct search *search, size_t low, size_t high)
 		bisection->state = BISECTION_STUCK;
 	else if (!replay)
 		bisection->state = BISECTION_GOING;
-	else if (ending_is_failure(replay->ending) &&
-		 cause_same_root(replay->cause, search->dossier->first->cause))
+	else if (ending_is_failure(replay->ending))
 		return true;
 	memset(search->dropped + low, false, high - low);
 	return false;

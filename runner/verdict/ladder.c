@@ -116,16 +116,20 @@ static void want_tools(struct study *study, unsigned switches, const enum tool *
 	}
 }
 
-static void explain_wrong_result(struct study *study, unsigned switches)
+/* Once a class of switches is seen to cure it, only a race could have faked that. */
+static void explain_wrong_result(struct study *study, unsigned switches, bool cured)
 {
 	/* NaN shows in a result that is wrong anyway; junk makes a rare failure come back. */
 	enum tool fill = tally_is_steady(study->dossier.trials[SETTING_ALONE].tally)
 				 ? TOOL_FILL_NAN
 				 : TOOL_FILL_JUNK;
 
-	want_tools(study, switches,
-		   (const enum tool[]){TOOL_MEMCHECK, TOOL_RACECHECK, TOOL_INITCHECK,
-				       TOOL_SYNCCHECK, fill, TOOL_NONE});
+	if (cured)
+		want_tools(study, switches, (const enum tool[]){TOOL_RACECHECK, TOOL_NONE});
+	else
+		want_tools(study, switches,
+			   (const enum tool[]){TOOL_MEMCHECK, TOOL_RACECHECK, TOOL_INITCHECK,
+					       TOOL_SYNCCHECK, fill, TOOL_NONE});
 }
 
 static bool can_use_gpu_tools(const struct study *study)
@@ -200,5 +204,7 @@ void ladder_climb(struct study *study)
 	if (cause_is_gpu_fault(account->source->cause))
 		locate_fault(study, switches);
 	else if (cause_is_wrong_result(account->source->cause))
-		explain_wrong_result(study, switches);
+		explain_wrong_result(study, switches,
+				     bearing == BEARING_VANISHED &&
+					     ladder_deciding_class(account, rung));
 }

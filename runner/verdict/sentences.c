@@ -213,7 +213,7 @@ static void add_switch_clues(const struct study *study, struct strvec *clues)
 	while (classes[row].switches != ladder_deciding_class(account, rung))
 		row++;
 	if (bearing == BEARING_VANISHED && here.runs && tally_is_steady(here) &&
-	    !study->bisection.owner)
+	    !study->bisection.owner && account->source->cause->kind != KIND_RACE)
 		strvec_pushf(clues, "passes with %s: suspect %s", classes[row].name,
 			     classes[row].suspect);
 	else if (rung->ending == ENDING_SKIPPED)

@@ -214,7 +214,7 @@ static void tools_need_a_gpu_and_missing_ones_are_named(void **state)
 
 static struct act vanishes(struct stage *stage, const struct request *request)
 {
-	return has(request, (unsigned)stage->variant) ? passes() : fails(KIND_EXCEPTION, "wrong");
+	return has(request, (unsigned)stage->variant) ? passes() : fails(KIND_ASSERTION, "wrong");
 }
 
 static void a_failure_that_vanishes_is_narrowed_and_still_fails(void **state)
@@ -234,6 +234,8 @@ static void a_failure_that_vanishes_is_narrowed_and_still_fails(void **state)
 
 		play_without_trunk(&stage, 1, vanishes, rows[i].switches);
 		assert_clue(&stage, 0, rows[i].clue);
+		/* The first rung, the classes up to this one, and racecheck. */
+		assert_int_equal(stage.by_purpose[PURPOSE_DIAGNOSE], 1 + (i + 1) + 1);
 		assert_int_equal(stage_judgement(&stage, 0)->verdict, VERDICT_UNCOMPARED);
 		stage_release(&stage);
 	}
@@ -277,6 +279,22 @@ static void another_error_replaces_the_first_only_if_it_was_behind_it(void **sta
 		assert_clue(&stage, 0, clues[variant]);
 		stage_release(&stage);
 	}
+}
+
+static struct act hangs(struct stage *stage, const struct request *request)
+{
+	return fails(KIND_TIMEOUT,
+		     has(request, SWITCH_SYNC_LAUNCH) ? "in the launch" : "in the wait");
+}
+
+static void a_hang_that_moves_is_no_other_failure(void **state)
+{
+	struct stage stage;
+
+	play_without_trunk(&stage, 1, hangs, 0);
+	assert_int_equal(stage_judgement(&stage, 0)->clues.len, 0);
+	assert_int_equal(stage.reruns, 2);
+	stage_release(&stage);
 }
 
 static struct act once(struct stage *stage, const struct request *request)
@@ -402,6 +420,7 @@ int main(void)
 		cmocka_unit_test(a_fault_gets_the_dumps_line_and_the_blocking_runs_stack),
 		cmocka_unit_test(the_probe_adds_the_launch_in_a_run_of_its_own),
 		cmocka_unit_test(an_unread_dump_gives_only_the_kernel),
+		cmocka_unit_test(a_hang_that_moves_is_no_other_failure),
 		cmocka_unit_test(faults_that_look_alike_are_compared_by_their_kernels),
 		cmocka_unit_test(independent_attempts_overlap),
 		cmocka_unit_test(a_sanitizer_explains_a_wrong_result_and_ends_the_ladder),
