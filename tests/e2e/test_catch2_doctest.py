@@ -45,7 +45,7 @@ def test_each_ending_of_a_test(project, name):
         "a=pass": P,
         "b=fail+fatal": F,
         "c=forge+fail": F,
-        "d=crash": F,
+        "d=fail+crash": F,
         "e=exit": F,
         "f=throw": F,
         "g=fault": F,
@@ -61,6 +61,7 @@ def test_each_ending_of_a_test(project, name):
     assert result.tests["b"]["cause"]["file"].endswith("_scenarios.cc")
     assert "CHECK( 1 + 1 == 3 )" in log_of(result, "b")
     assert "fatal & <final>" in log_of(result, "b")
+    assert "CHECK( 1 + 1 == 3 )" in log_of(result, "d")
     assert "the context" in log_of(result, "j")
 
 

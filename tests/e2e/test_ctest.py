@@ -119,7 +119,14 @@ def test_the_environment_is_the_native_one(project):
 
 @pytest.mark.parametrize(
     "flags",
-    [["-R", "a$"], ["-E", "a$"], ["-L", "gpu"], ["-LE", "gpu"], ["-I", "2,2"], ["-Cany", "-j"]],
+    [
+        ["-R", "a$"],
+        ["-E", "a$"],
+        ["-L", "gpu"],
+        ["-LE", "gpu"],
+        ["-I", "2,2"],
+        ["-C", "any", "-j", "2"],
+    ],
 )
 def test_selection(project, flags):
     define(
@@ -128,7 +135,7 @@ def test_selection(project, flags):
         entry("b", "true"),
         entry("setup", "true", FIXTURES_SETUP="f"),
     )
-    assert agree(project, *flags, *["2"] * (flags[-1] == "-j"))
+    assert agree(project, *flags)
 
 
 @pytest.mark.parametrize("flag", ["--repeat", "-N", "--rerun-failed", "-T", "--no-such-flag"])

@@ -68,7 +68,6 @@ def test_skips_alone_do_not_cost_a_process_each(project, form):
     ("steps", "statuses", "status"),
     [
         ("A.SetUp=fail", [S, S, P], 1),
-        ("A.SetUp=skip", [P, P, P], 0),
         ("A.SetUp=crash", [S, S, P], 1),
         ("A.TearDown=fail", [P, P, P], 1),
         ("A.TearDown=crash", [P, P, P], 1),
@@ -126,6 +125,11 @@ def test_odd_and_duplicate_names_survive_a_restart(project):
     assert [test["status"] for test in tests] == [f"{action}ed" for action in actions]
 
 
+def test_a_twin_that_crashes_takes_no_other_test_along(project):
+    tests = run(project, "A.t=crash A.t=pass A.t=skip A.u=pass").expect(1).report["tests"]
+    assert [test["status"] for test in tests] == [F, P, S, P]
+
+
 @pytest.mark.parametrize(
     ("flags", "env"),
     [
@@ -136,6 +140,7 @@ def test_odd_and_duplicate_names_survive_a_restart(project):
         (["--gtest_also_run_disabled_tests"], {}),
         (["--gtest_shuffle", "--gtest_random_seed=7"], {}),
         (["--gtest_flagfile=flags"], {}),
+        ([], {"STEPS": "B.SetUp=skip"}),
         (["--gtest_brief=1", "--gtest_color=yes"], {}),
     ],
 )
@@ -220,7 +225,17 @@ def test_a_fault_outside_the_tests_is_no_tests_fault(project, step):
     assert [entry["cause"]["kind"] for entry in entries(result)] == ["illegal-access"]
 
 
-def test_without_the_fence_a_fault_still_fails_no_innocent_test(project):
+def test_a_cascade_of_faults_in_a_large_suite_stops_at_each_guilty_test(project):
+    use_fake_gpu(project)
+    actions = ["needs-gpu"] * 304
+    actions[1], actions[303] = "fault", "fault+needs-gpu"
+    cases = " ".join(f"S{i // 100}.T{i}={action}" for i, action in enumerate(actions))
+    assert project.call(gtest(), env={"CASES": cases}).stdout.count("[       OK ]") == 2
+    result = run(project, cases, options=("-j", "auto")).expect(1)
+    assert [name for name, status in result.statuses.items() if status != P] == ["S0.T1", "S3.T303"]
+
+
+def test_a_wrapper_that_drops_the_fence(project):
     use_fake_gpu(project)
     project.write("unfenced", f'#!/bin/sh\nunset LD_PRELOAD\nexec {gtest()} "$@"\n', True)
     env = {"CASES": "A.a=needs-gpu A.b=fail A.c=skip A.d=needs-gpu"}

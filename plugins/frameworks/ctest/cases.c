@@ -1,6 +1,7 @@
 /* Any entry may start GoogleTest programs, and their variables tell them where to report. */
 #include "frameworks/ctest/ctest.h"
 
+#include "base/files.h"
 #include "frameworks/gtest/gtest.h"
 #include "frameworks/gtest/receiver.h"
 
@@ -81,6 +82,16 @@ static void prepare_rerun(const struct ctest_entry *entry, struct command *comma
 	buf_release(&filter);
 }
 
+/* On another machine, GoogleTest would find nobody listening and abort. */
+static bool may_run_elsewhere(const struct ctest_entry *entry)
+{
+	VEC_EACH (word, &entry->argv)
+		if (word_is_among(span_of(path_name(*word)), " srun jsrun flux -host --host -hosts "
+							     "-hostfile --hostfile -machinefile "))
+			return true;
+	return false;
+}
+
 struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, bool first_pass,
 				      struct command *command, const char *agents,
 				      struct sink *sink)
@@ -94,7 +105,7 @@ struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, bool firs
 	if (!first_pass)
 		prepare_rerun(entry, command);
 	/* Without the cases, the entry still has its own verdict. */
-	if (json_is_true(ctest_property(entry, "WILL_FAIL")) ||
+	if (json_is_true(ctest_property(entry, "WILL_FAIL")) || may_run_elsewhere(entry) ||
 	    env_get(&command->env, "GTEST_STREAM_RESULT_TO") ||
 	    gtest_receiver_open(&cases->receiver, command, agents, &ignored) != 0)
 		fence_preload(command, agents, "exit");

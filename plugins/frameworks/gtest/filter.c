@@ -6,8 +6,6 @@ enum {
 	MATCHES_PER_NAME = 2000
 };
 
-static const char special[] = ":-*?\n\r";
-
 /* The filter has no escapes. The extra cases that ? matches are run, and ignored. */
 void gtest_filter_add(struct buf *filter, struct span name)
 {
@@ -18,7 +16,7 @@ void gtest_filter_add(struct buf *filter, struct span name)
 	from = filter->len;
 	buf_add(filter, name);
 	for (size_t i = from; i < filter->len; i++)
-		if (strchr(special, filter->data[i]))
+		if (strchr(GTEST_FILTER_SPECIALS, filter->data[i]))
 			filter->data[i] = '?';
 }
 
@@ -69,7 +67,8 @@ void gtest_filter(const struct gtest_suite *suite, const bool *wanted, struct bu
 		if (wanted[i] || item->disabled)
 			continue;
 		left_out++;
-		can_exclude = can_exclude && !item->has_twin && !strpbrk(item->name, special);
+		can_exclude = can_exclude && !item->has_twin &&
+			      !strpbrk(item->name, GTEST_FILTER_SPECIALS);
 	}
 	if (left_out == 0)
 		return;

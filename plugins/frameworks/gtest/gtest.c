@@ -16,6 +16,7 @@ struct gtest_process {
 	struct gtest_receiver receiver;
 	struct sink *sink;
 	bool keeps_details;
+	int only_twin;    /* the case that it was given of several with one name, or -1 */
 	char *results;    /* the folder that gets its XML */
 	bool *wanted;     /* by case */
 	VEC(bool *) seen; /* by rank, then by case */
@@ -75,8 +76,11 @@ static bool *seen_by(struct gtest_process *process, int rank)
 {
 	while (process->seen.len <= (size_t)rank)
 		VEC_PUSH(&process->seen, NULL);
-	if (!process->seen.items[rank])
+	if (!process->seen.items[rank]) {
 		process->seen.items[rank] = xcalloc(process->suite->cases.len + 1, sizeof(bool));
+		for (int i = 0; i < process->only_twin; i++)
+			process->seen.items[rank][i] = process->suite->cases.items[i].has_twin;
+	}
 	return process->seen.items[rank];
 }
 
@@ -165,6 +169,28 @@ static bool *cases_at(const struct gtest_suite *suite, const int *positions, siz
 	return wanted;
 }
 
+/* The filter selects every case of the name, and sharding then leaves the one. */
+static void choose_twin(struct gtest_process *process, int position, struct strvec *env)
+{
+	const struct gtest_suite *suite = process->suite;
+	int chosen = suite->listed.items[position], twins = 0, earlier = 0;
+	const char *name = suite->cases.items[chosen].name;
+	struct strvec changes = {0};
+
+	if (!suite->cases.items[chosen].has_twin || strpbrk(name, GTEST_FILTER_SPECIALS))
+		return;
+	for (int i = strmap_get(&suite->by_name, name); i >= 0;
+	     i = suite->cases.items[i].next_twin) {
+		twins++;
+		earlier += i < chosen;
+	}
+	process->only_twin = chosen;
+	strvec_pushf(&changes, "GTEST_TOTAL_SHARDS=%d", twins);
+	strvec_pushf(&changes, "GTEST_SHARD_INDEX=%d", earlier);
+	env_apply(env, &changes);
+	strvec_release(&changes);
+}
+
 static int start(void **out, void *data, const struct batch *batch, struct command *command,
 		 struct sink *sink, struct error *err)
 {
@@ -181,11 +207,14 @@ static int start(void **out, void *data, const struct batch *batch, struct comma
 			     batch->launched,
 			     .listener = -1},
 		.sink = sink,
+		.only_twin = -1,
 		.keeps_details = batch->first_pass && suite->options.output,
 		.results = path_join(batch->scratch, "gtest-results"),
 		.wanted = cases_at(suite, batch->tests, batch->count),
 	};
 	gtest_options_apply(&suite->options, command);
+	if (batch->count == 1)
+		choose_twin(process, batch->tests[0], &command->env);
 	strvec_pushf(&flags, "--gtest_output=xml:%s/", process->results);
 	rc = add_filter(process, batch->scratch, &flags, err);
 	gtest_pass_flags(suite, command, &flags);

@@ -55,6 +55,7 @@ int gtest_list(struct gtest_suite *suite, struct listing *listing, struct buf *o
 void gtest_pass_flags(const struct gtest_suite *suite, struct command *command,
 		      const struct strvec *flags);
 
+#define GTEST_FILTER_SPECIALS ":-*?\n\r"
 /* filter.c: leaves `filter` empty when the command selects these cases as it stands. */
 void gtest_filter(const struct gtest_suite *suite, const bool *wanted, struct buf *filter);
 /* Appends a pattern that matches the name. */

@@ -81,8 +81,11 @@ static void on_element(void *context, const char *element, const struct strvec *
 		reader->declared += declared;
 }
 
-static void index_cases(struct gtest_suite *suite)
+/* No filter tells cases of one name apart, so each of them gets a process of its own. */
+static void index_cases(struct gtest_suite *suite, struct listing *listing)
 {
+	int groups = 0;
+
 	for (size_t i = suite->cases.len; i-- > 0;) {
 		struct gtest_case *item = &suite->cases.items[i];
 
@@ -91,6 +94,9 @@ static void index_cases(struct gtest_suite *suite)
 			item->has_twin = suite->cases.items[item->next_twin].has_twin = true;
 		strmap_set(&suite->by_name, item->name, (int)i);
 	}
+	VEC_EACH (item, &suite->cases)
+		if (item->has_twin && item->position >= 0)
+			listing->tests.items[item->position].group = ++groups;
 }
 
 /* A wrapper may start several programs, and each writes a file of its own. */
@@ -114,7 +120,7 @@ static bool read_lists(struct gtest_suite *suite, const char *folder, struct lis
 		suite->program = xstrndup(files.items[0], strlen(files.items[0]) - strlen(".xml"));
 	/* The root counts every case, whatever the filter. */
 	suite->complete = files.len == 1 && (size_t)reader.declared == suite->cases.len;
-	index_cases(suite);
+	index_cases(suite, listing);
 	strvec_release(&files);
 	free(reader.suite_name);
 	return readable;

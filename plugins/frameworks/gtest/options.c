@@ -127,7 +127,9 @@ static int refuse_unsupported(const struct strvec *words, const struct strvec *e
 	if (repeat.value && *repeat.value && strcmp(repeat.value, "1") != 0)
 		return refuse_flag(err, repeat.origin,
 				   "each test has one result; `culprit stress` repeats a test");
-	if (stream.value && *stream.value && !env_get(env, "CULPRIT_FENCE"))
+	/* A run inside another run inherits that one's. */
+	if (stream.value && *stream.value &&
+	    !span_find(span_of(env_get(env, "LD_PRELOAD")), "/fence.so"))
 		return refuse_flag(err, stream.origin, "culprit reads that stream itself");
 	if (list.on)
 		return refuse_flag(err, list.origin, "it runs no tests; use `culprit list`");

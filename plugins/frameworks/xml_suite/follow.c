@@ -112,6 +112,7 @@ void xml_follow_finish(void *data, int wait_status, bool stopped)
 	xml_follow_readable(process, process->fd);
 	agrees = status_agrees(process, wait_status);
 	VEC_EACH (report, &process->reports) {
+		xml_report_finish(*report);
 		if (agrees)
 			sink->emit(sink, &(struct event){EVENT_DONE, .rank = (*report)->rank});
 		xml_report_release(*report);

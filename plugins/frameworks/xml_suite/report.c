@@ -47,6 +47,7 @@ static void start_test(struct xml_report *report, const struct strvec *attribute
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		buf_truncate(texts[i], 0);
 	report->ending = ENDING_UNFINISHED;
+	report->in_test = true;
 	report->test = identify(report, attributes);
 	if (report->test < 0)
 		return;
@@ -68,6 +69,7 @@ static void end_test(struct xml_report *report)
 		end.text = buf_span(&report->failures);
 	else if (report->ending == ENDING_SKIPPED)
 		end.text = buf_span(&report->skip_reason);
+	report->in_test = false;
 	report->any_failed |= report->ending == ENDING_FAILED;
 	report->any_passed |= report->ending == ENDING_PASSED;
 	if (report->printed.len > 0)
@@ -242,6 +244,12 @@ void xml_report_feed(struct xml_report *report, struct span bytes)
 		report->reader = (struct xml_reader){on_open, on_close, .context = report};
 	}
 	xml_feed(&report->reader, bytes);
+}
+
+void xml_report_finish(struct xml_report *report)
+{
+	if (report->in_test && report->failures.len > 0)
+		emit(report, (struct event){EVENT_OUTPUT, .text = buf_span(&report->failures)});
 }
 
 void xml_report_release(struct xml_report *report)

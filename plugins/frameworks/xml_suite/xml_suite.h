@@ -76,7 +76,7 @@ struct xml_report {
 	bool *seen; /* by case */
 
 	int depth;
-	bool closed, crashed, any_failed, any_passed;
+	bool closed, in_test, crashed, any_failed, any_passed;
 	char *name; /* of the running test; NULL between tests */
 	int test;   /* its position, or -1 */
 	enum ending ending;
@@ -92,4 +92,6 @@ struct xml_report {
 
 /* Set `suite`, `sink` and `rank` first, and do not move the report afterwards. */
 void xml_report_feed(struct xml_report *report, struct span bytes);
+/* The process is gone: shows the checks that had failed in a test that never ended. */
+void xml_report_finish(struct xml_report *report);
 void xml_report_release(struct xml_report *report);
