@@ -2,6 +2,7 @@
 #include "cli/history_common.h"
 
 #include "base/files.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "forges/http.h"
 #include "trunk/baseline.h"
@@ -126,10 +127,11 @@ static int share_main(const void *options, const struct operands *operands, bool
 		rc = error_set(
 			err, ERR_USAGE,
 			"this job tests a pull request, which must not write trunk's history");
+	interrupt_watch(); /* so that the temporary repository is removed */
 	if (rc == 0)
 		rc = share(&context, pushing, err);
 	history_context_close(&context);
-	return rc;
+	return interrupt_signal() ? 128 + interrupt_signal() : rc;
 }
 
 static int push_main(const void *options, const struct operands *operands, struct error *err)

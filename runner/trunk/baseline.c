@@ -207,14 +207,22 @@ static bool is_trunk_branch(const struct choice *choice, const char *branch)
 	return string_equals(trunk, branch) || (slash && string_equals(slash + 1, branch));
 }
 
-/* True only when the clone shows it: a shallow one may hide the way from trunk to this commit. */
+/* A shallow clone may hide the way from trunk to this commit; then only the CI system can tell. */
+static bool builds_other_branch(const struct choice *choice)
+{
+	const char *trunk = choice->revision->trunk, *branch = choice->ci->branch;
+
+	return branch && trunk && !is_commit_id(trunk) && !is_trunk_branch(choice, branch);
+}
+
 static bool is_off_trunk(const struct choice *choice)
 {
 	const char *commit = choice->revision->commit;
 	char *ref = checkout_follow(choice->checkout, "HEAD");
 	const char *branch = ref ? string_after(ref, "refs/heads/") : choice->ci->branch;
 	char *base = checkout_merge_base(choice->checkout, commit, choice->tip);
-	bool off = base ? !string_equals(base, commit) : !checkout_is_shallow(choice->checkout);
+	bool off = base ? !string_equals(base, commit)
+			: !checkout_is_shallow(choice->checkout) || builds_other_branch(choice);
 
 	/* Trunk's own branch may be ahead of what was last fetched. */
 	if (off && branch && is_trunk_branch(choice, branch) && string_equals(base, choice->tip)) {
@@ -235,7 +243,7 @@ static int refuse_unless_on_trunk(const struct choice *choice, struct error *err
 	if (is_pull_request(choice->ci) || is_synthetic_merge(choice, choice->ci->head))
 		return error_set(err, ERR_USAGE,
 				 "only trunk can be recorded, and this job tests a pull request");
-	if (choice->tip && is_off_trunk(choice))
+	if (choice->tip ? is_off_trunk(choice) : builds_other_branch(choice))
 		return error_set(
 			err, ERR_USAGE,
 			"only trunk can be recorded, and commit %.12s is not on %s; if trunk "

@@ -273,19 +273,33 @@ static int audit_path(struct audit *audit, const char *word, struct error *err)
 	return rc;
 }
 
+/* A launcher looks for a bare word on PATH. */
+static int audit_word(struct audit *audit, const char *word, struct error *err)
+{
+	const struct command *command = audit->command;
+	char *program = holds(command->cwd, word)
+				? NULL
+				: program_find(word, env_get(&command->env, "PATH"), command->cwd);
+	int rc = audit_path(audit, program ? program : word, err);
+
+	free(program);
+	return rc;
+}
+
 /* An argument may be a path, a flag with one, or a line for a shell. */
 static int audit_argument(struct audit *audit, const char *argument, struct error *err)
 {
 	const char *value = argument[0] == '-' ? strchr(argument, '=') : NULL;
-	int rc = audit_path(audit, value ? value + 1 : argument, err);
-	bool wraps = audit->wraps;
+	const char *whole = value ? value + 1 : argument;
+	bool is_path = holds(audit->command->cwd, whole), wraps = audit->wraps;
+	int rc = is_path ? audit_path(audit, whole, err) : 0;
 
-	for (const char *rest = argument; rc == 0 && *rest; rest += strspn(rest, PATH_ENDINGS)) {
+	for (const char *rest = argument; !is_path && rc == 0 && *rest;
+	     rest += strspn(rest, PATH_ENDINGS)) {
 		char *word = xstrndup(rest, strcspn(rest, PATH_ENDINGS));
 
 		audit->wraps = wraps;
-		if (strchr(word, '/') && !string_equals(word, argument))
-			rc = audit_path(audit, word, err);
+		rc = *word ? audit_word(audit, word, err) : 0;
 		rest += strlen(word);
 		free(word);
 	}

@@ -70,6 +70,15 @@ static void on_stall(int number)
 	alarm(1);
 }
 
+static void let_interrupt_calls(int number)
+{
+	struct sigaction action;
+
+	sigaction(number, NULL, &action);
+	action.sa_flags &= ~SA_RESTART;
+	sigaction(number, &action, NULL);
+}
+
 /* One fetch or push through libgit2. */
 struct exchange {
 	struct transport *transport;
@@ -105,7 +114,6 @@ static int on_challenge(git_credential **out, const char *url, const char *user,
 	struct exchange *exchange = context;
 	const struct remote *remote = exchange->transport->remote;
 
-	/* `url` differs when git's configuration rewrites it. */
 	if (exchange->challenges++ || !remote->token || !url_same_origin(url, remote->url))
 		return GIT_EAUTH;
 	return git_credential_userpass_plaintext_new(out, remote->user, remote->token);
@@ -174,11 +182,16 @@ static int explain_exchange(const struct exchange *exchange, int code, struct er
 static int exchange_with_libgit2(struct transport *transport, bool pushing, struct error *err)
 {
 	struct exchange exchange = {.transport = transport};
-	int code = git_remote_create_anonymous(&exchange.remote, transport->repository,
-					       transport->remote->url);
+	/* No configuration may rewrite the address that the token is for. */
+	git_remote_create_options options = {.version = GIT_REMOTE_CREATE_OPTIONS_VERSION,
+					     .repository = transport->repository,
+					     .flags = GIT_REMOTE_CREATE_SKIP_INSTEADOF};
+	int code = git_remote_create_with_opts(&exchange.remote, transport->remote->url, &options);
 	int rc;
 
 	stalled = 0;
+	let_interrupt_calls(SIGINT);
+	let_interrupt_calls(SIGTERM);
 	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_stall}, NULL);
 	if (code == 0 && (code = note_progress(&exchange)) == 0)
 		code = exchange_ref(&exchange, pushing);

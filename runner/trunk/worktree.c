@@ -108,6 +108,8 @@ static int claim_slot(const char *path, const struct command_options *options, s
 		if (dir_create(path, err) != 0)
 			return -1;
 		slot = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (slot < 0 && errno == ENOENT)
+			continue; /* evicted just now */
 		if (slot < 0)
 			return error_errno(err, "cannot open %s", path);
 		errno = 0;

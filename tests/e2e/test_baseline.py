@@ -140,6 +140,15 @@ def test_only_a_clean_commit_of_trunk_is_recorded(project, commits):
     assert project.git("status", "--porcelain") == ""
 
 
+def test_at_depth_1_the_ci_system_says_what_is_trunk(project, commits):
+    event = project.write("../push.json", '{"repository": {"default_branch": "main"}}')
+    job = github_job("http://127.0.0.1:1", "a/b") | {"GITHUB_EVENT_PATH": str(event)}
+    assert base(clone(project, "main", "--depth=1"), "--record", env=job) == commits.fork
+    topic = clone(project, "topic", "--depth=1", "-b", "topic")
+    job["GITHUB_REF"] = "refs/heads/topic"
+    assert "is not on main" in topic.run("--record", "--", "true", env=job).expect(2).stderr
+
+
 def test_recording_needs_a_repository(project):
     assert "not a git repository" in project.run("--record", "--", "true").expect(2).stderr
 

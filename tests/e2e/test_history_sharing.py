@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import socket
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -98,7 +99,7 @@ def test_credentials(project, repo):
 
 
 @contextlib.contextmanager
-def listener(redirect=None):
+def listener(redirect=None, tls=None):
     """Asks every caller for a password, or sends it on. Gives its address and what it was sent."""
     heard = []
 
@@ -118,9 +119,11 @@ def listener(redirect=None):
             pass
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", heard
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}", heard
         finally:
             server.shutdown()
 
@@ -140,6 +143,20 @@ def test_the_token_goes_only_where_the_user_or_the_ci_system_says(project, tmp_p
             share(project, "pull", history, *flags, env=env).expect(3)
             assert not any(heard), flags
         share(project, "pull", history, "--remote", f"{other}/a.git", env=TOKEN).expect(3)
+        assert any(heard)
+
+
+def test_https_trusts_only_the_hosts_certificates(project, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -days 2".split()  # noqa: SIM905
+    project.call("openssl", *request, "-keyout", key, "-out", certificate)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with listener(tls=tls) as (address, heard):
+        words = ["pull", tmp_path / "h.db", "--remote", f"{address}/a.git"]
+        assert "certificate" in share(project, *words, env=TOKEN).expect(3).stderr
+        assert not heard
+        share(project, *words, env=TOKEN | {"SSL_CERT_FILE": str(certificate)}).expect(3)
         assert any(heard)
 
 

@@ -120,6 +120,7 @@ def test_what_would_still_be_the_changes_is_refused(project, tmp_path):
     copy = shutil.copy(project.path / "build/check", outside.path)
     wrapper = outside.write("wrap.sh", f"exec {project.path}/build/check\n")
     outside.write("cmake/CMakeCache.txt", f"CMAKE_HOME_DIRECTORY:INTERNAL={project.path}\n")
+    installed = {"PATH": f"{outside.path}:{project.env['PATH']}"}
     libraries = {"LD_LIBRARY_PATH": str(outside.path / "cmake")}
     linking = (
         f"mkdir build && ln -s $(echo {str(project.path)[1:]} | sed 's,^,/,')/build/check build"
@@ -128,6 +129,7 @@ def test_what_would_still_be_the_changes_is_refused(project, tmp_path):
         ([copy], {}, "may have been built from the change"),
         (["env", copy], {}, "may have been built from the change"),
         (["sh", "-c", f"{copy} --all"], {}, "may have been built from the change"),
+        (["env", "check"], {"env": installed}, "may have been built from the change"),
         (["sh", wrapper], {}, "names the change's checkout"),
         (["build/check"], {"env": libraries}, "was built from the change"),
         (["build/check"], {"build": linking}, "leads into the change's checkout"),
