@@ -140,9 +140,11 @@ static struct finding *crash_root(struct findings *findings, int wait_status)
 		root = words;
 	else
 		root = root_best(findings, is_crash);
-	if (root)
+	/* An abort after a GPU fault is the core dump's doing, and a crash report names its signal.
+	 */
+	if (root && (!number || (root->role < ROLE_STICKY && root->cause.kind != KIND_HOST_CRASH)))
 		add_line(root, "", buf_span(&message));
-	else
+	else if (!root)
 		root = add_finding(findings, ROLE_FATAL,
 				   number == SIGKILL ? KIND_HOST_OOM : KIND_HOST_CRASH,
 				   buf_span(&message));
@@ -193,9 +195,9 @@ static struct finding *choose_root(struct findings *findings, const struct failu
 
 struct cause *failure_cause(struct stacks *stacks, const struct failure *failure)
 {
-	struct findings findings = {.context = {stacks, failure->root,
-						failure->cwd ? failure->cwd : failure->root,
-						failure->opaque}};
+	struct findings findings = {
+		.context = {stacks, failure->root ? failure->root : failure->cwd,
+			    failure->cwd ? failure->cwd : failure->root, failure->opaque}};
 	struct finding *root;
 	struct cause *cause;
 

@@ -98,6 +98,15 @@ void function_bare_name(struct buf *out, const char *function)
 		buf_puts(out, function ? function : "");
 }
 
+/* Numba's run to hundreds of characters. */
+static void remove_abi_tags(char *name)
+{
+	char *tag, *end;
+
+	while (name && (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')))
+		memmove(tag, end + 1, strlen(end));
+}
+
 static void demangle(char **name)
 {
 	if (string_equals(*name, "??") || string_equals(*name, "<unknown function>"))
@@ -108,6 +117,7 @@ static void demangle(char **name)
 		string_replace(name, name_from(span_of(readable)));
 		free(readable);
 	}
+	remove_abi_tags(*name);
 }
 
 static void make_relative(char **path, const char *root)
@@ -224,6 +234,36 @@ static char *find_in_tree(const char *path, const char *from, const char *root)
 	    !(path_below(real, root) && stat(real, &status) == 0 && S_ISREG(status.st_mode)))
 		string_replace(&real, NULL);
 	return real;
+}
+
+static bool is_bare_name(const char *file)
+{
+	return file && !strchr(file, '/');
+}
+
+void frames_learn_paths(struct cause *cause, const struct cause *other)
+{
+	VEC_EACH (frame, &cause->frames)
+		VEC_EACH (known, &other->frames)
+			if (is_bare_name(frame->file) && known->file && !known->framework &&
+			    string_equals(path_name(known->file), frame->file)) {
+				string_replace(&frame->file, xstrdup(known->file));
+				frame->framework = false;
+			}
+}
+
+void frames_fold_bare_names(struct cause *cause, const struct log_context *context)
+{
+	VEC_EACH (frame, &cause->frames) {
+		char *real;
+
+		if (frame->language != FRAME_PYTHON || !is_bare_name(frame->file))
+			continue;
+		real = context->root ? find_in_tree(frame->file, context->cwd, context->root)
+				     : NULL;
+		frame->framework = !real;
+		free(real);
+	}
 }
 
 /* Turns a path that starts from the test's folder into one that starts from the root. */

@@ -15,6 +15,10 @@ const struct frame *frames_first_on_host(const struct cause *cause);
 bool is_framework_path(const struct stacks *stacks, const char *path);
 /* Demangles, makes paths relative to the root, and marks the frames of frameworks. */
 void frames_settle(struct cause *cause, const struct log_context *context);
+/* Where a file has only its name, and `other` knows it as the user's, takes that path. */
+void frames_learn_paths(struct cause *cause, const struct cause *other);
+/* Folds each Python frame whose file has only its name, unless the test's folder holds it. */
+void frames_fold_bare_names(struct cause *cause, const struct log_context *context);
 /* Without a place of its own, the cause takes that of the frame that matters most. */
 void frames_give_place(struct cause *cause);
 /* Looks for the cause's files in the tree, and reads the user's lines that the log left out. */

@@ -31,7 +31,7 @@ struct reading {
 	struct report error;  /* the best of the others */
 	struct report stack;
 	unsigned flags; /* of all that matched */
-	bool harmless, finished;
+	bool finished;
 };
 
 static void look_up_status(const struct reading *reading, struct report *report)
@@ -79,6 +79,7 @@ static void try_reporting(struct reading *reading, struct pattern *pattern)
 	struct match match;
 
 	if (pattern->inside || role == ROLE_DETAIL || role == ROLE_FRAME ||
+	    (role == ROLE_HARMLESS && !(pattern->flags & PATTERN_PYTHON)) ||
 	    (role > ROLE_HARMLESS && (reading->is_head || reading->line->is_quoted)) ||
 	    (role == ROLE_HINT && (reading->error.role > ROLE_HINT || reading->is_head ||
 				   findings_full_of_hints(reading->state->findings))) ||
@@ -87,9 +88,7 @@ static void try_reporting(struct reading *reading, struct pattern *pattern)
 	if (role <= ROLE_SANITIZER) {
 		weigh(reading, pattern, &match);
 	} else if (role == ROLE_HARMLESS) {
-		reading->harmless = true;
-		if (pattern->flags & PATTERN_PYTHON)
-			reading->stream->ignored_line = reading->line->number + 1;
+		reading->stream->ignored_line = reading->line->number + 1;
 	} else if (role == ROLE_STACK || role == ROLE_ACTIVITY) {
 		reading->stack = (struct report){.pattern = pattern, .match = match, .role = role};
 	} else if (role == ROLE_END) {
@@ -401,13 +400,33 @@ static struct finding *finding_in_reach(struct reading *reading)
 	return reading->stream->current;
 }
 
+static bool any_is_harmless(const struct reading *reading, const struct intvec *positions)
+{
+	struct match match;
+
+	VEC_EACH (position, positions) {
+		struct pattern *pattern = &reading->context->stacks->all.patterns.items[*position];
+
+		if (pattern->role == ROLE_HARMLESS &&
+		    regex_match(&pattern->match, reading->line->text, &match))
+			return true;
+	}
+	return false;
+}
+
+static bool is_harmless(const struct reading *reading)
+{
+	return any_is_harmless(reading, &reading->state->candidates) ||
+	       any_is_harmless(reading, &reading->context->stacks->unsieved);
+}
+
 static void read_outside_message(struct reading *reading)
 {
 	enum role role = MAX(reading->thrown.role, reading->error.role);
 	struct stream *own = reading->stream;
 	struct finding *finding;
 
-	if (reading->harmless && role != ROLE_EXIT && role < ROLE_DUMP)
+	if (role > ROLE_EXIT && role < ROLE_DUMP && is_harmless(reading))
 		role = 0;
 	if (role > ROLE_HINT) {
 		start_finding(reading);

@@ -294,9 +294,10 @@ static bool read_location(struct stream *stream, struct span text)
 	if (!file.len || !(trace->in_entry || ends_with(file, ".py")))
 		return false;
 	if (span_take(&tail, "in ")) {
+		trace->wants_source = !trace->source;
+		trace->in_entry = true;
 		string_replace(&trace->function, name_from(tail));
 		push_entry(trace, name_from(file), number);
-		trace->wants_source = trace->in_entry = true;
 	} else if (!trace->in_entry || leading_name(tail).len != tail.len) {
 		return false;
 	} else if (trace->source) {

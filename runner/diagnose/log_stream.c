@@ -55,10 +55,19 @@ static void add_callers(struct cause *inner, struct cause *outer)
 	}
 }
 
+/* A pool raises its worker's exception again. */
+static bool repeats(const struct finding *a, const struct finding *b)
+{
+	struct span first = finding_headline(a), second = finding_headline(b);
+
+	return first.len == second.len && memcmp(first.data, second.data, first.len) == 0;
+}
+
 static struct finding *absorb(struct log_state *state, struct finding *root, struct finding *other,
 			      const char *relation)
 {
-	if (other->role >= ROLE_ERROR && !only_names_the_compiler(other, root)) {
+	if (other->role >= ROLE_ERROR && !only_names_the_compiler(other, root) &&
+	    !repeats(other, root)) {
 		char *line = xasprintf("%s %.*s", relation, SPAN_ARGS(finding_headline(other)));
 
 		finding_add_line(root, &state->findings->context, span_of(line), false);

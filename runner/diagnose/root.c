@@ -165,6 +165,15 @@ static void complete_gpu_fault(struct finding *root, const struct findings *find
 	}
 }
 
+/* compute-sanitizer prints files without their folders, which hides whose they are. */
+static void complete_paths(struct finding *root, const struct findings *findings)
+{
+	frames_fold_bare_names(&root->cause, &findings->context);
+	VEC_EACH (item, &findings->list)
+		if ((*item)->role != ROLE_SANITIZER)
+			frames_learn_paths(&root->cause, &(*item)->cause);
+}
+
 /* How well another finding's frames show where the root happened; 0 for not at all. */
 static int worth_as_stack(const struct finding *root, const struct finding *other,
 			  enum frame_language language)
@@ -203,7 +212,9 @@ static void borrow_frames(struct finding *root, const struct findings *findings,
 	const struct finding *donor = NULL;
 	int best = 0;
 
-	if (frames_have(&root->cause, language))
+	/* A child's traceback may hold no line of the user's; the test's own then follows it. */
+	if (frames_have(&root->cause, language) && !(root->in_python && language == FRAME_PYTHON &&
+						     !frames_first_of_user(&root->cause, language)))
 		return;
 	VEC_EACH (item, &findings->list) {
 		int worth = worth_as_stack(root, *item, language);
@@ -222,7 +233,9 @@ static void borrow_frames(struct finding *root, const struct findings *findings,
 
 void root_complete(struct finding *root, const struct findings *findings)
 {
-	if (finding_is_gpu_fault(root) && root->role != ROLE_SANITIZER)
+	if (finding_is_gpu_fault(root) && root->role == ROLE_SANITIZER)
+		complete_paths(root, findings);
+	else if (finding_is_gpu_fault(root))
 		complete_gpu_fault(root, findings);
 	VEC_EACH (item, &findings->list)
 		if (root->cause.kind == KIND_TIMEOUT && (*item)->role == ROLE_STACK)

@@ -101,11 +101,23 @@ static bool put_origin(struct signer *signer)
 	return finding->check.len != 0;
 }
 
+/* pytest leaves the type out of some messages, and NumPy's start on the line after it. */
+static struct span message_after_type(const struct finding *finding)
+{
+	struct span text = buf_span(&finding->message), rest = text;
+
+	if (finding->cause.type && span_take(&rest, finding->cause.type) &&
+	    (!rest.len || strchr(":\n", rest.data[0])))
+		text = span_from(rest, 1);
+	return span_trim(text);
+}
+
 static void put_message(struct signer *signer)
 {
 	const struct finding *finding = signer->finding;
-	struct span headline = finding_headline(finding);
+	struct span rest = message_after_type(finding), headline = rest;
 
+	span_split(&rest, '\n', &headline);
 	/* Whoever reports a sticky error words it differently. */
 	if (finding->status && finding->status->sticky && finding->role == ROLE_STICKY)
 		headline = span_of(finding->status->text);
@@ -113,8 +125,7 @@ static void put_message(struct signer *signer)
 		headline = span_of(finding->parts.items[0]); /* the same whichever finished first */
 	else if (finding->cause.kind == KIND_DEVICE_ASSERT && finding->check.len)
 		headline = span_of("");
-	else if (finding->cause.kind != KIND_COMPILE_ERROR &&
-		 !(finding->cause.type && span_starts(headline, finding->cause.type)))
+	else if (finding->cause.kind != KIND_COMPILE_ERROR)
 		put_source(signer, &signer->signature, finding->cause.type);
 	put(signer, &signer->signature, headline, NUMBERS_DROPPED);
 	if (finding->role <= ROLE_WRAPPER && !(finding->flags & PATTERN_THROWN))
@@ -139,12 +150,10 @@ static void put_context(struct signer *signer)
 
 static bool has_empty_message(const struct finding *finding)
 {
-	struct span text = span_trim(buf_span(&finding->message));
+
 	const struct frame *user = frames_first_on_host(&finding->cause);
 
-	if (finding->cause.type && span_take(&text, finding->cause.type))
-		span_take(&text, ":");
-	return !text.len && !finding->check.len &&
+	return !message_after_type(finding).len && !finding->check.len &&
 	       !(user && user->source && strstr(user->source, "assert"));
 }
 

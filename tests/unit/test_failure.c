@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/secrets.h"
 #include "diagnose/failure.h"
+#include "diagnose/frames.h"
 
 #include <signal.h>
 
@@ -117,6 +118,10 @@ static void the_same_failure_is_excused(void **state)
 		 REPORT(PY("", 3, "go()",
 			   "OSError: <A at 0x55aa00> pid 70211 /tmp/tmpzz9/r.so 80ms 1.75 GiB "
 			   "aaaa9c1e-ffff-4c6e-9a7f-abcdefabcdef job_1002"))},
+		{"with and without the type",
+		 REPORT(PYTEST("assert a == 2", "assert 1 == 2", "AssertionError")),
+		 REPORT(PYTEST("assert a == 2", "AssertionError: assert 1 == 2",
+			       "AssertionError"))},
 		{"a measured value", REPORT(CLOSE("0.03")), REPORT(CLOSE("0.011"))},
 		{"a smaller error", REPORT(CLOSE("1e-05")), REPORT(CLOSE("0.011"))},
 		{"a shifted check", REPORT(EQUAL(5, "f(1)", "3")), REPORT(EQUAL(50, "f(1)", "2"))},
@@ -173,6 +178,8 @@ static void another_failure_is_not_excused(void **state)
 		 REPORT("a.cc:3: Failure\nFailed\nno net\n")},
 		{"a second kernel", FENCE(KERNEL_ASSERT("k1", 1) KERNEL_ASSERT("k2", 1), 710),
 		 FENCE(KERNEL_ASSERT("k1", 1), 710)},
+		{"the scope", REPORT(EQUAL(5, "f()", "3") "Google Test trace:\na.cc:2: n=1\n"),
+		 REPORT(EQUAL(5, "f()", "3") "Google Test trace:\na.cc:2: n=2\n")},
 		{"the expression", REPORT(EQUAL(5, "f(1)", "3")), REPORT(EQUAL(5, "f(2)", "3"))},
 		{"an extra check", REPORT(EQUAL(5, "f(1)", "3") EQUAL(6, "g()", "3")),
 		 REPORT(EQUAL(5, "f(1)", "3"))},
@@ -367,6 +374,30 @@ static void recorded_faults_are_located(void **state)
 	cause_free(probe);
 }
 
+static void a_sanitizers_python_frames_are_folded(void **state)
+{
+	struct cause *cause = cause_of_recording("triton-memcheck", (struct sample){0});
+
+	assert_string_equal(frames_first_of_user(cause, FRAME_PYTHON)->function,
+			    "test_reads_one_past_the_end");
+	cause_free(cause);
+}
+
+static void a_hang_names_the_running_kernel(void **state)
+{
+	struct cause *cause = cause_of(
+		(struct sample)HANG("culprit: hang: process 7 (t): running\n#0  "
+				    "spin[abi:v1]<<<(1,1,1),(1,1,1)>>> () at /x/t.cu:14\n"
+				    "Thread 1 (Thread 0x7f (LWP 7) \"t\"):\n#0  0x01 in "
+				    "cuCtxSynchronize () from /lib64/libcuda.so.1\n"
+				    "#1  0x02 in Slow_Test::TestBody() () at /x/t.cu:50\n"));
+
+	assert_string_equal(cause->kernel, "spin");
+	assert_int_equal(cause->line, 14);
+	assert_int_equal(frames_first_on_host(cause)->line, 50);
+	cause_free(cause);
+}
+
 static void the_rank_that_failed_is_named_in_a_hang(void **state)
 {
 	struct cause *cause = cause_of((struct sample)HANG(
@@ -429,6 +460,8 @@ int main(void)
 		cmocka_unit_test(a_device_assert_keeps_the_python_stack),
 		cmocka_unit_test(recorded_faults_are_located),
 		cmocka_unit_test(the_rank_that_failed_is_named_in_a_hang),
+		cmocka_unit_test(a_sanitizers_python_frames_are_folded),
+		cmocka_unit_test(a_hang_names_the_running_kernel),
 		cmocka_unit_test(secrets_reach_no_field),
 		cmocka_unit_test(findings_and_skips_are_recognised),
 	};
