@@ -95,9 +95,8 @@ static void add_marks(struct cause *cause, const struct finding *root,
 		if (finding != root && !is_a_failure_of_its_own(finding, findings))
 			continue;
 		add_mark(cause, &finding->mark);
-		named += finding->role == ROLE_TEST_FAILED;
-		if (finding->role != ROLE_TEST_FAILED && finding->role != ROLE_EXIT &&
-		    !finding->cause.vague)
+		named += finding->is_failed_test;
+		if (finding->role != ROLE_EXIT && !finding->cause.vague)
 			explained += MAX(finding->mark.count, 1);
 		/* A bare GPU error beside a located fault is that fault, seen from the host. */
 		cause->vague |= finding->cause.vague &&

@@ -21,8 +21,10 @@ struct finding {
 	int strength;      /* of the line that gave it its kind */
 	uint64_t position; /* in the log */
 	const struct gpu_status *status;
-	char *test;   /* the inner test during which it was printed */
-	char *stream; /* the process that printed it, when lines say so */
+	char *test;          /* the inner test during which it was printed */
+	char *stream;        /* the process that printed it, when lines say so */
+	bool is_failed_test; /* it only names an inner test that failed; its role is that of an exit
+			      */
 	bool from_report, in_python, in_passed_test, only_a_warning;
 
 	struct buf message;

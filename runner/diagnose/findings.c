@@ -17,7 +17,7 @@ int finding_weight(const struct finding *finding)
 			      ? finding->status != NULL
 			      : !(finding->cause.vague && finding->role < ROLE_FOLLOW_ON));
 
-	if (finding->role == ROLE_TEST_FAILED)
+	if (finding->is_failed_test)
 		return 8 * ROLE_EXIT + 4 + (finding->strength > 0);
 	return finding->role <= ROLE_SANITIZER ? 8 * (int)finding->role + detail : 0;
 }
@@ -25,9 +25,8 @@ int finding_weight(const struct finding *finding)
 /* How often a GPU thread, a rank or a retry repeats an error is chance; a check's count is not. */
 static bool is_counted(const struct finding *finding)
 {
-	return !finding->cause.rank &&
-	       (finding->role == ROLE_FATAL ||
-		(finding_is_check(finding) && finding->role != ROLE_TEST_FAILED));
+	return !finding->cause.rank && (finding->role == ROLE_FATAL ||
+					(finding_is_check(finding) && !finding->is_failed_test));
 }
 
 static bool merge_repeat(struct findings *findings, const struct finding *finding)
@@ -138,7 +137,7 @@ void findings_forgive(struct findings *findings, const char *stream, uint64_t si
 	for (size_t i = findings->list.len; i--;) {
 		struct finding *finding = findings->list.items[i];
 
-		if (finding->position < since || finding->role > up_to ||
+		if (finding->position < since || finding->role > up_to || finding->is_failed_test ||
 		    (stream && !string_equals(stream, finding->stream)))
 			continue;
 		/* A test may pass and still leave the fault that the next one trips over. */

@@ -2,7 +2,6 @@
 #include "diagnose/log_stream.h"
 
 #include "base/text.h"
-#include "diagnose/frames.h"
 #include "diagnose/normalise.h"
 
 enum {
@@ -93,7 +92,7 @@ static void try_reporting(struct reading *reading, struct pattern *pattern)
 		reading->stack = (struct report){.pattern = pattern, .match = match, .role = role};
 	} else if (role == ROLE_END) {
 		stream_close(reading->state, reading->stream);
-		reading->stream->python.in_entry = false;
+		reading->stream->python.in_entry = reading->stream->in_account = false;
 	} else if (!reading->state->is_report || pattern->flags & PATTERN_PYTHON) {
 		tests_read_marker(reading->state, reading->stream, reading->line, pattern, &match);
 		reading->finished |= role != ROLE_TEST_START || pattern->flags & PATTERN_PYTHON;
@@ -114,7 +113,8 @@ static void adopt(struct finding *finding, const struct report *report)
 {
 	const struct pattern *pattern = report->pattern;
 
-	finding->cause.kind = report->kind;
+	if (report->kind != KIND_EXCEPTION || finding->cause.kind != KIND_COMPILE_ERROR)
+		finding->cause.kind = report->kind;
 	finding->status = report->status;
 	finding->cause.sticky = report->role == ROLE_STICKY || report->role == ROLE_DUMP ||
 				report->role == ROLE_FAULT;
@@ -195,12 +195,7 @@ static bool refine(struct reading *reading, struct finding *finding)
 	else if (report->role != ROLE_ERROR)
 		finding->role = report->role;
 	finding->strength = report->strength;
-	if (report->kind == KIND_EXCEPTION && finding->cause.kind == KIND_COMPILE_ERROR) {
-		adopt(finding, report);
-		finding->cause.kind = KIND_COMPILE_ERROR;
-	} else {
-		adopt(finding, report);
-	}
+	adopt(finding, report);
 	if (is_first)
 		return false;
 	buf_truncate(&finding->message, 0);
@@ -208,116 +203,6 @@ static bool refine(struct reading *reading, struct finding *finding)
 	drop_native_frames(&finding->cause);
 	finding->frames_started = finding->frames_ended = false;
 	return true;
-}
-
-static void add_frame(struct finding *finding, const struct pattern *pattern,
-		      const struct span *groups)
-{
-	unsigned flags = pattern->flags | (finding->flags & PATTERN_DEVICE);
-	enum frame_language language = flags & PATTERN_PYTHON   ? FRAME_PYTHON
-				       : flags & PATTERN_DEVICE ? FRAME_DEVICE
-								: FRAME_NATIVE;
-	char *offset = name_from(groups[GROUP_OFFSET]);
-	struct frame *last = finding->cause.frames.len ? VEC_LAST(&finding->cause.frames) : NULL;
-
-	/* A second stack, such as where the memory was allocated, counts from 0 again. */
-	if (span_equals(groups[GROUP_INDEX], "0")) {
-		finding->frames_ended |= finding->frames_started;
-		finding->frames_started = true;
-	}
-	if (pattern->flags & PATTERN_PART) {
-		if (last && !last->module)
-			last->module = name_from(groups[GROUP_MODULE]);
-	} else if (!finding->frames_ended) {
-		frames_add(&finding->cause,
-			   (struct frame){.language = language,
-					  .function = name_from(groups[GROUP_FUNCTION]),
-					  .file = name_from(groups[GROUP_FILE]),
-					  .line = line_number_from(groups[GROUP_LINE]),
-					  .module = name_from(groups[GROUP_MODULE]),
-					  .offset = offset ? strtoll(offset, NULL, 16) : 0});
-	}
-	free(offset);
-}
-
-static unsigned keep_detail(struct reading *reading, struct finding *finding,
-			    const struct pattern *pattern, const struct match *match)
-{
-	if (!(pattern->flags & PATTERN_KEEP) || !match->groups[GROUP_MESSAGE].len)
-		return pattern->flags & (PATTERN_KEEP | PATTERN_ADVICE);
-	finding_add_line(finding, reading->context, match->groups[GROUP_MESSAGE], false);
-	return PATTERN_ADVICE;
-}
-
-/* Gives PATTERN_KEEP if the line belongs in the message, PATTERN_ADVICE if it must not be added. */
-static unsigned add_detail(struct reading *reading, struct finding *finding,
-			   const struct pattern *pattern, const struct match *match)
-{
-	if (pattern->kind && (finding_is_check(finding) || finding->cause.kind == KIND_EXCEPTION))
-		finding->cause.kind = pattern->kind;
-	if (pattern->opens)
-		finding->block = pattern->opens;
-	if (finding->extent != EXTENT_LINE)
-		finding->extent = MAX(finding->extent, pattern->extent);
-	finding->flags |= pattern->flags &
-			  (PATTERN_MASKED | PATTERN_PART | PATTERN_VAGUE | PATTERN_FREE_TEXT);
-	finding->part_count += !!(pattern->flags & PATTERN_PART);
-	finding_take_groups(finding, match);
-	if (!(pattern->flags & PATTERN_HEADLINE))
-		return keep_detail(reading, finding, pattern, match);
-	finding->wants_headline = !match->groups[GROUP_MESSAGE].data;
-	if (finding->wants_headline)
-		return 0;
-	finding_add_line(finding, reading->context, match->groups[GROUP_MESSAGE], true);
-	reading->is_head = true;
-	return PATTERN_ADVICE;
-}
-
-enum {
-	LINE_MATCHED = 1 << 20
-};
-
-static bool is_inside(const struct finding *finding, const struct pattern *pattern)
-{
-	return !*pattern->inside || (*finding->block == *pattern->inside &&
-				     string_starts(finding->block, pattern->inside));
-}
-
-static unsigned try_adding(struct reading *reading, struct finding *finding,
-			   struct pattern *pattern, bool *has_frame)
-{
-	struct match match;
-
-	if ((pattern->role != ROLE_DETAIL && pattern->role != ROLE_FRAME && !pattern->inside) ||
-	    (pattern->role == ROLE_FRAME && *has_frame) ||
-	    (pattern->inside && !is_inside(finding, pattern)) ||
-	    !regex_match(&pattern->match, reading->line->text, &match))
-		return 0;
-	if (pattern->role == ROLE_FRAME) {
-		*has_frame = true;
-		add_frame(finding, pattern, match.groups);
-		return LINE_MATCHED | PATTERN_ADVICE;
-	}
-	if (pattern->role != ROLE_END)
-		return LINE_MATCHED | add_detail(reading, finding, pattern, &match);
-	finding->extent = EXTENT_LINE;
-	finding->frames_ended |= finding->frames_started;
-	return LINE_MATCHED;
-}
-
-static unsigned add_to_finding(struct reading *reading, struct finding *finding)
-{
-	struct stacks *stacks = reading->context->stacks;
-	bool has_frame = false;
-	unsigned result = 0;
-
-	VEC_EACH (position, &reading->state->candidates)
-		result |= try_adding(reading, finding, &stacks->all.patterns.items[*position],
-				     &has_frame);
-	VEC_EACH (position, &stacks->unsieved)
-		result |= try_adding(reading, finding, &stacks->all.patterns.items[*position],
-				     &has_frame);
-	return result;
 }
 
 static bool announces_more(const struct finding *finding)
@@ -346,17 +231,18 @@ static bool continues_message(struct finding *finding, const struct log_line *li
 
 static void continue_finding(struct reading *reading, struct finding *finding, bool in_message)
 {
-	bool is_headline = finding->wants_headline, shown = false;
-	unsigned result;
+	bool is_headline = finding->wants_headline;
+	struct line_use use;
 
 	finding->wants_headline = false;
-	result = add_to_finding(reading, finding);
-	if (in_message && (reading->is_head || !(result & PATTERN_ADVICE)))
-		shown = refine(reading, finding);
-	if (in_message || result)
+	use = details_read_line(reading->state, finding, reading->line->text);
+	reading->is_head |= use.is_head;
+	if (in_message && (reading->is_head || !use.spent))
+		use.spent |= refine(reading, finding);
+	if (in_message || use.matched)
 		reading->stream->last_active = reading->line->number;
-	if (!shown && !(result & PATTERN_ADVICE) && (in_message || result & PATTERN_KEEP) &&
-	    !(reading->is_head && !finding->in_python))
+	/* A pattern that starts a finding has put its own line in the message. */
+	if (!use.spent && (in_message || use.wanted) && !(reading->is_head && !finding->in_python))
 		finding_add_line(finding, reading->context, reading->line->text, is_headline);
 }
 
@@ -381,7 +267,7 @@ static void start_finding(struct reading *reading)
 		finding_from(reading, is_thrown ? &reading->thrown : &reading->error);
 
 	if (finding->role <= ROLE_HINT) {
-		add_to_finding(reading, finding);
+		details_read_line(reading->state, finding, reading->line->text);
 		findings_add(reading->state->findings, finding);
 		return;
 	}
@@ -435,7 +321,8 @@ static void read_outside_message(struct reading *reading)
 			continue_finding(reading, finding, false);
 		if (reading->stream->last_active == reading->line->number)
 			own->last_active = reading->line->number;
-		else if (role && (reading->stream = own))
+		reading->stream = own;
+		if (role && own->last_active != reading->line->number)
 			start_finding(reading);
 	}
 	if (reading->stack.pattern)

@@ -54,6 +54,18 @@ static struct span exception_type(struct span text)
 	return span_of("");
 }
 
+struct span python_traceback_prefix(struct span text)
+{
+	struct span prefix = {text.data, ends_with(text, traceback_start)
+						 ? text.len - strlen(traceback_start)
+						 : 0};
+	struct span mark = span_trim(prefix);
+
+	return mark.len && strchr(":]|>)-", mark.data[mark.len - 1]) && !span_starts(text, "E ")
+		       ? prefix
+		       : span_of("");
+}
+
 static void drop_frames(struct python_trace *trace)
 {
 	VEC_EACH (frame, &trace->frames)

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "diagnose/log_stream.h"
 
+#include <ctype.h>
+
 enum {
 	WINDOW = 8192, /* the most of a line that is read at once */
 	LEAD = 512,    /* how much of a long line is read before a needle */
@@ -21,6 +23,7 @@ struct log_reader {
 	size_t stream_count;
 	struct buf unfinished; /* the start of a line that the next piece continues */
 	struct buf cleaned;
+	struct buf learnt_prefix;
 	const struct sieve *sieve; /* decides which lines are read while no finding is open */
 	struct sieve *narrow_sieve;
 	size_t seen_when_narrowed;
@@ -96,34 +99,57 @@ static void rest_stream(struct log_reader *reader, struct stream *stream)
 {
 	stream_close(&reader->state, stream);
 	python_trace_reset(&stream->python);
-	stream->python.in_entry = false;
+	stream->python.in_entry = stream->in_account = false;
 }
 
-static bool is_digit(char c)
+/* Removes `known` from the start of *text if it is there, with the same or other digits. */
+static bool take_alike(struct span *text, const char *known)
 {
-	return c >= '0' && c <= '9';
+	size_t at = 0;
+
+	while (*known) {
+		bool has_more = at < text->len;
+
+		if (has_more && *known == text->data[at]) {
+			known++;
+			at++;
+		} else if (isdigit((unsigned char)*known)) {
+			known++;
+		} else if (has_more && isdigit((unsigned char)text->data[at])) {
+			at++;
+		} else {
+			return false;
+		}
+	}
+	*text = span_from(*text, at);
+	return true;
 }
 
 /* Each GPU thread prints a failed assert, so a million lines may differ only in their numbers. */
 static bool repeats_a_fault(const struct stream *stream, struct span text)
 {
-	const char *known, *at = text.data, *end = text.data + text.len;
+	const struct finding *fault = stream->current;
+	struct span rest = text;
 
-	if (!stream->current || stream->current->role != ROLE_FAULT)
-		return false;
-	for (known = buf_string(&stream->current->message); *known || at < end;) {
-		if (at < end && *known && *known == *at)
-			known++, at++;
-		else if (is_digit(*known))
-			known++;
-		else if (at < end && is_digit(*at))
-			at++;
-		else
-			return false;
-	}
 	/* Numbers also tell kernel_1 from kernel_2. */
-	return (!stream->current->cause.kernel || span_find(text, stream->current->cause.kernel)) &&
-	       span_find(text, buf_string(&stream->current->check));
+	return fault && fault->role == ROLE_FAULT &&
+	       take_alike(&rest, buf_string(&fault->message)) && !rest.len &&
+	       (!fault->cause.kernel || span_find(text, fault->cause.kernel)) &&
+	       span_find(text, buf_string(&fault->check));
+}
+
+/* What stands before a traceback's first line is likely to stand before the others. */
+static void remove_learnt_prefix(struct log_reader *reader, struct log_line *line)
+{
+	struct span prefix =
+		line->has_python_word ? python_traceback_prefix(line->text) : span_of("");
+
+	if (prefix.len) {
+		buf_truncate(&reader->learnt_prefix, 0);
+		buf_add(&reader->learnt_prefix, prefix);
+	}
+	if (reader->learnt_prefix.len)
+		take_alike(&line->text, reader->learnt_prefix.data);
 }
 
 static void find_needles(struct log_state *state, struct log_line *line)
@@ -174,6 +200,7 @@ static void read_window(struct log_reader *reader, struct span text)
 		stream->last_active = line.number;
 	} else {
 		find_needles(&reader->state, &line);
+		remove_learnt_prefix(reader, &line);
 		if (!python_read_line(&reader->state, stream, &line))
 			patterns_read_line(&reader->state, stream, &line, false);
 	}
@@ -283,6 +310,7 @@ void log_reader_finish(struct log_reader *reader)
 	VEC_RELEASE(&reader->state.candidates);
 	buf_release(&reader->unfinished);
 	buf_release(&reader->cleaned);
+	buf_release(&reader->learnt_prefix);
 	sieve_free(reader->narrow_sieve);
 	free(reader);
 }

@@ -29,6 +29,7 @@ struct stream {
 	struct python_trace python;
 	char *test;
 	bool in_test;
+	bool in_account; /* under the heading of a failure that the test framework reports */
 	uint64_t test_position;
 	uint64_t last_active;  /* a line number */
 	uint64_t ignored_line; /* a traceback that starts on this line is harmless */
@@ -76,6 +77,8 @@ void stream_release(struct stream *stream);
 extern const char *const python_trace_words[];
 /* Reads the line if it is part of a traceback. False if it is for the patterns to read. */
 bool python_read_line(struct log_state *state, struct stream *stream, struct log_line *line);
+/* What a logger or a launcher put before "Traceback", if the line starts one. */
+struct span python_traceback_prefix(struct span text);
 /* Forgets an unfinished traceback. */
 void python_trace_reset(struct python_trace *trace);
 
@@ -83,6 +86,16 @@ void python_trace_reset(struct python_trace *trace);
 /* `is_head`: the line is the first of the stream's current finding. */
 void patterns_read_line(struct log_state *state, struct stream *stream, const struct log_line *line,
 			bool is_head);
+
+/* log_details.c */
+struct line_use {
+	bool matched;
+	bool wanted;  /* it belongs in the message, even one that has ended */
+	bool spent;   /* it must not be added to the message, or has been */
+	bool is_head; /* it gave the message its first line */
+};
+struct line_use details_read_line(struct log_state *state, struct finding *finding,
+				  struct span text);
 
 /* log_tests.c */
 /* Acts on a line that starts or ends an inner test. */

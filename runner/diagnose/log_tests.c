@@ -8,10 +8,11 @@ static void start_test(struct stream *stream, const struct log_line *line,
 	string_replace(&stream->test, name_from(match->groups[GROUP_TEST]));
 	stream->test_position = line->position;
 	python_trace_reset(&stream->python);
-	/* A heading of pytest's comes after the test has failed, and is followed by its source. */
+	/* A heading of pytest's is followed by the test's source. */
 	stream->python.in_entry = pattern->flags & PATTERN_PYTHON;
-	stream->in_test = !stream->python.in_entry;
-	if (stream->python.in_entry)
+	stream->in_account = pattern->flags & PATTERN_CURRENT;
+	stream->in_test = !stream->in_account;
+	if (stream->in_account)
 		stream->last_active = line->number;
 }
 
@@ -29,12 +30,12 @@ static void pass_test(struct log_state *state, struct stream *stream, const stru
 static void fail_test(struct log_state *state, struct stream *stream, const struct log_line *line,
 		      const struct pattern *pattern, const struct match *match)
 {
-	struct finding *finding =
-		stream_new_finding(state, stream, line, ROLE_TEST_FAILED,
-				   pattern->kind ? pattern->kind : KIND_EXCEPTION);
+	struct finding *finding = stream_new_finding(
+		state, stream, line, ROLE_EXIT, pattern->kind ? pattern->kind : KIND_EXCEPTION);
 
 	if (match->groups[GROUP_TEST].len)
 		string_replace(&finding->test, name_from(match->groups[GROUP_TEST]));
+	finding->is_failed_test = true;
 	finding->flags = PATTERN_VAGUE;
 	finding->strength = pattern->kind != KIND_NONE;
 	finding_add_line(finding, &state->findings->context, line->text, false);
@@ -46,6 +47,7 @@ void tests_read_marker(struct log_state *state, struct stream *stream, const str
 		       const struct pattern *pattern, const struct match *match)
 {
 	stream_close(state, stream);
+	stream->in_account = false;
 	if (state->latest && state->latest->name &&
 	    span_equals(match->groups[GROUP_STREAM], state->latest->name))
 		stream_close(state, state->latest);

@@ -33,7 +33,7 @@ static bool is_in_output(const struct finding *finding)
 
 static bool is_proof_of_failure(const struct finding *finding)
 {
-	return is_in_output(finding) && finding->role != ROLE_HINT;
+	return !finding->in_passed_test && finding->role != ROLE_HINT;
 }
 
 static bool is_left_by_passed_test(const struct finding *finding)

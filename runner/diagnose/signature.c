@@ -180,7 +180,7 @@ void finding_sign(struct finding *finding, const struct log_context *context)
 	buf_puts(&signer.signature, cause_kind_names[finding->cause.kind]);
 	if (context->opaque)
 		put_source(&signer, &signer.signature, finding->test);
-	if (finding->role != ROLE_TEST_FAILED)
+	if (!finding->is_failed_test)
 		put_message(&signer);
 	finding->cause.vague = (!put_origin(&signer) && generic) || has_empty_message(finding);
 	put_context(&signer);
