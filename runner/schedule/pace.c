@@ -10,6 +10,8 @@
 /* One slow test among quick ones, such as the first to compile a kernel, says nothing of the rest.
  */
 #define OUTLIER_SECONDS 2.0
+/* Less than this of tests is mostly noise, and counts for proportionally less. */
+#define EVIDENCE_SECONDS 0.1
 /* Batches shorter than this many start-ups spend too much of their time starting. */
 #define STARTUPS_PER_BATCH 8
 enum {
@@ -46,7 +48,8 @@ double pace_typical(const struct pace *pace, double running)
 		return MAX(MAX(pace->first_test, running) - WARM_UP_SECONDS, 0);
 	if (longest > OUTLIER_SECONDS)
 		return total / (double)(pace->samples + 1);
-	return (total - longest) / (double)pace->samples;
+	return (total - longest) / (double)pace->samples *
+	       MIN((total - longest) / EVIDENCE_SECONDS, 1);
 }
 
 static double worker_cost(const struct pace *pace)

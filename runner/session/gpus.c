@@ -1,5 +1,6 @@
 #include "session/gpus.h"
 
+#include "base/clock.h"
 #include "session/record.h"
 
 /* A failure whose GPUs are being checked. */
@@ -7,7 +8,11 @@ struct held_attempt {
 	struct job job;
 	struct attempt attempt;
 	struct intvec gpus; /* empty when they were not yet known */
+	double check_at;    /* 0 once the check has been asked for, or needs none */
 };
+
+/* A check makes a context, which would delay that of the worker that takes over. */
+#define CHECK_DELAY_SECONDS 0.8
 
 static const struct devices *devices_of(const struct session *session)
 {
@@ -124,10 +129,27 @@ static void commit_or_move(struct session *session, struct held_attempt *held)
 	free(held);
 }
 
-static bool must_wait(const struct session *session, const struct held_attempt *held)
+static void check_when_due(struct session *session, struct held_attempt *held)
 {
-	return !session->stopping &&
-	       (!devices_of(session)->known || any_has_health(session, &held->gpus, GPU_CHECKING));
+	bool replacing =
+		session->current && session->current->queue.pending + session->current->queue.taken;
+
+	if (held->check_at == 0 || !devices_of(session)->known ||
+	    (replacing && clock_now() < held->check_at))
+		return;
+	held->check_at = 0;
+	for (size_t gpu = 0; gpu < devices_of(session)->gpus.len; gpu++)
+		if (includes(&held->gpus, gpu))
+			monitor_check(session->monitor, gpu);
+}
+
+static bool must_wait(struct session *session, struct held_attempt *held)
+{
+	check_when_due(session, held);
+	if (session->stopping || (devices_of(session)->known && !devices_of(session)->gpus.len))
+		return false;
+	return !devices_of(session)->known || held->check_at > 0 ||
+	       any_has_health(session, &held->gpus, GPU_CHECKING);
 }
 
 void gpus_screen_attempt(struct worker *worker, struct attempt attempt)
@@ -147,11 +169,9 @@ void gpus_screen_attempt(struct worker *worker, struct attempt attempt)
 	VEC_EACH (gpu, &worker->gpus)
 		VEC_PUSH(&held->gpus, *gpu);
 	/* A rerun faults because we asked it to, and the check would double its cost. */
-	for (size_t gpu = 0; gpu < devices_of(session)->gpus.len; gpu++)
-		if (includes(&held->gpus, gpu) && may_be_hardware(attempt.cause) &&
-		    (attempt.purpose == PURPOSE_FIRST ||
-		     attempt.cause->kind == KIND_DEVICE_UNHEALTHY))
-			monitor_check(session->monitor, gpu);
+	if (may_be_hardware(attempt.cause) &&
+	    (attempt.purpose == PURPOSE_FIRST || attempt.cause->kind == KIND_DEVICE_UNHEALTHY))
+		held->check_at = clock_now() + CHECK_DELAY_SECONDS;
 	if (must_wait(session, held))
 		VEC_PUSH(&session->held, held);
 	else

@@ -133,8 +133,8 @@ static void apply_tool(struct session *session, enum tool tool, const char *dir,
 		       struct command *command)
 {
 	/* Only the probe is asked for without being there: a dump alone still gives the line. */
-	if (tool != TOOL_NONE && !toolbox_lacks(&session->tools, tool))
-		toolbox_apply(&session->tools, tool, session->scratch.agents, dir, command);
+	if (tool != TOOL_NONE && !toolbox_lacks(session_tools(session), tool))
+		toolbox_apply(session_tools(session), tool, session->scratch.agents, dir, command);
 }
 
 int method_apply(struct session *session, struct method method, const char *dir,

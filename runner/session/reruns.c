@@ -35,7 +35,7 @@ static struct means means_of(struct session *session)
 	means.trunk = build_command(session) && session->run->facts.revision.base &&
 		      (!session->trunk_tried || session->worktree.path);
 	for (enum tool tool = TOOL_PROBE; tool <= TOOL_FILL_NAN; tool++)
-		means.tools |= toolbox_lacks(&session->tools, tool) ? 0 : 1U << tool;
+		means.tools |= toolbox_lacks(session_tools(session), tool) ? 0 : 1U << tool;
 	VEC_EACH (suite, &session->suites)
 		means.workers = MAX(means.workers,
 				    (*suite)->jobs == JOBS_AUTO ? session->cpus : (*suite)->jobs);
@@ -50,9 +50,6 @@ bool reruns_next(struct session *session, struct job *job)
 
 	if (!session->inquiry || !session->failed)
 		return false;
-	if (!session->tools_found)
-		toolbox_find(&session->tools, &session->env);
-	session->tools_found = true;
 	means = means_of(session);
 	session->end.budget_spent |= means.budget_spent;
 	*job = (struct job){0};
@@ -156,7 +153,7 @@ void reruns_end(struct session *session)
 	unsigned missed = session->inquiry ? inquiry_missed_tools(session->inquiry) : 0;
 
 	for (enum tool tool = TOOL_PROBE; tool <= TOOL_FILL_NAN; tool++)
-		if (missed & 1U << tool && toolbox_lacks(&session->tools, tool))
+		if (missed & 1U << tool && toolbox_lacks(session_tools(session), tool))
 			journal_add_note(&session->journal, NOTE_WARNING, "%s",
-					 toolbox_lacks(&session->tools, tool));
+					 toolbox_lacks(session_tools(session), tool));
 }

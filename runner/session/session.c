@@ -63,12 +63,8 @@ static int check_tool(struct session *session, struct error *err)
 {
 	enum tool tool = session->options->method.tool;
 
-	if (tool == TOOL_NONE && !session->options->method.switches)
-		return 0;
-	toolbox_find(&session->tools, &session->env);
-	session->tools_found = true;
-	if (tool != TOOL_NONE && tool != TOOL_PROBE && toolbox_lacks(&session->tools, tool))
-		return error_set(err, ERR_USAGE, "%s", toolbox_lacks(&session->tools, tool));
+	if (tool != TOOL_NONE && tool != TOOL_PROBE && toolbox_lacks(session_tools(session), tool))
+		return error_set(err, ERR_USAGE, "%s", toolbox_lacks(session_tools(session), tool));
 	return 0;
 }
 

@@ -126,6 +126,8 @@ struct session {
 double session_clock(const struct session *session);
 /* Keeps the first error, and stops the run. */
 void session_fail(struct session *session, const struct error *err);
+/* Looked for on first use. */
+const struct toolbox *session_tools(struct session *session);
 /* The log of a worker slot; NULL, and the session fails, when it cannot be written. */
 struct log_file *session_log(struct session *session, int slot);
 void session_flush(struct session *session);

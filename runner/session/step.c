@@ -26,6 +26,14 @@ void session_fail(struct session *session, const struct error *err)
 	session->failed_itself = session->stopping = true;
 }
 
+const struct toolbox *session_tools(struct session *session)
+{
+	if (!session->tools_found)
+		toolbox_find(&session->tools, &session->suites.items[0]->command.env);
+	session->tools_found = true;
+	return &session->tools;
+}
+
 struct log_file *session_log(struct session *session, int slot)
 {
 	struct error err;

@@ -45,6 +45,8 @@ void worker_forget_test(struct worker *worker, size_t live_at)
 
 	worker->assignments[live->listed] = ACCOUNTED;
 	worker->ended++;
+	if (worker_is_bulk(worker))
+		queue_set(&worker->job.suite->queue, live->listed, QUEUE_FINISHED);
 	buf_release(&live->report);
 	buf_release(&live->excerpt.text);
 	worker->live.len--;

@@ -75,7 +75,7 @@ static int print_hang(void *context)
 {
 	const struct worker *worker = context;
 
-	inspect_hang(&worker->session->tools, worker->instance->process->pid);
+	inspect_hang(session_tools(worker->session), worker->instance->process->pid);
 	return 0;
 }
 
@@ -85,7 +85,7 @@ static int print_fault(void *context)
 	struct intvec pids = {0};
 
 	own_pids(worker, &pids);
-	inspect_fault(&worker->session->tools, worker->instance->tool_dir, &pids);
+	inspect_fault(session_tools(worker->session), worker->instance->tool_dir, &pids);
 	VEC_RELEASE(&pids);
 	return 0;
 }

@@ -53,6 +53,7 @@ class Bench:
 
     def once(self, words, env=None, status=0, cold=False):
         env = os.environ | {"PYTHONPYCACHEPREFIX": self.options.bytecode} | (env or {})
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
         if cold:
             env["TRITON_CACHE_DIR"] = tempfile.mkdtemp(dir=self.folder)
         with open(self.folder / "output.txt", "w") as output:

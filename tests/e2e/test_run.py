@@ -2,9 +2,11 @@
 
 import json
 import signal
+import textwrap
 
 import pytest
 import scripted
+from gpu_double import PYTHON_PRELUDE, FakeGpus
 from harness import CULPRIT, PYTEST, ROOT
 from processes import start, survivors, wait_until
 
@@ -237,3 +239,21 @@ def test_tests_never_see_the_token_and_reports_never_show_a_secret(project):
     for file in result.out.rglob("*.*"):
         assert b"hunter2" not in file.read_bytes(), file
     assert "hunter2" not in result.output
+
+
+def test_a_serial_run_keeps_its_order_after_a_gpu_fault(project, tmp_path):
+    project.env |= FakeGpus(tmp_path / "gpus").env
+    project.write(
+        "test_order.py",
+        PYTHON_PRELUDE
+        + textwrap.dedent("""
+        import pytest
+        @pytest.mark.parametrize("n", range(12))
+        def test_n(n):
+            print(n, file=open("order", "a"))
+            cuda.cuInit(0)
+            cuda.fake_launch(700 if n == 2 else 0)
+        """),
+    )
+    project.run("--no-reruns", "--", *PYTEST).expect(1)
+    assert (project.path / "order").read_text().split() == [str(n) for n in range(12)]
