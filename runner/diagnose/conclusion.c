@@ -53,6 +53,17 @@ static char *compose_message(const struct finding *root)
 	return buf_detach(&message);
 }
 
+/* Native frameworks also print each failure that they report. */
+static bool echoes_report(const struct finding *finding, const struct findings *findings)
+{
+	VEC_EACH (item, &findings->list)
+		if ((*item)->from_report && !(*item)->in_python && !finding->in_python &&
+		    finding->flags & PATTERN_THROWN && (*item)->cause.line == finding->cause.line &&
+		    (*item)->cause.kind == finding->cause.kind)
+			return true;
+	return false;
+}
+
 /* Whether a second run must show this finding too, to count as the same failure. */
 static bool is_a_failure_of_its_own(const struct finding *finding, const struct findings *findings)
 {
@@ -64,7 +75,7 @@ static bool is_a_failure_of_its_own(const struct finding *finding, const struct 
 	if (finding->flags & PATTERN_MASKED && finding->role < ROLE_ERROR)
 		return false;
 	return findings->context.opaque ||
-	       (finding->role >= ROLE_FATAL && finding->role <= ROLE_SANITIZER);
+	       (finding->role >= ROLE_FATAL && !echoes_report(finding, findings));
 }
 
 static void add_mark(struct cause *cause, const struct failure_mark *mark)

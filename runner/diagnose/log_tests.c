@@ -2,17 +2,24 @@
  */
 #include "diagnose/log_stream.h"
 
-static void start_test(struct stream *stream, const struct log_line *line,
-		       const struct pattern *pattern, const struct match *match)
+static void start_test(const struct log_state *state, struct stream *stream,
+		       const struct log_line *line, const struct pattern *pattern,
+		       const struct match *match)
 {
-	string_replace(&stream->test, name_from(match->groups[GROUP_TEST]));
+	bool is_heading = pattern->flags & PATTERN_CURRENT,
+	     opaque = state->findings->context.opaque;
+
+	/* In a single test's output, whether its own name is still to be seen is a matter of
+	 * timing. */
+	if (opaque || state->is_report)
+		string_replace(&stream->test, name_from(match->groups[GROUP_TEST]));
 	stream->test_position = line->position;
 	python_trace_reset(&stream->python);
 	/* A heading of pytest's is followed by the test's source. */
 	stream->python.in_entry = pattern->flags & PATTERN_PYTHON;
-	stream->in_account = pattern->flags & PATTERN_CURRENT;
-	stream->in_test = !stream->in_account;
-	if (stream->in_account)
+	stream->in_account = is_heading && opaque;
+	stream->in_test = !is_heading;
+	if (is_heading)
 		stream->last_active = line->number;
 }
 
@@ -52,7 +59,7 @@ void tests_read_marker(struct log_state *state, struct stream *stream, const str
 	    span_equals(match->groups[GROUP_STREAM], state->latest->name))
 		stream_close(state, state->latest);
 	if (pattern->role == ROLE_TEST_START) {
-		start_test(stream, line, pattern, match);
+		start_test(state, stream, line, pattern, match);
 		return;
 	}
 	if (pattern->role == ROLE_TEST_PASSED) {
