@@ -192,7 +192,7 @@ static int start(void **out, void *suite, const struct batch *batch, struct comm
 	}
 	if (setup->rerun && !batch->first_pass)
 		process->only = xstrdup(env_get(&command->env, "CULPRIT_TEST"));
-	if (process->only) {
+	if (setup->rerun && process->only) {
 		strvec_release(&command->argv);
 		strvec_push_each(&command->argv, "/bin/sh", "-c");
 		strvec_push_owned(&command->argv, rerun_script(setup->rerun));

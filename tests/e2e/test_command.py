@@ -30,7 +30,8 @@ WRITES_JUNIT = r"""
     {
         echo '<testsuite>'
         test "$1" || echo '<testcase name="good"/>'
-        echo "<testcase name=\"it's \$(bad)\"><failure message=\"run $(wc -l < calls)\"/></testcase>"
+        echo "<testcase name=\"it's \$(bad)\">"
+        echo "<failure message=\"run $(wc -l < calls)\"/></testcase>"
         echo '</testsuite>'
     } > result.xml
     exit 1
@@ -88,7 +89,8 @@ def test_the_fence_does_not_start_cuda(project):
             "marker.so",
             cxx.source(
                 "marker.c",
-                '#include <stdio.h>\nint InitializeInjection(void) { return !!fopen("started", "w"); }',
+                "#include <stdio.h>\n"
+                'int InitializeInjection(void) { return !!fopen("started", "w"); }',
             ),
             flags=("-fPIC",),
             link=("-shared",),

@@ -108,7 +108,7 @@ static int apply(struct reading *reading, enum use use, const char *name, const 
 		 struct listing *listing, struct error *err)
 {
 	struct xml_suite *suite = reading->suite;
-	bool fixed_seed = use == SEED && *value >= '0' && *value <= '9';
+	bool fixed_seed = use == SEED && value && *value >= '0' && *value <= '9';
 
 	if (use == REFUSED)
 		return refuse_flag(err, name, "it runs no tests, or waits for a key");

@@ -38,7 +38,7 @@ static int ask_for_document(const struct ctest_suite *suite, json_t **document, 
 	text = buf_string(output);
 	start = string_starts(text, "{\n") ? text : strstr(text, "\n{\n");
 	*document = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
-	if (!*document && !strstr(text, "No test"))
+	if (!*document && !span_find(buf_span(output), "No test"))
 		return error_set(err, ERR_SYSTEM,
 				 "ctest gave no list of tests; it must be 3.14 or later");
 	return 0;
