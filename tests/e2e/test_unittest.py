@@ -127,6 +127,8 @@ def test_a_script_runs_as_python_would_run_it(project):
             def test_chosen_1(self):
                 self.assertTrue(customised and served and sys.flags.dont_write_bytecode)
                 self.assertEqual(os.environ["PYTHONPATH"], "mine")
+                self.assertEqual(sys.argv[0], "tests/test_a.py")
+                self.assertIs(sys.modules["__main__"].A, A)
                 self.assertFalse([name for name in os.environ if name.startswith("CULPRIT_")])
             def test_chosen_2(self): self.fail()
             def test_chosen_3(self): pass

@@ -12,8 +12,8 @@ from typing import Any, Callable
 from . import forking, imports, libc
 from .fence import Fence
 
-# Starting a runtime takes longer than this, so most small modules need no look.
-SECONDS_BETWEEN_LOOKS = 0.001
+# Starting a runtime takes longer than this, so most modules need no look.
+SECONDS_BETWEEN_LOOKS = 0.01
 # Threads that no test waits for, by the module of their code or by their name.
 HARMLESS_PYTHON_THREADS = ("tqdm", "pytest_rerunfailures")
 HARMLESS_NATIVE_THREADS = ("jemalloc_bg_thd",)
@@ -78,6 +78,7 @@ class Hazards:
         self._origins: dict[int | str, str] = {}
         self._obstacle = ""
         self._last_look = 0.0
+        self._python_threads = 0
         self._look()
         imports.observe(self)
 
@@ -100,8 +101,9 @@ class Hazards:
         return f"importing {inner}" + (f" (from {outer})" if outer != inner else "")
 
     def _glance(self) -> None:
-        # Only the outermost import is looked at for certain, so at least it is named rightly.
-        if len(self._importing) <= 1 or perf_counter() - self._last_look > SECONDS_BETWEEN_LOOKS:
+        due = perf_counter() - self._last_look > SECONDS_BETWEEN_LOOKS
+        # The outermost import always gets a look, so at least it is named rightly.
+        if due or len(self._importing) == 1 or threading.active_count() != self._python_threads:
             self._look()
 
     def _look(self) -> None:
@@ -112,6 +114,7 @@ class Hazards:
             self.forbid(f"started {runtime}")
         for thread_id in _thread_ids() - self._origins.keys():
             self._origins[thread_id] = self._importer()
+        self._python_threads = threading.active_count()
         self._last_look = perf_counter()
 
     def _started_runtime(self) -> str | None:

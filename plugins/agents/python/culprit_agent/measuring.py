@@ -7,6 +7,7 @@ import glob
 import os
 import sys
 import warnings
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -55,10 +56,16 @@ class Measurement:
             plugin.cov_controller.finish = self._measurer.stop
             plugin._should_report = lambda: False
 
-    def count_this_process(self) -> None:
-        self._counts = self._measurer is not None
-        with open(os.path.join(self._folder, "first-pass"), "w"):
-            pass
+    def become_worker(self, plugin: Any, first_pass: bool) -> None:
+        if not self._measurer:
+            return
+        # Otherwise both take a fork for a test's child, and start measuring it anew.
+        self._measurer._collector.pid = os.getpid()
+        if plugin:
+            plugin.pid = os.getpid()
+        self._counts = first_pass
+        if first_pass:
+            Path(self._folder, "first-pass").touch()
         self.checkpoint()
 
     def checkpoint(self) -> None:

@@ -165,6 +165,10 @@ class Records:
     def become_worker(self, session: pytest.Session) -> None:
         agent = self._agent
         self._cache.writable = agent.first_pass
+        if self._coverage:
+            plugin = self._config.pluginmanager.get_plugin("_cov")
+            self._coverage.become_worker(plugin, agent.first_pass)
+            agent.on_abandon = self._coverage.save
         if not agent.first_pass:
             return
         if self._cache.path and self._is_first_worker():
@@ -174,9 +178,6 @@ class Records:
         if self._wanted and not agent.rank:
             os.makedirs(folder, exist_ok=True)
             self._path = os.path.join(folder, str(os.getpid()))
-        if self._coverage:
-            self._coverage.count_this_process()
-            agent.on_abandon = self._coverage.save
 
     def _is_first_worker(self) -> bool:
         try:

@@ -53,7 +53,7 @@ class Session:
         self._identity.before_imports(pytest_options.take_over(option).jobs)
         self._records.before_imports(option)
         # Captured output is lost in a crash, and the runner attributes output by itself.
-        if option.capture in ("fd", "sys"):
+        if getattr(option, "capture", None) in ("fd", "sys"):
             sys.stdin = DontReadFromInput()
         option.capture = "no"
         outcome = yield

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import linecache
 import os
 import runpy
 import sys
 import traceback
 import unittest
-from types import FrameType
+from importlib.machinery import SourceFileLoader
+from types import FrameType, ModuleType
 from typing import Any
 
 from . import tracebacks
@@ -90,9 +92,14 @@ def _run_target(words: list[str]) -> None:
     if words[0] == "-m":
         sys.argv[:] = words[1:]
         runpy.run_module(words[1], run_name="__main__", alter_sys=True)
-    else:
-        sys.argv[:] = words
-        runpy.run_path(os.path.abspath(words[0]), run_name="__main__")
+        return
+    # runpy would make sys.argv[0] and __file__ the same, and PyTorch names reports after one.
+    sys.argv[:] = words
+    path = os.path.abspath(words[0])
+    loader = SourceFileLoader("__main__", path)
+    script = sys.modules["__main__"] = ModuleType("__main__")
+    vars(script).update(__file__=path, __loader__=loader, __builtins__=builtins, __cached__=None)
+    exec(loader.source_to_code(loader.get_data(path), path), vars(script))
 
 
 def _exit_before_tests(agent: Agent, name: str, status: object) -> None:
@@ -109,7 +116,7 @@ def launch(words: list[str], adds_folder: bool) -> None:
     if adds_folder:
         sys.path.insert(0, os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
     agent = Agent()
-    if not is_module and not os.path.exists(name):
+    if not is_module and not os.path.isfile(name):
         if agent.trunk:
             agent.serve_nothing()
         agent.refuse(f"python cannot open {name}: no such file")
