@@ -226,7 +226,9 @@ static void unittest_plain_command(void *suite, const struct listing *listing,
 		const char *name = listing->tests.items[*test].name;
 		const char *local = string_after(name, "__main__.");
 
-		strvec_push(argv, local ? local : name);
+		name = local ? local : name;
+		/* Abseil adds a test's parameters to its id, after a space. */
+		strvec_push_owned(argv, xstrndup(name, strcspn(name, " ")));
 	}
 }
 

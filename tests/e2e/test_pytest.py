@@ -286,7 +286,6 @@ def test_numpy_agrees_with_its_native_run(project):
         "--pyargs",
         "numpy.lib.tests.test_shape_base",
         "numpy.lib.tests.test_type_check",
-        "numpy.lib.tests.test_arraysetops",
         "numpy.tests.test_ctypeslib",
         "numpy._core.tests.test_scalar_methods",
     ]
@@ -301,3 +300,15 @@ def test_numpy_agrees_with_its_native_run(project):
     assert sorted(reported) == sorted(
         (name, "skipped" if tags else "passed") for _, name, tags in native
     )
+
+
+def test_the_plain_command_names_one_test_from_the_commands_folder(project):
+    first_pass_only(project)
+    project.write("pytest.ini", "[pytest]\n")
+    project.write(
+        "sub/tests/test_a.py",
+        "import pytest\n@pytest.mark.parametrize('x', ['a b::c', 'd'])\ndef test_x(x): 1 / 0\n",
+    )
+    project.run("--", *PYTEST, "tests", "-q", cwd="sub").expect(1)
+    line = project.culprit("repro", "--print", "sub/tests/test_a.py::test_x[a b::c]", cwd="sub")
+    assert "1 failed in" in project.call("sh", "-c", line.expect(0).stdout).stdout

@@ -125,7 +125,8 @@ static void the_launcher_goes_after_the_interpreters_options(void **state)
 
 static void a_plain_unittest_command_names_just_the_tests(void **state)
 {
-	struct listed_test tests[] = {{.name = "__main__.A.test_1"}, {.name = "test_a.A.test_2"}};
+	struct listed_test tests[] = {{.name = "__main__.A.test_1 (2, 3)"},
+				      {.name = "test_a.A.test_2"}};
 	struct listing listing = {.tests = {tests, 2, 2}};
 	struct command script = command_of("python t.py -v -k x B", "/");
 	struct command module = command_of("python -m unittest discover -s tests -v", "/");

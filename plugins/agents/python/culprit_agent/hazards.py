@@ -98,7 +98,9 @@ class Hazards:
         if not self._importing:
             return "starting the suite"
         outer, inner = self._importing[0], self._importing[-1]
-        return f"importing {inner}" + (f" (from {outer})" if outer != inner else "")
+        if inner == outer or os.path.basename(outer) == f"{inner.rpartition('.')[2]}.py":
+            return f"importing {outer}"
+        return f"importing {inner} (from {outer})"
 
     def _glance(self) -> None:
         due = perf_counter() - self._last_look > SECONDS_BETWEEN_LOOKS

@@ -12,6 +12,7 @@ except ImportError:
 else:
     AVAILABLE = True
     _libc = ctypes.CDLL(None)
+    _libc.dlopen.restype = ctypes.c_void_p
     _stdout = ctypes.c_void_p.in_dll(_libc, "stdout")
 
 PR_SET_PTRACER = 0x59616D61
@@ -36,12 +37,9 @@ def flush_stdout() -> None:
 
 def loaded_library(name: str) -> Any:
     """The library if the process has loaded it already, else None."""
-    if not AVAILABLE:
-        return None
-    try:
-        return ctypes.CDLL(name, mode=os.RTLD_NOLOAD | os.RTLD_LAZY)
-    except OSError:
-        return None
+    # CDLL builds a class before it tries, which is too slow to do after every test.
+    handle = AVAILABLE and _libc.dlopen(os.fsencode(name), os.RTLD_NOLOAD | os.RTLD_LAZY)
+    return ctypes.CDLL(name, handle=handle) if handle else None
 
 
 def mapped_code() -> set[str]:
