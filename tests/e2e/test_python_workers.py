@@ -182,10 +182,12 @@ def test_ranks_run_one_list_and_restart_together(project):
     project.write(
         "test_a.py",
         """
-        import os, pytest
+        import os, time
         RANK = os.environ["OMPI_COMM_WORLD_RANK"]
 
-        def test_both(): open(f"first.{RANK}", "w")
+        def test_both():
+            time.sleep(0.3 * int(RANK))  # so that the other rank runs ahead
+            open(f"first.{RANK}", "w")
         def test_one_rank_fails(): assert RANK == "0"
         def test_one_rank_crashes(): RANK == "0" or os.abort()
         def test_both_again(): open(f"last.{RANK}", "w")
