@@ -174,7 +174,8 @@ bool stacks_know_variable(const struct stacks *stacks, const char *variable)
 	bool known = false;
 
 	VEC_EACH (wildcard, &stacks->all.variables)
-		known |= wildcard_matches(*wildcard, name);
+		if (wildcard_matches(*wildcard + (**wildcard == '!'), name))
+			known = **wildcard != '!';
 	VEC_EACH (seed, &stacks->all.seeds)
 		known |= string_equals(seed->variable, name);
 	/* Where a cache or a dump goes is this machine's business, and so is a temporary folder. */

@@ -252,18 +252,31 @@ void frames_learn_paths(struct cause *cause, const struct cause *other)
 			}
 }
 
+static bool is_in_tree(const char *path, const struct log_context *context)
+{
+	char *real = path && context->root ? find_in_tree(path, context->cwd, context->root) : NULL;
+	bool found;
+
+	if (!real && path && context->root)
+		real = find_in_tree(path, context->root, context->root);
+	found = real != NULL;
+	free(real);
+	return found;
+}
+
 void frames_fold_bare_names(struct cause *cause, const struct log_context *context)
 {
-	VEC_EACH (frame, &cause->frames) {
-		char *real;
+	VEC_EACH (frame, &cause->frames)
+		if (frame->language == FRAME_PYTHON && is_bare_name(frame->file))
+			frame->framework = !is_in_tree(frame->file, context);
+}
 
-		if (frame->language != FRAME_PYTHON || !is_bare_name(frame->file))
-			continue;
-		real = context->root ? find_in_tree(frame->file, context->cwd, context->root)
-				     : NULL;
-		frame->framework = !real;
-		free(real);
-	}
+void frames_fold_interpreter(struct cause *cause, const struct log_context *context)
+{
+	VEC_EACH (frame, &cause->frames)
+		if (frame->language == FRAME_NATIVE && !frame->framework)
+			frame->framework =
+				!is_in_tree(frame->file ? frame->file : frame->module, context);
 }
 
 /* Turns a path that starts from the test's folder into one that starts from the root. */

@@ -19,6 +19,8 @@ void frames_settle(struct cause *cause, const struct log_context *context);
 void frames_learn_paths(struct cause *cause, const struct cause *other);
 /* Folds each Python frame whose file has only its name, unless the test's folder holds it. */
 void frames_fold_bare_names(struct cause *cause, const struct log_context *context);
+/* Under Python, a native frame is the user's only if its file or library is in the tree. */
+void frames_fold_interpreter(struct cause *cause, const struct log_context *context);
 /* Without a place of its own, the cause takes that of the frame that matters most. */
 void frames_give_place(struct cause *cause);
 /* Looks for the cause's files in the tree, and reads the user's lines that the log left out. */

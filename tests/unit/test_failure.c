@@ -405,6 +405,17 @@ static void a_hang_names_the_running_kernel(void **state)
 	cause_free(cause);
 }
 
+static void a_hang_in_python_is_placed_on_the_python_line(void **state)
+{
+	struct cause *cause = cause_of((struct sample)HANG(
+		STACK("", 4, "wait") "Thread 1 (Thread 0x7f (LWP 7) \"python\"):\n#0  0x01 in "
+				     "pysleep (t=1) at ../Modules/timemodule.c:2159\n"));
+
+	assert_int_equal(cause->line, 4);
+	assert_null(strstr(cause->marks.items[0].signature, "pysleep"));
+	cause_free(cause);
+}
+
 static void the_rank_that_failed_is_named_in_a_hang(void **state)
 {
 	struct cause *cause = cause_of((struct sample)HANG(
@@ -469,6 +480,7 @@ int main(void)
 		cmocka_unit_test(the_rank_that_failed_is_named_in_a_hang),
 		cmocka_unit_test(a_sanitizers_python_frames_are_folded),
 		cmocka_unit_test(a_hang_names_the_running_kernel),
+		cmocka_unit_test(a_hang_in_python_is_placed_on_the_python_line),
 		cmocka_unit_test(secrets_reach_no_field),
 		cmocka_unit_test(findings_and_skips_are_recognised),
 	};

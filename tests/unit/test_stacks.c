@@ -157,6 +157,7 @@ static void known_variables_are_never_secrets_or_local_folders(void **state)
 	assert_false(stacks_know_variable(stacks, "PYTORCH_UPLOAD_TOKEN=x"));
 	assert_false(stacks_know_variable(stacks, "TRITON_CACHE_DIR"));
 	assert_false(stacks_know_variable(stacks, "HOME"));
+	assert_false(stacks_know_variable(stacks, "NCCL_VERSION=2.26"));
 }
 
 static void built_in_patterns_compile_and_have_needles(void **state)
