@@ -5,8 +5,13 @@
 /* The driver creates and destroys contexts one at a time, so each worker delays all the others. */
 #define GPU_CONTEXT_SECONDS 0.2
 #define CPU_WORKER_SECONDS 0.02
-/* A first test that takes no longer than this may have done nothing but wake the GPU. */
-#define WARM_UP_SECONDS 1.5
+/* A test is warm-up if it is this slow, and starts this early in its worker's life. */
+#define SLOW_SECONDS 0.3
+#define EARLY_SECONDS 1.5
+/* Beyond this it is no longer warm-up, but a long test. */
+#define LONGEST_WARM_UP_SECONDS 5.0
+/* Warm-up that outlasts waking the GPU is the mark of a suite that compiles or loads a lot. */
+#define HEAVY_WARM_UP_SECONDS 0.8
 /* One slow test among quick ones, such as the first to compile a kernel, says nothing of the rest.
  */
 #define OUTLIER_SECONDS 2.0
@@ -15,7 +20,8 @@
 /* Batches shorter than this many start-ups spend too much of their time starting. */
 #define STARTUPS_PER_BATCH 8
 enum {
-	IDLE_CONTEXT_MIB = 700
+	IDLE_CONTEXT_MIB = 700,
+	ENOUGH_SAMPLES = 8
 };
 
 static void keep_least(double *least, double seconds)
@@ -24,15 +30,22 @@ static void keep_least(double *least, double seconds)
 		*least = seconds;
 }
 
+static bool is_warm_up(double seconds, double age)
+{
+	return age <= 0 || (age < EARLY_SECONDS && seconds > SLOW_SECONDS);
+}
+
 void pace_note_startup(struct pace *pace, double seconds)
 {
 	keep_least(&pace->startup, seconds);
 }
 
-void pace_note_test(struct pace *pace, double seconds, bool first_of_worker)
+void pace_note_test(struct pace *pace, double seconds, double age)
 {
-	if (first_of_worker) {
+	if (age <= 0)
 		keep_least(&pace->first_test, seconds);
+	if (is_warm_up(seconds, age)) {
+		pace->warm_up = MAX(pace->warm_up, age + seconds);
 		return;
 	}
 	pace->samples++;
@@ -40,37 +53,56 @@ void pace_note_test(struct pace *pace, double seconds, bool first_of_worker)
 	pace->longest = MAX(pace->longest, seconds);
 }
 
-double pace_typical(const struct pace *pace, double running)
+void crew_note_test(struct crew *crew, double seconds, double age)
 {
-	double longest = MAX(pace->longest, running), total = pace->seconds + running;
+	if (is_warm_up(seconds, age) && age + seconds < LONGEST_WARM_UP_SECONDS)
+		crew->warming = MAX(crew->warming, age + seconds);
+	else if (is_warm_up(seconds, age))
+		crew->running = MAX(crew->running, age + seconds - LONGEST_WARM_UP_SECONDS);
+	else
+		crew->running = MAX(crew->running, seconds);
+}
+
+double pace_typical(const struct pace *pace, struct crew crew)
+{
+	double longest = MAX(pace->longest, crew.running), total = pace->seconds + crew.running;
 
 	if (!pace->samples)
-		return MAX(MAX(pace->first_test, running) - WARM_UP_SECONDS, 0);
+		return MAX(pace->first_test - LONGEST_WARM_UP_SECONDS,
+			   longest > OUTLIER_SECONDS ? longest : 0);
 	if (longest > OUTLIER_SECONDS)
 		return total / (double)(pace->samples + 1);
-	return (total - longest) / (double)pace->samples *
-	       MIN((total - longest) / EVIDENCE_SECONDS, 1);
+	total -= longest;
+	return total / (double)pace->samples * MIN(total / EVIDENCE_SECONDS, 1);
 }
 
 static double worker_cost(const struct pace *pace)
 {
-	return pace->startup + MIN(pace->first_test, WARM_UP_SECONDS);
+	return pace->startup + MIN(pace->warm_up, LONGEST_WARM_UP_SECONDS);
 }
 
-int pace_workers(const struct pace *pace, double work, struct capacity capacity)
+static int most_workers(const struct pace *pace, struct capacity capacity)
+{
+	int each = MAX(pace->gpu_memory_mib, IDLE_CONTEXT_MIB);
+
+	if (!capacity.gpus)
+		return capacity.cpus;
+	return MIN(capacity.cpus, capacity.workers + capacity.gpu_free_mib / each);
+}
+
+int pace_workers(const struct pace *pace, double work, struct crew crew, struct capacity capacity)
 {
 	double toll = capacity.gpus ? GPU_CONTEXT_SECONDS / capacity.gpus : CPU_WORKER_SECONDS;
-	/* work / n + toll * n is least at the square root; and a worker must arrive in time. */
-	double best = MIN(sqrt(work / toll), 1 + work / MAX(worker_cost(pace), toll));
-	int most = capacity.cpus;
+	/* What is left once a new worker is ready; left / n + toll * n is least at the square root.
+	 */
+	double left = MAX(work - crew.busy * worker_cost(pace), 0);
+	double best = sqrt(left / toll);
 
-	if (capacity.gpus) {
-		int each = MAX(pace->gpu_memory_mib, IDLE_CONTEXT_MIB);
-		int fitting = capacity.workers + capacity.gpu_free_mib / each;
-
-		most = MIN(most, fitting);
-	}
-	return MAX((int)MIN(best, most), 1);
+	/* Waiting for the first timings would make every other worker warm up that much later. */
+	if (pace->samples < ENOUGH_SAMPLES &&
+	    MAX(crew.warming, pace->warm_up) > HEAVY_WARM_UP_SECONDS)
+		best = MAX(best, capacity.gpus ? MAX(capacity.cpus / 2, 2) : capacity.cpus);
+	return MAX((int)MIN(best, most_workers(pace, capacity)), 1);
 }
 
 double pace_batch_seconds(const struct pace *pace, double work, int workers, int idle)

@@ -72,13 +72,6 @@ void dispatch_feed(struct worker *worker)
 		worker_assign(worker, listed);
 }
 
-/* How the bulk workers of a suite stand. */
-struct crew {
-	int busy;       /* that have tests left to run, or will ask for one */
-	int starting;   /* fed workers that have yet to ask */
-	double running; /* the longest that a current test has taken */
-};
-
 static struct crew crew_of(const struct suite_run *suite)
 {
 	struct crew crew = {0};
@@ -92,10 +85,9 @@ static struct crew crew_of(const struct suite_run *suite)
 			continue;
 		crew.busy++;
 		crew.starting += !worker->tests.len;
-		/* A worker's first test also wakes the GPU. */
-		if (worker->live.len && (worker->ended || !suite->pace.samples))
-			crew.running =
-				MAX(crew.running, clock_now() - worker->live.items[0].started);
+		if (worker->live.len)
+			crew_note_test(&crew, clock_now() - worker->live.items[0].started,
+				       worker->live.items[0].started - worker->first_started);
 	}
 	return crew;
 }
@@ -105,7 +97,7 @@ static bool takes_batches(const struct suite_run *suite)
 	return !suite->framework->fed || suite->sides[SIDE_CHANGE].launcher.words.len;
 }
 
-static int wanted_workers(struct suite_run *suite, double work)
+static int wanted_workers(struct suite_run *suite, double work, struct crew crew)
 {
 	if (suite->jobs != JOBS_AUTO)
 		return suite->jobs;
@@ -113,16 +105,16 @@ static int wanted_workers(struct suite_run *suite, double work)
 	if (suite->pace.first_test > 0 && !suite->pace.samples && suite->passes > 1)
 		work = MAX(work, (double)suite->queue.pending *
 					 (suite->pace.startup + suite->pace.first_test));
-	return pace_workers(&suite->pace, work, gpus_capacity(suite->session));
+	return pace_workers(&suite->pace, work, crew, gpus_capacity(suite->session));
 }
 
 static void take_batch(struct suite_run *suite, int first, struct crew crew, struct intvec *tests)
 {
 	struct queue *queue = &suite->queue;
 	size_t most = suite->sides[SIDE_CHANGE].listing.largest_batch;
-	double typical = pace_typical(&suite->pace, crew.running);
+	double typical = pace_typical(&suite->pace, crew);
 	double work = queue_work(queue, typical);
-	int workers = wanted_workers(suite, work);
+	int workers = wanted_workers(suite, work, crew);
 	double seconds = pace_batch_seconds(&suite->pace, work, workers, workers - crew.busy);
 	bool blind = !suite->pace.samples && queue->unknown * 2 > queue->pending;
 
@@ -156,7 +148,7 @@ static void strand_like(struct suite_run *suite, struct needs needs)
 static bool start_bulk_worker(struct suite_run *suite)
 {
 	struct crew crew = crew_of(suite);
-	double work = queue_work(&suite->queue, pace_typical(&suite->pace, crew.running));
+	double work = queue_work(&suite->queue, pace_typical(&suite->pace, crew));
 	struct intvec tests = {0}, gpus = {0};
 	const struct queue_item *item;
 	enum placement placement;
@@ -165,7 +157,7 @@ static bool start_bulk_worker(struct suite_run *suite)
 	if (suite->given_up)
 		record_give_up(suite);
 	if (suite->queue.pending <= (size_t)crew.starting || free_slots(suite) <= 0 ||
-	    crew.busy >= wanted_workers(suite, work))
+	    crew.busy >= wanted_workers(suite, work, crew))
 		return false;
 	first = queue_peek(&suite->queue, (struct admission){suite_admits, suite});
 	if (first < 0)

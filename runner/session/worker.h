@@ -59,6 +59,7 @@ struct worker {
 	int subject;                 /* the position of the job's one test, or UNLISTED */
 	VEC(struct live_test) live;
 	double launched, active_at; /* the last sign of progress */
+	double first_started;       /* its first test */
 	int reserved_mib, peak_mib;
 	int ranks_seen, ranks_done;
 	struct intvec rank_tests; /* the test that each rank last started */

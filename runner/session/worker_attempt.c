@@ -156,7 +156,7 @@ static void note_pace(struct worker *worker, const struct live_test *live)
 	if (!worker_is_bulk(worker))
 		return;
 	pace->gpu_memory_mib = MAX(pace->gpu_memory_mib, seen);
-	pace_note_test(pace, live->duration, worker->ended == 0);
+	pace_note_test(pace, live->duration, live->started - worker->first_started);
 }
 
 void worker_conclude_test(struct worker *worker, size_t live_at)

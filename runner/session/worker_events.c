@@ -81,6 +81,8 @@ static struct live_test *begin_test(struct worker *worker, int listed)
 	live.deadline = live.timeout > 0 ? live.started + live.timeout : 0;
 	VEC_PUSH(&worker->live, live);
 	worker->assignments[listed] = STARTED;
+	if (worker->started == 0)
+		worker->first_started = live.started;
 	if (worker->started++ == 0 && worker_is_bulk(worker))
 		pace_note_startup(&worker->job.suite->pace, live.started - worker->launched);
 	if (counts(worker, listed))

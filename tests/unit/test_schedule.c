@@ -143,28 +143,45 @@ static void a_second_worker_takes_the_far_half(void **unused)
 	queue_release(&queue);
 }
 
+static const struct capacity machine = {.cpus = 16, .gpus = 1, .gpu_free_mib = 80000, .workers = 1};
+
 static void more_workers_come_only_while_they_help(void **unused)
 {
-	struct pace pace = {.startup = 0.05, .first_test = 0.4};
-	struct capacity machine = {.cpus = 16, .gpus = 1, .gpu_free_mib = 80000, .workers = 1};
+	struct pace pace = {.startup = 0.05, .warm_up = 0.4, .samples = 20};
+	struct crew one = {.busy = 1}, eight = {.busy = 8};
 
-	assert_int_equal(pace_workers(&pace, 0.1, machine), 1);
-	assert_in_range(pace_workers(&pace, 30, machine), 8, 16);
-	assert_int_equal(pace_workers(&pace, 3000, machine), 16);
+	assert_int_equal(pace_workers(&pace, 0.5, one, machine), 1);
+	assert_in_range(pace_workers(&pace, 30, one, machine), 8, 16);
+	pace.warm_up = 3.5;
+	assert_true(pace_workers(&pace, 30, eight, machine) <= eight.busy);
+	assert_int_equal(pace_workers(&pace, 3000, eight, machine), 16);
 	pace.gpu_memory_mib = 30000;
-	assert_int_equal(pace_workers(&pace, 3000, machine), 3);
+	assert_int_equal(pace_workers(&pace, 3000, one, machine), 3);
+}
+
+static void a_long_warm_up_brings_help_before_any_test_has_ended(void **unused)
+{
+	struct pace pace = {0};
+	struct crew crew = {.busy = 1};
+
+	crew_note_test(&crew, 0.5, 0);
+	assert_int_equal(pace_workers(&pace, 0, crew, machine), 1);
+	crew_note_test(&crew, 1, 0);
+	assert_int_equal(pace_workers(&pace, 0, crew, machine), 8);
+	crew_note_test(&crew, 20, 0);
+	assert_int_equal(pace_workers(&pace, 100 * pace_typical(&pace, crew), crew, machine), 16);
 }
 
 static void one_slow_test_among_quick_ones_is_not_typical(void **unused)
 {
 	struct pace pace = {0};
 
-	pace_note_test(&pace, 0.5, true);
+	pace_note_test(&pace, 0.5, 0);
 	for (int i = 0; i < 20; i++)
-		pace_note_test(&pace, 0.001, false);
-	pace_note_test(&pace, 0.8, false);
-	assert_true(pace_typical(&pace, 0) < 0.002);
-	assert_true(pace_typical(&pace, 60) > 1);
+		pace_note_test(&pace, 0.001, 0.5);
+	pace_note_test(&pace, 0.8, 2);
+	assert_true(pace_typical(&pace, (struct crew){0}) < 0.002);
+	assert_true(pace_typical(&pace, (struct crew){.running = 60}) > 1);
 }
 
 static void placement_spreads_packs_and_avoids_bad_gpus(void **unused)
@@ -211,6 +228,7 @@ int main(void)
 		cmocka_unit_test(one_worker_keeps_the_order_after_a_crash),
 		cmocka_unit_test(a_second_worker_takes_the_far_half),
 		cmocka_unit_test(more_workers_come_only_while_they_help),
+		cmocka_unit_test(a_long_warm_up_brings_help_before_any_test_has_ended),
 		cmocka_unit_test(one_slow_test_among_quick_ones_is_not_typical),
 		cmocka_unit_test(placement_spreads_packs_and_avoids_bad_gpus),
 		cmocka_unit_test(shards_are_balanced_and_ignore_the_order),
