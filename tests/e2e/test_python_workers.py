@@ -158,6 +158,22 @@ def test_in_the_next_fork():
     assert not list(project.path.glob("shared*"))
 
 
+def test_a_suites_own_exit_handler_sees_what_its_tests_did(project):
+    first_pass_only(project)
+    project.write(
+        "test_a.py",
+        """
+        import atexit, os
+        leaks = []
+        atexit.register(lambda: leaks and os.abort())
+
+        def test_leaks(): leaks.append(1)
+        """,
+    )
+    result = project.run("--", *PYTEST).expect(1)
+    assert [result.tests[name]["scope"] for name in result.verdicts] == ["process"]
+
+
 def test_python_only_switches_are_set_in_the_diagnostic_rerun(project):
     project.write("warp/__init__.py", "from . import config\n")
     project.write("warp/config.py", "verify_cuda = False\n")

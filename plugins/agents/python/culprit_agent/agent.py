@@ -262,7 +262,7 @@ class Agent:
         self.running = None
         if fault:
             self.send("done")
-            forking.exit_now(1)
+            forking.exit_now(0)
         if self._channel.fileno() != self._stacks_fd:
             self._dump_stacks_to_channel()
         output.connect(self._stacks_fd)
@@ -273,6 +273,7 @@ class Agent:
             self._salvage()
             self.send("end", id=self.running.id, ending=ending, text=text)
             self.send("done")
+            os._exit(0)
         os._exit(1)
 
     def check_outside_tests(self) -> None:

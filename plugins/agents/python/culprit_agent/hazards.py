@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import os
+import re
 import sys
 import threading
 from time import perf_counter, sleep
@@ -18,6 +20,7 @@ SECONDS_BETWEEN_LOOKS = 0.01
 HARMLESS_PYTHON_THREADS = ("tqdm", "pytest_rerunfailures")
 HARMLESS_NATIVE_THREADS = ("jemalloc_bg_thd",)
 OMP_PAUSE_SOFT = 1
+SUITE_FILE = re.compile(r"(conftest|test.*|.*_test)\.py")
 
 # Runtimes that do not survive a fork: a name, a module, and whether it has started.
 RUNTIMES: list[tuple[str, str, Callable[[Any], object]]] = [
@@ -81,6 +84,14 @@ class Hazards:
         self._python_threads = 0
         self._look()
         imports.observe(self)
+        self._register = atexit.register
+        vars(atexit)["register"] = self._watched_register
+
+    def _watched_register(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        """A suite's own exit handler may check what its tests did, which only a worker knows."""
+        if SUITE_FILE.fullmatch(os.path.basename(sys._getframe(1).f_code.co_filename)):
+            self.forbid("registered an exit handler")
+        return self._register(function, *arguments, **keywords)
 
     def loading(self, name: str) -> None:
         self._glance()
@@ -152,6 +163,7 @@ class Hazards:
     def verdict(self) -> str:
         """Why forking is unsafe; empty if it is safe."""
         imports.stop_observing(self)
+        vars(atexit)["register"] = self._register
         self._look()
         if self._obstacle:
             return self._obstacle
