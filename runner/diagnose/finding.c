@@ -182,6 +182,8 @@ void finding_take_groups(struct finding *finding, const struct match *match)
 	take_name(&finding->cause.thread, groups[GROUP_THREAD]);
 	take_name(&finding->cause.rank, groups[GROUP_RANK]);
 	take_numbers(finding, groups);
+	if (groups[GROUP_FAILURES].len)
+		finding->mark.count = line_number_from(groups[GROUP_FAILURES]);
 	if (groups[GROUP_TEST].len)
 		finding->rest_hash = hash_bytes(finding->rest_hash, groups[GROUP_TEST]);
 	if (groups[GROUP_CHECK].len && finding->check.len < LONGEST_MESSAGE) {

@@ -38,7 +38,7 @@ static bool merge_repeat(struct findings *findings, const struct finding *findin
 		    known->from_report != finding->from_report ||
 		    !string_equals(known->mark.signature, finding->mark.signature))
 			continue;
-		known->mark.count += known->mark.count < INT32_MAX ? finding->mark.count : 0;
+		known->mark.count += MIN(finding->mark.count, INT32_MAX - known->mark.count);
 		known->mark.magnitude = MAX(known->mark.magnitude, finding->mark.magnitude);
 		known->in_passed_test = false;
 		return true;
@@ -117,7 +117,7 @@ static bool is_worth_keeping(struct findings *findings, struct finding *finding)
 		       findings->stacks++ < MOST_STACKS;
 	findings->hints += finding->role == ROLE_HINT;
 	findings->overflowed |= findings_full_of_hints(findings);
-	finding->mark.count = is_counted(finding);
+	finding->mark.count = MAX(finding->mark.count, (int)is_counted(finding));
 	finding_sign(finding, &findings->context);
 	return !merge_repeat(findings, finding) && make_room(findings, finding);
 }

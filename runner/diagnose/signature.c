@@ -180,7 +180,9 @@ void finding_sign(struct finding *finding, const struct log_context *context)
 	buf_puts(&signer.signature, cause_kind_names[finding->cause.kind]);
 	if (context->opaque)
 		put_source(&signer, &signer.signature, finding->test);
-	if (!finding->is_failed_test)
+	/* Of a summary line only the number of failures matters, and the mark's count holds that.
+	 */
+	if (!finding->is_failed_test && !(finding->role == ROLE_EXIT && finding->mark.count))
 		put_message(&signer);
 	finding->cause.vague = (!put_origin(&signer) && generic) || has_empty_message(finding);
 	put_context(&signer);
