@@ -231,8 +231,10 @@ void worker_free(struct worker *worker)
 	process_free(worker->inspector);
 	if (worker->server)
 		worker->server->users--;
-	while (worker->live.len)
-		worker_forget_test(worker, 0);
+	VEC_EACH (live, &worker->live) {
+		buf_release(&live->report);
+		buf_release(&live->excerpt.text);
+	}
 	capture_cut(&worker->capture, NULL);
 	launch_release(&worker->launch);
 	cause_free(worker->recurred);
