@@ -1,8 +1,14 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Sourced by the other scripts.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 dev_tools=${CULPRIT_DEV_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/culprit-dev}
+
+# What scripts/bundle builds with. The libraries look for their own settings under $bundle_prefix,
+# where only root could put any, instead of in the folder of whoever made the bundle.
+bundle_tools=$dev_tools/bundle
+bundle_prefix=/opt/culprit
+bundle_glibc=2.28
 
 # The conda-forge prefix goes last: it also holds a git, which must not hide the system's.
 use_dev_tools() {
