@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 enum {
-	GIT_TIMEOUT = 120,
+	PROGRAM_TIMEOUT = 120,
 	POINTER_FILE_LIMIT = 1 << 16
 };
 
@@ -138,7 +138,7 @@ void git_isolate_environment(struct strvec *env)
 
 int checkout_run_git(const struct checkout *checkout, const char *const *words, struct buf *output)
 {
-	struct command_options options = {.timeout = GIT_TIMEOUT, .discard_stderr = true};
+	struct command_options options = {.timeout = PROGRAM_TIMEOUT, .discard_stderr = true};
 	struct command command = {.cwd = xstrdup(checkout->root)};
 	struct command_result result;
 	struct error ignored;
