@@ -20,7 +20,7 @@ build_into() {
 	local dir=$1 log
 	shift
 	log=$(mktemp)
-	if ! { cmake -S "$root" -B "$dir" "$@" && cmake --build "$dir" -j "$(nproc)"; } >"$log" 2>&1; then
+	if ! { cmake -S "$root" -B "$dir" -DCMAKE_RULE_MESSAGES=OFF "$@" && cmake --build "$dir" -j "$(nproc)"; } >"$log" 2>&1; then
 		cat "$log" >&2
 		rm -f "$log"
 		return 1

@@ -3,17 +3,16 @@
 
 #include "cli/cli.h"
 
-#define COMMAND_DECLARATION extern __attribute__((weak)) const struct cli_command
-COMMAND_DECLARATION run_command;
-COMMAND_DECLARATION list_command;
-COMMAND_DECLARATION explain_command;
-COMMAND_DECLARATION report_command;
-COMMAND_DECLARATION post_command;
-COMMAND_DECLARATION repro_command;
-COMMAND_DECLARATION stress_command;
-COMMAND_DECLARATION bisect_command;
-COMMAND_DECLARATION history_command;
-COMMAND_DECLARATION doctor_command;
-COMMAND_DECLARATION init_command;
-COMMAND_DECLARATION manual_command;
-COMMAND_DECLARATION completion_command;
+extern const struct cli_command run_command;
+extern const struct cli_command list_command;
+extern const struct cli_command explain_command;
+extern const struct cli_command report_command;
+extern const struct cli_command post_command;
+extern const struct cli_command repro_command;
+extern const struct cli_command stress_command;
+extern const struct cli_command bisect_command;
+extern const struct cli_command history_command;
+extern const struct cli_command doctor_command;
+extern const struct cli_command init_command;
+extern const struct cli_command manual_command;
+extern const struct cli_command completion_command;

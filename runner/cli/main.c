@@ -22,13 +22,15 @@ static int top_main(const void *raw, const struct operands *operands, struct err
 	return options->version ? 0 : ERR_USAGE;
 }
 
-static const struct cli_command *commands[] = {&run_command,        &list_command,
-					       &explain_command,    &report_command,
-					       &post_command,       &repro_command,
-					       &stress_command,     &bisect_command,
-					       &history_command,    &doctor_command,
-					       &init_command,       &manual_command,
-					       &completion_command, NULL};
+static const struct cli_command *const commands[] = {
+	&run_command,        &list_command,
+	&explain_command,    &report_command,
+	&post_command,       &repro_command,
+	&stress_command,     &bisect_command,
+	&history_command,    &doctor_command,
+	&init_command,       &manual_command,
+	&completion_command, NULL,
+};
 
 const struct cli_command culprit_command = {
 	.name = "culprit",
@@ -59,15 +61,7 @@ static void fill_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	struct strvec env = {0};
-	size_t linked = 0;
 
-	for (size_t i = 0; i < COUNT_OF(commands); i++) {
-		const struct cli_command *command = commands[i];
-
-		commands[i] = NULL;
-		if (command)
-			commands[linked++] = command;
-	}
 	fill_standard_descriptors();
 	/* Failed writes are reported where they happen. */
 	signal(SIGPIPE, SIG_IGN);

@@ -1,0 +1,139 @@
+#include "cli/doctor.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "frameworks/frameworks.h"
+
+enum {
+	SHORT_COMMIT = 12
+};
+
+struct history_tally {
+	struct doctor *doctor;
+	size_t series;
+};
+
+static void check_suite(struct doctor *doctor, const struct suite_config *suite)
+{
+	struct command command = {.argv = suite->command, .cwd = suite->directory};
+	const struct framework *framework;
+	struct error err;
+	char *program;
+
+	env_inherit(&command.env);
+	env_apply(&command.env, &doctor->context.config.env);
+	env_apply(&command.env, &suite->env);
+	framework = framework_choose(suite->framework, &command, &err);
+	program = framework ? command_find_program(&command, &err) : NULL;
+	if (!program) {
+		doctor_say(doctor, GRADE_PROBLEM, "suite %s: %s", suite->name, err.message);
+		doctor_advise("build the suite first, or correct its entry");
+	} else if (framework == &command_framework && !suite->framework && !suite->junit.len) {
+		doctor_say(doctor, GRADE_WARNING,
+			   "suite %s: no framework is recognised, so it counts as one test",
+			   suite->name);
+		doctor_advise(
+			"give the test program itself as \"command\", or set \"framework\" or "
+			"\"junit\"");
+	} else {
+		doctor_say(doctor, GRADE_OK, "suite %s: %s, by %s", suite->name, framework->name,
+			   program);
+	}
+	free(program);
+	strvec_release(&command.env);
+}
+
+void doctor_check_configuration(struct doctor *doctor)
+{
+	const struct config *config = &doctor->context.config;
+
+	doctor_say(doctor, GRADE_OK, "%s",
+		   config->path ? config->path
+				: "none, which is enough for culprit run -- COMMAND; culprit init "
+				  "writes one");
+	VEC_EACH (suite, &config->suites)
+		check_suite(doctor, suite);
+}
+
+static void describe_revision(struct doctor *doctor, const struct revision *revision)
+{
+	if (!revision->root) {
+		doctor_say(doctor, GRADE_WARNING, "none here, so every failure is uncompared");
+		doctor_advise("run culprit inside a git checkout");
+		return;
+	}
+	doctor_say(doctor, GRADE_OK, "%s", revision->root);
+	doctor->topic = "baseline";
+	if (revision->base)
+		doctor_say(doctor, GRADE_OK, "%.*s on %s", SHORT_COMMIT, revision->base,
+			   revision->trunk ? revision->trunk : "trunk");
+	else
+		doctor_say(doctor, GRADE_WARNING, "every failure is uncompared: %s",
+			   revision->base_problem);
+}
+
+void doctor_check_repository(struct doctor *doctor)
+{
+	const struct history_context *context = &doctor->context;
+	const char *given = context->options->base;
+	struct baseline_query query = {.base = given ? given : context->config.base,
+				       .base_is_configured = !given,
+				       .ci = &context->ci};
+	struct repository *repository = NULL;
+	struct error err;
+
+	doctor->topic = "repository";
+	if (repository_open(&repository, ".", &query, &doctor->revision, &err))
+		doctor_say(doctor, GRADE_PROBLEM, "%s", err.message);
+	else
+		describe_revision(doctor, &doctor->revision);
+	repository_free(repository);
+}
+
+static void describe_series(void *state, struct survey *survey)
+{
+	struct history_tally *tally = state;
+	const char *base = tally->doctor->revision.base;
+	struct timeline at_base = {0};
+	struct buf name = {0};
+
+	tally->series++;
+	series_describe(survey->series, &name);
+	if (!base || timeline_append(&at_base, survey->history, survey->series, base)) {
+		doctor_say(tally->doctor, GRADE_OK, "%s: %s recorded", buf_string(&name),
+			   base ? "the baseline is" : "trunk is");
+	} else {
+		doctor_say(tally->doctor, GRADE_WARNING,
+			   "%s: the baseline is not recorded; the latest commit is %.*s",
+			   buf_string(&name), SHORT_COMMIT,
+			   recorded_commit_id(VEC_LAST(&survey->timeline)));
+		doctor_advise("culprit history pull, or rebase onto a recorded commit");
+	}
+	timeline_release(&at_base);
+	buf_release(&name);
+}
+
+void doctor_check_history(struct doctor *doctor)
+{
+	struct history_context *context = &doctor->context;
+	struct history_tally tally = {.doctor = doctor};
+	struct error err;
+
+	doctor->topic = "history";
+	if (file_exists(context->path) &&
+	    history_context_survey(context, NULL, 1, describe_series, &tally, &err)) {
+		doctor_say(doctor, GRADE_PROBLEM, "%s", err.message);
+		doctor_advise("move the file away, then culprit history pull");
+	} else if (!tally.series) {
+		doctor_say(doctor, GRADE_WARNING, "nothing is recorded in %s", context->path);
+		doctor_advise("culprit run --record on trunk, or culprit history pull");
+	}
+	doctor->topic = "trunk build";
+	if (context->config.build) {
+		doctor_say(doctor, GRADE_OK, "%s", context->config.build);
+	} else if (!tally.series) {
+		doctor_say(doctor, GRADE_WARNING,
+			   "none is configured; without one or a history, failures are uncompared");
+		doctor_advise("set \"build\" in " CONFIG_NAME ", or give run --build CMD");
+	}
+}
