@@ -104,7 +104,7 @@ static void remove_abi_tags(char *name)
 	char *tag, *end;
 
 	while (name && (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')))
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 static void demangle(char **name)
@@ -134,7 +134,7 @@ static void make_relative(char **path, const char *root)
 bool is_framework_path(const struct stacks *stacks, const char *path)
 {
 	char padded[1024] = "/";
-	size_t len = MIN(strlen(path), sizeof(padded) - 2);
+	size_t len = strnlen(path, sizeof(padded) - 2);
 
 	/* A leading slash lets "/site-packages/" match in a relative path too. */
 	memcpy(padded + 1, path, len);

@@ -310,15 +310,16 @@ static bool read_location(struct stream *stream, struct span text)
 		trace->in_entry = true;
 		string_replace(&trace->function, name_from(tail));
 		push_entry(trace, name_from(file), number);
-	} else if (!trace->in_entry || leading_name(tail).len != tail.len) {
-		return false;
-	} else if (trace->source) {
-		push_entry(trace, name_from(file), number);
-	} else if (stream->current && stream->current->in_python) {
-		place_last_entry(stream->current, name_from(file), number);
-	} else {
-		return false;
+		return true;
 	}
+	if (!trace->in_entry || leading_name(tail).len != tail.len)
+		return false;
+	if (trace->source)
+		push_entry(trace, name_from(file), number);
+	else if (stream->current && stream->current->in_python)
+		place_last_entry(stream->current, name_from(file), number);
+	else
+		return false;
 	return true;
 }
 
