@@ -1,4 +1,9 @@
-/* What native frameworks say: GoogleTest's stream, the XML reports, and CTest's output rules. */
+/*
+ * What test processes say: the channel's frames, agents' events, GoogleTest's stream, the XML
+ * reports, and CTest's output rules.
+ */
+#include "exec/deframer.h"
+#include "exec/protocol.h"
 #include "frameworks/ctest/ctest.h"
 #include "frameworks/gtest/receiver.h"
 #include "frameworks/xml_suite/xml_suite.h"
@@ -80,10 +85,66 @@ static void fuzz_ctest_rules(struct span rest)
 	json_decref(entry.properties);
 }
 
+static void fuzz_agent_event(struct span text)
+{
+	json_t *json = json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL);
+	struct listing listing = {0};
+	struct event event;
+
+	if (protocol_read_event(json, &event)) {
+		free(span_dup(event.text));
+		if (!event.name || event.test < -1 || event.ending == ENDING_UNFINISHED)
+			abort();
+	}
+	protocol_read_listed(json, &listing);
+	listing_release(&listing);
+	json_decref(json);
+}
+
+static void transcribe_output(void *transcript, struct span bytes)
+{
+	buf_add(transcript, bytes);
+}
+
+static void transcribe_message(void *transcript, const struct message *message)
+{
+	buf_printf(transcript, "[%d]", message->pid);
+	buf_add(transcript, message->bytes);
+}
+
+static void deframe(struct span rest, size_t piece, struct buf *transcript)
+{
+	struct deframer deframer = {"0123456789abcdef",
+				    {transcribe_output, transcribe_message, transcript}};
+
+	for (; rest.len; rest = span_from(rest, MIN(piece, rest.len)))
+		deframer_feed(&deframer, (struct span){rest.data, MIN(piece, rest.len)});
+	deframer_end(&deframer);
+	deframer_release(&deframer);
+}
+
+/* Where the reads of a pipe happen to end must make no difference. */
+static void fuzz_frames(struct span bytes)
+{
+	struct buf whole = {0}, pieces = {0};
+
+	deframe(bytes, bytes.len, &whole);
+	deframe(bytes, bytes.len % 41 + 1, &pieces);
+	if (whole.len != pieces.len ||
+	    memcmp(buf_string(&whole), buf_string(&pieces), whole.len) != 0)
+		abort();
+	buf_release(&whole);
+	buf_release(&pieces);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct span bytes = {(const char *)data, size};
+	struct span rest = bytes, line;
 
+	while (span_split(&rest, '\n', &line))
+		fuzz_agent_event(line);
+	fuzz_frames(bytes);
 	fuzz_gtest(bytes);
 	fuzz_xml_report(bytes);
 	fuzz_ctest_rules(bytes);

@@ -1,0 +1,31 @@
+option(CULPRIT_FUZZ "Build the fuzz targets; needs clang, and scripts/fuzz sets it" OFF)
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+set(mutator ${CMAKE_CURRENT_SOURCE_DIR}/json_mutator.c)
+
+# Any compiler can show that the targets still match the headers.
+if(NOT CULPRIT_FUZZ)
+  add_library(fuzz_targets OBJECT ${targets} ${mutator})
+  target_link_libraries(fuzz_targets PRIVATE culprit_core)
+  return()
+endif()
+
+set(sources ${core_sources})
+list(FILTER sources EXCLUDE REGEX "/(runner/(cluster|device|schedule|session|trunk)|plugins/forges)/")
+set_source_files_properties(${embedded_source} PROPERTIES OBJECT_DEPENDS "${embedded_inputs}")
+add_library(fuzzed STATIC ${sources} ${embedded_source})
+add_dependencies(fuzzed ${agent_targets})
+target_include_directories(fuzzed PUBLIC $<TARGET_PROPERTY:culprit_core,INCLUDE_DIRECTORIES>)
+target_compile_definitions(fuzzed PUBLIC $<TARGET_PROPERTY:culprit_core,COMPILE_DEFINITIONS>)
+target_compile_options(fuzzed PUBLIC -fsanitize=fuzzer-no-link,address,undefined
+                       -fno-sanitize-recover=all -fno-omit-frame-pointer)
+target_link_options(fuzzed PUBLIC -fsanitize=fuzzer,address,undefined)
+target_link_libraries(fuzzed PUBLIC PkgConfig::LIBRARIES ${CMAKE_DL_LIBS} m)
+
+foreach(source ${targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fuzzed)
+endforeach()
+foreach(name fuzz_config fuzz_journal)
+  target_sources(${name} PRIVATE ${mutator})
+endforeach()
