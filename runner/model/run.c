@@ -26,6 +26,7 @@ const struct shape run_facts_shape = SHAPE(struct run_facts,
 	FIELD(struct run_facts, shards, INT),
 	FIELD(struct run_facts, on_trunk, BOOL),
 	FIELD(struct run_facts, advisory, BOOL),
+	FIELD(struct run_facts, merged, BOOL),
 	FIELD(struct run_facts, imported, BOOL),
 	FIELD(struct run_facts, no_reruns, BOOL),
 	FIELD(struct run_facts, trunk_problem, STRING),
@@ -139,6 +140,7 @@ void run_reopen(struct run *run)
 			run->notes.items[kept++] = *note;
 	}
 	run->notes.len = kept;
+	run->facts.merged = false;
 	run->ended = false;
 	run->end = (struct run_end){0};
 }

@@ -29,6 +29,7 @@ struct run_facts {
 	int shard, shards;    /* from 1; 0 when not sharded */
 	bool on_trunk;        /* --record */
 	bool advisory;
+	bool merged;         /* a shard in a folder that should hold all the others too */
 	bool imported;       /* read from another runner's JUnit file */
 	bool no_reruns;      /* turned off by the user */
 	char *trunk_problem; /* why trunk could not be run or its history read */
@@ -139,7 +140,7 @@ struct attempt *run_add_attempt(struct run *run, struct attempt attempt);
 const struct attempt *test_first_attempt(const struct test *test);
 /* Appends the tests that ran before `attempt` in its process. */
 void run_predecessors(const struct run *run, const struct attempt *attempt, struct intvec *tests);
-/* Forgets how the run ended. */
+/* Forgets how the run ended, and that it was merged. */
 void run_reopen(struct run *run);
 void run_free(struct run *run);
 void results_release(struct results *results);

@@ -198,6 +198,8 @@ static int take_input(struct merge *merge, struct input *input, struct results *
 		merge->changed |= input->is_out ? !*run : *run != NULL;
 		if (!*run)
 			continue;
+		if ((*run)->facts.shards && !(*run)->facts.merged)
+			merge->changed = (*run)->facts.merged = true;
 		VEC_EACH (test, &(*run)->tests)
 			for (struct attempt *attempt = (*test)->attempts; attempt;
 			     attempt = attempt->next)

@@ -268,3 +268,16 @@ def test_the_repositorys_files_cannot_say_where_to_post(project, github):
     done = post(project, results(project, url=github.url), "--pr", "7").expect(2)
     assert "give --forge --api-url --repo" in done.stderr
     assert github.requests == []
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_merged_folder_with_one_surviving_shard_is_not_that_shards_own(project, github, in_place):
+    shard = results(project, shard=1, shards=2)
+    post(project, shard, *github.flags).expect(0)
+    assert github.states == {"culprit / unit (shard 1 of 2)": "success"}
+
+    merged = shard if in_place else "merged"
+    project.culprit("report", "--out", merged, shard).expect(3)
+    post(project, merged, *github.flags).expect(0)
+    assert github.states["culprit / unit"] == "error"
+    assert "shard `2/2` of suite unit is missing" in github.comments[-1]["body"]
