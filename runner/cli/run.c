@@ -1,22 +1,14 @@
 #include "cli/commands.h"
 
-#include "cli/publish.h"
-#include "cli/suites.h"
-#include "model/folder.h"
+#include "cli/run.h"
 
-#include "base/files.h"
-
-struct run_options {
-	struct suite_options suites;
-	struct filter_options filters;
-	struct post_options destination;
-	const char *out, *jobs, *base, *build, *variant, *sanitize;
-	double budget, deadline;
-	bool append, resume, last_failed, record, post, advisory;
-	bool no_reruns, fail_fast, core_dumps, cold_cache, verbose;
+enum {
+	EXIT_SIGNALLED = 128
 };
 
 #define AT(member) offsetof(struct run_options, member)
+
+static const char *const places[] = {"slurm", NULL};
 
 // clang-format off
 static const struct cli_option run_option_table[] = {
@@ -41,106 +33,37 @@ static const struct cli_option run_option_table[] = {
 	{"advisory", 0, OPTION_FLAG, AT(advisory), NULL, "report everything, but exit as the native runner would"},
 	{"post", 0, OPTION_FLAG, AT(post), NULL, "post the summary to the pull request when done"},
 	POST_OPTIONS(AT(destination)),
+	{"on", 0, OPTION_TEXT, AT(cluster.on), "slurm", "run the tests as shards of a Slurm job array, and merge their results", places},
+	{"shards", 0, OPTION_COUNT, AT(cluster.shards), "N", "with --on: how many shards (default: 4)"},
+	{"gpus", 0, OPTION_TEXT, AT(cluster.gpus), "N", "with --on: GPUs for each shard (default: the most that a test is configured to need, or 1)"},
+	{"sbatch", 0, OPTION_LIST, AT(cluster.sbatch), "OPTION", "with --on slurm: an option for sbatch, as in --sbatch=--partition=gpu"},
+	{"task", 0, OPTION_TEXT, AT(task), "DIR", NULL},
 	{"verbose", 'v', OPTION_FLAG, AT(verbose), NULL, "print a line for every attempt"},
 	{0},
 };
 // clang-format on
 
-static const char *folder_of(const struct run_options *options)
+static int judge(struct run_product *product, struct outcome *outcome)
 {
-	return options->out ? options->out : "culprit-out";
-}
-
-static int describe_session(const struct run_options *options, struct invocation *invocation,
-			    struct error *err)
-{
-	struct session_options *session = &invocation->session;
-
-	if (options->resume && (options->append || options->last_failed))
-		return error_set(err, ERR_USAGE, "--resume cannot be combined with --%s",
-				 options->append ? "append" : "last-failed");
-	if (options->destination.pr)
-		invocation->ci.pr = options->destination.pr;
-	session->budget = options->budget;
-	session->deadline = options->deadline;
-	session->base = options->base;
-	session->head = options->destination.commit;
-	session->job = options->destination.job;
-	session->build = options->build;
-	session->variant = options->variant;
-	session->record = options->record;
-	session->advisory = options->advisory;
-	session->no_reruns = options->no_reruns;
-	session->fail_fast = options->fail_fast;
-	if (options->core_dumps || invocation->config.core_dumps)
-		session->method.switches |= SWITCH_CORE_DUMP;
-	if (options->cold_cache)
-		session->method.switches |= SWITCH_NO_CACHE;
-	method_add_tool(&session->method, options->sanitize);
-	if (parse_jobs(options->jobs, &session->jobs, err) ||
-	    invocation_filter(invocation, &options->filters, err))
-		return -1;
-	return publish_check_options(&options->destination, err);
-}
-
-static int load_last_failures(const char *folder, struct results *results, struct error *err)
-{
-	struct outcome outcome = {0};
-	size_t failed;
-
-	if (folder_load(folder, results, err))
-		return -1;
-	judge_results(results, &outcome);
-	failed = outcome.failed;
-	outcome_release(&outcome);
-	return failed ? 0 : error_set(err, ERR_USAGE, "no test failed in %s", folder);
-}
-
-static int load_kept_runs(const char *folder, struct results *results, struct error *err)
-{
-	char *journal = path_join(folder, JOURNAL_NAME);
-	int rc = file_exists(journal) ? folder_load(folder, results, err) : 0;
-
-	free(journal);
-	return rc;
-}
-
-static int run_session(const struct run_options *options, struct invocation *invocation,
-		       struct folder *folder, struct results *results, struct error *err)
-{
-	bool keep = options->append || options->resume;
-	struct session *session;
-	int rc;
-
-	if (session_new(&session, &invocation->session, err))
-		return -1;
-	rc = folder_claim(folder, folder_of(options), keep, err);
-	if (rc == 0 && keep)
-		rc = load_kept_runs(folder->path, results, err);
-	if (rc == 0) {
-		invocation->session.progress = progress_new(stdout, options->verbose);
-		/* A runner killed before its first record leaves nothing to resume but the whole.
-		 */
-		rc = session_run(session, folder->path, results,
-				 options->resume && results->runs.len, err);
-		progress_free(invocation->session.progress);
-	}
-	session_free(session);
-	return rc;
+	if (product->whole)
+		judge_results(&product->results, outcome);
+	else
+		judge_own_results(&product->results, outcome);
+	if (product->incomplete && outcome->exit_status == 0)
+		outcome->exit_status = ERR_SYSTEM;
+	return product->signal ? EXIT_SIGNALLED + product->signal : outcome->exit_status;
 }
 
 /* Gives the exit status that the results call for. */
-static int deliver(const struct run_options *options, const struct ci *ci, struct results *results,
-		   bool quietly)
+static int deliver(const struct run_options *options, const struct ci *ci,
+		   struct run_product *product, bool quietly)
 {
 	struct outcome outcome = {0};
 	char *source_url = publish_source_url(&options->destination, ci);
-	struct report report = {results, &outcome, folder_of(options), source_url};
+	struct report report = {&product->results, &outcome, run_folder(options), source_url};
+	int status = judge(product, &outcome);
 	struct error err;
-	int status;
 
-	judge_own_results(results, &outcome);
-	status = outcome.exit_status;
 	if (report_write_files(&report, &err)) {
 		cli_warn("%s", err.message);
 		status = status ? status : ERR_SYSTEM;
@@ -158,28 +81,25 @@ static int deliver(const struct run_options *options, const struct ci *ci, struc
 static int run_main(const void *raw, const struct operands *operands, struct error *err)
 {
 	const struct run_options *options = raw;
-	struct results results = {0}, earlier = {0};
 	struct invocation invocation = {0};
-	struct folder folder = {0};
-	int status = -1;
+	struct run_product product = {0};
+	int status;
 
-	if (refuse_operands(operands, "run", err) == 0 &&
-	    invocation_open(&invocation, &options->suites, &operands->command, err) == 0 &&
-	    describe_session(options, &invocation, err) == 0 &&
-	    (!options->last_failed || load_last_failures(folder_of(options), &earlier, err) == 0)) {
-		invocation.session.failed_in = options->last_failed ? &earlier : NULL;
-		status = run_session(options, &invocation, &folder, &results, err);
-	}
-	if (results.runs.len && (*VEC_LAST(&results.runs))->ended) {
-		bool nothing_ran = status < 0 && !(*VEC_LAST(&results.runs))->attempt_count;
-		int judged = deliver(options, &invocation.ci, &results, nothing_ran);
+	if (options->task)
+		return run_as_task(options, operands, err);
+	status = run_open(options, operands, &invocation, err);
+	if (status == 0 && options->cluster.on)
+		status = run_on_cluster(options, &invocation, &operands->command, &product, err);
+	else if (status == 0)
+		status = run_here(options, &invocation, &product, err);
+	if (product.reportable) {
+		bool nothing_ran = status < 0 && !(*VEC_LAST(&product.results.runs))->attempt_count;
+		int judged = deliver(options, &invocation.ci, &product, nothing_ran);
 
 		if (status == 0)
 			status = judged;
 	}
-	folder_release(&folder);
-	results_release(&results);
-	results_release(&earlier);
+	run_product_release(&product);
 	invocation_release(&invocation);
 	return status;
 }
@@ -197,6 +117,7 @@ const struct cli_command run_command = {
 		    "culprit run -j auto -- python -m pytest tests/ -k gemm\n"
 		    "culprit run --build 'cmake -B build && cmake --build build' --post -- ctest "
 		    "--test-dir build\n"
+		    "culprit run --on slurm --shards 8 --sbatch=--partition=gpu -- pytest\n"
 		    "culprit run --record --history trunk.db",
 	.options = run_option_table,
 	.options_size = sizeof(struct run_options),

@@ -1,0 +1,128 @@
+/* From the options of `culprit run` to a session on this machine. */
+#include "cli/run.h"
+
+#include "base/files.h"
+
+const char *run_folder(const struct run_options *options)
+{
+	return options->out ? options->out : "culprit-out";
+}
+
+static int describe_session(const struct run_options *options, struct invocation *invocation,
+			    struct error *err)
+{
+	struct session_options *session = &invocation->session;
+
+	if (options->resume && (options->append || options->last_failed))
+		return error_set(err, ERR_USAGE, "--resume cannot be combined with --%s",
+				 options->append ? "append" : "last-failed");
+	if (options->destination.pr)
+		invocation->ci.pr = options->destination.pr;
+	session->budget = options->budget;
+	session->deadline = options->deadline;
+	session->base = options->base;
+	session->head = options->destination.commit;
+	session->job = options->destination.job;
+	session->build = options->build;
+	session->variant = options->variant;
+	session->record = options->record;
+	session->advisory = options->advisory;
+	session->no_reruns = options->no_reruns;
+	session->fail_fast = options->fail_fast;
+	if (options->core_dumps || invocation->config.core_dumps)
+		session->method.switches |= SWITCH_CORE_DUMP;
+	if (options->cold_cache)
+		session->method.switches |= SWITCH_NO_CACHE;
+	method_add_tool(&session->method, options->sanitize);
+	if (parse_jobs(options->jobs, &session->jobs, err) ||
+	    invocation_filter(invocation, &options->filters, err))
+		return -1;
+	return publish_check_options(&options->destination, err);
+}
+
+int run_open(const struct run_options *options, const struct operands *operands,
+	     struct invocation *invocation, struct error *err)
+{
+	const char *for_cluster = options->cluster.shards       ? "shards"
+				  : options->cluster.gpus       ? "gpus"
+				  : options->cluster.sbatch.len ? "sbatch"
+								: NULL;
+
+	if (for_cluster && !options->cluster.on)
+		return error_set(err, ERR_USAGE, "--%s needs --on slurm%s", for_cluster,
+				 options->cluster.shards ? "; --shard I/N runs one part here" : "");
+	if (refuse_operands(operands, "run", err) ||
+	    invocation_open(invocation, &options->suites, &operands->command, err))
+		return -1;
+	return describe_session(options, invocation, err);
+}
+
+static int load_last_failures(const char *folder, struct results *results, struct error *err)
+{
+	struct outcome outcome = {0};
+	size_t failed;
+
+	if (folder_load(folder, results, err))
+		return -1;
+	judge_results(results, &outcome);
+	failed = outcome.failed;
+	outcome_release(&outcome);
+	return failed ? 0 : error_set(err, ERR_USAGE, "no test failed in %s", folder);
+}
+
+int run_claim(const struct run_options *options, struct run_product *product, struct error *err)
+{
+	bool keep = options->append || options->resume;
+	char *journal = path_join(run_folder(options), JOURNAL_NAME);
+	int rc = folder_claim(&product->folder, run_folder(options), keep, err);
+
+	if (rc == 0 && keep && file_exists(journal))
+		rc = folder_load(product->folder.path, &product->results, err);
+	free(journal);
+	return rc;
+}
+
+void run_product_release(struct run_product *product)
+{
+	folder_release(&product->folder);
+	results_release(&product->results);
+}
+
+static int run_session(const struct run_options *options, struct invocation *invocation,
+		       struct run_product *product, struct error *err)
+{
+	struct results *results = &product->results;
+	struct session *session;
+	int rc;
+
+	if (session_new(&session, &invocation->session, err))
+		return -1;
+	rc = run_claim(options, product, err);
+	if (rc == 0) {
+		struct progress *progress =
+			options->task ? NULL : progress_new(stdout, options->verbose);
+		/* A runner killed before its first record leaves nothing to resume. */
+		bool resume = options->resume && results->runs.len;
+
+		invocation->session.progress = progress;
+		rc = session_run(session, product->folder.path, results, resume, err);
+		progress_free(progress);
+	}
+	session_free(session);
+	product->reportable = results->runs.len && (*VEC_LAST(&results->runs))->ended;
+	return rc;
+}
+
+int run_here(const struct run_options *options, struct invocation *invocation,
+	     struct run_product *product, struct error *err)
+{
+	struct results earlier = {0};
+	int rc = options->last_failed ? load_last_failures(run_folder(options), &earlier, err) : 0;
+
+	invocation->session.failed_in = options->last_failed ? &earlier : NULL;
+	if (rc == 0)
+		rc = run_session(options, invocation, product, err);
+	invocation->session.failed_in = NULL;
+	results_release(&earlier);
+	return rc;
+}
