@@ -51,6 +51,12 @@ void string_replace(char **slot, char *owned)
 	*slot = owned;
 }
 
+void string_share(char **slot, char *other)
+{
+	if (*slot && other && *slot != other && strcmp(*slot, other) == 0)
+		string_replace(slot, other);
+}
+
 void *vec_grow(void *items, size_t *cap, size_t needed, size_t item_size)
 {
 	if (items && needed <= *cap)

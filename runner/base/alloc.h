@@ -22,6 +22,9 @@ NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Frees *slot and stores `owned` there. */
 void string_replace(char **slot, char *owned);
 
+/* If *slot equals `other`, frees it and points it at `other`. */
+void string_share(char **slot, char *other);
+
 /* A growable array. Zeroed is empty; growing moves the items. */
 #define VEC(type)                                                                                  \
 	struct {                                                                                   \

@@ -1,10 +1,19 @@
 #include "exec/framework.h"
 
+void listing_add(struct listing *listing, struct listed_test test)
+{
+	if (listing->tests.len)
+		string_share(&test.file, VEC_LAST(&listing->tests)->file);
+	VEC_PUSH(&listing->tests, test);
+}
+
 void listing_release(struct listing *listing)
 {
 	VEC_EACH (test, &listing->tests) {
-		free(test->name);
-		free(test->file);
+		if (!test->name_given_away)
+			free(test->name);
+		if (test == VEC_LAST(&listing->tests) || test[1].file != test->file)
+			free(test->file);
 		free(test->skipped);
 	}
 	VEC_RELEASE(&listing->tests);

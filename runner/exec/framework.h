@@ -18,23 +18,24 @@ struct suite_setup {
 	const char *rerun;             /* likewise */
 };
 
+/* There may be a million of these, so the members are small and leave no padding. */
 struct listed_test {
-	char *name; /* the framework's own id, as raw bytes */
-	char *file; /* absolute, or relative to the command's folder; may be NULL */
+	char *name;    /* the framework's own id, as raw bytes */
+	char *file;    /* absolute, or relative to the command's folder; may be NULL */
+	char *skipped; /* set when it is known not to run: the reason */
 	int line;
-	int group;       /* only tests of one group may share a process; counts up from 0 */
-	char *skipped;   /* set when it is known not to run: the reason */
-	double timeout;  /* the framework's own limit, if any; below 0 for "never" */
-	double cost;     /* the framework's own estimate; higher starts first */
-	int slots;       /* worker slots that it takes, if more than one; INT_MAX: it runs alone */
-	int stop_signal; /* sent at its timeout, if not SIGTERM */
-	double stop_grace;   /* from that signal to SIGKILL; 0: the configured grace */
-	bool leaves_daemons; /* a set-up whose servers must last until the first pass is over */
-	bool reruns_alone; /* it has fixtures or locks, which `admits` guards in the first pass only
-			    */
-	bool is_opaque;    /* a whole program, so there may be many failures inside */
-	bool follows;     /* for a fed framework: goes to the worker of the test listed before it */
-	bool every_shard; /* a fixture's set-up or clean-up, which no filter or shard leaves out */
+	int group;            /* only tests of one group may share a process; counts up from 0 */
+	int slots;            /* worker slots that it takes, if over one; INT_MAX: it runs alone */
+	float timeout;        /* the framework's own limit, if any; below 0 for "never" */
+	float cost;           /* the framework's own estimate; higher starts first */
+	float stop_grace;     /* from `stop_signal` to SIGKILL; 0: the configured grace */
+	short stop_signal;    /* sent at its timeout, if not SIGTERM */
+	bool leaves_daemons;  /* a set-up whose servers must last until the first pass is over */
+	bool reruns_alone;    /* it has fixtures or locks, which `admits` guards only at first */
+	bool is_opaque;       /* a whole program, so there may be many failures inside */
+	bool follows;         /* for a fed framework: goes to the worker of the test before it */
+	bool every_shard;     /* a fixture's set-up or clean-up: no filter or shard leaves it out */
+	bool name_given_away; /* to the run, which outlives the listing */
 };
 
 struct listing {
@@ -153,4 +154,6 @@ struct framework {
 			      const struct intvec *tests, struct command *command);
 };
 
+/* Takes over the test's strings. Neighbours in one file share its name. */
+void listing_add(struct listing *listing, struct listed_test test);
 void listing_release(struct listing *listing);

@@ -53,13 +53,13 @@ void protocol_read_listed(const json_t *json, struct listing *listing)
 		const json_t *row = json_array_get(tests, i);
 		const char *name = json_string_value(json_array_get(row, 0));
 
-		VEC_PUSH(&listing->tests,
-			 (struct listed_test){
-				 .name = xstrdup(name ? name : "(unnamed)"),
-				 .file = xstrdup(json_string_value(json_array_get(row, 1))),
-				 .line = MAX(small_number(json_array_get(row, 2)), 0),
-				 .skipped = xstrdup(json_string_value(json_array_get(row, 3))),
-				 .follows = json_is_true(json_array_get(row, 4))});
+		listing_add(listing,
+			    (struct listed_test){
+				    .name = xstrdup(name ? name : "(unnamed)"),
+				    .file = xstrdup(json_string_value(json_array_get(row, 1))),
+				    .line = MAX(small_number(json_array_get(row, 2)), 0),
+				    .skipped = xstrdup(json_string_value(json_array_get(row, 3))),
+				    .follows = json_is_true(json_array_get(row, 4))});
 	}
 }
 

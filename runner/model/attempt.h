@@ -74,20 +74,21 @@ struct attempt {
 	struct method method;
 	enum ending ending;
 	int process;    /* numbered from 1 within the run; 0 when it never had one */
+	int order;      /* position among all the attempts of the run */
 	bool forked;    /* shares import-time state with its siblings; otherwise a cold start */
 	bool unfenced;  /* nothing checked the GPU context after it */
 	bool displaced; /* does not count: something else spoiled it, and the test ran again */
 	struct intvec after; /* the tests that were run before it on request */
 	double started;      /* seconds into the run */
 	double duration;
-	int log; /* logs/<log>.log in the results folder; 0 for none */
+	int log;            /* logs/<log>.log in the results folder; 0 for none */
+	int gpu_memory_mib; /* the peak of its process; 0 when unknown */
 	int64_t log_offset, log_length;
-	int gpu_memory_mib;  /* the peak of its process; 0 when unknown */
+
 	char *gpu;           /* the UUIDs it was given, when workers are spread over devices */
 	char *note;          /* why it was skipped, displaced or unusable */
 	struct cause *cause; /* set for every failure */
 
-	int order;            /* position among all the attempts of the run */
 	struct attempt *next; /* the test's next attempt */
 };
 extern const struct shape attempt_shape;

@@ -3,6 +3,10 @@
 const char *const scope_names[] = {"test", "collection", "process", NULL};
 static const char *const level_names[] = {"info", "warning", "distrust", NULL};
 
+enum {
+	BLOCK_BYTES = 1 << 15
+};
+
 // clang-format off
 const struct shape platform_shape = SHAPE(struct platform,
 	FIELD(struct platform, key, STRING),
@@ -81,12 +85,25 @@ static const struct shape run_shape = SHAPE(struct run,
 	FIELD_OF(struct run, differences, LIST, &difference_shape));
 // clang-format on
 
+/* A million tests would spend a tenth of their memory on malloc's own records. */
+static void *allocate(struct run *run, size_t size)
+{
+	if (!run->blocks.len || run->block_used + size > BLOCK_BYTES) {
+		VEC_PUSH(&run->blocks, xcalloc(1, BLOCK_BYTES));
+		run->block_used = 0;
+	}
+	run->block_used += size;
+	return *VEC_LAST(&run->blocks) + run->block_used - size;
+}
+
 struct test *run_add_test(struct run *run, struct test test)
 {
-	struct test *stored = xcalloc(1, sizeof(*stored));
+	struct test *stored = allocate(run, sizeof(*stored));
 
 	*stored = test;
 	stored->id = (int)run->tests.len;
+	if (run->tests.len)
+		string_share(&stored->file, (*VEC_LAST(&run->tests))->file);
 	VEC_PUSH(&run->tests, stored);
 	return stored;
 }
@@ -97,7 +114,7 @@ struct attempt *run_add_attempt(struct run *run, struct attempt attempt)
 
 	while (*end)
 		end = &(*end)->next;
-	*end = xcalloc(1, sizeof(**end));
+	*end = allocate(run, sizeof(**end));
 	attempt.order = run->attempt_count++;
 	**end = attempt;
 	if (attempt.purpose == PURPOSE_FIRST && attempt.process > 0 && !attempt.after.len &&
@@ -145,30 +162,30 @@ void run_reopen(struct run *run)
 	run->end = (struct run_end){0};
 }
 
-static void test_free(struct test *test)
+static void test_release(struct test *test)
 {
-	while (test->attempts) {
-		struct attempt *attempt = test->attempts;
-
-		test->attempts = attempt->next;
+	for (struct attempt *attempt = test->attempts; attempt; attempt = attempt->next)
 		shape_release(&attempt_shape, attempt);
-		free(attempt);
-	}
 	if (test->evidence)
 		shape_release(&trunk_evidence_shape, test->evidence);
 	free(test->evidence);
 	judgement_free(test->judgement);
 	shape_release(&test_shape, test);
-	free(test);
 }
 
 void run_free(struct run *run)
 {
 	if (!run)
 		return;
-	VEC_EACH (test, &run->tests)
-		test_free(*test);
+	VEC_EACH (test, &run->tests) {
+		if (test != VEC_LAST(&run->tests) && test[1]->file == (*test)->file)
+			(*test)->file = NULL;
+		test_release(*test);
+	}
 	VEC_RELEASE(&run->tests);
+	VEC_EACH (block, &run->blocks)
+		free(*block);
+	VEC_RELEASE(&run->blocks);
 	VEC_EACH (order, &run->first_attempts)
 		VEC_RELEASE(order);
 	VEC_RELEASE(&run->first_attempts);

@@ -66,14 +66,13 @@ struct test {
 	char *name;     /* the framework's id, as clean text on one line */
 	int occurrence; /* counts earlier tests of the same name in the suite */
 	enum scope scope;
-	char *file; /* relative to the repository root when inside it */
 	int line;
+	enum status status; /* set by judge_run */
+	char *file; /* relative to the repository root when inside it; neighbours may share it */
 	struct attempt *attempts; /* oldest first */
 	struct trunk_evidence *evidence;
 
-	/* Set by judge_run. */
-	enum status status;
-	struct judgement *judgement; /* exactly when the status is failed */
+	struct judgement *judgement; /* set by judge_run, exactly when the status is failed */
 };
 extern const struct shape test_shape;
 
@@ -120,6 +119,8 @@ struct run {
 	struct run_end end;
 
 	int attempt_count;
+	VEC(char *) blocks; /* hold the tests and attempts */
+	size_t block_used;
 	VEC(struct intvec) first_attempts; /* by process: its tests, in the order they ran */
 };
 

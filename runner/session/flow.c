@@ -14,8 +14,12 @@
 #include "session/repeat.h"
 #include "session/reruns.h"
 
+#include <malloc.h>
+
 static int start_machinery(struct session *session, struct error *err)
 {
+	/* Otherwise glibc raises the threshold, and the large tables that we free stay resident. */
+	mallopt(M_MMAP_THRESHOLD, 1 << 20);
 	interrupt_watch();
 	strays_adopt();
 	if (monitor_start(&session->monitor, &session->suites.items[0]->command.env, err))

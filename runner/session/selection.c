@@ -18,7 +18,7 @@
 /* The tests that the filters leave, over all shards. */
 struct candidates {
 	struct intvec listed;
-	struct strvec names;
+	VEC(char *) names; /* as reports show them; most are the listing's own strings */
 	struct test_forecast *forecasts;
 	int *shard_of; /* NULL when not sharded */
 };
@@ -96,7 +96,8 @@ static void filter(struct suite_run *suite, struct candidates *candidates)
 			wanted = suite_is_opaque(suite) || repeats_concern(options->repeat, name);
 		if (wanted || (listing->tests.items[listed].every_shard && !options->repeat)) {
 			VEC_PUSH(&candidates->listed, (int)listed);
-			strvec_push_owned(&candidates->names, name);
+			string_share(&name, listing->tests.items[listed].name);
+			VEC_PUSH(&candidates->names, name);
 		} else {
 			free(name);
 		}
@@ -179,7 +180,7 @@ static struct test *find_or_add(struct suite_run *suite, const struct known_test
 				int listed, char **name, struct file_names *files)
 {
 	const struct target *target = &suite->sides[SIDE_CHANGE];
-	const struct listed_test *found = &target->listing.tests.items[listed];
+	struct listed_test *found = &target->listing.tests.items[listed];
 	struct session *session = suite->session;
 	struct test test = {.suite = suite->id, .occurrence = target->occurrences[listed]};
 
@@ -193,6 +194,7 @@ static struct test *find_or_add(struct suite_run *suite, const struct known_test
 		files->given = found->file;
 		string_replace(&files->resolved, target_file_name(target, found->file));
 	}
+	found->name_given_away = *name == found->name;
 	test.name = *name;
 	test.file = xstrdup(files->resolved);
 	test.line = found->line;
@@ -273,7 +275,8 @@ static void settle_without_running(struct suite_run *suite)
 
 int selection_make(struct suite_run *suite, struct error *err)
 {
-	size_t count = suite->sides[SIDE_CHANGE].listing.tests.len;
+	const struct listing *listing = &suite->sides[SIDE_CHANGE].listing;
+	size_t count = listing->tests.len;
 	struct candidates candidates = {0};
 	int rc;
 
@@ -290,8 +293,12 @@ int selection_make(struct suite_run *suite, struct error *err)
 		fill_queue(suite, &candidates);
 		settle_without_running(suite);
 	}
+	for (size_t i = 0; i < candidates.names.len; i++)
+		if (candidates.names.items[i] !=
+		    listing->tests.items[candidates.listed.items[i]].name)
+			free(candidates.names.items[i]);
 	VEC_RELEASE(&candidates.listed);
-	strvec_release(&candidates.names);
+	VEC_RELEASE(&candidates.names);
 	free(candidates.forecasts);
 	free(candidates.shard_of);
 	return rc;

@@ -36,7 +36,8 @@ static void case_release(struct gtest_case *item)
 		free(item->details->failures);
 	}
 	free(item->details);
-	free(item->name);
+	if (item->position < 0)
+		free(item->name);
 }
 
 static void close_suite(void *data)
@@ -104,7 +105,7 @@ static void keep_entry(struct gtest_suite *suite, const struct event *event)
 		if (strcmp(known->name, event->name) == 0)
 			return;
 	entry = (struct gtest_case){xstrdup(event->name), dot ? (int)(dot - event->name) : 0,
-				    .details = xcalloc(1, sizeof(*entry.details))};
+				    .position = -1, .details = xcalloc(1, sizeof(*entry.details))};
 	strvec_push_each(&entry.details->attributes, "name", dot ? dot + 1 : event->name);
 	entry.details->failures = span_dup(event->text);
 	VEC_PUSH(&suite->entries, entry);

@@ -22,7 +22,7 @@ const char *gtest_options_unknown(const struct gtest_options *options);
 void gtest_options_release(struct gtest_options *options);
 
 struct gtest_case {
-	char *name;
+	char *name;    /* the listing's, when it has a position there */
 	int suite_len; /* the part before the dot */
 	int position;  /* in the listing; -1 in another shard */
 	int next_twin; /* the next case of the same name, or -1 */

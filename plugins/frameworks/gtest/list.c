@@ -46,7 +46,7 @@ static void add_case(struct list_reader *reader, const char *name, const struct 
 
 	if (reader->runnable % options->shards == options->shard) {
 		struct listed_test test = {
-			.name = xstrdup(item.name),
+			.name = item.name,
 			.file = xstrdup(xml_attribute(attributes, "file")),
 			.skipped = xstrdup(item.disabled ? "disabled" : NULL),
 		};
@@ -56,7 +56,7 @@ static void add_case(struct list_reader *reader, const char *name, const struct 
 			string_to_int(line, &test.line);
 		item.position = (int)suite->listed.len;
 		VEC_PUSH(&suite->listed, (int)suite->cases.len);
-		VEC_PUSH(&reader->listing->tests, test);
+		listing_add(reader->listing, test);
 	}
 	if (options->output) {
 		item.details = xcalloc(1, sizeof(*item.details));

@@ -22,7 +22,9 @@ void xml_suite_make_listing(struct xml_suite *suite, struct listing *listing)
 	VEC_EACH (item, &suite->cases)
 		VEC_PUSH(&listing->tests,
 			 (struct listed_test){
-				 xstrdup(item->name), xstrdup(item->file), item->line,
+				 .name = xstrdup(item->name),
+				 .file = xstrdup(item->file),
+				 .line = item->line,
 				 .skipped = xstrdup(item->skipped ? "marked skip()" : NULL)});
 }
 
