@@ -108,6 +108,31 @@ struct test *run_add_test(struct run *run, struct test test)
 	return stored;
 }
 
+static double started_in(const struct run *run, int test, int process)
+{
+	EACH_ATTEMPT (attempt, run->tests.items[test])
+		if (attempt->process == process)
+			return attempt->started;
+	return 0;
+}
+
+/* A failure is journalled late when its GPU is checked first, so the order is that of the starts.
+ */
+static void note_first_attempt(struct run *run, const struct attempt *attempt)
+{
+	struct intvec *order;
+	size_t at;
+
+	while (run->first_attempts.len <= (size_t)attempt->process)
+		VEC_PUSH(&run->first_attempts, (struct intvec){0});
+	order = &run->first_attempts.items[attempt->process];
+	at = VEC_PUSH(order, attempt->test);
+	for (; at && started_in(run, order->items[at - 1], attempt->process) > attempt->started;
+	     at--)
+		order->items[at] = order->items[at - 1];
+	order->items[at] = attempt->test;
+}
+
 struct attempt *run_add_attempt(struct run *run, struct attempt attempt)
 {
 	struct attempt **end = &run->tests.items[attempt.test]->attempts;
@@ -118,11 +143,8 @@ struct attempt *run_add_attempt(struct run *run, struct attempt attempt)
 	attempt.order = run->attempt_count++;
 	**end = attempt;
 	if (attempt.purpose == PURPOSE_FIRST && attempt.process > 0 && !attempt.after.len &&
-	    run->tests.items[attempt.test]->scope == SCOPE_TEST) {
-		while (run->first_attempts.len <= (size_t)attempt.process)
-			VEC_PUSH(&run->first_attempts, (struct intvec){0});
-		VEC_PUSH(&run->first_attempts.items[attempt.process], attempt.test);
-	}
+	    run->tests.items[attempt.test]->scope == SCOPE_TEST)
+		note_first_attempt(run, *end);
 	return *end;
 }
 

@@ -266,7 +266,8 @@ static bool start_job(struct job job)
 	struct needs needs;
 
 	/* It would hold up every new worker until the others were done. */
-	if ((job.exclusive && session->current && session->current->queue.pending) ||
+	if ((job.exclusive && session->current && session->current->queue.pending &&
+	     session->workers.len) ||
 	    free_slots(job.suite) <= 0 || !reruns_ready_side(&job))
 		return false;
 	if (why_impossible(&job)) {
