@@ -6,6 +6,7 @@
 #include "base/keeper.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -13,6 +14,13 @@ enum {
 	OUTPUT_LIMIT = 256 << 20,
 	OUTPUT_TAIL = 1 << 20
 };
+
+static double common_deadline = INFINITY;
+
+void command_set_deadline(double deadline)
+{
+	common_deadline = deadline;
+}
 
 void command_copy(struct command *to, const struct command *from)
 {
@@ -77,11 +85,12 @@ static void follow(struct keeper *keeper, int output_fd, const struct command_op
 {
 	struct pollfd sources[] = {
 		{output_fd, POLLIN, 0}, {keeper->reports, POLLIN, 0}, {interrupt_fd(), POLLIN, 0}};
-	double deadline = clock_now() + options->timeout;
+	double deadline = fmin(common_deadline,
+			       options->timeout > 0 ? clock_now() + options->timeout : INFINITY);
 	struct exit_report report;
 
 	while (!interrupt_signal()) {
-		double left = options->timeout > 0 ? deadline - clock_now() : 1;
+		double left = deadline - clock_now();
 
 		if (left <= 0) {
 			result->timed_out = true;

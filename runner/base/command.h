@@ -35,4 +35,6 @@ struct command_result {
  */
 int command_run(const struct command *command, const struct command_options *options,
 		struct buf *output, struct command_result *result, struct error *err);
+/* No command runs past this time of clock_now, whatever its own timeout. INFINITY lifts that. */
+void command_set_deadline(double deadline);
 bool command_succeeded(const struct command_result *result);

@@ -95,9 +95,10 @@ static int describe_session(struct repro *repro, struct error *err)
 	const struct recipe *recipe = &repro->recipe;
 	struct suite_options suites = repro->options->suites;
 	struct suite_config *suite = &repro->invocation.given;
+	char *names[] = {recipe->suite, NULL};
 
 	if (recipe->suite)
-		suites.suites = (struct strvec){(char *[]){recipe->suite, NULL}, 1, 0};
+		suites.suites = (struct strvec){names, 1, 0};
 	if (!suites.framework)
 		suites.framework = recipe->framework;
 	if (suites.timeout <= 0)

@@ -19,7 +19,7 @@ static const struct cli_option run_option_table[] = {
 	SUITE_OPTIONS(AT(suites)),
 	FILTER_OPTIONS(AT(filters)),
 	{"last-failed", 0, OPTION_FLAG, AT(last_failed), NULL, "only the tests that failed in the results in DIR"},
-	{"fail-fast", 0, OPTION_FLAG, AT(fail_fast), NULL, "start no more tests after the first failure"},
+	{"fail-fast", 0, OPTION_FLAG, AT(fail_fast), NULL, "start no more tests after a failure that blocks"},
 	{"deadline", 0, OPTION_SECONDS, AT(deadline), "TIME", "stop and report within this time, before the CI system kills the job"},
 	{"base", 0, OPTION_TEXT, AT(base), "REF", "trunk (default: from the CI system or the repository)"},
 	{"build", 0, OPTION_TEXT, AT(build), "CMD", "the shell command that builds the suite from the repository root; allows live runs on trunk"},

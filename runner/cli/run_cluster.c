@@ -92,17 +92,10 @@ static int make_environment(const struct config *config, struct strvec *env, str
 static int find_revision_and_history(struct submission *submission, struct error *err)
 {
 	const struct session_options *session = submission->session;
-	const char *named = session->history ? session->history : session->config->history;
-	struct baseline_query query = {session->base ? session->base : session->config->base,
-				       !session->base, session->head, session->ci, session->record};
 	struct repository *repository = NULL;
-	int rc = repository_open(&repository, ".", &query, &submission->revision, err);
+	int rc = session_open_repository(session, &repository, &submission->revision, err);
 
-	submission->history = xstrdup(named);
-	if (!named && submission->revision.root)
-		submission->history = history_default_path(submission->revision.root);
-	if (!named && submission->history && !session->record && !file_exists(submission->history))
-		string_replace(&submission->history, NULL);
+	submission->history = session_history_path(session, submission->revision.root);
 	repository_free(repository);
 	return rc;
 }

@@ -82,6 +82,11 @@ void capture_add(struct capture *capture, struct span bytes)
 	buf_add(&capture->tail, span_from(bytes, for_head));
 }
 
+struct span capture_latest(const struct capture *capture)
+{
+	return buf_span(capture->tail.len ? &capture->tail : &capture->head);
+}
+
 static size_t whole_lines(const struct buf *text)
 {
 	const char *newline = text->len ? memrchr(text->data, '\n', text->len) : NULL;

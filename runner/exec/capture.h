@@ -34,6 +34,8 @@ struct excerpt {
 };
 
 void capture_add(struct capture *capture, struct span bytes);
+/* What came since the last cut, or the end of it if there was much. */
+struct span capture_latest(const struct capture *capture);
 /* Writes the whole lines so far, so that a long test's output can be followed. */
 void capture_sync(struct capture *capture);
 /* Writes the rest and starts afresh. The caller releases the text of `excerpt`, which may be NULL.

@@ -48,6 +48,7 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, list_hash, STRING),
 	FIELD(struct suite, plan_hash, STRING),
 	FIELD(struct suite, filtered, BOOL),
+	FIELD(struct suite, reruns_whole, BOOL),
 	FIELD(struct suite, used_gpu_on_trunk, BOOL));
 
 const struct shape test_shape = SHAPE(struct test,

@@ -45,10 +45,11 @@ struct suite {
 	char *directory;   /* where it runs: below the repository root, or absolute outside one */
 	struct strvec env; /* the configured variables and those that the stack profiles know */
 	double timeout;
-	int listed;      /* tests in all shards together */
-	char *list_hash; /* of their names: shards must agree on it */
-	char *plan_hash; /* of which shard got which test: likewise */
-	bool filtered;   /* culprit's own filters left tests out */
+	int listed;        /* tests in all shards together */
+	char *list_hash;   /* of their names: shards must agree on it */
+	char *plan_hash;   /* of which shard got which test: likewise */
+	bool filtered;     /* culprit's own filters left tests out */
+	bool reruns_whole; /* the tests inside its command cannot be rerun one by one */
 	bool used_gpu_on_trunk;
 };
 extern const struct shape suite_shape;

@@ -7,6 +7,12 @@
 
 #define DEATH_NAME "(outside any test)"
 
+/* Thousands of failed teardowns, each with all the tests before it, would take quadratic room. */
+enum {
+	MOST_PREDECESSORS_IN_ALL = 100000,
+	NEAREST_PREDECESSORS = 32
+};
+
 struct suspicion {
 	struct suite_run *suite;
 	struct intvec suspects;
@@ -51,6 +57,7 @@ static void add_entry(struct suite_run *suite, enum scope scope, const char *raw
 	entry.file = target_file_name(&suite->sides[SIDE_CHANGE], file);
 	attempt.test = selection_add_test(suite, entry, UNLISTED)->id;
 	VEC_PUSH(&suite->entries, attempt.test);
+	suite->entry_predecessors += attempt.after.len;
 	record_commit(&(struct job){.suite = suite}, attempt);
 }
 
@@ -93,13 +100,12 @@ static bool makes_first_attempts(const struct worker *worker)
 	return worker->job.request.purpose == PURPOSE_FIRST && !worker->session->repeats;
 }
 
-static struct attempt first_attempt_of_entry(const struct worker *worker, enum scope scope)
+static struct attempt first_attempt_of_entry(const struct worker *worker, size_t most_predecessors)
 {
 	struct attempt attempt = worker_attempt(worker, 0);
 
 	attempt.after.len = 0;
-	if (scope == SCOPE_PROCESS)
-		worker_history(worker, &attempt.after);
+	worker_history(worker, most_predecessors, &attempt.after);
 	return attempt;
 }
 
@@ -107,10 +113,13 @@ void entry_from_worker(struct worker *worker, const struct event *event)
 {
 	const struct test *rerun = entry_rerun_by(worker);
 	char *name = selection_name(event->name);
+	size_t predecessors = event->scope == SCOPE_PROCESS ? SIZE_MAX : 0;
 
+	if (predecessors && worker->job.suite->entry_predecessors > MOST_PREDECESSORS_IN_ALL)
+		predecessors = NEAREST_PREDECESSORS;
 	if (makes_first_attempts(worker))
 		entry_from_event(worker->job.suite, event, &worker->capture,
-				 first_attempt_of_entry(worker, event->scope));
+				 first_attempt_of_entry(worker, predecessors));
 	else if (rerun && !worker->recurred && strcmp(rerun->name, name) == 0)
 		worker->recurred = cause_of_event(worker->target, event, &worker->capture);
 	free(name);
@@ -121,9 +130,7 @@ static struct failure death_of(const struct worker *worker, int wait_status)
 	struct failure failure = {.ending = ENDING_CRASHED,
 				  .wait_status = wait_status,
 				  .gpu_error = worker->stray_gpu_error,
-				  .output = buf_span(worker->capture.tail.len
-							     ? &worker->capture.tail
-							     : &worker->capture.head),
+				  .output = capture_latest(&worker->capture),
 				  .truncated = worker->capture.tail.len > 0};
 
 	if (worker->stray_gpu_error)
@@ -134,23 +141,23 @@ static struct failure death_of(const struct worker *worker, int wait_status)
 	return failure;
 }
 
-static void cut_log(struct worker *worker, struct attempt *attempt)
+static void cut_log(struct capture *capture, struct attempt *attempt)
 {
 	struct excerpt excerpt;
 
-	capture_cut(&worker->capture, &excerpt);
+	capture_cut(capture, &excerpt);
 	attempt_set_log(attempt, &excerpt);
 	buf_release(&excerpt.text);
 }
 
 static struct attempt attempt_of_death(struct worker *worker, int wait_status)
 {
-	struct attempt attempt = first_attempt_of_entry(worker, SCOPE_PROCESS);
+	struct attempt attempt = first_attempt_of_entry(worker, SIZE_MAX);
 	struct failure failure = death_of(worker, wait_status);
 
 	attempt.ending = failure.ending;
 	attempt.cause = cause_of(worker->target, failure);
-	cut_log(worker, &attempt);
+	cut_log(&worker->capture, &attempt);
 	return attempt;
 }
 
@@ -164,6 +171,23 @@ void entry_from_death(struct worker *worker, int wait_status)
 	/* Dying before the entry could recur is not the same as the entry having gone. */
 	else if (rerun && !worker->recurred)
 		worker->recurred = cause_of(worker->target, death_of(worker, wait_status));
+}
+
+void entry_from_server(struct server *server)
+{
+	struct suite_run *suite = server->target->suite;
+	struct attempt attempt = {.ending = ENDING_CRASHED,
+				  .started = session_clock(suite->session)};
+
+	attempt.cause =
+		cause_of(server->target,
+			 (struct failure){.ending = ENDING_CRASHED,
+					  .wait_status = server->instance->process->wait_status,
+					  .output = capture_latest(&server->capture),
+					  .truncated = server->capture.tail.len > 0});
+	server->capture.log = session_log(suite->session, 0);
+	cut_log(&server->capture, &attempt);
+	add_entry(suite, SCOPE_PROCESS, DEATH_NAME, NULL, attempt);
 }
 
 void entry_from_step(struct suite_run *suite, enum scope scope, const char *name,
@@ -204,11 +228,13 @@ void entry_conclude_rerun(struct worker *worker, bool died_in_a_test)
 		return;
 	attempt = worker_attempt(worker, worker->job.request.test);
 	attempt.ending = worker->recurred ? ENDING_FAILED : ENDING_PASSED;
+	if (worker->recurred && worker->timed_out)
+		attempt.ending = ENDING_TIMED_OUT;
 	attempt.cause = worker->recurred;
 	attempt.started = worker->launched - worker->session->began;
 	attempt.duration = session_clock(worker->session) - attempt.started;
 	worker->recurred = NULL;
-	cut_log(worker, &attempt);
+	cut_log(&worker->capture, &attempt);
 	record_attempt(worker, attempt, span_of(attempt.cause ? attempt.cause->message : ""),
 		       span_of(""));
 }

@@ -8,6 +8,8 @@ void entry_from_event(struct suite_run *suite, const struct event *event, struct
 		      struct attempt attempt);
 void entry_from_worker(struct worker *worker, const struct event *event);
 void entry_from_death(struct worker *worker, int wait_status);
+/* For a fork server that failed as it ended: the exit handlers of imported modules run there. */
+void entry_from_server(struct server *server);
 /* For a step of the suite's that failed, such as listing its tests. */
 void entry_from_step(struct suite_run *suite, enum scope scope, const char *name,
 		     const char *problem, struct span output);

@@ -30,7 +30,8 @@ static struct suite describe_suite(const struct suite_run *suite)
 	struct suite described = {.name = selection_name(suite->config->name),
 				  .framework = xstrdup(suite->framework->name),
 				  .directory = xstrdup(below ? below : suite->command.cwd),
-				  .timeout = suite_timeout(suite)};
+				  .timeout = suite_timeout(suite),
+				  .reruns_whole = suite_is_opaque(suite) && !suite->config->rerun};
 
 	VEC_EACH (word, &suite->command.argv)
 		push_redacted(&described.command, *word);

@@ -1,12 +1,12 @@
 #include "session/first_pass.h"
 
 #include "base/clock.h"
-#include "base/interrupt.h"
 #include "base/proctree.h"
 #include "base/text.h"
 #include "session/dispatch.h"
 #include "session/entries.h"
 #include "session/record.h"
+#include "session/reruns.h"
 #include "session/selection.h"
 #include "session/target.h"
 
@@ -48,8 +48,8 @@ int first_pass_open(struct suite_run *suite, struct error *err)
 	take_up_earlier_failures(suite, session->resumed_tests);
 	rc = target_list(target, &suite->command, &output, err);
 	suite->jobs = choose_jobs(suite);
-	session->stopping |= interrupt_signal() != 0;
-	if (rc && (session->stopping || err->kind == ERR_SYSTEM) && !session->options->repeat) {
+	if (rc && (session_is_stopping(session) || err->kind == ERR_SYSTEM) &&
+	    !session->options->repeat) {
 		target->problem = xstrdup(err->message);
 		if (!session->stopping)
 			entry_from_step(suite, SCOPE_COLLECTION, "(listing the tests)",
@@ -60,6 +60,11 @@ int first_pass_open(struct suite_run *suite, struct error *err)
 	} else if (rc == 0 && !target->listing.tests.len && !suite->entries.len) {
 		rc = error_set(err, ERR_USAGE, "%s selects no tests", suite->config->name);
 	} else if (rc == 0) {
+		/* An error that is excused must not pass for a suite that has run. */
+		if (!target->listing.tests.len)
+			journal_add_passing_note(&session->journal,
+						 "%s has no test that could be collected",
+						 suite->config->name);
 		rc = selection_make(suite, err);
 	}
 	buf_release(&output);
@@ -88,7 +93,6 @@ static void precompile(struct suite_run *suite)
 		journal_add_note(&session->journal, NOTE_INFO, "%s: precompiling took %s",
 				 suite->config->name, account.data);
 	}
-	session->stopping |= interrupt_signal() != 0;
 	buf_release(&account);
 	strvec_release(&command.argv);
 }
@@ -103,7 +107,18 @@ static bool has_first_attempts_left(const struct suite_run *suite)
 	VEC_EACH (job, &session->jobs)
 		if (job->request.purpose == PURPOSE_FIRST && !session->stopping)
 			return true;
-	return session->held.len || (suite->queue.pending && !session->stopping);
+	return session->held.len || (suite->queue.pending && !suite->paused && !session->stopping);
+}
+
+static void run_until_paused(struct suite_run *suite)
+{
+	struct session *session = suite->session;
+
+	session->current = suite->paused ? NULL : suite;
+	while (has_first_attempts_left(suite) && dispatch(session))
+		session_step(session);
+	entries_resolve_suspicions(session);
+	session->current = NULL;
 }
 
 void first_pass_run(struct suite_run *suite)
@@ -113,15 +128,17 @@ void first_pass_run(struct suite_run *suite)
 	if (suite->config->precompile && suite->queue.pending &&
 	    !(session->run->facts.method.switches & SWITCH_NO_CACHE))
 		precompile(suite);
-	session->current = suite;
+	session_is_stopping(session);
 	suite->began = clock_now();
-	while (has_first_attempts_left(suite) && dispatch(session))
-		session_step(session);
-	entries_resolve_suspicions(session);
+	for (run_until_paused(suite); suite->paused; run_until_paused(suite)) {
+		suite->paused = false;
+		suite->excused = suite->failures;
+		if (!reruns_excuse_all(suite))
+			record_stop_early(suite);
+	}
 	VEC_EACH (process, &session->lingering)
 		process_free(*process);
 	VEC_RELEASE(&session->lingering);
-	session->current = NULL;
 }
 
 static void report_conclusion(struct suite_run *suite, const struct error *err, struct span output)

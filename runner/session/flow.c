@@ -1,7 +1,6 @@
 /* The order of things in a session. */
 #include "session/state.h"
 
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/interrupt.h"
 #include "exec/strays.h"
@@ -28,12 +27,6 @@ static int start_machinery(struct session *session, struct error *err)
 	return scratch_create(&session->scratch, err);
 }
 
-static void drain(struct session *session)
-{
-	while (dispatch(session))
-		session_step(session);
-}
-
 static void note_suite_left_out(struct suite_run *suite)
 {
 	journal_add_passing_note(&suite->session->journal, "the run stopped before the suite %s",
@@ -54,19 +47,18 @@ static void run_suites(struct session *session)
 	VEC_EACH (suite, &session->suites) {
 		/* Listing blocks, and a worker that nobody listens to would stall. */
 		wait_for_workers(session);
-		if (session->stopping || session->first_pass_stopped)
+		if (session_is_stopping(session) || session->first_pass_stopped)
 			note_suite_left_out(*suite);
 		else if (first_pass_open(*suite, &err))
 			session_fail(session, &err);
 		else
 			first_pass_run(*suite);
 	}
-	session->first_pass_ended = clock_now();
-	session->end.first_pass = session_clock(session);
-	drain(session);
+	reruns_drain(session);
 	VEC_EACH (suite, &session->suites)
 		first_pass_conclude(*suite);
-	drain(session);
+	servers_stop(session);
+	reruns_drain(session);
 	reruns_end(session);
 }
 
@@ -89,7 +81,8 @@ static void run_repeats(struct session *session)
 
 	if (!suite || repeats_begin(suite, &err))
 		session_fail(session, &err);
-	drain(session);
+	while (dispatch(session))
+		session_step(session);
 	repeats_end(session);
 }
 
@@ -100,10 +93,14 @@ static void check_selection(struct session *session)
 
 	VEC_EACH (suite, &session->run->suites)
 		listed += suite->listed;
-	if (!listed && !session->run->tests.len && !session->stopping) {
-		error_format(&err, ERR_USAGE, "the filters leave no test to run");
+	if (listed || session->stopping)
+		return;
+	error_format(&err, ERR_USAGE, "the filters leave no test to run");
+	if (!session->run->tests.len)
 		session_fail(session, &err);
-	}
+	VEC_EACH (suite, &session->run->suites)
+		if (suite->filtered && !session->options->repeat)
+			journal_add_passing_note(&session->journal, "%s", err.message);
 }
 
 static void drop_waiting_jobs(struct session *session)

@@ -5,9 +5,18 @@
 #include "session/selection.h"
 #include "session/target.h"
 
+#include <sys/wait.h>
+
+/* With these a shell says that a program timed out, could not be run or was killed. */
+enum {
+	FIRST_SHELL_STATUS = 124,
+	LAST_SHELL_STATUS = 128 + 64
+};
+
 struct inner_result {
 	char *name;
 	int occurrence;
+	int namesake; /* the position of the result before it that has its name, or -1 */
 	enum ending ending;
 	double seconds;
 	struct cause *cause;
@@ -19,8 +28,8 @@ struct whole_rerun {
 	struct request request;
 	int process;
 	VEC(struct inner_result) results;
-	struct strmap occurrences;
-	size_t failures;
+	struct strmap last_by_name; /* positions in `results` */
+	bool any_ran, any_failed, any_severe;
 };
 
 bool opaque_is_inner(const struct suite_run *suite, int test)
@@ -96,16 +105,20 @@ void opaque_found(struct worker *worker, const struct event *event)
 		begin_whole(worker);
 	whole = worker->whole;
 	result.name = selection_name(event->name);
-	result.occurrence = strmap_get(&whole->occurrences, result.name) + 1;
-	strmap_set(&whole->occurrences, result.name, result.occurrence);
+	result.namesake = strmap_get(&whole->last_by_name, result.name);
+	if (result.namesake >= 0)
+		result.occurrence = whole->results.items[result.namesake].occurrence + 1;
+	strmap_set(&whole->last_by_name, result.name, (int)whole->results.len);
+	whole->any_ran |= event->ending != ENDING_SKIPPED;
 	if (ending_is_failure(event->ending)) {
-		whole->failures++;
+		whole->any_failed = true;
 		result.cause = failure_cause(worker->session->stacks,
 					     &(struct failure){.ending = event->ending,
 							       .gpu_error = event->gpu_error,
 							       .report = event->text,
 							       .root = target_root(worker->target),
 							       .cwd = worker->target->command.cwd});
+		whole->any_severe |= cause_is_severe(result.cause);
 	}
 	VEC_PUSH(&whole->results, result);
 	if (worker->launch.first_pass)
@@ -115,18 +128,20 @@ void opaque_found(struct worker *worker, const struct event *event)
 /* False when that process did not report the test, or its result has been used. */
 static bool take_result(struct whole_rerun *whole, const struct test *test, struct attempt *attempt)
 {
-	VEC_EACH (result, &whole->results) {
-		if (result->occurrence != test->occurrence ||
-		    strcmp(result->name, test->name) != 0 || result->taken)
-			continue;
-		result->taken = true;
-		cause_free(attempt->cause);
-		attempt->ending = result->ending;
-		attempt->duration = result->seconds;
-		attempt->cause = cause_copy(result->cause);
-		return true;
-	}
-	return false;
+	int at = strmap_get(&whole->last_by_name, test->name);
+	struct inner_result *result;
+
+	while (at >= 0 && whole->results.items[at].occurrence != test->occurrence)
+		at = whole->results.items[at].namesake;
+	if (at < 0 || whole->results.items[at].taken)
+		return false;
+	result = &whole->results.items[at];
+	result->taken = true;
+	cause_free(attempt->cause);
+	attempt->ending = result->ending;
+	attempt->duration = result->seconds;
+	attempt->cause = cause_copy(result->cause);
+	return true;
 }
 
 static void make_unusable(struct attempt *attempt, const char *reason)
@@ -135,6 +150,35 @@ static void make_unusable(struct attempt *attempt, const char *reason)
 	attempt->cause = NULL;
 	attempt->ending = ENDING_UNUSABLE;
 	string_replace(&attempt->note, xstrdup(reason));
+}
+
+/* Not when the command shows a worse failure than any inside, which their excuses must not cover.
+ */
+static bool failures_inside_account_for(const struct worker *worker, const struct attempt *attempt)
+{
+	int status = WEXITSTATUS(worker->instance->process->wait_status);
+
+	if (attempt->ending != ENDING_FAILED || !worker->whole->any_failed ||
+	    worker->session->repeats)
+		return false;
+	/* Only a first pass reports the tests inside. */
+	if (attempt->purpose == PURPOSE_FIRST && !worker->launch.first_pass)
+		return false;
+	return (status < FIRST_SHELL_STATUS || status > LAST_SHELL_STATUS) &&
+	       (worker->whole->any_severe || !cause_is_severe(attempt->cause));
+}
+
+/* The command's own result, beside those of the tests inside it. */
+static void settle_holder(const struct worker *worker, struct attempt *attempt)
+{
+	if (failures_inside_account_for(worker, attempt)) {
+		make_unusable(attempt, "the failures inside it account for its exit status");
+		attempt->ending = ENDING_PASSED;
+	} else if (attempt->ending == ENDING_PASSED && !worker->whole->any_ran &&
+		   suite_is_opaque(worker->job.suite)) {
+		string_replace(&attempt->note, xstrdup("every test inside it was skipped"));
+		attempt->ending = ENDING_SKIPPED;
+	}
 }
 
 void opaque_settle(struct worker *worker, struct attempt *attempt)
@@ -151,11 +195,7 @@ void opaque_settle(struct worker *worker, struct attempt *attempt)
 		return;
 	}
 	if (!opaque_is_inner(suite, attempt->test)) {
-		if (attempt->ending != ENDING_FAILED || !whole->failures ||
-		    worker->session->repeats)
-			return;
-		make_unusable(attempt, "the failures inside it account for its exit status");
-		attempt->ending = ENDING_PASSED;
+		settle_holder(worker, attempt);
 		return;
 	}
 	/* A crash of the one test's own command says more than a file that it may have left. */
@@ -203,7 +243,7 @@ void opaque_release(struct suite_run *suite)
 			cause_free(result->cause);
 		}
 		VEC_RELEASE(&(*whole)->results);
-		strmap_release(&(*whole)->occurrences);
+		strmap_release(&(*whole)->last_by_name);
 		free(*whole);
 	}
 	VEC_RELEASE(&suite->whole_reruns);

@@ -16,10 +16,8 @@ static void give_up_history(struct session *session, const struct error *err)
 	}
 }
 
-static char *choose_path(const struct session *session)
+char *session_history_path(const struct session_options *options, const char *root)
 {
-	const struct session_options *options = session->options;
-	const char *root = session->run->facts.revision.root;
 	char *usual;
 
 	if (options->history || options->config->history)
@@ -48,7 +46,8 @@ void recall_open(struct session *session)
 {
 	struct error err;
 
-	session->history_path = choose_path(session);
+	session->history_path =
+		session_history_path(session->options, session->run->facts.revision.root);
 	if (session->history_path &&
 	    history_open(&session->history, session->history_path, false, &err)) {
 		session->history = NULL;

@@ -63,16 +63,36 @@ void record_give_up(struct suite_run *suite)
 			record_settled(suite, (int)listed, ENDING_UNFINISHED);
 }
 
+void record_stop_early(struct suite_run *suite)
+{
+	suite->session->first_pass_stopped |= suite->session->options->fail_fast;
+	record_give_up(suite);
+}
+
+/* Reruns would tear down the fixtures that the rest of the first pass needs. */
+static bool can_pause(const struct suite_run *suite)
+{
+	VEC_EACH (test, &suite->sides[SIDE_CHANGE].listing.tests)
+		if (test->reruns_alone)
+			return false;
+	return !suite->session->run->facts.advisory;
+}
+
 static void stop_if_asked(struct suite_run *suite)
 {
 	struct session *session = suite->session;
-	size_t limit = (size_t)suite->sides[SIDE_CHANGE].listing.stop_after;
+	size_t limit = session->options->fail_fast
+			       ? 1
+			       : (size_t)suite->sides[SIDE_CHANGE].listing.stop_after;
 
-	if (session->repeats || suite->given_up ||
-	    !(session->options->fail_fast || (limit && suite->failures >= limit)))
+	if (session->repeats || suite->given_up || suite->paused || !limit ||
+	    suite->failures - suite->excused < limit)
 		return;
-	session->first_pass_stopped |= session->options->fail_fast;
-	record_give_up(suite);
+	suite->paused = can_pause(suite);
+	if (!suite->paused)
+		record_stop_early(suite);
+	else if (session->current == suite)
+		session->current = NULL;
 	/* A fed worker stops at its next `want`, with its fixtures torn down. */
 	VEC_EACH (worker, &session->workers)
 		if (worker_is_bulk(*worker) && !suite->framework->fed &&
@@ -246,13 +266,17 @@ void record_progress(struct worker *worker)
 	bool alone_in_suite = suite->sides[SIDE_CHANGE].listing.tests.items[0].group ==
 			      VEC_LAST(&suite->sides[SIDE_CHANGE].listing.tests)->group;
 
-	if (worker->started ||
-	    (suite->framework->fed && !worker->tests.len && worker->ranks_done)) {
-		suite->barren_starts = worker->started ? 0 : suite->barren_starts;
+	if (worker->started)
+		suite->barren_starts = 0;
+	/* One that asked for a test and got none is not at fault. */
+	if (worker->started || (worker->asked && !worker->tests.len && worker->ranks_done))
 		return;
-	}
 	if (!suite->framework->fed)
 		skip_past_set_up(worker);
+	/* Workers that were up together end for one reason, such as their server's death. */
+	if (worker->number <= suite->barren_at)
+		return;
+	suite->barren_at = worker->session->processes;
 	/* One broken program among CTest's many says nothing of the others. */
 	if (++suite->barren_starts < MOST_BARREN_STARTS || !alone_in_suite || suite->given_up)
 		return;

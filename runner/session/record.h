@@ -26,3 +26,5 @@ void record_progress(struct worker *worker);
 void record_failure(struct suite_run *suite, struct test *test);
 /* The suite's first pass starts no more tests. */
 void record_give_up(struct suite_run *suite);
+/* Likewise, because it was asked to after so many failures; --fail-fast ends later suites too. */
+void record_stop_early(struct suite_run *suite);

@@ -1,8 +1,10 @@
 #include "session/reruns.h"
 
 #include "base/clock.h"
+#include "session/dispatch.h"
 #include "session/gpus.h"
 #include "session/target.h"
+#include "verdict/judge.h"
 
 #define LEAST_BUDGET_SECONDS 120.0
 #define BUDGET_SHARE_OF_RUN 0.25
@@ -22,7 +24,34 @@ static bool budget_is_spent(const struct session *session)
 		return false;
 	if (budget <= 0)
 		budget = MAX(LEAST_BUDGET_SECONDS, BUDGET_SHARE_OF_RUN * session->end.first_pass);
-	return clock_now() - session->first_pass_ended - session->end.trunk_build > budget;
+	return session->inquired + clock_now() - session->first_pass_ended >
+	       budget + session->end.trunk_build;
+}
+
+void reruns_drain(struct session *session)
+{
+	if (session->first_pass_ended == 0) {
+		session->first_pass_ended = clock_now();
+		session->end.first_pass = session_clock(session) - session->inquired;
+	}
+	while (dispatch(session))
+		session_step(session);
+}
+
+bool reruns_excuse_all(struct suite_run *suite)
+{
+	struct session *session = suite->session;
+	bool excused;
+
+	reruns_drain(session);
+	judge_run(session->run);
+	excused = !budget_is_spent(session);
+	VEC_EACH (test, &session->run->tests)
+		if ((*test)->suite == suite->id && (*test)->judgement)
+			excused &= !verdict_blocks((*test)->judgement->verdict);
+	session->inquired += clock_now() - session->first_pass_ended;
+	session->first_pass_ended = 0;
+	return excused;
 }
 
 static struct means means_of(struct session *session)
@@ -64,6 +93,9 @@ bool reruns_next(struct session *session, struct job *job)
 
 static void note_trunk_problem(struct session *session, const char *problem)
 {
+	/* Being stopped says nothing of trunk, and a resumed run tries again. */
+	if (session_is_stopping(session))
+		return;
 	string_replace(&session->run->facts.trunk_problem, note_text(span_of(problem)));
 	journal_update_facts(&session->journal);
 	journal_add_note(&session->journal, NOTE_WARNING, "%s", problem);
@@ -117,12 +149,13 @@ bool reruns_ready_side(const struct job *job)
 	if (job->suite->sides[job->request.side].tried)
 		return true;
 	/* Both block, and a worker that nobody listens to would stall. */
-	if (session->workers.len || session->held.len)
+	if (session->workers.len || session->held.len || session->stopping)
 		return false;
 	if (!session->trunk_tried)
 		build_trunk(session);
-	open_on_trunk(job->suite);
-	return true;
+	if (!session_is_stopping(session))
+		open_on_trunk(job->suite);
+	return !session->stopping;
 }
 
 /* The first unchanged and the first diagnostic rerun of a test always get to finish. */

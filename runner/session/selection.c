@@ -58,50 +58,81 @@ static bool any_matches(const struct strvec *patterns, const char *name)
 	return false;
 }
 
-/* Gives whether a failure there belongs to no listed test, so that the whole suite must run. */
-static bool find_earlier_failures(const struct suite_run *suite, struct strmap *names)
+static void find_earlier_failures(const struct suite_run *suite, struct strmap *names)
 {
-	bool everything = false;
+	VEC_EACH (run, &suite->session->options->failed_in->runs)
+		VEC_EACH (test, &(*run)->tests)
+			if ((*test)->status == STATUS_FAILED &&
+			    string_equals((*run)->suites.items[(*test)->suite].name,
+					  suite->config->name))
+				strmap_set(names, (*test)->name, 1);
+}
 
-	VEC_EACH (run, &suite->session->options->failed_in->runs) {
-		VEC_EACH (each, &(*run)->tests) {
-			const struct test *test = *each;
+static bool lists_all(const struct target *target, const struct strmap *names)
+{
+	size_t found = 0;
 
-			if (test->status != STATUS_FAILED ||
-			    strcmp((*run)->suites.items[test->suite].name, suite->config->name) !=
-				    0)
-				continue;
-			strmap_set(names, test->name, 1);
-			everything |= test->scope != SCOPE_TEST || suite_is_opaque(suite);
-		}
+	for (size_t listed = 0; listed < target->listing.tests.len; listed++) {
+		char *name = selection_name(target->listing.tests.items[listed].name);
+
+		found += target->occurrences[listed] == 0 && strmap_get(names, name) > 0;
+		free(name);
 	}
-	return everything;
+	return found >= names->len;
+}
+
+/* `only` may be NULL. */
+static bool is_wanted(const struct suite_run *suite, const char *name, const struct strmap *only)
+{
+	const struct session_options *options = suite->session->options;
+
+	if (options->repeat)
+		return suite_is_opaque(suite) || repeats_concern(options->repeat, name);
+	return (!options->filters || !options->filters->len ||
+		any_matches(options->filters, name)) &&
+	       !any_matches(options->excludes, name) && (!only || strmap_get(only, name) > 0);
+}
+
+static void drop_candidates(const struct listing *listing, struct candidates *candidates)
+{
+	for (size_t i = 0; i < candidates->names.len; i++)
+		if (candidates->names.items[i] !=
+		    listing->tests.items[candidates->listed.items[i]].name)
+			free(candidates->names.items[i]);
+	VEC_RELEASE(&candidates->listed);
+	VEC_RELEASE(&candidates->names);
 }
 
 static void filter(struct suite_run *suite, struct candidates *candidates)
 {
 	const struct session_options *options = suite->session->options;
-	const struct listing *listing = &suite->sides[SIDE_CHANGE].listing;
+	const struct target *target = &suite->sides[SIDE_CHANGE];
+	const struct strmap *only = NULL;
 	struct strmap failed = {0};
-	bool all_of_them = !options->failed_in || find_earlier_failures(suite, &failed);
+	bool any_wanted = false;
 
-	for (size_t listed = 0; listed < listing->tests.len; listed++) {
-		char *name = selection_name(listing->tests.items[listed].name);
-		bool wanted = (!options->filters || !options->filters->len ||
-			       any_matches(options->filters, name)) &&
-			      !any_matches(options->excludes, name) &&
-			      (all_of_them || strmap_get(&failed, name) > 0);
+	if (options->failed_in)
+		find_earlier_failures(suite, &failed);
+	/* For a failure outside any test, or inside a program, the whole suite must run. */
+	if (options->failed_in && lists_all(target, &failed))
+		only = &failed;
+	for (size_t listed = 0; listed < target->listing.tests.len; listed++) {
+		const struct listed_test *test = &target->listing.tests.items[listed];
+		char *name = selection_name(test->name);
+		bool wanted = is_wanted(suite, name, only);
 
-		if (options->repeat)
-			wanted = suite_is_opaque(suite) || repeats_concern(options->repeat, name);
-		if (wanted || (listing->tests.items[listed].every_shard && !options->repeat)) {
+		any_wanted |= wanted;
+		if (wanted || (test->every_shard && !options->repeat)) {
 			VEC_PUSH(&candidates->listed, (int)listed);
-			string_share(&name, listing->tests.items[listed].name);
+			string_share(&name, test->name);
 			VEC_PUSH(&candidates->names, name);
 		} else {
 			free(name);
 		}
 	}
+	/* Fixtures alone are no selection. */
+	if (!any_wanted)
+		drop_candidates(&target->listing, candidates);
 	strmap_release(&failed);
 }
 
@@ -293,12 +324,7 @@ int selection_make(struct suite_run *suite, struct error *err)
 		fill_queue(suite, &candidates);
 		settle_without_running(suite);
 	}
-	for (size_t i = 0; i < candidates.names.len; i++)
-		if (candidates.names.items[i] !=
-		    listing->tests.items[candidates.listed.items[i]].name)
-			free(candidates.names.items[i]);
-	VEC_RELEASE(&candidates.listed);
-	VEC_RELEASE(&candidates.names);
+	drop_candidates(listing, &candidates);
 	free(candidates.forecasts);
 	free(candidates.shard_of);
 	return rc;

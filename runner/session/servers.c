@@ -23,17 +23,21 @@ static void on_output(void *context, struct span bytes)
 	capture_add(&((struct server *)context)->capture, bytes);
 }
 
+static bool speaks_for_suite(const struct server *server)
+{
+	return server->lists && server->target->side == SIDE_CHANGE;
+}
+
 static void on_event(void *context, const struct event *event)
 {
 	struct server *server = context;
-	bool speaks_for_suite = server->lists && server->target->side == SIDE_CHANGE;
 
 	if (event->type == EVENT_FOREIGN && !server->foreign)
 		server->foreign = span_dup(event->text);
-	if (event->type == EVENT_NOTE && speaks_for_suite)
+	if (event->type == EVENT_NOTE && speaks_for_suite(server))
 		journal_add_note(&session_of(server)->journal, NOTE_INFO, "%.*s",
 				 SPAN_ARGS(event->text));
-	if ((event->type == EVENT_ENTRY || event->type == EVENT_FAULT) && speaks_for_suite)
+	if ((event->type == EVENT_ENTRY || event->type == EVENT_FAULT) && speaks_for_suite(server))
 		entry_from_event(server->target->suite, event, &server->capture,
 				 (struct attempt){0});
 }
@@ -228,7 +232,7 @@ static void retire_oldest_if_crowded(struct session *session)
 	int idle = 0;
 
 	VEC_EACH (server, &session->servers) {
-		if ((*server)->users || (*server)->retired)
+		if ((*server)->users || (*server)->retired || speaks_for_suite(*server))
 			continue;
 		idle++;
 		if (!oldest || (*server)->used_at < oldest->used_at)
@@ -237,6 +241,11 @@ static void retire_oldest_if_crowded(struct session *session)
 	if (oldest &&
 	    idle > MOST_IDLE_SERVERS + monitor_devices(session->monitor)->platform.gpu_count)
 		oldest->retired = true;
+}
+
+static bool failed_as_it_ended(const struct server *server)
+{
+	return server->dismissed && is_gone(server) && server->instance->process->wait_status != 0;
 }
 
 void servers_tick(struct session *session)
@@ -249,6 +258,8 @@ void servers_tick(struct session *session)
 
 		if (server->instance)
 			process_tick(server->instance->process);
+		if (failed_as_it_ended(server))
+			entry_from_server(server);
 		if (!server->users && (server->retired || is_gone(server)))
 			server_free(server);
 		else
@@ -264,6 +275,8 @@ void servers_stop(struct session *session)
 
 	protocol_command(&line, "stop");
 	VEC_EACH (server, &session->servers) {
+		(*server)->dismissed = session->inquiry && !session->stopping &&
+				       speaks_for_suite(*server) && !is_gone(*server);
 		(*server)->lists = false;
 		(*server)->retired |= !(*server)->readies || !(*server)->forkable;
 		if (!is_gone(*server))

@@ -15,10 +15,11 @@ struct server {
 	int readies; /* `ready` events so far */
 	bool lists;  /* it is the one that gives the listing */
 	bool forkable;
-	bool retired;  /* takes no new workers */
-	char *refusal; /* the command's usage is wrong */
-	char *foreign; /* a file of the change that it loaded on trunk */
-	int users;     /* workers that wait for it or were forked from it */
+	bool dismissed; /* it was told to stop, and how it ends is part of the suite's result */
+	bool retired;   /* takes no new workers */
+	char *refusal;  /* the command's usage is wrong */
+	char *foreign;  /* a file of the change that it loaded on trunk */
+	int users;      /* workers that wait for it or were forked from it */
 	double used_at;
 };
 
@@ -31,4 +32,5 @@ struct instance *server_surrender(struct server *server);
 /* Retires the servers that a dropped switch was set in. */
 void servers_retire_switched(struct session *session);
 void servers_tick(struct session *session);
+/* Ends them all. The one that listed a suite makes an entry if it fails as it ends. */
 void servers_stop(struct session *session);

@@ -46,9 +46,9 @@ static int add_suite(struct session *session, const struct suite_config *config,
 	return suite->framework ? 0 : -1;
 }
 
-static int open_repository(struct session *session, struct error *err)
+int session_open_repository(const struct session_options *options, struct repository **repository,
+			    struct revision *revision, struct error *err)
 {
-	const struct session_options *options = session->options;
 	struct baseline_query query = {.base = options->base ? options->base
 							     : options->config->base,
 				       .base_is_configured = !options->base,
@@ -56,7 +56,7 @@ static int open_repository(struct session *session, struct error *err)
 				       .ci = options->ci,
 				       .on_trunk = options->record};
 
-	return repository_open(&session->repository, ".", &query, &session->revision, err);
+	return repository_open(repository, ".", &query, revision, err);
 }
 
 static int check_tool(struct session *session, struct error *err)
@@ -91,7 +91,8 @@ int session_new(struct session **out, const struct session_options *options, str
 	rc = stacks_load(&session->stacks, options->config->stacks, err);
 	for (size_t i = 0; rc == 0 && i < options->suites.len; i++)
 		rc = add_suite(session, options->suites.items[i], err);
-	if (rc || check_tool(session, err) || open_repository(session, err)) {
+	if (rc || check_tool(session, err) ||
+	    session_open_repository(options, &session->repository, &session->revision, err)) {
 		session_free(session);
 		return -1;
 	}

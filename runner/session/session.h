@@ -35,7 +35,14 @@ struct session_options {
 	struct progress *progress; /* may be NULL */
 };
 
+struct repository;
 struct session;
+
+/* Finds the repository and the commits as a session with these options would. */
+int session_open_repository(const struct session_options *options, struct repository **repository,
+			    struct revision *revision, struct error *err);
+/* The history that such a session would use in the repository at `root`. Both may be NULL. */
+char *session_history_path(const struct session_options *options, const char *root);
 
 /* Checks all that can be checked without running anything or touching the results folder. */
 int session_new(struct session **out, const struct session_options *options, struct error *err);

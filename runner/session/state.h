@@ -46,11 +46,15 @@ struct suite_run {
 	struct history_view *history;
 	bool history_tried;
 
-	struct intvec entries; /* ids of its failures outside any test */
+	struct intvec entries;     /* ids of its failures outside any test */
+	size_t entry_predecessors; /* that those hold together */
 	size_t passes, failures;
-	bool given_up;                   /* its first pass starts no more tests */
-	size_t barren_starts;            /* processes in a row that ran no test */
-	size_t like_crashes;             /* tests in a row that ended their process in one way */
+	size_t excused;       /* failures that do not count towards stopping early */
+	bool paused;          /* it would stop early, unless its failures turn out not to block */
+	bool given_up;        /* its first pass starts no more tests */
+	size_t barren_starts; /* processes in a row that ran no test */
+	int barren_at;        /* the newest process when the last of those ended */
+	size_t like_crashes;  /* tests in a row that ended their process in one way */
 	const struct cause *crash_cause; /* that way */
 	double began;
 	VEC(struct whole_rerun *) whole_reruns;
@@ -113,6 +117,7 @@ struct session {
 
 	double began;
 	double first_pass_ended; /* 0 until it has */
+	double inquired;         /* seconds that paused first passes have waited for verdicts */
 	double synced_at;
 	struct run_end end;
 	size_t done, total, failed;
@@ -126,6 +131,10 @@ struct session {
 double session_clock(const struct session *session);
 /* Keeps the first error, and stops the run. */
 void session_fail(struct session *session, const struct error *err);
+/* Whether the run is stopping, after a look at the signals and the deadline. */
+bool session_is_stopping(struct session *session);
+/* Until the deadline, less the time to stop the tests and write the reports; may be INFINITY. */
+double session_seconds_left(const struct session *session);
 /* Looked for on first use. */
 const struct toolbox *session_tools(struct session *session);
 /* The log of a worker slot; NULL, and the session fails, when it cannot be written. */

@@ -51,14 +51,19 @@ struct log_file *session_log(struct session *session, int slot)
 	return session->folder ? session->logs.items[slot] : NULL;
 }
 
-/* Leaves time to stop the tests and write the reports. */
-static double seconds_left(const struct session *session)
+double session_seconds_left(const struct session *session)
 {
 	double deadline = session->options->deadline;
 	double reserve =
 		MIN(deadline / 2, session->options->config->grace + 1 + MIN(deadline / 50, 30));
 
 	return deadline > 0 ? deadline - reserve - session_clock(session) : INFINITY;
+}
+
+bool session_is_stopping(struct session *session)
+{
+	session->stopping |= interrupt_signal() || session_seconds_left(session) <= 0;
+	return session->stopping;
 }
 
 static void show_progress(struct session *session, const char *activity)
@@ -88,7 +93,7 @@ static void beat(void *context, struct span output)
 
 struct command_options session_heartbeat(struct heartbeat *heartbeat)
 {
-	double left = seconds_left(heartbeat->session);
+	double left = session_seconds_left(heartbeat->session);
 
 	session_flush(heartbeat->session);
 	return (struct command_options){.timeout = isinf(left) ? 0 : MAX(left, 0.01),
@@ -151,7 +156,7 @@ void session_step(struct session *session)
 {
 	session_flush(session);
 	wait_for_news(session);
-	session->stopping |= interrupt_signal() || seconds_left(session) <= 0;
+	session_is_stopping(session);
 	gpus_tick(session);
 	reruns_tick(session);
 	tick_workers(session);

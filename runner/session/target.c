@@ -1,9 +1,12 @@
 #include "session/target.h"
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "frameworks/frameworks.h"
 #include "session/servers.h"
+
+#include <math.h>
 
 /* Long enough never to cut a working test short, and shorter than CI systems allow a job. */
 #define DEFAULT_TIMEOUT_SECONDS 1800.0
@@ -29,6 +32,22 @@ static void count_occurrences(struct target *target)
 	strmap_release(&seen);
 }
 
+static int open_plugin(struct target *target, struct buf *output, struct error *err)
+{
+	struct session *session = target->suite->session;
+	int rc;
+
+	command_set_deadline(clock_now() + session_seconds_left(session));
+	rc = target->suite->framework->open(&target->plugin, &target->setup, &target->listing,
+					    output, err);
+	command_set_deadline(INFINITY);
+	target->opened = rc == 0;
+	/* A listing that was cut short may lack tests. */
+	if (session_is_stopping(session))
+		return error_set(err, ERR_SYSTEM, "was stopped while it listed its tests");
+	return rc;
+}
+
 int target_list(struct target *target, const struct command *command, struct buf *output,
 		struct error *err)
 {
@@ -49,11 +68,8 @@ int target_list(struct target *target, const struct command *command, struct buf
 		.junit = &suite->config->junit,
 		.rerun = suite->config->rerun,
 	};
-	if (dir_create(target->scratch, err) ||
-	    suite->framework->open(&target->plugin, &target->setup, &target->listing, output, err))
-		return -1;
-	target->opened = true;
-	if (suite->framework->fed && servers_list(target, output, err))
+	if (dir_create(target->scratch, err) || open_plugin(target, output, err) ||
+	    (suite->framework->fed && servers_list(target, output, err)))
 		return -1;
 	if (target->listing.tests.len > MOST_TESTS)
 		return error_set(err, ERR_USAGE, "%zu tests are more than the limit of %d",

@@ -69,10 +69,12 @@ struct worker {
 	bool spoiled; /* what it says from now on does not count */
 	bool timed_out, hang_inspected;
 	bool cancelled;
-	bool reported;  /* the job's one attempt has been made */
-	bool explained; /* a test's failure accounts for the way that it ends */
-	int failures;
-	int stray_gpu_error; /* seen outside any test */
+	bool reported;           /* the job's one attempt has been made */
+	bool explained;          /* a test's failure accounts for the way that it ends */
+	bool asked;              /* for a test, as a fed process does */
+	bool sanitized;          /* a test's output holds a sanitizer's finding */
+	enum ending last_ending; /* that the framework reported */
+	int stray_gpu_error;     /* seen outside any test */
 	char *foreign;
 	struct cause *recurred; /* how the entry that it reruns failed again */
 	struct whole_rerun *whole;
@@ -97,8 +99,8 @@ void worker_conclude_test(struct worker *worker, size_t live_at);
 void worker_forget_test(struct worker *worker, size_t live_at);
 /* An attempt with what the worker knows filled in. */
 struct attempt worker_attempt(const struct worker *worker, int test);
-/* Appends the ids of the tests that it has started, and the next. */
-void worker_history(const struct worker *worker, struct intvec *tests);
+/* Appends the ids of the tests that it has started, and the next: the last `most` of them. */
+void worker_history(const struct worker *worker, size_t most, struct intvec *tests);
 int worker_ranks(const struct worker *worker);
 /* Clean, redacted and short; NULL for no text. */
 char *note_text(struct span text);

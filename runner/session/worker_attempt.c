@@ -29,14 +29,16 @@ struct attempt worker_attempt(const struct worker *worker, int test)
 	return attempt;
 }
 
-void worker_history(const struct worker *worker, struct intvec *tests)
+void worker_history(const struct worker *worker, size_t most, struct intvec *tests)
 {
-	VEC_EACH (listed, &worker->tests) {
-		if (worker->job.suite->test_of[*listed] >= 0)
-			VEC_PUSH(tests, worker->job.suite->test_of[*listed]);
-		if (worker->assignments[*listed] == ASSIGNED)
-			break;
-	}
+	const int *given = worker->tests.items, *test_of = worker->job.suite->test_of;
+	size_t end = 0;
+
+	while (end < worker->tests.len && worker->assignments[given[end++]] != ASSIGNED)
+		;
+	for (size_t at = end - MIN(end, most); at < end; at++)
+		if (test_of[given[at]] >= 0)
+			VEC_PUSH(tests, test_of[given[at]]);
 }
 
 void worker_forget_test(struct worker *worker, size_t live_at)
@@ -75,6 +77,7 @@ static void decide_ending(struct worker *worker, struct live_test *live, struct 
 {
 	bool on_purpose =
 		live->gpu_error && target_rule(worker->target, live->listed).poisons_context;
+	bool sanitized = sanitizer_objects(worker, live);
 
 	attempt->ending = live->ending;
 	if (on_purpose) {
@@ -83,10 +86,10 @@ static void decide_ending(struct worker *worker, struct live_test *live, struct 
 		if (!ending_is_failure(live->ending))
 			attempt->note = xstrdup("passed natively");
 		attempt->ending = ENDING_GPU_FAULT;
-	} else if (!ending_is_failure(live->ending) && sanitizer_objects(worker, live)) {
+	} else if (!ending_is_failure(live->ending) && sanitized) {
 		attempt->ending = ENDING_FAILED;
 	}
-	worker->failures += ending_is_failure(attempt->ending);
+	worker->sanitized |= sanitized;
 	if (worker->foreign) {
 		attempt->ending = ENDING_UNUSABLE;
 		string_replace(&attempt->note,

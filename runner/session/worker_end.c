@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "diagnose/failure.h"
 #include "diagnose/inspect.h"
 #include "session/entries.h"
 #include "session/record.h"
@@ -201,6 +202,16 @@ static bool has_result(const struct worker *worker, const struct live_test *live
 	       live->ranks_ended >= worker_ranks(worker);
 }
 
+/* A rank that has run ahead fails for want of one that died in an earlier test. */
+static bool may_follow_from_death(const struct worker *worker, size_t live_at)
+{
+	const struct live_test *live = &worker->live.items[live_at];
+
+	return live_at > 0 && worker->target->launcher.words.len && worker_is_bulk(worker) &&
+	       !worker->instance->process->stopped && !live->gpu_error &&
+	       live->ending == ENDING_FAILED;
+}
+
 /* Tests that have a result get it; gives whether one of them is why the process ended. */
 static bool conclude_finished_tests(struct worker *worker)
 {
@@ -212,7 +223,7 @@ static bool conclude_finished_tests(struct worker *worker)
 				    (ending_is_failure(live->ending) && worker->stop_at > 0);
 
 		/* Once a rank has failed, the tests after it fail for want of that rank. */
-		if (!has_result(worker, live) ||
+		if (!has_result(worker, live) || may_follow_from_death(worker, at) ||
 		    (explained && worker->target->launcher.words.len)) {
 			at++;
 			continue;
@@ -281,21 +292,31 @@ static void account_for_death(struct worker *worker, int wait_status)
 	}
 }
 
-/* A plugin says `done` knowing the exit status; an agent says it before, and each rank for itself.
- */
+/* Such as a leak report: it exits with the same status as a failed test, which may be excused. */
+static bool sanitizer_spoke_last(const struct worker *worker)
+{
+	return output_has_sanitizer_finding(worker->session->stacks,
+					    capture_latest(&worker->capture));
+}
+
 static bool ended_normally(const struct worker *worker, int wait_status)
 {
-	if (worker->stray_gpu_error || worker->timed_out)
+	if (worker->stray_gpu_error || worker->timed_out ||
+	    (wait_status != 0 && sanitizer_spoke_last(worker)))
 		return false;
+	/* A plugin says `done` knowing the exit status. */
 	if (!worker->job.suite->framework->fed)
 		return worker->ranks_done > 0;
-	return worker->ranks_done >= worker_ranks(worker) && WIFEXITED(wait_status);
+	/* An agent says it first and then exits with 0, unless it had to abandon a hung test. */
+	return worker->ranks_done >= worker_ranks(worker) &&
+	       (wait_status == 0 ||
+		(WIFEXITED(wait_status) && worker->last_ending == ENDING_TIMED_OUT));
 }
 
 static bool sanitizer_set_status(const struct worker *worker, int wait_status)
 {
-	return tool_is_sanitizer(worker->launch.method.tool) && worker->failures &&
-	       WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == SANITIZER_EXIT_STATUS;
+	return worker->sanitized && WIFEXITED(wait_status) &&
+	       WEXITSTATUS(wait_status) == SANITIZER_EXIT_STATUS;
 }
 
 static void account(struct worker *worker)
@@ -312,7 +333,8 @@ static void account(struct worker *worker)
 		account_for_death(worker, status);
 		explained = true;
 	}
-	explained |= process->lost_parent || sanitizer_set_status(worker, status);
+	explained |= process->lost_parent ||
+		     (sanitizer_set_status(worker, status) && !sanitizer_spoke_last(worker));
 	if (!explained && !ended_normally(worker, status))
 		entry_from_death(worker, status);
 	entry_conclude_rerun(worker, explained);

@@ -27,16 +27,31 @@ int worker_ranks(const struct worker *worker)
 	return worker->instance->process->ended ? MAX(worker->ranks_seen, 1) : MOST_RANKS + 1;
 }
 
+/* How the job's test first ran, or the program that it is inside. May give NULL. */
+static const struct attempt *first_run_of_subject(const struct worker *worker)
+{
+	const struct suite_run *suite = worker->job.suite;
+	int test = worker->job.request.test;
+
+	if (opaque_is_inner(suite, test))
+		test = suite->test_of[opaque_holder(suite, test)];
+	return test_first_attempt(worker->session->run->tests.items[test]);
+}
+
 static double timeout_for(const struct worker *worker, int listed)
 {
 	const struct request *request = &worker->job.request;
 	double timeout = target_timeout(worker->target, listed);
+	bool slowed =
+		request->purpose == PURPOSE_DIAGNOSE || request->purpose == PURPOSE_COLD_CACHE;
+	/* Even a test with no limit must not hang the run in a rerun, which nobody asked for. */
+	bool endless =
+		timeout <= 0 && request->purpose != PURPOSE_FIRST && !worker->session->repeats;
 	const struct attempt *first;
 
-	if ((request->purpose != PURPOSE_DIAGNOSE && request->purpose != PURPOSE_COLD_CACHE) ||
-	    listed != worker->subject)
+	if (listed != worker->subject || !(slowed || endless))
 		return timeout;
-	first = test_first_attempt(worker->session->run->tests.items[request->test]);
+	first = first_run_of_subject(worker);
 	if (!first || first->ending == ENDING_TIMED_OUT)
 		return timeout;
 	return MAX(DIAGNOSIS_LEAST_SECONDS,
@@ -117,6 +132,7 @@ static void take_result(struct worker *worker, struct live_test *live, const str
 {
 	bool launched = worker->target->launcher.words.len > 0;
 
+	worker->last_ending = event->ending;
 	live->ranks_ended++;
 	if (event->seconds > 0 || !live->unclear)
 		live->duration =
@@ -271,7 +287,9 @@ static void on_fed(void *context, const char *type, const json_t *json)
 		capture_add(&worker->capture, span_of(json_text_at(json, "text")));
 	if (strcmp(type, "want") != 0 || target->launcher.words.len)
 		return;
-	if (worker->sent == worker->tests.len && worker_is_bulk(worker) && !worker->spoiled)
+	worker->asked = true;
+	if (worker->sent == worker->tests.len && worker_is_bulk(worker) && !worker->spoiled &&
+	    !worker->job.suite->paused)
 		dispatch_feed(worker);
 	if (worker->sent < worker->tests.len && !worker->spoiled) {
 		int listed = worker->tests.items[worker->sent++];

@@ -135,11 +135,13 @@ static bool is_test_of_suite(const struct run *run, size_t position, int suite)
 	       run->tests.items[position]->scope == SCOPE_TEST;
 }
 
+/* Whether each rerun takes a whole command. The command itself is its suite's first test. */
 static bool is_opaque(const struct run *run, const struct test *test)
 {
-	return string_equals(run->suites.items[test->suite].framework, "command") &&
-	       !is_test_of_suite(run, (size_t)test->id - 1, test->suite) &&
-	       !is_test_of_suite(run, (size_t)test->id + 1, test->suite);
+	const struct suite *suite = &run->suites.items[test->suite];
+
+	return suite->reruns_whole || (string_equals(suite->framework, "command") &&
+				       !is_test_of_suite(run, (size_t)test->id - 1, test->suite));
 }
 
 static int enough_runs(const struct dossier *dossier, enum setting setting)

@@ -17,6 +17,7 @@ struct circumstances {
 	bool all_advisory;
 	bool complete;       /* no run was cut short, and no shard is missing */
 	bool native_failure; /* the suite's own runner would have failed */
+	size_t entries;      /* failures outside any test */
 	bool empty_shard;    /* there are tests, but other shards have them */
 };
 
@@ -34,6 +35,7 @@ static void count_tests(const struct run *run, struct outcome *outcome, struct c
 	VEC_EACH (each, &run->tests) {
 		const struct test *test = *each;
 
+		seen->entries += test->scope != SCOPE_TEST;
 		outcome->passed += test->status == STATUS_PASSED;
 		outcome->skipped += test->status == STATUS_SKIPPED;
 		outcome->not_run += test->status == STATUS_NOT_RUN;
@@ -78,14 +80,16 @@ static void check_run(const struct run *run, struct outcome *outcome, struct cir
 	else if (run->end.signal)
 		strvec_pushf(&outcome->distrust, "a run was interrupted by signal %d",
 			     run->end.signal);
-	VEC_EACH (note, &run->notes)
+	VEC_EACH (note, &run->notes) {
+		seen->complete &= !note->passing;
 		if (note->level == NOTE_DISTRUST && outcome->distrust.len < MOST_DISTRUST)
 			strvec_push_unique(&outcome->distrust, note->text);
+	}
 	if (!run->facts.platform.gpu)
 		check_lost_gpu(run, &outcome->distrust);
 }
 
-static void check_counts(struct outcome *outcome)
+static void check_counts(struct outcome *outcome, const struct circumstances *seen)
 {
 	size_t infra = outcome->by_verdict[VERDICT_INFRA];
 
@@ -95,7 +99,7 @@ static void check_counts(struct outcome *outcome)
 	if (outcome->not_run)
 		strvec_pushf(&outcome->distrust, "%zu test%s did not run", outcome->not_run,
 			     plural(outcome->not_run));
-	if (outcome->tests && outcome->skipped == outcome->tests)
+	if (outcome->skipped && outcome->skipped + seen->entries == outcome->tests)
 		strvec_push(&outcome->distrust, "every test was skipped");
 }
 
@@ -124,7 +128,7 @@ static void judge_all(struct results *results, struct outcome *outcome, bool who
 		count_tests(*run, outcome, &seen);
 		check_run(*run, outcome, &seen);
 	}
-	check_counts(outcome);
+	check_counts(outcome, &seen);
 	outcome->exit_status = exit_status(outcome, &seen);
 	if (outcome->exit_status == EXIT_NO_TESTS)
 		strvec_push(&outcome->distrust, "there were no tests");
