@@ -178,7 +178,7 @@ static int explain_main(const void *parsed, const struct operands *operands, str
 
 const struct cli_command explain_command = {
 	.name = "explain",
-	.summary = "Find the root cause in any log",
+	.summary = "find the root cause in any log",
 	.usage = "[OPTIONS] LOG",
 	.description =
 		"Reads a log of any size, from a file or from standard input (-), and prints the\n"
@@ -190,11 +190,11 @@ const struct cli_command explain_command = {
 		(const struct cli_option[]){{.name = "json",
 					     .type = OPTION_FLAG,
 					     .offset = offsetof(struct explain_options, json),
-					     .help = "Print the cause as a JSON object"},
+					     .help = "print the cause as a JSON object"},
 					    {.name = "all-frames",
 					     .type = OPTION_FLAG,
 					     .offset = offsetof(struct explain_options, all_frames),
-					     .help = "Show the frames of frameworks too"},
+					     .help = "show the frames of frameworks too"},
 					    {0}},
 	.options_size = sizeof(struct explain_options),
 	.main = explain_main,
