@@ -5,6 +5,8 @@
 enum {
 	LONGEST_RECORD = 128 << 20,
 	MOST_PROCESSES = 4 * MOST_TESTS,
+	SPARE_PROCESSES = 100000, /* that ran no test, in one run */
+	SPARE_PROCESSES_IN_FILE = 10 * SPARE_PROCESSES,
 	MOST_SHARDS = 100000
 };
 
@@ -83,7 +85,7 @@ static bool read_attempt(struct run *run, const json_t *json)
 	/* A process number is an index, so it may not run far ahead of what the file has shown. */
 	if (!shape_read(&attempt_shape, &attempt, json) || !within(attempt.test, run->tests.len) ||
 	    !within(attempt.process,
-		    MIN(4 * (size_t)run->attempt_count + 100000, MOST_PROCESSES)) ||
+		    MIN(4 * (size_t)run->attempt_count + SPARE_PROCESSES, MOST_PROCESSES)) ||
 	    !all_tests_exist(run, &attempt.after) || attempt.log < 0 || attempt.log_offset < 0 ||
 	    attempt.log_length < 0 || (ending_is_failure(attempt.ending) && !attempt.cause)) {
 		shape_release(&attempt_shape, &attempt);
@@ -194,9 +196,11 @@ int journal_read(FILE *stream, const char *label, struct results *results, struc
 {
 	struct run *run = NULL;
 	struct buf line = {0};
+	size_t processes = 0; /* of the runs before `run` */
 	int rc = 0;
 
 	for (size_t number = 1; rc == 0 && read_line(stream, &line); number++) {
+		const struct run *before = run;
 		json_t *json;
 
 		/* Starts are for people who follow the file; the attempt says the rest. */
@@ -206,6 +210,11 @@ int journal_read(FILE *stream, const char *label, struct results *results, struc
 		if (read_record(json, results, &run, err))
 			rc = error_context(err, "%s:%zu", label, number);
 		json_decref(json);
+		/* Otherwise each short run of a small file could claim its spare ones in full. */
+		processes += before && before != run ? before->first_attempts.len : 0;
+		if (rc == 0 && processes > 4 * number + SPARE_PROCESSES_IN_FILE)
+			rc = error_set(err, ERR_USAGE, "%s:%zu: far more processes than attempts",
+				       label, number);
 	}
 	if (rc == 0 && ferror(stream))
 		rc = error_errno(err, "cannot read %s", label);
