@@ -1,8 +1,8 @@
 #include "cluster/gather.h"
 
 #include "base/files.h"
+#include "base/text.h"
 #include "report/merge.h"
-#include "session/selection.h"
 #include "trunk/history.h"
 #include "verdict/judge.h"
 
@@ -26,8 +26,12 @@ static void add_stand_in(const struct gathering *gathering, struct journal *jour
 	shape_copy(&revision_shape, &run->facts.revision, gathering->revision);
 	VEC_PUSH(&results->runs, run);
 	journal_begin(journal, run);
-	VEC_EACH (suite, &options->suites)
-		journal_add_suite(journal, (struct suite){.name = selection_name((*suite)->name)});
+	VEC_EACH (suite, &options->suites) {
+		struct buf name = {0};
+
+		text_clean_name(&name, span_of((*suite)->name));
+		journal_add_suite(journal, (struct suite){.name = buf_detach(&name)});
+	}
 	journal_add_end(journal, (struct run_end){0});
 }
 

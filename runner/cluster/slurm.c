@@ -209,7 +209,7 @@ int slurm_submit(const struct slurm *slurm, const char *script, const char *fold
 	*job = job_number(buf_span(&output));
 	if (rc == 0 && !*job)
 		rc = error_set(err, ERR_USAGE, "sbatch gave no job number");
-	if (rc && gpus)
+	if (rc && gpus && err->kind == ERR_USAGE)
 		error_format_context(err,
 				     "Slurm did not take the job, with %d GPU%s a shard (--gpus)",
 				     gpus, plural((size_t)gpus));

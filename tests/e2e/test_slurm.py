@@ -79,7 +79,7 @@ def test_shards_are_merged_reported_and_posted_as_one_run(project, slurm):
 
 def test_recording_does_not_change_the_plan_of_a_later_shard(project, slurm):
     cases = scripted.passing(5, "echo $SLURM_GPUS_ON_NODE >> gpus")
-    program = scripted.suite(project, slow="nap 300", **cases)
+    program = scripted.suite(project, slow="nap 1500", **cases)
     # Two of three GPUs each, so the second shard starts when the first has ended.
     project.configure(tests=[{"match": "S.none", "gpus": 2}])
     project.commit()
