@@ -37,8 +37,10 @@ int run_as_task(const struct run_options *options, const struct operands *operan
 	own.filters.history = copy ? copy : history;
 	cutoff_watch(folder);
 	rc = run_shard(&own, operands, err);
-	if (interrupt_signal())
-		rc = cutoff_apply(err) ? -1 : ERR_SYSTEM;
+	if (cutoff_apply(err))
+		rc = -1;
+	else if (interrupt_signal())
+		rc = ERR_SYSTEM;
 	else if (rc == 0)
 		rc = stage_write_receipt(stage, shard, NULL, err);
 	else if (err->kind == ERR_USAGE && first_try)

@@ -12,6 +12,7 @@
 
 /* An older SIGCONT only ended a suspension: by now, Slurm would have sent SIGKILL. */
 #define RECENT_SECONDS 30.0
+#define SIGTERM_SECONDS 5.0 /* the longest that it is expected to lag behind */
 
 static char journal[PATH_MAX];
 static volatile off_t length = -1;
@@ -45,6 +46,9 @@ void cutoff_watch(const char *folder)
 
 int cutoff_apply(struct error *err)
 {
+	/* Losing its last test may have ended the run before our own SIGTERM came. */
+	while (!interrupt_signal() && length >= 0 && clock_now() < noted_at + SIGTERM_SECONDS)
+		clock_sleep(0.05);
 	if (!interrupt_signal() || !is_noted())
 		return 0;
 	return truncate(journal, length) ? error_errno(err, "cannot write %s", journal) : 0;

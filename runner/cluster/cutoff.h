@@ -9,5 +9,5 @@
 
 /* Starts noting how long the journal in `folder` is at each SIGCONT. */
 void cutoff_watch(const char *folder);
-/* Once the journal is closed: if we were interrupted, cuts it back to that length. */
+/* Once the journal is closed: if SIGTERM has come, or soon does, cuts it back to that length. */
 int cutoff_apply(struct error *err);

@@ -1,6 +1,7 @@
 """`culprit run --on slurm`, against a real Slurm with three GPUs on one node."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,9 @@ from slurm import Slurm
 
 ON = ("--on", "slurm")
 KILL_THE_TASK = "kill -KILL $SLURM_TASK_PID; sleep 60"
+AWAIT_A_RESULT = (
+    "until grep -qs ending.:.passed culprit-out/slurm-*/*/journal.jsonl; do sleep 0.05; done"
+)
 CANCEL_THE_TASK = "scancel $SLURM_JOB_ID; sleep 60"
 
 
@@ -97,21 +101,23 @@ def test_recording_does_not_change_the_plan_of_a_later_shard(project, slurm):
 
 @pytest.mark.parametrize("how", [KILL_THE_TASK, CANCEL_THE_TASK], ids=["killed", "cancelled"])
 def test_a_task_that_is_killed_goes_on_where_it_was(project, slurm, how):
-    once = f"test -e hit || {{ touch hit; {how}; }}"
-    program = scripted.suite(project, a="echo a >> ran; sleep 0.2", b=once, c="echo c >> ran")
+    once = f"test -e hit || {{ touch hit; {AWAIT_A_RESULT}; {how}; }}"
+    program = scripted.suite(project, a="echo a >> ran", b=once, c="pass")
     result = project.run(*ON, "--shards", "1", "--", program).expect(0)
     assert result.statuses == {"S.a": "passed", "S.b": "passed", "S.c": "passed"}
-    assert lines(project, "ran") == ["a", "c"]
+    assert lines(project, "ran") == ["a"]
     assert result.stdout.count("Shard 1/1 was lost") == 1
 
 
 def test_a_test_that_slurm_stops_before_culprit_is_not_blamed(project, slurm):
     """Slurm's own signals, with the gap between them made long enough to see every time."""
-    first = "test -e hit || { touch hit; kill -CONT $SLURM_TASK_PID; kill $PPID; }"
-    then = "test -e told || { touch told; sleep 0.2; kill $SLURM_TASK_PID; sleep 60; }"
-    program = scripted.suite(project, a=first, b=then)
-    result = project.run(*ON, "--shards", "1", "--", program).expect(0)
-    assert result.statuses == {"S.a": "passed", "S.b": "passed"}
+    stop = "kill -CONT $SLURM_TASK_PID; echo $SLURM_TASK_PID > pid; kill $PPID"
+    program = scripted.suite(project, a=f"test -e pid || {{ {stop}; }}")
+    process = in_background(project, "--shards", "1", "--no-reruns", "--", program)
+    journals = "culprit-out/slurm-*/*/journal.jsonl"
+    wait_until(lambda: any('"end"' in file.read_text() for file in project.path.glob(journals)))
+    os.kill(int(lines(project, "pid")[0]), signal.SIGTERM)
+    assert finish(project, process).expect(0).statuses == {"S.a": "passed"}
 
 
 def test_a_task_cancelled_while_it_waits_is_submitted_again(project, slurm):
@@ -138,7 +144,7 @@ def test_a_shard_that_never_comes_back_is_named_even_when_advisory(project, slur
 
 def start_a_hanging_job(project):
     """One shard runs a test that never ends, and the other waits for its GPUs."""
-    script = "test -e passed && { touch hung; sleep 60; }; touch passed"
+    script = f"test -e one && {{ {AWAIT_A_RESULT}; touch hung; sleep 60; }}; touch one"
     program = scripted.suite(project, **scripted.passing(8, script))
     process = in_background(project, "--shards", "2", "--gpus", "3", "--", program)
     wait_until((project.path / "hung").exists)
