@@ -245,7 +245,8 @@ static void retire_oldest_if_crowded(struct session *session)
 
 static bool failed_as_it_ended(const struct server *server)
 {
-	return server->dismissed && is_gone(server) && server->instance->process->wait_status != 0;
+	return server->dismissed && server->instance && server->instance->process->ended &&
+	       server->instance->process->wait_status != 0;
 }
 
 void servers_tick(struct session *session)

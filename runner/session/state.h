@@ -77,17 +77,13 @@ struct session {
 	struct strvec env;
 	struct stacks *stacks;
 	struct toolbox tools;
-	bool tools_found;
 	struct repository *repository;
 	struct revision revision;
-	bool quarantine_unknown; /* the clone lacks the baseline's list */
 	struct history *history;
 	char *history_path;
 	struct worktree worktree;
-	bool trunk_tried;
 	struct strvec ancestors;
 	struct monitor *monitor;
-	bool platform_noted;
 	struct intvec retired_gpus;
 	struct scratch scratch;
 	struct loop loop;
@@ -121,6 +117,8 @@ struct session {
 	double synced_at;
 	struct run_end end;
 	size_t done, total, failed;
+	bool tools_found, trunk_tried, platform_noted;
+	bool quarantine_unknown; /* the clone lacks the baseline's list */
 	bool first_pass_stopped; /* by --fail-fast or the like */
 	bool stopping;           /* everything: a signal, the deadline or an error */
 	bool failed_itself;

@@ -69,12 +69,11 @@ struct worker {
 	bool spoiled; /* what it says from now on does not count */
 	bool timed_out, hang_inspected;
 	bool cancelled;
-	bool reported;           /* the job's one attempt has been made */
-	bool explained;          /* a test's failure accounts for the way that it ends */
-	bool asked;              /* for a test, as a fed process does */
-	bool sanitized;          /* a test's output holds a sanitizer's finding */
-	enum ending last_ending; /* that the framework reported */
-	int stray_gpu_error;     /* seen outside any test */
+	bool reported;       /* the job's one attempt has been made */
+	bool explained;      /* a test's failure accounts for the way that it ends */
+	bool asked;          /* for a test, as a fed process does */
+	bool sanitized;      /* a test's output holds a sanitizer's finding */
+	int stray_gpu_error; /* seen outside any test */
 	char *foreign;
 	struct cause *recurred; /* how the entry that it reruns failed again */
 	struct whole_rerun *whole;

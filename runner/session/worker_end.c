@@ -307,10 +307,8 @@ static bool ended_normally(const struct worker *worker, int wait_status)
 	/* A plugin says `done` knowing the exit status. */
 	if (!worker->job.suite->framework->fed)
 		return worker->ranks_done > 0;
-	/* An agent says it first and then exits with 0, unless it had to abandon a hung test. */
-	return worker->ranks_done >= worker_ranks(worker) &&
-	       (wait_status == 0 ||
-		(WIFEXITED(wait_status) && worker->last_ending == ENDING_TIMED_OUT));
+	/* An agent says it first, each rank for itself, and then exits with 0. */
+	return worker->ranks_done >= worker_ranks(worker) && wait_status == 0;
 }
 
 static bool sanitizer_set_status(const struct worker *worker, int wait_status)

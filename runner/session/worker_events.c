@@ -132,7 +132,6 @@ static void take_result(struct worker *worker, struct live_test *live, const str
 {
 	bool launched = worker->target->launcher.words.len > 0;
 
-	worker->last_ending = event->ending;
 	live->ranks_ended++;
 	if (event->seconds > 0 || !live->unclear)
 		live->duration =
