@@ -4,13 +4,16 @@
 #include "frameworks/python.h"
 
 #include <jansson.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define PLUGIN_OPTION "-p culprit_agent.pytest_plugin"
 
 enum {
 	TOO_LITTLE_COVERAGE = 10, /* the exit status of pytest_replay.py */
 	REPLAY_SECONDS = 1800,
+	WRAPPER_SECONDS = 600,
 };
 
 static bool is_pytest(const char *name)
@@ -40,27 +43,6 @@ static bool pytest_recognises(const struct command *command)
 	       is_measured_pytest(&python, &command->argv);
 }
 
-static int pytest_open(void **suite, const struct suite_setup *setup, struct listing *listing,
-		       struct buf *output, struct error *err)
-{
-	static const char *const informative[] = {"--version", "-V", NULL};
-	struct python_command python;
-
-	python_command_parse(&python, setup->command);
-	if (python.ignores_environment)
-		return error_set(err, ERR_USAGE,
-				 "python's %s cannot be honoured: it keeps culprit's plugin from "
-				 "loading; drop it, or use --framework command",
-				 python.ignores_environment);
-	/* pytest answers these before it loads any plugin. */
-	VEC_EACH (word, &setup->command->argv)
-		if (string_index(informative, *word) >= 0)
-			return error_set(err, ERR_USAGE,
-					 "pytest's %s cannot be honoured: it runs no tests", *word);
-	*suite = (void *)setup;
-	return 0;
-}
-
 /* Through the environment, so that it also reaches a pytest behind a wrapper script. */
 static void load_plugin(const struct suite_setup *setup, struct strvec *env)
 {
@@ -88,6 +70,66 @@ static void absorb_assignments(struct command *command)
 	}
 	env_apply(&command->env, &changes);
 	strvec_release(&changes);
+}
+
+/* A copy of the suite's command that loads the plugin, for a job other than running tests. */
+static void command_for_errand(struct command *command, const struct suite_setup *setup,
+			       const char *variable, const char *path)
+{
+	command_copy(command, setup->command);
+	if (!command->env.len)
+		env_inherit(&command->env);
+	absorb_assignments(command);
+	load_plugin(setup, &command->env);
+	env_set(&command->env, variable, path);
+}
+
+/*
+ * Only a wrapper's first pytest is ever given tests, so those of a second would be lost. It is run
+ * once with each pytest ending at once. A wrapper that cannot run fails when it is asked for tests.
+ */
+static int check_wrapper(const struct suite_setup *setup, struct error *err)
+{
+	const struct command_options options = {.timeout = WRAPPER_SECONDS};
+	char *path = path_join(setup->scratch, "starts");
+	struct command_result result;
+	struct command command = {0};
+	struct stat starts;
+	int rc = 0;
+
+	command_for_errand(&command, setup, "CULPRIT_STARTS", path);
+	if (command_run(&command, &options, NULL, &result, NULL) == 0 && stat(path, &starts) == 0 &&
+	    starts.st_size > 1)
+		rc = error_set(
+			err, ERR_USAGE,
+			"%s starts pytest %lld times, and only one can be followed; make each "
+			"a suite of its own, or use --framework command",
+			setup->command->argv.items[0], (long long)starts.st_size);
+	unlink(path);
+	command_release(&command);
+	free(path);
+	return rc;
+}
+
+static int pytest_open(void **suite, const struct suite_setup *setup, struct listing *listing,
+		       struct buf *output, struct error *err)
+{
+	static const char *const informative[] = {"--version", "-V", NULL};
+	struct python_command python;
+
+	python_command_parse(&python, setup->command);
+	if (python.ignores_environment)
+		return error_set(err, ERR_USAGE,
+				 "python's %s cannot be honoured: it keeps culprit's plugin from "
+				 "loading; drop it, or use --framework command",
+				 python.ignores_environment);
+	/* pytest answers these before it loads any plugin. */
+	VEC_EACH (word, &setup->command->argv)
+		if (string_index(informative, *word) >= 0)
+			return error_set(err, ERR_USAGE,
+					 "pytest's %s cannot be honoured: it runs no tests", *word);
+	*suite = (void *)setup;
+	return pytest_recognises(setup->command) ? 0 : check_wrapper(setup, err);
 }
 
 static int pytest_start(void **process, void *suite, const struct batch *batch,
@@ -213,12 +255,7 @@ static int replay(const struct suite_setup *setup, const struct first_result *re
 	struct command command = {0};
 	int rc = write_results(path, results, count, err);
 
-	command_copy(&command, setup->command);
-	if (!command.env.len)
-		env_inherit(&command.env);
-	absorb_assignments(&command);
-	load_plugin(setup, &command.env);
-	env_set(&command.env, "CULPRIT_RESULTS", path);
+	command_for_errand(&command, setup, "CULPRIT_RESULTS", path);
 	if (rc == 0)
 		rc = command_run(&command, &options, output, &result, err);
 	if (rc == 0)
