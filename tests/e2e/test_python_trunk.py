@@ -84,3 +84,23 @@ def test_a_module_built_from_the_checkout_excuses_nothing(project, site):
     (record / "RECORD").write_text("third_party.py,,\n")
     (record / "direct_url.json").write_text(json.dumps({"url": Path(project.path).as_uri()}))
     assert verdicts(project)["test_always_broken"] == "uncompared"
+
+
+def test_an_install_that_only_a_child_imports_is_not_taken_for_trunk(project, site):
+    project.git("checkout", "-q", "main")
+    project.write(
+        "tests/test_child.py",
+        """
+        import subprocess, sys
+        def test_child():
+            child = [sys.executable, "-c", "import kernels; print(kernels.ANSWER)"]
+            assert int(subprocess.check_output(child)) == 42
+        """,
+    )
+    project.commit()
+    project.git("checkout", "-q", "change")
+    project.git("merge", "-q", "--no-edit", "main")
+    shutil.copytree(project.path / "src/kernels", site / "kernels")
+    command = [project.path / ".venv/bin/python", "-m", "pytest", "tests/test_child.py"]
+    result = project.run("--base", "main", "--build", "true", "--no-reruns", "--", *command)
+    assert result.expect(1).verdicts == {"tests/test_child.py::test_child": "uncompared"}

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sys
+from importlib.machinery import PathFinder
 from types import ModuleType
 from urllib.parse import unquote, urlparse
 
@@ -40,6 +41,14 @@ def _file_of(module: object) -> str | None:
     return None
 
 
+def _is_in_environment(command: str) -> bool:
+    """Whether it starts with an interpreter, or with a script installed beside this one."""
+    name = os.path.basename(command.partition(" ")[0])
+    return name.startswith("python") or (
+        sys.prefix != "/usr" and os.path.isfile(os.path.join(sys.prefix, "bin", name))
+    )
+
+
 class Trunk:
     def __init__(self, checkout: str, worktree: str) -> None:
         self._checkout = _real(checkout)
@@ -53,7 +62,28 @@ class Trunk:
         self._seen_modules: set[str] = set()
         self._code_size = b""
         self._found: str | None = None
+        self._starts_python = False
         self._redirect()
+        sys.addaudithook(self._watch_children)
+
+    def _watch_children(self, event: str, arguments: tuple[object, ...]) -> None:
+        if event in ("subprocess.Popen", "os.system") and not self._starts_python:
+            command = arguments[1] if event == "subprocess.Popen" else arguments[0]
+            words = command if isinstance(command, (list, tuple)) else [command]
+            # The third word is what a shell is given.
+            paths = [word for word in words[:3] if isinstance(word, (str, bytes, os.PathLike))]
+            self._starts_python = any(_is_in_environment(os.fsdecode(path)) for path in paths)
+
+    def _installed_for_children(self) -> set[str]:
+        """The project's packages as a child finds them; this process may never import them."""
+        folders = [os.path.join(glob.escape(self._worktree), name) for name in SOURCE_FOLDERS]
+        names = {
+            os.path.basename(os.path.dirname(file))
+            for folder in folders
+            for file in glob.glob(os.path.join(folder, "*", "__init__.py"))
+        }
+        specs = (PathFinder.find_spec(name) for name in names - {"test", "tests"})
+        return {_real(spec.origin) for spec in specs if spec and spec.origin}
 
     def _in_checkout(self, path: str) -> bool:
         return (
@@ -138,6 +168,9 @@ class Trunk:
             fresh = sys.modules.keys() - self._seen_modules
             self._seen_modules |= fresh
             files = {_file_of(sys.modules.get(name)) for name in fresh} | self._libraries()
+            if self._starts_python:
+                self._starts_python = False
+                files |= self._installed_for_children()
             self._found = min(filter(self._is_foreign, filter(None, files)), default=None)
         return self._found
 
