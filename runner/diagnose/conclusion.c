@@ -4,7 +4,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "diagnose/frames.h"
-
+#include "diagnose/normalise.h"
 #include "diagnose/signature.h"
 
 static void clean(char **text)
@@ -64,8 +64,35 @@ static bool echoes_report(const struct finding *finding, const struct findings *
 	return false;
 }
 
+static bool only_compares_numbers(const struct finding *finding)
+{
+	static const char *const forms[] = {"assert # == #", "assert not #", "# != #", NULL};
+	struct span headline = finding_headline(finding);
+	struct buf plain = {0};
+	bool found;
+
+	span_take(&headline, "AssertionError: ");
+	text_normalise(&plain, headline, NULL, NUMBERS_DROPPED);
+	found = string_index(forms, buf_string(&plain)) >= 0;
+	buf_release(&plain);
+	return found;
+}
+
+/* A test that says no more than that its child failed is as opaque as the child. */
+static bool is_exit_status_of_child(const struct finding *finding)
+{
+	const struct frame *user = frames_first_of_user(&finding->cause, FRAME_PYTHON);
+
+	if (string_equals(finding->cause.type, "subprocess.CalledProcessError"))
+		return true;
+	return finding_is_check(finding) && user && user->source &&
+	       (strstr(user->source, "returncode") || strstr(user->source, "exitcode")) &&
+	       only_compares_numbers(finding);
+}
+
 /* Whether a second run must show this finding too, to count as the same failure. */
-static bool is_a_failure_of_its_own(const struct finding *finding, const struct findings *findings)
+static bool is_a_failure_of_its_own(const struct finding *finding, const struct findings *findings,
+				    bool opaque)
 {
 	if (!finding_weight(finding) || finding->in_passed_test)
 		return false;
@@ -74,8 +101,7 @@ static bool is_a_failure_of_its_own(const struct finding *finding, const struct 
 	/* Which ranks and watchdogs get to complain is a matter of timing. */
 	if (finding->flags & PATTERN_MASKED && finding->role < ROLE_ERROR)
 		return false;
-	return findings->context.opaque ||
-	       (finding->role >= ROLE_FATAL && !echoes_report(finding, findings));
+	return opaque || (finding->role >= ROLE_FATAL && !echoes_report(finding, findings));
 }
 
 static void add_mark(struct cause *cause, const struct failure_mark *mark)
@@ -97,24 +123,28 @@ static void add_mark(struct cause *cause, const struct failure_mark *mark)
 static void add_marks(struct cause *cause, const struct finding *root,
 		      const struct findings *findings)
 {
+	bool of_child = is_exit_status_of_child(root);
 	int64_t named = 0, explained = 0;
 
 	add_mark(cause, &root->mark);
 	VEC_EACH (item, &findings->list) {
 		const struct finding *finding = *item;
 
-		if (finding != root && !is_a_failure_of_its_own(finding, findings))
+		if (finding != root &&
+		    !is_a_failure_of_its_own(finding, findings,
+					     of_child || findings->context.opaque))
 			continue;
 		add_mark(cause, &finding->mark);
 		named += finding->is_failed_test;
-		if (finding->role != ROLE_EXIT && !finding->cause.vague)
+		if (finding->role != ROLE_EXIT && !finding->cause.vague &&
+		    !(of_child && finding == root))
 			explained += MAX(finding->mark.count, 1);
 		/* A bare GPU error beside a located fault is that fault, seen from the host. */
 		cause->vague |= finding->cause.vague &&
 				(finding->role == ROLE_FATAL ||
 				 (finding->role == ROLE_STICKY && !finding_is_gpu_fault(root)));
 	}
-	cause->vague |= named > explained || findings->overflowed;
+	cause->vague |= named > explained || (of_child && !explained) || findings->overflowed;
 }
 
 static void order_race(struct cause *cause)
@@ -147,8 +177,10 @@ struct cause *conclude(struct finding *root, const struct findings *findings)
 	/* An imported result has no tree to read, so source lines are compared only where needed.
 	 */
 	needs_source = root->cause.kind == KIND_HOST_CRASH || root->cause.kind == KIND_TIMEOUT;
-	if (needs_source)
+	if (needs_source) {
+		root->mark.occurrences = frames_occurrence(&root->cause, context);
 		frames_consult_tree(&root->cause, context);
+	}
 	finding_sign(root, context);
 	cause = cause_copy(&root->cause);
 	if (!needs_source)

@@ -2,10 +2,10 @@
 
 #include "base/strmap.h"
 #include "base/text.h"
+#include "diagnose/measures.h"
 #include "diagnose/normalise.h"
 
 #include <ctype.h>
-#include <math.h>
 
 enum {
 	LONGEST_NAME = 600,
@@ -82,6 +82,37 @@ static bool shows_values(const struct finding *finding, struct span line)
 	return finding->in_python && finding_is_check(finding) && strchr(" +-?[", line.data[0]);
 }
 
+/* pytest explains each part of an expression in a line that is cut at any byte. */
+static bool explains_expression(struct span line)
+{
+	if (!span_take(&line, " +  "))
+		return false;
+	line = span_trim(line);
+	return span_starts(line, "where ") || span_starts(line, "and ");
+}
+
+static void note_word(struct finding *finding, struct span word)
+{
+	uint64_t hash = hash_bytes(HASH_START, word);
+
+	if (!span_equals(word, "True") && !span_equals(word, "False"))
+		finding->words[(hash >> 32) % WORD_SLOTS] |= UINT64_C(1) << hash % 64;
+}
+
+/* Whatever the layout and the order, other words mean another string, key or length. */
+static void note_words(struct finding *finding, struct span text)
+{
+	size_t start = 0;
+
+	for (size_t i = 0; i <= text.len; i++) {
+		if (i < text.len && (isalnum((unsigned char)text.data[i]) || text.data[i] & 0x80))
+			continue;
+		if (i > start)
+			note_word(finding, (struct span){text.data + start, i - start});
+		start = i + 1;
+	}
+}
+
 static void digest_line(struct finding *finding, const struct log_context *context,
 			struct span line, bool is_headline)
 {
@@ -93,6 +124,8 @@ static void digest_line(struct finding *finding, const struct log_context *conte
 	finding->saw_infinity |= seen & SEEN_INFINITY && !span_find(line, "relative");
 	if (!is_headline && !shows_values(finding, line) && finding->role < ROLE_DUMP)
 		finding->rest_hash = hash_bytes(finding->rest_hash, buf_span(&plain));
+	else if (!is_headline && shows_values(finding, line) && !explains_expression(line))
+		note_words(finding, buf_span(&plain));
 	buf_release(&plain);
 }
 
@@ -118,38 +151,6 @@ void finding_add_line(struct finding *finding, const struct log_context *context
 		buf_puts(message, message->len ? "\n" : "");
 		buf_add(message, line);
 	}
-}
-
-static double number_from(struct span text)
-{
-	char *digits = span_dup(text);
-	double number = fabs(strtod(digits, NULL)) < INFINITY ? strtod(digits, NULL) : NAN;
-
-	free(digits);
-	return number;
-}
-
-static void take_value(struct finding *finding, struct span text)
-{
-	double value = text.len ? number_from(text) : NAN;
-
-	if (isnan(value) || finding->has_error)
-		return;
-	if (!finding->has_value)
-		finding->first_value = value;
-	finding->has_value = true;
-	finding->mark.magnitude =
-		fmin(fmax(finding->mark.magnitude, fabs(value - finding->first_value)), 1e308);
-}
-
-static void take_numbers(struct finding *finding, const struct span *groups)
-{
-	if (groups[GROUP_ERROR].len && !finding->has_error) {
-		finding->mark.magnitude = fmax(fabs(number_from(groups[GROUP_ERROR])), 0);
-		finding->has_error = true;
-	}
-	take_value(finding, groups[GROUP_VALUE]);
-	take_value(finding, groups[GROUP_EXPECTED]);
 }
 
 static void take_place(struct cause *cause, const struct span *groups)
@@ -181,7 +182,7 @@ void finding_take_groups(struct finding *finding, const struct match *match)
 	take_name(&finding->cause.block, groups[GROUP_BLOCK]);
 	take_name(&finding->cause.thread, groups[GROUP_THREAD]);
 	take_name(&finding->cause.rank, groups[GROUP_RANK]);
-	take_numbers(finding, groups);
+	measures_take(finding, groups);
 	if (groups[GROUP_FAILURES].len)
 		finding->mark.count = line_number_from(groups[GROUP_FAILURES]);
 	if (groups[GROUP_TEST].len)

@@ -4,7 +4,9 @@
 #include "config/stacks_patterns.h"
 
 enum {
-	MOST_FRAMES = 100
+	MOST_FRAMES = 100,
+	MOST_VALUES = 16,
+	WORD_SLOTS = 32
 };
 
 /* What the text was written in, so that paths and signatures do not depend on it. */
@@ -28,11 +30,14 @@ struct finding {
 	bool from_report, in_python, in_passed_test, only_a_warning;
 
 	struct buf message;
-	struct buf check;    /* the source text of what failed */
-	struct strvec parts; /* the normalised errors that it aggregates */
-	uint64_t rest_hash;  /* of what the message holds beyond its first line */
-	double first_value;
-	bool has_value, has_error, saw_nan, saw_infinity;
+	struct buf check;           /* the source text of what failed */
+	struct strvec parts;        /* the normalised errors that it aggregates */
+	uint64_t rest_hash;         /* of what the message holds beyond its first line */
+	uint64_t words[WORD_SLOTS]; /* a hashed set of the words in its dumps and diffs of values */
+	double first_values[MOST_VALUES]; /* the first operand: a number, or the start of a list */
+	int first_value_count;
+	int length_order; /* -1 or 1 if it compared lists of different lengths */
+	bool has_error, saw_nan, saw_infinity;
 	struct failure_mark mark;
 	uint64_t identity; /* a hash of the mark */
 

@@ -7,6 +7,7 @@ enum {
 	MOST_FINDINGS = 1000,
 	MOST_WITH_FRAMES = 100,
 	MOST_STACKS = 32,
+	MOST_LOOKED_UP = 64, /* each costs a reading of its source files */
 	MOST_HINTS = 5000
 };
 
@@ -40,6 +41,8 @@ static bool merge_repeat(struct findings *findings, const struct finding *findin
 			continue;
 		known->mark.count += MIN(finding->mark.count, INT32_MAX - known->mark.count);
 		known->mark.magnitude = MAX(known->mark.magnitude, finding->mark.magnitude);
+		known->mark.mismatches = MAX(known->mark.mismatches, finding->mark.mismatches);
+		known->mark.occurrences |= finding->mark.occurrences;
 		known->in_passed_test = false;
 		return true;
 	}
@@ -118,6 +121,8 @@ static bool is_worth_keeping(struct findings *findings, struct finding *finding)
 	findings->hints += finding->role == ROLE_HINT;
 	findings->overflowed |= findings_full_of_hints(findings);
 	finding->mark.count = MAX(finding->mark.count, (int)is_counted(finding));
+	if (finding->flags & PATTERN_THROWN && findings->seen <= MOST_LOOKED_UP)
+		finding->mark.occurrences = frames_occurrence(&finding->cause, &findings->context);
 	finding_sign(finding, &findings->context);
 	return !merge_repeat(findings, finding) && make_room(findings, finding);
 }

@@ -9,6 +9,7 @@
 enum {
 	LARGEST_SOURCE = 4 << 20,
 	MOST_SOURCE_LINES = 5,
+	OCCURRENCE_BITS = 31,
 	SHORTEST_HASH_NAME = 32
 };
 
@@ -291,20 +292,81 @@ static void rebase(char **path, const struct log_context *context)
 	free(in_cwd);
 }
 
+/* Reads the frame's file into `text`, and gives its line there; without data if there is none. */
+static struct span find_line(struct buf *text, const struct frame *frame, const char *from,
+			     const char *root)
+{
+	char *real = find_in_tree(frame->file, from, root);
+	struct span found = {0};
+
+	if (real && text_file_read(real, LARGEST_SOURCE, text, NULL) == 0) {
+		struct span rest = buf_span(text), line;
+
+		for (int number = 1; !found.data && span_split(&rest, '\n', &line); number++)
+			found = number == frame->line ? line : found;
+	}
+	free(real);
+	return found;
+}
+
 static char *read_source_line(const struct frame *frame, const char *root)
 {
-	char *real = find_in_tree(frame->file, root, root), *source = NULL;
 	struct buf text = {0};
+	struct span line = find_line(&text, frame, root, root);
+	char *source = line.data ? name_from(line) : NULL;
 
-	if (real && text_file_read(real, LARGEST_SOURCE, &text, NULL) == 0) {
-		struct span rest = buf_span(&text), line;
-
-		for (int number = 1; !source && span_split(&rest, '\n', &line); number++)
-			source = number == frame->line ? name_from(line) : NULL;
-	}
 	buf_release(&text);
-	free(real);
 	return source;
+}
+
+/* Whether `line` starts a function that may hold a line with that indentation. */
+static bool starts_function(struct span line, size_t indent)
+{
+	struct span code = span_trim(line);
+
+	if (span_starts(code, "def ") || span_starts(code, "async def "))
+		return (size_t)(code.data - line.data) < indent;
+	return span_starts(line, "}") || span_starts(code, "TEST") ||
+	       span_starts(code, "TYPED_TEST");
+}
+
+/* `line` lies within `text`. */
+static int count_twins_above(struct span text, struct span line)
+{
+	struct span code = span_trim(line), above;
+	int twins = 0;
+
+	while (span_split(&text, '\n', &above) && above.data < line.data) {
+		struct span other = span_trim(above);
+
+		if (starts_function(above, (size_t)(code.data - line.data)))
+			twins = 0;
+		else if (other.len == code.len && memcmp(other.data, code.data, code.len) == 0)
+			twins++;
+	}
+	return twins;
+}
+
+int frames_occurrence(const struct cause *cause, const struct log_context *context)
+{
+	unsigned read = 0, code = 0;
+
+	VEC_EACH (frame, &cause->frames) {
+		struct buf text = {0};
+		struct span line;
+
+		if (!context->root || frame->framework || !frame->file || read == MOST_SOURCE_LINES)
+			continue;
+		line = find_line(&text, frame, context->cwd, context->root);
+		if (!line.data && !text.len)
+			line = find_line(&text, frame, context->root, context->root);
+		if (line.data) {
+			code = 7 * code + (unsigned)count_twins_above(buf_span(&text), line);
+			read++;
+		}
+		buf_release(&text);
+	}
+	return read ? 1 << code % OCCURRENCE_BITS : 0;
 }
 
 void frames_consult_tree(struct cause *cause, const struct log_context *context)

@@ -25,5 +25,10 @@ void frames_fold_interpreter(struct cause *cause, const struct log_context *cont
 void frames_give_place(struct cause *cause);
 /* Looks for the cause's files in the tree, and reads the user's lines that the log left out. */
 void frames_consult_tree(struct cause *cause, const struct log_context *context);
+/*
+ * One bit that tells identical lines of a function apart, at any depth of the user's stack, and
+ * that stays when lines shift. 0 if the tree does not hold the lines.
+ */
+int frames_occurrence(const struct cause *cause, const struct log_context *context);
 /* "void ns::kernel<int>(float *)" gives "ns::kernel". */
 void function_bare_name(struct buf *out, const char *function);

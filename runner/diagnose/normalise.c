@@ -1,5 +1,7 @@
 #include "diagnose/normalise.h"
 
+#include "base/strvec.h"
+
 #include <ctype.h>
 #include <strings.h>
 
@@ -70,22 +72,49 @@ static void put_value(struct normaliser *state)
 	buf_putc(state->out, '#');
 }
 
-/* An error's number is its name rather than a measurement. */
-static bool follows_code_word(const struct normaliser *state)
-{
-	static const char *const words[] = {"code", "status", "errno", "signal"};
-	struct span before = written(state);
+static const char *const code_words[] = {"code", "status", "errno", "signal", NULL};
+static const char *const id_words[] = {"pid", "process", " line", " port", NULL};
 
+static bool follows_any(struct span before, const char *const *words)
+{
 	while (before.len && strchr(" :=-", before.data[before.len - 1]))
 		before.len--;
-	for (size_t i = 0; i < COUNT_OF(words); i++) {
-		size_t len = strlen(words[i]);
+	for (; *words; words++) {
+		size_t len = strlen(*words);
 
 		if (before.len >= len &&
-		    strncasecmp(before.data + before.len - len, words[i], len) == 0)
+		    strncasecmp(before.data + before.len - len, *words, len) == 0)
 			return true;
 	}
 	return false;
+}
+
+/* An error's number is its name rather than a measurement: "cuDNN error 8", not "max error 8". */
+static bool follows_code_word(const struct normaliser *state)
+{
+	static const char error[] = " error ";
+	struct span before = written(state);
+	size_t at = before.len - strlen(error);
+
+	return follows_any(before, code_words) ||
+	       (before.len > strlen(error) && span_equals(span_from(before, at), error) &&
+		isupper((unsigned char)before.data[at - 1]));
+}
+
+/* GoogleTest dumps what it cannot print. Up to four bytes are an enum; more may hold addresses. */
+static bool take_byte_dump(struct normaliser *state, struct span size)
+{
+	const char *end = span_starts(state->rest, "-byte object <")
+				  ? memchr(state->rest.data, '>', state->rest.len)
+				  : NULL;
+	struct span dump;
+
+	if (!end)
+		return false;
+	dump = take(state, (size_t)(end + 1 - state->rest.data));
+	buf_add(state->out, size);
+	buf_add(state->out, size.len == 1 && size.data[0] <= '4' ? dump : span_of("-byte object"));
+	return true;
 }
 
 static size_t unit_length(struct span text)
@@ -125,8 +154,11 @@ static void take_number(struct normaliser *state)
 				(state->rest.len > 1 && state->rest.data[0] == ':' &&
 				 is_digit(state->rest.data[1]));
 
+	if (take_byte_dump(state, number))
+		return;
 	if (state->numbers == NUMBERS_KEPT ||
-	    (small && ((state->numbers == NUMBERS_SMALL_KEPT && !in_time_or_place) ||
+	    (small && ((state->numbers == NUMBERS_SMALL_KEPT && !in_time_or_place &&
+			!follows_any(written(state), id_words)) ||
 		       follows_code_word(state)))) {
 		buf_add(state->out, number);
 		return;
@@ -214,6 +246,10 @@ static void take_path(struct normaliser *state, const char *root)
 	     !is_path_byte(state->rest.data[root_len]))) {
 		take(state, root_len);
 		buf_putc(state->out, '.');
+	} else if (span_find(path, "...")) {
+		/* What is left of a shortened path depends on the length of the checkout's. */
+		take(state, path.len);
+		buf_puts(state->out, "<path>");
 	} else if (span_find(path, "/tmp") || span_starts(path, "/dev/shm/") ||
 		   span_find(path, "/pytest-of-")) {
 		take(state, path.len);
@@ -223,6 +259,45 @@ static void take_path(struct normaliser *state, const char *root)
 		take(state,
 		     (size_t)((const char *)memrchr(path.data, '/', path.len) - path.data) + 1);
 	}
+}
+
+/* The length of a Python set of strings that starts the text, or 0. */
+static size_t string_set_length(struct span text)
+{
+	size_t at = 1;
+
+	while (at < text.len && text.data[at] == '\'') {
+		const char *quote = memchr(text.data + at + 1, '\'', text.len - at - 1);
+		struct span after =
+			quote ? span_from(text, (size_t)(quote + 1 - text.data)) : span_of("");
+
+		if (span_starts(after, "}"))
+			return text.len - after.len + 1;
+		if (!span_take(&after, ", "))
+			break;
+		at = text.len - after.len;
+	}
+	return 0;
+}
+
+/* A set's order follows the hash seed, which differs from run to run. */
+static void take_string_set(struct normaliser *state, const char *root)
+{
+	struct span set = take(state, string_set_length(state->rest)), item;
+	struct strvec items = {0};
+
+	while (span_split(&set, '\'', &item) && span_split(&set, '\'', &item)) {
+		struct buf plain = {0};
+
+		state->seen |= text_normalise(&plain, item, root, state->numbers);
+		strvec_push(&items, buf_string(&plain));
+		buf_release(&plain);
+	}
+	strvec_sort(&items);
+	buf_putc(state->out, '{');
+	strvec_join(&items, ", ", state->out);
+	buf_putc(state->out, '}');
+	strvec_release(&items);
 }
 
 unsigned text_normalise(struct buf *out, struct span text, const char *root, enum numbers numbers)
@@ -239,6 +314,8 @@ unsigned text_normalise(struct buf *out, struct span text, const char *root, enu
 		} else if (is_word_byte(c) && starts_with_uuid(state.rest)) {
 			take(&state, UUID_LENGTH);
 			put_value(&state);
+		} else if (c == '{' && string_set_length(state.rest)) {
+			take_string_set(&state, root);
 		} else if (is_digit(c)) {
 			take_number(&state);
 		} else if (is_word_byte(c)) {

@@ -141,16 +141,19 @@ static void put_context(struct signer *signer)
 	put(signer, out, span_of(finding->cause.kernel), NUMBERS_KEPT);
 	put(signer, out, span_of(finding->test), NUMBERS_KEPT);
 	buf_putc(out, (char)('0' + finding->saw_nan + 2 * finding->saw_infinity));
+	buf_putc(out, (char)('1' + finding->length_order));
 	/* The value in a check of a GPU call's result is an error code. */
 	if (finding_is_check(finding) && finding->flags & PATTERN_MASKED)
 		buf_printf(out, "%g", finding->mark.magnitude);
 	VEC_EACH (part, &finding->parts)
 		buf_puts(out, *part);
+	for (size_t i = 0; i < WORD_SLOTS; i++)
+		if (finding->words[i])
+			buf_printf(out, " %zu:%" PRIx64, i, finding->words[i]);
 }
 
 static bool has_empty_message(const struct finding *finding)
 {
-
 	const struct frame *user = frames_first_on_host(&finding->cause);
 
 	return !message_after_type(finding).len && !finding->check.len &&

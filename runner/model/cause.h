@@ -46,11 +46,15 @@ extern const struct shape frame_shape;
 
 /* One failed check or error of an attempt, reduced to what stays the same from run to run. */
 struct failure_mark {
-	char *signature;  /* what failed; tests that fail for one reason share it */
-	char *context;    /* a hash of how it was reached, and of the rest of its message */
-	int count;        /* how often a check failed; 0 for anything else */
-	double magnitude; /* the size of a numeric error; 0 when there is none */
-	bool not_finite;  /* NaN or infinity where a number was expected */
+	char *signature;   /* what failed; tests that fail for one reason share it */
+	char *context;     /* a hash of how it was reached, and of the rest of its message */
+	int count;         /* how often a check failed; 0 for anything else */
+	double magnitude;  /* the size of a numeric error; 0 when there is none */
+	int mismatches;    /* how many elements were wrong; 0 when unknown */
+	bool not_finite;   /* NaN or infinity where a number was expected */
+	int occurrences;   /* a bit for each of several identical source lines; 0 when unknown */
+	bool has_operands; /* it compared these two small whole numbers */
+	int left, right;
 };
 
 struct cause {
@@ -79,9 +83,12 @@ void cause_free(struct cause *cause);
 
 /*
  * Whether `trunk` accounts for all of `here`: the same root, no extra failed check, no NaN in place
- * of a number and no tenfold larger error. Never true of a vague cause.
+ * of a number and no tenfold larger error. Never true of a vague cause. Among several failed
+ * checks, the root here may be any of trunk's.
  */
 bool cause_excused_by(const struct cause *here, const struct cause *trunk);
+/* How many of the two whole numbers that the roots compared differ; 0 if either has none. */
+int cause_operands_differing(const struct cause *a, const struct cause *b);
 /* Whether two causes have one root: enough to group failures, not to excuse one. */
 bool cause_same_root(const struct cause *a, const struct cause *b);
 /* A memory fault, device assert, race or crash: never excused unless trunk shows it too. */

@@ -14,6 +14,7 @@ struct reading {
 	struct baseline *baseline;
 	struct cause_list here, trunk;
 	bool diagnosed_alike;
+	bool same_operands; /* several failures here all compared the same numbers */
 };
 
 static int bounded(int count, int most)
@@ -25,6 +26,10 @@ static int bounded(int count, int most)
 static bool excuses(const struct reading *reading, const struct cause *here,
 		    const struct cause *there)
 {
+	/* One number may be measured. If both differ, a loop or a helper has reached another case.
+	 */
+	if (reading->same_operands && there && cause_operands_differing(here, there) == 2)
+		return false;
 	return cause_excused_by(here, there) ||
 	       (reading->diagnosed_alike && here->vague && cause_same_root(here, there) &&
 		cause_same_root(here, reading->dossier->first->cause));
@@ -147,8 +152,10 @@ static void match(struct reading *reading, const struct cause *here)
 	bool indistinct = false;
 
 	VEC_EACH (there, &reading->trunk) {
-		if (excuses(reading, here, *there))
+		if (excuses(reading, here, *there)) {
+			baseline->alike = baseline->alike ? baseline->alike : *there;
 			return;
+		}
 		indistinct |= cannot_be_told_apart(here, *there);
 	}
 	if (!baseline->unmatched || (cause_is_severe(here) && !baseline->unmatched_severe))
@@ -182,6 +189,9 @@ void baseline_read(struct baseline *baseline, const struct account *account)
 	EACH_ATTEMPT (attempt, dossier->test)
 		if (dossier_must_explain(dossier, attempt))
 			VEC_PUSH(&reading.here, attempt->cause);
+	reading.same_operands = reading.here.len > 1;
+	VEC_EACH (here, &reading.here)
+		reading.same_operands &= !cause_operands_differing(*here, dossier->first->cause);
 	read_live(&reading);
 	if (history_applies(&reading, evidence)) {
 		read_recorded(&reading, evidence);

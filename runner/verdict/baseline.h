@@ -16,6 +16,7 @@ struct baseline {
 
 	const struct cause *unmatched; /* a failure here that trunk does not show */
 	bool unmatched_severe;
+	const struct cause *alike; /* what on trunk accounts for a failure here */
 	const struct cause *other; /* how trunk fails instead */
 	bool indistinct;           /* both sides fail, with too little said to match them */
 };

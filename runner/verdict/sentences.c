@@ -92,12 +92,18 @@ static bool has_nan(const struct cause *cause)
 /* How a failure with the same root as trunk's is worse, or NULL. */
 static const char *how_worse(const struct cause *here, const struct cause *trunk)
 {
-	if (!cause_same_root(here, trunk))
+	if (!cause_same_root(here, trunk) || cause_operands_differing(here, trunk) == 2)
 		return NULL;
+	if (trunk->marks.items->occurrences &&
+	    here->marks.items->occurrences & ~trunk->marks.items->occurrences)
+		return "it fails at another line with the same text";
 	if (has_nan(here) && !has_nan(trunk))
 		return "the result is NaN or infinite";
-	if (here->marks.len > trunk->marks.len)
+	if (here->marks.len > trunk->marks.len ||
+	    here->marks.items->count > trunk->marks.items->count)
 		return "more checks fail";
+	if (here->marks.items->mismatches > trunk->marks.items->mismatches)
+		return "more elements are wrong";
 	return here->marks.items->magnitude > trunk->marks.items->magnitude ? "the error is larger"
 									    : NULL;
 }
@@ -334,8 +340,24 @@ static void add_budget_clue(const struct study *study, struct strvec *clues)
 	strvec_release(&left_out);
 }
 
+/* What an excuse leaves open. */
+static void add_excuse_clues(const struct study *study, struct strvec *clues)
+{
+	const struct cause *alike = study->baseline.alike;
+
+	if (study->verdict != VERDICT_BROKEN_ON_TRUNK)
+		return;
+	if (study->dossier.test->scope == SCOPE_COLLECTION)
+		strvec_push(clues, "none of its tests ran, so nothing shows whether this change "
+				   "breaks them");
+	if (cause_operands_differing(study->dossier.first->cause, alike))
+		strvec_pushf(clues, "%s fails the same check with another value: `%.*s`",
+			     trunk_name(study), SPAN_ARGS(quote(alike)));
+}
+
 void describe_clues(const struct study *study, struct strvec *clues)
 {
+	add_excuse_clues(study, clues);
 	add_setting_clues(study, clues);
 	add_source_clue(study, clues);
 	add_switch_clues(study, clues);

@@ -13,6 +13,8 @@
 	", in test_a\n    " source "\n" error "\n"
 #define PYTEST(source, error, type)                                                                \
 	"    def test_a():\n>       " source "\nE       " error "\n\nt.py:7: " type "\n"
+#define CHECK(values) PYTEST("assert ok", "assert " values, "AssertionError")
+#define GREATER(value) "a.cc:3: Failure\nExpected: (x) > (.99), actual: " value " vs 0.99\n"
 #define HELPER(call)                                                                               \
 	"t.py:9: in test_a\n    " call "\nt.py:3: in check\n    assert a == b\nE   assert 1 == "   \
 	"2\n"
@@ -145,6 +147,18 @@ static void the_same_failure_is_excused(void **state)
 		 OPAQUE(INNER("A.x", "f(1)") INNER("A.y", "g()"))},
 		{"a script's own words", OPAQUE("FAIL: blur took 1.25 s\n"),
 		 OPAQUE("FAIL: blur took 0.5 s\n")},
+		{"a small process id", OPAQUE("error: pid 41 has no input\n"),
+		 OPAQUE("error: pid 412 has no input\n")},
+		{"the first of two checks mended", REPORT(EQUAL(6, "g()", "3")),
+		 REPORT(EQUAL(5, "f(1)", "3") EQUAL(6, "g()", "3"))},
+		{"an object's bytes",
+		 REPORT(EQUAL(5, "a", "8-byte object <E0-69 37-02 F1-55 00-00>")),
+		 REPORT(EQUAL(5, "a", "8-byte object <68-E9 FD-E1 FD-7F 00-00>"))},
+		{"a set in another order", REPORT(PY("", 3, "go()", "OSError: no {'a', 'b c'}")),
+		 REPORT(PY("", 3, "go()", "OSError: no {'b c', 'a'}"))},
+		{"a shortened path", REPORT(CHECK("'/home/runner...long_name.txt' == 'x'")),
+		 REPORT(CHECK("'/tmp/trunk/w...long_name.txt' == 'x'"))},
+		{"a score", REPORT(CHECK("0.97 >= 0.99")), REPORT(CHECK("0.989 >= 0.999"))},
 		{"a report in no known format", REPORT("the golden image differs"),
 		 REPORT("the golden image differs")},
 	};
@@ -179,6 +193,25 @@ static void another_failure_is_not_excused(void **state)
 		{"a tenfold error in own words",
 		 REPORT(PY("", 3, "go()", "ValueError: max error 0.9")),
 		 REPORT(PY("", 3, "go()", "ValueError: max error 0.002"))},
+		{"a tenfold error on the right", REPORT(CHECK("0.001 > 0.5")),
+		 REPORT(CHECK("0.001 > 0.002"))},
+		{"a score that collapses", REPORT(CHECK("0.1 >= 0.99")),
+		 REPORT(CHECK("0.989 >= 0.99"))},
+		{"the same in GoogleTest", REPORT(GREATER("0.1")), REPORT(GREATER("0.989"))},
+		{"a tenfold error in a list",
+		 REPORT(EQUAL(5, "a", "{ 1, 50 }\n    Which is: { 1, 2 }")),
+		 REPORT(EQUAL(5, "a", "{ 1, 2.5 }\n    Which is: { 1, 2 }"))},
+		{"a list's length", REPORT(EQUAL(5, "a", "{ 1 }\n    Which is: { 1, 2 }")),
+		 REPORT(EQUAL(5, "a", "{ 1, 3 }\n    Which is: { 1, 2 }"))},
+		{"a tenfold error in a matcher",
+		 REPORT(EQUAL(5, "a", "x") "  Actual: 1.5, which is 0.5 from 1\n"),
+		 REPORT(EQUAL(5, "a", "x") "  Actual: 1.01, which is 0.01 from 1\n")},
+		{"a tenfold error in a script", OPAQUE("FAIL: blur off by 5.0\n"),
+		 OPAQUE("FAIL: blur off by 0.01\n")},
+		{"an enum", REPORT(EQUAL(5, "a", "4-byte object <01-00 00-00>")),
+		 REPORT(EQUAL(5, "a", "4-byte object <02-00 00-00>"))},
+		{"a library's error number", REPORT(PY("", 3, "go()", "OSError: NVML error 8")),
+		 REPORT(PY("", 3, "go()", "OSError: NVML error 3"))},
 		{"a streamed message", REPORT("a.cc:3: Failure\nFailed\nno disk\n"),
 		 REPORT("a.cc:3: Failure\nFailed\nno net\n")},
 		{"a second kernel", FENCE(KERNEL_ASSERT("k1", 1) KERNEL_ASSERT("k2", 1), 710),

@@ -9,6 +9,8 @@ import traceback
 from collections.abc import Iterable
 from types import FrameType, TracebackType
 
+from . import closeness
+
 HIDDEN_PACKAGES = frozenset({"_pytest", "pluggy", "culprit_agent", "runpy", "importlib"})
 FRAMES_AT_EACH_END = 40
 LINES_OF_CONTEXT = 12
@@ -113,7 +115,12 @@ def _one_exception(error: BaseException, start: TracebackType | None) -> list[st
         lines.append(SEPARATOR)
     if lines:
         lines.append("")
-    return lines + _in_full(entries[-1], _message(error), type(error).__name__)
+    message = _message(error)
+    if isinstance(error, AssertionError):
+        last = entries[-1]
+        source = _source(last, last.tb_lineno or 0, _last_line(last, last.tb_lineno or 0))
+        message += closeness.measure(" ".join(source), last.tb_frame)
+    return lines + _in_full(entries[-1], message, type(error).__name__)
 
 
 def _with_relatives(error: BaseException, start: TracebackType | None, seen: set[int]) -> list[str]:

@@ -1,0 +1,80 @@
+"""A test that fails on both sides is excused only for the same failure, as real pytest words it."""
+
+import textwrap
+
+from harness import PYTEST
+from repositories import clone
+
+HEAD = """\
+import math, subprocess
+import numpy as np
+from side import CHANGED
+
+def check(a, b):
+    assert a == b
+"""
+DIFFERENT = {
+    "identical_lines": "x = CHANGED\nassert not x\nx = True\nassert not x",
+    "identical_first_lines": "check(\n  CHANGED, False)\ncheck(\n  True, False)",
+    "round_of_a_loop": "for i, got in enumerate([5 * CHANGED, 1, 7]):\n    assert got == i",
+    "middle_of_a_string": "got = 'a' * 99 + 'xy'[CHANGED] + 'b' * 99\n"
+    "assert got == 'a' * 99 + 'z' + 'b' * 99",
+    "another_key": "want = {k * 9: k for k in 'abcdefgh'}\n"
+    "assert want | {'gh'[CHANGED] * 9: 'z'} == want",
+    "length": "assert [[1, 2, 4], [1]][CHANGED] == [1, 2, 3]",
+    "isclose": "assert math.isclose(1.5 if CHANGED else 1.01, 1.0)",
+    "allclose": "assert np.allclose(np.array([1, 2.5 if CHANGED else 2.01]), np.array([1, 2]))",
+    "unprinted_nan": "a, b = np.ones(5000), np.ones(5000)\n"
+    "a[2000] = math.nan if CHANGED else 1.01\nassert np.allclose(a, b)",
+    "almost_equal": "np.testing.assert_almost_equal(1.5 if CHANGED else 1.01, 1.0)",
+    "wrong_elements": "np.testing.assert_array_equal(np.arange(999) < 9 + 900 * CHANGED, False)",
+    "childs_error": "subprocess.run(['sh', 'child.sh'], check=True)",
+}
+ALIKE = {
+    "second_of_identical_lines": "x = False\nassert not x\nx = True\nassert not x",
+    "measured_count": "assert [3, 5][CHANGED] == 4",
+    "one_more_element": "np.testing.assert_allclose([1 + CHANGED / 99, 2.01], [1, 2])",
+    "random_arrays": "a = np.random.default_rng().normal(size=(30, 30))\n"
+    "assert np.allclose(a + 0.01, a)",
+    "checkouts_path": "assert __file__ + '_with_a_long_ending' == 'x'",
+}
+VAGUE = {"childs_status": "assert subprocess.run(['false']).returncode == 0"}
+
+
+def write_side(project, changed):
+    tests = [
+        f"def test_{name}():\n{textwrap.indent(body, '    ')}\n"
+        for name, body in (DIFFERENT | ALIKE | VAGUE).items()
+    ]
+    project.write("test_a.py", "#\n" * 3 * changed + HEAD + "".join(tests))
+    project.write("side.py", f"CHANGED = {changed}\n")
+    project.write("child.sh", f"echo error: no {'model' if changed else 'input'}; exit 1\n")
+
+
+def test_failures_on_both_sides_are_told_apart_from_history(project, tmp_path):
+    history = ["--history", tmp_path / "history.db"]
+    write_side(project, False)
+    project.commit()
+    project.run(*history, "--record", "--no-reruns", "--", *PYTEST)
+    change = clone(project, "another-checkout")
+    write_side(change, True)
+    change.commit(branch="change")
+
+    result = change.run(*history, "--no-reruns", "--", *PYTEST, "-k", "not loop").expect(1)
+    verdicts = result.verdicts
+    # It takes reruns to show that the numbers are not random.
+    verdicts |= change.run(*history, "--", *PYTEST, "-k", "loop").verdicts
+
+    assert "assert 3 == 4" in result.tests["test_a.py::test_measured_count"]["clues"][0]
+    groups = {"new": DIFFERENT, "broken-on-trunk": ALIKE, "uncompared": VAGUE}
+    assert verdicts == {
+        f"test_a.py::test_{name}": verdict for verdict, names in groups.items() for name in names
+    }
+
+
+def test_a_wrapper_that_starts_pytest_twice_is_refused(project):
+    project.write("test_a.py", "def test_a(): pass\n")
+    project.write("test_b.py", "def test_b(): assert False\n")
+    project.write("both.sh", "python -m pytest test_a.py && python -m pytest test_b.py\n")
+    result = project.run("--framework", "pytest", "--", "sh", "both.sh").expect(2)
+    assert "starts pytest 2 times" in result.stderr
