@@ -26,7 +26,7 @@ static const char *const fill_names[] = {"junk", "nan", NULL};
 static const struct cli_option stress_option_table[] = {
 	{"count", 'n', OPTION_COUNT, AT(count), "N", "runs to make (default: 100, or no limit with --time)"},
 	{"time", 0, OPTION_SECONDS, AT(seconds), "TIME", "start runs for this long"},
-	{"jobs", 'j', OPTION_TEXT, AT(jobs), "N|auto", "runs at a time"},
+	{"jobs", 'j', OPTION_TEXT, AT(jobs), "N|auto", "runs at a time (default: what COMMAND asks for, or 1)"},
 	{"fail-fast", 0, OPTION_FLAG, AT(fail_fast), NULL, "stop at the first failure"},
 	{"fresh-seeds", 0, OPTION_FLAG, AT(fresh_seeds), NULL, "draw new values of the seed variables for each run"},
 	{"shift-layout", 0, OPTION_FLAG, AT(shift_layout), NULL, "move the stack, the heap and GPU allocations in each run"},

@@ -20,15 +20,15 @@ struct filter_options {
 // clang-format off
 #define SUITE_OPTIONS(at) \
 	{"suite", 0, OPTION_LIST, (at) + offsetof(struct suite_options, suites), "NAME", "names COMMAND's suite in reports and history; without COMMAND, chooses suites of culprit.json", NULL}, \
-	{"framework", 0, OPTION_TEXT, (at) + offsetof(struct suite_options, framework), "NAME", "pytest, unittest, ctest, gtest, catch2, doctest or command (default: recognised from COMMAND)", NULL}, \
+	{"framework", 0, OPTION_TEXT, (at) + offsetof(struct suite_options, framework), "NAME", "pytest, unittest, ctest, gtest, catch2, doctest, or command for an opaque program that is one test (default: recognised from COMMAND)", NULL}, \
 	{"config", 0, OPTION_TEXT, (at) + offsetof(struct suite_options, config), "FILE", "the configuration (default: the nearest culprit.json)", NULL}, \
-	{"timeout", 0, OPTION_SECONDS, (at) + offsetof(struct suite_options, timeout), "SECONDS", "per test (default: 30 minutes; none for an opaque command)", NULL}
+	{"timeout", 0, OPTION_SECONDS, (at) + offsetof(struct suite_options, timeout), "SECONDS", "per test; also 90s, 5m or 2h (default: 30 minutes; none for an opaque command)", NULL}
 
 #define FILTER_OPTIONS(at) \
 	{"filter", 0, OPTION_LIST, (at) + offsetof(struct filter_options, filters), "PATTERN", "only tests whose whole name matches; * and ? are wildcards", NULL}, \
 	{"exclude", 0, OPTION_LIST, (at) + offsetof(struct filter_options, excludes), "PATTERN", "leave out the tests that match", NULL}, \
 	{"shard", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, shard), "I/N", "only part I of N, counting from 1", NULL}, \
-	{"history", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, history), "FILE", "trunk's history database", NULL}
+	{"history", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, history), "FILE", "trunk's history database (default: from culprit.json, or .culprit/history.db)", NULL}
 // clang-format on
 
 extern const char *const sanitizer_names[];

@@ -1,12 +1,20 @@
 import os
 
 import pytest
-from harness import Project
+from harness import ROOT, Project
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project", tmp_path / "home")
+
+
+@pytest.fixture
+def libgit2_leaks(monkeypatch):
+    """For repositories with extensions. Only the slow unwinder sees that a leak is libgit2's."""
+    suppressions = ROOT / "tests/e2e/libgit2.supp"
+    monkeypatch.setenv("ASAN_OPTIONS", "fast_unwind_on_malloc=0")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions='{suppressions}':print_suppressions=0")
 
 
 @pytest.hookimpl(wrapper=True)

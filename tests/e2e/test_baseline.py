@@ -100,6 +100,7 @@ def test_linked_worktrees_and_submodules(project, commits):
     assert base(outer, cwd="inner") == commits.fork
 
 
+@pytest.mark.usefixtures("libgit2_leaks")
 def test_a_sparse_partial_clone_is_clean_and_has_a_baseline(project, commits):
     partial = clone(project, "partial", "--filter=blob:none", "--sparse", "-b", "topic")
     partial.git("sparse-checkout", "set", "--sparse-index", "head")
@@ -108,6 +109,7 @@ def test_a_sparse_partial_clone_is_clean_and_has_a_baseline(project, commits):
     assert base(partial, "--record") == commits.fork
 
 
+@pytest.mark.usefixtures("libgit2_leaks")
 def test_a_repository_that_libgit2_cannot_open(project):
     project.git("init", "-q", "-b", "main", "--object-format=sha256")
     project.write("file", "text")

@@ -141,6 +141,7 @@ def test_what_would_still_be_the_changes_is_refused(project, tmp_path):
 
 
 @pytest.mark.parametrize("flag", ["--depth=1", "--filter=blob:none"])
+@pytest.mark.usefixtures("libgit2_leaks")
 def test_files_that_the_clone_lacks_are_fetched_outside_it(project, flag):
     head = regress(project)
     project.git("checkout", "-q", "-b", "merged", "main")
