@@ -79,7 +79,7 @@ static void switches_merge_with_the_users_values(void **state)
 		{SWITCH_NO_CACHE, NULL, "XLA_FLAGS", "(unset)"},
 		{SWITCH_NO_CACHE, "XLA_FLAGS=--xla_gpu_kernel_cache_file=f", "XLA_FLAGS",
 		 "--xla_gpu_kernel_cache_file=f --xla_gpu_kernel_cache_file="},
-		{SWITCH_SHARE_GPU, "XLA_PYTHON_CLIENT_MEM_FRACTION=.5", "XLA_CLIENT_MEM_FRACTION",
+		{SWITCH_BETTER_TRACE, "TORCH_SYMBOLIZE_MODE=1", "TORCH_DISABLE_ADDR2LINE",
 		 "(unset)"},
 		{SWITCH_CORE_DUMP, "CUDA_COREDUMP_GENERATION_FLAGS=skip_abort",
 		 "CUDA_COREDUMP_GENERATION_FLAGS",
