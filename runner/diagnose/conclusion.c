@@ -104,6 +104,13 @@ static bool is_a_failure_of_its_own(const struct finding *finding, const struct 
 	return opaque || (finding->role >= ROLE_FATAL && !echoes_report(finding, findings));
 }
 
+/* Which call trips over a GPU fault, and with which error, differs from run to run. */
+static bool follows_from(const struct finding *finding, const struct finding *root)
+{
+	return finding != root && finding_is_known_from_device(root) &&
+	       (finding->role == ROLE_STICKY || finding->role == ROLE_FOLLOW_ON);
+}
+
 static void add_mark(struct cause *cause, const struct failure_mark *mark)
 {
 	struct failure_mark copy = *mark;
@@ -133,6 +140,9 @@ static void add_marks(struct cause *cause, const struct finding *root,
 		if (finding != root &&
 		    !is_a_failure_of_its_own(finding, findings,
 					     of_child || findings->context.opaque))
+			continue;
+		/* In an opaque program it may be all that explains another inner test. */
+		if (!findings->context.opaque && follows_from(finding, root))
 			continue;
 		add_mark(cause, &finding->mark);
 		named += finding->is_failed_test;

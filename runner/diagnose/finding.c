@@ -76,6 +76,12 @@ bool finding_is_gpu_fault(const struct finding *finding)
 		finding->cause.kind != KIND_HOST_CRASH);
 }
 
+bool finding_is_known_from_device(const struct finding *finding)
+{
+	return finding->cause.sticky && finding->role != ROLE_SANITIZER &&
+	       (finding->cause.kernel || finding->role == ROLE_FAULT);
+}
+
 /* Python's assertions go on with dumps and diffs of values, whose layout varies with the values. */
 static bool shows_values(const struct finding *finding, struct span line)
 {

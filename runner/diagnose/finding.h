@@ -62,6 +62,8 @@ void finding_take_groups(struct finding *finding, const struct match *match);
 bool finding_is_check(const struct finding *finding);
 /* Whether it is an error on the GPU that host code notices only later. */
 bool finding_is_gpu_fault(const struct finding *finding);
+/* Whether the GPU itself says what faulted. Where the host noticed is then a matter of timing. */
+bool finding_is_known_from_device(const struct finding *finding);
 
 /* A copy of the trimmed text, cut to a length fit for a name; NULL if nothing is left. */
 char *name_from(struct span text);

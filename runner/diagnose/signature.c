@@ -61,8 +61,10 @@ static int put_top_frames(struct signer *signer, bool of_user)
 /* The same check in a helper is another failure when another line of the test reached it. */
 static void put_call_path(struct signer *signer)
 {
+	bool from_device = finding_is_known_from_device(signer->finding);
+
 	VEC_EACH (frame, &signer->finding->cause.frames) {
-		if (frame->framework)
+		if (frame->framework || (from_device && frame->language != FRAME_DEVICE))
 			continue;
 		put_function(&signer->context, frame);
 		put_source(signer, &signer->context, frame->source);
@@ -84,6 +86,8 @@ static bool put_origin(struct signer *signer)
 		function_bare_name(out, finding->cause.kernel);
 		return true;
 	}
+	if (finding_is_known_from_device(finding) && finding->check.len)
+		return true;
 	if (is_known_by_stack(finding))
 		return put_top_frames(signer, true) || finding->check.len ||
 		       (finding->cause.kind == KIND_HOST_CRASH && finding->role == ROLE_SANITIZER &&

@@ -22,6 +22,13 @@ static int bounded(int count, int most)
 	return MAX(0, MIN(count, most));
 }
 
+/* Both are known only by where the host noticed them, which is a matter of timing. */
+static bool may_be_one_fault(const struct cause *a, const struct cause *b)
+{
+	return a && b && a->kind == b->kind && a->sticky && b->sticky && a->masked && b->masked &&
+	       !a->kernel && !b->kernel && a->marks.len <= b->marks.len;
+}
+
 /* A first failure that says too little can still be matched through the diagnosis of both sides. */
 static bool excuses(const struct reading *reading, const struct cause *here,
 		    const struct cause *there)
@@ -30,6 +37,9 @@ static bool excuses(const struct reading *reading, const struct cause *here,
 	 */
 	if (reading->same_operands && there && cause_operands_differing(here, there) == 2)
 		return false;
+	if (reading->diagnosed_alike && may_be_one_fault(here, there) &&
+	    here->kind == reading->dossier->first->cause->kind)
+		return true;
 	return cause_excused_by(here, there) ||
 	       (reading->diagnosed_alike && here->vague && cause_same_root(here, there) &&
 		cause_same_root(here, reading->dossier->first->cause));
@@ -143,7 +153,8 @@ static bool history_applies(const struct reading *reading, const struct trunk_ev
 
 static bool cannot_be_told_apart(const struct cause *a, const struct cause *b)
 {
-	return (a->vague && b->vague) || (a->kind == KIND_TIMEOUT && b->kind == KIND_TIMEOUT);
+	return (a->vague && b->vague) || (a->kind == KIND_TIMEOUT && b->kind == KIND_TIMEOUT) ||
+	       may_be_one_fault(a, b);
 }
 
 static void match(struct reading *reading, const struct cause *here)

@@ -218,11 +218,53 @@ static void compare_rates(struct study *study)
 	take_second_look(study);
 }
 
+static const struct frame *next_call(const struct cause *cause, size_t *at)
+{
+	while (*at < cause->frames.len) {
+		const struct frame *frame = &cause->frames.items[(*at)++];
+
+		if (frame->language == FRAME_PYTHON && !frame->framework && frame->source)
+			return frame;
+	}
+	return NULL;
+}
+
+/* Under blocking launches, an error that is not masked is raised by the launch itself. */
+static bool shows_launch(const struct cause *cause)
+{
+	size_t at = 0;
+
+	return cause->sticky && !cause->masked && next_call(cause, &at);
+}
+
+static bool launched_elsewhere(const struct cause *here, const struct cause *trunk)
+{
+	const struct frame *one, *other;
+	size_t at_here = 0, at_trunk = 0;
+
+	if (!shows_launch(here) || !shows_launch(trunk))
+		return false;
+	while ((one = next_call(here, &at_here)) && (other = next_call(trunk, &at_trunk)))
+		if (!string_equals(one->source, other->source))
+			return true;
+	return false;
+}
+
+/* Whether diagnosis found something here that could still differ on trunk. */
+static bool has_more_to_compare(const struct account *account)
+{
+	const struct attempt *source = account->source;
+
+	return account_goes_deeper(account) ||
+	       (source->purpose == PURPOSE_DIAGNOSE &&
+		source->method.switches & SWITCH_SYNC_LAUNCH && shows_launch(source->cause));
+}
+
 static bool diagnoses_agree(const struct cause *here, const struct cause *trunk)
 {
 	if (!cause_is_gpu_fault(here))
 		return cause_same_root(here, trunk);
-	return here->kind == trunk->kind &&
+	return here->kind == trunk->kind && !launched_elsewhere(here, trunk) &&
 	       (!here->kernel || !trunk->kernel || string_equals(here->kernel, trunk->kernel));
 }
 
@@ -255,7 +297,7 @@ static void tell_apart_by_diagnosis(struct study *study)
 	const struct attempt *trunk = account_on_trunk(&study->account);
 
 	conclude(study, VERDICT_UNCOMPARED, REASON_INDISTINCT);
-	if (!account_goes_deeper(&study->account))
+	if (!has_more_to_compare(&study->account))
 		return;
 	if (!trunk)
 		study_want_diagnosis(study, SIDE_TRUNK, here->method, URGENCY_FIRST_LOOK);
@@ -274,7 +316,7 @@ static void check_excuse(struct study *study)
 	else if (study->bisection.state == BISECTION_GOING ||
 		 study->bisection.state == BISECTION_STUCK)
 		conclude(study, VERDICT_UNCOMPARED, REASON_BISECTION_OPEN);
-	else if (account_goes_deeper(&study->account))
+	else if (has_more_to_compare(&study->account))
 		compare_diagnoses(study);
 }
 

@@ -69,6 +69,13 @@ struct sample {
 	{                                                                                          \
 		.output = (text), .ending = ENDING_GPU_FAULT, .gpu_error = (code)                  \
 	}
+#define NOTICED(source)                                                                            \
+	{                                                                                          \
+		.report = PY("", 3, source,                                                        \
+			     "RuntimeError: CUDA error: device-side assert triggered\nCUDA "       \
+			     "kernel errors might be asynchronously reported"),                    \
+		.output = KERNEL_ASSERT("pick", 1), .gpu_error = 710                               \
+	}
 
 static struct stacks *stacks;
 
@@ -141,6 +148,16 @@ static void the_same_failure_is_excused(void **state)
 		{"a hang", HANG(STACK("", 4, "spin")), HANG(STACK("", 8, "spin"))},
 		{"other GPU threads", FENCE(KERNEL_ASSERT("pick", 1) KERNEL_ASSERT("pick", 2), 710),
 		 FENCE(KERNEL_ASSERT("pick", 7), 710)},
+		{"where the host noticed a device assert", NOTICED("b = a * 2"),
+		 NOTICED("assert b.sum().item()")},
+		{"a device assert that only the fence noticed", NOTICED("b = a * 2"),
+		 FENCE(KERNEL_ASSERT("pick", 7), 710)},
+		{"a follow-on error of a device assert",
+		 {.report = PY("", 3, "mm()",
+			       "RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED"),
+		  .output = KERNEL_ASSERT("pick", 1),
+		  .gpu_error = 710},
+		 NOTICED("b = a * 2")},
 		{"segments in another order", REPORT(SEGMENTS("no vector", "bad merge")),
 		 REPORT(SEGMENTS("bad merge", "no vector"))},
 		{"the same inner tests", OPAQUE(INNER("A.x", "f(1)") INNER("A.y", "g()")),

@@ -402,6 +402,35 @@ static void the_first_causes_are_rerun_whatever_the_budget(void **state)
 	stage_release(&stage);
 }
 
+/* The host notices at another line on trunk. In variant 1 the launch is another one too. */
+static struct act noticed_late(struct stage *stage, const struct request *request)
+{
+	bool on_trunk = request->side == SIDE_TRUNK, blocking = has(request, SWITCH_SYNC_LAUNCH);
+	const char *launch = on_trunk && stage->variant ? "scatter(b)" : "gather(a)";
+	const char *source = blocking ? launch : on_trunk ? "a * 2" : "a.item()";
+	struct act act = at(fails(KIND_ILLEGAL_ACCESS, blocking ? "at the launch" : source),
+			    FRAME_PYTHON, "test.py", 29);
+
+	act.cause->frames.items[0].source = xstrdup(source);
+	act.cause->sticky = true;
+	return blocking ? act : masked(act);
+}
+
+static void a_fault_is_compared_by_its_launch_and_not_by_where_it_surfaced(void **state)
+{
+	for (int variant = 0; variant < 2; variant++) {
+		struct stage stage;
+
+		stage_init(&stage, 1, noticed_late);
+		stage_give_gpu(&stage);
+		stage.variant = variant;
+		stage_play(&stage);
+		assert_int_equal(stage_judgement(&stage, 0)->verdict,
+				 variant ? VERDICT_NEW : VERDICT_BROKEN_ON_TRUNK);
+		stage_release(&stage);
+	}
+}
+
 static void trunk_waits_for_the_first_pass(void **state)
 {
 	struct stage stage;
@@ -422,6 +451,7 @@ int main(void)
 		cmocka_unit_test(an_unread_dump_gives_only_the_kernel),
 		cmocka_unit_test(a_hang_that_moves_is_no_other_failure),
 		cmocka_unit_test(faults_that_look_alike_are_compared_by_their_kernels),
+		cmocka_unit_test(a_fault_is_compared_by_its_launch_and_not_by_where_it_surfaced),
 		cmocka_unit_test(independent_attempts_overlap),
 		cmocka_unit_test(a_sanitizer_explains_a_wrong_result_and_ends_the_ladder),
 		cmocka_unit_test(a_rare_wrong_result_that_is_a_race_needs_the_race_on_trunk),
