@@ -1,4 +1,4 @@
-"""A seeded run of each fuzz target. The seeds include every input that once found a fault."""
+"""A seeded run of each fuzz target. It first replays all the seeds."""
 
 import re
 import subprocess
