@@ -123,15 +123,19 @@ static bool is_last_words(const struct finding *finding)
 	       finding->role >= ROLE_FOLLOW_ON && finding->role <= ROLE_SANITIZER;
 }
 
-static struct finding *crash_root(struct findings *findings, int wait_status)
+static struct finding *crash_root(struct findings *findings, const struct failure *failure)
 {
+	int wait_status = failure->wait_status;
 	int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
 	bool on_purpose = number == 0 || number == SIGABRT;
 	struct finding *words = root_best(findings, is_last_words), *root;
 	struct buf message = {0};
 
-	buf_puts(&message,
-		 number ? "killed by " : "the process ended in the middle of the test, with ");
+	if (number)
+		buf_puts(&message, "killed by ");
+	else
+		buf_printf(&message, "the process ended%s with ",
+			   failure->outside_tests ? "" : " in the middle of the test,");
 	wait_status_describe(&message, wait_status);
 	if (number == SIGKILL)
 		buf_puts(&message, ", perhaps by the kernel's out-of-memory (OOM) killer");
@@ -189,7 +193,7 @@ static struct finding *choose_root(struct findings *findings, const struct failu
 		return fence_root(findings, failure->gpu_error);
 	if (failure->ending == ENDING_CRASHED &&
 	    (WIFSIGNALED(failure->wait_status) || !failure->opaque))
-		return crash_root(findings, failure->wait_status);
+		return crash_root(findings, failure);
 	return failed_root(findings, failure);
 }
 

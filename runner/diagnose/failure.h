@@ -11,6 +11,7 @@ struct failure {
 	struct span report; /* the framework's own account: a traceback, or failed checks */
 	struct span output; /* what the test printed, then what the inspecting tools printed */
 	bool truncated;     /* the middle of the output was dropped */
+	bool outside_tests; /* no test was running */
 	bool opaque;        /* a whole program, so there may be many failures inside */
 	const char *root;   /* the tree that it ran from; paths below it become relative */
 	const char *cwd;    /* what relative paths in the text start from */

@@ -286,9 +286,11 @@ static void take_string_set(struct normaliser *state, const char *root)
 	struct span set = take(state, string_set_length(state->rest)), item;
 	struct strvec items = {0};
 
-	while (span_split(&set, '\'', &item) && span_split(&set, '\'', &item)) {
+	for (bool quoted = false; span_split(&set, '\'', &item); quoted = !quoted) {
 		struct buf plain = {0};
 
+		if (!quoted)
+			continue;
 		state->seen |= text_normalise(&plain, item, root, state->numbers);
 		strvec_push(&items, buf_string(&plain));
 		buf_release(&plain);

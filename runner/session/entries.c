@@ -21,6 +21,7 @@ struct suspicion {
 
 static struct cause *cause_of(const struct target *target, struct failure failure)
 {
+	failure.outside_tests = true;
 	failure.root = target_root(target);
 	failure.cwd = target->command.cwd;
 	return failure_cause(target->suite->session->stacks, &failure);

@@ -46,7 +46,7 @@ struct sample {
 	const char *report, *output, *root;
 	enum ending ending;
 	int status, gpu_error;
-	bool opaque, truncated;
+	bool opaque, truncated, outside_tests;
 };
 
 #define REPORT(text)                                                                               \
@@ -89,6 +89,7 @@ static struct cause *cause_of(struct sample sample)
 					  .report = span_of(sample.report),
 					  .output = span_of(sample.output),
 					  .opaque = sample.opaque,
+					  .outside_tests = sample.outside_tests,
 					  .truncated = sample.truncated,
 					  .root = sample.root});
 }
@@ -363,6 +364,9 @@ static void the_best_evidence_gives_the_kind(void **state)
 		{{.ending = ENDING_CRASHED},
 		 KIND_HOST_CRASH,
 		 "middle of the test, with exit status 0"},
+		{{.ending = ENDING_CRASHED, .outside_tests = true},
+		 KIND_HOST_CRASH,
+		 "the process ended with exit status 0"},
 		{{.ending = ENDING_CRASHED, .status = SIGKILL}, KIND_HOST_OOM, "OOM"},
 		{CRASH(PY("", 1, "a()", "KeyError: handled")), KIND_HOST_CRASH, "SIGSEGV"},
 		{{.output = "Fatal Python error: Aborted\nculprit: GPU core dump of process "

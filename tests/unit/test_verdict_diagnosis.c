@@ -122,12 +122,12 @@ static void an_unread_dump_gives_only_the_kernel(void **state)
 	stage_release(&stage);
 }
 
-static void faults_that_look_alike_are_compared_by_their_kernels(void **state)
+static void expect_excuse_unless_variant(script_fn script)
 {
 	for (int variant = 0; variant < 2; variant++) {
 		struct stage stage;
 
-		stage_init(&stage, 1, silent_store);
+		stage_init(&stage, 1, script);
 		stage_give_gpu(&stage);
 		stage.variant = variant;
 		stage_play(&stage);
@@ -135,6 +135,11 @@ static void faults_that_look_alike_are_compared_by_their_kernels(void **state)
 				 variant ? VERDICT_NEW : VERDICT_BROKEN_ON_TRUNK);
 		stage_release(&stage);
 	}
+}
+
+static void faults_that_look_alike_are_compared_by_their_kernels(void **state)
+{
+	expect_excuse_unless_variant(silent_store);
 }
 
 static void independent_attempts_overlap(void **state)
@@ -418,17 +423,7 @@ static struct act noticed_late(struct stage *stage, const struct request *reques
 
 static void a_fault_is_compared_by_its_launch_and_not_by_where_it_surfaced(void **state)
 {
-	for (int variant = 0; variant < 2; variant++) {
-		struct stage stage;
-
-		stage_init(&stage, 1, noticed_late);
-		stage_give_gpu(&stage);
-		stage.variant = variant;
-		stage_play(&stage);
-		assert_int_equal(stage_judgement(&stage, 0)->verdict,
-				 variant ? VERDICT_NEW : VERDICT_BROKEN_ON_TRUNK);
-		stage_release(&stage);
-	}
+	expect_excuse_unless_variant(noticed_late);
 }
 
 static void trunk_waits_for_the_first_pass(void **state)
