@@ -8,10 +8,17 @@
 
 #include <sys/types.h>
 
-/* Quick: whether inspect_fault would find anything that `pids`, or any if empty, left in `dir`. */
-bool fault_left_traces(const char *dir, const struct intvec *pids);
-/* Reads those GPU core dumps and the probe's record of the faulting launch, then removes them. */
-void inspect_fault(const struct toolbox *tools, const char *dir, const struct intvec *pids);
+/* Where an ended command's processes may have left dumps and records. */
+struct fault_scene {
+	const char *dir;
+	int pid; /* the only process that matters; 0 for any */
+	int wait_status;
+};
+
+/* Quick: whether inspect_fault would find anything. */
+bool fault_left_traces(const struct fault_scene *scene);
+/* Reads the GPU core dumps and the records of a faulting launch or a crash, then removes them. */
+void inspect_fault(const struct toolbox *tools, const struct fault_scene *scene);
 /* Where `root` and each process under it stand, and whether the GPU or a compiler is busy. Takes
  * up to 25 s, and prints as it goes. */
 void inspect_hang(const struct toolbox *tools, pid_t root);

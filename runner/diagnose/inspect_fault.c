@@ -1,24 +1,36 @@
-/* Reads what a GPU fault left behind: core.HOST.PID from the driver, launch.PID from the probe. */
+/*
+ * Reads what a fault left behind: core.HOST.PID from the driver, launch.PID from the probe, and
+ * crash.PID or signal.NUMBER.PID from the fence.
+ */
 #include "diagnose/inspect.h"
 
 #include "base/files.h"
+#include "base/proctree.h"
 #include "diagnose/inspect_elf.h"
 #include "diagnose/inspect_symbols.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define DUMP_READING_SECONDS 30.0
-#define RECORD_START "launch 1\n"
 
 enum {
-	LARGEST_LAUNCH_FILE = 1 << 20,
+	LARGEST_RECORD = 1 << 20,
+	SHELL_SIGNAL_BASE = 128,
 	MOST_TRACES_READ = 4, /* the ranks of one job mostly fail alike */
+};
+
+enum trace_kind {
+	TRACE_DUMP,
+	TRACE_LAUNCH,
+	TRACE_CRASH,
+	TRACE_NONE
 };
 
 struct trace {
 	char *path;
 	int pid;
-	bool is_dump;
+	enum trace_kind kind;
 };
 
 struct trace_list {
@@ -26,36 +38,58 @@ struct trace_list {
 	size_t len, cap;
 };
 
-struct launch {
-	int error;
+struct record {
+	int error, signal;
 	char *kernel;
 	VEC(struct host_frame) frames;
 };
 
-static bool is_wanted(const struct intvec *pids, int pid)
+/* A script may run a program in order to see it crash, and then it does not pass that on. */
+static bool ended_command(const char *name, int wait_status)
 {
-	if (!pids || !pids->len)
-		return true;
-	VEC_EACH (wanted, pids)
-		if (*wanted == pid)
-			return true;
-	return false;
+	int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status)
+					      : WEXITSTATUS(wait_status) - SHELL_SIGNAL_BASE;
+	char start[32];
+
+	snprintf(start, sizeof(start), "signal.%d.", number);
+	return string_starts(name, start);
 }
 
-static void find_traces(const char *dir, const struct intvec *pids, struct trace_list *list)
+static enum trace_kind kind_of(const char *name, int wait_status)
+{
+	if (string_starts(name, "core."))
+		return TRACE_DUMP;
+	if (string_starts(name, "launch."))
+		return TRACE_LAUNCH;
+	return string_starts(name, "crash.") || ended_command(name, wait_status) ? TRACE_CRASH
+										 : TRACE_NONE;
+}
+
+/* Of a script's programs that crashed, the last one gave it its exit status. */
+static int compare_traces(const void *a, const void *b)
+{
+	const struct trace *left = a, *right = b;
+
+	if (left->kind != right->kind)
+		return (int)left->kind - (int)right->kind;
+	return left->kind == TRACE_CRASH ? right->pid - left->pid : left->pid - right->pid;
+}
+
+static void find_traces(const struct fault_scene *scene, struct trace_list *list)
 {
 	struct strvec names = {0};
 	int pid;
 
-	dir_list(dir, &names);
+	dir_list(scene->dir, &names);
 	VEC_EACH (name, &names) {
-		const char *dot = strrchr(*name, '.');
-		bool is_dump = string_starts(*name, "core.");
+		enum trace_kind kind = kind_of(*name, scene->wait_status);
 
-		if ((is_dump || string_starts(*name, "launch.")) && string_to_int(dot + 1, &pid) &&
-		    is_wanted(pids, pid))
-			VEC_PUSH(list, (struct trace){path_join(dir, *name), pid, is_dump});
+		if (kind != TRACE_NONE && string_to_int(strrchr(*name, '.') + 1, &pid) &&
+		    (!scene->pid || pid == scene->pid))
+			VEC_PUSH(list, (struct trace){path_join(scene->dir, *name), pid, kind});
 	}
+	if (list->len)
+		qsort(list->items, list->len, sizeof(*list->items), compare_traces);
 	strvec_release(&names);
 }
 
@@ -74,54 +108,56 @@ static bool is_instrument(const char *module)
 	       string_starts(name, "libcuda.so");
 }
 
-static void parse_launch(struct span record, struct launch *launch)
+static void parse_record(struct span text, struct record *record)
 {
 	struct span line;
 
-	while (span_split(&record, '\n', &line)) {
+	while (span_split(&text, '\n', &line)) {
 		struct host_frame frame;
 		struct span address;
 
 		if (span_take(&line, "error "))
-			launch->error = (int)strtol(line.data, NULL, 10);
+			record->error = (int)strtol(line.data, NULL, 10);
+		if (span_take(&line, "signal "))
+			record->signal = (int)strtol(line.data, NULL, 10);
 		if (span_take(&line, "kernel ") && line.len)
-			string_replace(&launch->kernel, span_dup(line));
+			string_replace(&record->kernel, span_dup(line));
 		if (!span_take(&line, "frame ") || !span_split(&line, ' ', &address))
 			continue;
 		frame = (struct host_frame){span_dup(line), strtoull(address.data, NULL, 16)};
 		if (is_instrument(frame.module))
 			free(frame.module);
 		else
-			VEC_PUSH(&launch->frames, frame);
+			VEC_PUSH(&record->frames, frame);
 	}
 }
 
-static void read_launch(const char *path, struct launch *launch)
+static void read_record(const char *path, const char *first_line, struct record *record)
 {
 	struct buf file = {0};
-	struct span record;
+	struct span text;
 
-	file_read(path, LARGEST_LAUNCH_FILE, &file, NULL);
-	record = buf_span(&file);
-	if (span_take(&record, RECORD_START))
-		parse_launch(record, launch);
+	file_read(path, LARGEST_RECORD, &file, NULL);
+	text = buf_span(&file);
+	if (span_take(&text, first_line))
+		parse_record(text, record);
 	buf_release(&file);
 }
 
-static void launch_release(struct launch *launch)
+static void record_release(struct record *record)
 {
-	VEC_EACH (frame, &launch->frames)
+	VEC_EACH (frame, &record->frames)
 		free(frame->module);
-	VEC_RELEASE(&launch->frames);
-	free(launch->kernel);
+	VEC_RELEASE(&record->frames);
+	free(record->kernel);
 }
 
-bool fault_left_traces(const char *dir, const struct intvec *pids)
+bool fault_left_traces(const struct fault_scene *scene)
 {
 	struct trace_list list = {0};
 	bool found;
 
-	find_traces(dir, pids, &list);
+	find_traces(scene, &list);
 	found = list.len;
 	trace_list_release(&list);
 	return found;
@@ -192,9 +228,9 @@ static void inspect_dump(const struct toolbox *tools, const char *path, int pid)
 
 static void inspect_launch(const struct toolbox *tools, const char *path)
 {
-	struct launch launch = {0};
+	struct record launch = {0};
 
-	read_launch(path, &launch);
+	read_record(path, "launch 1\n", &launch);
 	if (launch.error) {
 		putchar('\n');
 		print_kernel(launch.kernel);
@@ -202,21 +238,39 @@ static void inspect_launch(const struct toolbox *tools, const char *path)
 		       launch.error);
 		symbols_print_stack(tools, launch.frames.items, launch.frames.len);
 	}
-	launch_release(&launch);
+	record_release(&launch);
 }
 
-void inspect_fault(const struct toolbox *tools, const char *dir, const struct intvec *pids)
+static void inspect_crash(const struct toolbox *tools, const char *path, bool after_dump)
+{
+	struct record crash = {0};
+	struct buf how = {0};
+
+	read_record(path, "crash 1\n", &crash);
+	/* The driver aborts once it has written a dump. */
+	if (crash.signal && !(after_dump && crash.signal == SIGABRT)) {
+		wait_status_describe(&how, W_EXITCODE(0, crash.signal));
+		printf("\nculprit: host stack of the crash: killed by %s\n", buf_string(&how));
+		symbols_print_stack(tools, crash.frames.items, crash.frames.len);
+	}
+	buf_release(&how);
+	record_release(&crash);
+}
+
+void inspect_fault(const struct toolbox *tools, const struct fault_scene *scene)
 {
 	struct trace_list list = {0};
 
-	find_traces(dir, pids, &list);
+	find_traces(scene, &list);
 	for (size_t i = 0; i < list.len; i++) {
 		const struct trace *trace = &list.items[i];
 
-		if (i < MOST_TRACES_READ && trace->is_dump)
+		if (i < MOST_TRACES_READ && trace->kind == TRACE_DUMP)
 			inspect_dump(tools, trace->path, trace->pid);
-		else if (i < MOST_TRACES_READ)
+		else if (i < MOST_TRACES_READ && trace->kind == TRACE_LAUNCH)
 			inspect_launch(tools, trace->path);
+		else if (i < MOST_TRACES_READ)
+			inspect_crash(tools, trace->path, list.items[0].kind == TRACE_DUMP);
 		fflush(stdout);
 		unlink(trace->path);
 	}

@@ -14,6 +14,7 @@ enum {
 
 struct signer {
 	const struct finding *finding;
+	const struct stacks *stacks;
 	const char *root;
 	struct buf signature, context;
 };
@@ -58,6 +59,21 @@ static int put_top_frames(struct signer *signer, bool of_user)
 	return count;
 }
 
+/* The named callers of stripped code say too little about where in it a crash was. */
+static bool crashed_in_unnamed_code(const struct signer *signer)
+{
+	if (signer->finding->cause.kind != KIND_HOST_CRASH)
+		return false;
+	VEC_EACH (frame, &signer->finding->cause.frames) {
+		if (!frame->framework)
+			return false;
+		if (!frame->function && !frame->file && frame->module &&
+		    !is_framework_path(signer->stacks, frame->module))
+			return true;
+	}
+	return false;
+}
+
 /* The same check in a helper is another failure when another line of the test reached it. */
 static void put_call_path(struct signer *signer)
 {
@@ -88,6 +104,9 @@ static bool put_origin(struct signer *signer)
 	}
 	if (finding_is_known_from_device(finding) && finding->check.len)
 		return true;
+	if (crashed_in_unnamed_code(signer) && finding->role != ROLE_SANITIZER &&
+	    !frames_have(&finding->cause, FRAME_PYTHON))
+		return false;
 	if (is_known_by_stack(finding))
 		return put_top_frames(signer, true) || finding->check.len ||
 		       (finding->cause.kind == KIND_HOST_CRASH && finding->role == ROLE_SANITIZER &&
@@ -177,7 +196,8 @@ static char *shortened(struct buf *signature)
 
 void finding_sign(struct finding *finding, const struct log_context *context)
 {
-	struct signer signer = {.finding = finding, .root = context->root};
+	struct signer signer = {
+		.finding = finding, .stacks = context->stacks, .root = context->root};
 	/* The parts of an aggregated error come in any order, so its lines cannot be hashed. */
 	uint64_t hash = finding->parts.len ? HASH_START : finding->rest_hash;
 	bool generic = finding->flags & PATTERN_VAGUE || finding->role == ROLE_EXIT ||

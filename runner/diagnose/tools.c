@@ -134,18 +134,27 @@ static void inject_probe(const char *cupti, enum tool tool, const char *agents, 
 
 	env_set(env, "CUDA_INJECTION64_PATH", probe);
 	env_set(env, "CULPRIT_CUPTI", cupti);
-	env_set(env, "CULPRIT_PROBE_DIR", dir);
+	if (tool != TOOL_NONE)
+		env_set(env, "CULPRIT_PROBE_DIR", dir);
 	if (tool == TOOL_PROBE)
 		env_set(env, "CUDA_LAUNCH_BLOCKING", "1");
-	else
+	else if (tool != TOOL_NONE)
 		env_set(env, "CULPRIT_FILL", tool == TOOL_FILL_NAN ? "nan" : "junk");
 	free(probe);
+}
+
+/* Moving allocations is not worth displacing a core dump, or a tool of the user's. */
+static bool can_shift(const struct toolbox *tools, const struct strvec *env)
+{
+	return tools->cupti && env_get(env, "CULPRIT_SHIFT") &&
+	       !env_get(env, "CUDA_INJECTION64_PATH") &&
+	       !string_equals(env_get(env, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION"), "1");
 }
 
 void toolbox_apply(const struct toolbox *tools, enum tool tool, const char *agents, const char *dir,
 		   struct command *command)
 {
-	if (tool == TOOL_NONE || toolbox_lacks(tools, tool))
+	if (tool == TOOL_NONE ? !can_shift(tools, &command->env) : !!toolbox_lacks(tools, tool))
 		return;
 	if (!command->env.len)
 		env_inherit(&command->env);

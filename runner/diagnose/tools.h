@@ -26,7 +26,8 @@ const char *toolbox_lacks(const struct toolbox *tools, enum tool tool);
 /*
  * Wraps the command or adds to its environment. `agents` is the folder with the unpacked agents;
  * `dir` is private to the process and its forks, and is what stacks_apply was given. No tool works
- * together with a GPU core dump, so that is turned off.
+ * together with a GPU core dump, so that is turned off. With TOOL_NONE, the probe is still loaded
+ * to move allocations if the command has CULPRIT_SHIFT.
  */
 void toolbox_apply(const struct toolbox *tools, enum tool tool, const char *agents, const char *dir,
 		   struct command *command);

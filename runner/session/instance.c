@@ -120,6 +120,8 @@ static void tell_agent(const struct instance *instance, unsigned switches, struc
 				   switch_class_names[bit]);
 	env_set(env, "CULPRIT_CHANNEL", instance->process->channel_path);
 	env_set(env, "CULPRIT_STAMP", instance->process->deframer.stamp);
+	set_or_unset(env, "CULPRIT_CRASH_DIR",
+		     framework_of(instance)->fed ? NULL : instance->tool_dir);
 	set_or_unset(env, "CULPRIT_CONTROL",
 		     framework_of(instance)->fed ? instance->process->control_path : NULL);
 	set_or_unset(env, "CULPRIT_RANKED", target->launcher.words.len ? "1" : NULL);
@@ -132,8 +134,8 @@ static void tell_agent(const struct instance *instance, unsigned switches, struc
 static void apply_tool(struct session *session, enum tool tool, const char *dir,
 		       struct command *command)
 {
-	/* Only the probe is asked for without being there: a dump alone still gives the line. */
-	if (tool != TOOL_NONE && !toolbox_lacks(session_tools(session), tool))
+	/* Looking for the tools takes time, so a plain run does not. */
+	if (tool != TOOL_NONE || env_get(&command->env, "CULPRIT_SHIFT"))
 		toolbox_apply(session_tools(session), tool, session->scratch.agents, dir, command);
 }
 

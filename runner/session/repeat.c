@@ -98,6 +98,10 @@ int repeats_begin(struct suite_run *suite, struct error *err)
 	repeats->control =
 		tool == TOOL_FILL_JUNK || tool == TOOL_FILL_NAN ? CONTROL_WANTED : CONTROL_NONE;
 	session->total = (size_t)plan->count;
+	if (plan->shift_layout && session->run->facts.platform.gpu &&
+	    toolbox_lacks(session_tools(session), TOOL_PROBE))
+		journal_add_note(&session->journal, NOTE_WARNING, "GPU allocations do not move: %s",
+				 toolbox_lacks(session_tools(session), TOOL_PROBE));
 	/* A collection error has recurred already. */
 	repeats->failed = session->run->tests.items[repeats->test]->attempts != NULL;
 	record_give_up(suite);
@@ -141,7 +145,7 @@ void repeats_vary(struct session *session, struct strvec *env)
 		stacks_choose_seeds(session->stacks, &(struct strvec){0}, random_bits(), env);
 	if (!plan->shift_layout)
 		return;
-	/* A longer environment moves the stack; the heap's padding and the agent move the rest. */
+	/* A longer environment moves the stack; the heap's padding and the probe move the rest. */
 	strvec_pushf(env, "CULPRIT_SHIFT=%0*d", (int)(random_bits() % LARGEST_SHIFT) + 1, 0);
 	strvec_pushf(env, "MALLOC_TOP_PAD_=%d", (int)(random_bits() % LARGEST_SHIFT) * 64);
 }

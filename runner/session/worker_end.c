@@ -65,11 +65,13 @@ double worker_next_deadline(const struct worker *worker)
 	return MIN(hang_deadline(worker), worker->stop_at > 0 ? worker->stop_at : INFINITY);
 }
 
-static void own_pids(const struct worker *worker, struct intvec *pids)
+static struct fault_scene scene_of(const struct worker *worker)
 {
+	const struct process *process = worker->instance->process;
+
 	/* Forks share a folder with their siblings; any other process has its own. */
-	if (worker->forked)
-		VEC_PUSH(pids, worker->instance->process->pid);
+	return (struct fault_scene){worker->instance->tool_dir, worker->forked ? process->pid : 0,
+				    process->wait_status};
 }
 
 static int print_hang(void *context)
@@ -83,11 +85,9 @@ static int print_hang(void *context)
 static int print_fault(void *context)
 {
 	const struct worker *worker = context;
-	struct intvec pids = {0};
+	struct fault_scene scene = scene_of(worker);
 
-	own_pids(worker, &pids);
-	inspect_fault(session_tools(worker->session), worker->instance->tool_dir, &pids);
-	VEC_RELEASE(&pids);
+	inspect_fault(session_tools(worker->session), &scene);
 	return 0;
 }
 
@@ -344,16 +344,9 @@ static void account(struct worker *worker)
 
 static bool left_traces(const struct worker *worker)
 {
-	struct intvec pids = {0};
-	bool found;
+	struct fault_scene scene = scene_of(worker);
 
-	if (worker->cancelled ||
-	    (!(worker->launch.method.switches & SWITCH_CORE_DUMP) && !worker->launch.method.tool))
-		return false;
-	own_pids(worker, &pids);
-	found = fault_left_traces(worker->instance->tool_dir, &pids);
-	VEC_RELEASE(&pids);
-	return found;
+	return !worker->cancelled && fault_left_traces(&scene);
 }
 
 static void watch_running(struct worker *worker)

@@ -19,3 +19,5 @@ foreach(agent fence probe)
   list(APPEND agent_targets ${agent})
   list(APPEND agent_libraries ${agent}.so)
 endforeach()
+# A signal handler cannot load the unwinder, so the fence carries its own.
+target_link_options(fence PRIVATE -static-libgcc)

@@ -43,6 +43,11 @@ static int release(void *parameters)
 	return cuCtxSynchronize();
 }
 
+int fake_allocation_count(void)
+{
+	return block_count;
+}
+
 int cuMemAlloc_v2(void **address, size_t size)
 {
 	return fake_trace(__func__, NULL, &(struct allocation){address, size}, allocate);

@@ -43,6 +43,8 @@ int fake_spin(int milliseconds);
 /* Holds GPU memory until the process ends; a negative size gives it back. 2 when the GPU is full.
  */
 int fake_alloc(int mib);
+/* The calls of cuMemAlloc and its like that this process has made. */
+int fake_allocation_count(void);
 /* The folder number of the current GPU, or -1. */
 int fake_current_gpu(void);
 /* Writes one of the files above for the current GPU, as in fake_damage("ecc", "2"). */

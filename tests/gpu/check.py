@@ -53,6 +53,10 @@ def native(name: str, words: list[str], tests: int, guilty: dict[str, Answer]) -
     return Check(name, words, tests, guilty, program=Path(program).name)
 
 
+def memory(name: str, test: str, count: int, *flags: str) -> Check:
+    return native(name, ["stress", *flags, "--count", str(count), test, "--", "./fill_test"], 1, {})
+
+
 def python(stem: str, needs: str, tests: int, guilty: dict[str, Answer]) -> Check:
     file = f"test_{stem}.py"
     named = {f"{file}::{name}": answer for name, answer in guilty.items()}
@@ -143,8 +147,11 @@ def native_checks() -> list[Check]:
         native(
             "extra",
             ["run", "--", "./extra_test", "--gtest_filter=-Slow.*"],
-            4,
+            5,
             {
+                "Guilty.HostCrash": Answer(
+                    ("host-crash",), places=[(extra, "int read_on_host")], message="SIGSEGV"
+                ),
                 "Guilty.OtherThread": illegal("thread_store", extra, "void thread_store"),
                 "Guilty.Graph": illegal("graph_store", extra, "void graph_store"),
                 "Guilty.ReadsUninitialised": Answer(
@@ -158,12 +165,10 @@ def native_checks() -> list[Check]:
             1,
             {"Slow.Spins": Answer(("timeout",), message="GPU is busy")},
         ),
-        native(
-            "fill_kinds",
-            ["stress", "--fill", "junk", "--count", "1", "Fill.Memory", "--", "./fill_test"],
-            1,
-            {},
-        ),
+        memory("fill_kinds", "Fill.Memory", 1, "--fill", "junk"),
+        memory("shift_off", "Shift.Off", 1),
+        memory("shift", "Shift.WithoutFill", 3, "--shift-layout"),
+        memory("shift_and_fill", "Shift.WithFill", 3, "--shift-layout", "--fill", "junk"),
     ]
 
 

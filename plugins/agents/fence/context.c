@@ -1,6 +1,8 @@
 /* Asks the CUDA driver, if the program has loaded it, whether a context holds a sticky error. */
 #include "agents/fence/fence.h"
 
+#include "agents/common/sticky.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
@@ -18,29 +20,9 @@ static struct {
 	int (*synchronize)(void);
 } driver;
 
-/* The CUresults after which a process cannot use CUDA again. The rest are the test's business. */
 static int sticky(int result)
 {
-	switch (result) {
-	case 214: /* uncorrectable ECC error */
-	case 220: /* uncorrectable NVLink error */
-	case 226: /* contained error */
-	case 700: /* illegal address */
-	case 702: /* launch timeout */
-	case 710: /* assert */
-	case 714: /* hardware stack error */
-	case 715: /* illegal instruction */
-	case 716: /* misaligned address */
-	case 717: /* invalid address space */
-	case 718: /* invalid program counter */
-	case 719: /* launch failed */
-	case 721: /* tensor memory leak */
-	case 810: /* MPS client terminated */
-	case 911: /* external device */
-		return result;
-	default:
-		return 0;
-	}
+	return result_is_sticky(result) ? result : 0;
 }
 
 static int read_load_count(struct dl_phdr_info *info, size_t size, void *count)

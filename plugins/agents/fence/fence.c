@@ -24,6 +24,7 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 	channel_init();
 	foreign_init();
 	at_exit_init();
+	crash_init();
 	if (strncmp(mode, "gtest:", 6) == 0)
 		gtest_init(mode + 6);
 	else if (strncmp(mode, "xml:", 4) == 0)
@@ -60,7 +61,9 @@ void fence_take_charge(void)
 	channel_hide();
 	unsetenv("CULPRIT_FENCE");
 	unsetenv("CULPRIT_FENCE_PROGRAM");
+	unsetenv("CULPRIT_CRASH_DIR");
 	leave_preload_list();
+	crash_watch();
 	/* So that a crash does not lose the test's last lines. */
 	fflush(stdout);
 	setvbuf(stdout, NULL, _IOLBF, 0);

@@ -6,13 +6,15 @@
  *   gtest:PORT   also GoogleTest's connection to that port on loopback
  *   xml:PATH     also Catch2's or doctest's XML report to that file
  *
- * CULPRIT_FENCE_PROGRAM is set when the whole program is one test.
+ * CULPRIT_FENCE_PROGRAM is set when the whole program is one test. CULPRIT_CRASH_DIR is where
+ * the stack of a crash goes.
  *
  * The process in which that turns up takes charge. It sends what the framework writes through the
  * channel instead, as "RANK BYTES", and checks the GPU context at the end of each test.
  */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -37,6 +39,21 @@ unsigned long long libraries_loaded(void);
 /* at_exit.c */
 void at_exit_init(void);
 
+/* lineage.c */
+bool lineage_is_the_command(void);
+/* Any other parent is a test, which may have started this process in order to see it fail. */
+bool lineage_started_by_wrappers(void);
+/* Whether this program is a shell, a launcher or a language's interpreter. */
+bool lineage_is_interpreter(void);
+
+/* crash.c: records the stack of a crash in this process, but not in its forks. */
+void crash_init(void);
+void crash_watch(void);
+/* What the program is told that a signal's handler was. */
+sighandler_t crash_disguise(sighandler_t handler);
+/* The program has asked for a signal's default action. */
+void crash_replace_default(int number);
+
 /* foreign.c: on trunk, reports code that comes from the change's checkout. */
 void foreign_init(void);
 void foreign_check_libraries(void);
@@ -53,3 +70,4 @@ bool xml_writes(int fd, const char *bytes, size_t len);
 
 /* hooks.c: finds libc's functions ahead of need, as a signal handler could not. */
 void hooks_init(void);
+int libc_sigaction(int number, const struct sigaction *action, struct sigaction *old);

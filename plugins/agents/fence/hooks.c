@@ -111,8 +111,37 @@ HOOK(FILE *, fopen64, const char *path, const char *mode)
 	return opened(NEXT(fopen64)(path, mode), path, mode);
 }
 
+HOOK(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
+{
+	bool to_default = action && action->sa_handler == SIG_DFL;
+
+	if (libc_sigaction(number, action, old) != 0)
+		return -1;
+	if (old && crash_disguise(old->sa_handler) != old->sa_handler)
+		*old = (struct sigaction){.sa_handler = SIG_DFL};
+	if (to_default)
+		crash_replace_default(number);
+	return 0;
+}
+
+HOOK(sighandler_t, signal, int number, sighandler_t handler)
+{
+	sighandler_t old = NEXT(signal)(number, handler);
+
+	if (handler == SIG_DFL)
+		crash_replace_default(number);
+	return crash_disguise(old);
+}
+
+int libc_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+	return NEXT(sigaction)(number, action, old);
+}
+
 void hooks_init(void)
 {
+	(void)NEXT(sigaction);
+	(void)NEXT(signal);
 	(void)NEXT(connect);
 	(void)NEXT(write);
 	(void)NEXT(writev);

@@ -13,7 +13,6 @@ enum {
 	LARGEST_MANAGED_FILL = 1 << 30,
 
 	STREAM_NON_BLOCKING = 1,
-	CAPTURE_MODE_RELAXED = 2,
 	POINTER_CONTEXT = 1,
 	POINTER_IS_MANAGED = 8,
 };
@@ -175,18 +174,34 @@ static void observe(const struct memory_call *kind, const struct driver_call *ca
 		fill_block(&block, kind->frees, kind->frees ? 0 : *call->note);
 }
 
-void fill_observe(const struct driver_call *call)
+/* NULL for any other call. */
+static const struct memory_call *find_memory_call(const char *function)
 {
-	if (strncmp(call->function, "cuMem", strlen("cuMem")) != 0)
-		return;
+	if (strncmp(function, "cuMem", strlen("cuMem")) != 0)
+		return NULL;
 	for (size_t i = 0; i < sizeof(memory_calls) / sizeof(*memory_calls); i++) {
 		size_t length = strlen(memory_calls[i].function);
-		const char *suffix;
 
-		if (strncmp(call->function, memory_calls[i].function, length) != 0)
-			continue;
-		suffix = call->function + length;
-		if (!*suffix || strcmp(suffix, "_ptsz") == 0)
-			observe(&memory_calls[i], call, *suffix);
+		if (strncmp(function, memory_calls[i].function, length) == 0 &&
+		    (!function[length] || strcmp(function + length, "_ptsz") == 0))
+			return &memory_calls[i];
 	}
+	return NULL;
+}
+
+void fill_observe(const struct driver_call *call)
+{
+	const struct memory_call *kind = find_memory_call(call->function);
+
+	if (kind)
+		observe(kind, call, strcmp(call->function, kind->function) != 0);
+}
+
+size_t *device_allocation_size(const struct driver_call *call)
+{
+	const struct memory_call *kind = find_memory_call(call->function);
+
+	if (!kind || !kind->size_at || kind->memory == PINNED)
+		return NULL;
+	return (size_t *)call->parameters + kind->size_at;
 }

@@ -13,7 +13,7 @@ enum {
 
 typedef void callback(void *user, int domain, uint32_t id, const struct driver_call *call);
 
-static bool recording, filling;
+static bool recording, filling, shifting;
 
 void *driver_function(const char *name)
 {
@@ -34,6 +34,9 @@ static void on_call(void *user, int domain, uint32_t id, const struct driver_cal
 		launches_observe(call);
 	if (filling)
 		fill_observe(call);
+	/* After the fill has noted the size, so that it takes a pad for its own padding. */
+	if (shifting)
+		shift_observe(call);
 	inside = false;
 	errno = saved_errno;
 }
@@ -75,14 +78,15 @@ __attribute__((visibility("default"))) int InitializeInjection(void);
 int InitializeInjection(void)
 {
 	const char *dir = getenv("CULPRIT_PROBE_DIR"), *pattern = getenv("CULPRIT_FILL");
-	const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+	const char *blocking = getenv("CUDA_LAUNCH_BLOCKING"), *shift = getenv("CULPRIT_SHIFT");
 
 	/* Unless launches block, the one that reports a fault is not the one that made it. */
 	recording = dir && blocking && strcmp(blocking, "1") == 0 && launches_start(dir);
 	filling = pattern && fill_start(pattern);
 	if (pattern && !filling)
 		fprintf(stderr, "culprit: the probe is off: this driver cannot fill memory\n");
-	if (recording || filling)
+	shifting = shift && shift_start(shift);
+	if (recording || filling || shifting)
 		subscribe();
 	return 1;
 }

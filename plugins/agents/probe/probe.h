@@ -8,6 +8,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+	CAPTURE_MODE_RELAXED = 2
+};
+
 /* CUpti_CallbackData. Each call is seen twice: on entering and on leaving. */
 struct driver_call {
 	int leaving;
@@ -31,3 +35,9 @@ void launches_observe(const struct driver_call *call);
 /* `pattern` is "junk" or "nan". False if the driver lacks what filling needs. */
 bool fill_start(const char *pattern);
 void fill_observe(const struct driver_call *call);
+/* The size argument of a call that allocates device memory; NULL for any other call. */
+size_t *device_allocation_size(const struct driver_call *call);
+
+/* The length of `seed` chooses the pads. */
+bool shift_start(const char *seed);
+void shift_observe(const struct driver_call *call);

@@ -55,6 +55,11 @@ static void note_process()
 	fclose(file);
 }
 
+static int read_through(const int *nowhere)
+{
+	return *nowhere;
+}
+
 // False when it went wrong.
 static bool common_action(const std::string &action)
 {
@@ -63,6 +68,8 @@ static bool common_action(const std::string &action)
 
 	if (action == "crash")
 		raise(SIGSEGV);
+	else if (action == "null")
+		return read_through(nullptr);
 	else if (action == "exit")
 		exit(0);
 	else if (action == "throw")

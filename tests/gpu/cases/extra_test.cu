@@ -46,6 +46,14 @@ TEST(Guilty, ReadsUninitialised) {
   EXPECT_EQ(got, 42);
 }
 
+__attribute__((noinline)) int read_on_host(const int *p) { return *p; }
+
+TEST(Guilty, HostCrash) {
+  int *on_device;
+  ASSERT_EQ(cudaMalloc(&on_device, 4), cudaSuccess);
+  EXPECT_EQ(read_on_host(on_device), 0);
+}
+
 TEST(Innocent, Synchronises) { EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess); }
 
 // Ends by itself after 15 s.

@@ -1,4 +1,4 @@
-// What the probe's junk fill must do to each kind of memory. It passes only under the fill.
+// What the probe's junk fill and its shift must do to memory. Each test needs its own flags.
 // nvcc -arch=native fill_test.cu -lgtest -lgtest_main -o fill_test
 #include <cuda_runtime.h>
 #include <gtest/gtest.h>
@@ -92,5 +92,28 @@ TEST(Fill, Memory) {
   pitched();
   freed();
   never_overwrites_the_programs_data();
+  leaves_a_capture_intact();
+}
+
+// Left alone, the first allocation starts one of the driver's 2 MiB blocks.
+bool first_allocation_moved() {
+  EXPECT_EQ(cudaMalloc(&out, 4), cudaSuccess);
+  printf("the first allocation is at %p\n", out);
+  return (size_t)out % (2 << 20) != 0;
+}
+
+TEST(Shift, Off) { EXPECT_FALSE(first_allocation_moved()); }
+
+TEST(Shift, WithoutFill) {
+  EXPECT_TRUE(first_allocation_moved());
+  ASSERT_EQ(cudaMalloc(&p, 512), cudaSuccess);
+  EXPECT_NE(at(p), FRESH);
+}
+
+TEST(Shift, WithFill) {
+  EXPECT_TRUE(first_allocation_moved());
+  device();
+  managed();
+  stream_ordered();
   leaves_a_capture_intact();
 }
