@@ -13,6 +13,7 @@ struct fault_scene {
 	const char *dir;
 	int pid; /* the only process that matters; 0 for any */
 	int wait_status;
+	const char *memos; /* a folder that all inspections of the run share */
 };
 
 /* Quick: whether inspect_fault would find anything. */

@@ -226,7 +226,7 @@ static void inspect_dump(const struct toolbox *tools, const char *path, int pid)
 	elf_unmap(dump);
 }
 
-static void inspect_launch(const struct toolbox *tools, const char *path)
+static void inspect_launch(const struct toolbox *tools, const char *memos, const char *path)
 {
 	struct record launch = {0};
 
@@ -236,12 +236,13 @@ static void inspect_launch(const struct toolbox *tools, const char *path)
 		print_kernel(launch.kernel);
 		printf("culprit: host stack of the faulting launch (CUDA error %d):\n",
 		       launch.error);
-		symbols_print_stack(tools, launch.frames.items, launch.frames.len);
+		symbols_print_stack(tools, memos, launch.frames.items, launch.frames.len);
 	}
 	record_release(&launch);
 }
 
-static void inspect_crash(const struct toolbox *tools, const char *path, bool after_dump)
+static void inspect_crash(const struct toolbox *tools, const char *memos, const char *path,
+			  bool after_dump)
 {
 	struct record crash = {0};
 	struct buf how = {0};
@@ -251,7 +252,7 @@ static void inspect_crash(const struct toolbox *tools, const char *path, bool af
 	if (crash.signal && !(after_dump && crash.signal == SIGABRT)) {
 		wait_status_describe(&how, W_EXITCODE(0, crash.signal));
 		printf("\nculprit: host stack of the crash: killed by %s\n", buf_string(&how));
-		symbols_print_stack(tools, crash.frames.items, crash.frames.len);
+		symbols_print_stack(tools, memos, crash.frames.items, crash.frames.len);
 	}
 	buf_release(&how);
 	record_release(&crash);
@@ -268,9 +269,10 @@ void inspect_fault(const struct toolbox *tools, const struct fault_scene *scene)
 		if (i < MOST_TRACES_READ && trace->kind == TRACE_DUMP)
 			inspect_dump(tools, trace->path, trace->pid);
 		else if (i < MOST_TRACES_READ && trace->kind == TRACE_LAUNCH)
-			inspect_launch(tools, trace->path);
+			inspect_launch(tools, scene->memos, trace->path);
 		else if (i < MOST_TRACES_READ)
-			inspect_crash(tools, trace->path, list.items[0].kind == TRACE_DUMP);
+			inspect_crash(tools, scene->memos, trace->path,
+				      list.items[0].kind == TRACE_DUMP);
 		fflush(stdout);
 		unlink(trace->path);
 	}

@@ -1,12 +1,26 @@
 #include "diagnose/inspect_symbols.h"
 
+#include "base/files.h"
+#include "base/strmap.h"
 #include "diagnose/inspect_elf.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define SYMBOLIZER_SECONDS 10.0
+
+enum {
+	LARGEST_ANSWER = 1 << 20
+};
+
+/* The frames of one module that the symbolizer is asked about, as positions in the stack. */
+struct question {
+	const char *module;
+	const struct host_frame *frames;
+	struct intvec asked;
+};
 
 char *symbol_demangle(const char *name)
 {
@@ -25,34 +39,82 @@ char *symbol_demangle(const char *name)
 	return readable ? readable : xstrndup(name, strlen(name));
 }
 
-/* One run answers for every frame of the module, as reading its debug information is slow. */
-static void ask_symbolizer(const char *symbolizer, const char *module,
-			   const struct host_frame *frames, size_t count, struct buf *answers)
+/* One run answers for every frame, as reading debug information is slow. False if too slow. */
+static bool ask_symbolizer(const char *symbolizer, const struct question *question,
+			   struct buf *answers)
 {
 	const struct command_options options = {.timeout = SYMBOLIZER_SECONDS,
 						.discard_stderr = true};
 	struct command command = {0};
-	struct command_result result;
+	struct command_result result = {0};
 	struct buf output = {0};
 	struct span rest, line;
-	size_t at = 0, next = 0;
+	size_t begun = 0;
 
-	strvec_push_each(&command.argv, symbolizer, "-a", "-f", "-i", "-C", "-e", module);
-	for (size_t i = 0; i < count; i++)
-		if (string_equals(frames[i].module, module))
-			strvec_pushf(&command.argv, "%" PRIx64, frames[i].address - 1);
+	strvec_push_each(&command.argv, symbolizer, "-a", "-f", "-i", "-C", "-e", question->module);
+	VEC_EACH (at, &question->asked)
+		strvec_pushf(&command.argv, "%" PRIx64, question->frames[*at].address - 1);
 	command_run(&command, &options, &output, &result, NULL);
-	for (rest = buf_span(&output); span_split(&rest, '\n', &line);) {
-		if (span_starts(line, "0x")) {
-			while (next < count && !string_equals(frames[next].module, module))
-				next++;
-			at = next++;
-		} else if (at < count) {
-			buf_printf(&answers[at], "%.*s\n", SPAN_ARGS(line));
-		}
+	for (rest = buf_span(&output); !result.timed_out && span_split(&rest, '\n', &line);) {
+		if (span_starts(line, "0x"))
+			begun++;
+		else if (begun && begun <= question->asked.len)
+			buf_printf(&answers[question->asked.items[begun - 1]], "%.*s\n",
+				   SPAN_ARGS(line));
 	}
 	buf_release(&output);
 	command_release(&command);
+	return !result.timed_out;
+}
+
+/* Where the answer for an address in this build of a module is kept. Address 0 marks a module that
+ * is too slow to ask about. */
+static char *memo_path(const char *memos, const char *module, uint64_t address)
+{
+	struct stat file = {0};
+
+	stat(module, &file);
+	return xasprintf("%s/symbol-%" PRIx64 "-%jx.%lx-%" PRIx64, memos,
+			 hash_bytes(HASH_START, span_of(module)), (uintmax_t)file.st_mtim.tv_sec,
+			 file.st_mtim.tv_nsec, address);
+}
+
+static bool recall(const char *memos, const char *module, uint64_t address, struct buf *answer)
+{
+	char *path = memo_path(memos, module, address);
+	bool known = file_read(path, LARGEST_ANSWER, answer, NULL) == 0;
+
+	free(path);
+	return known;
+}
+
+static void remember(const char *memos, const char *module, uint64_t address, struct span answer)
+{
+	char *path = memo_path(memos, module, address);
+
+	file_write(path, answer, NULL);
+	free(path);
+}
+
+/* Many tests that crash in one library, and all their reruns, share one look at it. */
+static void answer_module(const char *symbolizer, const char *memos, const char *module,
+			  const struct host_frame *frames, size_t count, struct buf *answers)
+{
+	struct question question = {module, frames};
+	struct buf mark = {0};
+
+	for (size_t i = 0; i < count; i++)
+		if (string_equals(frames[i].module, module) &&
+		    !recall(memos, module, frames[i].address, &answers[i]))
+			VEC_PUSH(&question.asked, (int)i);
+	if (question.asked.len && !recall(memos, module, 0, &mark) &&
+	    !ask_symbolizer(symbolizer, &question, answers))
+		remember(memos, module, 0, span_of(""));
+	VEC_EACH (at, &question.asked)
+		if (answers[*at].len)
+			remember(memos, module, frames[*at].address, buf_span(&answers[*at]));
+	VEC_RELEASE(&question.asked);
+	buf_release(&mark);
 }
 
 /* An answer is a function and a place for each inlined call. False if it places none. */
@@ -73,7 +135,8 @@ static bool print_answer(struct span answer, uint64_t address, int *number)
 	return *number > first;
 }
 
-void symbols_print_stack(const struct toolbox *tools, const struct host_frame *frames, size_t count)
+void symbols_print_stack(const struct toolbox *tools, const char *memos,
+			 const struct host_frame *frames, size_t count)
 {
 	struct buf *answers = xcalloc(count + 1, sizeof(*answers));
 	struct strvec asked = {0};
@@ -86,7 +149,8 @@ void symbols_print_stack(const struct toolbox *tools, const struct host_frame *f
 		if (tools->symbolizer && !strvec_contains(&asked, frame->module) &&
 		    elf_has_section(file, ".debug_line")) {
 			strvec_push(&asked, frame->module);
-			ask_symbolizer(tools->symbolizer, frame->module, frames, count, answers);
+			answer_module(tools->symbolizer, memos, frame->module, frames, count,
+				      answers);
 		}
 		if (!print_answer(buf_span(&answers[i]), frame->address, &number)) {
 			const char *symbol = elf_function_at(file, frame->address - 1);

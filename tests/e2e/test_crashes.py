@@ -169,6 +169,18 @@ def test_each_framework_gives_the_helpers_line(project, suite):
     assert f"actions.h:{cause['line']}" in result.summary
 
 
+def test_tests_that_crash_alike_share_one_look_at_the_debug_information(project):
+    real = shutil.which("addr2line")
+    project.write("bin/addr2line", f'#!/bin/sh\necho >>asked\nexec {real} "$@"\n', executable=True)
+    env = {
+        "CASES": " ".join(f"A.Crashes{n}=null" for n in range(8)),
+        "PATH": f"{project.path / 'bin'}:{project.env['PATH']}",
+    }
+    result = project.run(*ONCE, "--", gtest(), env=env).expect(1)
+    assert [bool(test["cause"]["line"]) for test in result.tests.values()] == [True] * 8
+    assert (project.path / "asked").read_text() == "\n"
+
+
 def test_a_ctest_entry_gives_its_line(project, program):
     project.write(
         "CTestTestfile.cmake", f'add_test(bad "{program}" null)\nadd_test(good "{program}" forks)'

@@ -176,7 +176,7 @@ def test_probe_names_the_first_faulting_launch(project, gpus, program):
     assert "faulting kernel: far_store(float*, unsigned long)\n" in output
     assert "(CUDA error 700):\n#0 " in output
     assert f"in model::step() () at {program}.cpp:{line_of('far_store')}\n" in output
-    assert not list(project.path.iterdir())
+    assert not list(project.path.glob("launch.*"))
 
 
 def test_probe_is_silent_without_a_fault(project, gpus, program):

@@ -111,7 +111,7 @@ static int run_under(const char *tool_name, const char *dir, char **words)
 	rc = command_run(&command, &(struct command_options){0}, &output, &result, &err);
 	fputs(buf_string(&output), stdout);
 	if (fault_left_traces(&(struct fault_scene){.dir = dir}))
-		inspect_fault(&tools, &(struct fault_scene){.dir = dir});
+		inspect_fault(&tools, &(struct fault_scene){.dir = dir, .memos = dir});
 	buf_truncate(&output, 0);
 	wait_status_describe(&output, result.wait_status);
 	fprintf(stderr, "%s\n", output.data);

@@ -25,7 +25,7 @@ bool shift_start(const char *seed)
 /* SplitMix64: the program's own generators must not advance. */
 static size_t random_below(size_t limit)
 {
-	uint64_t bits = state += 0x9e3779b97f4a7c15;
+	uint64_t bits = atomic_fetch_add(&state, 0x9e3779b97f4a7c15);
 
 	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
 	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
