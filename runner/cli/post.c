@@ -8,7 +8,8 @@ static bool is_one_jobs(const struct results *results, const struct post_options
 			const struct ci *ci)
 {
 	VEC_EACH (run, &results->runs)
-		if ((*run)->facts.merged || (*run)->facts.shard != results->runs.items[0]->facts.shard)
+		if ((*run)->facts.merged ||
+		    (*run)->facts.shard != results->runs.items[0]->facts.shard)
 			return false;
 	return !options->job_status && !ci->reports_other_run;
 }

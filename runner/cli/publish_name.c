@@ -23,7 +23,9 @@ static char *platform_of(const struct run_facts *facts)
 
 static char *shard_of(const struct run_facts *facts)
 {
-	return facts->shards > 1 && !facts->merged ? xasprintf("shard %d of %d", facts->shard, facts->shards) : NULL;
+	return facts->shards > 1 && !facts->merged
+		       ? xasprintf("shard %d of %d", facts->shard, facts->shards)
+		       : NULL;
 }
 
 /* NULL unless every run says the same: what differs within a merged folder does not name it. */

@@ -138,11 +138,14 @@ struct attempt *run_add_attempt(struct run *run, struct attempt attempt)
 {
 	struct attempt **end = &run->tests.items[attempt.test]->attempts;
 
+	if (run->latest && run->latest->test == attempt.test)
+		end = &run->latest->next;
 	while (*end)
 		end = &(*end)->next;
 	*end = allocate(run, sizeof(**end));
 	attempt.order = run->attempt_count++;
 	**end = attempt;
+	run->latest = *end;
 	if (attempt.purpose == PURPOSE_FIRST && attempt.process > 0 && !attempt.after.len &&
 	    run->tests.items[attempt.test]->scope == SCOPE_TEST)
 		note_first_attempt(run, *end);

@@ -120,7 +120,8 @@ struct run {
 	struct run_end end;
 
 	int attempt_count;
-	VEC(char *) blocks; /* hold the tests and attempts */
+	struct attempt *latest; /* spares a stressed test's list a walk for each attempt */
+	VEC(char *) blocks;     /* hold the tests and attempts */
 	size_t block_used;
 	VEC(struct intvec) first_attempts; /* by process: its tests, in the order they ran */
 };

@@ -60,6 +60,7 @@ struct worker {
 	VEC(struct live_test) live;
 	double launched, active_at; /* the last sign of progress */
 	double first_started;       /* its first test */
+	double signalled_at;        /* when it was found dead of a signal that cancels jobs */
 	int reserved_mib, peak_mib;
 	int ranks_seen, ranks_done;
 	struct intvec rank_tests; /* the test that each rank last started */

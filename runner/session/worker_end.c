@@ -18,6 +18,7 @@
 /* A short limit for tests is no limit for importing PyTorch, or for a fixture's teardown. */
 #define LEAST_STARTUP_SECONDS 600.0
 #define LEAST_PAUSE_SECONDS 30.0
+#define CANCELLATION_SECONDS 0.5
 
 double worker_startup_limit(const struct suite_run *suite)
 {
@@ -58,7 +59,8 @@ double worker_next_deadline(const struct worker *worker)
 		return 0;
 	if (worker->phase == WORKER_WAITING)
 		return INFINITY;
-	if (worker->phase != WORKER_RUNNING || worker->instance->process->stopped)
+	if (worker->phase != WORKER_RUNNING || worker->instance->process->stopped ||
+	    worker->signalled_at > 0)
 		return clock_now() + 0.02;
 	if (worker->instance->process->ended)
 		return 0;
@@ -349,11 +351,27 @@ static bool left_traces(const struct worker *worker)
 	return !worker->cancelled && fault_left_traces(&scene);
 }
 
+/* A CI system that cancels a job signals all its processes, and a test may hear before we do. */
+static bool may_have_been_cancelled(struct worker *worker)
+{
+	const struct process *process = worker->instance->process;
+	int number = WIFSIGNALED(process->wait_status) ? WTERMSIG(process->wait_status) : 0;
+
+	if (!process->ended || process->stopped || worker->cancelled ||
+	    (number != SIGTERM && number != SIGINT && number != SIGHUP))
+		return false;
+	if (worker->signalled_at == 0)
+		worker->signalled_at = clock_now();
+	return clock_now() < worker->signalled_at + CANCELLATION_SECONDS;
+}
+
 static void watch_running(struct worker *worker)
 {
 	struct process *process = worker->instance->process;
 
 	process_tick(process);
+	if (may_have_been_cancelled(worker))
+		return;
 	if (process->ended && left_traces(worker))
 		begin_inspection(worker, WORKER_INSPECTING_FAULT, print_fault);
 	else if (process->ended)

@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -283,3 +284,15 @@ def test_a_suite_that_crashes_before_its_first_test_is_one_failure(project, fram
     command = [sys.executable, "-m", "pytest"] if framework == "pytest" else ["./broken"]
     (entry,) = project.run("--framework", framework, "--", *command).expect(1).report["tests"]
     assert (entry["scope"], entry["verdict"]) == ("collection", "uncompared")
+
+
+def test_a_cancellation_that_reaches_the_test_first_blames_nobody(project):
+    program = scripted.suite(project, a="pass", b="echo $PPID >pid.new; mv pid.new pid; sleep 1000")
+    runner = start(project, "run", "--", program)
+    wait_until((project.path / "pid").exists)
+    os.kill(int((project.path / "pid").read_text()), signal.SIGTERM)
+    time.sleep(0.05)
+    runner.terminate()
+    assert runner.wait(60) == 143
+    report = json.loads((project.path / "culprit-out/report.json").read_text())
+    assert [test["status"] for test in report["tests"]] == ["passed", "not-run"]
