@@ -148,15 +148,23 @@ static void take_result(struct worker *worker, struct live_test *live, const str
 		live->failed_rank = event->rank + 1;
 }
 
-/* The other ranks may wait for the one that failed for ever, so all of them start again. */
-static void end_ranks_soon(struct worker *worker, struct live_test *live)
+/*
+ * The other ranks may wait for the one that failed for ever, so all of them start again. But not
+ * while one is still in an earlier test: if it has died there, that is the failure.
+ */
+static void end_ranks_after_failure(struct worker *worker)
 {
-	double soon = clock_now() + worker->session->options->config->grace;
-
-	if (live->ranks_ended >= worker_ranks(worker))
-		worker->spoiled = true;
-	if (!worker->stop_at)
-		worker->stop_at = soon;
+	VEC_EACH (live, &worker->live) {
+		if (ending_is_failure(live->ending) || live->gpu_error) {
+			worker->spoiled |= live->ranks_ended >= worker_ranks(worker);
+			if (worker->stop_at == 0)
+				worker->stop_at =
+					clock_now() + worker->session->options->config->grace;
+			return;
+		}
+		if (live->ranks_ended < worker->ranks_seen)
+			return;
+	}
 }
 
 static void on_end(struct worker *worker, const struct event *event)
@@ -170,10 +178,10 @@ static void on_end(struct worker *worker, const struct event *event)
 	complete = live->ranks_ended >= worker_ranks(worker);
 	if (complete)
 		live->deadline = 0;
-	if (worker->target->launcher.words.len &&
-	    (ending_is_failure(live->ending) || live->gpu_error)) {
-		end_ranks_soon(worker, live);
-		return;
+	if (worker->target->launcher.words.len) {
+		end_ranks_after_failure(worker);
+		if (ending_is_failure(live->ending) || live->gpu_error)
+			return;
 	}
 	/* Then the process is about to end, and what it prints on the way is part of the story. */
 	if (live->gpu_error)
