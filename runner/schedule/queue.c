@@ -29,18 +29,18 @@ static int compare_urgency(const void *a, const void *b, void *items)
 
 static void link_groups(struct queue *queue)
 {
-	struct intvec following = {0};
+	int groups = 0, *following;
 
+	for (size_t i = 0; i < queue->count; i++)
+		groups = MAX(groups, queue->items[i].needs.group + 1);
+	following = xcalloc((size_t)groups, sizeof(int));
+	memset(following, -1, (size_t)groups * sizeof(int));
 	queue->next_in_group = xcalloc(queue->count, sizeof(int));
 	for (size_t i = queue->count; i-- > 0;) {
-		size_t group = (size_t)queue->items[i].needs.group;
-
-		while (following.len <= group)
-			VEC_PUSH(&following, -1);
-		queue->next_in_group[i] = following.items[group];
-		following.items[group] = (int)i;
+		queue->next_in_group[i] = following[queue->items[i].needs.group];
+		following[queue->items[i].needs.group] = (int)i;
 	}
-	VEC_RELEASE(&following);
+	free(following);
 }
 
 void queue_init(struct queue *queue, struct queue_item *items, size_t count)

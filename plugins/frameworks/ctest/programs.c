@@ -228,8 +228,8 @@ static void add_test(struct planner *planner, struct ctest_entry *entry, int inn
 		.name = name,
 		.line = entry->line,
 		.group = program ? program->group : planner->groups++,
-		.timeout = ctest_timeout(suite, entry),
-		.cost = json_number_value(ctest_property(entry, "COST")),
+		.timeout = (float)ctest_timeout(suite, entry),
+		.cost = (float)json_number_value(ctest_property(entry, "COST")),
 		.slots = json_is_true(ctest_property(entry, "RUN_SERIAL"))
 				 ? INT_MAX
 				 : (int)json_integer_value(ctest_property(entry, "PROCESSORS")),
@@ -238,8 +238,8 @@ static void add_test(struct planner *planner, struct ctest_entry *entry, int inn
 		.leaves_daemons = ctest_property(entry, "FIXTURES_SETUP") != NULL,
 		.reruns_alone = shares_something(suite, entry),
 		.is_opaque = !program,
-		.stop_signal = stop_signal(entry),
-		.stop_grace = stop_grace(entry),
+		.stop_signal = (short)stop_signal(entry),
+		.stop_grace = (float)stop_grace(entry),
 	};
 
 	if (program) {
