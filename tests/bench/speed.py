@@ -146,11 +146,20 @@ class Bench:
         self.against_pytest("CUDA at import", [*words, "-p", "early_cuda"], 1.1)
         seconds, text = self.ours(words, status=1)
         print(f"with faults: {text}; {seconds / clean:.2f}x the clean pytest run (5)")
-        self.once([self.culprit[0], "run", "--no-reruns", "--", *words], status=1)
-        firsts = [test["attempts"][0] for test in self.report()["tests"]]
-        ends = [attempt["started"] + attempt["duration"] for attempt in firsts]
-        gaps = [ends[at + 1] - ends[at] for at, a in enumerate(firsts) if a["ending"] != "passed"]
-        print(f"from a fault to the end of the next test: {max(gaps):.2f} s (0.6)")
+
+    def replacement(self):
+        """Serial, so the next attempt is the new worker's first. It includes starting CUDA."""
+        words = [self.culprit[0], "run", "--no-reruns", "--", *PYTEST, "test_cascade.py"]
+        self.once(words, status=1)
+        gaps = []
+        for _ in range(self.options.repeat):
+            self.once(words, status=1)
+            lines = (self.folder / "culprit-out/journal.jsonl").read_text().splitlines()
+            attempts = [record for record in map(json.loads, lines) if "ending" in record]
+            ends = sorted((a["started"] + a["duration"], a["ending"]) for a in attempts)
+            gaps += [b[0] - a[0] for a, b in zip(ends, ends[1:]) if a[1] != "passed"]
+        spread = f"{min(gaps):.2f} to {max(gaps):.2f}"
+        print(f"a fault to the next test's end: {statistics.median(gaps):.2f} s, {spread} (0.6)")
 
     def empty_tests(self):
         if not (self.folder / "empty").exists():
@@ -171,7 +180,7 @@ class Bench:
         print(f"the runner's peak: {self.peak_mb:.0f} MB (500)")
 
 
-ROWS = ["ctest", "compile_heavy", "sklearn", "cascade", "overhead", "million"]
+ROWS = ["ctest", "compile_heavy", "sklearn", "cascade", "replacement", "overhead", "million"]
 
 
 def main():
