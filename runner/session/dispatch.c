@@ -102,7 +102,7 @@ static int wanted_workers(struct suite_run *suite, double work, struct crew crew
 	if (suite->jobs != JOBS_AUTO)
 		return suite->jobs;
 	/* Where each test needs a process anyway, more workers cost nothing more. */
-	if (suite->pace.first_test > 0 && !suite->pace.samples && suite->passes > 1)
+	if (takes_batches(suite) && !suite->pace.samples && suite->passes > 1)
 		work = MAX(work, (double)suite->queue.pending *
 					 (suite->pace.startup + suite->pace.first_test));
 	return pace_workers(&suite->pace, work, crew, gpus_capacity(suite->session));

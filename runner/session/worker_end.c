@@ -33,7 +33,8 @@ static struct live_test *most_pressed(const struct worker *worker)
 
 	VEC_EACH (live, &worker->live)
 		if (!live->cut && !live->unclear &&
-		    live->ranks_ended < MAX(worker->ranks_seen, 1) &&
+		    live->ranks_ended <
+			    MAX(MAX(worker->ranks_seen, worker->target->launcher.ranks), 1) &&
 		    (!first || live->deadline < first->deadline))
 			first = live;
 	return first;

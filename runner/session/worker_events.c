@@ -162,7 +162,7 @@ static void end_ranks_after_failure(struct worker *worker)
 					clock_now() + worker->session->options->config->grace;
 			return;
 		}
-		if (live->ranks_ended < worker->ranks_seen)
+		if (live->ranks_ended < MAX(worker->ranks_seen, worker->target->launcher.ranks))
 			return;
 	}
 }
