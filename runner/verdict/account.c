@@ -151,7 +151,9 @@ static unsigned accuracy(const struct account *account, const struct attempt *at
 	const bool qualities[] = {
 		is_gpu_finding(attempt),
 		cause_is_located(cause),
-		cause->kernel != NULL,
+		/* A compile error may name its kernel by chance; the serial rerun still says more.
+		 */
+		cause->kernel && cause->kind != KIND_COMPILE_ERROR,
 		cause_is_gpu_fault(cause) && cause->kind == account->dossier->first->cause->kind,
 		!cause->vague,
 		!cause->masked,
@@ -256,6 +258,9 @@ struct cause *account_cause(const struct account *account)
 
 	sharpen_kind(cause, host);
 	sharpen_kind(cause, account->dossier->first->cause);
+	if (!cause->kernel && cause->kind == KIND_COMPILE_ERROR &&
+	    account->dossier->first->cause->kind == KIND_COMPILE_ERROR)
+		cause->kernel = xstrdup(account->dossier->first->cause->kernel);
 	if (account->host == account->source)
 		return cause;
 	cause_take_host_frames(cause, host);

@@ -78,7 +78,9 @@ def python_checks() -> list[Check]:
             4,
             {
                 "test_kernel_fails_to_compile": Answer(
-                    ("compile-error",), message="arange's range must be a power of 2"
+                    ("compile-error",),
+                    message="arange's range must be a power of 2",
+                    summary="from the rerun with serial compilation",
                 ),
                 "test_reads_one_past_the_end": illegal("shift_left", "test_hidden.py", "tl.load"),
             },
