@@ -74,10 +74,12 @@ void protocol_command(struct buf *out, const char *command)
 	buf_printf(out, "{\"command\":\"%s\"}\n", command);
 }
 
-void protocol_serve(struct buf *out, bool first_pass, int slot, int slots)
+void protocol_serve(struct buf *out, bool first_pass, bool exit_counts, int slot, int slots)
 {
-	buf_printf(out, "{\"command\":\"serve\",\"first_pass\":%s,\"slot\":%d,\"slots\":%d}\n",
-		   first_pass ? "true" : "false", slot, slots);
+	buf_printf(out,
+		   "{\"command\":\"serve\",\"first_pass\":%s,\"exit_counts\":%s,"
+		   "\"slot\":%d,\"slots\":%d}\n",
+		   first_pass ? "true" : "false", exit_counts ? "true" : "false", slot, slots);
 }
 
 void protocol_run(struct buf *out, int position, const char *name, int occurrence)

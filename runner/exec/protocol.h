@@ -11,6 +11,6 @@ void protocol_read_listed(const json_t *json, struct listing *listing);
 
 /* Each appends one line. */
 void protocol_command(struct buf *out, const char *command);
-void protocol_serve(struct buf *out, bool first_pass, int slot, int slots);
+void protocol_serve(struct buf *out, bool first_pass, bool exit_counts, int slot, int slots);
 void protocol_run(struct buf *out, int position, const char *name, int occurrence);
 void protocol_fork(struct buf *out, int id, const struct process *fork, const struct strvec *env);

@@ -101,6 +101,11 @@ static bool makes_first_attempts(const struct worker *worker)
 	return worker->job.request.purpose == PURPOSE_FIRST && !worker->session->repeats;
 }
 
+bool entry_could_come_from(const struct worker *worker)
+{
+	return makes_first_attempts(worker) || entry_rerun_by(worker);
+}
+
 static struct attempt first_attempt_of_entry(const struct worker *worker, size_t most_predecessors)
 {
 	struct attempt attempt = worker_attempt(worker, 0);

@@ -13,6 +13,8 @@ void entry_from_server(struct server *server);
 /* For a step of the suite's that failed, such as listing its tests. */
 void entry_from_step(struct suite_run *suite, enum scope scope, const char *name,
 		     const char *problem, struct span output);
+/* Whether a failure of the worker outside its tests would be reported. */
+bool entry_could_come_from(const struct worker *worker);
 /* Makes the attempt of a worker that reran an entry. */
 void entry_conclude_rerun(struct worker *worker, bool died_in_a_test);
 /* Whether running the suite's processes again could make the entry recur. */

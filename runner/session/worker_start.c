@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "exec/protocol.h"
+#include "session/entries.h"
 #include "session/opaque.h"
 #include "session/repeat.h"
 #include "session/target.h"
@@ -74,8 +75,8 @@ static void write_script(struct worker *worker, struct buf *script)
 
 	if (!worker->job.suite->framework->fed)
 		return;
-	protocol_serve(script, worker->launch.first_pass, worker->slot,
-		       jobs == JOBS_AUTO ? worker->session->cpus : jobs);
+	protocol_serve(script, worker->launch.first_pass, entry_could_come_from(worker),
+		       worker->slot, jobs == JOBS_AUTO ? worker->session->cpus : jobs);
 	if (!target->launcher.words.len)
 		return;
 	VEC_EACH (test, &worker->tests)

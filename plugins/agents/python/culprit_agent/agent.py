@@ -11,7 +11,7 @@ import signal
 from os import getpid
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
 
-from . import forking, libc, output
+from . import forking, libc, native_code, output
 from .channel import Channel, Control, printable
 from .fence import Fence, Place
 from .hazards import Hazards
@@ -68,6 +68,8 @@ class Agent:
         self.on_dismissed: Callable[[], None] = _nothing
         self.on_abandon: Callable[[], None] = _nothing
         self.failures = 0
+        self._root = given["ROOT"] or os.getcwd()
+        self._exit_counts = False
         self._stop_after = 0
         self._tests: list[Listed] = []
         self._positions: dict[str, list[int]] = {}
@@ -156,6 +158,7 @@ class Agent:
             elif command["command"] == "stop":
                 self._dismiss()
         self.first_pass = bool(command.get("first_pass"))
+        self._exit_counts = bool(command.get("exit_counts"))
         self._stop_after = stop_after if self.first_pass else 0
         self.slot, self.slots = command.get("slot", 0), command.get("slots", 1)
         self._dump_stacks_to_channel()
@@ -291,9 +294,14 @@ class Agent:
 
     def finish(self) -> None:
         """The events account for the run. A fork exits here; others shut down as they would."""
-        if self.forked:
+        if not self.forked:
+            self._say_done()
+        elif self._exit_counts and native_code.has_exit_work(self._root):
+            forking.run_exit_handlers()
+            self._say_done()
+            forking.exit_through_native_handlers()
+        else:
             self.exit_quickly()
-        self._say_done()
 
     def exit_quickly(self) -> NoReturn:
         forking.run_exit_handlers()

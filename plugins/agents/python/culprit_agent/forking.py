@@ -1,9 +1,10 @@
-"""Forking a worker that behaves like a process of its own, and ending one quickly."""
+"""Forking a worker that behaves like a process of its own, and ending one."""
 
 from __future__ import annotations
 
 import atexit
 import contextlib
+import gc
 import os
 import sys
 import threading
@@ -11,7 +12,7 @@ import warnings
 import weakref
 from typing import Any, Callable, NoReturn
 
-from . import output
+from . import libc, output
 from .channel import identity
 
 _unreaped: list[int] = []
@@ -107,6 +108,15 @@ def run_exit_handlers() -> None:
     """The part of the interpreter's shutdown that tests can rely on."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
+
+
+def exit_through_native_handlers() -> NoReturn:
+    # The server's objects must outlive this fork: their finalizers may delete shared files.
+    gc.unfreeze()
+    libc.leak(gc.get_objects())
+    gc.freeze()
+    libc.exit_interpreter()
+    exit_now(0)
 
 
 def exit_now(status: int) -> NoReturn:

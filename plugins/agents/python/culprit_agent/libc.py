@@ -35,6 +35,17 @@ def flush_stdout() -> None:
         _libc.fflush(_stdout)
 
 
+def exit_interpreter() -> None:
+    """Shuts Python down and calls exit(0), without unwinding. Returns only if it cannot."""
+    if AVAILABLE and hasattr(ctypes.pythonapi, "Py_Exit"):
+        ctypes.pythonapi.Py_Exit(0)
+
+
+def leak(value: object) -> None:
+    if AVAILABLE and hasattr(ctypes.pythonapi, "Py_IncRef"):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+
 def loaded_library(name: str) -> Any:
     """The library if the process has loaded it already, else None."""
     # CDLL builds a class before it tries, which is too slow to do after every test.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import csv
-import functools
 import glob
 import json
 import os
@@ -15,21 +14,10 @@ from types import ModuleType
 from urllib.parse import unquote, urlparse
 
 from . import libc
+from .layout import INSTALLED, SOURCE_FOLDERS, below, holds_package, real
 
-# Where repositories keep their packages.
-SOURCE_FOLDERS = ("", "src", "python", "lib", "python/src", "src/python")
-INSTALLED = re.compile(r"(.*/(?:site|dist)-packages)/([^/.]+)")
 # What an editable install leaves in site-packages to find the sources; it holds no project code.
 SHIM = re.compile(r"__editable__|_editable|^_.*_loader\.py$")
-
-
-@functools.cache
-def _real(path: str) -> str:
-    return os.path.realpath(path)
-
-
-def _below(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def _file_of(module: object) -> str | None:
@@ -37,7 +25,7 @@ def _file_of(module: object) -> str | None:
     with contextlib.suppress(AttributeError):
         file = object.__getattribute__(module, "__dict__").get("__file__")
         if isinstance(file, str):
-            return os.path.join(_real(os.path.dirname(file)), os.path.basename(file))
+            return os.path.join(real(os.path.dirname(file)), os.path.basename(file))
     return None
 
 
@@ -51,12 +39,12 @@ def _is_in_environment(command: str) -> bool:
 
 class Trunk:
     def __init__(self, checkout: str, worktree: str) -> None:
-        self._checkout = _real(checkout)
-        self._worktree = _real(worktree)
-        prefixes = {_real(sys.prefix), _real(sys.base_prefix), _real(os.path.dirname(__file__))}
+        self._checkout = real(checkout)
+        self._worktree = real(worktree)
+        prefixes = {real(sys.prefix), real(sys.base_prefix), real(os.path.dirname(__file__))}
         # An environment may lie inside the checkout, and so may the worktree.
         self._not_the_change = [self._worktree]
-        self._not_the_change += [path for path in prefixes if not _below(self._checkout, path)]
+        self._not_the_change += [path for path in prefixes if not below(self._checkout, path)]
         self._installed_from: dict[str, str] = {}
         self._scanned_sites: set[str] = set()
         self._seen_modules: set[str] = set()
@@ -83,18 +71,18 @@ class Trunk:
             for file in glob.glob(os.path.join(folder, "*", "__init__.py"))
         }
         specs = (PathFinder.find_spec(name) for name in names - {"test", "tests"})
-        return {_real(spec.origin) for spec in specs if spec and spec.origin}
+        return {real(spec.origin) for spec in specs if spec and spec.origin}
 
     def _in_checkout(self, path: str) -> bool:
         return (
-            _below(path, self._checkout)
+            below(path, self._checkout)
             and not INSTALLED.match(path + "/x")
-            and not any(_below(path, folder) for folder in self._not_the_change)
+            and not any(below(path, folder) for folder in self._not_the_change)
         )
 
     def _moved(self, path: str) -> str:
-        if os.path.isabs(path) and self._in_checkout(_real(path)):
-            return self._worktree + _real(path)[len(self._checkout) :]
+        if os.path.isabs(path) and self._in_checkout(real(path)):
+            return self._worktree + real(path)[len(self._checkout) :]
         return path
 
     def _redirect(self) -> None:
@@ -134,23 +122,16 @@ class Trunk:
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
                 with open(path, encoding="utf-8") as file:
                     url = urlparse(json.load(file)["url"])
-                source = _real(unquote(url.path))
+                source = real(unquote(url.path))
                 if url.scheme != "file":
                     continue
                 with open(os.path.join(os.path.dirname(path), "RECORD"), encoding="utf-8") as file:
                     for row in filter(None, csv.reader(file)):
                         self._installed_from[os.path.join(site, row[0])] = source
 
-    def _worktree_holds(self, package: str) -> bool:
-        return any(
-            os.path.isfile(os.path.join(self._worktree, folder, name))
-            for folder in SOURCE_FOLDERS
-            for name in (f"{package}/__init__.py", f"{package}.py")
-        )
-
     def _is_foreign(self, path: str) -> bool:
         installed = INSTALLED.match(path)
-        if not installed or _below(path, self._worktree):
+        if not installed or below(path, self._worktree):
             return self._in_checkout(path)
         site, package = installed.groups()
         if site not in self._scanned_sites:
@@ -158,9 +139,9 @@ class Trunk:
         if SHIM.search(os.path.basename(path)):
             return False
         source = self._installed_from.get(path, "/")
-        if _below(source, self._worktree):
+        if below(source, self._worktree):
             return False
-        return self._in_checkout(source) or self._worktree_holds(package)
+        return self._in_checkout(source) or holds_package(self._worktree, package)
 
     def foreign_file(self) -> str | None:
         """A module or library in use that comes from the change."""
