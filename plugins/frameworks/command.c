@@ -89,27 +89,30 @@ static void close_suite(void *suite)
 {
 }
 
+static void find_files(const struct suite_setup *setup, const char *pattern, struct strvec *paths)
+{
+	struct buf full = {0};
+	glob_t found = {0};
+
+	if (*pattern != '/') {
+		for (const char *at = setup->command->cwd; *at; at++)
+			buf_printf(&full, "%s%c", strchr("*?[{\\", *at) ? "\\" : "", *at);
+		buf_putc(&full, '/');
+	}
+	buf_puts(&full, pattern);
+	if (glob(buf_string(&full), GLOB_BRACE, NULL, &found) == 0)
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			if (!dir_exists(found.gl_pathv[i]))
+				strvec_push_unique(paths, found.gl_pathv[i]);
+	globfree(&found);
+	buf_release(&full);
+}
+
 static void find_junit_files(const struct suite_setup *setup, struct strvec *paths)
 {
-	if (!declares_junit(setup))
-		return;
-	VEC_EACH (pattern, setup->junit) {
-		struct buf full = {0};
-		glob_t found = {0};
-
-		if (**pattern != '/') {
-			for (const char *at = setup->command->cwd; *at; at++)
-				buf_printf(&full, "%s%c", strchr("*?[{\\", *at) ? "\\" : "", *at);
-			buf_putc(&full, '/');
-		}
-		buf_puts(&full, *pattern);
-		if (glob(buf_string(&full), GLOB_BRACE, NULL, &found) == 0)
-			for (size_t i = 0; i < found.gl_pathc; i++)
-				if (!dir_exists(found.gl_pathv[i]))
-					strvec_push_unique(paths, found.gl_pathv[i]);
-		globfree(&found);
-		buf_release(&full);
-	}
+	if (declares_junit(setup))
+		VEC_EACH (pattern, setup->junit)
+			find_files(setup, *pattern, paths);
 }
 
 static int copy_file(const char *from, const char *to, struct error *err)
@@ -232,7 +235,8 @@ static void emit_found(void *context, const struct junit_case *test)
 							   .file = *test->file ? test->file : NULL,
 							   .ending = test->ending,
 							   .seconds = test->duration,
-							   .text = test->report});
+							   .text = test->report,
+							   .output = test->output});
 }
 
 /* Gives the number of files that this process wrote. */
@@ -256,6 +260,25 @@ static size_t read_junit_files(struct opaque_process *process, struct buf *probl
 	}
 	strvec_release(&paths);
 	return fresh;
+}
+
+/* A script that stops at a failure, even an excused one, leaves its later tests unrun. */
+static void name_unwritten_files(const struct opaque_process *process, struct buf *problems)
+{
+	VEC_EACH (pattern, process->setup->junit) {
+		struct strvec paths = {0};
+		bool written = false;
+
+		find_files(process->setup, *pattern, &paths);
+		VEC_EACH (path, &paths)
+			written |= !is_stale(earlier_at(process, *path));
+		if (!written)
+			buf_printf(problems,
+				   "the command failed without writing %s, so some of its tests "
+				   "may not have run\n",
+				   *pattern);
+		strvec_release(&paths);
+	}
 }
 
 static void restore_files(struct opaque_process *process)
@@ -284,6 +307,8 @@ static void finish(void *data, int wait_status, bool stopped)
 	struct buf problems = {0}, text = {0};
 	size_t files = read_junit_files(process, &problems);
 
+	if (files > 0 && wait_status != 0 && process->first_pass)
+		name_unwritten_files(process, &problems);
 	restore_files(process);
 	if (files == 0 && wait_status == 0 && declares_junit(process->setup) && !process->only)
 		buf_puts(&problems, "the command wrote none of its declared JUnit files\n");

@@ -11,11 +11,14 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-/* The new finding ranks after the log's own of the same weight. It belongs to `findings`. */
+/* The position of what the runner saw: it ranks after the log's findings of the same weight. */
+#define NOT_IN_LOG UINT64_MAX
+
+/* The new finding belongs to `findings`. */
 static struct finding *add_finding(struct findings *findings, enum role role, enum cause_kind kind,
 				   struct span message)
 {
-	struct finding *finding = finding_new(role, kind, UINT64_MAX);
+	struct finding *finding = finding_new(role, kind, NOT_IN_LOG);
 	struct span line;
 
 	finding->flags = PATTERN_VAGUE;
@@ -197,22 +200,66 @@ static struct finding *choose_root(struct findings *findings, const struct failu
 	return failed_root(findings, failure);
 }
 
-struct cause *failure_cause(struct stacks *stacks, const struct failure *failure)
+static struct findings read_failure(struct stacks *stacks, const struct failure *failure)
 {
 	struct findings findings = {
 		.context = {stacks, failure->root ? failure->root : failure->cwd,
 			    failure->cwd ? failure->cwd : failure->root, failure->opaque}};
-	struct finding *root;
-	struct cause *cause;
 
 	if (span_trim(failure->report).len)
 		read_report(&findings, failure->report);
 	log_read(&findings, failure->output, false);
-	root = choose_root(&findings, failure);
-	root_complete(root, &findings);
-	cause = conclude(root, &findings);
+	return findings;
+}
+
+static struct cause *cause_from(struct findings *findings, const struct failure *failure)
+{
+	struct finding *root = choose_root(findings, failure);
+	struct cause *cause;
+
+	root_complete(root, findings);
+	cause = conclude(root, findings);
 	/* What was dropped may hold other failures, unless the framework has listed them itself. */
 	cause->vague |= failure->truncated && (failure->opaque || !failure->report.len);
+	return cause;
+}
+
+struct cause *failure_cause(struct stacks *stacks, const struct failure *failure)
+{
+	struct findings findings = read_failure(stacks, failure);
+	struct cause *cause = cause_from(&findings, failure);
+
+	findings_release(&findings);
+	return cause;
+}
+
+/* Passing tests print error words and log errors; a step of a script that fails says more. */
+static bool could_fail_a_step(const struct finding *finding)
+{
+	if (finding->role == ROLE_ERROR)
+		return finding->flags & PATTERN_THROWN || finding->cause.kind == KIND_COMPILE_ERROR;
+	return finding->is_failed_test || (finding->role >= ROLE_FATAL && !finding->in_passed_test);
+}
+
+struct cause *failure_beside(struct stacks *stacks, const struct failure *failure,
+			     const struct inner_failures *inner)
+{
+	struct findings findings = read_failure(stacks, failure);
+	struct cause *cause = NULL;
+	bool any = false;
+
+	for (size_t at = findings.list.len; at--;) {
+		const struct finding *finding = findings.list.items[at];
+
+		if (finding->position == NOT_IN_LOG || !finding_weight(finding))
+			continue;
+		if (could_fail_a_step(finding) && !inner_failures_cover(inner, finding))
+			any = true;
+		else
+			findings_remove(&findings, at);
+	}
+	if (any)
+		cause = cause_from(&findings, failure);
 	findings_release(&findings);
 	return cause;
 }

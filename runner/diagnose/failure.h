@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/stacks.h"
+#include "diagnose/inner.h"
 
 struct failure {
 	enum ending ending;
@@ -19,6 +20,9 @@ struct failure {
 
 /* Always gives a cause, with a kind other than none, a message and at least one mark. */
 NEVER_NULL struct cause *failure_cause(struct stacks *stacks, const struct failure *failure);
+/* The cause of what a command's output shows beside the failures of its tests, or NULL. */
+struct cause *failure_beside(struct stacks *stacks, const struct failure *failure,
+			     const struct inner_failures *inner);
 /* Whether a sanitizer reports an error in `output`. */
 bool output_has_sanitizer_finding(struct stacks *stacks, struct span output);
 /* Whether a skip's reason says that GPU memory was short. */

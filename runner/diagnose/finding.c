@@ -135,6 +135,17 @@ static void digest_line(struct finding *finding, const struct log_context *conte
 	buf_release(&plain);
 }
 
+/* pytest leaves the type out of some messages, and NumPy's start on the line after it. */
+struct span finding_message_after_type(const struct finding *finding)
+{
+	struct span text = buf_span(&finding->message), rest = text;
+
+	if (finding->cause.type && span_take(&rest, finding->cause.type) &&
+	    (!rest.len || strchr(":\n", rest.data[0])))
+		text = span_from(rest, 1);
+	return span_trim(text);
+}
+
 void finding_add_line(struct finding *finding, const struct log_context *context, struct span line,
 		      bool in_front)
 {

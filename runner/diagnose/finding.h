@@ -53,6 +53,7 @@ NEVER_NULL struct finding *finding_new(enum role role, enum cause_kind kind, uin
 void finding_free(struct finding *finding);
 
 struct span finding_headline(const struct finding *finding);
+struct span finding_message_after_type(const struct finding *finding);
 /* Adds a line at the end of the message, or makes it the first. */
 void finding_add_line(struct finding *finding, const struct log_context *context, struct span line,
 		      bool in_front);

@@ -49,7 +49,7 @@ static bool merge_repeat(struct findings *findings, const struct finding *findin
 	return false;
 }
 
-static void remove_at(struct findings *findings, size_t at)
+void findings_remove(struct findings *findings, size_t at)
 {
 	finding_free(findings->list.items[at]);
 	memmove(findings->list.items + at, findings->list.items + at + 1,
@@ -149,7 +149,7 @@ void findings_forgive(struct findings *findings, const char *stream, uint64_t si
 		if (finding->role >= ROLE_STICKY)
 			finding->in_passed_test = true;
 		else
-			remove_at(findings, i);
+			findings_remove(findings, i);
 	}
 }
 

@@ -124,21 +124,10 @@ static bool put_origin(struct signer *signer)
 	return finding->check.len != 0;
 }
 
-/* pytest leaves the type out of some messages, and NumPy's start on the line after it. */
-static struct span message_after_type(const struct finding *finding)
-{
-	struct span text = buf_span(&finding->message), rest = text;
-
-	if (finding->cause.type && span_take(&rest, finding->cause.type) &&
-	    (!rest.len || strchr(":\n", rest.data[0])))
-		text = span_from(rest, 1);
-	return span_trim(text);
-}
-
 static void put_message(struct signer *signer)
 {
 	const struct finding *finding = signer->finding;
-	struct span rest = message_after_type(finding), headline = rest;
+	struct span rest = finding_message_after_type(finding), headline = rest;
 
 	span_split(&rest, '\n', &headline);
 	/* Whoever reports a sticky error words it differently. */
@@ -179,7 +168,7 @@ static bool has_empty_message(const struct finding *finding)
 {
 	const struct frame *user = frames_first_on_host(&finding->cause);
 
-	return !message_after_type(finding).len && !finding->check.len &&
+	return !finding_message_after_type(finding).len && !finding->check.len &&
 	       !(user && user->source && strstr(user->source, "assert"));
 }
 

@@ -71,6 +71,7 @@ struct event {
 	const char *name; /* for ENTRY, the same in every process and tree where it happens again */
 	const char *file;
 	struct span text;
+	struct span output; /* for FOUND, what the test printed, if its report keeps that */
 };
 
 struct sink {

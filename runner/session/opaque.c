@@ -1,6 +1,5 @@
 #include "session/opaque.h"
 
-#include "diagnose/failure.h"
 #include "session/record.h"
 #include "session/selection.h"
 #include "session/target.h"
@@ -29,6 +28,7 @@ struct whole_rerun {
 	int process;
 	VEC(struct inner_result) results;
 	struct strmap last_by_name; /* positions in `results` */
+	struct inner_failures failures;
 	bool any_ran, any_failed, any_severe;
 };
 
@@ -110,6 +110,8 @@ void opaque_found(struct worker *worker, const struct event *event)
 		result.occurrence = whole->results.items[result.namesake].occurrence + 1;
 	strmap_set(&whole->last_by_name, result.name, (int)whole->results.len);
 	whole->any_ran |= event->ending != ENDING_SKIPPED;
+	if (ending_is_failure(event->ending) || (event->ending == ENDING_PASSED && event->text.len))
+		inner_failures_add(&whole->failures, result.name, event->text, event->output);
 	if (ending_is_failure(event->ending)) {
 		whole->any_failed = true;
 		result.cause = failure_cause(worker->session->stacks,
@@ -169,11 +171,19 @@ static bool failures_inside_account_for(const struct worker *worker, const struc
 }
 
 /* The command's own result, beside those of the tests inside it. */
-static void settle_holder(const struct worker *worker, struct attempt *attempt)
+static void settle_holder(const struct worker *worker, struct attempt *attempt,
+			  const struct failure *failure)
 {
 	if (failures_inside_account_for(worker, attempt)) {
-		make_unusable(attempt, "the failures inside it account for its exit status");
-		attempt->ending = ENDING_PASSED;
+		cause_free(attempt->cause);
+		attempt->cause =
+			failure_beside(worker->session->stacks, failure, &worker->whole->failures);
+		attempt->ending = attempt->cause ? ENDING_FAILED : ENDING_PASSED;
+		string_replace(
+			&attempt->note,
+			xstrdup(attempt->cause
+					? "no test inside it accounts for this failure"
+					: "the failures inside it account for its exit status"));
 	} else if (attempt->ending == ENDING_PASSED && !worker->whole->any_ran &&
 		   suite_is_opaque(worker->job.suite)) {
 		string_replace(&attempt->note, xstrdup("every test inside it was skipped"));
@@ -181,7 +191,7 @@ static void settle_holder(const struct worker *worker, struct attempt *attempt)
 	}
 }
 
-void opaque_settle(struct worker *worker, struct attempt *attempt)
+void opaque_settle(struct worker *worker, struct attempt *attempt, const struct failure *failure)
 {
 	struct suite_run *suite = worker->job.suite;
 	struct whole_rerun *whole = worker->whole;
@@ -195,7 +205,7 @@ void opaque_settle(struct worker *worker, struct attempt *attempt)
 		return;
 	}
 	if (!opaque_is_inner(suite, attempt->test)) {
-		settle_holder(worker, attempt);
+		settle_holder(worker, attempt, failure);
 		return;
 	}
 	/* A crash of the one test's own command says more than a file that it may have left. */
@@ -244,6 +254,7 @@ void opaque_release(struct suite_run *suite)
 		}
 		VEC_RELEASE(&(*whole)->results);
 		strmap_release(&(*whole)->last_by_name);
+		inner_failures_release(&(*whole)->failures);
 		free(*whole);
 	}
 	VEC_RELEASE(&suite->whole_reruns);

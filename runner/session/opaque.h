@@ -1,6 +1,7 @@
 /* The tests inside an opaque program, known only from the result files that it writes. */
 #pragma once
 
+#include "diagnose/failure.h"
 #include "session/worker.h"
 
 /* Whether a test was found inside the suite's command rather than listed. */
@@ -16,5 +17,5 @@ bool opaque_answer_from_whole(const struct job *job);
 void opaque_prepare(struct worker *worker);
 void opaque_found(struct worker *worker, const struct event *event);
 /* Turns the attempt of the whole command into that of the job's test. */
-void opaque_settle(struct worker *worker, struct attempt *attempt);
+void opaque_settle(struct worker *worker, struct attempt *attempt, const struct failure *failure);
 void opaque_release(struct suite_run *suite);

@@ -100,8 +100,8 @@ static void decide_ending(struct worker *worker, struct live_test *live, struct 
 		attempt->note = note_text(buf_span(&live->report));
 }
 
-static void find_cause(const struct worker *worker, const struct live_test *live,
-		       struct attempt *attempt)
+static struct failure failure_of(const struct worker *worker, const struct live_test *live,
+				 enum ending ending)
 {
 	const struct process *process = worker->instance->process;
 	bool opaque = suite_is_opaque(worker->job.suite) ||
@@ -109,20 +109,17 @@ static void find_cause(const struct worker *worker, const struct live_test *live
 	/* A test that merely failed has the same cause whether or not its process ended with it. */
 	bool ended_it =
 		process->ended && !process->stopped && (opaque || live->ending == ENDING_CRASHED);
-	struct failure failure = {.ending = attempt->ending,
-				  .wait_status = ended_it ? process->wait_status : 0,
-				  .gpu_error = live->gpu_error,
-				  .timeout = live->timeout,
-				  .report = buf_span(&live->report),
-				  .output = buf_span(&live->excerpt.text),
-				  .truncated = live->excerpt.truncated,
-				  .opaque = opaque,
-				  .root = target_root(worker->target),
-				  .cwd = worker->target->command.cwd};
 
-	attempt->cause = failure_cause(worker->session->stacks, &failure);
-	if (live->failed_rank && !attempt->cause->rank)
-		attempt->cause->rank = xasprintf("%d", live->failed_rank - 1);
+	return (struct failure){.ending = ending,
+				.wait_status = ended_it ? process->wait_status : 0,
+				.gpu_error = live->gpu_error,
+				.timeout = live->timeout,
+				.report = buf_span(&live->report),
+				.output = buf_span(&live->excerpt.text),
+				.truncated = live->excerpt.truncated,
+				.opaque = opaque,
+				.root = target_root(worker->target),
+				.cwd = worker->target->command.cwd};
 }
 
 /* A failure's account is logged after its output, unless the framework printed it already. */
@@ -167,6 +164,7 @@ void worker_conclude_test(struct worker *worker, size_t live_at)
 	struct live_test *live = &worker->live.items[live_at];
 	bool bulk = worker_is_bulk(worker);
 	struct attempt attempt;
+	struct failure failure;
 
 	cut_output(worker, live);
 	if (!bulk && live->listed != worker->subject) {
@@ -180,9 +178,12 @@ void worker_conclude_test(struct worker *worker, size_t live_at)
 	attempt.duration = live->duration;
 	attempt_set_log(&attempt, &live->excerpt);
 	decide_ending(worker, live, &attempt);
+	failure = failure_of(worker, live, attempt.ending);
 	if (ending_is_failure(attempt.ending))
-		find_cause(worker, live, &attempt);
-	opaque_settle(worker, &attempt);
+		attempt.cause = failure_cause(worker->session->stacks, &failure);
+	if (attempt.cause && !attempt.cause->rank && live->failed_rank)
+		attempt.cause->rank = xasprintf("%d", live->failed_rank - 1);
+	opaque_settle(worker, &attempt, &failure);
 	/* With no fence to end the process, every later test would fail for this one's fault. */
 	if (attempt.cause && attempt.cause->sticky && !worker->fenced) {
 		worker->spoiled = worker->explained = true;

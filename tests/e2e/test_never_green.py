@@ -81,12 +81,15 @@ echo '<testsuite><testcase name="known">
     ("rest", "status"),
     [
         ("exit 1", 0),
+        ("echo 'AssertionError: 2 is not 3'; echo 'retrying after an error'; exit 1", 0),
+        ("python -c 'import a_missing_module'", 1),
+        ("echo 'int x = y;' | cc -c -xc -", 1),
         ("./no_such_program", 1),
         ("sh -c 'kill -SEGV $$'; exit $?", 1),
         ("echo 'CUDA error: an illegal memory access was encountered'; exit 1", 1),
     ],
 )
-def test_an_excused_junit_failure_does_not_account_for_a_crash(project, rest, status):
+def test_an_excused_junit_failure_does_not_account_for_another(project, rest, status):
     project.configure(suites=[{"name": "s", "command": ["./run"], "junit": ["r.xml"]}])
     project.write("run", JUNIT + "exit 1", executable=True)
     branch_off(project)
@@ -94,6 +97,48 @@ def test_an_excused_junit_failure_does_not_account_for_a_crash(project, rest, st
     verdicts = project.run(*BUILD).expect(status).verdicts
     assert verdicts.pop("known") == "broken-on-trunk"
     assert len(verdicts) == status
+
+
+NOISY_FAILURES = """
+    import logging, pytest, traceback
+    @pytest.fixture
+    def broken(): raise OSError("no data")
+    def test_set_up(broken): pass
+    class TestOps:
+        @pytest.mark.parametrize("shape", ["2 x 3"])
+        def test_known(self, shape):
+            try: {}["key"]
+            except KeyError: traceback.print_exc(), logging.exception("ignored")
+            assert shape == "3 x 2"
+    """
+TWO_STEPS = "pytest test_a.py --junitxml=a.xml; first=$?; pytest test_b.py && exit $first"
+
+
+@pytest.mark.parametrize(
+    ("on_trunk", "here", "verdicts"),
+    [("1", "1", []), ("1", "2", ["new"]), ("2", "2", ["broken-on-trunk"])],
+)
+def test_a_step_that_writes_no_junit_file_is_judged_by_itself(project, on_trunk, here, verdicts):
+    command = ["sh", "-c", TWO_STEPS]
+    project.configure(suites=[{"name": "s", "command": command, "junit": ["a.xml"]}])
+    project.env["PYTHONDONTWRITEBYTECODE"] = "1"
+    project.write("test_a.py", NOISY_FAILURES)
+    project.write("test_b.py", f"def test_other(): assert {on_trunk} == 1")
+    branch_off(project)
+    project.write("test_b.py", f"def test_other(): assert {here} == 1")
+    result = project.run(*BUILD).expect(int("new" in verdicts))
+    assert list(result.verdicts.values()) == [*verdicts, "broken-on-trunk", "broken-on-trunk"]
+    if verdicts:
+        assert result.report["tests"][0]["cause"]["file"] == "test_b.py"
+
+
+def test_a_script_that_stops_at_an_excused_failure_is_not_green(project):
+    project.configure(suites=[{"name": "s", "command": ["./run"], "junit": ["r.xml", "later.xml"]}])
+    project.write("run", JUNIT + "exit 1", executable=True)
+    branch_off(project)
+    result = project.run(*BUILD).expect(1)
+    assert result.verdicts == {"known": "broken-on-trunk", "JUnit files": "uncompared"}
+    assert "later.xml" in result.tests["JUnit files"]["cause"]["message"]
 
 
 @pytest.mark.parametrize("framework", ["pytest", "unittest", "gtest"])
