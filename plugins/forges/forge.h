@@ -47,9 +47,13 @@ struct forge {
 	const char *pipeline_field; /* ties a status to a pipeline; may be NULL */
 };
 
-extern const struct forge github_forge, gitlab_forge, gitea_forge;
+#define EACH_FORGE(X) X(github) X(gitlab) X(gitea)
+
+#define DECLARE_FORGE(name) extern const struct forge name##_forge;
+EACH_FORGE(DECLARE_FORGE)
+
+/* Ends at NULL. */
+extern const char *const forge_names[];
 
 /* NULL for an unknown name. */
 const struct forge *forge_find(const char *name);
-/* Appends the names, with commas between them. */
-void forge_list_names(struct buf *out);

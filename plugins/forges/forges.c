@@ -1,6 +1,10 @@
 #include "forges/forge.h"
 
-static const struct forge *const forges[] = {&github_forge, &gitlab_forge, &gitea_forge};
+#define ADDRESS(name) &name##_forge,
+#define NAME(name) #name,
+
+static const struct forge *const forges[] = {EACH_FORGE(ADDRESS)};
+const char *const forge_names[] = {EACH_FORGE(NAME) NULL};
 
 const struct forge *forge_find(const char *name)
 {
@@ -8,10 +12,4 @@ const struct forge *forge_find(const char *name)
 		if (string_equals(forges[i]->name, name))
 			return forges[i];
 	return NULL;
-}
-
-void forge_list_names(struct buf *out)
-{
-	for (size_t i = 0; i < COUNT_OF(forges); i++)
-		buf_printf(out, "%s%s", i ? ", " : "", forges[i]->name);
 }

@@ -1,10 +1,10 @@
 #include "frameworks/frameworks.h"
 
-/* The last takes whatever no other recognises. */
-static const struct framework *const frameworks[] = {
-	&pytest_framework, &unittest_framework, &ctest_framework,   &gtest_framework,
-	&catch2_framework, &doctest_framework,  &command_framework,
-};
+#define ADDRESS(name) &name##_framework,
+#define NAME(name) #name,
+
+static const struct framework *const frameworks[] = {EACH_FRAMEWORK(ADDRESS)};
+const char *const framework_names[] = {EACH_FRAMEWORK(NAME) NULL};
 
 const struct framework *framework_choose(const char *name, const struct command *command,
 					 struct error *err)

@@ -123,7 +123,7 @@ static const struct cli_option doctor_option_table[] = {
 	HISTORY_OPTION(base, TEXT, "REF", "trunk (default: from the CI system or the repository)"),
 	HISTORY_FILE_OPTIONS,
 	{"forge", 0, OPTION_TEXT, offsetof(struct doctor_options, post.forge), "NAME",
-	 "try the token on this forge (default: the CI system's)", NULL},
+	 "try the token on this forge (default: the CI system's)", forge_names},
 	{"api-url", 0, OPTION_TEXT, offsetof(struct doctor_options, post.api_url), "URL",
 	 "with this API root", NULL},
 	{"repo", 0, OPTION_TEXT, offsetof(struct doctor_options, post.repo), "OWNER/NAME",

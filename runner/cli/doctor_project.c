@@ -23,12 +23,12 @@ static void check_suite(struct doctor *doctor, const struct suite_config *suite)
 	env_inherit(&command.env);
 	env_apply(&command.env, &doctor->context.config.env);
 	env_apply(&command.env, &suite->env);
-	framework = framework_choose(suite->framework, &command, &err);
+	framework = framework_choose(suite->framework.text, &command, &err);
 	program = framework ? command_find_program(&command, &err) : NULL;
 	if (!program) {
 		doctor_say(doctor, GRADE_PROBLEM, "suite %s: %s", suite->name, err.message);
 		doctor_advise("build the suite first, or correct its entry");
-	} else if (framework == &command_framework && !suite->framework && !suite->junit.len) {
+	} else if (framework == &command_framework && !suite->framework.text && !suite->junit.len) {
 		doctor_say(doctor, GRADE_WARNING,
 			   "suite %s: no framework is recognised, so it counts as one test",
 			   suite->name);

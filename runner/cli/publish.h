@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "config/ci.h"
+#include "forges/forge.h"
 #include "report/report.h"
 
 /* Whatever is not given comes from the CI system. */
@@ -19,7 +20,7 @@ struct post_options {
 /* The rows for a command whose options hold a struct post_options at offset `at`. */
 // clang-format off
 #define POST_OPTIONS(at) \
-	{"forge", 0, OPTION_TEXT, (at) + offsetof(struct post_options, forge), "NAME", "github, gitlab or gitea", NULL}, \
+	{"forge", 0, OPTION_TEXT, (at) + offsetof(struct post_options, forge), "NAME", "github, gitlab or gitea", forge_names}, \
 	{"api-url", 0, OPTION_TEXT, (at) + offsetof(struct post_options, api_url), "URL", "the forge's API root", NULL}, \
 	{"repo", 0, OPTION_TEXT, (at) + offsetof(struct post_options, repo), "OWNER/NAME", "the repository on the forge", NULL}, \
 	{"pr", 0, OPTION_COUNT, (at) + offsetof(struct post_options, pr), "N", "the pull request's number", NULL}, \

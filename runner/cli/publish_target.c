@@ -15,23 +15,11 @@ static int read_patience(double *seconds, struct error *err)
 	return 0;
 }
 
-static int check_forge(const char *name, struct error *err)
-{
-	struct buf names = {0};
-
-	if (!name || forge_find(name))
-		return 0;
-	forge_list_names(&names);
-	error_format(err, ERR_USAGE, "--forge is '%s', expected one of %s", name, names.data);
-	buf_release(&names);
-	return -1;
-}
-
 int publish_check_options(const struct post_options *options, struct error *err)
 {
 	double patience;
 
-	if (check_forge(options->forge, err) || read_patience(&patience, err))
+	if (read_patience(&patience, err))
 		return -1;
 	if (options->api_url && api_check_root(options->api_url, err))
 		return error_context(err, "--api-url");

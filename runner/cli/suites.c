@@ -88,7 +88,7 @@ static int take_given_suite(struct invocation *invocation, const struct suite_op
 	invocation->given.command = *command;
 	invocation->given.directory = NULL;
 	if (options->framework)
-		invocation->given.framework = (char *)options->framework;
+		invocation->given.framework.text = (char *)options->framework;
 	VEC_PUSH(&invocation->session.suites, &invocation->given);
 	return 0;
 }

@@ -24,7 +24,7 @@ static const struct key_table suite_keys = KEY_TABLE("a suite", struct suite_con
 	REQUIRED_KEY(struct suite_config, command, command),
 	KEY(struct suite_config, directory, path),
 	KEY(struct suite_config, env, env),
-	KEY(struct suite_config, framework, text),
+	KEY(struct suite_config, framework, located),
 	KEY(struct suite_config, timeout, seconds),
 	KEY(struct suite_config, jobs, jobs),
 	KEY(struct suite_config, gpus, count),

@@ -19,13 +19,19 @@ struct test_rule {
 	bool poisons_context; /* on purpose: replace the process, keep the framework's result */
 };
 
+/* For a value that only a later stage can check. */
+struct located_text {
+	char *text;
+	char *place; /* "culprit.json:7"; NULL when it came from elsewhere */
+};
+
 struct suite_config {
 	char *name;
 	struct strvec
 		command;   /* a string in the file is split as a shell would, or given to sh -c */
 	char *directory;   /* absolute; by default the file's folder */
 	struct strvec env; /* as env_apply takes it */
-	char *framework;
+	struct located_text framework;
 	double timeout;
 	int jobs;
 	int gpus; /* per test; declaring it spreads the workers over the devices */

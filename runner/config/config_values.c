@@ -58,6 +58,23 @@ static void release_text(const struct key *key, void *slot)
 	string_replace(slot, NULL);
 }
 
+static int read_located(const struct reader *reader, const struct key *key, const struct node *node,
+			void *slot)
+{
+	struct located_text *located = slot;
+
+	string_replace(&located->place, xasprintf("%s:%d", reader->label, node->line));
+	return read_text(reader, key, node, &located->text);
+}
+
+static void release_located(const struct key *key, void *slot)
+{
+	struct located_text *located = slot;
+
+	string_replace(&located->text, NULL);
+	string_replace(&located->place, NULL);
+}
+
 static int read_path(const struct reader *reader, const struct key *key, const struct node *node,
 		     void *slot)
 {
@@ -345,6 +362,7 @@ static json_t *show_version(const struct key *key, const void *slot)
 }
 
 const struct value_type text_value = {read_text, show_text, release_text};
+const struct value_type located_value = {read_located, show_text, release_located};
 const struct value_type path_value = {read_path, show_text, release_text};
 const struct value_type date_value = {read_date, show_text, release_text};
 const struct value_type texts_value = {read_texts, show_texts, release_texts};

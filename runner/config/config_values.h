@@ -36,6 +36,7 @@ struct key_table {
 };
 
 extern const struct value_type text_value;    /* char * */
+extern const struct value_type located_value; /* struct located_text */
 extern const struct value_type path_value;    /* char *, made absolute */
 extern const struct value_type date_value;    /* char * */
 extern const struct value_type texts_value;   /* struct strvec, from one string or an array */

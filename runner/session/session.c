@@ -40,9 +40,11 @@ static int add_suite(struct session *session, const struct suite_config *config,
 		return -1;
 	command_copy(&inner, &suite->command);
 	launcher_split(&inner, &launcher);
-	suite->framework = framework_choose(config->framework, &inner, err);
+	suite->framework = framework_choose(config->framework.text, &inner, err);
 	strvec_release(&launcher.words);
 	command_release(&inner);
+	if (!suite->framework && config->framework.place)
+		return error_context(err, "%s", config->framework.place);
 	return suite->framework ? 0 : -1;
 }
 

@@ -73,3 +73,10 @@ def test_the_loader_refuses_what_the_schema_does(project, kind):
 
 def test_the_manuals_example_loads(project):
     assert complaint(project, re.search(r"```jsonc\n(.*?)```", MANUAL, re.DOTALL)[1]) is None
+
+
+def test_an_unknown_framework_is_named_with_its_line(project):
+    project.write(
+        "culprit.json", '{"suites": [{"name": "s", "command": "true",\n"framework": "x"}]}'
+    )
+    assert "culprit.json:2: unknown framework 'x'" in project.run().expect(2).stderr

@@ -50,6 +50,8 @@ COMPLETIONS = {
     "culprit history page --comm": "culprit history page --commits",
     "culprit run --sanitize ra": "culprit run --sanitize racecheck",
     "culprit run --sanitize=me": "culprit run --sanitize=memcheck",
+    "culprit run --framework cat": "culprit run --framework catch2",
+    "culprit post --forge gitl": "culprit post --forge gitlab",
     "culprit run -j a": "culprit run -j auto",
     "culprit run --out res": "culprit run --out results",
     "culprit run --config my": r"culprit run --config my\ settings.json",
