@@ -8,7 +8,6 @@
 #include "model/junit.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -89,30 +88,11 @@ static void close_suite(void *suite)
 {
 }
 
-static void find_files(const struct suite_setup *setup, const char *pattern, struct strvec *paths)
-{
-	struct buf full = {0};
-	glob_t found = {0};
-
-	if (*pattern != '/') {
-		for (const char *at = setup->command->cwd; *at; at++)
-			buf_printf(&full, "%s%c", strchr("*?[{\\", *at) ? "\\" : "", *at);
-		buf_putc(&full, '/');
-	}
-	buf_puts(&full, pattern);
-	if (glob(buf_string(&full), GLOB_BRACE, NULL, &found) == 0)
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			if (!dir_exists(found.gl_pathv[i]))
-				strvec_push_unique(paths, found.gl_pathv[i]);
-	globfree(&found);
-	buf_release(&full);
-}
-
 static void find_junit_files(const struct suite_setup *setup, struct strvec *paths)
 {
 	if (declares_junit(setup))
 		VEC_EACH (pattern, setup->junit)
-			find_files(setup, *pattern, paths);
+			files_matching(setup->command->cwd, *pattern, paths);
 }
 
 static int copy_file(const char *from, const char *to, struct error *err)
@@ -269,7 +249,7 @@ static void name_unwritten_files(const struct opaque_process *process, struct bu
 		struct strvec paths = {0};
 		bool written = false;
 
-		find_files(process->setup, *pattern, &paths);
+		files_matching(process->setup->command->cwd, *pattern, &paths);
 		VEC_EACH (path, &paths)
 			written |= !is_stale(earlier_at(process, *path));
 		if (!written)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -232,4 +233,23 @@ char *program_find(const char *name, const char *search_path, const char *cwd)
 		found = if_executable(
 			cwd, xasprintf("%s%.*s/%s", dir.len ? "" : ".", SPAN_ARGS(dir), name));
 	return found;
+}
+
+void files_matching(const char *dir, const char *pattern, struct strvec *paths)
+{
+	struct buf full = {0};
+	glob_t found = {0};
+
+	if (*pattern != '/') {
+		for (const char *at = dir; *at; at++)
+			buf_printf(&full, "%s%c", strchr("*?[{\\", *at) ? "\\" : "", *at);
+		buf_putc(&full, '/');
+	}
+	buf_puts(&full, pattern);
+	if (glob(buf_string(&full), GLOB_BRACE, NULL, &found) == 0)
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			if (!dir_exists(found.gl_pathv[i]))
+				strvec_push_unique(paths, found.gl_pathv[i]);
+	globfree(&found);
+	buf_release(&full);
 }

@@ -28,6 +28,9 @@ bool dir_exists(const char *path);
 int dir_create(const char *path, struct error *err);
 /* Sorted entry names; nothing if the folder cannot be read. */
 void dir_list(const char *path, struct strvec *names);
+/* Appends the files that a glob matches, in order. A relative one starts from `dir`, which is
+ * literal. */
+void files_matching(const char *dir, const char *pattern, struct strvec *paths);
 /* Removes a file or a tree without following links, as far as it can. */
 void tree_remove(const char *path);
 

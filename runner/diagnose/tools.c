@@ -3,26 +3,17 @@
 #include "base/files.h"
 #include "device/toolkit.h"
 
-#include <glob.h>
-
 /* The first file that one of the NULL-ended patterns matches, below the first root that has one. */
 static char *find_below(const struct strvec *roots, const char *const *patterns)
 {
-	char *found = NULL;
+	struct strvec matches = {0};
+	char *found;
 
 	VEC_EACH (root, roots)
-		for (const char *const *pattern = patterns; *pattern && !found; pattern++) {
-			struct buf whole = {0};
-			glob_t matches;
-
-			for (const char *c = *root; *c; c++)
-				buf_printf(&whole, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
-			buf_printf(&whole, "/%s", *pattern);
-			if (glob(whole.data, 0, NULL, &matches) == 0)
-				found = path_absolute(matches.gl_pathv[0]);
-			globfree(&matches);
-			buf_release(&whole);
-		}
+		for (const char *const *pattern = patterns; *pattern && !matches.len; pattern++)
+			files_matching(*root, *pattern, &matches);
+	found = matches.len ? path_absolute(matches.items[0]) : NULL;
+	strvec_release(&matches);
 	return found;
 }
 

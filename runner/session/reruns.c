@@ -4,6 +4,7 @@
 #include "session/dispatch.h"
 #include "session/gpus.h"
 #include "session/target.h"
+#include "trunk/installs.h"
 #include "verdict/judge.h"
 
 #define LEAST_BUDGET_SECONDS 120.0
@@ -181,10 +182,27 @@ void reruns_tick(struct session *session)
 			worker_cancel(*worker);
 }
 
+/* Also when nothing was built this time: what an earlier run installed is still being tested. */
+static void distrust_if_trunk_is_installed(struct session *session)
+{
+	char *record = NULL;
+
+	for (size_t i = 0; build_command(session) && !record && i < session->suites.len; i++)
+		record = trunk_install_find(&session->suites.items[i]->command);
+	if (record)
+		journal_add_note(
+			&session->journal, NOTE_DISTRUST,
+			"trunk's build has installed itself over the change (see %s); "
+			"install the change again, and make the build command build in place",
+			record);
+	free(record);
+}
+
 void reruns_end(struct session *session)
 {
 	unsigned missed = session->inquiry ? inquiry_missed_tools(session->inquiry) : 0;
 
+	distrust_if_trunk_is_installed(session);
 	for (enum tool tool = TOOL_PROBE; tool <= TOOL_FILL_NAN; tool++)
 		if (missed & 1U << tool && toolbox_lacks(session_tools(session), tool))
 			journal_add_note(&session->journal, NOTE_WARNING, "%s",

@@ -7,12 +7,12 @@
 #include "base/strmap.h"
 #include "base/text.h"
 #include "trunk/export.h"
+#include "trunk/installs.h"
 #include "trunk/relocate.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <regex.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -56,7 +56,7 @@ static char *cache_folder(const char *root, struct error *err)
 	for (size_t i = 0; i < parents.len && !folder; i++) {
 		char *parent = path_absolute(parents.items[i]);
 
-		folder = xasprintf("%s/culprit-trunk-%u", parent, (unsigned)geteuid());
+		folder = xasprintf("%s/" WORKTREES_FOLDER "%u", parent, (unsigned)geteuid());
 		if (!is_usable_cache(folder, root))
 			string_replace(&folder, NULL);
 		free(parent);
@@ -176,23 +176,6 @@ static void evict_slots(const char *cache)
 	strvec_release(&names);
 }
 
-/* That would put trunk's code in place of the change's, for this run's reruns and all later runs.
- */
-static bool installs_into_shared_python(const char *build)
-{
-	static const char pattern[] = "setup\\.py[^;&|]* (develop|install)|"
-				      "pip[0-9.]* +install[^;&|]* [\"']?(-e|--editable|\\.)";
-	regex_t installs;
-	bool found;
-
-	if (strstr(build, "-m venv") || strstr(build, "uv venv") || strstr(build, "virtualenv") ||
-	    strstr(build, "--target") || regcomp(&installs, pattern, REG_EXTENDED | REG_NOSUB) != 0)
-		return false;
-	found = regexec(&installs, build, 0, NULL, 0) == 0;
-	regfree(&installs);
-	return found;
-}
-
 static int run_build(const struct relocation *move, const char *build, const struct strvec *env,
 		     const struct command_options *options, struct error *err)
 {
@@ -253,7 +236,7 @@ int worktree_prepare(struct worktree *worktree, const struct revision *revision,
 	*worktree = (struct worktree){0};
 	if (!revision->base)
 		return error_set(err, ERR_USAGE, "there is no baseline to build");
-	if (installs_into_shared_python(build))
+	if (build_installs_into_shared_python(build))
 		return error_set(
 			err, ERR_USAGE,
 			"the build command would install trunk over the change in their shared "

@@ -4,6 +4,9 @@
 #include "base/command.h"
 #include "trunk/repository.h"
 
+/* The folder of all kept builds has this name, followed by the user's id. */
+#define WORKTREES_FOLDER "culprit-trunk-"
+
 struct worktree {
 	char *path;
 	bool reused;

@@ -104,3 +104,23 @@ def test_an_install_that_only_a_child_imports_is_not_taken_for_trunk(project, si
     command = [project.path / ".venv/bin/python", "-m", "pytest", "tests/test_child.py"]
     result = project.run("--base", "main", "--build", "true", "--no-reruns", "--", *command)
     assert result.expect(1).verdicts == {"tests/test_child.py::test_child": "uncompared"}
+
+
+def test_a_build_script_that_installs_trunk_over_the_change_is_not_trusted(project, site):
+    package = '[project]\nname = "kernels"\nversion = "1"\n'
+    project.git("checkout", "-q", "main")
+    project.write("pyproject.toml", package)
+    pip = f"{project.path}/.venv/bin/python -m pip install --no-index --no-build-isolation"
+    project.write("build.sh", f"{pip} --disable-pip-version-check -e .")
+    project.commit()
+    project.git("checkout", "-q", "change")
+    project.git("merge", "-q", "--no-edit", "main")
+    assert project.call("sh", "build.sh").returncode == 0
+    command = [".venv/bin/python", "-m", "pytest", "tests/test_a.py", "-k", "regressed"]
+    words = ["--base", "main", "--build", "sh build.sh", "--", *command]
+
+    assert "installed itself" in project.run(*words).expect(1).output
+    # Now the tests import trunk's code, and pass.
+    assert "installed itself" in project.run(*words).expect(3).summary
+    assert project.call("sh", "build.sh").returncode == 0
+    assert "installed itself" not in project.run(*words).expect(1).output
