@@ -4,6 +4,8 @@
 #include "trunk/onset.h"
 #include "verdict/judge.h"
 
+#include <sys/stat.h>
+
 struct fixture {
 	char *folder, *path;
 	struct history *history;
@@ -346,6 +348,26 @@ static void old_commits_are_pruned_with_what_only_they_used(void **state)
 	assert_int_equal(evidence_at(fixture, 2000, "a=f")->failures.items[0].on_base, 1);
 }
 
+static void the_oldest_runs_go_when_the_file_is_too_large(void **state)
+{
+	struct fixture *fixture = *state;
+	struct history *history = fixture->history;
+	struct stat status;
+
+	record(fixture, 1, "old=g a=p");
+	record(fixture, 2, "a=f");
+	assert_int_equal(sqlite3_exec(history->db,
+				      "UPDATE blobs SET data = zeroblob(200000000) "
+				      "WHERE id = (SELECT covered FROM runs WHERE id = 1)",
+				      NULL, NULL, NULL),
+			 SQLITE_OK);
+	record(fixture, 3, "a=p");
+	assert_int_equal(stat(fixture->path, &status), 0);
+	assert_in_range(status.st_size, 1, 1000000);
+	assert_int_equal(evidence_at(fixture, 1, "a=f")->recorded, RECORDED_NOTHING);
+	assert_int_equal(evidence_at(fixture, 2, "a=f")->failures.items[0].on_base, 1);
+}
+
 static void a_version_1_file_is_still_read(void **state)
 {
 	struct fixture *fixture = *state;
@@ -437,6 +459,7 @@ int main(void)
 		WITH_HISTORY(merging_renumbers_and_repeats_nothing),
 		WITH_HISTORY(a_tampered_history_is_merged_not_at_all),
 		WITH_HISTORY(old_commits_are_pruned_with_what_only_they_used),
+		WITH_HISTORY(the_oldest_runs_go_when_the_file_is_too_large),
 		WITH_HISTORY(a_version_1_file_is_still_read),
 		cmocka_unit_test(sets_survive_encoding),
 		cmocka_unit_test(the_latest_onset_is_found),
