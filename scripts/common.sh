@@ -21,7 +21,7 @@ build_into() {
 	shift
 	log=$(mktemp)
 	if ! { cmake -S "$root" -B "$dir" -DCMAKE_RULE_MESSAGES=OFF "$@" && cmake --build "$dir" -j "$(nproc)"; } >"$log" 2>&1; then
-		cat "$log" >&2
+		grep -v '^\[[0-9]*/[0-9]*\] ' "$log" >&2
 		rm -f "$log"
 		return 1
 	fi

@@ -8,6 +8,12 @@
 #include <expat.h>
 #include <sys/stat.h>
 
+#if XML_MAJOR_VERSION * 100 + XML_MINOR_VERSION >= 209
+#define CURRENT_LINE XML_GetCurrentLineNumber64
+#else
+#define CURRENT_LINE XML_GetCurrentLineNumber
+#endif
+
 enum {
 	CHUNK_BYTES = 1 << 20
 };
@@ -300,7 +306,7 @@ static int parse(struct reader *reader, struct span rest, const char *path, stru
 	if (!reader->problem && is_cut_short(XML_GetErrorCode(reader->parser)))
 		reader->problem = "it is cut short";
 	return error_set(err, ERR_USAGE, "%s:%lu: cannot be read as JUnit XML: %s", path,
-			 XML_GetCurrentLineNumber(reader->parser) + blank_lines,
+			 (unsigned long)CURRENT_LINE(reader->parser) + blank_lines,
 			 reader->problem ? reader->problem
 					 : XML_ErrorString(XML_GetErrorCode(reader->parser)));
 }
