@@ -10,9 +10,10 @@ bundle_tools=$dev_tools/bundle
 bundle_prefix=/opt/culprit
 bundle_glibc=2.28
 
-# The conda-forge prefix goes last: it also holds a git, which must not hide the system's.
+# The conda-forge prefixes go last: one holds a git, which must not hide the system's. The tests
+# look for Catch2's headers beside the folders on PATH.
 use_dev_tools() {
-	export PATH=$dev_tools/venv/bin:$PATH:$dev_tools/tools/bin
+	export PATH=$dev_tools/venv/bin:$PATH:$dev_tools/tools/bin:$dev_tools/catch2-v2/bin
 }
 
 # Usage: build_into DIR [CMAKE OPTIONS...]

@@ -15,21 +15,32 @@ def gtest(*link):
     return cxx.program("scenarios", cxx.SUITES / "gtest_scenarios.cc", link=(*cxx.GTEST, *link))
 
 
+def catch2_prefix(version, header):
+    """A distribution has one version of Catch2, and conda-forge supplies the other."""
+    for entry in os.environ["PATH"].split(os.pathsep):
+        if (Path(entry).parent / "include/catch2" / header).exists():
+            return Path(entry).parent
+    pytest.skip(f"needs Catch2 {version}: install micromamba, and scripts/test will fetch it")
+
+
 def catch2_v2(*link):
-    source = cxx.SUITES / "catch2_scenarios.cc"
-    return cxx.program("scenarios", source, link=("-lCatch2WithMain", *link))
+    prefix = catch2_prefix(2, "catch.hpp")
+    sources = [cxx.SUITES / "catch2_scenarios.cc"]
+    if list(prefix.glob("lib*/libCatch2WithMain.a")):
+        link = ("-lCatch2WithMain", *link)
+    else:
+        main = "#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n"
+        sources.append(cxx.source("catch2_main.cc", main))
+    return cxx.program("scenarios", *sources, flags=(f"-I{prefix}/include",), link=link)
 
 
 def catch2_v3():
-    prefixes = [Path(entry).parent for entry in os.environ["PATH"].split(os.pathsep)]
-    found = [p for p in prefixes if (p / "include/catch2/catch_test_macros.hpp").exists()]
-    if not found:
-        pytest.skip("needs Catch2 3 from conda-forge: install micromamba and run scripts/test")
-    lib = found[0] / "lib"
+    prefix = catch2_prefix(3, "catch_test_macros.hpp")
+    lib = prefix / "lib"
     return cxx.program(
         "scenarios",
         cxx.SUITES / "catch2_scenarios.cc",
-        flags=("-DCATCH2_V3", f"-I{found[0]}/include"),
+        flags=("-DCATCH2_V3", f"-I{prefix}/include"),
         link=(f"-L{lib}", f"-Wl,-rpath,{lib}", "-lCatch2Main", "-lCatch2"),
     )
 

@@ -16,10 +16,11 @@ static const struct mark {
 	{LINKS_GTEST, ".dynstr", "_ZN7testing8UnitTest", "3RunEv"},
 	{LINKS_GTEST, ".dynstr", "_ZN7testing8internal23MakeAnd", "RegisterTestInfo"},
 	{LINKS_GTEST, ".dynstr", "libgtest_main", ".so"},
-	/* Built in. */
+	/* Built in. Only printed texts will do: one that is copied may be compiled into the code.
+	 */
 	{LINKS_GTEST, ".rodata", "This program contains tests", " written using "},
-	{LINKS_CATCH2_V3, ".rodata", "Catch2Test", "Run"},
-	{LINKS_CATCH2_V2, ".rodata", "--list-test-names", "-only"},
+	{LINKS_CATCH2_V3, ".rodata", " is a Catch", "2 v"},
+	{LINKS_CATCH2_V2, ".rodata", " is a Catch", " v"},
 	{LINKS_DOCTEST, ".rodata", "doctest version", " is \""},
 	{LINKS_CATCH2_V3, ".dynstr", "_ZN5Catch7AutoRegC1ENS_6Detail", "10unique_ptr"},
 	{LINKS_CATCH2_V2, ".dynstr", "_ZN5Catch7AutoRegC1EPNS_", "12ITestInvoker"},
