@@ -42,6 +42,11 @@ struct span span_trim(struct span span)
 {
 	while (span.len && isspace((unsigned char)span.data[0]))
 		span = span_from(span, 1);
+	return span_trim_end(span);
+}
+
+struct span span_trim_end(struct span span)
+{
 	while (span.len && isspace((unsigned char)span.data[span.len - 1]))
 		span.len--;
 	return span;

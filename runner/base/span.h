@@ -19,6 +19,7 @@ bool span_starts(struct span span, const char *prefix);
 const char *span_find(struct span span, const char *needle);
 struct span span_from(struct span span, size_t offset);
 struct span span_trim(struct span span);
+struct span span_trim_end(struct span span);
 /* Removes `prefix` from *span if it is there. */
 bool span_take(struct span *span, const char *prefix);
 /* Moves the text before the next `separator` (or the end) into *piece. False once *rest is empty.

@@ -44,9 +44,12 @@ static void put_place(struct buf *out, const char *file, int line)
 static void write_frame(struct buf *out, const struct frame *frame)
 {
 	buf_printf(out, "  %s%s", frame->language == FRAME_DEVICE ? "[GPU] " : "",
-		   frame->function ? frame->function : "?");
+		   frame->function ? frame->function
+		   : frame->file   ? ""
+				   : "?");
 	if (frame->file || frame->module) {
-		buf_puts(out, frame->file ? " at " : " in ");
+		buf_printf(out, "%s%s ", frame->function || !frame->file ? " " : "",
+			   frame->file ? "at" : "in");
 		put_place(out, frame->file ? frame->file : frame->module, frame->line);
 	}
 	buf_putc(out, '\n');

@@ -151,7 +151,8 @@ void finding_add_line(struct finding *finding, const struct log_context *context
 {
 	struct buf *message = &finding->message;
 
-	line = utf8_head(in_front || !message->len ? span_trim(line) : line, LONGEST_LINE);
+	line = utf8_head(in_front || !message->len ? span_trim(line) : span_trim_end(line),
+			 LONGEST_LINE);
 	if (!span_trim(line).len)
 		return;
 	if (message->len || finding->role == ROLE_FATAL || finding_is_check(finding))

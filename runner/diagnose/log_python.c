@@ -56,8 +56,9 @@ static struct span exception_type(struct span text)
 
 struct span python_traceback_prefix(struct span text)
 {
-	struct span prefix = {text.data, ends_with(text, traceback_start)
-						 ? text.len - strlen(traceback_start)
+	struct span line = span_trim_end(text);
+	struct span prefix = {line.data, ends_with(line, traceback_start)
+						 ? line.len - strlen(traceback_start)
 						 : 0};
 	struct span mark = span_trim(prefix);
 
@@ -212,7 +213,7 @@ static bool read_traceback_line(struct log_state *state, struct stream *stream,
 
 	if (line->is_quoted && current && finding_is_check(current) && !stream->wrapper)
 		return false;
-	if (ends_with(text, traceback_start)) {
+	if (ends_with(span_trim_end(text), traceback_start)) {
 		start_traceback(state, stream, line);
 		return true;
 	}

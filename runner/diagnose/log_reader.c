@@ -8,6 +8,8 @@
 
 #include <ctype.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum {
 	WINDOW = 8192, /* the most of a line that is read at once */
 	LEAD = 512,    /* how much of a long line is read before a needle */
@@ -65,6 +67,32 @@ static struct stream *find_stream(struct log_reader *reader, struct span name)
 	return chosen;
 }
 
+/* Text that was copied from a web page has no-break spaces. */
+static void make_spaces_plain(struct buf *text)
+{
+	size_t kept = 0;
+
+	if (!span_find(buf_span(text), NO_BREAK_SPACE))
+		return;
+	for (size_t at = 0; at < text->len; at++) {
+		bool found = span_starts(span_from(buf_span(text), at), NO_BREAK_SPACE);
+
+		text->data[kept++] = (char)(found ? ' ' : text->data[at]);
+		at += found;
+	}
+	buf_truncate(text, kept);
+}
+
+/* Terminals pad their lines. One space stays after a colon, where a message may be empty. */
+static void remove_padding(struct log_reader *reader, struct log_line *line)
+{
+	size_t len = span_trim_end(line->text).len;
+
+	len += len && len < line->text.len && line->text.data[len - 1] == ':';
+	buf_truncate(&reader->cleaned, reader->cleaned.len - (line->text.len - len));
+	line->text.len = len;
+}
+
 static struct span clean_line(struct log_reader *reader, struct span text)
 {
 	buf_truncate(&reader->cleaned, 0);
@@ -73,6 +101,7 @@ static struct span clean_line(struct log_reader *reader, struct span text)
 	else
 		buf_add(&reader->cleaned, text);
 	secrets_redact(&reader->cleaned);
+	make_spaces_plain(&reader->cleaned);
 	return (struct span){buf_string(&reader->cleaned), reader->cleaned.len};
 }
 
@@ -192,6 +221,7 @@ static void read_window(struct log_reader *reader, struct span text)
 				.position = reader->position};
 	struct stream *stream = remove_prefix(reader, &line);
 
+	remove_padding(reader, &line);
 	/* The lines of every other stream pass in between, so patience grows with their number. */
 	if (!reader->state.is_report &&
 	    line.number > stream->last_active + PATIENCE * reader->stream_count)

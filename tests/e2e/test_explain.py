@@ -80,6 +80,14 @@ def test_a_log_as_people_save_it(project, encoding):
     assert (cause["message"], cause["file"]) == ("ValueError: naïve input", "/ci/café tests/t.py")
 
 
+def test_a_log_copied_from_a_terminal_or_a_page(project):
+    texts = [log.read_text(errors="replace") for log in sorted(LOGS.glob("samples/*.log"))]
+    for text in texts + [case.values[0] for case in format_cases()]:
+        assert explain_text(project, text.replace("\n", "   \n")) == explain_text(project, text)
+    indented = TRACEBACK.replace("    load", "\xa0 \xa0 load")
+    assert explain_text(project, indented) == explain_text(project, TRACEBACK)
+
+
 @pytest.mark.parametrize("filler", ["x", "progress\r", "a line\n", "\0", "error "])
 def test_an_error_is_found_in_a_flood(project, filler):
     flood = filler * (600_000 // len(filler))
