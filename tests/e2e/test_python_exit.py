@@ -1,17 +1,22 @@
 """What a forked worker does as it ends, when the project has native code of its own."""
 
 import os
+import sys
 
 import pytest
 from harness import PYTEST
 
 OUTSIDE = "(outside any test)"
 LIBRARY = """
+    #include <cstdio>
     #include <cstdlib>
     static struct Cache {
         bool used = false;
-        ~Cache() { if (used && %d) abort(); }
+        int buffers = 0;
+        Cache() { fclose(fopen("scratch", "w")); }
+        ~Cache() { remove("scratch"); if ((used && %d) || buffers) abort(); }
     } cache;
+    extern "C" void count(int change) { cache.buffers += change; }
     extern "C" void use() {
         cache.used = true;
     }
@@ -21,7 +26,7 @@ SUITE = """
     library = ctypes.CDLL(os.path.abspath(%r))
     shared = tempfile.NamedTemporaryFile(), tempfile.TemporaryDirectory()
     def test_uses(): library.use()
-    def test_shares(): assert all(os.path.exists(each.name) for each in shared)
+    def test_shares(): assert all(map(os.path.exists, ["scratch", *(f.name for f in shared)]))
     """
 
 
@@ -75,3 +80,48 @@ def test_a_fork_that_shuts_down_leaves_the_files_that_later_forks_share(project)
     attempts = project.run("--", *PYTEST).expect(1).tests["test_it.py::test_fails"]["attempts"]
     assert sum(bool(each.get("forked")) for each in attempts) > 1
     assert {each["cause"]["type"] for each in attempts} == {"KeyError"}
+
+
+def test_objects_are_freed_before_a_destructor_looks_for_leaks(project):
+    build(project, "libops.so", False)
+    project.write(
+        "test_buffers.py",
+        """
+        import functools, pytest
+        from test_it import library
+        class Buffer:
+            def __init__(self): library.count(1)
+            def __del__(self, count=library.count): count(-1)
+        made_at_import = Buffer()
+        cached = functools.cache(Buffer)
+        @pytest.mark.parametrize("given", [Buffer()])
+        def test_skips(given):
+            local = cached(), Buffer()
+            pytest.skip()
+        """,
+    )
+    assert project.call(*PYTEST).returncode == 0
+    project.run("--no-reruns", "--", *PYTEST).expect(0)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["pytest"],
+        [sys.executable, "-m", "coverage", "run", "-m", "pytest"],
+        ["coverage", "run", "-m", "pytest"],
+        [sys.executable, "-m", "unittest"],
+    ],
+)
+def test_each_way_of_starting_the_suite_sees_a_crash_at_exit(project, command):
+    build(project, "libops.so", True)
+    case = "class T(unittest.TestCase):\n    def test_a(self): library.use()\n"
+    project.write("test_case.py", "import unittest\nfrom test_it import library\n" + case)
+    assert project.run("--no-reruns", "--", *command).expect(1).verdicts == {OUTSIDE: "uncompared"}
+
+
+def test_a_script_that_calls_pytest_does_not_go_on_in_a_fork(project):
+    build(project, "libops.so", False)
+    project.write("main.py", "import pytest\npytest.main([])\nopen('went on', 'w')")
+    project.run("--framework", "pytest", "--", sys.executable, "main.py").expect(0)
+    assert not (project.path / "went on").exists()

@@ -293,15 +293,16 @@ class Agent:
             self.on_abandon()
 
     def finish(self) -> None:
-        """The events account for the run. A fork exits here; others shut down as they would."""
-        if not self.forked:
-            self._say_done()
-        elif self._exit_counts and native_code.has_exit_work(self._root):
+        """The events account for the run. Most forks exit here; others shut down as they would."""
+        if self.forked:
             forking.run_exit_handlers()
-            self._say_done()
-            forking.exit_through_native_handlers()
-        else:
-            self.exit_quickly()
+        self._say_done()
+        if self.forked and not (
+            self._exit_counts
+            and native_code.has_exit_work(self._root)
+            and forking.prepare_to_shut_down()
+        ):
+            forking.exit_now(0)
 
     def exit_quickly(self) -> NoReturn:
         forking.run_exit_handlers()

@@ -8,12 +8,17 @@ import gc
 import os
 import sys
 import threading
+import traceback
 import warnings
 import weakref
+from types import FrameType
 from typing import Any, Callable, NoReturn
 
-from . import libc, output
+from . import deletion, output
 from .channel import identity
+
+# What may lie below the agent on the stack, and has nothing left to do when the tests end.
+LAUNCHERS = ("culprit_agent", "launch_unittest", "runpy", "pytest", "_pytest", "pluggy", "coverage")
 
 _unreaped: list[int] = []
 
@@ -110,13 +115,23 @@ def run_exit_handlers() -> None:
     atexit._run_exitfuncs()
 
 
-def exit_through_native_handlers() -> NoReturn:
-    # The server's objects must outlive this fork: their finalizers may delete shared files.
+def _is_of_launcher(frame: FrameType) -> bool:
+    name = frame.f_globals.get("__package__") or frame.f_globals.get("__name__", "")
+    if name == "__main__":
+        name = os.path.basename(frame.f_code.co_filename).removesuffix(".py")
+    return name.partition(".")[0] in LAUNCHERS
+
+
+def prepare_to_shut_down() -> bool:
+    """Whether this fork may now end as an ordinary process does, without harm to the others."""
+    stack = traceback.walk_stack(sys._getframe())
+    # A script that called the framework would go on, and undo what it set up for all forks.
+    if not all(_is_of_launcher(frame) for frame, _ in stack) or not deletion.disable():
+        return False
+    finalize: Any = weakref.finalize
+    finalize._shutdown = True  # Those that are left are the server's.
     gc.unfreeze()
-    libc.leak(gc.get_objects())
-    gc.freeze()
-    libc.exit_interpreter()
-    exit_now(0)
+    return True
 
 
 def exit_now(status: int) -> NoReturn:

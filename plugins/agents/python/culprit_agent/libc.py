@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 from typing import Any
 
 try:
@@ -16,6 +17,7 @@ else:
     _stdout = ctypes.c_void_p.in_dll(_libc, "stdout")
 
 PR_SET_PTRACER = 0x59616D61
+PR_SET_NO_NEW_PRIVS, PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 38, 22, 2
 LINE_BUFFERED = 1
 
 
@@ -35,15 +37,17 @@ def flush_stdout() -> None:
         _libc.fflush(_stdout)
 
 
-def exit_interpreter() -> None:
-    """Shuts Python down and calls exit(0), without unwinding. Returns only if it cannot."""
-    if AVAILABLE and hasattr(ctypes.pythonapi, "Py_Exit"):
-        ctypes.pythonapi.Py_Exit(0)
-
-
-def leak(value: object) -> None:
-    if AVAILABLE and hasattr(ctypes.pythonapi, "Py_IncRef"):
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+def filter_system_calls(instructions: list[bytes]) -> bool:
+    """Installs a seccomp filter for this thread."""
+    if not AVAILABLE:
+        return False
+    code = ctypes.create_string_buffer(b"".join(instructions))
+    program = struct.pack("HP", len(instructions), ctypes.addressof(code))
+    one, zero = ctypes.c_ulong(1), ctypes.c_ulong(0)
+    return not (
+        _libc.prctl(PR_SET_NO_NEW_PRIVS, one, zero, zero, zero)
+        or _libc.prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER), program, zero, zero)
+    )
 
 
 def loaded_library(name: str) -> Any:
