@@ -187,7 +187,7 @@ static void distrust_if_trunk_is_installed(struct session *session)
 {
 	char *record = NULL;
 
-	for (size_t i = 0; build_command(session) && !record && i < session->suites.len; i++)
+	for (size_t i = 0; !record && i < session->suites.len; i++)
 		record = trunk_install_find(&session->suites.items[i]->command);
 	if (record)
 		journal_add_note(

@@ -121,6 +121,6 @@ def test_a_build_script_that_installs_trunk_over_the_change_is_not_trusted(proje
 
     assert "installed itself" in project.run(*words).expect(1).output
     # Now the tests import trunk's code, and pass.
-    assert "installed itself" in project.run(*words).expect(3).summary
+    assert "installed itself" in project.run("--", *command).expect(3).summary
     assert project.call("sh", "build.sh").returncode == 0
     assert "installed itself" not in project.run(*words).expect(1).output
