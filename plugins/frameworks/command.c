@@ -243,8 +243,11 @@ static size_t read_junit_files(struct opaque_process *process, struct buf *probl
 }
 
 /* A script that stops at a failure, even an excused one, leaves its later tests unrun. */
-static void name_unwritten_files(const struct opaque_process *process, struct buf *problems)
+static void name_unwritten_files(const struct opaque_process *process, bool failed,
+				 struct buf *problems)
 {
+	struct buf names = {0};
+
 	VEC_EACH (pattern, process->setup->junit) {
 		struct strvec paths = {0};
 		bool written = false;
@@ -253,12 +256,18 @@ static void name_unwritten_files(const struct opaque_process *process, struct bu
 		VEC_EACH (path, &paths)
 			written |= !is_stale(earlier_at(process, *path));
 		if (!written)
-			buf_printf(problems,
-				   "the command failed without writing %s, so some of its tests "
-				   "may not have run\n",
+			buf_printf(&names, "%s%s", names.len ? ", " : "the command wrote no ",
 				   *pattern);
 		strvec_release(&paths);
 	}
+	if (names.len && failed)
+		buf_printf(problems, "%s, so some of its tests may not have run\n", names.data);
+	if (names.len && !failed) {
+		buf_puts(&names, "; that will block any run in which it fails");
+		process->sink->emit(process->sink,
+				    &(struct event){.type = EVENT_NOTE, .text = buf_span(&names)});
+	}
+	buf_release(&names);
 }
 
 static void restore_files(struct opaque_process *process)
@@ -287,8 +296,8 @@ static void finish(void *data, int wait_status, bool stopped)
 	struct buf problems = {0}, text = {0};
 	size_t files = read_junit_files(process, &problems);
 
-	if (files > 0 && wait_status != 0 && process->first_pass)
-		name_unwritten_files(process, &problems);
+	if (files > 0 && process->first_pass)
+		name_unwritten_files(process, wait_status != 0, &problems);
 	restore_files(process);
 	if (files == 0 && wait_status == 0 && declares_junit(process->setup) && !process->only)
 		buf_puts(&problems, "the command wrote none of its declared JUnit files\n");

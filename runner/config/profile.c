@@ -17,7 +17,7 @@ static const char *const role_names[] = {
 static const char *const extent_names[] = {"line", "indented", "paragraph", "block", NULL};
 static const char *const flag_names[] = {"masked",   "vague",     "precise", "thrown", "keep",
 					 "headline", "part",      "device",  "python", "current",
-					 "advice",   "free-text", NULL};
+					 "advice",   "free-text", "stopped", NULL};
 
 // clang-format off
 static const struct shape switch_shape = SHAPE(struct debug_switch,

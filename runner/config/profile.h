@@ -83,6 +83,7 @@ enum pattern_flag {
 	PATTERN_CURRENT = 1 << 9,
 	PATTERN_ADVICE = 1 << 10,
 	PATTERN_FREE_TEXT = 1 << 11,
+	PATTERN_STOPPED = 1 << 12,
 };
 
 struct pattern {

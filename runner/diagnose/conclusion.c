@@ -146,6 +146,7 @@ static void add_marks(struct cause *cause, const struct finding *root,
 			continue;
 		add_mark(cause, &finding->mark);
 		named += finding->is_failed_test;
+		cause->vague |= findings->context.opaque && finding->flags & PATTERN_STOPPED;
 		if (finding->role != ROLE_EXIT && !finding->cause.vague &&
 		    !(of_child && finding == root))
 			explained += MAX(finding->mark.count, 1);

@@ -183,7 +183,8 @@ static struct finding *failed_root(struct findings *findings, const struct failu
 		root = root ? root : *VEC_LAST(&findings->list);
 		buf_release(&message);
 	}
-	if (root->role == ROLE_EXIT && last_line(failure->output).len)
+	if (root->role == ROLE_EXIT && !(root->flags & PATTERN_STOPPED) &&
+	    last_line(failure->output).len)
 		add_line(root, "its last line: ", last_line(failure->output));
 	return root;
 }
@@ -236,13 +237,15 @@ struct cause *failure_cause(struct stacks *stacks, const struct failure *failure
 /* Passing tests print error words and log errors; a step of a script that fails says more. */
 static bool could_fail_a_step(const struct finding *finding)
 {
+	if (finding->flags & PATTERN_STOPPED)
+		return true;
 	if (finding->role == ROLE_ERROR)
 		return finding->flags & PATTERN_THROWN || finding->cause.kind == KIND_COMPILE_ERROR;
 	return finding->is_failed_test || (finding->role >= ROLE_FATAL && !finding->in_passed_test);
 }
 
 struct cause *failure_beside(struct stacks *stacks, const struct failure *failure,
-			     const struct inner_failures *inner)
+			     const struct inner_tests *inner)
 {
 	struct findings findings = read_failure(stacks, failure);
 	struct cause *cause = NULL;
@@ -253,7 +256,7 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 
 		if (finding->position == NOT_IN_LOG || !finding_weight(finding))
 			continue;
-		if (could_fail_a_step(finding) && !inner_failures_cover(inner, finding))
+		if (could_fail_a_step(finding) && !inner_tests_cover(inner, finding))
 			any = true;
 		else
 			findings_remove(&findings, at);
@@ -264,12 +267,20 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 	return cause;
 }
 
+/* A native framework prints its failed checks and tests, but also reports them itself. */
+static bool is_from_another_step(const struct finding *finding)
+{
+	return could_fail_a_step(finding) && finding->role != ROLE_EXIT &&
+	       (finding->in_python || !(finding->flags & PATTERN_THROWN));
+}
+
 static bool is_from_sanitizer(const struct finding *finding)
 {
 	return finding->role == ROLE_SANITIZER;
 }
 
-bool output_has_sanitizer_finding(struct stacks *stacks, struct span output)
+static bool output_has(struct stacks *stacks, struct span output,
+		       bool (*accepts)(const struct finding *))
 {
 	struct findings findings = {.context = {.stacks = stacks}};
 	bool found;
@@ -277,9 +288,19 @@ bool output_has_sanitizer_finding(struct stacks *stacks, struct span output)
 	if (!output.len)
 		return false;
 	log_read(&findings, output, false);
-	found = root_best(&findings, is_from_sanitizer) != NULL;
+	found = root_best(&findings, accepts) != NULL;
 	findings_release(&findings);
 	return found;
+}
+
+bool output_has_sanitizer_finding(struct stacks *stacks, struct span output)
+{
+	return output_has(stacks, output, is_from_sanitizer);
+}
+
+bool output_has_failed_step(struct stacks *stacks, struct span output)
+{
+	return output_has(stacks, output, is_from_another_step);
 }
 
 bool skipped_for_memory(struct stacks *stacks, struct span reason)

@@ -22,8 +22,10 @@ struct failure {
 NEVER_NULL struct cause *failure_cause(struct stacks *stacks, const struct failure *failure);
 /* The cause of what a command's output shows beside the failures of its tests, or NULL. */
 struct cause *failure_beside(struct stacks *stacks, const struct failure *failure,
-			     const struct inner_failures *inner);
+			     const struct inner_tests *inner);
 /* Whether a sanitizer reports an error in `output`. */
 bool output_has_sanitizer_finding(struct stacks *stacks, struct span output);
+/* Whether the output before or after a native framework's tests shows a failure of its wrapper. */
+bool output_has_failed_step(struct stacks *stacks, struct span output);
 /* Whether a skip's reason says that GPU memory was short. */
 bool skipped_for_memory(struct stacks *stacks, struct span reason);

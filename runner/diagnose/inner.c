@@ -1,12 +1,14 @@
 #include "diagnose/inner.h"
 
+#include "base/files.h"
+#include "base/text.h"
 #include "diagnose/finding.h"
 
 #include <ctype.h>
 
 /* Text that is left out covers nothing, which errs towards blocking. */
 enum {
-	MOST_TEXT = 4 << 20
+	MOST_TEXT = 16 << 20
 };
 
 /* Runners join the parts of one name differently in their output and in their files. */
@@ -25,54 +27,133 @@ static void put_words(struct buf *out, struct span name)
 		buf_putc(out, ' ');
 }
 
-static void add_text(struct inner_failures *inner, struct span text)
+static void add_name(struct buf *names, const char *name)
 {
-	if (!text.len || inner->text.len >= MOST_TEXT)
+	if (names->len >= MOST_TEXT)
 		return;
-	buf_append(&inner->text, text.data, MIN(text.len, MOST_TEXT - inner->text.len));
-	buf_putc(&inner->text, '\n');
+	put_words(names, span_of(name));
+	buf_putc(names, '\n');
 }
 
-void inner_failures_add(struct inner_failures *inner, const char *name, struct span report,
-			struct span output)
+static void add_text(struct buf *accounts, struct span text)
 {
-	put_words(&inner->names, span_of(name));
-	buf_putc(&inner->names, '\n');
-	add_text(inner, report);
-	add_text(inner, output);
+	if (accounts->len < MOST_TEXT)
+		text_clean(accounts, utf8_head(text, MOST_TEXT - accounts->len));
+	buf_putc(accounts, '\n');
 }
 
-static bool contains(const struct buf *text, struct span part)
+void inner_tests_add(struct inner_tests *inner, const char *name, enum ending ending,
+		     struct span report, struct span output)
 {
-	return part.len && text->len && memmem(text->data, text->len, part.data, part.len);
+	if (ending == ENDING_SKIPPED || (ending == ENDING_PASSED && !report.len)) {
+		add_name(ending == ENDING_SKIPPED ? &inner->skipped : &inner->passed, name);
+		return;
+	}
+	add_name(&inner->failed, name);
+	add_text(&inner->accounts, report);
+	add_text(&inner->accounts, output);
+	buf_putc(&inner->accounts, '\0');
+}
+
+static bool contains(struct span text, struct span part)
+{
+	return part.len && text.len && memmem(text.data, text.len, part.data, part.len);
 }
 
 /* A heading may say more than the name: "ERROR at setup of test_add[a b]". */
-static bool names_a_test(const struct inner_failures *inner, const char *heading)
+static bool is_among(const struct buf *names, const char *heading)
 {
-	struct span name = span_trim((struct span){heading, strcspn(heading, "[")});
-	const char *space = name.len ? memrchr(name.data, ' ', name.len) : NULL;
+	const char *space = heading ? memrchr(heading, ' ', strcspn(heading, "[")) : NULL;
 	struct buf words = {0};
 	bool found;
 
-	put_words(&words, space ? span_from(name, (size_t)(space - name.data)) : name);
-	found = words.len > 1 && contains(&inner->names, buf_span(&words));
+	put_words(&words, span_of(space ? space : heading));
+	found = words.len > 1 && contains(buf_span(names), buf_span(&words));
 	buf_release(&words);
 	return found;
 }
 
-bool inner_failures_cover(const struct inner_failures *inner, const struct finding *finding)
+/* As in "test_ops.py:12", or in Python's form. */
+static bool names_place(struct span account, const char *file, int line)
 {
-	struct span rest = finding_message_after_type(finding), line = {0};
+	char *plain = xasprintf("%s:%d", path_name(file), line);
+	char *quoted = xasprintf("%s\", line %d", path_name(file), line);
+	bool found = span_find(account, plain) || span_find(account, quoted);
 
-	if (finding->test && names_a_test(inner, finding->test))
-		return true;
-	span_split(&rest, '\n', &line);
-	return contains(&inner->text, line.len ? span_trim(line) : finding_headline(finding));
+	free(plain);
+	free(quoted);
+	return found;
 }
 
-void inner_failures_release(struct inner_failures *inner)
+static bool names_any_place(struct span account)
 {
-	buf_release(&inner->names);
-	buf_release(&inner->text);
+	struct span word;
+
+	if (span_find(account, "\", line "))
+		return true;
+	while (span_split(&account, ':', &word)) {
+		size_t end = word.len;
+
+		while (end && isalpha((unsigned char)word.data[end - 1]))
+			end--;
+		if (end && end < word.len && word.data[end - 1] == '.' && account.len &&
+		    isdigit((unsigned char)account.data[0]))
+			return true;
+	}
+	return false;
+}
+
+/* Many checks open with the same words. */
+static bool may_be_same_place(struct span account, const struct finding *finding)
+{
+	bool known = false;
+
+	VEC_EACH (frame, &finding->cause.frames) {
+		if (frame->framework || !frame->file || !frame->line)
+			continue;
+		if (names_place(account, frame->file, frame->line))
+			return true;
+		known = true;
+	}
+	return !known || !names_any_place(account);
+}
+
+static bool is_in_an_account(const struct inner_tests *inner, const struct finding *finding)
+{
+	struct span rest = finding_message_after_type(finding), line = {0}, account;
+	struct span accounts = buf_span(&inner->accounts);
+
+	span_split(&rest, '\n', &line);
+	line = line.len ? span_trim(line) : finding_headline(finding);
+	while (span_split(&accounts, '\0', &account))
+		if (contains(account, line) && may_be_same_place(account, finding))
+			return true;
+	return false;
+}
+
+bool inner_tests_cover(const struct inner_tests *inner, const struct finding *finding)
+{
+	/* A script may run one test twice, so its name does not vouch for the way that it failed.
+	 */
+	bool is_own_failure =
+		finding->from_report || (finding_is_check(finding) && !finding->in_python);
+
+	if (finding->flags & PATTERN_STOPPED)
+		return false;
+	if (is_in_an_account(inner, finding))
+		return true;
+	if (finding->is_failed_test)
+		return is_among(&inner->failed, finding->test);
+	/* An expected failure is written as a skip. */
+	return is_among(&inner->skipped, finding->test) ||
+	       (!is_own_failure && (is_among(&inner->failed, finding->test) ||
+				    is_among(&inner->passed, finding->test)));
+}
+
+void inner_tests_release(struct inner_tests *inner)
+{
+	buf_release(&inner->failed);
+	buf_release(&inner->skipped);
+	buf_release(&inner->passed);
+	buf_release(&inner->accounts);
 }

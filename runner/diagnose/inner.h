@@ -1,18 +1,20 @@
-/* What the tests inside a command say of their failures, to tell them from the command's own. */
+/* What the tests inside a command say of themselves, to tell their failures from the command's. */
 #pragma once
 
 #include "base/buf.h"
+#include "model/attempt.h"
 
 struct finding;
 
-struct inner_failures {
-	struct buf names; /* the words of each name, a name to a line */
-	struct buf text;
+struct inner_tests {
+	/* The words of each name, a name to a line. A test that passed on a retry has failed too.
+	 */
+	struct buf failed, skipped, passed;
+	struct buf accounts; /* the report and output of each that failed, with a NUL after it */
 };
 
-/* For a test that failed, or has a report for another reason, such as a retry. */
-void inner_failures_add(struct inner_failures *inner, const char *name, struct span report,
-			struct span output);
-/* Whether a finding in the command's output is one of these tests', by its place or its words. */
-bool inner_failures_cover(const struct inner_failures *inner, const struct finding *finding);
-void inner_failures_release(struct inner_failures *inner);
+void inner_tests_add(struct inner_tests *inner, const char *name, enum ending ending,
+		     struct span report, struct span output);
+/* Whether a finding in the command's output is the failure of one of them, or what one printed. */
+bool inner_tests_cover(const struct inner_tests *inner, const struct finding *finding);
+void inner_tests_release(struct inner_tests *inner);

@@ -266,6 +266,11 @@ static void start_finding(struct reading *reading)
 	struct finding *finding =
 		finding_from(reading, is_thrown ? &reading->thrown : &reading->error);
 
+	/* What follows a runner's totals is no longer its last test's. */
+	if (finding->role == ROLE_EXIT && finding->mark.count) {
+		string_replace(&reading->stream->test, NULL);
+		reading->stream->in_account = false;
+	}
 	if (finding->role <= ROLE_HINT) {
 		details_read_line(reading->state, finding, reading->line->text);
 		findings_add(reading->state->findings, finding);

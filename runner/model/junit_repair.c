@@ -73,6 +73,20 @@ void junit_repair(struct buf *out, struct span *rest, size_t size)
 	}
 }
 
+/* pytest spells out the escape that starts a colour. */
+static void add_with_escapes(struct buf *out, struct span text)
+{
+	static const char spelt[] = "#x1B[";
+	const char *found;
+
+	while ((found = span_find(text, spelt))) {
+		buf_append(out, text.data, (size_t)(found - text.data));
+		buf_puts(out, "\x1b[");
+		text = span_from(text, (size_t)(found - text.data) + strlen(spelt));
+	}
+	buf_add(out, text);
+}
+
 void junit_restore(struct buf *out, struct span parsed)
 {
 	const char *found;
@@ -87,5 +101,5 @@ void junit_restore(struct buf *out, struct span parsed)
 			buf_putc(out, (char)control);
 		parsed = span_from(parsed, before + 3);
 	}
-	buf_add(out, parsed);
+	add_with_escapes(out, parsed);
 }

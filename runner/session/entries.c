@@ -5,6 +5,8 @@
 #include "session/selection.h"
 #include "session/target.h"
 
+#include <sys/wait.h>
+
 #define DEATH_NAME "(outside any test)"
 
 /* Thousands of failed teardowns, each with all the tests before it, would take quadratic room. */
@@ -131,6 +133,24 @@ void entry_from_worker(struct worker *worker, const struct event *event)
 	free(name);
 }
 
+static struct cause *cause_of_death(const struct worker *worker, struct failure failure)
+{
+	struct buf output = {0};
+	struct cause *cause;
+
+	/* A wrapper may note a failure, run the tests, and only then exit with it. */
+	if (failure.ending == ENDING_CRASHED && WIFEXITED(failure.wait_status) &&
+	    output_has_failed_step(worker->session->stacks, buf_span(&worker->preamble))) {
+		buf_add(&output, buf_span(&worker->preamble));
+		buf_putc(&output, '\n');
+		buf_add(&output, failure.output);
+		failure.output = buf_span(&output);
+	}
+	cause = cause_of(worker->target, failure);
+	buf_release(&output);
+	return cause;
+}
+
 static struct failure death_of(const struct worker *worker, int wait_status)
 {
 	struct failure failure = {.ending = ENDING_CRASHED,
@@ -162,7 +182,7 @@ static struct attempt attempt_of_death(struct worker *worker, int wait_status)
 	struct failure failure = death_of(worker, wait_status);
 
 	attempt.ending = failure.ending;
-	attempt.cause = cause_of(worker->target, failure);
+	attempt.cause = cause_of_death(worker, failure);
 	cut_log(&worker->capture, &attempt);
 	return attempt;
 }
@@ -176,7 +196,7 @@ void entry_from_death(struct worker *worker, int wait_status)
 			  attempt_of_death(worker, wait_status));
 	/* Dying before the entry could recur is not the same as the entry having gone. */
 	else if (rerun && !worker->recurred)
-		worker->recurred = cause_of(worker->target, death_of(worker, wait_status));
+		worker->recurred = cause_of_death(worker, death_of(worker, wait_status));
 }
 
 void entry_from_server(struct server *server)

@@ -28,7 +28,7 @@ struct whole_rerun {
 	int process;
 	VEC(struct inner_result) results;
 	struct strmap last_by_name; /* positions in `results` */
-	struct inner_failures failures;
+	struct inner_tests tests;
 	bool any_ran, any_failed, any_severe;
 };
 
@@ -110,8 +110,7 @@ void opaque_found(struct worker *worker, const struct event *event)
 		result.occurrence = whole->results.items[result.namesake].occurrence + 1;
 	strmap_set(&whole->last_by_name, result.name, (int)whole->results.len);
 	whole->any_ran |= event->ending != ENDING_SKIPPED;
-	if (ending_is_failure(event->ending) || (event->ending == ENDING_PASSED && event->text.len))
-		inner_failures_add(&whole->failures, result.name, event->text, event->output);
+	inner_tests_add(&whole->tests, result.name, event->ending, event->text, event->output);
 	if (ending_is_failure(event->ending)) {
 		whole->any_failed = true;
 		result.cause = failure_cause(worker->session->stacks,
@@ -177,7 +176,12 @@ static void settle_holder(const struct worker *worker, struct attempt *attempt,
 	if (failures_inside_account_for(worker, attempt)) {
 		cause_free(attempt->cause);
 		attempt->cause =
-			failure_beside(worker->session->stacks, failure, &worker->whole->failures);
+			failure_beside(worker->session->stacks, failure, &worker->whole->tests);
+		if (!attempt->cause && failure->truncated && worker->launch.first_pass)
+			journal_add_note(&worker->session->journal, NOTE_WARNING,
+					 "%s: the middle of its output was dropped, so a step that "
+					 "failed there beside its tests would not be seen",
+					 worker->job.suite->config->name);
 		attempt->ending = attempt->cause ? ENDING_FAILED : ENDING_PASSED;
 		string_replace(
 			&attempt->note,
@@ -254,7 +258,7 @@ void opaque_release(struct suite_run *suite)
 		}
 		VEC_RELEASE(&(*whole)->results);
 		strmap_release(&(*whole)->last_by_name);
-		inner_failures_release(&(*whole)->failures);
+		inner_tests_release(&(*whole)->tests);
 		free(*whole);
 	}
 	VEC_RELEASE(&suite->whole_reruns);

@@ -52,6 +52,7 @@ struct worker {
 	struct process *inspector;
 	double inspection_began;
 	struct capture capture;
+	struct buf preamble; /* the end of what a native program printed before its first test */
 
 	struct intvec tests;         /* given to it, in order: positions in the target's listing */
 	unsigned char *assignments;  /* by position in the listing */
@@ -96,6 +97,8 @@ static inline bool worker_is_bulk(const struct worker *worker)
 struct instance_listener worker_listener(struct worker *worker);
 /* Makes the attempt of a live test, and forgets it.  */
 void worker_conclude_test(struct worker *worker, size_t live_at);
+/* Gives the test the output so far, and none that follows. */
+void worker_cut_output(struct worker *worker, struct live_test *live);
 void worker_forget_test(struct worker *worker, size_t live_at);
 /* An attempt with what the worker knows filled in. */
 struct attempt worker_attempt(const struct worker *worker, int test);

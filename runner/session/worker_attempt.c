@@ -123,7 +123,7 @@ static struct failure failure_of(const struct worker *worker, const struct live_
 }
 
 /* A failure's account is logged after its output, unless the framework printed it already. */
-static void cut_output(struct worker *worker, struct live_test *live)
+void worker_cut_output(struct worker *worker, struct live_test *live)
 {
 	struct buf *printed = &worker->capture.head;
 	struct span report = span_trim(buf_span(&live->report));
@@ -166,7 +166,7 @@ void worker_conclude_test(struct worker *worker, size_t live_at)
 	struct attempt attempt;
 	struct failure failure;
 
-	cut_output(worker, live);
+	worker_cut_output(worker, live);
 	if (!bulk && live->listed != worker->subject) {
 		worker_forget_test(worker, live_at);
 		return;

@@ -302,10 +302,18 @@ static bool sanitizer_spoke_last(const struct worker *worker)
 					    capture_latest(&worker->capture));
 }
 
+static bool wrapper_failed(const struct worker *worker)
+{
+	struct stacks *stacks = worker->session->stacks;
+
+	return output_has_failed_step(stacks, buf_span(&worker->preamble)) ||
+	       output_has_failed_step(stacks, capture_latest(&worker->capture));
+}
+
 static bool ended_normally(const struct worker *worker, int wait_status)
 {
 	if (worker->stray_gpu_error || worker->timed_out ||
-	    (wait_status != 0 && sanitizer_spoke_last(worker)))
+	    (wait_status != 0 && (sanitizer_spoke_last(worker) || wrapper_failed(worker))))
 		return false;
 	/* A plugin says `done` knowing the exit status. */
 	if (!worker->job.suite->framework->fed)

@@ -1,6 +1,7 @@
 #include "session/worker.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "exec/protocol.h"
 #include "session/dispatch.h"
 #include "session/entries.h"
@@ -10,6 +11,7 @@
 
 enum {
 	LONGEST_REPORT = 4 << 20,
+	LONGEST_PREAMBLE = 1 << 20,
 	MOST_RANKS = 1 << 16
 };
 /* Cold serial compiles and sanitizers are slow, and the switches can make a test hang. */
@@ -90,6 +92,9 @@ static struct live_test *begin_test(struct worker *worker, int listed)
 	struct live_test live = {.listed = listed, .started = clock_now()};
 
 	live.in_hindsight = worker->instance->process->ended;
+	if (!worker->started && !worker->job.suite->framework->fed)
+		buf_add(&worker->preamble,
+			utf8_tail(capture_latest(&worker->capture), LONGEST_PREAMBLE));
 	if (!live.in_hindsight || worker->live.len)
 		separate_output(worker);
 	live.timeout = timeout_for(worker, listed);
@@ -188,6 +193,10 @@ static void on_end(struct worker *worker, const struct event *event)
 		worker->spoiled = true;
 	else if (complete && live->listed != worker->subject)
 		worker_conclude_test(worker, (size_t)(live - worker->live.items));
+	/* As in the first pass, what a wrapper prints afterwards is no part of a plain failure. */
+	else if (complete && live->ending == ENDING_FAILED && worker->fenced &&
+		 !worker->launch.method.tool)
+		worker_cut_output(worker, live);
 }
 
 /* The plugin may still learn the result, from the suite's or from a file. */

@@ -237,6 +237,7 @@ void worker_free(struct worker *worker)
 		buf_release(&live->excerpt.text);
 	}
 	capture_cut(&worker->capture, NULL);
+	buf_release(&worker->preamble);
 	launch_release(&worker->launch);
 	cause_free(worker->recurred);
 	VEC_RELEASE(&worker->live);

@@ -1,0 +1,186 @@
+"""Scripts of several steps: an excused test hides no other step, and noise blocks nothing."""
+
+import cxx
+import pytest
+
+BUILD = ["--build", "true"]
+OUTSIDE = "(outside any test)"
+JUNIT = """
+#!/bin/sh
+echo '<testsuite><testcase name="known">
+<failure message="2 is not 3"/></testcase></testsuite>' >r.xml
+"""
+
+
+def branch_off(project):
+    project.env["PYTHONDONTWRITEBYTECODE"] = "1"
+    project.commit("trunk")
+    project.commit(branch="change")
+
+
+def script_suite(project, script, **keys):
+    suite = {"name": "s", "command": ["./run"], "junit": ["r.xml"]}
+    project.configure(suites=[suite], **keys)
+    project.write("run", f"#!/bin/sh\n{script}\n", executable=True)
+
+
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [
+        ("exit 1", 0),
+        ("echo 'AssertionError: 2 is not 3'; echo 'retrying after an error'; exit 1", 0),
+        ("python -c 'import a_missing_module'", 1),
+        ("echo 'int x = y;' | cc -c -xc -", 1),
+        ("./no_such_program", 1),
+        ("sh -c 'kill -SEGV $$'; exit $?", 1),
+        ("echo 'CUDA error: an illegal memory access was encountered'; exit 1", 1),
+    ],
+)
+def test_an_excused_junit_failure_does_not_account_for_another(project, rest, status):
+    project.configure(suites=[{"name": "s", "command": ["./run"], "junit": ["r.xml"]}])
+    project.write("run", JUNIT + "exit 1", executable=True)
+    branch_off(project)
+    project.write("run", JUNIT + rest, executable=True)
+    verdicts = project.run(*BUILD).expect(status).verdicts
+    assert verdicts.pop("known") == "broken-on-trunk"
+    assert len(verdicts) == status
+
+
+NOISY_FAILURES = """
+    import logging, pytest, traceback
+    @pytest.fixture
+    def broken(): raise OSError("no data")
+    def test_set_up(broken): pass
+    class TestOps:
+        @pytest.mark.parametrize("shape", ["2 x 3"])
+        def test_known(self, shape):
+            try: {}["key"]
+            except KeyError: traceback.print_exc(), logging.exception("ignored")
+            assert shape == "3 x 2"
+    """
+TWO_STEPS = "pytest test_a.py --junitxml=a.xml; first=$?; pytest test_b.py && exit $first"
+
+
+@pytest.mark.parametrize(
+    ("on_trunk", "here", "verdicts"),
+    [("1", "1", []), ("1", "2", ["new"]), ("2", "2", ["broken-on-trunk"])],
+)
+def test_a_step_that_writes_no_junit_file_is_judged_by_itself(project, on_trunk, here, verdicts):
+    command = ["sh", "-c", TWO_STEPS]
+    project.configure(suites=[{"name": "s", "command": command, "junit": ["a.xml"]}])
+    project.write("test_a.py", NOISY_FAILURES)
+    project.write("test_b.py", f"def test_other(): assert {on_trunk} == 1")
+    branch_off(project)
+    project.write("test_b.py", f"def test_other(): assert {here} == 1")
+    result = project.run(*BUILD).expect(int("new" in verdicts))
+    assert list(result.verdicts.values()) == [*verdicts, "broken-on-trunk", "broken-on-trunk"]
+    if verdicts:
+        assert result.report["tests"][0]["cause"]["file"] == "test_b.py"
+
+
+def test_a_script_that_stops_at_an_excused_failure_is_not_green(project):
+    project.configure(suites=[{"name": "s", "command": ["./run"], "junit": ["r.xml", "later.xml"]}])
+    project.write("run", JUNIT + "exit 1", executable=True)
+    branch_off(project)
+    result = project.run(*BUILD).expect(1)
+    assert result.verdicts == {"known": "broken-on-trunk", "JUnit files": "uncompared"}
+    assert "later.xml" in result.tests["JUnit files"]["cause"]["message"]
+
+
+ALIKE = """
+    import os, pytest
+    @pytest.mark.parametrize("device", [os.environ.get("DEVICE", "cpu")])
+    def test_add(device):
+        assert device == os.environ.get("WANTED", "gpu"), "not close"
+        assert not os.path.exists("regressed"), "another way"
+    """
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "python check.py",
+        "DEVICE=gpu pytest test_a.py",
+        "WANTED=cpu pytest test_a.py",
+    ],
+    ids=["same words", "another parameter", "same test"],
+)
+def test_a_step_that_fails_much_as_an_excused_case_does(project, step):
+    script_suite(project, f"pytest test_a.py --junitxml=r.xml; {step}; exit 1")
+    project.write("test_a.py", ALIKE)
+    project.write("check.py", "import os\nassert not os.path.exists('regressed'), 'not close'")
+    branch_off(project)
+    project.write("regressed", "")
+    verdicts = project.run(*BUILD).expect(1).verdicts
+    assert verdicts == {"./run": "new", "test_a.py::test_add[cpu]": "broken-on-trunk"}
+
+
+NOISE = """
+    import logging, pytest
+    def test_known(): raise RuntimeError("\\x1b[31mred\\x1b[0m alert")
+    def test_falls_back():
+        try: import a_missing_module
+        except ImportError: logging.exception("falling back")
+    @pytest.mark.xfail
+    def test_expected(): assert [1] == [2]
+    """
+
+
+@pytest.mark.parametrize(
+    "flags", ["-rA", "-o log_cli=true", "--xfail-tb -rx", "--tb=line", "--tb=native", "--color=yes"]
+)
+def test_what_tests_print_is_no_failure_of_the_script(project, flags):
+    quarantine = [{"test": "*known", "reason": "known"}]
+    script_suite(project, f"pytest {flags} --junitxml=r.xml", quarantine=quarantine, reruns=False)
+    project.write("test_a.py", NOISE)
+    result = project.run().expect(0)
+    assert result.verdicts == {"test_a.py::test_known": "unstable"}
+    assert "red alert" in result.tests["test_a.py::test_known"]["cause"]["message"]
+
+
+def test_a_step_after_the_last_printed_test_is_not_that_tests_noise(project):
+    script = "pytest -rP --junitxml=r.xml; python -c 'import another_module'"
+    script_suite(project, script, quarantine=[{"test": "*known", "reason": "known"}], reruns=False)
+    project.write("test_a.py", NOISE)
+    assert "another_module" in project.run().expect(1).tests["./run"]["cause"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "test", "told"),
+    [("", "import a_missing_module", "during collection"), ("-x", ALIKE, "stopping after")],
+    ids=["collection", "first failure"],
+)
+def test_pytest_that_stops_early_inside_a_script_is_not_excused(project, flags, test, told):
+    script_suite(project, f"pytest {flags} --junitxml=r.xml")
+    project.write("test_a.py", test)
+    project.write("test_b.py", "def test_never_run(): assert False")
+    branch_off(project)
+    script = project.run(*BUILD).expect(1).tests["./run"]
+    assert script["verdict"] == "uncompared"
+    assert told in script["cause"]["message"]
+
+
+def test_a_passing_run_tells_of_a_pattern_that_nothing_writes(project):
+    command = ["sh", "-c", "echo '<testsuite><testcase name=\"a\"/></testsuite>' >r.xml"]
+    project.configure(suites=[{"name": "s", "command": command, "junit": ["r.xml", "gpu/*.xml"]}])
+    assert "wrote no gpu/*.xml" in project.run().expect(0).output
+
+
+KNOWN = "#include <gtest/gtest.h>\nTEST(A, Known) { EXPECT_EQ(2, 3); }\nTEST(A, Good) {}\n"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    ['python check.py || rc=1; {} "$@" || rc=1', '{} "$@" || rc=1; python check.py || rc=1'],
+)
+def test_a_googletest_wrappers_other_step_is_an_entry_of_its_own(project, steps):
+    program = cxx.program("known", cxx.source("known.cc", KNOWN), link=cxx.GTEST_MAIN)
+    project.write("run", f"#!/bin/sh\nrc=0; {steps.format(program)}; exit $rc\n", executable=True)
+    project.write("check.py", "")
+    branch_off(project)
+    words = [*BUILD, "--framework", "gtest", "--", "./run"]
+    assert project.run(*words).expect(0).verdicts == {"A.Known": "broken-on-trunk"}
+    project.write("check.py", "import a_missing_module")
+    result = project.run(*words).expect(1)
+    assert result.verdicts == {"A.Known": "broken-on-trunk", OUTSIDE: "new"}
+    assert "a_missing_module" in result.tests[OUTSIDE]["cause"]["message"]
