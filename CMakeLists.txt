@@ -33,6 +33,8 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS runner/cli/*.c)
 list(REMOVE_ITEM core_sources ${cli_sources})
 
 add_library(culprit_core STATIC ${core_sources} ${embedded_source})
+# Link-time optimisation, which some distributions turn on, loses the symbols of its assembly.
+set_source_files_properties(${embedded_source} PROPERTIES COMPILE_OPTIONS -fno-lto)
 target_include_directories(culprit_core PUBLIC runner plugins)
 target_compile_definitions(culprit_core PUBLIC PCRE2_CODE_UNIT_WIDTH=8)
 target_link_libraries(culprit_core PUBLIC PkgConfig::LIBRARIES ${CMAKE_DL_LIBS} m)
