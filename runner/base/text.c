@@ -70,8 +70,13 @@ static void take_printable(struct buf *out, struct span *bytes)
 
 	while (at < bytes->len) {
 		uint32_t c = (unsigned char)bytes->data[at];
-		size_t len = c < 0x80 ? 1 : utf8_decode(span_from(*bytes, at), &c);
+		size_t len;
 
+		if (c >= ' ' && c <= '~') {
+			at++;
+			continue;
+		}
+		len = utf8_decode(span_from(*bytes, at), &c);
 		if (len == 0 || !is_printable(c))
 			break;
 		at += len;

@@ -7,7 +7,8 @@
 
 enum {
 	HASH_BITS = 15,
-	ESCAPE = 0x1b
+	ESCAPE = 0x1b,
+	STRETCH = 256 /* how far ahead to look for an escape */
 };
 
 struct needle {
@@ -86,14 +87,41 @@ static const struct needle *needle_at(const struct sieve *sieve, uint32_t positi
 	return NULL;
 }
 
+static bool is_used(const struct sieve *sieve, const char *bytes)
+{
+	return sieve->used[hash_key(key_at(bytes))];
+}
+
+/* The first position from `at` where a key may start, or one too near the end to hold a key. */
+static size_t next_candidate(const struct sieve *sieve, struct span text, size_t at)
+{
+	const char *bytes = text.data;
+
+	/* One branch for four positions. */
+	while (at + 3 + SHORTEST_NEEDLE <= text.len &&
+	       !(is_used(sieve, bytes + at) + is_used(sieve, bytes + at + 1) +
+		 is_used(sieve, bytes + at + 2) + is_used(sieve, bytes + at + 3)))
+		at += 4;
+	while (at + SHORTEST_NEEDLE <= text.len && !is_used(sieve, bytes + at))
+		at++;
+	return at;
+}
+
 size_t sieve_skip(const struct sieve *sieve, struct span text)
 {
-	for (size_t at = 0; at + SHORTEST_NEEDLE <= text.len; at++) {
-		uint32_t hash = hash_key(key_at(text.data + at));
+	for (size_t start = 0; start < text.len; start += STRETCH) {
+		size_t len = MIN(text.len - start, STRETCH);
+		const char *escape = memchr(text.data + start, ESCAPE, len);
+		size_t end = escape ? (size_t)(escape - text.data) : start + len;
+		struct span keys = {text.data, MIN(end + SHORTEST_NEEDLE - 1, text.len)};
 
-		if (text.data[at] == ESCAPE ||
-		    (sieve->used[hash] && needle_at(sieve, sieve->first[hash], text, at)))
-			return at;
+		for (size_t at = start;
+		     (at = next_candidate(sieve, keys, at)) + SHORTEST_NEEDLE <= keys.len; at++)
+			if (needle_at(sieve, sieve->first[hash_key(key_at(text.data + at))], text,
+				      at))
+				return at;
+		if (escape)
+			return end;
 	}
 	return text.len;
 }
@@ -113,11 +141,10 @@ static void insert_sorted(struct intvec *ids, int id)
 
 void sieve_collect(const struct sieve *sieve, struct span text, struct intvec *ids)
 {
-	for (size_t at = 0; at + SHORTEST_NEEDLE <= text.len; at++) {
+	for (size_t at = 0; (at = next_candidate(sieve, text, at)) + SHORTEST_NEEDLE <= text.len;
+	     at++) {
 		uint32_t hash = hash_key(key_at(text.data + at));
 
-		if (!sieve->used[hash])
-			continue;
 		for (const struct needle *needle = needle_at(sieve, sieve->first[hash], text, at);
 		     needle; needle = needle_at(sieve, needle->next, text, at))
 			insert_sorted(ids, needle->id);

@@ -72,7 +72,7 @@ static void make_spaces_plain(struct buf *text)
 {
 	size_t kept = 0;
 
-	if (!span_find(buf_span(text), NO_BREAK_SPACE))
+	if (!text->len || !memchr(text->data, NO_BREAK_SPACE[0], text->len))
 		return;
 	for (size_t at = 0; at < text->len; at++) {
 		bool found = span_starts(span_from(buf_span(text), at), NO_BREAK_SPACE);
