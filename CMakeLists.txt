@@ -16,8 +16,7 @@ add_compile_definitions(_GNU_SOURCE CULPRIT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wformat-security -Wno-unused-parameter -Wno-missing-field-initializers)
 if(CULPRIT_WERROR)
-  # A newer library may deprecate a call that the older ones still need.
-  add_compile_options(-Werror -Wno-error=deprecated-declarations)
+  add_compile_options(-Werror)
 endif()
 
 find_package(PkgConfig REQUIRED)
