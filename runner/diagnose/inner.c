@@ -11,15 +11,18 @@ enum {
 	MOST_TEXT = 16 << 20
 };
 
+static bool is_in_word(char byte)
+{
+	return isalnum((unsigned char)byte) || byte == '_' || byte & 0x80;
+}
+
 /* Runners join the parts of one name differently in their output and in their files. */
 static void put_words(struct buf *out, struct span name)
 {
 	buf_putc(out, ' ');
 	for (size_t i = 0; i < name.len; i++) {
-		unsigned char byte = (unsigned char)name.data[i];
-
-		if (isalnum(byte) || byte == '_' || byte >= 0x80)
-			buf_putc(out, (char)byte);
+		if (is_in_word(name.data[i]))
+			buf_putc(out, name.data[i]);
 		else if (out->data[out->len - 1] != ' ')
 			buf_putc(out, ' ');
 	}
@@ -73,12 +76,28 @@ static bool is_among(const struct buf *names, const char *heading)
 	return found;
 }
 
+/* "a.py:1" is not in "test_a.py:12". */
+static bool contains_whole(struct span text, const char *words)
+{
+	const char *end = text.data + text.len, *found = span_find(text, words);
+
+	for (; found;
+	     found = span_find((struct span){found + 1, (size_t)(end - found - 1)}, words)) {
+		const char *after = found + strlen(words);
+
+		if ((found == text.data || !is_in_word(found[-1])) &&
+		    (after == end || !is_in_word(*after)))
+			return true;
+	}
+	return false;
+}
+
 /* As in "test_ops.py:12", or in Python's form. */
 static bool names_place(struct span account, const char *file, int line)
 {
 	char *plain = xasprintf("%s:%d", path_name(file), line);
 	char *quoted = xasprintf("%s\", line %d", path_name(file), line);
-	bool found = span_find(account, plain) || span_find(account, quoted);
+	bool found = contains_whole(account, plain) || contains_whole(account, quoted);
 
 	free(plain);
 	free(quoted);

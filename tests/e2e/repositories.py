@@ -55,3 +55,9 @@ def seed(project, results, *flags):
     file = project.path.parent / f"{project.path.name}.xml"
     file.write_text(f"<testsuite name='unit'>{cases}</testsuite>")
     return project.culprit("history", "import", "--platform", "cpu", *flags, file)
+
+
+def branch_off(project):
+    """Commits what is there as trunk, and starts a change that is still empty."""
+    project.commit("trunk")
+    project.commit(branch="change")

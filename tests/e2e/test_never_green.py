@@ -9,16 +9,12 @@ import scripted
 from gpu_double import FakeGpus
 from harness import PYTEST
 from processes import start, survivors, wait_until
+from repositories import branch_off
 
 UNITTEST = [sys.executable, "-m", "unittest"]
 OUTSIDE = "(outside any test)"
 ONE_CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
 BUILD = ["--build", "true"]
-
-
-def branch_off(project):
-    project.commit("trunk")
-    project.commit(branch="change")
 
 
 @pytest.mark.parametrize(("command", "fork"), [(PYTEST, False), (UNITTEST, True)])

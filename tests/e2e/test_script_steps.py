@@ -2,6 +2,7 @@
 
 import cxx
 import pytest
+from repositories import branch_off
 
 BUILD = ["--build", "true"]
 OUTSIDE = "(outside any test)"
@@ -12,10 +13,10 @@ echo '<testsuite><testcase name="known">
 """
 
 
-def branch_off(project):
+@pytest.fixture(autouse=True)
+def no_bytecode(project):
+    """A file that is rewritten within a second, at the same size, would keep its old bytecode."""
     project.env["PYTHONDONTWRITEBYTECODE"] = "1"
-    project.commit("trunk")
-    project.commit(branch="change")
 
 
 def script_suite(project, script, **keys):
@@ -184,3 +185,14 @@ def test_a_googletest_wrappers_other_step_is_an_entry_of_its_own(project, steps)
     result = project.run(*words).expect(1)
     assert result.verdicts == {"A.Known": "broken-on-trunk", OUTSIDE: "new"}
     assert "a_missing_module" in result.tests[OUTSIDE]["cause"]["message"]
+
+
+@pytest.mark.parametrize(("file", "line"), [("a.py", 12), ("test_a.py", 1)])
+def test_a_place_is_not_taken_for_a_longer_one(project, file, line):
+    failure = '<failure message="not close">test_a.py:12: AssertionError</failure>'
+    cases = f'<testsuite><testcase name="known">{failure}</testcase></testsuite>'
+    quarantine = [{"test": "known", "reason": "known"}]
+    script = f"echo '{cases}' >r.xml; python {file}"
+    script_suite(project, script, quarantine=quarantine, reruns=False)
+    project.write(file, "pass\n" * (line - 1) + "assert False, 'not close'")
+    assert project.run().expect(1).verdicts == {"./run": "uncompared", "known": "unstable"}
