@@ -8,8 +8,7 @@ const char *const forge_names[] = {EACH_FORGE(NAME) NULL};
 
 const struct forge *forge_find(const char *name)
 {
-	for (size_t i = 0; i < COUNT_OF(forges); i++)
-		if (string_equals(forges[i]->name, name))
-			return forges[i];
-	return NULL;
+	int at = string_index(forge_names, name);
+
+	return at < 0 ? NULL : forges[at];
 }

@@ -43,13 +43,14 @@ static void put_place(struct buf *out, const char *file, int line)
 
 static void write_frame(struct buf *out, const struct frame *frame)
 {
-	buf_printf(out, "  %s%s", frame->language == FRAME_DEVICE ? "[GPU] " : "",
-		   frame->function ? frame->function
-		   : frame->file   ? ""
-				   : "?");
+	buf_puts(out, frame->language == FRAME_DEVICE ? "  [GPU] " : "  ");
+	if (frame->function || !frame->file) {
+		buf_puts(out, frame->function ? frame->function : "?");
+		if (frame->file || frame->module)
+			buf_putc(out, ' ');
+	}
 	if (frame->file || frame->module) {
-		buf_printf(out, "%s%s ", frame->function || !frame->file ? " " : "",
-			   frame->file ? "at" : "in");
+		buf_puts(out, frame->file ? "at " : "in ");
 		put_place(out, frame->file ? frame->file : frame->module, frame->line);
 	}
 	buf_putc(out, '\n');

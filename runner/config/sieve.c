@@ -39,9 +39,14 @@ static uint32_t hash_key(uint32_t key)
 	return key * 0x9e3779b1U >> (32 - HASH_BITS);
 }
 
+static bool is_used(const struct sieve *sieve, const char *bytes)
+{
+	return sieve->used[hash_key(key_at(bytes))];
+}
+
 static int commonness(const struct sieve *sieve, const char *bytes)
 {
-	int score = sieve->used[hash_key(key_at(bytes))] ? 3 : 0;
+	int score = is_used(sieve, bytes) ? 3 : 0;
 
 	for (int i = 0; i < SHORTEST_NEEDLE; i++) {
 		score += strchr(" etaoinsr0=-_./", bytes[i]) ? 2 : bytes[i] >= 'a';
@@ -85,11 +90,6 @@ static const struct needle *needle_at(const struct sieve *sieve, uint32_t positi
 		position = needle->next;
 	}
 	return NULL;
-}
-
-static bool is_used(const struct sieve *sieve, const char *bytes)
-{
-	return sieve->used[hash_key(key_at(bytes))];
 }
 
 /* The first position from `at` where a key may start, or one too near the end to hold a key. */
