@@ -32,6 +32,12 @@ int main(int argc, char **argv) {
   return RUN_ALL_TESTS();
 }
 """
+LIST_OUTCOMES = """
+def pytest_runtest_logreport(report):
+    if report.when == "call" or not report.passed:
+        with open("outcomes.txt", "a") as outcomes:
+            print(report.outcome, report.nodeid, file=outcomes)
+"""
 DISCOVERY = """
 cmake_minimum_required(VERSION 3.18)
 project(faults NONE)
@@ -129,6 +135,17 @@ class Bench:
         env = {"SCIPY_ARRAY_API": "1"}
         self.once([*self.culprit, *PYTEST, *SKLEARN], env=env)
         self.against_xdist(SKLEARN, 1.3, env=env)
+        self.compare_outcomes(SKLEARN, env=env)
+
+    def compare_outcomes(self, words, **how):
+        """Compares the last report with what pytest alone gives."""
+        ours = {f"{test['status']} {test['name']}" for test in self.report()["tests"]}
+        (self.folder / "list_outcomes.py").write_text(LIST_OUTCOMES)
+        seconds = self.once([*PYTEST, "-p", "list_outcomes", *words], **how)
+        theirs = set((self.folder / "outcomes.txt").read_text().splitlines())
+        if ours != theirs:
+            sys.exit(f"the outcomes differ from pytest's: {sorted(ours ^ theirs)[:10]}")
+        print(f"pytest {seconds:.1f} s, with the same outcome for each of {len(ours)} tests")
 
     def against_pytest(self, label, words, target):
         theirs = self.median(words, env=CLEAN)

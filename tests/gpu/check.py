@@ -8,6 +8,7 @@ A check whose stack (CuPy, JAX, Numba) is not installed is skipped.
 from __future__ import annotations
 
 import argparse
+import functools
 import importlib.util
 import json
 import os
@@ -43,9 +44,10 @@ class Check:
     words: list[str]
     tests: int
     guilty: dict[str, Answer]
-    needs: str = "pytest"
+    needs: str = ""  # a Python module
     program: str = ""
     first: list[str] = field(default_factory=list)  # a command to run beforehand
+    forked: bool = False  # the first pass must run in forks
 
 
 def native(name: str, words: list[str], tests: int, guilty: dict[str, Answer]) -> Check:
@@ -126,6 +128,18 @@ def python_checks() -> list[Check]:
     ]
     checks[-1].first = [sys.executable, "test_stale_cache.py"]
     return checks
+
+
+def own_library_checks() -> list[Check]:
+    source, suite = "own_library.cu", "test_own_library.py"
+    words = ["run", "-j", "2", "--", *PYTEST, suite, "-k"]
+    store = {f"{suite}::test_guilty": illegal("spread", source, "void spread")}
+    crash = {"(outside any test)": Answer(("host-crash",))}
+    check = functools.partial(Check, needs="torch", program="own_library.so", forked=True)
+    return [
+        check("own_library", [*words, "not destructor"], 9, store),
+        check("own_destructor", [*words, "not guilty"], 10, crash),
+    ]
 
 
 def native_checks() -> list[Check]:
@@ -213,6 +227,8 @@ def judge(check: Check, status: int, out: Path) -> list[str]:
         wrong.append(f"exit status {status}")
     if len(tests) != check.tests:
         wrong.append(f"{len(tests)} tests, expected {check.tests}")
+    if check.forked and not all(test["attempts"][0].get("forked") for test in others):
+        wrong.append("a worker started cold")
     for name, answer in check.guilty.items():
         test = next((t for t in tests if t["name"] == name and t["status"] == "failed"), None)
         problems = wrong_answers(answer, test["cause"], summary) if test else ["did not fail"]
@@ -223,8 +239,9 @@ def judge(check: Check, status: int, out: Path) -> list[str]:
 def compile_program(name: str, folder: Path, prebuilt: Path | None) -> Path:
     if prebuilt:
         return prebuilt.resolve() / name
-    flags = ["-arch=native", "-lineinfo", "-g", "-lgtest", "-lgtest_main"]
-    subprocess.run(["nvcc", f"{name}.cu", *flags, "-o", folder / name], cwd=CASES, check=True)
+    link = "-shared -Xcompiler -fPIC" if name.endswith(".so") else "-lgtest -lgtest_main"
+    words = ["nvcc", f"{Path(name).stem}.cu", "-arch=native", "-lineinfo", "-g", *link.split()]
+    subprocess.run([*words, "-o", folder / name], cwd=CASES, check=True)
     return folder / name
 
 
@@ -242,7 +259,7 @@ def call(words: list[str], folder: Path, log: Path, seconds: float) -> int:
 def run(
     check: Check, options: argparse.Namespace, scratch: Path, programs: dict[str, Future[Path]]
 ) -> bool:
-    if not check.program and not importlib.util.find_spec(check.needs):
+    if check.needs and not importlib.util.find_spec(check.needs):
         print(f"skip  {check.name}: {check.needs} is not installed", flush=True)
         return True
     folder, out = scratch / check.name, options.keep.resolve() / check.name
@@ -270,7 +287,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="checks at a time")
     parser.add_argument("--limit", type=float, default=300, help="seconds for one check")
     options = parser.parse_intermixed_args()
-    checks = python_checks() + native_checks()
+    checks = python_checks() + own_library_checks() + native_checks()
     if unknown := set(options.checks) - {check.name for check in checks}:
         parser.error(f"no check is called {unknown.pop()}")
     checks = [check for check in checks if check.name in options.checks or not options.checks]
