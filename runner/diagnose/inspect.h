@@ -14,6 +14,8 @@ struct fault_scene {
 	int pid; /* the only process that matters; 0 for any */
 	int wait_status;
 	const char *memos; /* a folder that all inspections of the run share */
+	bool interpreted; /* the interpreter has reported any crash itself, but for the native stack
+			   */
 };
 
 /* Quick: whether inspect_fault would find anything. */

@@ -1,6 +1,6 @@
 /*
  * Reads what a fault left behind: core.HOST.PID from the driver, launch.PID from the probe, and
- * crash.PID or signal.NUMBER.PID from the fence.
+ * crash.PID or signal.NUMBER.PID from the recorder of crashes.
  */
 #include "diagnose/inspect.h"
 
@@ -241,8 +241,8 @@ static void inspect_launch(const struct toolbox *tools, const char *memos, const
 	record_release(&launch);
 }
 
-static void inspect_crash(const struct toolbox *tools, const char *memos, const char *path,
-			  bool after_dump)
+static void inspect_crash(const struct toolbox *tools, const struct fault_scene *scene,
+			  const char *path, bool after_dump)
 {
 	struct record crash = {0};
 	struct buf how = {0};
@@ -251,8 +251,9 @@ static void inspect_crash(const struct toolbox *tools, const char *memos, const 
 	/* The driver aborts once it has written a dump. */
 	if (crash.signal && !(after_dump && crash.signal == SIGABRT)) {
 		wait_status_describe(&how, W_EXITCODE(0, crash.signal));
-		printf("\nculprit: host stack of the crash: killed by %s\n", buf_string(&how));
-		symbols_print_stack(tools, memos, crash.frames.items, crash.frames.len);
+		printf("\nculprit: host stack of the %s: killed by %s\n",
+		       scene->interpreted ? "interpreter" : "crash", buf_string(&how));
+		symbols_print_stack(tools, scene->memos, crash.frames.items, crash.frames.len);
 	}
 	buf_release(&how);
 	record_release(&crash);
@@ -271,8 +272,7 @@ void inspect_fault(const struct toolbox *tools, const struct fault_scene *scene)
 		else if (i < MOST_TRACES_READ && trace->kind == TRACE_LAUNCH)
 			inspect_launch(tools, scene->memos, trace->path);
 		else if (i < MOST_TRACES_READ)
-			inspect_crash(tools, scene->memos, trace->path,
-				      list.items[0].kind == TRACE_DUMP);
+			inspect_crash(tools, scene, trace->path, list.items[0].kind == TRACE_DUMP);
 		fflush(stdout);
 		unlink(trace->path);
 	}

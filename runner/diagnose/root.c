@@ -225,7 +225,8 @@ static void borrow_frames(struct finding *root, const struct findings *findings,
 	if (!donor)
 		return;
 	frames_copy(&root->cause, &donor->cause, language);
-	if (language == FRAME_NATIVE && frames_first_of_user(&root->cause, FRAME_PYTHON))
+	if (language == FRAME_NATIVE &&
+	    (donor->flags & PATTERN_PYTHON || frames_first_of_user(&root->cause, FRAME_PYTHON)))
 		frames_fold_interpreter(&root->cause, &findings->context);
 	if (donor->role == ROLE_STACK && language == FRAME_NATIVE && root->cause.kernel)
 		root->flags &= ~(unsigned)PATTERN_MASKED;

@@ -120,8 +120,7 @@ static void tell_agent(const struct instance *instance, unsigned switches, struc
 				   switch_class_names[bit]);
 	env_set(env, "CULPRIT_CHANNEL", instance->process->channel_path);
 	env_set(env, "CULPRIT_STAMP", instance->process->deframer.stamp);
-	set_or_unset(env, "CULPRIT_CRASH_DIR",
-		     framework_of(instance)->fed ? NULL : instance->tool_dir);
+	env_set(env, "CULPRIT_CRASH_DIR", instance->tool_dir);
 	set_or_unset(env, "CULPRIT_CONTROL",
 		     framework_of(instance)->fed ? instance->process->control_path : NULL);
 	set_or_unset(env, "CULPRIT_RANKED", target->launcher.words.len ? "1" : NULL);

@@ -74,7 +74,8 @@ static struct fault_scene scene_of(const struct worker *worker)
 
 	/* Forks share a folder with their siblings; any other process has its own. */
 	return (struct fault_scene){worker->instance->tool_dir, worker->forked ? process->pid : 0,
-				    process->wait_status, worker->session->scratch.path};
+				    process->wait_status, worker->session->scratch.path,
+				    worker->job.suite->framework->fed};
 }
 
 static int print_hang(void *context)

@@ -160,3 +160,15 @@ def test_a_fault_is_found_after_very_many_failures(project):
         project, TRACEBACK * 21_000 + "RuntimeError: CUDA error: misaligned address\n"
     )
     assert (cause["kind"], cause["vague"]) == ("illegal-access", True)
+
+
+@pytest.mark.parametrize("runtime", ["__kmp_invoke_microtask", "gomp_thread_start"])
+def test_an_openmp_runtime_does_not_identify_a_crash(project, runtime):
+    log = (
+        "Thread 2 received signal SIGSEGV, Segmentation fault.\n"
+        "#0  0x00007f01 in add_rows () from /usr/lib/libblas.so.3\n"
+        f"#1  0x00007f02 in {runtime} () from /opt/env/lib/libomp.so\n"
+    )
+    cause = explain_text(project, log)
+    assert [frame.get("framework") for frame in cause["frames"]] == [True, True]
+    assert cause["vague"]

@@ -134,7 +134,7 @@ def own_library_checks() -> list[Check]:
     source, suite = "own_library.cu", "test_own_library.py"
     words = ["run", "-j", "2", "--", *PYTEST, suite, "-k"]
     store = {f"{suite}::test_guilty": illegal("spread", source, "void spread")}
-    crash = {"(outside any test)": Answer(("host-crash",))}
+    crash = {"(outside any test)": Answer(("host-crash",), places=[(source, "*users = 0")])}
     check = functools.partial(Check, needs="torch", program="own_library.so", forked=True)
     return [
         check("own_library", [*words, "not destructor"], 9, store),

@@ -1,6 +1,7 @@
 #include "agents/fence/fence.h"
 
 #include "agents/common/channel.h"
+#include "agents/common/crash.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -24,7 +25,10 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 	channel_init();
 	foreign_init();
 	at_exit_init();
-	crash_init();
+	/* An interpreter's native stack is the same whichever line of a script crashed. */
+	if (crash_init(getenv("CULPRIT_CRASH_DIR")) && !lineage_is_interpreter() &&
+	    lineage_started_by_wrappers())
+		crash_watch(false);
 	if (strncmp(mode, "gtest:", 6) == 0)
 		gtest_init(mode + 6);
 	else if (strncmp(mode, "xml:", 4) == 0)
@@ -63,7 +67,7 @@ void fence_take_charge(void)
 	unsetenv("CULPRIT_FENCE_PROGRAM");
 	unsetenv("CULPRIT_CRASH_DIR");
 	leave_preload_list();
-	crash_watch();
+	crash_watch(true);
 	/* So that a crash does not lose the test's last lines. */
 	fflush(stdout);
 	setvbuf(stdout, NULL, _IOLBF, 0);

@@ -14,7 +14,6 @@
  */
 #pragma once
 
-#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -46,14 +45,6 @@ bool lineage_started_by_wrappers(void);
 /* Whether this program is a shell, a launcher or a language's interpreter. */
 bool lineage_is_interpreter(void);
 
-/* crash.c: records the stack of a crash in this process, but not in its forks. */
-void crash_init(void);
-void crash_watch(void);
-/* What the program is told that a signal's handler was. */
-sighandler_t crash_disguise(sighandler_t handler);
-/* The program has asked for a signal's default action. */
-void crash_replace_default(int number);
-
 /* foreign.c: on trunk, reports code that comes from the change's checkout. */
 void foreign_init(void);
 void foreign_check_libraries(void);
@@ -70,4 +61,3 @@ bool xml_writes(int fd, const char *bytes, size_t len);
 
 /* hooks.c: finds libc's functions ahead of need, as a signal handler could not. */
 void hooks_init(void);
-int libc_sigaction(int number, const struct sigaction *action, struct sigaction *old);

@@ -1,6 +1,8 @@
 /* The functions of libc that this library stands in front of. Each passes on what is not ours. */
 #include "agents/fence/fence.h"
 
+#include "agents/common/crash.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdarg.h>

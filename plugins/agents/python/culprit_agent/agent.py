@@ -13,13 +13,24 @@ from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
 
 from . import forking, libc, native_code, output
 from .channel import Channel, Control, printable
+from .crashes import NativeStacks
 from .fence import Fence, Place
 from .hazards import Hazards
 
 if TYPE_CHECKING:
     from .trunk import Trunk
 
-VARIABLES = ("CHANNEL", "STAMP", "CONTROL", "RANKED", "FOREIGN_ROOT", "ROOT", "SWITCHES", "SCRATCH")
+VARIABLES = (
+    "CHANNEL",
+    "STAMP",
+    "CONTROL",
+    "RANKED",
+    "FOREIGN_ROOT",
+    "ROOT",
+    "SWITCHES",
+    "SCRATCH",
+    "CRASH_DIR",
+)
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
 TESTS_PER_MESSAGE = 500
 
@@ -75,6 +86,7 @@ class Agent:
         self._positions: dict[str, list[int]] = {}
         self._collection_errors: dict[str, dict[str, str]] = {}
         self._channel = Channel(given["CHANNEL"], given["STAMP"], self.rank)
+        self._native_stacks = NativeStacks(given["CRASH_DIR"], self._channel.fileno())
         self._greet(given["CONTROL"])
         libc.buffer_stdout_by_line()
         # Otherwise torch.cuda.is_available() starts CUDA, and no fork can use it.
@@ -94,6 +106,7 @@ class Agent:
         self._pid = getpid()
         self._control = Control(control)
         output.connect(self._channel.fileno())
+        self._native_stacks.watch_this_process()
         self._dump_stacks_to_channel()
         libc.allow_debuggers()
         self.send("hello")

@@ -6,6 +6,8 @@ import functools
 import os
 import re
 
+# Where the runner unpacked this code, which is inside the checkout if TMPDIR is.
+AGENTS = os.path.realpath(os.path.join(os.path.dirname(__file__), "../.."))
 # Where repositories keep their packages.
 SOURCE_FOLDERS = ("", "src", "python", "lib", "python/src", "src/python")
 INSTALLED = re.compile(r"(.*/(?:site|dist)-packages)/([^/.]+)")

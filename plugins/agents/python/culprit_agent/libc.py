@@ -50,6 +50,14 @@ def filter_system_calls(instructions: list[bytes]) -> bool:
     )
 
 
+def load_library(path: str) -> Any:
+    """None if this interpreter cannot load it, as one built for another C library cannot."""
+    try:
+        return ctypes.CDLL(path) if AVAILABLE else None
+    except OSError:
+        return None
+
+
 def loaded_library(name: str) -> Any:
     """The library if the process has loaded it already, else None."""
     # CDLL builds a class before it tries, which is too slow to do after every test.

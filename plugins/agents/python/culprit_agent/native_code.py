@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import libc
-from .layout import INSTALLED, below, holds_package, real
+from .layout import AGENTS, INSTALLED, below, holds_package, real
 
 
 def _is_of_project(library: str, root: str) -> bool:
@@ -14,7 +14,7 @@ def _is_of_project(library: str, root: str) -> bool:
     if installed:
         return holds_package(root, installed[2])
     # Environments and kernel caches are often kept inside the checkout.
-    others = [sys.prefix, sys.base_prefix]
+    others = [sys.prefix, sys.base_prefix, AGENTS]
     others += [value for name, value in os.environ.items() if "CACHE" in name and value]
     return below(library, root) and not any(
         below(library, folder) and not below(root, folder) for folder in map(real, others)

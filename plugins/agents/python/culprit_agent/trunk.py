@@ -14,7 +14,7 @@ from types import ModuleType
 from urllib.parse import unquote, urlparse
 
 from . import libc
-from .layout import INSTALLED, SOURCE_FOLDERS, below, holds_package, real
+from .layout import AGENTS, INSTALLED, SOURCE_FOLDERS, below, holds_package, real
 
 # What an editable install leaves in site-packages to find the sources; it holds no project code.
 SHIM = re.compile(r"__editable__|_editable|^_.*_loader\.py$")
@@ -41,7 +41,7 @@ class Trunk:
     def __init__(self, checkout: str, worktree: str) -> None:
         self._checkout = real(checkout)
         self._worktree = real(worktree)
-        prefixes = {real(sys.prefix), real(sys.base_prefix), real(os.path.dirname(__file__))}
+        prefixes = {real(sys.prefix), real(sys.base_prefix), AGENTS}
         # An environment may lie inside the checkout, and so may the worktree.
         self._not_the_change = [self._worktree]
         self._not_the_change += [path for path in prefixes if not below(self._checkout, path)]

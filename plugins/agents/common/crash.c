@@ -1,8 +1,4 @@
-/*
- * Records the stack of a thread that crashes. The handler stands in for the default action only:
- * the program sees SIG_DFL, its own handlers come first, and it dies of the same signal.
- */
-#include "agents/fence/fence.h"
+#include "agents/common/crash.h"
 
 #include "agents/common/stack.h"
 
@@ -12,7 +8,6 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -28,18 +23,27 @@ enum {
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 static char folder[PATH_MAX];
 static pid_t watched;
+static bool watched_runs_tests;
+static bool installed[NSIG];
+static sighandler_t reporters[NSIG];
 static atomic_long recording_thread;
 static sigjmp_buf unwinder_faulted;
 static struct stack stack;
 
 static void on_signal(int number, siginfo_t *info, void *context);
 
-static void install(int number)
+static void set_handler(int number, void (*handler)(int, siginfo_t *, void *))
 {
-	struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+	struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK};
 
 	sigfillset(&action.sa_mask);
 	libc_sigaction(number, &action, NULL);
+}
+
+static void install(int number)
+{
+	installed[number] = true;
+	set_handler(number, on_signal);
 }
 
 /* Frames count from the interrupted one, whose address is moved on to look like a return. */
@@ -97,7 +101,7 @@ static void record(int number, ucontext_t *context)
 
 	/* Of any other process, the runner must first see that the command ended for this signal.
 	 */
-	if (fence_in_charge())
+	if (watched_runs_tests)
 		snprintf(path, sizeof(path), "%s/crash.%d", folder, watched);
 	else
 		snprintf(path, sizeof(path), "%s/signal.%d.%d", folder, number, watched);
@@ -106,7 +110,7 @@ static void record(int number, ucontext_t *context)
 	stack_record(path, head, &stack);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+static void record_and_die(int number, siginfo_t *info, void *context, sighandler_t reporter)
 {
 	long thread = syscall(SYS_gettid), first = 0;
 	bool sent_by_another = info->si_code <= 0 && info->si_pid != getpid();
@@ -119,10 +123,34 @@ static void on_signal(int number, siginfo_t *info, void *context)
 		else
 			sleep(SECONDS_FOR_FIRST_THREAD);
 	}
+	if (reporter)
+		reporter(number);
 	/* It arrives as this returns, so a core file shows the original registers and address. */
 	libc_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 	if (syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, number, info) != 0)
 		raise(number);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	record_and_die(number, info, context, NULL);
+}
+
+static void on_signal_first(int number, siginfo_t *info, void *context)
+{
+	record_and_die(number, info, context, reporters[number]);
+}
+
+void crash_go_first(void)
+{
+	struct sigaction action;
+
+	for (int number = 1; number < NSIG; number++)
+		if (installed[number] && libc_sigaction(number, NULL, &action) == 0 &&
+		    !(action.sa_flags & SA_SIGINFO)) {
+			reporters[number] = action.sa_handler;
+			set_handler(number, on_signal_first);
+		}
 }
 
 sighandler_t crash_disguise(sighandler_t handler)
@@ -137,7 +165,7 @@ void crash_replace_default(int number)
 			install(number);
 }
 
-void crash_watch(void)
+void crash_watch(bool runs_tests)
 {
 	static char spare[SPARE_STACK_SIZE];
 	struct sigaction action;
@@ -146,6 +174,7 @@ void crash_watch(void)
 	if (!*folder)
 		return;
 	watched = getpid();
+	watched_runs_tests = runs_tests;
 	if (sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_DISABLE)
 		sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof(spare)}, NULL);
 	for (size_t i = 0; i < sizeof(fatal_signals) / sizeof(*fatal_signals); i++)
@@ -154,16 +183,13 @@ void crash_watch(void)
 			install(fatal_signals[i]);
 }
 
-void crash_init(void)
+bool crash_init(const char *wanted)
 {
-	const char *wanted = getenv("CULPRIT_CRASH_DIR");
 	bool sanitized = dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") != NULL;
 
 	dlerror();
 	if (!wanted || sanitized)
-		return;
+		return false;
 	snprintf(folder, sizeof(folder), "%s", wanted);
-	/* An interpreter's native stack is the same whichever line of a script crashed. */
-	if (!lineage_is_interpreter() && lineage_started_by_wrappers())
-		crash_watch();
+	return true;
 }
