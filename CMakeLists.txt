@@ -26,13 +26,20 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
 include(scripts/cmake/agents.cmake)
 include(scripts/cmake/embed.cmake)
 
+# Reading a log is many small calls between files, which this lets the compiler inline.
+if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT CULPRIT_TESTS
+   AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      runner/*.c plugins/frameworks/*.c plugins/forges/*.c)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS runner/cli/*.c)
 list(REMOVE_ITEM core_sources ${cli_sources})
 
 add_library(culprit_core STATIC ${core_sources} ${embedded_source})
-# Link-time optimisation, which some distributions turn on, loses the symbols of its assembly.
+# Link-time optimisation loses the symbols of its assembly.
 set_source_files_properties(${embedded_source} PROPERTIES COMPILE_OPTIONS -fno-lto)
 target_include_directories(culprit_core PUBLIC runner plugins)
 target_compile_definitions(culprit_core PUBLIC PCRE2_CODE_UNIT_WIDTH=8)
