@@ -168,15 +168,19 @@ class Bench:
         """Serial, so the next attempt is the new worker's first. It includes starting CUDA."""
         words = [self.culprit[0], "run", "--no-reruns", "--", *PYTEST, "test_cascade.py"]
         self.once(words, status=1)
-        gaps = []
+        gaps, waits = [], []
         for _ in range(self.options.repeat):
             self.once(words, status=1)
             lines = (self.folder / "culprit-out/journal.jsonl").read_text().splitlines()
             attempts = [record for record in map(json.loads, lines) if "ending" in record]
-            ends = sorted((a["started"] + a["duration"], a["ending"]) for a in attempts)
-            gaps += [b[0] - a[0] for a, b in zip(ends, ends[1:]) if a[1] != "passed"]
+            attempts.sort(key=lambda attempt: attempt["started"])
+            for fault, following in zip(attempts, attempts[1:]):
+                if fault["ending"] != "passed":
+                    waits.append(following["started"] - fault["started"] - fault["duration"])
+                    gaps.append(waits[-1] + following["duration"])
         spread = f"{min(gaps):.2f} to {max(gaps):.2f}"
         print(f"a fault to the next test's end: {statistics.median(gaps):.2f} s, {spread} (0.6)")
+        print(f"of which before that test starts: {statistics.median(waits):.2f} s")
 
     def empty_tests(self):
         if not (self.folder / "empty").exists():
