@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 
 #define SYMBOLIZER_SECONDS 10.0
+/* The end of the name of the file that nvcc hands to the host's compiler. */
+#define NVCC_HOST_FILE ".cudafe1.cpp:"
 
 enum {
 	LARGEST_ANSWER = 1 << 20
@@ -67,6 +69,50 @@ static bool ask_symbolizer(const char *symbolizer, const struct question *questi
 	return !result.timed_out;
 }
 
+/* Appends the source file of a frame, or "??". */
+static void ask_debugger(const char *debugger, const struct host_frame *frame, struct buf *file)
+{
+	static const char opening[] = " of \"";
+	const struct command_options options = {.timeout = SYMBOLIZER_SECONDS,
+						.discard_stderr = true};
+	struct command command = {0};
+	struct command_result result;
+	struct buf output = {0};
+	const char *name;
+
+	if (debugger) {
+		debugger_command(debugger, &command);
+		strvec_push_each(&command.argv, "-se", frame->module, "-ex");
+		strvec_pushf(&command.argv, "info line *0x%" PRIx64, frame->address - 1);
+		command_run(&command, &options, &output, &result, NULL);
+	}
+	name = strstr(buf_string(&output), opening);
+	name = name ? name + strlen(opening) : "??";
+	buf_append(file, name, strcspn(name, "\"\n"));
+	buf_release(&output);
+	command_release(&command);
+}
+
+/*
+ * In DWARF 5, addr2line may give a line of a unit's first source file with the name of the unit
+ * itself. That shows when the unit is nvcc's, which has no lines of its own.
+ */
+static void correct_file(const char *debugger, const struct host_frame *frame, struct buf *answer)
+{
+	struct span rest = buf_span(answer), function, place;
+	struct buf corrected = {0};
+	const char *end;
+
+	if (!span_split(&rest, '\n', &function) || !span_split(&rest, '\n', &place) ||
+	    !(end = span_find(place, NVCC_HOST_FILE)))
+		return;
+	buf_printf(&corrected, "%.*s\n", SPAN_ARGS(function));
+	ask_debugger(debugger, frame, &corrected);
+	buf_printf(&corrected, ":%s", end + strlen(NVCC_HOST_FILE));
+	buf_release(answer);
+	*answer = corrected;
+}
+
 /* Where the answer for an address in this build of a module is kept. Address 0 marks a module that
  * is too slow to ask about. */
 static char *memo_path(const char *memos, const char *module, uint64_t address)
@@ -97,7 +143,7 @@ static void remember(const char *memos, const char *module, uint64_t address, st
 }
 
 /* Many tests that crash in one library, and all their reruns, share one look at it. */
-static void answer_module(const char *symbolizer, const char *memos, const char *module,
+static void answer_module(const struct toolbox *tools, const char *memos, const char *module,
 			  const struct host_frame *frames, size_t count, struct buf *answers)
 {
 	struct question question = {module, frames};
@@ -108,11 +154,13 @@ static void answer_module(const char *symbolizer, const char *memos, const char 
 		    !recall(memos, module, frames[i].address, &answers[i]))
 			VEC_PUSH(&question.asked, (int)i);
 	if (question.asked.len && !recall(memos, module, 0, &mark) &&
-	    !ask_symbolizer(symbolizer, &question, answers))
+	    !ask_symbolizer(tools->symbolizer, &question, answers))
 		remember(memos, module, 0, span_of(""));
-	VEC_EACH (at, &question.asked)
+	VEC_EACH (at, &question.asked) {
+		correct_file(tools->debugger, &frames[*at], &answers[*at]);
 		if (answers[*at].len)
 			remember(memos, module, frames[*at].address, buf_span(&answers[*at]));
+	}
 	VEC_RELEASE(&question.asked);
 	buf_release(&mark);
 }
@@ -149,8 +197,7 @@ void symbols_print_stack(const struct toolbox *tools, const char *memos,
 		if (tools->symbolizer && !strvec_contains(&asked, frame->module) &&
 		    elf_has_section(file, ".debug_line")) {
 			strvec_push(&asked, frame->module);
-			answer_module(tools->symbolizer, memos, frame->module, frames, count,
-				      answers);
+			answer_module(tools, memos, frame->module, frames, count, answers);
 		}
 		if (!print_answer(buf_span(&answers[i]), frame->address, &number)) {
 			const char *symbol = elf_function_at(file, frame->address - 1);

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import cxx
 import pytest
@@ -179,6 +180,29 @@ def test_tests_that_crash_alike_share_one_look_at_the_debug_information(project)
     result = project.run(*ONCE, "--", gtest(), env=env).expect(1)
     assert [bool(test["cause"]["line"]) for test in result.tests.values()] == [True] * 8
     assert (project.path / "asked").read_text() == "\n"
+
+
+@pytest.mark.parametrize("source", ["cache.cu", "cache.cuh"])
+@pytest.mark.parametrize("debugger_works", [True, False])
+def test_host_code_from_nvcc_is_not_placed_in_its_temporary_file(project, source, debugger_works):
+    unit = project.write(
+        "tmpxft_0000_00-7_cache.cudafe1.cpp",
+        f"""
+        # 1 "{source}"
+        int *volatile nowhere;
+        inline int evict() {{ return *nowhere; }}
+        # 1 "cache.cu"
+        int (*call)() = evict;
+        """,
+    )
+    project.write("main.cc", "extern int (*call)(); int main() { return call(); }")
+    assert project.call("c++", "-gdwarf-5", unit, "main.cc", "-o", "program").returncode == 0
+    project.write("bin/gdb", "#!/bin/sh\nexit 1", executable=True)
+    env = {} if debugger_works else {"PATH": f"{project.path / 'bin'}:{project.env['PATH']}"}
+    cause = only_test(project.run(*ONCE, "--", "./program", env=env).expect(1))["cause"]
+    assert own_functions(cause) == ["evict()", "main"]
+    assert "cudafe1" not in str(cause)
+    assert not debugger_works or (Path(cause["file"]).name, cause["line"]) == (source, 2)
 
 
 def test_a_ctest_entry_gives_its_line(project, program):
