@@ -28,6 +28,8 @@ struct finding {
 	bool is_failed_test; /* it only names an inner test that failed; its role is that of an exit
 			      */
 	bool from_report, in_python, in_passed_test, only_a_warning;
+	bool has_interpreter_stack; /* its native frames are those of a Python process that crashed
+				     */
 
 	struct buf message;
 	struct buf check;           /* the source text of what failed */

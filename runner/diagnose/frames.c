@@ -8,7 +8,7 @@
 
 enum {
 	LARGEST_SOURCE = 4 << 20,
-	MOST_SOURCE_LINES = 5,
+	MOST_SOURCE_LINES = 5, /* of Python's frames, and of the others */
 	OCCURRENCE_BITS = 31,
 	SHORTEST_HASH_NAME = 32
 };
@@ -280,6 +280,28 @@ void frames_fold_interpreter(struct cause *cause, const struct log_context *cont
 				!is_in_tree(frame->file ? frame->file : frame->module, context);
 }
 
+bool frame_is_of_runtime(const struct stacks *stacks, const struct frame *frame)
+{
+	const char *module = frame->module;
+
+	/* A library in the tree has a relative path by now. */
+	return module && *module == '/' && !strstr(module, "-packages/") &&
+	       is_framework_path(stacks, module);
+}
+
+bool frame_is_there_by_chance(const struct cause *cause, const struct frame *frame)
+{
+	bool beyond = false;
+
+	for (const struct frame *inner = cause->frames.items; inner <= frame; inner++) {
+		const char *name = inner->function ? inner->function : "";
+
+		beyond |= string_starts(name, "GOMP_") || string_starts(name, "__kmp") ||
+			  (inner < frame && strstr(name, "._omp_fn"));
+	}
+	return beyond && frame->language == FRAME_NATIVE && frames_have(cause, FRAME_PYTHON);
+}
+
 /* Turns a path that starts from the test's folder into one that starts from the root. */
 static void rebase(char **path, const struct log_context *context)
 {
@@ -349,29 +371,31 @@ static int count_twins_above(struct span text, struct span line)
 
 int frames_occurrence(const struct cause *cause, const struct log_context *context)
 {
-	unsigned read = 0, code = 0;
+	unsigned read[2] = {0}, code = 0;
 
 	VEC_EACH (frame, &cause->frames) {
 		struct buf text = {0};
 		struct span line;
 
-		if (!context->root || frame->framework || !frame->file || read == MOST_SOURCE_LINES)
+		if (!context->root || frame->framework || !frame->file ||
+		    read[frame->language == FRAME_PYTHON] == MOST_SOURCE_LINES ||
+		    frame_is_there_by_chance(cause, frame))
 			continue;
 		line = find_line(&text, frame, context->cwd, context->root);
 		if (!line.data && !text.len)
 			line = find_line(&text, frame, context->root, context->root);
 		if (line.data) {
 			code = 7 * code + (unsigned)count_twins_above(buf_span(&text), line);
-			read++;
+			read[frame->language == FRAME_PYTHON]++;
 		}
 		buf_release(&text);
 	}
-	return read ? 1 << code % OCCURRENCE_BITS : 0;
+	return read[0] || read[1] ? 1 << code % OCCURRENCE_BITS : 0;
 }
 
 void frames_consult_tree(struct cause *cause, const struct log_context *context)
 {
-	int read = 0;
+	int read[2] = {0};
 
 	if (!context->root)
 		return;
@@ -381,7 +405,7 @@ void frames_consult_tree(struct cause *cause, const struct log_context *context)
 		if (frame->framework || !frame->file)
 			continue;
 		rebase(&frame->file, context);
-		if (!frame->source && read++ < MOST_SOURCE_LINES)
+		if (!frame->source && read[frame->language == FRAME_PYTHON]++ < MOST_SOURCE_LINES)
 			frame->source = read_source_line(frame, context->root);
 	}
 }

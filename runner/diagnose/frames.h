@@ -21,6 +21,13 @@ void frames_learn_paths(struct cause *cause, const struct cause *other);
 void frames_fold_bare_names(struct cause *cause, const struct log_context *context);
 /* Under Python, a native frame is the user's only if its file or library is in the tree. */
 void frames_fold_interpreter(struct cause *cause, const struct log_context *context);
+/* Whether a native frame is the interpreter's or the system's, and so no package's or project's. */
+bool frame_is_of_runtime(const struct stacks *stacks, const struct frame *frame);
+/*
+ * Whether a native frame is on the stack only when the thread that began an OpenMP region took the
+ * work itself, which is a matter of chance. Never, unless Python frames say who began it.
+ */
+bool frame_is_there_by_chance(const struct cause *cause, const struct frame *frame);
 /* Without a place of its own, the cause takes that of the frame that matters most. */
 void frames_give_place(struct cause *cause);
 /* Looks for the cause's files in the tree, and reads the user's lines that the log left out. */

@@ -183,6 +183,15 @@ static bool print_answer(struct span answer, uint64_t address, int *number)
 	return *number > first;
 }
 
+/* Its file shows it to be no code of the user's, as the folder that it was built in would not. */
+static bool is_interpreter(const char *module)
+{
+	const char *name = path_name(module);
+
+	return string_equals(name, "python") || string_starts(name, "python3") ||
+	       string_starts(name, "libpython3") || strstr(module, "/lib-dynload/");
+}
+
 void symbols_print_stack(const struct toolbox *tools, const char *memos,
 			 const struct host_frame *frames, size_t count)
 {
@@ -195,7 +204,7 @@ void symbols_print_stack(const struct toolbox *tools, const char *memos,
 		struct span file = elf_map(frame->module);
 
 		if (tools->symbolizer && !strvec_contains(&asked, frame->module) &&
-		    elf_has_section(file, ".debug_line")) {
+		    !is_interpreter(frame->module) && elf_has_section(file, ".debug_line")) {
 			strvec_push(&asked, frame->module);
 			answer_module(tools, memos, frame->module, frames, count, answers);
 		}

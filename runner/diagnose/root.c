@@ -225,8 +225,9 @@ static void borrow_frames(struct finding *root, const struct findings *findings,
 	if (!donor)
 		return;
 	frames_copy(&root->cause, &donor->cause, language);
+	root->has_interpreter_stack |= language == FRAME_NATIVE && donor->flags & PATTERN_PYTHON;
 	if (language == FRAME_NATIVE &&
-	    (donor->flags & PATTERN_PYTHON || frames_first_of_user(&root->cause, FRAME_PYTHON)))
+	    (root->has_interpreter_stack || frames_first_of_user(&root->cause, FRAME_PYTHON)))
 		frames_fold_interpreter(&root->cause, &findings->context);
 	if (donor->role == ROLE_STACK && language == FRAME_NATIVE && root->cause.kernel)
 		root->flags &= ~(unsigned)PATTERN_MASKED;

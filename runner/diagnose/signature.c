@@ -52,7 +52,8 @@ static int put_top_frames(struct signer *signer, bool of_user)
 	int count = 0;
 
 	VEC_EACH (frame, &signer->finding->cause.frames)
-		if (frame->function && frame->framework != of_user && count < TOP_FRAMES) {
+		if (frame->function && frame->framework != of_user && count < TOP_FRAMES &&
+		    !frame_is_there_by_chance(&signer->finding->cause, frame)) {
 			put_function(&signer->signature, frame);
 			count++;
 		}
@@ -74,13 +75,35 @@ static bool crashed_in_unnamed_code(const struct signer *signer)
 	return false;
 }
 
+/*
+ * A project's extension may be installed like any other package, so a crash under Python is also
+ * known by the innermost functions of whichever library it was in. False if that one is stripped.
+ */
+static bool put_crash_site(struct signer *signer)
+{
+	const struct cause *cause = &signer->finding->cause;
+	int count = 0;
+
+	VEC_EACH (frame, &cause->frames) {
+		if (frame->language != FRAME_NATIVE || frame_is_of_runtime(signer->stacks, frame) ||
+		    frame_is_there_by_chance(cause, frame))
+			continue;
+		if (!frame->function && !count)
+			return false;
+		if (count++ < TOP_FRAMES)
+			put_function(&signer->context, frame);
+	}
+	return true;
+}
+
 /* The same check in a helper is another failure when another line of the test reached it. */
 static void put_call_path(struct signer *signer)
 {
 	bool from_device = finding_is_known_from_device(signer->finding);
 
 	VEC_EACH (frame, &signer->finding->cause.frames) {
-		if (frame->framework || (from_device && frame->language != FRAME_DEVICE))
+		if (frame->framework || (from_device && frame->language != FRAME_DEVICE) ||
+		    frame_is_there_by_chance(&signer->finding->cause, frame))
 			continue;
 		put_function(&signer->context, frame);
 		put_source(signer, &signer->context, frame->source);
@@ -106,6 +129,9 @@ static bool put_origin(struct signer *signer)
 		return true;
 	if (crashed_in_unnamed_code(signer) && finding->role != ROLE_SANITIZER &&
 	    !frames_have(&finding->cause, FRAME_PYTHON))
+		return false;
+	if (finding->has_interpreter_stack && finding->cause.kind == KIND_HOST_CRASH &&
+	    !put_crash_site(signer))
 		return false;
 	if (is_known_by_stack(finding))
 		return put_top_frames(signer, true) || finding->check.len ||

@@ -10,7 +10,9 @@ TEST = "test_it.py::test_calls"
 OUTSIDE = "(outside any test)"
 LIBRARY = """
     #include <atomic>
+    #include <csignal>
     #include <cstdlib>
+    #include <omp.h>
     #include <thread>
     #include <unistd.h>
     int *volatile nowhere;
@@ -27,6 +29,16 @@ LIBRARY = """
             std::thread([] { for (waiting--; waiting;); compile(); }).detach();
         return pause();
     }
+    sighandler_t former;
+    void cleans_up(int number) { former(number); }
+    int chains() { former = signal(SIGABRT, cleans_up); abort(); }
+    int restores() { signal(SIGSEGV, signal(SIGSEGV, cleans_up)); return *nowhere; }
+    void share() { if (omp_get_thread_num() == atoi(getenv("THREAD"))) compile(); }
+    int in_region() {
+        #pragma omp parallel num_threads(2)
+        share();
+        return 0;
+    }
     struct Cache { ~Cache() { *nowhere = 2; } };
     int at_exit() { static Cache cache; return 0; }
     extern "C" int call() { return %s(); }
@@ -38,7 +50,28 @@ SUITE = """
     def test_after(): pass
     def load_tests(*_): return unittest.TestSuite([unittest.FunctionTestCase(test_calls)])
     """
-BUILD = "c++ -shared -fPIC -pthread -g ops.cc -o libops.so"
+RECOVERS = """
+    #include <csignal>
+    #include <cstring>
+    #include <sys/mman.h>
+    char stack[1 << 20], *page = (char *)mmap(0, 1, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void unlock(int) {
+        char work[512 << 10];
+        memset(work, 1, sizeof(work));
+        mprotect(page, 1, PROT_WRITE);
+    }
+    __attribute__((constructor)) void start() {
+        stack_t own = {stack, 0, sizeof(stack)};
+        struct sigaction action = {};
+        action.sa_handler = unlock;
+        action.sa_flags = SA_ONSTACK;
+        sigaltstack(&own, 0);
+        sigaction(SIGSEGV, &action, 0);
+    }
+    extern "C" int call() { return *page = 0; }
+    """
+LOADS_FIRST = "import test_it, pytest; raise SystemExit(pytest.main())"
+BUILD = "c++ -shared -fPIC -fopenmp -g ops.cc -o libops.so"
 
 
 def build(project, function, command=BUILD):
@@ -59,7 +92,7 @@ def own_functions(cause):
 
 
 @pytest.mark.parametrize("fork", [True, False])
-@pytest.mark.parametrize("function", ["parse", "gives_up", "no_function"])
+@pytest.mark.parametrize("function", ["parse", "gives_up", "no_function", "chains", "restores"])
 def test_the_trace_leads_from_the_native_line_to_the_test(project, function, fork):
     build(project, function)
     project.configure(suites=[{"name": "it", "command": PYTEST, "fork": fork}])
@@ -68,6 +101,7 @@ def test_the_trace_leads_from_the_native_line_to_the_test(project, function, for
     assert (cause["kind"], cause["file"]) == ("host-crash", "ops.cc")
     assert cause["line"] == line_of(project, f"int {function}()")
     assert own_functions(cause) == [function, "call", "test_calls"]
+    assert ("Aborted" in cause["message"]) == (function in ("gives_up", "chains"))
     assert result.tests["test_it.py::test_after"]["status"] == "passed"
 
 
@@ -83,6 +117,8 @@ def test_a_crash_away_from_the_call_gets_its_line(project, function, name, place
     build(project, function)
     cause = project.run("--", *PYTEST).expect(1).tests[name]["cause"]
     assert (cause["file"], cause["line"]) == ("ops.cc", line_of(project, place))
+    sources = [frame.get("source") for frame in cause["frames"]]
+    assert name == OUTSIDE or "def test_calls(): library.call()" in sources
 
 
 @pytest.mark.parametrize("flags", [[], ["-X", "faulthandler"]])
@@ -103,6 +139,77 @@ def test_another_crash_behind_the_same_python_line_is_new(project, command, func
     project.commit(branch="change")
     result = project.run("--build", command, "--", *PYTEST).expect(int(verdict == "new"))
     assert result.verdicts == {TEST: verdict}
+
+
+@pytest.mark.parametrize(
+    ("flags", "library", "function", "verdict"),
+    [
+        ("", "env/site-packages/ops/libops.so", "parse", "broken-on-trunk"),
+        ("", "env/site-packages/ops/libops.so", "lower", "new"),
+        (
+            "-s -Wl,--version-script=exports",
+            "env/site-packages/ops/libops.so",
+            "lower",
+            "uncompared",
+        ),
+        ("-s -Wl,--version-script=exports", "libops.so", "lower", "uncompared"),
+    ],
+)
+def test_a_release_build_hides_no_new_crash(project, flags, library, function, verdict):
+    command = (
+        f"mkdir -p env/site-packages/ops; c++ -shared -fPIC -fopenmp {flags} ops.cc -o {library}"
+    )
+    project.write("exports", "{ global: call; local: *; };")
+    for crashes_in, branch in (("parse", None), (function, "change")):
+        build(project, crashes_in, command)
+        project.write("test_it.py", SUITE.replace("libops.so", library))
+        project.write("README", str(branch))
+        project.commit(branch=branch)
+    assert project.run("--build", command, "--", *PYTEST).verdicts == {TEST: verdict}
+
+
+def test_a_crash_is_the_same_on_whichever_thread_of_an_openmp_region(project):
+    build(project, "in_region")
+    project.write("conftest.py", "import os; os.environ['THREAD'] = '0'")
+    project.commit("trunk")
+    project.write("conftest.py", "import os; os.environ['THREAD'] = '1'")
+    project.commit(branch="change")
+    assert project.run("--build", BUILD, "--", *PYTEST).verdicts == {TEST: "broken-on-trunk"}
+
+
+def test_a_library_is_found_after_the_test_has_left_its_folder(project):
+    build(project, "parse")
+    suite = "import ctypes, os\nlibrary = ctypes.CDLL('./libops.so')\n"
+    project.write("test_it.py", suite + "def test_calls(): os.chdir('/'); library.call()")
+    assert project.run("--", *PYTEST).expect(1).tests[TEST]["cause"]["file"] == "ops.cc"
+
+
+def test_a_crash_does_not_wait_for_the_loaders_lock(project):
+    build(project, "parse")
+    project.write(
+        "test_it.py",
+        """
+        import ctypes, os, threading, time
+        library, held = ctypes.CDLL(os.path.abspath("libops.so")), threading.Event()
+        hold = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: held.set() or time.sleep(600))
+        def test_calls():
+            threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(hold, None)).start()
+            held.wait()
+            library.call()
+        """,
+    )
+    result = project.run("--no-reruns", "--timeout", "60", "--", *PYTEST).expect(1)
+    cause = result.tests[TEST]["cause"]
+    assert (cause["kind"], own_functions(cause)[-1]) == ("host-crash", "test_calls")
+
+
+@pytest.mark.parametrize("words", [PYTEST, [sys.executable, "-X", "dev", "-c", LOADS_FIRST]])
+def test_a_library_that_recovers_from_faults_keeps_its_handler_and_stack(project, words):
+    project.write("ops.cc", RECOVERS)
+    project.write("test_it.py", SUITE)
+    assert project.call("sh", "-c", BUILD).returncode == 0
+    result = project.run("--framework", "pytest", "--", *words).expect(0)
+    assert result.tests[TEST]["status"] == "passed"
 
 
 def test_threads_that_crash_together_are_reported_once(project):

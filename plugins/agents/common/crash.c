@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -16,7 +17,8 @@
 enum {
 	/* The program's own handlers may come to run on it too. */
 	SPARE_STACK_SIZE = 256 << 10,
-	SECONDS_FOR_FIRST_THREAD = 2,
+	SECONDS_FOR_EACH_STEP = 2,
+	SECONDS_FOR_FIRST_THREAD = 10,
 	NULL_PAGE_SIZE = 4096,
 };
 
@@ -25,14 +27,16 @@ static char folder[PATH_MAX];
 static pid_t watched;
 static bool watched_runs_tests;
 static bool installed[NSIG];
-static sighandler_t reporters[NSIG];
+static char spare_stack[SPARE_STACK_SIZE];
 static atomic_long recording_thread;
-static sigjmp_buf unwinder_faulted;
+static volatile bool in_step;
+static sigjmp_buf step_failed;
 static struct stack stack;
+static char record_path[PATH_MAX + 64], record_head[32];
 
 static void on_signal(int number, siginfo_t *info, void *context);
 
-static void set_handler(int number, void (*handler)(int, siginfo_t *, void *))
+void crash_set_handler(int number, void (*handler)(int, siginfo_t *, void *))
 {
 	struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK};
 
@@ -43,7 +47,7 @@ static void set_handler(int number, void (*handler)(int, siginfo_t *, void *))
 static void install(int number)
 {
 	installed[number] = true;
-	set_handler(number, on_signal);
+	crash_set_handler(number, on_signal);
 }
 
 /* Frames count from the interrupted one, whose address is moved on to look like a return. */
@@ -73,84 +77,112 @@ static void undo_null_call(mcontext_t *registers)
 #endif
 }
 
-/* A smashed stack can make the unwinder fault in turn; the frames up to there are kept. */
 static void unwind(ucontext_t *context)
 {
-	static mcontext_t registers;
-	sigset_t faults;
+	if (context)
+		undo_null_call(&context->uc_mcontext);
+	_Unwind_Backtrace(take_frame, NULL);
+}
 
-	registers = context->uc_mcontext;
-	if (sigsetjmp(unwinder_faulted, 1) == 0) {
+static void write_record(ucontext_t *context)
+{
+	stack_record(record_path, record_head, &stack);
+}
+
+/*
+ * A smashed stack can make a step fault in turn, and it waits for ever if a thread that is stuck
+ * holds the loader's lock. Either way it ends with a SIGSEGV, and what it did until then is kept.
+ */
+static void try_step(void (*step)(ucontext_t *), ucontext_t *context)
+{
+	struct sigevent expiry = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGSEGV};
+	struct itimerspec limit = {.it_value.tv_sec = SECONDS_FOR_EACH_STEP};
+	static int timer;
+	sigset_t faults, before;
+
+	expiry._sigev_un._tid = (pid_t)recording_thread;
+	if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &expiry, &timer) != 0)
+		timer = -1;
+	sigemptyset(&faults);
+	sigaddset(&faults, SIGSEGV);
+	sigaddset(&faults, SIGBUS);
+	if (sigsetjmp(step_failed, 1) == 0) {
+		in_step = true;
 		install(SIGSEGV);
 		install(SIGBUS);
-		sigemptyset(&faults);
-		sigaddset(&faults, SIGSEGV);
-		sigaddset(&faults, SIGBUS);
-		pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
-		undo_null_call(&context->uc_mcontext);
-		_Unwind_Backtrace(take_frame, NULL);
-		pthread_sigmask(SIG_BLOCK, &faults, NULL);
+		pthread_sigmask(SIG_UNBLOCK, &faults, &before);
+		syscall(SYS_timer_settime, timer, 0, &limit, NULL);
+		step(context);
+		pthread_sigmask(SIG_SETMASK, &before, NULL);
 	}
-	context->uc_mcontext = registers;
+	syscall(SYS_timer_delete, timer);
+	in_step = false;
 }
 
 static void record(int number, ucontext_t *context)
 {
-	static char path[PATH_MAX + 64];
-	char head[32];
+	static mcontext_t registers;
 
 	/* Of any other process, the runner must first see that the command ended for this signal.
 	 */
 	if (watched_runs_tests)
-		snprintf(path, sizeof(path), "%s/crash.%d", folder, watched);
+		snprintf(record_path, sizeof(record_path), "%s/crash.%d", folder, watched);
 	else
-		snprintf(path, sizeof(path), "%s/signal.%d.%d", folder, number, watched);
-	snprintf(head, sizeof(head), "crash 1\nsignal %d\n", number);
-	unwind(context);
-	stack_record(path, head, &stack);
+		snprintf(record_path, sizeof(record_path), "%s/signal.%d.%d", folder, number,
+			 watched);
+	snprintf(record_head, sizeof(record_head), "crash 1\nsignal %d\n", number);
+	if (context)
+		registers = context->uc_mcontext;
+	try_step(unwind, context);
+	if (context)
+		context->uc_mcontext = registers;
+	try_step(write_record, context);
 }
 
-static void record_and_die(int number, siginfo_t *info, void *context, sighandler_t reporter)
+void crash_record(int number, void *context)
 {
 	long thread = syscall(SYS_gettid), first = 0;
+
+	if (getpid() != watched)
+		return;
+	if (atomic_compare_exchange_strong(&recording_thread, &first, thread))
+		record(number, context);
+	else if (first != thread)
+		sleep(SECONDS_FOR_FIRST_THREAD);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+	long thread = syscall(SYS_gettid);
 	bool sent_by_another = info->si_code <= 0 && info->si_pid != getpid();
 
-	if (getpid() == watched && !sent_by_another) {
-		if (atomic_compare_exchange_strong(&recording_thread, &first, thread))
-			record(number, context);
-		else if (first == thread)
-			siglongjmp(unwinder_faulted, 1);
-		else
-			sleep(SECONDS_FOR_FIRST_THREAD);
-	}
-	if (reporter)
-		reporter(number);
+	if (in_step && recording_thread == thread)
+		siglongjmp(step_failed, 1);
+	if (!sent_by_another)
+		crash_record(number, context);
 	/* It arrives as this returns, so a core file shows the original registers and address. */
 	libc_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 	if (syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, number, info) != 0)
 		raise(number);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+bool crash_stands_in(int number)
 {
-	record_and_die(number, info, context, NULL);
+	return installed[number];
 }
 
-static void on_signal_first(int number, siginfo_t *info, void *context)
+static void use_spare_stack_if_under(size_t size)
 {
-	record_and_die(number, info, context, reporters[number]);
+	stack_t current;
+
+	if (watched && sigaltstack(NULL, &current) == 0 &&
+	    (current.ss_flags & SS_DISABLE || current.ss_size < size))
+		sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof(spare_stack)}, NULL);
 }
 
-void crash_go_first(void)
+void crash_widen_signal_stack(void)
 {
-	struct sigaction action;
-
-	for (int number = 1; number < NSIG; number++)
-		if (installed[number] && libc_sigaction(number, NULL, &action) == 0 &&
-		    !(action.sa_flags & SA_SIGINFO)) {
-			reporters[number] = action.sa_handler;
-			set_handler(number, on_signal_first);
-		}
+	use_spare_stack_if_under(sizeof(spare_stack));
 }
 
 sighandler_t crash_disguise(sighandler_t handler)
@@ -167,16 +199,13 @@ void crash_replace_default(int number)
 
 void crash_watch(bool runs_tests)
 {
-	static char spare[SPARE_STACK_SIZE];
 	struct sigaction action;
-	stack_t current;
 
 	if (!*folder)
 		return;
 	watched = getpid();
 	watched_runs_tests = runs_tests;
-	if (sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_DISABLE)
-		sigaltstack(&(stack_t){.ss_sp = spare, .ss_size = sizeof(spare)}, NULL);
+	use_spare_stack_if_under(0);
 	for (size_t i = 0; i < sizeof(fatal_signals) / sizeof(*fatal_signals); i++)
 		if (libc_sigaction(fatal_signals[i], NULL, &action) == 0 &&
 		    action.sa_handler == SIG_DFL)

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,20 +41,44 @@ static void put(int fd, const char *text)
 	syscall(SYS_write, fd, text, strlen(text));
 }
 
-static void put_module(int fd, const char *module)
+static bool row_holds(const char *row, uintptr_t address)
 {
-	static char path[PATH_MAX];
+	char *end;
 
-	if (!*module) {
-		ssize_t len = readlink("/proc/self/exe", path, sizeof(path) - 1);
+	return strtoul(row, &end, 16) <= address && address < strtoul(end + 1, NULL, 16);
+}
 
-		path[len > 0 ? len : 0] = '\0';
-		module = path;
-	} else if (*module != '/' && strchr(module, '/') && getcwd(path, sizeof(path))) {
-		put(fd, path);
-		put(fd, "/");
-	}
-	put(fd, module);
+/* The absolute path of the file that is mapped at `address`, or NULL. */
+static const char *mapped_file(uintptr_t address)
+{
+	static char piece[4096], row[PATH_MAX + 128];
+	int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	bool found = false;
+	size_t len = 0;
+	ssize_t got;
+
+	if (fd < 0)
+		return NULL;
+	while (!found && (got = read(fd, piece, sizeof(piece))) > 0)
+		for (ssize_t at = 0; !found && at < got; at++) {
+			if (piece[at] == '\n') {
+				row[len] = '\0';
+				found = row_holds(row, address);
+				len = 0;
+			} else if (len + 1 < sizeof(row)) {
+				row[len++] = piece[at];
+			}
+		}
+	close(fd);
+	return found ? strchr(row, '/') : NULL;
+}
+
+/* The program has no name, and a relative one is from a folder that may have been left since. */
+static void put_module(int fd, const char *module, uintptr_t address)
+{
+	const char *mapped = *module == '/' ? NULL : mapped_file(address - 1);
+
+	put(fd, mapped ? mapped : module);
 }
 
 void stack_record(const char *path, const char *head, const struct stack *stack)
@@ -71,7 +97,7 @@ void stack_record(const char *path, const char *head, const struct stack *stack)
 			continue;
 		snprintf(start, sizeof(start), "frame %lx ", (unsigned long)place.address);
 		put(fd, start);
-		put_module(fd, place.module);
+		put_module(fd, place.module, (uintptr_t)stack->returns[i]);
 		put(fd, "\n");
 	}
 	close(fd);

@@ -15,6 +15,8 @@ class NativeStacks:
         self._recorder = libc.load_library(os.path.join(AGENTS, "crash.so")) if folder else None
         if not self._recorder:
             return
+        if faulthandler.is_enabled():
+            self._recorder.culprit_note_handlers()
         # Beneath faulthandler too, since the shutdown turns that off before destructors run.
         faulthandler.disable()
         self.watch_this_process()
