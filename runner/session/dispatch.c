@@ -105,7 +105,9 @@ static int wanted_workers(struct suite_run *suite, double work, struct crew crew
 	if (takes_batches(suite) && !suite->pace.samples && suite->passes > 1)
 		work = MAX(work, (double)suite->queue.pending *
 					 (suite->pace.startup + suite->pace.first_test));
-	return pace_workers(&suite->pace, work, crew, gpus_capacity(suite->session));
+	/* Otherwise the shares of those that never start would each wait for another start-up. */
+	return MAX(suite->promised_workers,
+		   pace_workers(&suite->pace, work, crew, gpus_capacity(suite->session)));
 }
 
 static void take_batch(struct suite_run *suite, int first, struct crew crew, struct intvec *tests)
@@ -118,6 +120,7 @@ static void take_batch(struct suite_run *suite, int first, struct crew crew, str
 	double seconds = pace_batch_seconds(&suite->pace, work, workers, workers - crew.busy);
 	bool blind = !suite->pace.samples && queue->unknown * 2 > queue->pending;
 
+	suite->promised_workers = crew.busy + 1 < workers ? workers : 0;
 	if (!most)
 		most = SIZE_MAX;
 	if (blind && most_workers(suite) > 1) {

@@ -43,6 +43,7 @@ struct suite_run {
 	int *test_of; /* for each listed test of the change: its id in the run, or -1 */
 	struct queue queue;
 	struct pace pace;
+	int promised_workers; /* that the last batch was cut for, until all have started */
 	struct history_view *history;
 	bool history_tried;
 

@@ -1,6 +1,8 @@
 """GoogleTest programs, with the fence and (static ones) without it."""
 
+import functools
 import json
+import os
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -299,3 +301,23 @@ def test_googletests_own_samples_give_their_native_results(project):
     expected = junit_statuses(project.path / "native.xml", qualified=True)
     assert len(expected) > 40
     assert project.run("-j", "2", "--", program).expect(0).statuses == expected
+
+
+def test_auto_does_not_pay_a_slow_start_again_for_ever_smaller_batches(project):
+    slow_start = cxx.source(
+        "slow_start.cc",
+        """
+        #include <gtest/gtest.h>
+        #include <unistd.h>
+        struct Short : testing::TestWithParam<int> {};
+        TEST_P(Short, Sleeps) { usleep(10000); }
+        INSTANTIATE_TEST_SUITE_P(All, Short, testing::Range(0, 120));
+        int slept = sleep(1);
+        """,
+    )
+    program = cxx.program("slow_start", slow_start, link=["-lgtest", "-lgtest_main", "-pthread"])
+    two_cores = functools.partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:2])
+    result = project.run("-j", "auto", "--", program, preexec_fn=two_cores).expect(0)
+    processes = {test["attempts"][0]["process"] for test in result.tests.values()}
+    assert len(result.tests) == 120
+    assert len(processes) <= 3, "a sample, and then one batch for each core"
