@@ -207,6 +207,15 @@ def test_a_filter_too_long_for_an_argument(project):
     assert list(result.statuses.values()) == [F] + [P] * 6000
 
 
+@pytest.mark.parametrize("jobs", ["1", "3"])
+def test_batches_chosen_by_pattern_run_each_case_once(project, jobs):
+    names = [f"A.Case{i}" for i in range(400)]
+    cases = " ".join(f"{name}=pid" + "+crash" * (name == "A.Case37") for name in names)
+    result = run(project, cases, options=[*ONCE, "-j", jobs]).expect(1)
+    assert result.statuses == dict.fromkeys(names, P) | {"A.Case37": F}
+    assert len((project.path / "pids").read_text().split()) == len(names)
+
+
 def test_the_fence_blames_only_the_guilty(project):
     use_fake_gpu(project)
     cases = (

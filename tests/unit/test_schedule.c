@@ -15,8 +15,7 @@ static uint64_t state;
 
 static int draw(int limit)
 {
-	state = state * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (int)((state >> 33) % (uint64_t)limit);
+	return seeded_below(&state, limit);
 }
 
 static bool admit_all(void *context, int test)

@@ -1,9 +1,28 @@
-/* The cheapest --gtest_filter for a set of cases. Names are hashed, but each pattern is scanned. */
+/*
+ * The cheapest --gtest_filter for a set of cases. GoogleTest hashes names and tries each pattern on
+ * every case; but it also copies the whole filter twice for each case that it runs.
+ */
 #include "frameworks/gtest/gtest.h"
 
-/* Trying a pattern on this many cases costs about as much as reading one more name. */
 enum {
-	MATCHES_PER_NAME = 2000
+	/* Trying a pattern on a case costs about as much as copying a name this often. */
+	COPIES_PER_MATCH = 5,
+	/* People read short filters, in reproduce commands. */
+	FEWEST_NAMES_FOR_PATTERN = 16
+};
+
+/* Of the suite's sorted cases: all of one length that begin with some text. */
+struct branch {
+	size_t first, end;
+};
+
+struct filter_writer {
+	const struct gtest_suite *suite;
+	const bool *wanted;
+	bool side; /* the filter names the cases whose `wanted` is this */
+	size_t runs;
+	VEC(struct branch) left;
+	struct buf *filter;
 };
 
 /* The filter has no escapes. The extra cases that ? matches are run, and ignored. */
@@ -20,60 +39,109 @@ void gtest_filter_add(struct buf *filter, struct span name)
 			filter->data[i] = '?';
 }
 
-static size_t suite_end(const struct gtest_suite *suite, size_t first)
+/* Shorter names first: then a run of numbered cases stays together, and a few patterns cover it. */
+static int compare_names(const void *a, const void *b, void *cases)
 {
-	const struct gtest_case *cases = suite->cases.items;
-	size_t end = first + 1;
+	const struct gtest_case *items = cases;
+	const char *first = items[*(const int *)a].name, *second = items[*(const int *)b].name;
+	int longer = (int)strlen(first) - (int)strlen(second);
 
-	while (end < suite->cases.len && cases[end].suite_len == cases[first].suite_len &&
-	       memcmp(cases[end].name, cases[first].name, (size_t)cases[first].suite_len) == 0)
-		end++;
-	return end;
+	return longer ? longer : strcmp(first, second);
 }
 
-/* Adds the cases whose `wanted` equals `side`. */
-static void add_cases(const struct gtest_suite *suite, const bool *wanted, bool side,
-		      struct buf *filter)
+void gtest_filter_prepare(struct gtest_suite *suite)
 {
-	const struct gtest_case *cases = suite->cases.items;
+	for (size_t i = 0; i < suite->cases.len; i++)
+		if (!suite->cases.items[i].disabled)
+			VEC_PUSH(&suite->sorted, (int)i);
+	if (suite->sorted.len > 0)
+		qsort_r(suite->sorted.items, suite->sorted.len, sizeof(int), compare_names,
+			suite->cases.items);
+}
 
-	for (size_t first = 0, end; first < suite->cases.len; first = end) {
-		bool whole = suite->complete && side;
+static const char *name_at(const struct filter_writer *writer, size_t place)
+{
+	return writer->suite->cases.items[writer->suite->sorted.items[place]].name;
+}
 
-		end = suite_end(suite, first);
-		for (size_t i = first; i < end; i++)
-			whole &= wanted[i] || cases[i].disabled;
-		if (whole && end - first > 1 &&
-		    (end - first) * MATCHES_PER_NAME > suite->cases.len) {
-			gtest_filter_add(filter,
-					 (struct span){cases[first].name, cases[first].suite_len});
-			buf_puts(filter, ".*");
+static size_t count_named(const struct filter_writer *writer, struct branch branch)
+{
+	size_t count = 0;
+
+	for (size_t i = branch.first; i < branch.end; i++)
+		count += writer->wanted[writer->suite->sorted.items[i]] == writer->side;
+	return count;
+}
+
+static struct span shared_start(const struct filter_writer *writer, struct branch branch)
+{
+	const char *first = name_at(writer, branch.first), *last = name_at(writer, branch.end - 1);
+	size_t len = 0;
+
+	while (first[len] && first[len] == last[len])
+		len++;
+	return (struct span){first, len};
+}
+
+/* A pattern could match a case that a filter kept out of the listing. */
+static bool pattern_pays(const struct filter_writer *writer, size_t names)
+{
+	return writer->suite->complete && names >= FEWEST_NAMES_FOR_PATTERN &&
+	       names * writer->runs > COPIES_PER_MATCH * writer->suite->cases.len;
+}
+
+/* Leaves the parts whose names agree in length and in `shared` bytes, with the first on top. */
+static void divide(struct filter_writer *writer, struct branch whole, size_t shared)
+{
+	for (size_t i = whole.end; i-- > whole.first;) {
+		const char *name = name_at(writer, i);
+		const char *before = i > whole.first ? name_at(writer, i - 1) : NULL;
+
+		if (before && strlen(before) == strlen(name) && strncmp(before, name, shared) == 0)
 			continue;
-		}
-		for (size_t i = first; i < end; i++)
-			if (wanted[i] == side && !cases[i].disabled)
-				gtest_filter_add(filter, span_of(cases[i].name));
+		VEC_PUSH(&writer->left, ((struct branch){i, whole.end}));
+		whole.end = i;
 	}
+}
+
+static void add_branch(struct filter_writer *writer, struct branch branch)
+{
+	size_t named = count_named(writer, branch);
+	struct span start = shared_start(writer, branch);
+	size_t rest = strlen(start.data + start.len);
+
+	if (named == 0)
+		return;
+	if (rest > 0 && (named < branch.end - branch.first || !pattern_pays(writer, named))) {
+		divide(writer, branch, start.len + 1);
+		return;
+	}
+	gtest_filter_add(writer->filter, start);
+	while (rest-- > 0)
+		buf_putc(writer->filter, '?');
 }
 
 void gtest_filter(const struct gtest_suite *suite, const bool *wanted, struct buf *filter)
 {
 	bool can_exclude = suite->complete;
-	size_t left_out = 0;
+	struct filter_writer writer = {suite, wanted, .filter = filter};
 
-	for (size_t i = 0; i < suite->cases.len; i++) {
-		const struct gtest_case *item = &suite->cases.items[i];
+	VEC_EACH (index, &suite->sorted) {
+		const struct gtest_case *item = &suite->cases.items[*index];
 
-		if (wanted[i] || item->disabled)
-			continue;
-		left_out++;
-		can_exclude = can_exclude && !item->has_twin &&
-			      !strpbrk(item->name, GTEST_FILTER_SPECIALS);
+		if (wanted[*index])
+			writer.runs++;
+		else if (can_exclude)
+			can_exclude =
+				!item->has_twin && !strpbrk(item->name, GTEST_FILTER_SPECIALS);
 	}
-	if (left_out == 0)
+	if (writer.runs == suite->sorted.len)
 		return;
-	can_exclude &= left_out < suite->cases.len / 4;
-	if (can_exclude)
+	writer.side = !can_exclude || suite->sorted.len - writer.runs >= suite->cases.len / 4;
+	if (!writer.side)
 		buf_putc(filter, '-');
-	add_cases(suite, wanted, !can_exclude, filter);
+	divide(&writer, (struct branch){0, suite->sorted.len}, 0);
+	while (writer.left.len > 0)
+		add_branch(&writer, writer.left.items[--writer.left.len]);
+	VEC_RELEASE(&writer.left);
 }

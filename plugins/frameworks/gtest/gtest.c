@@ -51,6 +51,7 @@ static void close_suite(void *data)
 	VEC_RELEASE(&suite->cases);
 	VEC_RELEASE(&suite->entries);
 	VEC_RELEASE(&suite->listed);
+	VEC_RELEASE(&suite->sorted);
 	strmap_release(&suite->by_name);
 	gtest_options_release(&suite->options);
 	free(suite->program);
@@ -68,6 +69,7 @@ static int open_suite(void **out, const struct suite_setup *setup, struct listin
 		close_suite(suite);
 		return -1;
 	}
+	gtest_filter_prepare(suite);
 	listing->stop_after = suite->options.fail_fast;
 	*out = suite;
 	return 0;

@@ -45,6 +45,7 @@ struct gtest_suite {
 	VEC(struct gtest_case) cases;
 	VEC(struct gtest_case) entries; /* failures outside the tests, for the result file */
 	struct intvec listed;           /* by position: the case */
+	struct intvec sorted; /* the cases that are not disabled, by length and then name */
 	struct strmap by_name;
 };
 
@@ -56,7 +57,9 @@ void gtest_pass_flags(const struct gtest_suite *suite, struct command *command,
 		      const struct strvec *flags);
 
 #define GTEST_FILTER_SPECIALS ":-*?\n\r"
-/* filter.c: leaves `filter` empty when the command selects these cases as it stands. */
+/* filter.c: call this once the cases are listed. */
+void gtest_filter_prepare(struct gtest_suite *suite);
+/* Leaves `filter` empty when the command selects these cases as it stands. */
 void gtest_filter(const struct gtest_suite *suite, const bool *wanted, struct buf *filter);
 /* Appends a pattern that matches the name. */
 void gtest_filter_add(struct buf *filter, struct span name);

@@ -16,3 +16,9 @@ char *temporary_folder(void)
 	assert_non_null(mkdtemp(path));
 	return path;
 }
+
+int seeded_below(uint64_t *state, int limit)
+{
+	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
+	return (int)((*state >> 33) % (uint64_t)limit);
+}
