@@ -82,7 +82,7 @@ int repo_token_login(struct api *api, char **login, struct error *err)
 	return api->outage ? rc : 0;
 }
 
-int repo_check_token(struct api *api, struct buf *finding, struct error *err)
+int repo_check_token(struct api *api, struct buf *sentence, struct error *err)
 {
 	json_t *repository;
 	char *login = NULL;
@@ -91,7 +91,7 @@ int repo_check_token(struct api *api, struct buf *finding, struct error *err)
 	if (rc == 0)
 		rc = repo_token_login(api, &login, err);
 	if (rc == 0)
-		buf_printf(finding, "%s accepts the token%s%s; to post, it needs %s", api->root,
+		buf_printf(sentence, "%s accepts the token%s%s; to post, it needs %s", api->root,
 			   login ? " of " : "", login ? login : "", api->forge->rights);
 	json_decref(repository);
 	free(login);

@@ -11,7 +11,7 @@ int repo_has_commit(struct api *api, const char *commit, bool *has, struct error
 /* *login is NULL when the forge will not say, as for the tokens of CI jobs and Apps. */
 int repo_token_login(struct api *api, char **login, struct error *err);
 /* Fails unless the token can see the repository; appends what else is known. Writes nothing. */
-int repo_check_token(struct api *api, struct buf *finding, struct error *err);
+int repo_check_token(struct api *api, struct buf *sentence, struct error *err);
 
 struct commit_status {
 	const char *commit;

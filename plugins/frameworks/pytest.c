@@ -98,8 +98,8 @@ static int check_wrapper(const struct suite_setup *setup, struct error *err)
 	int rc = 0;
 
 	command_for_errand(&command, setup, "CULPRIT_STARTS", path);
-	if (command_run(&command, &options, NULL, &result, NULL) == 0 && stat(path, &starts) == 0 &&
-	    starts.st_size > 1)
+	if (setup->run(setup->runner, &command, &options, NULL, &result, NULL) == 0 &&
+	    stat(path, &starts) == 0 && starts.st_size > 1)
 		rc = error_set(
 			err, ERR_USAGE,
 			"%s starts pytest %lld times, and only one can be followed; make each "

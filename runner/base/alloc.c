@@ -64,3 +64,18 @@ void *vec_grow(void *items, size_t *cap, size_t needed, size_t item_size)
 	*cap = MAX(MAX(needed, 1), *cap * 2);
 	return or_exit(reallocarray(items, *cap, item_size));
 }
+
+struct intvec intvec_copy(const struct intvec *list)
+{
+	struct intvec copy = {0};
+
+	VEC_EACH (item, list)
+		VEC_PUSH(&copy, *item);
+	return copy;
+}
+
+bool intvec_equal(const struct intvec *a, const struct intvec *b)
+{
+	return a->len == b->len &&
+	       (!a->len || memcmp(a->items, b->items, a->len * sizeof(int)) == 0);
+}

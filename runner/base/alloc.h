@@ -49,3 +49,5 @@ struct intvec {
 	int *items;
 	size_t len, cap;
 };
+struct intvec intvec_copy(const struct intvec *list);
+bool intvec_equal(const struct intvec *a, const struct intvec *b);

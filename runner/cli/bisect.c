@@ -3,7 +3,7 @@
 #include "cli/history_common.h"
 
 #include "base/text.h"
-#include "trunk/onset.h"
+#include "history/onset.h"
 
 struct bisection {
 	struct history_context context;

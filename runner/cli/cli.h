@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/strvec.h"
+#include "report/console.h"
 
 enum option_type {
 	OPTION_FLAG,    /* bool */
@@ -46,5 +47,3 @@ extern const struct cli_command culprit_command;
 /* Parses the words after the program's name and runs the command. Gives the exit status. */
 int cli_dispatch(const struct cli_command *root, char **words);
 void cli_print_help(const struct cli_command *command, const char *full_name);
-/* Prints "culprit: ..." on standard error, cleaned and with secrets redacted. */
-void cli_warn(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -15,26 +15,6 @@ struct parse {
 	bool wants_help;
 };
 
-void cli_warn(const char *format, ...)
-{
-	struct buf raw = {0}, clean = {0};
-	char text[8192];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	buf_printf(&raw, "culprit: %s", text);
-	text_clean(&clean, buf_span(&raw));
-	secrets_redact(&clean);
-	buf_truncate(&raw, 0);
-	text_disarm_for_ci(&raw, buf_span(&clean));
-	fflush(stdout);
-	fprintf(stderr, "%s\n", buf_string(&raw));
-	buf_release(&raw);
-	buf_release(&clean);
-}
-
 static int unknown_word(const struct parse *parse, const char *what, const char *typed,
 			const struct strvec *known, struct error *err)
 {
@@ -215,11 +195,11 @@ int cli_dispatch(const struct cli_command *root, char **words)
 		status = parse.command->main(parse.options, &parse.operands, &err);
 	}
 	if (status < 0) {
-		cli_warn("%s", err.message);
+		console_warn("%s", err.message);
 		status = (int)err.kind;
 	}
 	if (fflush(stdout) != 0 || ferror(stdout)) {
-		cli_warn("cannot write to standard output");
+		console_warn("cannot write to standard output");
 		status = status ? status : ERR_SYSTEM;
 	}
 	parse_release(&parse);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/publish.h"
+#include "cli/post_options.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -68,19 +68,19 @@ static void check_ci_system(struct doctor *doctor)
 static void check_token(struct doctor *doctor, const struct post_options *post)
 {
 	const struct ci *ci = &doctor->context.ci;
-	struct buf finding = {0};
+	struct buf sentence = {0};
 	struct error err;
 
 	doctor->topic = "token";
 	if (!ci->system && !post->forge && !post->api_url && !post->repo)
 		doctor_say(doctor, GRADE_OK,
 			   "not needed outside CI; to try one, give --forge, --api-url and --repo");
-	else if (publish_check_token(post, ci, &finding, &err) == 0)
-		doctor_say(doctor, GRADE_OK, "%s", buf_string(&finding));
+	else if (publish_check_token(post, ci, &sentence, &err) == 0)
+		doctor_say(doctor, GRADE_OK, "%s", buf_string(&sentence));
 	else
 		doctor_say(doctor, err.kind == ERR_USAGE ? GRADE_WARNING : GRADE_PROBLEM,
 			   "--post would fail: %s", err.message);
-	buf_release(&finding);
+	buf_release(&sentence);
 }
 
 static int doctor_main(const void *raw, const struct operands *operands, struct error *err)

@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "trunk/baseline.h"
+#include "git/baseline.h"
 
 enum {
 	LINEAGE_LIMIT = 5000

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "trunk/git.h"
-#include "trunk/repository.h"
-#include "trunk/survey.h"
+#include "git/git.h"
+#include "git/repository.h"
+#include "history/survey.h"
 
 /* One struct serves them all; each command lists the options that it takes. */
 struct history_options {

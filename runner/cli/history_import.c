@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "device/monitor.h"
+#include "git/baseline.h"
 #include "report/import.h"
-#include "trunk/baseline.h"
 #include "verdict/judge.h"
 
 static int read_files(const struct history_context *context, const struct strvec *files,

@@ -5,8 +5,8 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "forges/http.h"
-#include "trunk/baseline.h"
-#include "trunk/share.h"
+#include "git/baseline.h"
+#include "history/share.h"
 
 enum {
 	DEFAULT_TIMEOUT = 120

@@ -1,4 +1,4 @@
-#include "cli/init.h"
+#include "frameworks/detect/project.h"
 
 #include "base/files.h"
 #include "base/text.h"

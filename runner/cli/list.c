@@ -44,8 +44,8 @@ static int print_tests(const struct run *run, bool json)
 
 		buf_truncate(&line, 0);
 		if (test->scope != SCOPE_TEST) {
-			cli_warn("%s: %s: %s", suite, test->name,
-				 test->attempts ? test->attempts->cause->message : "failed");
+			console_warn("%s: %s: %s", suite, test->name,
+				     test->attempts ? test->attempts->cause->message : "failed");
 			status = 1;
 			continue;
 		}

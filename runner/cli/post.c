@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-#include "cli/publish.h"
+#include "cli/post_options.h"
 #include "model/folder.h"
 
 /* One shard's own folder is posted under that shard's name; any other folder must hold them all. */

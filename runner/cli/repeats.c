@@ -115,8 +115,9 @@ int repeated_exit_status(const struct repeated *repeated)
 		return 128 + interrupt_signal();
 	if (repeated->tally.runs)
 		return repeated->tally.failures > 0;
-	cli_warn("the test neither passed nor failed: %s",
-		 repeated->last && repeated->last->note ? repeated->last->note : "it did not run");
+	console_warn("the test neither passed nor failed: %s",
+		     repeated->last && repeated->last->note ? repeated->last->note
+							    : "it did not run");
 	return ERR_SYSTEM;
 }
 

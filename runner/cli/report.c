@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-#include "cli/publish.h"
+#include "cli/post_options.h"
 #include "report/merge.h"
 
 struct report_options {
@@ -17,15 +17,15 @@ static int write_and_show(const struct report_options *options, const struct rep
 	int status = report->outcome->exit_status;
 
 	if (!written)
-		cli_warn("%s", problem.message);
+		console_warn("%s", problem.message);
 	publish_to_ci_log(report, ci);
 	report_terminal(report, stdout);
 	if (ferror(stdout)) {
-		cli_warn("cannot write to standard output");
+		console_warn("cannot write to standard output");
 		written = false;
 	}
 	if (options->post && publish_to_forge(report, &options->target, ci, &problem))
-		cli_warn("%s", problem.message);
+		console_warn("%s", problem.message);
 	return written || status ? status : ERR_SYSTEM;
 }
 

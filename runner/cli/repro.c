@@ -6,8 +6,8 @@
 #include "cli/repeats.h"
 #include "cli/repro_recipe.h"
 #include "diagnose/tools.h"
+#include "git/repository.h"
 #include "report/console.h"
-#include "trunk/repository.h"
 
 #include <unistd.h>
 
@@ -151,8 +151,8 @@ static int run_test(struct repro *repro, struct error *err)
 		print_output(&repeated);
 		repeated_print_causes(&repeated);
 		if (repro->recipe.gpu && !string_equals(repro->recipe.gpu, gpu))
-			cli_warn("warning: it was run on %s, and this machine has %s",
-				 repro->recipe.gpu, gpu ? gpu : "no GPU");
+			console_warn("warning: it was run on %s, and this machine has %s",
+				     repro->recipe.gpu, gpu ? gpu : "no GPU");
 		status = repeated_exit_status(&repeated);
 	}
 	if (status == 0 || status == 1)

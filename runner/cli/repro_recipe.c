@@ -95,9 +95,9 @@ int recipe_from_results(struct recipe *recipe, const char *folder, const char *t
 		describe(recipe, home, found, here->root ? here->root : ".");
 		if (home->facts.revision.commit &&
 		    !string_equals(home->facts.revision.commit, here->commit))
-			cli_warn("warning: it was run at commit %.12s, and this is %.12s",
-				 home->facts.revision.commit,
-				 here->commit ? here->commit : "no checkout");
+			console_warn("warning: it was run at commit %.12s, and this is %.12s",
+				     home->facts.revision.commit,
+				     here->commit ? here->commit : "no checkout");
 	}
 	results_release(&results);
 	return rc;

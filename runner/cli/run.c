@@ -65,14 +65,14 @@ static int deliver(const struct run_options *options, const struct ci *ci,
 	struct error err;
 
 	if (report_write_files(&report, &err)) {
-		cli_warn("%s", err.message);
+		console_warn("%s", err.message);
 		status = status ? status : ERR_SYSTEM;
 	}
 	if (!quietly)
 		report_terminal(&report, stdout);
 	publish_to_ci_log(&report, ci);
 	if (options->post && publish_to_forge(&report, &options->destination, ci, &err))
-		cli_warn("%s", err.message);
+		console_warn("%s", err.message);
 	free(source_url);
 	outcome_release(&outcome);
 	return status;

@@ -1,7 +1,7 @@
 /* The parts of `culprit run`: on this machine, on a cluster, and as one of a cluster's tasks. */
 #pragma once
 
-#include "cli/publish.h"
+#include "cli/post_options.h"
 #include "cli/suites.h"
 #include "model/folder.h"
 
@@ -12,7 +12,7 @@ struct run_options {
 	const char *out, *jobs, *base, *build, *variant, *sanitize;
 	double budget, deadline;
 	bool append, resume, last_failed, record, post, advisory;
-	bool no_reruns, fail_fast, core_dumps, cold_cache, verbose;
+	bool no_reruns, fail_fast, core_dumps, cold_cache, share_process, verbose;
 	struct {
 		const char *on, *gpus;
 		int shards;

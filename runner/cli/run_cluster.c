@@ -7,8 +7,8 @@
 #include "cluster/gather.h"
 #include "cluster/stage.h"
 #include "config/stacks.h"
-#include "trunk/history.h"
-#include "trunk/repository.h"
+#include "git/repository.h"
+#include "history/history.h"
 
 enum {
 	USUAL_SHARDS = 4,

@@ -32,8 +32,7 @@ void method_add_tool(struct method *method, const char *name)
 	if (!name)
 		return;
 	method->tool = (enum tool)MAX(string_index(tool_names, name), 0);
-	if (method->tool != TOOL_RACECHECK && method->tool != TOOL_SYNCCHECK)
-		method->switches |= SWITCH_NO_POOL;
+	method->switches |= instruments[method->tool].needs;
 }
 
 static const struct suite_config *configured_suite(const struct config *config, const char *name)

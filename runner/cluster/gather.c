@@ -2,8 +2,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "history/history.h"
 #include "report/merge.h"
-#include "trunk/history.h"
 #include "verdict/judge.h"
 
 #include <time.h>
@@ -30,9 +30,9 @@ static void add_stand_in(const struct gathering *gathering, struct journal *jour
 		struct buf name = {0};
 
 		text_clean_name(&name, span_of((*suite)->name));
-		journal_add_suite(journal, (struct suite){.name = buf_detach(&name)});
+		VEC_PUSH(&run->suites, (struct suite){.name = buf_detach(&name)});
 	}
-	journal_add_end(journal, (struct run_end){0});
+	journal_end(journal, (struct run_end){0});
 }
 
 static bool ran_its_course(const struct run *run)
@@ -43,8 +43,7 @@ static bool ran_its_course(const struct run *run)
 	return run->ended && run->facts.shards;
 }
 
-static void record(const struct gathering *gathering, struct results *results,
-		   struct journal *journal)
+static void record(const struct gathering *gathering, struct results *results)
 {
 	struct history *history = NULL;
 	struct error err;
@@ -57,14 +56,13 @@ static void record(const struct gathering *gathering, struct results *results,
 		}
 	}
 	if (rc)
-		journal_add_note(journal, NOTE_DISTRUST, "the run was not recorded: %s",
-				 err.message);
+		run_add_note(*VEC_LAST(&results->runs), NOTE_DISTRUST,
+			     "the run was not recorded: %s", err.message);
 	history_close(history);
 }
 
 /* Each platform is judged as a whole of its own, so their shards will be called missing. */
-static void explain_mixed_nodes(const struct results *results, size_t first,
-				struct journal *journal)
+static void explain_mixed_nodes(const struct results *results, size_t first)
 {
 	const char *usual = NULL;
 
@@ -72,11 +70,10 @@ static void explain_mixed_nodes(const struct results *results, size_t first,
 		const char *key = results->runs.items[i]->facts.platform.key;
 
 		if (usual && key && !string_equals(usual, key))
-			journal_add_note(
-				journal, NOTE_WARNING,
-				"the shards ran on both %s and %s; keep them to one kind of "
-				"node, as with --sbatch=--constraint=FEATURE",
-				usual, key);
+			run_add_note(*VEC_LAST(&results->runs), NOTE_WARNING,
+				     "the shards ran on both %s and %s; keep them to one kind of "
+				     "node, as with --sbatch=--constraint=FEATURE",
+				     usual, key);
 		usual = usual ? usual : key;
 	}
 }
@@ -100,11 +97,11 @@ int gather_shards(const struct gathering *gathering, const struct array_end *end
 		return -1;
 	if (!end->folders.len)
 		add_stand_in(gathering, &journal, results);
-	journal.run = *VEC_LAST(&results->runs);
+	journal_follow(&journal, *VEC_LAST(&results->runs));
 	VEC_EACH (doubt, &end->doubts)
-		journal_add_note(&journal, NOTE_DISTRUST, "%s", *doubt);
-	explain_mixed_nodes(results, gathering->kept, &journal);
+		run_add_note(journal.run, NOTE_DISTRUST, "%s", *doubt);
+	explain_mixed_nodes(results, gathering->kept);
 	if (gathering->options->record && end->folders.len)
-		record(gathering, results, &journal);
+		record(gathering, results);
 	return journal_close(&journal, err);
 }

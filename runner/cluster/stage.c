@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "base/shape.h"
 #include "base/text.h"
-#include "trunk/history.h"
+#include "history/history.h"
 
 #include <inttypes.h>
 

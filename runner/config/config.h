@@ -58,6 +58,7 @@ struct config {
 	double budget; /* for work after a failure */
 	bool no_reruns;
 	bool core_dumps;
+	bool share_process;
 	bool nearest_ancestor; /* may stand in for a merge base that was never recorded */
 	int history_window;    /* commits that flake rates come from; default 100 */
 	struct quarantine_list quarantine;

@@ -93,7 +93,7 @@ const char *toolbox_lacks(const struct toolbox *tools, enum tool tool)
 	if (tool_is_sanitizer(tool) && !tools->sanitizer)
 		return "compute-sanitizer was not found: install the CUDA Toolkit's cuda-sanitizer "
 		       "package, and put it on PATH or set CUDA_HOME";
-	if (tool != TOOL_NONE && !tool_is_sanitizer(tool) && !tools->cupti)
+	if (instruments[tool].carrier == CARRIER_PROBE && !tools->cupti)
 		return "libcupti was not found: install the CUDA Toolkit's cuda-cupti package or "
 		       "pip's nvidia-cuda-cupti, or put its folder on LD_LIBRARY_PATH";
 	return NULL;
@@ -101,6 +101,7 @@ const char *toolbox_lacks(const struct toolbox *tools, enum tool tool)
 
 static void wrap_in_sanitizer(const char *sanitizer, enum tool tool, struct command *command)
 {
+	struct span options = span_of(instruments[tool].option), word;
 	struct strvec argv = {0};
 
 	strvec_push_each(&argv, sanitizer, "--tool", tool_names[tool]);
@@ -109,9 +110,8 @@ static void wrap_in_sanitizer(const char *sanitizer, enum tool tool, struct comm
 	strvec_push_each(&argv, "--report-api-errors", "no", "--require-cuda-init", "no");
 	strvec_push_each(&argv, "--launch-timeout", "0", "--error-exitcode");
 	strvec_pushf(&argv, "%d", SANITIZER_EXIT_STATUS);
-	/* Without padding, an overrun into the next allocation is a legal access. */
-	if (tool == TOOL_MEMCHECK)
-		strvec_push_each(&argv, "--padding", "128");
+	while (span_split(&options, ' ', &word))
+		strvec_push_owned(&argv, span_dup(word));
 	strvec_push_array(&argv, command->argv.items);
 	strvec_release(&command->argv);
 	command->argv = argv;
@@ -122,15 +122,15 @@ static void inject_probe(const char *cupti, enum tool tool, const char *agents, 
 			 struct strvec *env)
 {
 	char *probe = path_join(agents, "probe.so");
+	struct strvec options = {0};
 
 	env_set(env, "CUDA_INJECTION64_PATH", probe);
 	env_set(env, "CULPRIT_CUPTI", cupti);
 	if (tool != TOOL_NONE)
 		env_set(env, "CULPRIT_PROBE_DIR", dir);
-	if (tool == TOOL_PROBE)
-		env_set(env, "CUDA_LAUNCH_BLOCKING", "1");
-	else if (tool != TOOL_NONE)
-		env_set(env, "CULPRIT_FILL", tool == TOOL_FILL_NAN ? "nan" : "junk");
+	strvec_push_each(&options, instruments[tool].option);
+	env_apply(env, &options);
+	strvec_release(&options);
 	free(probe);
 }
 

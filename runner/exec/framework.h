@@ -7,7 +7,7 @@
 #include "base/command.h"
 #include "model/run.h"
 
-/* A suite is opened once for the change and once for trunk. All of this outlives it. */
+/* A suite is opened once for each tree. All of this outlives it. */
 struct suite_setup {
 	const struct command *command; /* as the user gave it, less any launcher; cwd is absolute */
 	const char *scratch;           /* a private folder */
@@ -16,6 +16,12 @@ struct suite_setup {
 	const char *foreign_root;      /* on trunk: the change's checkout, which must not be used */
 	const struct strvec *junit;    /* from culprit.json, for an opaque command */
 	const char *rerun;             /* likewise */
+	bool share_process;            /* entries of one program may run in one process */
+	/* For `open`: as command_run, but the rest of the run goes on meanwhile. */
+	int (*run)(void *runner, const struct command *command,
+		   const struct command_options *options, struct buf *output,
+		   struct command_result *result, struct error *err);
+	void *runner;
 };
 
 /* There may be a million of these, so the members are small and leave no padding. */
@@ -114,8 +120,9 @@ struct framework {
 	bool (*recognises)(const struct command *command);
 
 	/*
-	 * Blocks. Refuses a flag that cannot be honoured with ERR_USAGE. ERR_SYSTEM means that the
-	 * suite died before it could list its tests; `output` then holds what it printed.
+	 * Starts programs only through the setup. Refuses a flag that cannot be honoured with
+	 * ERR_USAGE. ERR_SYSTEM means that the suite died before it could list its tests; `output`
+	 * then holds what it printed.
 	 */
 	int (*open)(void **suite, const struct suite_setup *setup, struct listing *listing,
 		    struct buf *output, struct error *err);

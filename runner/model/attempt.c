@@ -1,48 +1,78 @@
 #include "model/attempt.h"
 
-const char *const side_names[] = {"change", "trunk", NULL};
 const char *const purpose_names[] = {"first", "confirm", "replay", "cold-cache", "diagnose", NULL};
-const char *const switch_class_names[] = {"serial-compile", "no-cache",       "sync-launch",
-					  "better-trace",   "no-memory-pool", "poison-memory",
-					  "share-gpu",      "core-dump",      NULL};
-const char *const tool_names[] = {"none",      "probe", "memcheck", "racecheck", "initcheck",
-				  "synccheck", "junk",  "nan",      NULL};
 const char *const ending_names[] = {"unfinished", "passed",    "skipped", "failed",   "crashed",
 				    "timed-out",  "gpu-fault", "absent",  "unusable", NULL};
+static const char *const sign_names[] = {"gpu-fault",
+					 "fault-expected",
+					 "sanitizer-error",
+					 "failed-inside",
+					 "skipped-inside",
+					 "not-reported",
+					 "step",
+					 NULL};
 
 // clang-format off
-const struct shape method_shape = SHAPE(struct method,
-	FIELD_OF(struct method, switches, FLAGS, switch_class_names),
-	FIELD_OF(struct method, tool, ENUM, tool_names));
+static const struct shape attachment_shape = SHAPE(struct attachment,
+	FIELD(struct attachment, name, STRING),
+	FIELD(struct attachment, log, INT),
+	FIELD(struct attachment, offset, INT64),
+	FIELD(struct attachment, length, INT64));
+
+static const struct shape details_shape = SHAPE(struct attempt_details,
+	FIELD(struct attempt_details, gpu, STRING),
+	FIELD_OF(struct attempt_details, inputs, OBJECT, &inputs_shape),
+	FIELD_OF(struct attempt_details, files, LIST, &attachment_shape));
 
 const struct shape attempt_shape = SHAPE(struct attempt,
 	FIELD(struct attempt, test, INT),
-	FIELD_OF(struct attempt, side, ENUM, side_names),
 	FIELD_OF(struct attempt, purpose, ENUM, purpose_names),
-	FIELD_OF(struct attempt, method, OBJECT, &method_shape),
-	FIELD_OF(struct attempt, ending, ENUM, ending_names),
+	FIELD_OF(struct attempt, conditions, OBJECT, &conditions_shape),
+	{"ending", FIELD_ENUM, offsetof(struct attempt, seen), ending_names},
+	FIELD_OF(struct attempt, signs, FLAGS, sign_names),
 	FIELD(struct attempt, process, INT),
-	FIELD(struct attempt, forked, BOOL),
 	FIELD(struct attempt, unfenced, BOOL),
 	FIELD(struct attempt, displaced, BOOL),
-	FIELD(struct attempt, after, INTS),
 	FIELD(struct attempt, started, DOUBLE),
 	FIELD(struct attempt, duration, DOUBLE),
 	FIELD(struct attempt, log, INT),
 	FIELD(struct attempt, log_offset, INT64),
 	FIELD(struct attempt, log_length, INT64),
 	FIELD(struct attempt, gpu_memory_mib, INT),
-	FIELD(struct attempt, gpu, STRING),
 	FIELD(struct attempt, note, STRING),
-	FIELD_OF(struct attempt, cause, POINTER, &cause_shape));
+	FIELD_OF(struct attempt, cause, POINTER, &cause_shape),
+	FIELD_OF(struct attempt, details, POINTER, &details_shape));
 // clang-format on
-
-bool tool_is_sanitizer(enum tool tool)
-{
-	return tool >= TOOL_MEMCHECK && tool <= TOOL_SYNCCHECK;
-}
 
 bool ending_is_failure(enum ending ending)
 {
 	return ending >= ENDING_FAILED && ending <= ENDING_GPU_FAULT;
+}
+
+enum ending attempt_ending(const struct attempt *attempt)
+{
+	unsigned signs = attempt->signs;
+
+	if (signs & SIGN_NOT_REPORTED || (attempt->details && attempt->details->inputs.foreign))
+		return ENDING_UNUSABLE;
+	if (signs & SIGN_GPU_FAULT && !(signs & SIGN_FAULT_EXPECTED))
+		return ENDING_GPU_FAULT;
+	if (signs & SIGN_FAILED_INSIDE)
+		return ENDING_PASSED;
+	if (signs & SIGN_SANITIZER_ERROR && !(signs & SIGN_GPU_FAULT) &&
+	    !ending_is_failure(attempt->seen))
+		return ENDING_FAILED;
+	return signs & SIGN_SKIPPED_INSIDE ? ENDING_SKIPPED : attempt->seen;
+}
+
+struct attempt_details *attempt_details(struct attempt *attempt)
+{
+	if (!attempt->details)
+		attempt->details = xcalloc(1, sizeof(*attempt->details));
+	return attempt->details;
+}
+
+void attempt_release(struct attempt *attempt)
+{
+	shape_release(&attempt_shape, attempt);
 }

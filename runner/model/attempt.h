@@ -1,57 +1,18 @@
-/* One execution of one test: on the change or on trunk, by some method, after some predecessors. */
+/* One execution of one test, as it was seen. */
 #pragma once
 
 #include "model/cause.h"
-
-enum side {
-	SIDE_CHANGE,
-	SIDE_TRUNK
-};
-extern const char *const side_names[];
+#include "model/conditions.h"
+#include "model/inputs.h"
 
 enum purpose {
 	PURPOSE_FIRST,      /* the suite's own run */
 	PURPOSE_CONFIRM,    /* unchanged, alone in a fresh process: a sample of the failure rate */
-	PURPOSE_REPLAY,     /* unchanged, after the predecessors in `after` */
+	PURPOSE_REPLAY,     /* unchanged, after some predecessors */
 	PURPOSE_COLD_CACHE, /* alone, with empty caches and nothing else changed */
 	PURPOSE_DIAGNOSE,   /* under switches or a tool; says nothing about flakiness */
 };
 extern const char *const purpose_names[];
-
-/* The classes of switches in the stack profiles. */
-enum switch_class {
-	SWITCH_SERIAL_COMPILE = 1 << 0,
-	SWITCH_NO_CACHE = 1 << 1,
-	SWITCH_SYNC_LAUNCH = 1 << 2,
-	SWITCH_BETTER_TRACE = 1 << 3,
-	SWITCH_NO_POOL = 1 << 4,
-	SWITCH_POISON_MEMORY = 1 << 5,
-	SWITCH_SHARE_GPU = 1 << 6,
-	SWITCH_CORE_DUMP = 1 << 7,
-};
-#define SWITCHES_DIAGNOSTIC                                                                        \
-	(SWITCH_SERIAL_COMPILE | SWITCH_NO_CACHE | SWITCH_SYNC_LAUNCH | SWITCH_BETTER_TRACE)
-extern const char *const switch_class_names[];
-
-enum tool {
-	TOOL_NONE,
-	TOOL_PROBE, /* names the faulting launch and its host stack */
-	TOOL_MEMCHECK,
-	TOOL_RACECHECK,
-	TOOL_INITCHECK,
-	TOOL_SYNCCHECK,
-	TOOL_FILL_JUNK,
-	TOOL_FILL_NAN,
-};
-extern const char *const tool_names[];
-bool tool_is_sanitizer(enum tool tool);
-
-/* What an attempt changes. Zeroed is unchanged. */
-struct method {
-	unsigned switches;
-	enum tool tool;
-};
-extern const struct shape method_shape;
 
 enum ending {
 	ENDING_UNFINISHED, /* the run was stopped first */
@@ -67,28 +28,57 @@ enum ending {
 extern const char *const ending_names[];
 bool ending_is_failure(enum ending ending);
 
+/* What was noticed beside the ending. */
+enum sign {
+	SIGN_GPU_FAULT = 1 << 0,       /* the fence saw a sticky error */
+	SIGN_FAULT_EXPECTED = 1 << 1,  /* the configuration says that the test leaves one */
+	SIGN_SANITIZER_ERROR = 1 << 2, /* in its output */
+	SIGN_FAILED_INSIDE = 1 << 3,   /* tests inside the program account for its exit status */
+	SIGN_SKIPPED_INSIDE = 1 << 4,  /* every test inside the program was skipped */
+	SIGN_NOT_REPORTED = 1 << 5,    /* the ending is that of a program which left the test out */
+	SIGN_STEP = 1 << 6,            /* of a step of the suite's, such as listing its tests */
+};
+
+/* A file that belongs to an attempt, kept as a stretch of a log. */
+struct attachment {
+	char *name;
+	int log;
+	int64_t offset, length;
+};
+
+/* What few attempts have. It is kept apart, as there may be a million of them. */
+struct attempt_details {
+	char *gpu; /* the UUIDs it was given, when workers are spread over devices */
+	struct inputs inputs;
+	VEC(struct attachment) files;
+};
+
 struct attempt {
 	int test; /* position in the run's tests */
-	enum side side;
 	enum purpose purpose;
-	struct method method;
-	enum ending ending;
-	int process;    /* numbered from 1 within the run; 0 when it never had one */
-	int order;      /* position among all the attempts of the run */
-	bool forked;    /* shares import-time state with its siblings; otherwise a cold start */
-	bool unfenced;  /* nothing checked the GPU context after it */
+	struct conditions conditions;
+	int process;      /* numbered from 1 within the run; 0 when it never had one */
+	enum ending seen; /* what the framework or the process said */
+	unsigned signs;
+	enum ending ending : 8; /* what those come to; never stored, and set by run_add_attempt */
+	bool unfenced;          /* nothing checked the GPU context after it */
 	bool displaced; /* does not count: something else spoiled it, and the test ran again */
-	struct intvec after; /* the tests that were run before it on request */
-	double started;      /* seconds into the run */
+	double started; /* seconds into the run */
 	double duration;
 	int log;            /* logs/<log>.log in the results folder; 0 for none */
 	int gpu_memory_mib; /* the peak of its process; 0 when unknown */
 	int64_t log_offset, log_length;
 
-	char *gpu;           /* the UUIDs it was given, when workers are spread over devices */
-	char *note;          /* why it was skipped, displaced or unusable */
-	struct cause *cause; /* set for every failure */
+	char *note;                      /* for people: why it was skipped, displaced or unusable */
+	struct cause *cause;             /* set for every failure */
+	struct attempt_details *details; /* may be NULL */
 
 	struct attempt *next; /* the test's next attempt */
 };
 extern const struct shape attempt_shape;
+
+/* What the ending that was seen comes to, with all that was noticed beside it. */
+enum ending attempt_ending(const struct attempt *attempt);
+/* Makes them if there are none yet. */
+NEVER_NULL struct attempt_details *attempt_details(struct attempt *attempt);
+void attempt_release(struct attempt *attempt);

@@ -1,11 +1,9 @@
 #include "model/journal.h"
 
 #include "base/files.h"
-#include "base/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <unistd.h>
 
 enum {
@@ -43,27 +41,13 @@ int journal_open(struct journal *journal, const char *path, struct error *err)
 	return -1;
 }
 
-int journal_flush(struct journal *journal, struct error *err)
+/* Nothing follows a failed write, so that the file never has a gap. */
+static void write_pending(struct journal *journal)
 {
-	/* Nothing follows a failed write, so that the file never has a gap. */
 	if (journal->fd >= 0 && !journal->write_errno &&
 	    fd_write_all(journal->fd, buf_span(&journal->pending)) != 0)
 		journal->write_errno = errno;
 	buf_truncate(&journal->pending, 0);
-	errno = journal->write_errno;
-	return journal->write_errno ? error_errno(err, "cannot write %s", journal->path) : 0;
-}
-
-int journal_close(struct journal *journal, struct error *err)
-{
-	int rc = journal_flush(journal, err);
-
-	if (journal->fd >= 0 && close(journal->fd) != 0 && rc == 0)
-		rc = error_errno(err, "cannot write %s", journal->path);
-	buf_release(&journal->pending);
-	free(journal->path);
-	*journal = (struct journal){.fd = -1};
-	return rc;
 }
 
 static void open_record(struct journal *journal, const char *type)
@@ -84,10 +68,8 @@ static void close_record(struct journal *journal, const struct shape *shape, con
 	if (shape)
 		shape_write_members(shape, object, &journal->pending);
 	buf_puts(&journal->pending, "}\n");
-	if (journal->fd < 0)
-		buf_release(&journal->pending);
-	else if (journal->pending.len >= FLUSH_BYTES)
-		journal_flush(journal, NULL);
+	if (journal->pending.len >= FLUSH_BYTES)
+		write_pending(journal);
 }
 
 static void write_record(struct journal *journal, const char *type, const struct shape *shape,
@@ -97,19 +79,91 @@ static void write_record(struct journal *journal, const char *type, const struct
 	close_record(journal, shape, object);
 }
 
-void journal_begin(struct journal *journal, struct run *run)
+static void write_suite(struct journal *journal, size_t suite)
 {
+	open_record(journal, "suite");
+	put_number(journal, "suite", (int)suite);
+	close_record(journal, &suite_shape, &journal->run->suites.items[suite]);
+}
+
+/* In an order in which each record refers only to those before it. */
+static void catch_up(struct journal *journal)
+{
+	struct journal_counts *at = &journal->written;
+	const struct run *run = journal->run;
+
+	if (!run || journal->fd < 0)
+		return;
+	while (at->trees < run->patched_trees.len)
+		write_record(journal, "tree", &patched_tree_shape,
+			     &run->patched_trees.items[at->trees++]);
+	while (at->suites < run->suites.len)
+		write_suite(journal, at->suites++);
+	while (at->tests < run->tests.len)
+		write_record(journal, "test", &test_shape, run->tests.items[at->tests++]);
+	while (at->attempts < run->attempt_count)
+		write_record(journal, "attempt", &attempt_shape, run_attempt(run, at->attempts++));
+	while (at->notes < run->notes.len)
+		write_record(journal, "note", &note_shape, &run->notes.items[at->notes++]);
+	while (at->health < run->health.len)
+		write_record(journal, "health", &health_event_shape,
+			     &run->health.items[at->health++]);
+	while (at->differences < run->differences.len)
+		write_record(journal, "difference", &difference_shape,
+			     &run->differences.items[at->differences++]);
+}
+
+int journal_flush(struct journal *journal, struct error *err)
+{
+	catch_up(journal);
+	write_pending(journal);
+	errno = journal->write_errno;
+	return journal->write_errno ? error_errno(err, "cannot write %s", journal->path) : 0;
+}
+
+int journal_close(struct journal *journal, struct error *err)
+{
+	int rc = journal_flush(journal, err);
+
+	if (journal->fd >= 0 && close(journal->fd) != 0 && rc == 0)
+		rc = error_errno(err, "cannot write %s", journal->path);
+	buf_release(&journal->pending);
+	free(journal->path);
+	*journal = (struct journal){.fd = -1};
+	return rc;
+}
+
+static void open_run(struct journal *journal, struct run *run)
+{
+	catch_up(journal);
 	journal->run = run;
 	open_record(journal, "run");
 	put_number(journal, "format", JOURNAL_VERSION);
-	close_record(journal, &run_facts_shape, &run->facts);
 }
 
-void journal_resume(struct journal *journal, struct run *run)
+void journal_begin(struct journal *journal, struct run *run)
+{
+	open_run(journal, run);
+	close_record(journal, &run_facts_shape, &run->facts);
+	journal->written = (struct journal_counts){0};
+}
+
+void journal_follow(struct journal *journal, struct run *run)
 {
 	journal->run = run;
+	journal->written = (struct journal_counts){
+		run->patched_trees.len, run->suites.len, run->tests.len,      run->attempt_count,
+		run->notes.len,         run->health.len, run->differences.len};
+}
+
+/* A `run` record, so that a reader of the format in which the run began refuses what follows. */
+void journal_resume(struct journal *journal, struct run *run)
+{
 	run_reopen(run);
-	write_record(journal, "resume", NULL, NULL);
+	journal_follow(journal, run);
+	open_run(journal, run);
+	buf_puts(&journal->pending, ",\"resumes\":true");
+	close_record(journal, NULL, NULL);
 }
 
 void journal_update_facts(struct journal *journal)
@@ -119,141 +173,42 @@ void journal_update_facts(struct journal *journal)
 
 void journal_update_suite(struct journal *journal, int suite)
 {
-	open_record(journal, "suite");
-	put_number(journal, "suite", suite);
-	close_record(journal, &suite_shape, &journal->run->suites.items[suite]);
+	if ((size_t)suite < journal->written.suites)
+		write_suite(journal, (size_t)suite);
 }
 
 void journal_update_evidence(struct journal *journal, const struct test *test)
 {
+	catch_up(journal);
 	open_record(journal, "evidence");
 	put_number(journal, "test", test->id);
 	close_record(journal, &trunk_evidence_shape, test->evidence);
 }
 
-int journal_add_suite(struct journal *journal, struct suite suite)
-{
-	int position = (int)VEC_PUSH(&journal->run->suites, suite);
-
-	journal_update_suite(journal, position);
-	return position;
-}
-
-struct test *journal_add_test(struct journal *journal, struct test test)
-{
-	write_record(journal, "test", &test_shape, &test);
-	return run_add_test(journal->run, test);
-}
-
 void journal_add_start(struct journal *journal, int test, int process)
 {
+	catch_up(journal);
 	open_record(journal, "start");
 	put_number(journal, "test", test);
 	put_number(journal, "process", process);
 	close_record(journal, NULL, NULL);
 }
 
-struct attempt *journal_add_attempt(struct journal *journal, struct attempt attempt)
+void journal_end(struct journal *journal, struct run_end end)
 {
-	write_record(journal, "attempt", &attempt_shape, &attempt);
-	return run_add_attempt(journal->run, attempt);
-}
-
-static void add_note(struct journal *journal, struct note note, const char *format, va_list args)
-{
-	char raw[4096];
-	struct buf text = {0};
-
-	vsnprintf(raw, sizeof(raw), format, args);
-	buf_puts(&text, raw);
-	secrets_redact(&text);
-	VEC_EACH (known, &journal->run->notes) {
-		if (known->level == note.level && string_equals(known->text, text.data)) {
-			buf_release(&text);
-			return;
-		}
-	}
-	note.text = buf_detach(&text);
-	VEC_PUSH(&journal->run->notes, note);
-	write_record(journal, "note", &note_shape, &note);
-}
-
-void journal_add_note(struct journal *journal, enum note_level level, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	add_note(journal, (struct note){.level = level}, format, args);
-	va_end(args);
-}
-
-void journal_add_passing_note(struct journal *journal, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	add_note(journal, (struct note){.level = NOTE_DISTRUST, .passing = true}, format, args);
-	va_end(args);
-}
-
-void journal_add_health(struct journal *journal, struct health_event event)
-{
-	write_record(journal, "health", &health_event_shape, &event);
-	VEC_PUSH(&journal->run->health, event);
-}
-
-void journal_add_difference(struct journal *journal, struct difference difference)
-{
-	write_record(journal, "difference", &difference_shape, &difference);
-	VEC_PUSH(&journal->run->differences, difference);
-}
-
-void journal_add_end(struct journal *journal, struct run_end end)
-{
+	catch_up(journal);
 	write_record(journal, "end", &run_end_shape, &end);
 	journal->run->end = end;
 	journal->run->ended = true;
 }
 
-static int compare_order(const void *a, const void *b)
-{
-	const struct attempt *first = *(const struct attempt *const *)a;
-	const struct attempt *second = *(const struct attempt *const *)b;
-
-	return first->order - second->order;
-}
-
-static void copy_attempts(struct journal *journal, const struct run *run)
-{
-	VEC(const struct attempt *) attempts = {0};
-
-	VEC_EACH (test, &run->tests)
-		EACH_ATTEMPT (attempt, *test)
-			VEC_PUSH(&attempts, attempt);
-	if (attempts.len)
-		qsort(attempts.items, attempts.len, sizeof(const struct attempt *), compare_order);
-	VEC_EACH (attempt, &attempts)
-		write_record(journal, "attempt", &attempt_shape, *attempt);
-	VEC_RELEASE(&attempts);
-}
-
 void journal_copy_run(struct journal *journal, struct run *run)
 {
 	journal_begin(journal, run);
-	for (size_t i = 0; i < run->suites.len; i++)
-		journal_update_suite(journal, (int)i);
-	VEC_EACH (test, &run->tests) {
-		write_record(journal, "test", &test_shape, *test);
+	catch_up(journal);
+	VEC_EACH (test, &run->tests)
 		if ((*test)->evidence)
 			journal_update_evidence(journal, *test);
-	}
-	copy_attempts(journal, run);
-	VEC_EACH (note, &run->notes)
-		write_record(journal, "note", &note_shape, note);
-	VEC_EACH (event, &run->health)
-		write_record(journal, "health", &health_event_shape, event);
-	VEC_EACH (difference, &run->differences)
-		write_record(journal, "difference", &difference_shape, difference);
 	if (run->ended)
-		write_record(journal, "end", &run_end_shape, &run->end);
+		journal_end(journal, run->end);
 }

@@ -1,6 +1,7 @@
 #include "model/journal.h"
 
 #include "base/text.h"
+#include "model/migration.h"
 
 enum {
 	LONGEST_RECORD = 128 << 20,
@@ -41,10 +42,10 @@ static bool read_facts(struct run *run, const json_t *json)
 	       within(facts->shard, (size_t)facts->shards + 1) && !facts->shard == !facts->shards;
 }
 
-static bool read_resume(struct run *run, const json_t *json)
+static bool read_tree(struct run *run, const json_t *json)
 {
-	run_reopen(run);
-	return true;
+	VEC_PUSH(&run->patched_trees, (struct patched_tree){0});
+	return shape_read(&patched_tree_shape, VEC_LAST(&run->patched_trees), json);
 }
 
 static bool read_suite(struct run *run, const json_t *json)
@@ -78,17 +79,27 @@ static bool read_test(struct run *run, const json_t *json)
 	return true;
 }
 
+static bool lies_in_logs(const struct attempt *attempt)
+{
+	if (attempt->details)
+		VEC_EACH (file, &attempt->details->files)
+			if (!file->name || file->log <= 0 || file->offset < 0 || file->length < 0)
+				return false;
+	return attempt->log >= 0 && attempt->log_offset >= 0 && attempt->log_length >= 0;
+}
+
 static bool read_attempt(struct run *run, const json_t *json)
 {
 	struct attempt attempt = {0};
 
 	/* A process number is an index, so it may not run far ahead of what the file has shown. */
 	if (!shape_read(&attempt_shape, &attempt, json) || !within(attempt.test, run->tests.len) ||
+	    !within(attempt.conditions.tree, run_tree_count(run)) ||
 	    !within(attempt.process,
-		    MIN(4 * (size_t)run->attempt_count + SPARE_PROCESSES, MOST_PROCESSES)) ||
-	    !all_tests_exist(run, &attempt.after) || attempt.log < 0 || attempt.log_offset < 0 ||
-	    attempt.log_length < 0 || (ending_is_failure(attempt.ending) && !attempt.cause)) {
-		shape_release(&attempt_shape, &attempt);
+		    MIN(4 * run->attempt_count + SPARE_PROCESSES, MOST_PROCESSES)) ||
+	    !all_tests_exist(run, &attempt.conditions.after) || !lies_in_logs(&attempt) ||
+	    (ending_is_failure(attempt_ending(&attempt)) && !attempt.cause)) {
+		attempt_release(&attempt);
 		return false;
 	}
 	run_add_attempt(run, attempt);
@@ -149,24 +160,32 @@ static const struct {
 	const char *type;
 	bool (*read)(struct run *run, const json_t *json);
 } readers[] = {
-	{"attempt", read_attempt},       {"test", read_test},     {"run", read_facts},
-	{"facts", read_facts},           {"resume", read_resume}, {"suite", read_suite},
-	{"evidence", read_evidence},     {"note", read_note},     {"health", read_health},
+	{"attempt", read_attempt},       {"test", read_test}, {"run", read_facts},
+	{"facts", read_facts},           {"tree", read_tree}, {"suite", read_suite},
+	{"evidence", read_evidence},     {"note", read_note}, {"health", read_health},
 	{"difference", read_difference}, {"end", read_end},
 };
 
-static int read_record(const json_t *json, struct results *results, struct run **run,
+/* `format` is that of the records so far. */
+static int read_record(json_t *json, struct results *results, struct run **run, int64_t *format,
 		       struct error *err)
 {
-	const char *type = json_text_at(json, "record");
+	const char *type;
 
+	if (*run && *format < 2)
+		migrate_from_format_1(json, *run);
+	type = json_text_at(json, "record");
 	if (string_equals(type, "run")) {
-		if (json_int_at(json, "format") > JOURNAL_VERSION)
-			return error_set(
-				err, ERR_USAGE,
-				"a newer culprit wrote this journal (format %lld; this one "
-				"reads %d)",
-				(long long)json_int_at(json, "format"), JOURNAL_VERSION);
+		*format = json_int_at(json, "format");
+		if (*format > JOURNAL_VERSION)
+			return error_set(err, ERR_USAGE,
+					 "a newer culprit wrote this journal (format %lld; this "
+					 "one reads %d)",
+					 (long long)*format, JOURNAL_VERSION);
+		if (*run && json_true_at(json, "resumes")) {
+			run_reopen(*run);
+			return 0;
+		}
 		*run = xcalloc(1, sizeof(**run));
 		VEC_PUSH(&results->runs, *run);
 	}
@@ -197,6 +216,7 @@ int journal_read(FILE *stream, const char *label, struct results *results, struc
 	struct run *run = NULL;
 	struct buf line = {0};
 	size_t processes = 0; /* of the runs before `run` */
+	int64_t format = 0;
 	int rc = 0;
 
 	for (size_t number = 1; rc == 0 && read_line(stream, &line); number++) {
@@ -207,7 +227,7 @@ int journal_read(FILE *stream, const char *label, struct results *results, struc
 		if (span_starts(buf_span(&line), "{\"record\":\"start\""))
 			continue;
 		json = json_loadb(line.data, line.len, 0, NULL);
-		if (read_record(json, results, &run, err))
+		if (read_record(json, results, &run, &format, err))
 			rc = error_context(err, "%s:%zu", label, number);
 		json_decref(json);
 		/* Otherwise each short run of a small file could claim its spare ones in full. */

@@ -24,10 +24,10 @@ void judgement_free(struct judgement *judgement)
 
 bool judgement_counts(const struct judgement *judgement, const struct attempt *attempt)
 {
-	if (attempt->side != SIDE_CHANGE || attempt->displaced ||
+	if (attempt->conditions.tree != TREE_CHANGE || attempt->displaced ||
 	    (attempt->ending != ENDING_PASSED && !ending_is_failure(attempt->ending)))
 		return false;
 	return attempt->purpose == PURPOSE_FIRST ||
 	       (judgement && attempt->purpose == judgement->sampled &&
-		attempt->after.len == judgement->sampled_after);
+		attempt->conditions.after.len == judgement->sampled_after);
 }

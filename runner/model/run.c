@@ -1,10 +1,15 @@
 #include "model/run.h"
 
+#include "base/secrets.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
 const char *const scope_names[] = {"test", "collection", "process", NULL};
 static const char *const level_names[] = {"info", "warning", "distrust", NULL};
 
 enum {
-	BLOCK_BYTES = 1 << 15
+	BLOCK_LENGTH = 128
 };
 
 // clang-format off
@@ -37,6 +42,15 @@ const struct shape run_facts_shape = SHAPE(struct run_facts,
 	FIELD_OF(struct run_facts, quarantine, LIST, &quarantine_entry_shape),
 	FIELD(struct run_facts, configuration, STRING));
 
+static const struct shape hunk_shape = SHAPE(struct hunk,
+	FIELD(struct hunk, file, STRING),
+	FIELD(struct hunk, first_line, INT),
+	FIELD(struct hunk, last_line, INT));
+
+const struct shape patched_tree_shape = SHAPE(struct patched_tree,
+	FIELD(struct patched_tree, commit, STRING),
+	FIELD_OF(struct patched_tree, hunks, LIST, &hunk_shape));
+
 const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, name, STRING),
 	FIELD(struct suite, framework, STRING),
@@ -49,7 +63,8 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, plan_hash, STRING),
 	FIELD(struct suite, filtered, BOOL),
 	FIELD(struct suite, reruns_whole, BOOL),
-	FIELD(struct suite, used_gpu_on_trunk, BOOL));
+	FIELD(struct suite, used_gpu_on_trunk, BOOL),
+	FIELD(struct suite, started_by, STRING));
 
 const struct shape test_shape = SHAPE(struct test,
 	FIELD(struct test, suite, INT),
@@ -80,6 +95,7 @@ const struct shape run_end_shape = SHAPE(struct run_end,
 
 static const struct shape run_shape = SHAPE(struct run,
 	FIELD_OF(struct run, facts, OBJECT, &run_facts_shape),
+	FIELD_OF(struct run, patched_trees, LIST, &patched_tree_shape),
 	FIELD_OF(struct run, suites, LIST, &suite_shape),
 	FIELD_OF(struct run, notes, LIST, &note_shape),
 	FIELD_OF(struct run, health, LIST, &health_event_shape),
@@ -87,20 +103,13 @@ static const struct shape run_shape = SHAPE(struct run,
 // clang-format on
 
 /* A million tests would spend a tenth of their memory on malloc's own records. */
-static void *allocate(struct run *run, size_t size)
-{
-	if (!run->blocks.len || run->block_used + size > BLOCK_BYTES) {
-		VEC_PUSH(&run->blocks, xcalloc(1, BLOCK_BYTES));
-		run->block_used = 0;
-	}
-	run->block_used += size;
-	return *VEC_LAST(&run->blocks) + run->block_used - size;
-}
-
 struct test *run_add_test(struct run *run, struct test test)
 {
-	struct test *stored = allocate(run, sizeof(*stored));
+	struct test *stored;
 
+	if (run->tests.len % BLOCK_LENGTH == 0)
+		VEC_PUSH(&run->test_blocks, xcalloc(BLOCK_LENGTH, sizeof(test)));
+	stored = *VEC_LAST(&run->test_blocks) + run->tests.len % BLOCK_LENGTH;
 	*stored = test;
 	stored->id = (int)run->tests.len;
 	if (run->tests.len)
@@ -134,22 +143,71 @@ static void note_first_attempt(struct run *run, const struct attempt *attempt)
 	order->items[at] = attempt->test;
 }
 
+struct attempt *run_attempt(const struct run *run, size_t position)
+{
+	return run->attempt_blocks.items[position / BLOCK_LENGTH] + position % BLOCK_LENGTH;
+}
+
+size_t run_tree_count(const struct run *run)
+{
+	return TREE_TRUNK + 1 + run->patched_trees.len;
+}
+
 struct attempt *run_add_attempt(struct run *run, struct attempt attempt)
 {
 	struct attempt **end = &run->tests.items[attempt.test]->attempts;
+	size_t position = run->attempt_count++;
 
-	if (run->latest && run->latest->test == attempt.test)
-		end = &run->latest->next;
+	/* This spares a stressed test's list a walk for each attempt. */
+	if (position && run_attempt(run, position - 1)->test == attempt.test)
+		end = &run_attempt(run, position - 1)->next;
 	while (*end)
 		end = &(*end)->next;
-	*end = allocate(run, sizeof(**end));
-	attempt.order = run->attempt_count++;
+	if (position % BLOCK_LENGTH == 0)
+		VEC_PUSH(&run->attempt_blocks, xcalloc(BLOCK_LENGTH, sizeof(attempt)));
+	attempt.ending = attempt_ending(&attempt);
+	*end = run_attempt(run, position);
 	**end = attempt;
-	run->latest = *end;
-	if (attempt.purpose == PURPOSE_FIRST && attempt.process > 0 && !attempt.after.len &&
-	    run->tests.items[attempt.test]->scope == SCOPE_TEST)
+	if (attempt.purpose == PURPOSE_FIRST && attempt.process > 0 &&
+	    !attempt.conditions.after.len && run->tests.items[attempt.test]->scope == SCOPE_TEST)
 		note_first_attempt(run, *end);
 	return *end;
+}
+
+static void add_note(struct run *run, struct note note, const char *format, va_list args)
+{
+	char raw[4096];
+	struct buf text = {0};
+
+	vsnprintf(raw, sizeof(raw), format, args);
+	buf_puts(&text, raw);
+	secrets_redact(&text);
+	VEC_EACH (known, &run->notes) {
+		if (known->level == note.level && string_equals(known->text, text.data)) {
+			buf_release(&text);
+			return;
+		}
+	}
+	note.text = buf_detach(&text);
+	VEC_PUSH(&run->notes, note);
+}
+
+void run_add_note(struct run *run, enum note_level level, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_note(run, (struct note){.level = level}, format, args);
+	va_end(args);
+}
+
+void run_add_passing_note(struct run *run, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_note(run, (struct note){.level = NOTE_DISTRUST, .passing = true}, format, args);
+	va_end(args);
 }
 
 const struct attempt *test_first_attempt(const struct test *test)
@@ -163,7 +221,7 @@ const struct attempt *test_first_attempt(const struct test *test)
 
 void run_predecessors(const struct run *run, const struct attempt *attempt, struct intvec *tests)
 {
-	const struct intvec *order = &attempt->after;
+	const struct intvec *order = &attempt->conditions.after;
 
 	if (!order->len && attempt->purpose == PURPOSE_FIRST && attempt->process > 0 &&
 	    (size_t)attempt->process < run->first_attempts.len)
@@ -191,7 +249,7 @@ void run_reopen(struct run *run)
 static void test_release(struct test *test)
 {
 	for (struct attempt *attempt = test->attempts; attempt; attempt = attempt->next)
-		shape_release(&attempt_shape, attempt);
+		attempt_release(attempt);
 	if (test->evidence)
 		shape_release(&trunk_evidence_shape, test->evidence);
 	free(test->evidence);
@@ -209,9 +267,12 @@ void run_free(struct run *run)
 		test_release(*test);
 	}
 	VEC_RELEASE(&run->tests);
-	VEC_EACH (block, &run->blocks)
+	VEC_EACH (block, &run->test_blocks)
 		free(*block);
-	VEC_RELEASE(&run->blocks);
+	VEC_RELEASE(&run->test_blocks);
+	VEC_EACH (block, &run->attempt_blocks)
+		free(*block);
+	VEC_RELEASE(&run->attempt_blocks);
 	VEC_EACH (order, &run->first_attempts)
 		VEC_RELEASE(order);
 	VEC_RELEASE(&run->first_attempts);

@@ -38,6 +38,19 @@ struct run_facts {
 };
 extern const struct shape run_facts_shape;
 
+/* Lines of a file that the change touches, in the change's numbering. */
+struct hunk {
+	char *file;
+	int first_line, last_line;
+};
+
+/* Code to run tests from, beside the change and trunk: a commit with hunks applied to it. */
+struct patched_tree {
+	char *commit;
+	VEC(struct hunk) hunks;
+};
+extern const struct shape patched_tree_shape;
+
 struct suite {
 	char *name;
 	char *framework;
@@ -51,6 +64,7 @@ struct suite {
 	bool filtered;     /* culprit's own filters left tests out */
 	bool reruns_whole; /* the tests inside its command cannot be rerun one by one */
 	bool used_gpu_on_trunk;
+	char *started_by; /* the name of the suite whose command started it, if one did */
 };
 extern const struct shape suite_shape;
 
@@ -111,6 +125,7 @@ extern const struct shape run_end_shape;
 
 struct run {
 	struct run_facts facts;
+	VEC(struct patched_tree) patched_trees; /* they follow TREE_TRUNK */
 	VEC(struct suite) suites;
 	VEC(struct test *) tests;
 	VEC(struct note) notes;
@@ -119,10 +134,9 @@ struct run {
 	bool ended; /* false when the runner was killed */
 	struct run_end end;
 
-	int attempt_count;
-	struct attempt *latest; /* spares a stressed test's list a walk for each attempt */
-	VEC(char *) blocks;     /* hold the tests and attempts */
-	size_t block_used;
+	size_t attempt_count;
+	VEC(struct test *) test_blocks;
+	VEC(struct attempt *) attempt_blocks;
 	VEC(struct intvec) first_attempts; /* by process: its tests, in the order they ran */
 };
 
@@ -139,6 +153,14 @@ struct results {
 /* These take over what the value owns, and lend the stored copy. */
 struct test *run_add_test(struct run *run, struct test test);
 struct attempt *run_add_attempt(struct run *run, struct attempt attempt);
+/* In the order in which they were added. */
+struct attempt *run_attempt(const struct run *run, size_t position);
+size_t run_tree_count(const struct run *run);
+/* A note that the run already has is not added again. */
+void run_add_note(struct run *run, enum note_level level, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+/* Why the run stopped short and cannot be trusted, until it is resumed. */
+void run_add_passing_note(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The first attempt that counts: the suite's own run, finished and not displaced. Or NULL. */
 const struct attempt *test_first_attempt(const struct test *test);
 /* Appends the tests that ran before `attempt` in its process. */

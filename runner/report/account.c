@@ -76,14 +76,14 @@ void account_put_member(const struct account *account, struct buf *out, struct m
 }
 
 /* The lead comes first, and a test that failed on several platforms is named once. */
-static void add_tests(struct account *account, const struct finding *finding)
+static void add_tests(struct account *account, const struct problem *problem)
 {
 	struct strmap seen = {0};
 	struct strvec keys = {0};
 	struct buf text = {0};
 
-	for (size_t i = 0; i <= finding->members.len; i++) {
-		struct member member = i ? finding->members.items[i - 1] : finding->lead;
+	for (size_t i = 0; i <= problem->members.len; i++) {
+		struct member member = i ? problem->members.items[i - 1] : problem->shown;
 		enum verdict verdict = member.test->judgement->verdict;
 
 		strvec_pushf(&keys, "%d %s\n%s", member.test->occurrence,
@@ -95,20 +95,20 @@ static void add_tests(struct account *account, const struct finding *finding)
 			continue;
 		buf_puts(&text, i ? ", " : "");
 		put_test(account, &text, member);
-		if (verdict != finding->lead.test->judgement->verdict)
+		if (verdict != problem->shown.test->judgement->verdict)
 			buf_printf(&text, " (%s)", verdict_words(verdict));
 	}
 	put_more(&text, MOST_NAMES, seen.len);
 	add_line(account,
-		 finding->lead.test->scope != SCOPE_TEST ? "Outside any test"
-		 : seen.len > 1                          ? "Tests"
-							 : "Test",
+		 problem->shown.test->scope != SCOPE_TEST ? "Outside any test"
+		 : seen.len > 1                           ? "Tests"
+							  : "Test",
 		 &text);
 	strmap_release(&seen);
 	strvec_release(&keys);
 }
 
-static void add_platforms(struct account *account, const struct finding *finding)
+static void add_platforms(struct account *account, const struct problem *problem)
 {
 	const struct digest *digest = account->digest;
 	struct strvec hit = {0}, spared = {0};
@@ -116,7 +116,7 @@ static void add_platforms(struct account *account, const struct finding *finding
 
 	if (digest->platform_count < 2)
 		return;
-	VEC_EACH (member, &finding->members)
+	VEC_EACH (member, &problem->members)
 		strvec_push_unique(&hit, digest->platforms.items[member->run]);
 	VEC_EACH (platform, &digest->platforms)
 		if (!strvec_contains(&hit, *platform))
@@ -151,13 +151,13 @@ static void add_device_place(struct account *account, const struct cause *cause)
 	}
 }
 
-void account_of_finding(struct account *account, const struct finding *finding)
+void account_of_problem(struct account *account, const struct problem *problem)
 {
-	const struct judgement *judgement = finding->lead.test->judgement;
+	const struct judgement *judgement = problem->shown.test->judgement;
 	struct buf text = {0};
 
-	add_tests(account, finding);
-	add_platforms(account, finding);
+	add_tests(account, problem);
+	add_platforms(account, problem);
 	add_device_place(account, judgement->cause);
 	put_names(account, &text, &judgement->polluted_by, MOST_NAMES);
 	add_line(account, "Polluted by", &text);

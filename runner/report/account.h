@@ -1,4 +1,4 @@
-/* What is said about a finding or a run, once, for both the terminal and the comment. */
+/* What is said about a problem or a run, once, for both the terminal and the comment. */
 #pragma once
 
 #include "report/digest.h"
@@ -20,8 +20,8 @@ struct account {
 	VEC(struct account_line) lines;
 };
 
-/* Adds a finding's tests, platforms and evidence, and what its reruns revealed. */
-void account_of_finding(struct account *account, const struct finding *finding);
+/* Adds a problem's tests, platforms and evidence, and what its reruns revealed. */
+void account_of_problem(struct account *account, const struct problem *problem);
 /* Adds why the results cannot be trusted. */
 void account_of_distrust(struct account *account);
 /* Adds what else differs from trunk. */

@@ -1,8 +1,10 @@
 #include "report/console.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "report/safe_text.h"
 
+#include <stdarg.h>
 #include <unistd.h>
 
 struct console console_on(FILE *stream)
@@ -33,5 +35,25 @@ void console_print(const struct console *console, enum colour colour, const char
 		padding = width;
 	} while (span_split(&rest, '\n', &line));
 	stream_finish(console->stream, &out);
+	buf_release(&clean);
+}
+
+void console_warn(const char *format, ...)
+{
+	struct buf raw = {0}, clean = {0};
+	char text[8192];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	buf_printf(&raw, "culprit: %s", text);
+	text_clean(&clean, buf_span(&raw));
+	secrets_redact(&clean);
+	buf_truncate(&raw, 0);
+	text_disarm_for_ci(&raw, buf_span(&clean));
+	fflush(stdout);
+	fprintf(stderr, "%s\n", buf_string(&raw));
+	buf_release(&raw);
 	buf_release(&clean);
 }

@@ -28,3 +28,5 @@ struct console console_on(FILE *stream);
  */
 void console_print(const struct console *console, enum colour colour, const char *tag, int width,
 		   const char *text);
+/* Prints "culprit: ..." on standard error, cleaned and with secrets redacted. */
+void console_warn(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -76,16 +76,16 @@ static char *root_key(const struct test *test)
 	return buf_detach(&key);
 }
 
-/* The finding of an earlier run that has the same root, or else the position of a new one. */
-static int finding_for_root(struct digest *digest, struct index *roots, struct member member)
+/* The problem of an earlier run that has the same root, or else the position of a new one. */
+static int problem_for_root(struct digest *digest, struct index *roots, struct member member)
 {
 	const struct cause *cause = member.test->judgement->cause;
-	int fresh = (int)digest->findings.len;
+	int fresh = (int)digest->problems.len;
 	int found = index_claim(roots, root_key(member.test), fresh);
-	const struct finding *finding = found == fresh ? NULL : &digest->findings.items[found];
+	const struct problem *problem = found == fresh ? NULL : &digest->problems.items[found];
 
-	if (finding && VEC_LAST(&finding->members)->run != member.run &&
-	    cause_same_root(cause, finding->lead.test->judgement->cause))
+	if (problem && VEC_LAST(&problem->members)->run != member.run &&
+	    cause_same_root(cause, problem->shown.test->judgement->cause))
 		return found;
 	return fresh;
 }
@@ -96,29 +96,29 @@ static void add_failure(struct digest *digest, struct index *groups, struct inde
 	enum weight weight = weight_of(member.test);
 	char *group = xasprintf("%d %d %d", member.run, member.test->judgement->group, weight);
 	int position = strmap_get(&groups->map, group);
-	struct finding *finding;
+	struct problem *problem;
 
 	position = index_claim(groups, group,
-			       position < 0 ? finding_for_root(digest, roots, member) : position);
-	if ((size_t)position == digest->findings.len)
-		VEC_PUSH(&digest->findings, (struct finding){.weight = weight, .lead = member});
-	finding = &digest->findings.items[position];
-	VEC_PUSH(&finding->members, member);
-	if (merit(member.test) > merit(finding->lead.test))
-		finding->lead = member;
+			       position < 0 ? problem_for_root(digest, roots, member) : position);
+	if ((size_t)position == digest->problems.len)
+		VEC_PUSH(&digest->problems, (struct problem){.weight = weight, .shown = member});
+	problem = &digest->problems.items[position];
+	VEC_PUSH(&problem->members, member);
+	if (merit(member.test) > merit(problem->shown.test))
+		problem->shown = member;
 }
 
-static int compare_findings(const void *left, const void *right)
+static int compare_problems(const void *left, const void *right)
 {
-	const struct finding *a = left, *b = right;
+	const struct problem *a = left, *b = right;
 	const int differences[] = {
 		(int)a->weight - (int)b->weight,
-		certainty(b->lead.test) - certainty(a->lead.test),
-		cause_is_severe(b->lead.test->judgement->cause) -
-			cause_is_severe(a->lead.test->judgement->cause),
+		certainty(b->shown.test) - certainty(a->shown.test),
+		cause_is_severe(b->shown.test->judgement->cause) -
+			cause_is_severe(a->shown.test->judgement->cause),
 		(int)b->members.len - (int)a->members.len,
-		a->lead.run - b->lead.run,
-		a->lead.test->id - b->lead.test->id,
+		a->shown.run - b->shown.run,
+		a->shown.test->id - b->shown.test->id,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(differences); i++)
@@ -211,18 +211,18 @@ const struct attempt *displaced_attempt(const struct test *test)
 	return NULL;
 }
 
-static void order_findings(struct digest *digest)
+static void order_problems(struct digest *digest)
 {
 	const struct results *results = digest->report->results;
 
-	if (digest->findings.len)
-		qsort(digest->findings.items, digest->findings.len, sizeof(struct finding),
-		      compare_findings);
+	if (digest->problems.len)
+		qsort(digest->problems.items, digest->problems.len, sizeof(struct problem),
+		      compare_problems);
 	digest->groups = xcalloc(results->runs.len + 1, sizeof(*digest->groups));
 	for (size_t i = 0; i < results->runs.len; i++)
 		digest->groups[i] = xcalloc(results->runs.items[i]->tests.len + 1, sizeof(int));
-	for (size_t i = 0; i < digest->findings.len; i++)
-		VEC_EACH (member, &digest->findings.items[i].members)
+	for (size_t i = 0; i < digest->problems.len; i++)
+		VEC_EACH (member, &digest->problems.items[i].members)
 			digest->groups[member->run][member->test->id] = (int)i;
 }
 
@@ -246,16 +246,16 @@ void digest_init(struct digest *digest, const struct report *report)
 				VEC_PUSH(&digest->not_run, member);
 		}
 	}
-	order_findings(digest);
+	order_problems(digest);
 	index_release(&groups);
 	index_release(&roots);
 }
 
 void digest_release(struct digest *digest)
 {
-	VEC_EACH (finding, &digest->findings)
-		VEC_RELEASE(&finding->members);
-	VEC_RELEASE(&digest->findings);
+	VEC_EACH (problem, &digest->problems)
+		VEC_RELEASE(&problem->members);
+	VEC_RELEASE(&digest->problems);
 	for (int **run = digest->groups; *run; run++)
 		free(*run);
 	free(digest->groups);

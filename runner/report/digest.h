@@ -15,16 +15,16 @@ enum weight {
 };
 
 /* Failures with one root cause and one weight, from however many runs. */
-struct finding {
+struct problem {
 	enum weight weight;
-	struct member lead;         /* the one whose account is shown */
+	struct member shown;        /* the one whose account is shown */
 	VEC(struct member) members; /* in the order of runs, then of tests */
 };
 
 struct digest {
 	const struct report *report;
-	VEC(struct finding) findings; /* blocking first */
-	int **groups;                 /* by run and failed test: its finding's position */
+	VEC(struct problem) problems; /* blocking first */
+	int **groups;                 /* by run and failed test: its problem's position */
 	struct strvec platforms;      /* for each run, what sets it apart; "" if nothing does */
 	size_t platform_count;        /* how many of those differ */
 	VEC(struct member) run_again; /* tests with a displaced attempt */

@@ -83,9 +83,11 @@ static void put_rows(struct writer *writer)
 
 static bool are_alike(const struct attempt *a, const struct attempt *b)
 {
-	return a->side == b->side && a->purpose == b->purpose && a->ending == b->ending &&
-	       a->method.switches == b->method.switches && a->method.tool == b->method.tool &&
-	       a->displaced == b->displaced && a->after.len == b->after.len &&
+	return a->conditions.tree == b->conditions.tree && a->purpose == b->purpose &&
+	       a->ending == b->ending &&
+	       a->conditions.method.switches == b->conditions.method.switches &&
+	       a->conditions.method.tool == b->conditions.method.tool &&
+	       a->displaced == b->displaced && a->conditions.after.len == b->conditions.after.len &&
 	       (a->cause == b->cause || cause_same_root(a->cause, b->cause));
 }
 
@@ -103,7 +105,7 @@ static void put_attempt(struct writer *writer, struct member member, struct kind
 	json_put_attempt(out, digest_run(writer->digest, member), kind.example);
 	field_int(out, "count", kind.count);
 	field_word(out, "title", attempt_title(kind.example));
-	method_describe(&text, kind.example->method);
+	method_describe(&text, kind.example->conditions.method);
 	field_word(out, "method", text.data);
 	field_bool(out, "source", judgement && judgement->source == kind.example);
 	buf_truncate(&text, 0);
@@ -174,11 +176,11 @@ static void put_details(struct writer *writer)
 	size_t others[STATUS_SKIPPED + 1] = {0};
 
 	field_raw(&writer->out, "details", "[");
-	VEC_EACH (finding, &digest->findings)
-		put_detail(writer, finding->lead);
-	VEC_EACH (finding, &digest->findings)
-		VEC_EACH (member, &finding->members)
-			if (member->test != finding->lead.test)
+	VEC_EACH (problem, &digest->problems)
+		put_detail(writer, problem->shown);
+	VEC_EACH (problem, &digest->problems)
+		VEC_EACH (member, &problem->members)
+			if (member->test != problem->shown.test)
 				put_detail(writer, *member);
 	for (int run = 0; (size_t)run < results->runs.len; run++) {
 		VEC_EACH (test, &results->runs.items[run]->tests) {
@@ -200,8 +202,9 @@ static void put_time_spent(struct buf *out, const struct results *results)
 	VEC_EACH (run, &results->runs)
 		VEC_EACH (test, &(*run)->tests)
 			EACH_ATTEMPT (attempt, *test)
-				*(attempt->side == SIDE_TRUNK ? &trunk : &here[attempt->purpose]) +=
-					attempt->duration;
+				*(attempt->conditions.tree == TREE_TRUNK
+					  ? &trunk
+					  : &here[attempt->purpose]) += attempt->duration;
 	field_raw(out, "spent", "{");
 	field_number(out, "first", here[PURPOSE_FIRST]);
 	field_number(out, "reruns",

@@ -74,7 +74,7 @@ static void describe_failure(struct importer *importer, const struct junit_case 
 	buf_puts(log, log->len > report_end ? "\n" : "");
 	failure.report = (struct span){log->data + start, report_end - start};
 	failure.output = span_from(buf_span(log), report_end);
-	attempt->ending = ENDING_FAILED;
+	attempt->seen = ENDING_FAILED;
 	attempt->cause = failure_cause(importer->stacks, &failure);
 	attempt->log = 1;
 	attempt->log_offset = (int64_t)start;
@@ -84,7 +84,7 @@ static void describe_failure(struct importer *importer, const struct junit_case 
 static void add_case(void *context, const struct junit_case *source)
 {
 	struct importer *importer = context;
-	struct attempt attempt = {.ending = source->ending, .duration = source->duration};
+	struct attempt attempt = {.seen = source->ending, .duration = source->duration};
 	char facts[64];
 
 	importer->too_many |= importer->run->tests.len >= MOST_TESTS;

@@ -101,23 +101,25 @@ static void put_log(struct buf *out, const struct attempt *attempt)
 
 void json_put_attempt(struct buf *out, const struct run *run, const struct attempt *attempt)
 {
-	field_word(out, "side", side_names[attempt->side]);
+	field_word(out, "side", tree_name(attempt->conditions.tree));
 	field_word(out, "purpose", purpose_names[attempt->purpose]);
 	field_word(out, "ending", ending_names[attempt->ending]);
-	put_switches(out, attempt->method.switches);
-	field_word(out, "tool", attempt->method.tool ? tool_names[attempt->method.tool] : NULL);
+	put_switches(out, attempt->conditions.method.switches);
+	field_word(out, "tool",
+		   attempt->conditions.method.tool ? tool_names[attempt->conditions.method.tool]
+						   : NULL);
 	field_number(out, "duration", attempt->duration);
 	put_cause(out, attempt->cause);
 	put_log(out, attempt);
 	optional_int(out, "process", attempt->process);
-	optional_flag(out, "forked", attempt->forked);
+	optional_flag(out, "forked", attempt->conditions.start != START_COLD);
 	optional_flag(out, "unfenced", attempt->unfenced);
 	optional_flag(out, "displaced", attempt->displaced);
 	optional_text(out, "note", attempt->note);
-	optional_text(out, "gpu", attempt->gpu);
+	optional_text(out, "gpu", attempt->details ? attempt->details->gpu : NULL);
 	optional_int(out, "gpu_memory_mib", attempt->gpu_memory_mib);
-	if (attempt->after.len)
-		put_test_names(out, "after", run, &attempt->after);
+	if (attempt->conditions.after.len)
+		put_test_names(out, "after", run, &attempt->conditions.after);
 }
 
 static void put_tally(struct buf *out, const char *key, struct tally tally)

@@ -78,7 +78,7 @@ static void put_time(struct buf *out, double seconds)
 
 static bool is_unchanged_rerun(const struct attempt *attempt)
 {
-	return attempt->side == SIDE_CHANGE && attempt->purpose == PURPOSE_CONFIRM &&
+	return attempt->conditions.tree == TREE_CHANGE && attempt->purpose == PURPOSE_CONFIRM &&
 	       !attempt->displaced;
 }
 

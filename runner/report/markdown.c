@@ -65,28 +65,28 @@ static void put_place(const struct comment *comment, struct buf *out, struct mem
 	free(url);
 }
 
-static void put_full_entry(struct comment *comment, struct buf *out, const struct finding *finding,
+static void put_full_entry(struct comment *comment, struct buf *out, const struct problem *problem,
 			   size_t number)
 {
 	const struct digest *digest = comment->account.digest;
-	const struct judgement *judgement = finding->lead.test->judgement;
+	const struct judgement *judgement = problem->shown.test->judgement;
 	struct buf block = {0};
 
 	buf_puts(out, "\n#### ");
 	if (number)
 		buf_printf(out, "%zu. ", number);
 	buf_puts(out, cause_words(judgement->cause));
-	put_place(comment, out, finding->lead);
+	put_place(comment, out, problem->shown);
 	buf_printf(out, " (%s)\n\n", verdict_words(judgement->verdict));
 	cause_excerpt(&block, judgement, comment->report->folder);
 	if (block.len) {
 		markdown_block(out, "text", buf_span(&block));
 		buf_putc(out, '\n');
 	}
-	account_of_finding(&comment->account, finding);
+	account_of_problem(&comment->account, problem);
 	put_account(&comment->account, out);
 	buf_truncate(&block, 0);
-	reproduce_command(&block, digest_run(digest, finding->lead), finding->lead.test);
+	reproduce_command(&block, digest_run(digest, problem->shown), problem->shown.test);
 	if (block.len > LONGEST_COMMAND) {
 		buf_puts(out, "- **Reproduce:** the command is in `report.html`\n");
 	} else if (block.len) {
@@ -123,66 +123,66 @@ static void put_test_line(const struct comment *comment, struct buf *out, struct
 	buf_putc(out, '\n');
 }
 
-static void count_cut(struct comment *comment, const struct finding *finding, size_t failures)
+static void count_cut(struct comment *comment, const struct problem *problem, size_t failures)
 {
-	*(finding->weight == WEIGHT_BLOCKING ? &comment->cut_blocking : &comment->cut_other) +=
+	*(problem->weight == WEIGHT_BLOCKING ? &comment->cut_blocking : &comment->cut_other) +=
 		failures;
 }
 
 /* An excuse needs each test's own evidence; for other failures, the lead stands for all. */
-static void add_short_entry(struct comment *comment, const struct finding *finding)
+static void add_short_entry(struct comment *comment, const struct problem *problem)
 {
-	size_t count = finding->members.len, shown = 0;
+	size_t count = problem->members.len, shown = 0;
 	struct buf piece = {0};
 
 	if (comment->cut_blocking || comment->cut_other) {
-		count_cut(comment, finding, count);
+		count_cut(comment, problem, count);
 		return;
 	}
-	put_cause_line(comment, &piece, finding->lead);
-	if (finding->weight == WEIGHT_EXCUSED) {
+	put_cause_line(comment, &piece, problem->shown);
+	if (problem->weight == WEIGHT_EXCUSED) {
 		for (; shown < count; shown++) {
-			put_test_line(comment, &piece, finding->members.items[shown]);
+			put_test_line(comment, &piece, problem->members.items[shown]);
 			if (!add_if_it_fits(comment, &piece))
 				break;
 		}
 	} else {
-		put_test_line(comment, &piece, finding->lead);
+		put_test_line(comment, &piece, problem->shown);
 		if (count > 1)
 			buf_printf(&piece, "  - and %zu more\n", count - 1);
 		shown = add_if_it_fits(comment, &piece) ? count : 0;
 	}
-	count_cut(comment, finding, count - shown);
+	count_cut(comment, problem, count - shown);
 }
 
-static void add_fold(struct comment *comment, const struct finding *from, const struct finding *to,
+static void add_fold(struct comment *comment, const struct problem *from, const struct problem *to,
 		     const char *noun, const char *ending)
 {
 	size_t failures = 0, start = comment->text.len, opened;
 
-	for (const struct finding *finding = from; finding < to; finding++)
-		failures += finding->members.len;
+	for (const struct problem *problem = from; problem < to; problem++)
+		failures += problem->members.len;
 	buf_puts(&comment->text, "\n<details><summary>");
 	put_counted(&comment->text, failures, noun);
 	buf_printf(&comment->text, "%s</summary>\n\n", ending);
 	opened = comment->text.len;
-	for (const struct finding *finding = from; finding < to; finding++)
-		add_short_entry(comment, finding);
+	for (const struct problem *problem = from; problem < to; problem++)
+		add_short_entry(comment, problem);
 	if (comment->text.len > opened)
 		buf_puts(&comment->text, "\n</details>\n");
 	else
 		buf_truncate(&comment->text, start);
 }
 
-static void add_findings(struct comment *comment)
+static void add_problems(struct comment *comment)
 {
 	const struct digest *digest = comment->account.digest;
-	const struct finding *all = digest->findings.items;
+	const struct problem *all = digest->problems.items;
 	size_t serious = 0, full = 0;
 
-	if (!digest->findings.len)
+	if (!digest->problems.len)
 		return;
-	while (serious < digest->findings.len && all[serious].weight != WEIGHT_EXCUSED)
+	while (serious < digest->problems.len && all[serious].weight != WEIGHT_EXCUSED)
 		serious++;
 	for (; full < MIN(serious, FULL_ENTRIES); full++) {
 		struct buf piece = {0};
@@ -192,7 +192,7 @@ static void add_findings(struct comment *comment)
 			break;
 	}
 	add_fold(comment, all + full, all + serious, "more failure", ", by cause");
-	add_fold(comment, all + serious, all + digest->findings.len, "excused failure",
+	add_fold(comment, all + serious, all + digest->problems.len, "excused failure",
 		 ", not blocking");
 }
 
@@ -319,7 +319,7 @@ static void add_whole_report(struct comment *comment)
 	/* A short tail is worth more than the last few of hundreds of failures. */
 	reserved = tail.len <= comment->room / 10 ? tail.len : 0;
 	comment->room -= reserved;
-	add_findings(comment);
+	add_problems(comment);
 	comment->room += reserved;
 	comment->cut_notes |= tail.len && !add_if_it_fits(comment, &tail);
 	buf_release(&tail);
@@ -353,7 +353,7 @@ void markdown_write(const struct digest *digest, size_t limit, struct buf *out)
 				  .account = {.digest = digest, .voice = &markdown_voice},
 				  .room = limit - MIN(limit, CLOSING_BYTES)};
 
-	if (report_standing(digest->report) == STANDING_CLEAR && !digest->findings.len)
+	if (report_standing(digest->report) == STANDING_CLEAR && !digest->problems.len)
 		add_green_line(&comment);
 	else
 		add_whole_report(&comment);

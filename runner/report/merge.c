@@ -185,6 +185,14 @@ static int new_log_number(const struct input *input, int log)
 	return input->is_out ? log : input->first_log + (int)(found - input->logs.items);
 }
 
+static void renumber_logs(const struct input *input, struct attempt *attempt)
+{
+	attempt->log = new_log_number(input, attempt->log);
+	if (attempt->details)
+		VEC_EACH (file, &attempt->details->files)
+			file->log = new_log_number(input, file->log);
+}
+
 /* Moves the input's runs to `results`, and its logs to the folder. */
 static int take_input(struct merge *merge, struct input *input, struct results *results,
 		      struct error *err)
@@ -200,10 +208,8 @@ static int take_input(struct merge *merge, struct input *input, struct results *
 			continue;
 		if ((*run)->facts.shards && !(*run)->facts.merged)
 			merge->changed = (*run)->facts.merged = true;
-		VEC_EACH (test, &(*run)->tests)
-			for (struct attempt *attempt = (*test)->attempts; attempt;
-			     attempt = attempt->next)
-				attempt->log = new_log_number(input, attempt->log);
+		for (size_t at = 0; at < (*run)->attempt_count; at++)
+			renumber_logs(input, run_attempt(*run, at));
 		VEC_PUSH(&results->runs, *run);
 		*run = NULL;
 	}

@@ -128,11 +128,11 @@ static void print_attempt(struct progress *progress, const struct test *test,
 	buf_puts(&text, " (");
 	text_duration(&text, attempt->duration);
 	buf_putc(&text, ')');
-	if (attempt->purpose != PURPOSE_FIRST || attempt->side != SIDE_CHANGE)
+	if (attempt->purpose != PURPOSE_FIRST || attempt->conditions.tree != TREE_CHANGE)
 		buf_printf(&text, "  %s", attempt_title(attempt));
 	if (attempt->purpose == PURPOSE_DIAGNOSE) {
 		buf_puts(&text, " with ");
-		method_describe(&text, attempt->method);
+		method_describe(&text, attempt->conditions.method);
 	}
 	buf_puts(&text, attempt->note ? ": " : "");
 	safe_line(&text, attempt->note, LONGEST_NAME);
@@ -147,7 +147,8 @@ static void print_attempt(struct progress *progress, const struct test *test,
 void progress_attempt(struct progress *progress, const struct run *run,
 		      const struct attempt *attempt)
 {
-	bool failure = attempt->purpose == PURPOSE_FIRST && attempt->side == SIDE_CHANGE &&
+	bool failure = attempt->purpose == PURPOSE_FIRST &&
+		       attempt->conditions.tree == TREE_CHANGE &&
 		       ending_is_failure(attempt->ending) && !attempt->displaced;
 
 	progress->failures += failure;

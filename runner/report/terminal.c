@@ -70,10 +70,10 @@ static void print_verdict(const struct terminal *terminal, const struct test *te
 	free(tag);
 }
 
-static void print_where_to_look(const struct terminal *terminal, struct member lead)
+static void print_where_to_look(const struct terminal *terminal, struct member shown)
 {
 	const struct digest *digest = terminal->account.digest;
-	const struct attempt *source = lead.test->judgement->source;
+	const struct attempt *source = shown.test->judgement->source;
 	struct buf command = {0};
 
 	if (digest->report->folder && source && source->log) {
@@ -82,26 +82,26 @@ static void print_where_to_look(const struct terminal *terminal, struct member l
 		print_labelled(terminal, COLOUR_DIM, INDENT, "Log", log);
 		free(log);
 	}
-	reproduce_command(&command, digest_run(digest, lead), lead.test);
+	reproduce_command(&command, digest_run(digest, shown), shown.test);
 	if (command.len)
 		print_labelled(terminal, COLOUR_DIM, INDENT, "Reproduce", command.data);
 	buf_release(&command);
 }
 
-static void print_full_entry(struct terminal *terminal, const struct finding *finding)
+static void print_full_entry(struct terminal *terminal, const struct problem *problem)
 {
 	struct buf text = {0};
 
 	print_blank(terminal);
-	cause_title(&text, finding->lead.test->judgement->cause);
-	print_verdict(terminal, finding->lead.test, &text);
-	cause_excerpt(&text, finding->lead.test->judgement,
+	cause_title(&text, problem->shown.test->judgement->cause);
+	print_verdict(terminal, problem->shown.test, &text);
+	cause_excerpt(&text, problem->shown.test->judgement,
 		      terminal->account.digest->report->folder);
 	console_print(&terminal->console, COLOUR_NONE, "", INDENT, text.data);
 	buf_release(&text);
-	account_of_finding(&terminal->account, finding);
+	account_of_problem(&terminal->account, problem);
 	print_account(terminal, COLOUR_DIM, INDENT);
-	print_where_to_look(terminal, finding->lead);
+	print_where_to_look(terminal, problem->shown);
 }
 
 static void print_short_entry(const struct terminal *terminal, struct member member)
@@ -119,20 +119,20 @@ static void print_short_entry(const struct terminal *terminal, struct member mem
 	print_verdict(terminal, member.test, &text);
 }
 
-static void print_findings(struct terminal *terminal, enum weight weight)
+static void print_problems(struct terminal *terminal, enum weight weight)
 {
 	size_t full = weight == WEIGHT_EXCUSED ? FULL_ENTRIES : 0, brief = 0;
 
-	VEC_EACH (finding, &terminal->account.digest->findings) {
-		if (finding->weight != weight)
+	VEC_EACH (problem, &terminal->account.digest->problems) {
+		if (problem->weight != weight)
 			continue;
 		if (full++ < FULL_ENTRIES) {
-			print_full_entry(terminal, finding);
+			print_full_entry(terminal, problem);
 			continue;
 		}
 		if (!brief)
 			print_blank(terminal);
-		VEC_EACH (member, &finding->members)
+		VEC_EACH (member, &problem->members)
 			if (brief++ < SHORT_ENTRIES)
 				print_short_entry(terminal, *member);
 	}
@@ -184,13 +184,13 @@ void report_terminal(const struct report *report, FILE *stream)
 	digest_init(&digest, report);
 	account_of_notes(&terminal.account, NOTE_INFO);
 	account_of_differences(&terminal.account);
-	if (terminal.account.lines.len && digest.findings.len)
+	if (terminal.account.lines.len && digest.problems.len)
 		print_blank(&terminal);
 	print_account(&terminal, COLOUR_DIM, 0);
-	print_findings(&terminal, WEIGHT_EXCUSED);
-	print_findings(&terminal, WEIGHT_INFRA);
-	print_findings(&terminal, WEIGHT_BLOCKING);
-	if (digest.findings.len)
+	print_problems(&terminal, WEIGHT_EXCUSED);
+	print_problems(&terminal, WEIGHT_INFRA);
+	print_problems(&terminal, WEIGHT_BLOCKING);
+	if (digest.problems.len)
 		print_blank(&terminal);
 	account_of_distrust(&terminal.account);
 	print_account(&terminal, COLOUR_YELLOW, 0);

@@ -195,7 +195,9 @@ const char *attempt_title(const struct attempt *attempt)
 		[PURPOSE_DIAGNOSE] = {"Diagnostic rerun", "Diagnostic run on trunk"},
 	};
 
-	return titles[attempt->purpose][attempt->side];
+	if (attempt->conditions.tree > TREE_TRUNK)
+		return "Run on a patched tree";
+	return titles[attempt->purpose][attempt->conditions.tree];
 }
 
 char *place_text(const char *file, int line)

@@ -43,7 +43,7 @@ static int free_slots(const struct suite_run *suite)
 static bool framework_admits(struct suite_run *suite, int listed)
 {
 	return !suite->framework->admits ||
-	       suite->framework->admits(suite->sides[SIDE_CHANGE].plugin, listed);
+	       suite->framework->admits(suite->sides[TREE_CHANGE].plugin, listed);
 }
 
 static bool suite_admits(void *context, int listed)
@@ -94,7 +94,7 @@ static struct crew crew_of(const struct suite_run *suite)
 
 static bool takes_batches(const struct suite_run *suite)
 {
-	return !suite->framework->fed || suite->sides[SIDE_CHANGE].launcher.words.len;
+	return !suite->framework->fed || suite->sides[TREE_CHANGE].launcher.words.len;
 }
 
 static int wanted_workers(struct suite_run *suite, double work, struct crew crew)
@@ -113,7 +113,7 @@ static int wanted_workers(struct suite_run *suite, double work, struct crew crew
 static void take_batch(struct suite_run *suite, int first, struct crew crew, struct intvec *tests)
 {
 	struct queue *queue = &suite->queue;
-	size_t most = suite->sides[SIDE_CHANGE].listing.largest_batch;
+	size_t most = suite->sides[TREE_CHANGE].listing.largest_batch;
 	double typical = pace_typical(&suite->pace, crew);
 	double work = queue_work(queue, typical);
 	int workers = wanted_workers(suite, work, crew);
@@ -177,7 +177,9 @@ static bool start_bulk_worker(struct suite_run *suite)
 	}
 	if (takes_batches(suite))
 		take_batch(suite, first, crew, &tests);
-	worker_start((struct job){.suite = suite, .request.test = -1}, item->needs, tests, gpus);
+	worker_start((struct job){.suite = suite,
+				  .request = {.test = -1, .conditions.start = START_COLLECTED}},
+		     item->needs, tests, gpus);
 	return true;
 }
 
@@ -188,19 +190,19 @@ void dispatch_refuse(struct job job, enum ending ending, const char *reason)
 	attempt.ending = ending;
 	attempt.note = note_text(span_of(reason));
 	record_commit(&job, attempt);
-	VEC_RELEASE(&job.request.after);
+	VEC_RELEASE(&job.request.conditions.after);
 }
 
 /* The positions of the job's tests on its side. False when its own test is not there. */
 static bool locate_tests(const struct job *job, struct intvec *tests)
 {
 	const struct session *session = job->suite->session;
-	const struct target *target = &job->suite->sides[job->request.side];
+	const struct target *target = &job->suite->sides[job->request.conditions.tree];
 	int own = opaque_is_inner(job->suite, job->request.test)
 			  ? opaque_holder(job->suite, job->request.test)
 			  : session->listed_of.items[job->request.test];
 
-	VEC_EACH (test, &job->request.after) {
+	VEC_EACH (test, &job->request.conditions.after) {
 		int listed = session->listed_of.items[*test];
 
 		if (listed != UNLISTED && listed != own &&
@@ -216,7 +218,7 @@ static bool locate_tests(const struct job *job, struct intvec *tests)
 static const char *why_impossible(const struct job *job)
 {
 	const struct test *test = job->suite->session->run->tests.items[job->request.test];
-	const struct target *target = &job->suite->sides[job->request.side];
+	const struct target *target = &job->suite->sides[job->request.conditions.tree];
 
 	if (target->problem)
 		return target->problem;
@@ -232,7 +234,7 @@ static const char *why_impossible(const struct job *job)
 
 static struct needs needs_of_job(const struct job *job, const struct intvec *tests)
 {
-	const struct target *target = &job->suite->sides[job->request.side];
+	const struct target *target = &job->suite->sides[job->request.conditions.tree];
 	struct needs needs = {.slots = 1, .gpus = (short)job->suite->config->gpus};
 
 	if (tests->len)
@@ -257,7 +259,7 @@ static void strand_job(struct job job)
 	gpus_strand(job.suite->session, stranded);
 	if (listed != UNLISTED)
 		record_settled(job.suite, listed, ENDING_UNFINISHED);
-	VEC_RELEASE(&job.request.after);
+	VEC_RELEASE(&job.request.conditions.after);
 }
 
 /* False when it has to wait; otherwise the job has been taken over. */
@@ -278,7 +280,7 @@ static bool start_job(struct job job)
 		return true;
 	}
 	if (opaque_answer_from_whole(&job)) {
-		VEC_RELEASE(&job.request.after);
+		VEC_RELEASE(&job.request.conditions.after);
 		return true;
 	}
 	if (!locate_tests(&job, &tests)) {

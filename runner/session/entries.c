@@ -57,10 +57,10 @@ static void add_entry(struct suite_run *suite, enum scope scope, const char *raw
 			return;
 		}
 	}
-	entry.file = target_file_name(&suite->sides[SIDE_CHANGE], file);
+	entry.file = target_file_name(&suite->sides[TREE_CHANGE], file);
 	attempt.test = selection_add_test(suite, entry, UNLISTED)->id;
 	VEC_PUSH(&suite->entries, attempt.test);
-	suite->entry_predecessors += attempt.after.len;
+	suite->entry_predecessors += attempt.conditions.after.len;
 	record_commit(&(struct job){.suite = suite}, attempt);
 }
 
@@ -83,7 +83,7 @@ void entry_from_event(struct suite_run *suite, const struct event *event, struct
 
 	attempt.ending = fault ? ENDING_GPU_FAULT : ENDING_FAILED;
 	attempt.started = session_clock(suite->session);
-	attempt.cause = cause_of_event(&suite->sides[SIDE_CHANGE], event, capture);
+	attempt.cause = cause_of_event(&suite->sides[TREE_CHANGE], event, capture);
 	add_entry(suite, fault ? SCOPE_PROCESS : event->scope, fault ? DEATH_NAME : event->name,
 		  event->file, attempt);
 }
@@ -112,8 +112,8 @@ static struct attempt first_attempt_of_entry(const struct worker *worker, size_t
 {
 	struct attempt attempt = worker_attempt(worker, 0);
 
-	attempt.after.len = 0;
-	worker_history(worker, most_predecessors, &attempt.after);
+	attempt.conditions.after.len = 0;
+	worker_history(worker, most_predecessors, &attempt.conditions.after);
 	return attempt;
 }
 
@@ -228,7 +228,7 @@ void entry_from_step(struct suite_run *suite, enum scope scope, const char *name
 	capture_cut(&capture, &excerpt);
 	attempt_set_log(&attempt, &excerpt);
 	attempt.note = note_text(span_of(problem));
-	attempt.cause = cause_of(&suite->sides[SIDE_CHANGE],
+	attempt.cause = cause_of(&suite->sides[TREE_CHANGE],
 				 (struct failure){.ending = ENDING_FAILED,
 						  .report = span_of(problem),
 						  .output = buf_span(&excerpt.text),
@@ -243,7 +243,7 @@ bool entry_can_recur(const struct suite_run *suite, const struct test *entry)
 	const struct attempt *first = test_first_attempt(entry);
 
 	/* A failed step is the one kind of entry whose attempt has a note. */
-	return first && !first->note && (suite->framework->fed || first->after.len);
+	return first && !first->note && (suite->framework->fed || first->conditions.after.len);
 }
 
 void entry_conclude_rerun(struct worker *worker, bool died_in_a_test)

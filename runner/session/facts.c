@@ -89,7 +89,7 @@ void facts_begin(struct session *session, struct results *results)
 		session->repository, session->options->config, &run->facts.quarantine);
 	journal_begin(&session->journal, run);
 	VEC_EACH (suite, &session->suites)
-		journal_add_suite(&session->journal, describe_suite(*suite));
+		VEC_PUSH(&session->run->suites, describe_suite(*suite));
 	apply_seeds(session);
 }
 
@@ -134,8 +134,8 @@ int facts_resume(struct session *session, struct results *results, struct error 
 	session->resumed_tests = run->tests.len;
 	journal_resume(&session->journal, run);
 	while (run->suites.len < session->suites.len)
-		journal_add_suite(&session->journal,
-				  describe_suite(session->suites.items[run->suites.len]));
+		VEC_PUSH(&session->run->suites,
+			 describe_suite(session->suites.items[run->suites.len]));
 	VEC_EACH (test, &run->tests) {
 		VEC_PUSH(&session->listed_of, UNLISTED);
 		if ((*test)->scope != SCOPE_TEST)

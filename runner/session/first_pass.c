@@ -14,7 +14,7 @@ static int choose_jobs(const struct suite_run *suite)
 {
 	const struct session_options *options = suite->session->options;
 	int choices[] = {options->jobs, suite->config->jobs, options->config->jobs,
-			 suite->sides[SIDE_CHANGE].listing.jobs};
+			 suite->sides[TREE_CHANGE].listing.jobs};
 
 	/* Two copies of an unknown program may well use the same files. */
 	if (suite_is_opaque(suite) && !options->repeat)
@@ -40,7 +40,7 @@ static void take_up_earlier_failures(struct suite_run *suite, size_t known)
 int first_pass_open(struct suite_run *suite, struct error *err)
 {
 	struct session *session = suite->session;
-	struct target *target = &suite->sides[SIDE_CHANGE];
+	struct target *target = &suite->sides[TREE_CHANGE];
 	struct buf output = {0};
 	int rc;
 
@@ -54,17 +54,16 @@ int first_pass_open(struct suite_run *suite, struct error *err)
 		if (!session->stopping)
 			entry_from_step(suite, SCOPE_COLLECTION, "(listing the tests)",
 					err->message, buf_span(&output));
-		journal_add_passing_note(&session->journal, "%s has no list of tests: %s",
-					 suite->config->name, err->message);
+		run_add_passing_note(session->run, "%s has no list of tests: %s",
+				     suite->config->name, err->message);
 		rc = 0;
 	} else if (rc == 0 && !target->listing.tests.len && !suite->entries.len) {
 		rc = error_set(err, ERR_USAGE, "%s selects no tests", suite->config->name);
 	} else if (rc == 0) {
 		/* An error that is excused must not pass for a suite that has run. */
 		if (!target->listing.tests.len)
-			journal_add_passing_note(&session->journal,
-						 "%s has no test that could be collected",
-						 suite->config->name);
+			run_add_passing_note(session->run, "%s has no test that could be collected",
+					     suite->config->name);
 		rc = selection_make(suite, err);
 	}
 	buf_release(&output);
@@ -90,8 +89,8 @@ static void precompile(struct suite_run *suite)
 			wait_status_describe(&account, result.wait_status);
 			buf_puts(&account, ", which is not a test failure");
 		}
-		journal_add_note(&session->journal, NOTE_INFO, "%s: precompiling took %s",
-				 suite->config->name, account.data);
+		run_add_note(session->run, NOTE_INFO, "%s: precompiling took %s",
+			     suite->config->name, account.data);
 	}
 	buf_release(&account);
 	strvec_release(&command.argv);
@@ -146,14 +145,14 @@ static void report_conclusion(struct suite_run *suite, const struct error *err, 
 	if (err->kind == ERR_USAGE)
 		entry_from_step(suite, SCOPE_PROCESS, "(coverage)", err->message, output);
 	else
-		journal_add_passing_note(&suite->session->journal, "%s: %s", suite->config->name,
-					 err->message);
+		run_add_passing_note(suite->session->run, "%s: %s", suite->config->name,
+				     err->message);
 }
 
 void first_pass_conclude(struct suite_run *suite)
 {
 	struct session *session = suite->session;
-	struct target *target = &suite->sides[SIDE_CHANGE];
+	struct target *target = &suite->sides[TREE_CHANGE];
 	struct first_result *results;
 	struct buf output = {0};
 	struct error err;

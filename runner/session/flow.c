@@ -29,8 +29,8 @@ static int start_machinery(struct session *session, struct error *err)
 
 static void note_suite_left_out(struct suite_run *suite)
 {
-	journal_add_passing_note(&suite->session->journal, "the run stopped before the suite %s",
-				 suite->config->name);
+	run_add_passing_note(suite->session->run, "the run stopped before the suite %s",
+			     suite->config->name);
 }
 
 static void wait_for_workers(struct session *session)
@@ -43,7 +43,7 @@ static void run_suites(struct session *session)
 {
 	struct error err;
 
-	session->inquiry = inquiry_new(session->run);
+	session->triage = triage_new(session->run);
 	VEC_EACH (suite, &session->suites) {
 		/* Listing blocks, and a worker that nobody listens to would stall. */
 		wait_for_workers(session);
@@ -100,13 +100,13 @@ static void check_selection(struct session *session)
 		session_fail(session, &err);
 	VEC_EACH (suite, &session->run->suites)
 		if (suite->filtered && !session->options->repeat)
-			journal_add_passing_note(&session->journal, "%s", err.message);
+			run_add_passing_note(session->run, "%s", err.message);
 }
 
 static void drop_waiting_jobs(struct session *session)
 {
 	VEC_EACH (job, &session->jobs)
-		VEC_RELEASE(&job->request.after);
+		VEC_RELEASE(&job->request.conditions.after);
 	session->jobs.len = 0;
 }
 
@@ -120,20 +120,18 @@ static int conclude(struct session *session, struct error *err)
 	session->end.signal = interrupt_signal();
 	if (session->stopping && !session->failed_itself && !session->end.signal) {
 		session->end.budget_spent = true;
-		journal_add_note(&session->journal, NOTE_WARNING,
-				 "the run stopped at its deadline");
+		run_add_note(session->run, NOTE_WARNING, "the run stopped at its deadline");
 	}
 	if (session->monitor && !session->options->repeat)
 		recall_conclude(session);
 	session_flush(session);
 	if (session->failed_itself)
-		journal_add_passing_note(&session->journal, "%s", session->error.message);
+		run_add_passing_note(session->run, "%s", session->error.message);
 	session->end.duration = session_clock(session);
-	journal_add_end(&session->journal, session->end);
+	journal_end(&session->journal, session->end);
 	if (journal_close(&session->journal, err) && !session->failed_itself) {
 		session_fail(session, err);
-		journal_add_passing_note(&(struct journal){.run = session->run, .fd = -1}, "%s",
-					 err->message);
+		run_add_passing_note(session->run, "%s", err->message);
 	}
 	if (session->failed_itself)
 		*err = session->error;
@@ -187,7 +185,7 @@ int session_list(struct session *session, struct results *results, struct error 
 static int make_plain_command(struct suite_run *suite, struct command *out, struct error *err)
 {
 	struct session *session = suite->session;
-	struct target *target = &suite->sides[SIDE_CHANGE];
+	struct target *target = &suite->sides[TREE_CHANGE];
 	struct intvec tests = {0};
 	int rc = repeats_find_tests(suite, &tests, err);
 

@@ -63,7 +63,7 @@ enum placement gpus_place(struct session *session, struct needs needs, int memor
 		loads[gpu] = load_of(session, gpu, NULL);
 	placement = place_process(loads, count, needs, memory_mib, gpus);
 	free(loads);
-	/* With no device that we can see, having it to oneself means running alone. */
+	/* With no device that we can see, having it to oneself resources running alone. */
 	VEC_EACH (worker, &session->workers)
 		if (count == 0 && (needs.whole_gpu || (*worker)->needs.whole_gpu))
 			placement = PLACEMENT_LATER;
@@ -124,7 +124,7 @@ static void commit_or_move(struct session *session, struct held_attempt *held)
 				 "its GPU failed a health check");
 	else
 		record_commit(&held->job, held->attempt);
-	VEC_RELEASE(&held->job.request.after);
+	VEC_RELEASE(&held->job.request.conditions.after);
 	VEC_RELEASE(&held->gpus);
 	free(held);
 }
@@ -158,8 +158,8 @@ void gpus_screen_attempt(struct worker *worker, struct attempt attempt)
 	struct held_attempt *held;
 
 	if (attempt.ending == ENDING_SKIPPED && worker->launch.gpus.len && !worker->needs.gpus)
-		journal_add_note(&session->journal, NOTE_DISTRUST,
-				 "tests were skipped while a bad GPU was hidden from them");
+		run_add_note(session->run, NOTE_DISTRUST,
+			     "tests were skipped while a bad GPU was hidden from them");
 	if (!attempt.cause) {
 		record_commit(&worker->job, attempt);
 		return;
@@ -182,9 +182,9 @@ void gpus_strand(struct session *session, struct intvec tests)
 {
 	const struct health_event *last = VEC_LAST(&session->run->health);
 
-	journal_add_health(&session->journal,
-			   (struct health_event){xstrdup(last->gpu), xstrdup(last->problem),
-						 session_clock(session), tests});
+	VEC_PUSH(&session->run->health,
+		 (struct health_event){xstrdup(last->gpu), xstrdup(last->problem),
+				       session_clock(session), tests});
 }
 
 static void retire(struct session *session, size_t gpu)
@@ -195,12 +195,11 @@ static void retire(struct session *session, size_t gpu)
 		if ((size_t)*retired == gpu)
 			return;
 	VEC_PUSH(&session->retired_gpus, (int)gpu);
-	journal_add_health(
-		&session->journal,
-		(struct health_event){
-			.gpu = xstrdup(device->id),
-			.problem = xstrdup(device->problem ? device->problem : "unhealthy"),
-			.at = session_clock(session)});
+	VEC_PUSH(&session->run->health,
+		 (struct health_event){
+			 .gpu = xstrdup(device->id),
+			 .problem = xstrdup(device->problem ? device->problem : "unhealthy"),
+			 .at = session_clock(session)});
 	VEC_EACH (worker, &session->workers)
 		if (worker_is_bulk(*worker) && includes(&(*worker)->gpus, gpu))
 			worker_cancel(*worker);
@@ -215,14 +214,14 @@ static void note_platform(struct session *session)
 		return;
 	session->platform_noted = true;
 	if (platform->key && !string_equals(platform->key, devices->platform.key))
-		journal_add_note(&session->journal, NOTE_DISTRUST,
-				 "the run began on %s and was resumed on %s", platform->key,
-				 devices->platform.key);
+		run_add_note(session->run, NOTE_DISTRUST,
+			     "the run began on %s and was resumed on %s", platform->key,
+			     devices->platform.key);
 	shape_release(&platform_shape, platform);
 	shape_copy(&platform_shape, platform, &devices->platform);
 	journal_update_facts(&session->journal);
 	if (devices->problem)
-		journal_add_note(&session->journal, NOTE_WARNING, "%s", devices->problem);
+		run_add_note(session->run, NOTE_WARNING, "%s", devices->problem);
 }
 
 void gpus_await(struct session *session)

@@ -56,7 +56,7 @@ static void begin_whole(struct worker *worker)
 {
 	worker->whole = xcalloc(1, sizeof(*worker->whole));
 	worker->whole->request = worker->job.request;
-	worker->whole->request.after = (struct intvec){0};
+	worker->whole->request.conditions.after = (struct intvec){0};
 	worker->whole->process = worker->number;
 	VEC_PUSH(&worker->job.suite->whole_reruns, worker->whole);
 }
@@ -178,10 +178,10 @@ static void settle_holder(const struct worker *worker, struct attempt *attempt,
 		attempt->cause =
 			failure_beside(worker->session->stacks, failure, &worker->whole->tests);
 		if (!attempt->cause && failure->truncated && worker->launch.first_pass)
-			journal_add_note(&worker->session->journal, NOTE_WARNING,
-					 "%s: the middle of its output was dropped, so a step that "
-					 "failed there beside its tests would not be seen",
-					 worker->job.suite->config->name);
+			run_add_note(worker->session->run, NOTE_WARNING,
+				     "%s: the middle of its output was dropped, so a step that "
+				     "failed there beside its tests would not be seen",
+				     worker->job.suite->config->name);
 		attempt->ending = attempt->cause ? ENDING_FAILED : ENDING_PASSED;
 		string_replace(
 			&attempt->note,
@@ -232,10 +232,11 @@ bool opaque_answer_from_whole(const struct job *job)
 		struct whole_rerun *whole = *each;
 		struct attempt attempt;
 
-		if (whole->request.side != request->side ||
+		if (whole->request.conditions.tree != request->conditions.tree ||
 		    whole->request.purpose != request->purpose ||
-		    whole->request.method.switches != request->method.switches ||
-		    whole->request.method.tool != request->method.tool)
+		    whole->request.conditions.method.switches !=
+			    request->conditions.method.switches ||
+		    whole->request.conditions.method.tool != request->conditions.method.tool)
 			continue;
 		attempt = job_attempt(job, request->test);
 		attempt.process = whole->process;

@@ -9,7 +9,7 @@ static void give_up_history(struct session *session, const struct error *err)
 {
 	struct run_facts *facts = &session->run->facts;
 
-	journal_add_note(&session->journal, NOTE_WARNING, "%s", err->message);
+	run_add_note(session->run, NOTE_WARNING, "%s", err->message);
 	if (!facts->trunk_problem) {
 		facts->trunk_problem = xstrdup(err->message);
 		journal_update_facts(&session->journal);
@@ -36,10 +36,9 @@ static void confirm_quarantine(struct session *session)
 	    history_confirm_quarantine(session->history, facts->revision.base, &facts->quarantine))
 		journal_update_facts(&session->journal);
 	else
-		journal_add_note(
-			&session->journal, NOTE_WARNING,
-			"the quarantine list at the merge base is not in this clone, so it "
-			"excuses nothing; fetch more history (fetch-depth: 2)");
+		run_add_note(session->run, NOTE_WARNING,
+			     "the quarantine list at the merge base is not in this clone, so it "
+			     "excuses nothing; fetch more history (fetch-depth: 2)");
 }
 
 void recall_open(struct session *session)
@@ -130,10 +129,10 @@ static void add_vanished(struct suite_run *suite, struct history_view *view)
 {
 	struct strvec names = {0};
 
-	VEC_EACH (test, &suite->sides[SIDE_CHANGE].listing.tests)
+	VEC_EACH (test, &suite->sides[TREE_CHANGE].listing.tests)
 		strvec_push_owned(&names, selection_name(test->name));
 	history_add_vanished(view, (const char *const *)names.items, names.len,
-			     &suite->session->journal);
+			     suite->session->run);
 	strvec_release(&names);
 }
 
@@ -142,11 +141,11 @@ static void compare_suite(struct suite_run *suite)
 	struct session *session = suite->session;
 	struct history_view *view = view_of(suite);
 
-	if (!view || !suite->sides[SIDE_CHANGE].opened)
+	if (!view || !suite->sides[TREE_CHANGE].opened)
 		return;
 	session->run->suites.items[suite->id].used_gpu_on_trunk = history_used_gpu(view);
 	journal_update_suite(&session->journal, suite->id);
-	history_add_differences(view, &session->journal);
+	history_add_differences(view, session->run);
 	if (session->run->facts.shard == 1 && !session->run->suites.items[suite->id].filtered)
 		add_vanished(suite, view);
 }
@@ -168,8 +167,8 @@ static void store_run(struct session *session)
 	close_history(session);
 	if (history_open(&session->history, session->history_path, true, &err) ||
 	    history_record(session->history, session->run, &err))
-		journal_add_note(&session->journal, NOTE_DISTRUST, "the run was not recorded: %s",
-				 err.message);
+		run_add_note(session->run, NOTE_DISTRUST, "the run was not recorded: %s",
+			     err.message);
 }
 
 void recall_conclude(struct session *session)

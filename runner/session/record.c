@@ -22,12 +22,12 @@ static void copy_tests(struct intvec *to, const struct intvec *from)
 struct attempt job_attempt(const struct job *job, int test)
 {
 	struct attempt attempt = {.test = test,
-				  .side = job->request.side,
+				  .conditions.tree = job->request.conditions.tree,
 				  .purpose = job->request.purpose,
-				  .method = job->request.method,
+				  .conditions.method = job->request.conditions.method,
 				  .started = session_clock(job->suite->session)};
 
-	copy_tests(&attempt.after, &job->request.after);
+	copy_tests(&attempt.conditions.after, &job->request.conditions.after);
 	return attempt;
 }
 
@@ -35,8 +35,8 @@ struct job job_copy(const struct job *job)
 {
 	struct job copy = *job;
 
-	copy.request.after = (struct intvec){0};
-	copy_tests(&copy.request.after, &job->request.after);
+	copy.request.conditions.after = (struct intvec){0};
+	copy_tests(&copy.request.conditions.after, &job->request.conditions.after);
 	return copy;
 }
 
@@ -44,7 +44,7 @@ void attempt_set_log(struct attempt *attempt, const struct excerpt *excerpt)
 {
 	attempt->log = excerpt->log;
 	attempt->log_offset = excerpt->offset;
-	attempt->log_length = excerpt->length;
+	attempt->log_length = (int)excerpt->length;
 }
 
 void record_settled(struct suite_run *suite, int listed, enum ending ending)
@@ -52,7 +52,7 @@ void record_settled(struct suite_run *suite, int listed, enum ending ending)
 	if (suite->queue.items && suite->queue.items[listed].state != QUEUE_ABSENT)
 		queue_set(&suite->queue, listed, QUEUE_FINISHED);
 	if (suite->framework->settled)
-		suite->framework->settled(suite->sides[SIDE_CHANGE].plugin, listed, ending);
+		suite->framework->settled(suite->sides[TREE_CHANGE].plugin, listed, ending);
 }
 
 void record_give_up(struct suite_run *suite)
@@ -72,7 +72,7 @@ void record_stop_early(struct suite_run *suite)
 /* Reruns would tear down the fixtures that the rest of the first pass needs. */
 static bool can_pause(const struct suite_run *suite)
 {
-	VEC_EACH (test, &suite->sides[SIDE_CHANGE].listing.tests)
+	VEC_EACH (test, &suite->sides[TREE_CHANGE].listing.tests)
 		if (test->reruns_alone)
 			return false;
 	return !suite->session->run->facts.advisory;
@@ -83,7 +83,7 @@ static void stop_if_asked(struct suite_run *suite)
 	struct session *session = suite->session;
 	size_t limit = session->options->fail_fast
 			       ? 1
-			       : (size_t)suite->sides[SIDE_CHANGE].listing.stop_after;
+			       : (size_t)suite->sides[TREE_CHANGE].listing.stop_after;
 
 	if (session->repeats || suite->given_up || suite->paused || !limit ||
 	    suite->failures - suite->excused < limit)
@@ -114,11 +114,10 @@ static void stop_if_hopeless(struct suite_run *suite, const struct attempt *atte
 	each = (clock_now() - suite->began) / (double)suite->failures;
 	if (each * (double)(suite->queue.pending + suite->queue.taken) < HOPELESS_SECONDS)
 		return;
-	journal_add_note(
-		&suite->session->journal, NOTE_WARNING,
-		"%s: no test passed and %zu in a row ended their process in the same way, so "
-		"the rest were not run",
-		suite->config->name, suite->like_crashes);
+	run_add_note(suite->session->run, NOTE_WARNING,
+		     "%s: no test passed and %zu in a row ended their process in the same way, so "
+		     "the rest were not run",
+		     suite->config->name, suite->like_crashes);
 	record_give_up(suite);
 }
 
@@ -128,10 +127,10 @@ void record_failure(struct suite_run *suite, struct test *test)
 
 	session->failed++;
 	suite->failures++;
-	if (!session->inquiry)
+	if (!session->triage)
 		return;
 	recall_evidence(suite, test);
-	inquiry_add(session->inquiry, test->id);
+	triage_add(session->triage, test->id);
 }
 
 static void count_first_attempt(struct suite_run *suite, const struct attempt *attempt)
@@ -154,7 +153,13 @@ static void count_first_attempt(struct suite_run *suite, const struct attempt *a
 
 static const struct attempt *store(struct session *session, struct attempt attempt)
 {
-	const struct attempt *stored = journal_add_attempt(&session->journal, attempt);
+	const struct attempt *stored =
+		(attempt.seen = attempt.ending,
+		 attempt.signs |= attempt.ending == ENDING_GPU_FAULT &&
+						  string_equals(attempt.note, "passed natively")
+					  ? (attempt.seen = ENDING_PASSED, SIGN_GPU_FAULT)
+					  : 0,
+		 run_add_attempt(session->run, attempt));
 
 	if (session->options->progress)
 		progress_attempt(session->options->progress, session->run, stored);
@@ -169,8 +174,8 @@ void record_commit(const struct job *job, struct attempt attempt)
 		repeats_take(session, attempt);
 	else if (attempt.purpose == PURPOSE_FIRST)
 		count_first_attempt(job->suite, store(session, attempt));
-	else if (store(session, attempt) && session->inquiry)
-		inquiry_done(session->inquiry, &job->request);
+	else if (store(session, attempt) && session->triage)
+		triage_done(session->triage, &job->request);
 }
 
 void record_displaced(struct job retry, struct attempt attempt, const char *reason)
@@ -207,7 +212,7 @@ static void retry_with_gpu_to_itself(struct worker *worker, struct attempt attem
 
 	retry.exclusive = true;
 	if (worker_is_bulk(worker))
-		run_predecessors(worker->session->run, &attempt, &retry.request.after);
+		run_predecessors(worker->session->run, &attempt, &retry.request.conditions.after);
 	record_displaced(retry, attempt, "it was short of GPU memory beside other workers");
 }
 
@@ -217,14 +222,14 @@ static bool dropped_a_switch(struct worker *worker, const struct attempt *attemp
 	struct session *session = worker->session;
 	char *dropped;
 
-	if (!worker->job.request.method.switches || attempt->ending == ENDING_PASSED)
+	if (!worker->job.request.conditions.method.switches || attempt->ending == ENDING_PASSED)
 		return false;
 	dropped = stacks_drop_rejected(session->stacks, report);
 	if (!dropped)
 		dropped = stacks_drop_rejected(session->stacks, output);
 	if (dropped) {
-		journal_add_note(&session->journal, NOTE_INFO,
-				 "reruns went on without %s, which this version rejects", dropped);
+		run_add_note(session->run, NOTE_INFO,
+			     "reruns went on without %s, which this version rejects", dropped);
 		session->switches_dropped_at = worker->session->processes;
 		servers_retire_switched(session);
 	}
@@ -263,8 +268,8 @@ static void skip_past_set_up(struct worker *worker)
 void record_progress(struct worker *worker)
 {
 	struct suite_run *suite = worker->job.suite;
-	bool alone_in_suite = suite->sides[SIDE_CHANGE].listing.tests.items[0].group ==
-			      VEC_LAST(&suite->sides[SIDE_CHANGE].listing.tests)->group;
+	bool alone_in_suite = suite->sides[TREE_CHANGE].listing.tests.items[0].group ==
+			      VEC_LAST(&suite->sides[TREE_CHANGE].listing.tests)->group;
 
 	if (worker->started)
 		suite->barren_starts = 0;
@@ -280,10 +285,9 @@ void record_progress(struct worker *worker)
 	/* One broken program among CTest's many says nothing of the others. */
 	if (++suite->barren_starts < MOST_BARREN_STARTS || !alone_in_suite || suite->given_up)
 		return;
-	journal_add_note(
-		&suite->session->journal, NOTE_WARNING,
-		"%s: %d processes in a row ended before running a test, so the rest were not "
-		"run",
-		suite->config->name, MOST_BARREN_STARTS);
+	run_add_note(suite->session->run, NOTE_WARNING,
+		     "%s: %d processes in a row ended before running a test, so the rest were not "
+		     "run",
+		     suite->config->name, MOST_BARREN_STARTS);
 	record_give_up(suite);
 }

@@ -22,7 +22,7 @@ void record_alone(struct worker *worker, int listed, const char *reason);
 void record_settled(struct suite_run *suite, int listed, enum ending ending);
 /* A bulk worker has ended: gives up on what keeps its successors from running any test. */
 void record_progress(struct worker *worker);
-/* Hands a test whose first attempt failed to the inquiry. */
+/* Hands a test whose first attempt failed to the triage. */
 void record_failure(struct suite_run *suite, struct test *test);
 /* The suite's first pass starts no more tests. */
 void record_give_up(struct suite_run *suite);

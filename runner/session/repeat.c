@@ -100,8 +100,8 @@ int repeats_begin(struct suite_run *suite, struct error *err)
 	session->total = (size_t)plan->count;
 	if (plan->shift_layout && session->run->facts.platform.gpu &&
 	    toolbox_lacks(session_tools(session), TOOL_PROBE))
-		journal_add_note(&session->journal, NOTE_WARNING, "GPU allocations do not move: %s",
-				 toolbox_lacks(session_tools(session), TOOL_PROBE));
+		run_add_note(session->run, NOTE_WARNING, "GPU allocations do not move: %s",
+			     toolbox_lacks(session_tools(session), TOOL_PROBE));
 	/* A collection error has recurred already. */
 	repeats->failed = session->run->tests.items[repeats->test]->attempts != NULL;
 	record_give_up(suite);
@@ -121,15 +121,16 @@ bool repeats_next(struct session *session, struct job *job)
 	struct job next = {.suite = repeats->suite,
 			   .request = {.test = repeats->test,
 				       .purpose = PURPOSE_CONFIRM,
-				       .method = repeats->method,
-				       .after = repeats->after}};
+				       .conditions.method = repeats->method,
+				       .conditions.start = START_COLLECTED,
+				       .conditions.after = repeats->after}};
 
 	if (repeats->control == CONTROL_RUNNING || !wants_more(repeats, session->options->repeat))
 		return false;
 	if (repeats->control == CONTROL_WANTED) {
 		repeats->control = CONTROL_RUNNING;
 		next.request.purpose = PURPOSE_DIAGNOSE;
-		next.request.method = (struct method){0};
+		next.request.conditions.method = (struct method){0};
 	} else {
 		repeats->started++;
 	}
@@ -155,7 +156,12 @@ static void store(struct session *session, struct attempt attempt, enum purpose 
 	const struct attempt *stored;
 
 	attempt.purpose = purpose;
-	stored = journal_add_attempt(&session->journal, attempt);
+	stored = (attempt.seen = attempt.ending,
+		  attempt.signs |= attempt.ending == ENDING_GPU_FAULT &&
+						   string_equals(attempt.note, "passed natively")
+					   ? (attempt.seen = ENDING_PASSED, SIGN_GPU_FAULT)
+					   : 0,
+		  run_add_attempt(session->run, attempt));
 	if (session->options->progress)
 		progress_attempt(session->options->progress, session->run, stored);
 }

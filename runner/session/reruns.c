@@ -4,7 +4,7 @@
 #include "session/dispatch.h"
 #include "session/gpus.h"
 #include "session/target.h"
-#include "trunk/installs.h"
+#include "tree/installs.h"
 #include "verdict/judge.h"
 
 #define LEAST_BUDGET_SECONDS 120.0
@@ -55,35 +55,36 @@ bool reruns_excuse_all(struct suite_run *suite)
 	return excused;
 }
 
-static struct means means_of(struct session *session)
+static struct resources resources_of(struct session *session)
 {
-	struct means means = {.first_pass_done = session->first_pass_ended > 0,
-			      .budget_spent = budget_is_spent(session),
-			      .gpu = gpus_capacity(session).gpus > 0,
-			      .workers = 1};
+	struct resources resources = {.first_pass_done = session->first_pass_ended > 0,
+				      .budget_spent = budget_is_spent(session),
+				      .gpu = gpus_capacity(session).gpus > 0,
+				      .workers = 1};
 
-	means.trunk = build_command(session) && session->run->facts.revision.base &&
-		      (!session->trunk_tried || session->worktree.path);
+	resources.trunk = build_command(session) && session->run->facts.revision.base &&
+			  (!session->trunk_tried || session->worktree.path);
 	for (enum tool tool = TOOL_PROBE; tool <= TOOL_FILL_NAN; tool++)
-		means.tools |= toolbox_lacks(session_tools(session), tool) ? 0 : 1U << tool;
+		resources.tools |= toolbox_lacks(session_tools(session), tool) ? 0 : 1U << tool;
 	VEC_EACH (suite, &session->suites)
-		means.workers = MAX(means.workers,
-				    (*suite)->jobs == JOBS_AUTO ? session->cpus : (*suite)->jobs);
-	return means;
+		resources.workers =
+			MAX(resources.workers,
+			    (*suite)->jobs == JOBS_AUTO ? session->cpus : (*suite)->jobs);
+	return resources;
 }
 
 bool reruns_next(struct session *session, struct job *job)
 {
-	struct means means;
+	struct resources resources;
 	const struct test *test;
 	const struct attempt *first;
 
-	if (!session->inquiry || !session->failed)
+	if (!session->triage || !session->failed)
 		return false;
-	means = means_of(session);
-	session->end.budget_spent |= means.budget_spent;
+	resources = resources_of(session);
+	session->end.budget_spent |= resources.budget_spent;
 	*job = (struct job){0};
-	if (!inquiry_next(session->inquiry, &means, &job->request))
+	if (!triage_next(session->triage, &resources, &job->request))
 		return false;
 	test = session->run->tests.items[job->request.test];
 	first = test_first_attempt(test);
@@ -99,7 +100,7 @@ static void note_trunk_problem(struct session *session, const char *problem)
 		return;
 	string_replace(&session->run->facts.trunk_problem, note_text(span_of(problem)));
 	journal_update_facts(&session->journal);
-	journal_add_note(&session->journal, NOTE_WARNING, "%s", problem);
+	run_add_note(session->run, NOTE_WARNING, "%s", problem);
 }
 
 static void build_trunk(struct session *session)
@@ -121,7 +122,7 @@ static void build_trunk(struct session *session)
 static void open_on_trunk(struct suite_run *suite)
 {
 	struct session *session = suite->session;
-	struct target *target = &suite->sides[SIDE_TRUNK];
+	struct target *target = &suite->sides[TREE_TRUNK];
 	struct command mapped;
 	struct buf output = {0};
 	struct error err;
@@ -147,7 +148,7 @@ bool reruns_ready_side(const struct job *job)
 {
 	struct session *session = job->suite->session;
 
-	if (job->suite->sides[job->request.side].tried)
+	if (job->suite->sides[job->request.conditions.tree].tried)
 		return true;
 	/* Both block, and a worker that nobody listens to would stall. */
 	if (session->workers.len || session->held.len || session->stopping)
@@ -164,7 +165,7 @@ static bool can_do_without(const struct worker *worker)
 {
 	const struct request *request = &worker->job.request;
 
-	if (request->side == SIDE_TRUNK || request->purpose == PURPOSE_REPLAY ||
+	if (request->conditions.tree == TREE_TRUNK || request->purpose == PURPOSE_REPLAY ||
 	    request->purpose == PURPOSE_COLD_CACHE)
 		return true;
 	EACH_ATTEMPT (attempt, worker->session->run->tests.items[request->test])
@@ -175,7 +176,7 @@ static bool can_do_without(const struct worker *worker)
 
 void reruns_tick(struct session *session)
 {
-	if (!session->inquiry || !budget_is_spent(session))
+	if (!session->triage || !budget_is_spent(session))
 		return;
 	VEC_EACH (worker, &session->workers)
 		if ((*worker)->job.request.purpose != PURPOSE_FIRST && can_do_without(*worker))
@@ -190,21 +191,20 @@ static void distrust_if_trunk_is_installed(struct session *session)
 	for (size_t i = 0; !record && i < session->suites.len; i++)
 		record = trunk_install_find(&session->suites.items[i]->command);
 	if (record)
-		journal_add_note(
-			&session->journal, NOTE_DISTRUST,
-			"trunk's build has installed itself over the change (see %s); "
-			"install the change again, and make the build command build in place",
-			record);
+		run_add_note(session->run, NOTE_DISTRUST,
+			     "trunk's build has installed itself over the change (see %s); "
+			     "install the change again, and make the build command build in place",
+			     record);
 	free(record);
 }
 
 void reruns_end(struct session *session)
 {
-	unsigned missed = session->inquiry ? inquiry_missed_tools(session->inquiry) : 0;
+	unsigned missed = session->triage ? triage_missed_tools(session->triage) : 0;
 
 	distrust_if_trunk_is_installed(session);
 	for (enum tool tool = TOOL_PROBE; tool <= TOOL_FILL_NAN; tool++)
 		if (missed & 1U << tool && toolbox_lacks(session_tools(session), tool))
-			journal_add_note(&session->journal, NOTE_WARNING, "%s",
-					 toolbox_lacks(session_tools(session), tool));
+			run_add_note(session->run, NOTE_WARNING, "%s",
+				     toolbox_lacks(session_tools(session), tool));
 }

@@ -1,4 +1,4 @@
-/* Work after a failure: what the inquiry asks for, within the budget, and trunk when it is needed.
+/* Work after a failure: what the triage asks for, within the budget, and trunk when it is needed.
  */
 #pragma once
 

@@ -35,7 +35,7 @@ char *selection_name(const char *raw)
 struct test *selection_add_test(struct suite_run *suite, struct test test, int listed)
 {
 	VEC_PUSH(&suite->session->listed_of, listed);
-	return journal_add_test(&suite->session->journal, test);
+	return run_add_test(suite->session->run, test);
 }
 
 struct needs selection_needs(const struct target *target, int listed)
@@ -106,7 +106,7 @@ static void drop_candidates(const struct listing *listing, struct candidates *ca
 static void filter(struct suite_run *suite, struct candidates *candidates)
 {
 	const struct session_options *options = suite->session->options;
-	const struct target *target = &suite->sides[SIDE_CHANGE];
+	const struct target *target = &suite->sides[TREE_CHANGE];
 	const struct strmap *only = NULL;
 	struct strmap failed = {0};
 	bool any_wanted = false;
@@ -175,7 +175,7 @@ static int describe_selection(struct suite_run *suite, const struct candidates *
 		return error_set(err, ERR_USAGE, "cannot resume: the tests of %s have changed",
 				 described->name);
 	described->listed = (int)candidates->names.len;
-	described->filtered = candidates->names.len < suite->sides[SIDE_CHANGE].listing.tests.len;
+	described->filtered = candidates->names.len < suite->sides[TREE_CHANGE].listing.tests.len;
 	journal_update_suite(&suite->session->journal, suite->id);
 	return 0;
 }
@@ -210,7 +210,7 @@ static void index_known(const struct suite_run *suite, struct known_tests *known
 static struct test *find_or_add(struct suite_run *suite, const struct known_tests *known,
 				int listed, char **name, struct file_names *files)
 {
-	const struct target *target = &suite->sides[SIDE_CHANGE];
+	const struct target *target = &suite->sides[TREE_CHANGE];
 	struct listed_test *found = &target->listing.tests.items[listed];
 	struct session *session = suite->session;
 	struct test test = {.suite = suite->id, .occurrence = target->occurrences[listed]};
@@ -247,7 +247,7 @@ static float urgency_of(const struct suite_run *suite, const struct listed_test 
 
 static void fill_queue(struct suite_run *suite, struct candidates *candidates)
 {
-	const struct target *target = &suite->sides[SIDE_CHANGE];
+	const struct target *target = &suite->sides[TREE_CHANGE];
 	size_t count = target->listing.tests.len;
 	struct queue_item *items = xcalloc(count, sizeof(*items));
 	struct known_tests known = {0};
@@ -285,7 +285,7 @@ static void fill_queue(struct suite_run *suite, struct candidates *candidates)
 static void settle_without_running(struct suite_run *suite)
 {
 	struct session *session = suite->session;
-	const struct listing *listing = &suite->sides[SIDE_CHANGE].listing;
+	const struct listing *listing = &suite->sides[TREE_CHANGE].listing;
 
 	for (int listed = 0; (size_t)listed < listing->tests.len; listed++) {
 		int id = suite->test_of[listed];
@@ -306,7 +306,7 @@ static void settle_without_running(struct suite_run *suite)
 
 int selection_make(struct suite_run *suite, struct error *err)
 {
-	const struct listing *listing = &suite->sides[SIDE_CHANGE].listing;
+	const struct listing *listing = &suite->sides[TREE_CHANGE].listing;
 	size_t count = listing->tests.len;
 	struct candidates candidates = {0};
 	int rc;

@@ -25,7 +25,7 @@ static void on_output(void *context, struct span bytes)
 
 static bool speaks_for_suite(const struct server *server)
 {
-	return server->lists && server->target->side == SIDE_CHANGE;
+	return server->lists && server->target->tree == TREE_CHANGE;
 }
 
 static void on_event(void *context, const struct event *event)
@@ -35,8 +35,7 @@ static void on_event(void *context, const struct event *event)
 	if (event->type == EVENT_FOREIGN && !server->foreign)
 		server->foreign = span_dup(event->text);
 	if (event->type == EVENT_NOTE && speaks_for_suite(server))
-		journal_add_note(&session_of(server)->journal, NOTE_INFO, "%.*s",
-				 SPAN_ARGS(event->text));
+		run_add_note(session_of(server)->run, NOTE_INFO, "%.*s", SPAN_ARGS(event->text));
 	if ((event->type == EVENT_ENTRY || event->type == EVENT_FAULT) && speaks_for_suite(server))
 		entry_from_event(server->target->suite, event, &server->capture,
 				 (struct attempt){0});
@@ -55,10 +54,10 @@ static void on_ready(struct server *server, const json_t *json)
 	target->forkable = server->forkable;
 	target->listing.jobs = (int)MAX(MIN(json_int_at(json, "jobs"), 4096), JOBS_AUTO);
 	target->listing.stop_after = (int)MAX(MIN(json_int_at(json, "stop_after"), MOST_TESTS), 0);
-	if (wanted && !server->forkable && reason && target->side == SIDE_CHANGE)
-		journal_add_note(&session_of(server)->journal, NOTE_INFO,
-				 "%s: workers start cold, which is slower than forking: %s",
-				 target->suite->config->name, reason);
+	if (wanted && !server->forkable && reason && target->tree == TREE_CHANGE)
+		run_add_note(session_of(server)->run, NOTE_INFO,
+			     "%s: workers start cold, which is slower than forking: %s",
+			     target->suite->config->name, reason);
 }
 
 static void on_fed(void *context, const char *type, const json_t *json)
@@ -276,7 +275,7 @@ void servers_stop(struct session *session)
 
 	protocol_command(&line, "stop");
 	VEC_EACH (server, &session->servers) {
-		(*server)->dismissed = session->inquiry && !session->stopping &&
+		(*server)->dismissed = session->triage && !session->stopping &&
 				       speaks_for_suite(*server) && !is_gone(*server);
 		(*server)->lists = false;
 		(*server)->retired |= !(*server)->readies || !(*server)->forkable;

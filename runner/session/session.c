@@ -27,8 +27,8 @@ static int add_suite(struct session *session, const struct suite_config *config,
 
 	*suite = (struct suite_run){
 		.session = session, .id = (int)session->suites.len, .config = config};
-	suite->sides[SIDE_CHANGE] = (struct target){.suite = suite, .side = SIDE_CHANGE};
-	suite->sides[SIDE_TRUNK] = (struct target){.suite = suite, .side = SIDE_TRUNK};
+	suite->sides[TREE_CHANGE] = (struct target){.suite = suite, .tree = TREE_CHANGE};
+	suite->sides[TREE_TRUNK] = (struct target){.suite = suite, .tree = TREE_TRUNK};
 	VEC_PUSH(&session->suites, suite);
 	strvec_push_array(&suite->command.argv, config->command.items);
 	strvec_push_array(&suite->command.env, session->env.items);
@@ -104,8 +104,8 @@ int session_new(struct session **out, const struct session_options *options, str
 
 static void suite_free(struct suite_run *suite)
 {
-	target_close(&suite->sides[SIDE_CHANGE]);
-	target_close(&suite->sides[SIDE_TRUNK]);
+	target_close(&suite->sides[TREE_CHANGE]);
+	target_close(&suite->sides[TREE_TRUNK]);
 	opaque_release(suite);
 	queue_release(&suite->queue);
 	command_release(&suite->command);
@@ -128,8 +128,8 @@ void session_free(struct session *session)
 		log_close(*log);
 		free(*log);
 	}
-	if (session->inquiry)
-		inquiry_free(session->inquiry);
+	if (session->triage)
+		triage_free(session->triage);
 	if (session->monitor)
 		monitor_free(session->monitor);
 	if (session->worktree.path)

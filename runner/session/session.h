@@ -31,7 +31,7 @@ struct session_options {
 	const struct strvec *filters, *excludes; /* wildcards on names; may be NULL */
 	const struct results *failed_in;         /* judged; only what failed there is run */
 	const struct repeat_plan *repeat;
-	bool record, advisory, no_reruns, fail_fast;
+	bool record, advisory, no_reruns, fail_fast, share_process;
 	struct progress *progress; /* may be NULL */
 };
 

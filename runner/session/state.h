@@ -8,18 +8,18 @@
 #include "exec/launcher.h"
 #include "exec/loop.h"
 #include "exec/scratch.h"
+#include "history/history.h"
 #include "model/journal.h"
 #include "schedule/pace.h"
 #include "schedule/queue.h"
 #include "session/session.h"
-#include "trunk/history.h"
-#include "trunk/worktree.h"
-#include "verdict/inquiry.h"
+#include "tree/worktree.h"
+#include "verdict/triage.h"
 
 /* A suite as it stands on one side: in the change, or on trunk. */
 struct target {
 	struct suite_run *suite;
-	enum side side;
+	int tree;
 	struct command command; /* without its launcher */
 	struct launcher launcher;
 	struct suite_setup setup;
@@ -107,7 +107,7 @@ struct session {
 	VEC(struct job) jobs;            /* waiting for room */
 	VEC(struct held_attempt *) held;
 	VEC(struct suspicion *) suspicions;
-	struct inquiry *inquiry;
+	struct triage *triage;
 	struct repeats *repeats;
 	int processes;
 	int switches_dropped_at; /* the last process that may have had a rejected switch */

@@ -15,7 +15,7 @@ const char *target_root(const struct target *target)
 {
 	const struct session *session = target->suite->session;
 
-	return target->side == SIDE_TRUNK ? session->worktree.path
+	return target->tree == TREE_TRUNK ? session->worktree.path
 					  : session->run->facts.revision.root;
 }
 
@@ -48,6 +48,13 @@ static int open_plugin(struct target *target, struct buf *output, struct error *
 	return rc;
 }
 
+static int run_now(void *runner, const struct command *command,
+		   const struct command_options *options, struct buf *output,
+		   struct command_result *result, struct error *err)
+{
+	return command_run(command, options, output, result, err);
+}
+
 int target_list(struct target *target, const struct command *command, struct buf *output,
 		struct error *err)
 {
@@ -64,9 +71,12 @@ int target_list(struct target *target, const struct command *command, struct buf
 		.agents = session->scratch.agents,
 		.root = target_root(target),
 		.foreign_root =
-			target->side == SIDE_TRUNK ? session->run->facts.revision.root : NULL,
+			target->tree == TREE_TRUNK ? session->run->facts.revision.root : NULL,
 		.junit = &suite->config->junit,
 		.rerun = suite->config->rerun,
+		.share_process =
+			session->options->share_process || session->options->config->share_process,
+		.run = run_now,
 	};
 	if (dir_create(target->scratch, err) || open_plugin(target, output, err) ||
 	    (suite->framework->fed && servers_list(target, output, err)))
@@ -92,7 +102,7 @@ void target_close(struct target *target)
 
 int target_find(const struct target *target, int listed_in_change)
 {
-	const struct target *change = &target->suite->sides[SIDE_CHANGE];
+	const struct target *change = &target->suite->sides[TREE_CHANGE];
 	size_t count = target->listing.tests.len;
 
 	if (target == change)

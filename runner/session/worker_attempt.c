@@ -20,12 +20,13 @@ struct attempt worker_attempt(const struct worker *worker, int test)
 	struct buf gpus = {0};
 
 	attempt.process = worker->number;
-	attempt.forked = worker->forked;
+	attempt.conditions.start = worker->forked ? START_COLLECTED : START_COLD;
 	attempt.unfenced = !worker->fenced;
 	attempt.gpu_memory_mib = worker->peak_mib;
 	VEC_EACH (gpu, &worker->launch.gpus)
 		buf_printf(&gpus, "%s%s", gpus.len ? "," : "", devices->gpus.items[*gpu].id);
-	attempt.gpu = gpus.data;
+	if (gpus.data)
+		attempt_details(&attempt)->gpu = gpus.data;
 	return attempt;
 }
 
@@ -94,7 +95,7 @@ static void decide_ending(struct worker *worker, struct live_test *live, struct 
 		attempt->ending = ENDING_UNUSABLE;
 		string_replace(&attempt->note,
 			       xasprintf("trunk would use the change's own %s", worker->foreign));
-		journal_add_note(&worker->session->journal, NOTE_WARNING, "%s", attempt->note);
+		run_add_note(worker->session->run, NOTE_WARNING, "%s", attempt->note);
 	}
 	if (!ending_is_failure(attempt->ending) && !attempt->note)
 		attempt->note = note_text(buf_span(&live->report));

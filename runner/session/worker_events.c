@@ -57,7 +57,7 @@ static double timeout_for(const struct worker *worker, int listed)
 	if (!first || first->ending == ENDING_TIMED_OUT)
 		return timeout;
 	return MAX(DIAGNOSIS_LEAST_SECONDS,
-		   first->duration * (tool_is_sanitizer(request->method.tool)
+		   first->duration * (tool_is_sanitizer(request->conditions.method.tool)
 					      ? SANITIZER_SLOWDOWN
 					      : DIAGNOSIS_SLOWDOWN));
 }
@@ -281,8 +281,8 @@ static void on_event(void *context, const struct event *event)
 		break;
 	case EVENT_NOTE:
 		if (worker->launch.first_pass)
-			journal_add_note(&worker->session->journal, NOTE_INFO, "%.*s",
-					 SPAN_ARGS(event->text));
+			run_add_note(worker->session->run, NOTE_INFO, "%.*s",
+				     SPAN_ARGS(event->text));
 		break;
 	case EVENT_DONE:
 		worker->ranks_done++;

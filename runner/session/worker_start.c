@@ -51,10 +51,10 @@ static void describe_launch(struct worker *worker)
 	const struct request *request = &worker->job.request;
 	struct launch *launch = &worker->launch;
 
-	*launch =
-		(struct launch){worker->target, worker_method(worker->job.suite, request->method)};
-	launch->first_pass =
-		request->purpose == PURPOSE_FIRST && !request->after.len && !session->repeats;
+	*launch = (struct launch){worker->target,
+				  worker_method(worker->job.suite, request->conditions.method)};
+	launch->first_pass = request->purpose == PURPOSE_FIRST && !request->conditions.after.len &&
+			     !session->repeats;
 	if (worker->job.exclusive || worker->needs.whole_gpu)
 		launch->method.switches &= ~(unsigned)SWITCH_SHARE_GPU;
 	if (worker->gpus.len < monitor_devices(session->monitor)->gpus.len)
@@ -178,8 +178,8 @@ static bool needs_cold_start(const struct worker *worker)
 	const struct request *request = &worker->job.request;
 
 	return !worker->job.suite->framework->fed || worker->target->launcher.words.len ||
-	       request->cold || request->purpose == PURPOSE_COLD_CACHE || worker->launch.env.len ||
-	       tool_is_sanitizer(worker->launch.method.tool) ||
+	       request->conditions.start == START_COLD || request->purpose == PURPOSE_COLD_CACHE ||
+	       worker->launch.env.len || tool_is_sanitizer(worker->launch.method.tool) ||
 	       (request->test >= 0 && worker->subject == UNLISTED);
 }
 
@@ -199,7 +199,7 @@ void worker_start(struct job job, struct needs needs, struct intvec tests, struc
 {
 	struct session *session = job.suite->session;
 	struct worker *worker = xcalloc(1, sizeof(*worker));
-	struct target *target = &job.suite->sides[job.request.side];
+	struct target *target = &job.suite->sides[job.request.conditions.tree];
 	int subject = job.request.test;
 	bool for_a_test = subject >= 0 && session->run->tests.items[subject]->scope == SCOPE_TEST;
 	struct error err;
@@ -244,7 +244,7 @@ void worker_free(struct worker *worker)
 	VEC_RELEASE(&worker->tests);
 	VEC_RELEASE(&worker->gpus);
 	VEC_RELEASE(&worker->rank_tests);
-	VEC_RELEASE(&worker->job.request.after);
+	VEC_RELEASE(&worker->job.request.conditions.after);
 	free(worker->assignments);
 	free(worker->foreign);
 	free(worker);

@@ -5,217 +5,220 @@ enum {
 	WORTH_A_THIRD_LOOK = 2, /* failures here, when trunk has shown none */
 };
 
-static void conclude(struct study *study, enum verdict verdict, enum reason reason)
+static void conclude(struct assessment *assessment, enum verdict verdict, enum reason reason)
 {
-	study->verdict = verdict;
-	study->reason = reason;
+	assessment->verdict = verdict;
+	assessment->reason = reason;
 }
 
-static bool is_steady(const struct study *study)
+static bool is_steady(const struct assessment *assessment)
 {
-	return tally_is_steady(dossier_here(&study->dossier));
+	return tally_is_steady(reruns_here(&assessment->reruns));
 }
 
-static void want_here(struct study *study, int runs, enum urgency urgency)
+static void want_here(struct assessment *assessment, int runs, enum urgency urgency)
 {
-	study_want_runs(study, SIDE_CHANGE, study->dossier.setting, runs, urgency);
+	assessment_want_runs(assessment, TREE_CHANGE, assessment->reruns.setting, runs, urgency);
 }
 
-static void want_live(struct study *study, int runs, enum urgency urgency)
+static void want_live(struct assessment *assessment, int runs, enum urgency urgency)
 {
-	study_want_runs(study, SIDE_TRUNK, study->dossier.setting, runs, urgency);
+	assessment_want_runs(assessment, TREE_TRUNK, assessment->reruns.setting, runs, urgency);
 }
 
 /* Live runs only make up what history lacks. */
-static void want_trunk(struct study *study, int runs, enum urgency urgency)
+static void want_trunk(struct assessment *assessment, int runs, enum urgency urgency)
 {
-	const struct baseline *baseline = &study->baseline;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 
-	want_live(study, runs - (baseline->all.runs - baseline->live.runs), urgency);
+	want_live(assessment, runs - (trunk_runs->all.runs - trunk_runs->live.runs), urgency);
 }
 
 /* Ancestors cannot show that the merge base was still sound, so they alone blame nobody. */
-static void blame_change(struct study *study, enum reason reason)
+static void blame_change(struct assessment *assessment, enum reason reason)
 {
-	if (study->baseline.base.runs) {
-		conclude(study, is_steady(study) ? VERDICT_NEW : VERDICT_NEW_FLAKY, reason);
+	if (assessment->trunk_runs.base.runs) {
+		conclude(assessment, is_steady(assessment) ? VERDICT_NEW : VERDICT_NEW_FLAKY,
+			 reason);
 		return;
 	}
-	conclude(study, VERDICT_UNCOMPARED, REASON_TOO_LITTLE);
-	want_live(study, study->dossier.enough, URGENCY_SECOND_LOOK);
+	conclude(assessment, VERDICT_UNCOMPARED, REASON_TOO_LITTLE);
+	want_live(assessment, assessment->reruns.enough, URGENCY_SECOND_LOOK);
 }
 
-static void without_trunk_runs(struct study *study)
+static void without_trunk_runs(struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 
-	if (baseline->absent || baseline->skipped) {
-		conclude(study, is_steady(study) ? VERDICT_NEW : VERDICT_NEW_FLAKY, REASON_TALLIES);
-		want_here(study, study->dossier.enough, URGENCY_FIRST_LOOK);
+	if (trunk_runs->absent || trunk_runs->skipped) {
+		conclude(assessment, is_steady(assessment) ? VERDICT_NEW : VERDICT_NEW_FLAKY,
+			 REASON_TALLIES);
+		want_here(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
 		return;
 	}
-	if (study->precedent == PRECEDENT_NEW)
-		conclude(study, VERDICT_NEW, REASON_SAMPLE);
+	if (assessment->precedent == PRECEDENT_NEW)
+		conclude(assessment, VERDICT_NEW, REASON_SAMPLE);
 	else
-		conclude(study, VERDICT_UNCOMPARED, REASON_NO_TRUNK);
-	want_live(study, 1, URGENCY_FIRST_LOOK);
-	if (!is_steady(study))
-		want_here(study, study->dossier.enough, URGENCY_FIRST_LOOK);
+		conclude(assessment, VERDICT_UNCOMPARED, REASON_NO_TRUNK);
+	want_live(assessment, 1, URGENCY_FIRST_LOOK);
+	if (!is_steady(assessment))
+		want_here(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
 }
 
-static void against_broken_trunk(struct study *study)
+static void against_broken_trunk(struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
-	int enough = study->dossier.enough;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	int enough = assessment->reruns.enough;
 
-	if (study->precedent == PRECEDENT_BROKEN)
+	if (assessment->precedent == PRECEDENT_BROKEN)
 		enough = MIN(enough, ENOUGH_AFTER_PRECEDENT);
-	else if (baseline->live.runs)
-		want_here(study, enough, URGENCY_FIRST_LOOK);
-	if (baseline->recorded.runs || baseline->live.runs >= enough)
-		conclude(study, VERDICT_BROKEN_ON_TRUNK, REASON_TALLIES);
+	else if (trunk_runs->live.runs)
+		want_here(assessment, enough, URGENCY_FIRST_LOOK);
+	if (trunk_runs->recorded.runs || trunk_runs->live.runs >= enough)
+		conclude(assessment, VERDICT_BROKEN_ON_TRUNK, REASON_TALLIES);
 	else
-		want_live(study, enough, URGENCY_FIRST_LOOK);
+		want_live(assessment, enough, URGENCY_FIRST_LOOK);
 }
 
 /* Whether one failure without a rerun is all that there will be, or need be. */
-static bool is_confirmed(const struct study *study)
+static bool is_confirmed(const struct assessment *assessment)
 {
-	const struct dossier *dossier = &study->dossier;
+	const struct reruns *reruns = &assessment->reruns;
 
-	return dossier_here(dossier).runs || study->precedent == PRECEDENT_NEW ||
-	       dossier_exhausted(dossier, &dossier->trials[SETTING_ALONE], SIDE_CHANGE);
+	return reruns_here(reruns).runs || assessment->precedent == PRECEDENT_NEW ||
+	       reruns_exhausted(reruns, &reruns->trials[SETTING_ALONE], TREE_CHANGE);
 }
 
 /* True when a few runs a side are all that the verdict needs. */
-static bool first_look_decides(struct study *study)
+static bool first_look_decides(struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
-	struct tally here = dossier_here(&study->dossier);
-	bool always_otherwise = baseline->unmatched && baseline->base.runs && !baseline->passes;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	struct tally here = reruns_here(&assessment->reruns);
+	bool always_otherwise =
+		trunk_runs->unmatched && trunk_runs->base.runs && !trunk_runs->passes;
 
-	if (always_otherwise || (is_steady(study) && !baseline->base.failures)) {
-		if (is_confirmed(study))
-			blame_change(study, baseline->other || baseline->base.failures
-						    ? REASON_OTHER_CAUSE
-						    : REASON_TALLIES);
-		if (!baseline->recorded.runs)
-			want_live(study, study->dossier.enough, URGENCY_FIRST_LOOK);
-		if (!baseline->flaky_before)
+	if (always_otherwise || (is_steady(assessment) && !trunk_runs->base.failures)) {
+		if (is_confirmed(assessment))
+			blame_change(assessment, trunk_runs->other || trunk_runs->base.failures
+							 ? REASON_OTHER_CAUSE
+							 : REASON_TALLIES);
+		if (!trunk_runs->recorded.runs)
+			want_live(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
+		if (!trunk_runs->flaky_before)
 			return true;
 	}
-	if (is_steady(study) && rate_is_far_higher(here, baseline->base)) {
-		blame_change(study, REASON_TALLIES);
+	if (is_steady(assessment) && rate_is_far_higher(here, trunk_runs->base)) {
+		blame_change(assessment, REASON_TALLIES);
 		return true;
 	}
 	return false;
 }
 
 /* A few failures against none may be a new rare flake, which a longer sample can show. */
-static void want_third_look(struct study *study)
+static void want_third_look(struct assessment *assessment)
 {
-	struct tally here = dossier_here(&study->dossier);
+	struct tally here = reruns_here(&assessment->reruns);
 
-	if (study->baseline.all.failures || here.failures < WORTH_A_THIRD_LOOK)
+	if (assessment->trunk_runs.all.failures || here.failures < WORTH_A_THIRD_LOOK)
 		return;
 	if (here.runs < THIRD_LOOK_HERE)
-		want_here(study, THIRD_LOOK_HERE, URGENCY_SPARE);
+		want_here(assessment, THIRD_LOOK_HERE, URGENCY_SPARE);
 	else if (rate_is_higher(here, (struct tally){0, THIRD_LOOK_TRUNK}))
-		want_trunk(study, THIRD_LOOK_TRUNK, URGENCY_SPARE);
+		want_trunk(assessment, THIRD_LOOK_TRUNK, URGENCY_SPARE);
 }
 
 /* The samples are complete, and the rates do not differ. */
-static void at_equal_rates(struct study *study)
+static void at_equal_rates(struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 
-	if (!baseline->unmatched) {
-		conclude(study, VERDICT_FLAKY, REASON_TALLIES);
-	} else if (baseline->other || baseline->all.failures) {
-		blame_change(study, REASON_OTHER_CAUSE);
-	} else if (baseline->unmatched_severe) {
-		blame_change(study, REASON_SEVERE);
+	if (!trunk_runs->unmatched) {
+		conclude(assessment, VERDICT_FLAKY, REASON_TALLIES);
+	} else if (trunk_runs->other || trunk_runs->all.failures) {
+		blame_change(assessment, REASON_OTHER_CAUSE);
+	} else if (trunk_runs->unmatched_severe) {
+		blame_change(assessment, REASON_SEVERE);
 	} else {
-		conclude(study, VERDICT_FLAKY, REASON_NO_DIFFERENCE);
-		want_third_look(study);
+		conclude(assessment, VERDICT_FLAKY, REASON_NO_DIFFERENCE);
+		want_third_look(assessment);
 	}
 }
 
 /* More runs of trunk are pointless once even passes in all of them would show no difference. */
-static bool trunk_sample_is_complete(const struct study *study)
+static bool trunk_sample_is_complete(const struct assessment *assessment)
 {
-	struct tally trunk = study->baseline.all;
+	struct tally trunk = assessment->trunk_runs.all;
 	struct tally at_best = {trunk.failures, SECOND_LOOK_TRUNK};
 
 	return trunk.runs >= SECOND_LOOK_TRUNK ||
-	       (!study->baseline.unmatched &&
-		!rate_is_higher(dossier_here(&study->dossier), at_best));
+	       (!assessment->trunk_runs.unmatched &&
+		!rate_is_higher(reruns_here(&assessment->reruns), at_best));
 }
 
 /* Short samples excuse only a mild failure that trunk is seen to have about as often. */
-static bool is_known_flake(const struct study *study)
+static bool is_known_flake(const struct assessment *assessment)
 {
-	const struct dossier *dossier = &study->dossier;
-	struct tally here = dossier_here(dossier), trunk = study->baseline.all;
-	int least = dossier->opaque ? 1 : FIRST_LOOK;
+	const struct reruns *reruns = &assessment->reruns;
+	struct tally here = reruns_here(reruns), trunk = assessment->trunk_runs.all;
+	int least = reruns->opaque ? 1 : FIRST_LOOK;
 
-	return !study->baseline.unmatched && !is_steady(study) &&
-	       !cause_is_severe(study->account.source->cause) && here.runs >= least &&
+	return !assessment->trunk_runs.unmatched && !is_steady(assessment) &&
+	       !cause_is_severe(assessment->diagnosis.source->cause) && here.runs >= least &&
 	       trunk.runs >= least && rate_is_compatible(here, trunk);
 }
 
-static void take_second_look(struct study *study)
+static void take_second_look(struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
-	struct tally here = dossier_here(&study->dossier);
-	bool higher = rate_is_higher(here, baseline->all);
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	struct tally here = reruns_here(&assessment->reruns);
+	bool higher = rate_is_higher(here, trunk_runs->all);
 
 	if (higher)
-		blame_change(study, REASON_TALLIES);
-	else if (is_known_flake(study))
-		conclude(study, VERDICT_FLAKY, REASON_TALLIES);
+		blame_change(assessment, REASON_TALLIES);
+	else if (is_known_flake(assessment))
+		conclude(assessment, VERDICT_FLAKY, REASON_TALLIES);
 	if (here.runs < SECOND_LOOK_HERE) {
-		if (baseline->all.failures || baseline->all.runs >= study->dossier.enough ||
-		    (baseline->flaky_before && baseline->base.runs))
-			want_here(study, SECOND_LOOK_HERE, URGENCY_SECOND_LOOK);
-	} else if (!trunk_sample_is_complete(study)) {
-		if (!higher || baseline->live.runs)
-			want_trunk(study, SECOND_LOOK_TRUNK, URGENCY_SECOND_LOOK);
+		if (trunk_runs->all.failures || trunk_runs->all.runs >= assessment->reruns.enough ||
+		    (trunk_runs->flaky_before && trunk_runs->base.runs))
+			want_here(assessment, SECOND_LOOK_HERE, URGENCY_SECOND_LOOK);
+	} else if (!trunk_sample_is_complete(assessment)) {
+		if (!higher || trunk_runs->live.runs)
+			want_trunk(assessment, SECOND_LOOK_TRUNK, URGENCY_SECOND_LOOK);
 	} else if (!higher) {
-		at_equal_rates(study);
+		at_equal_rates(assessment);
 	}
 }
 
 /* After other tests an error may take another form than alone, as when a compile pool is up. */
-static void want_first_form_on_trunk(struct study *study)
+static void want_first_form_on_trunk(struct assessment *assessment)
 {
-	const struct dossier *dossier = &study->dossier;
-	const struct baseline *baseline = &study->baseline;
+	const struct reruns *reruns = &assessment->reruns;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 
-	if (baseline->unmatched == dossier->first->cause && baseline->live.failures &&
-	    !baseline->replayed && dossier->setting == SETTING_ALONE &&
-	    dossier_has_predecessors(dossier) && study->means.trunk)
-		VEC_PUSH(&study->steps, (struct step){.urgency = URGENCY_LOCATE,
-						      .test = dossier->test->id,
-						      .side = SIDE_TRUNK,
-						      .purpose = PURPOSE_REPLAY,
-						      .count = 1});
+	if (trunk_runs->unmatched == reruns->first->cause && trunk_runs->live.failures &&
+	    !trunk_runs->replayed && reruns->setting == SETTING_ALONE &&
+	    reruns_has_predecessors(reruns) && assessment->resources.trunk)
+		VEC_PUSH(&assessment->steps, (struct step){.urgency = URGENCY_LOCATE,
+							   .test = reruns->test->id,
+							   .tree = TREE_TRUNK,
+							   .purpose = PURPOSE_REPLAY,
+							   .count = 1});
 }
 
-static void compare_rates(struct study *study)
+static void compare_rates(struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
-	int enough = study->dossier.enough;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	int enough = assessment->reruns.enough;
 
-	want_here(study, enough, URGENCY_FIRST_LOOK);
-	if (study->dossier.setting != SETTING_ALONE)
-		want_live(study, 1, URGENCY_FIRST_LOOK);
-	want_first_form_on_trunk(study);
-	if (first_look_decides(study))
+	want_here(assessment, enough, URGENCY_FIRST_LOOK);
+	if (assessment->reruns.setting != SETTING_ALONE)
+		want_live(assessment, 1, URGENCY_FIRST_LOOK);
+	want_first_form_on_trunk(assessment);
+	if (first_look_decides(assessment))
 		return;
-	if (!baseline->all.failures || baseline->live.runs)
-		want_trunk(study, enough, URGENCY_FIRST_LOOK);
-	take_second_look(study);
+	if (!trunk_runs->all.failures || trunk_runs->live.runs)
+		want_trunk(assessment, enough, URGENCY_FIRST_LOOK);
+	take_second_look(assessment);
 }
 
 static const struct frame *next_call(const struct cause *cause, size_t *at)
@@ -251,13 +254,14 @@ static bool launched_elsewhere(const struct cause *here, const struct cause *tru
 }
 
 /* Whether diagnosis found something here that could still differ on trunk. */
-static bool has_more_to_compare(const struct account *account)
+static bool has_more_to_compare(const struct diagnosis *diagnosis)
 {
-	const struct attempt *source = account->source;
+	const struct attempt *source = diagnosis->source;
 
-	return account_goes_deeper(account) ||
+	return diagnosis_goes_deeper(diagnosis) ||
 	       (source->purpose == PURPOSE_DIAGNOSE &&
-		source->method.switches & SWITCH_SYNC_LAUNCH && shows_launch(source->cause));
+		source->conditions.method.switches & SWITCH_SYNC_LAUNCH &&
+		shows_launch(source->cause));
 }
 
 static bool diagnoses_agree(const struct cause *here, const struct cause *trunk)
@@ -269,75 +273,79 @@ static bool diagnoses_agree(const struct cause *here, const struct cause *trunk)
 }
 
 /* Two faults look alike until diagnosis names their kernels; and a wrong sum may be a race. */
-static void compare_diagnoses(struct study *study)
+static void compare_diagnoses(struct assessment *assessment)
 {
-	const struct attempt *here = study->account.source;
-	const struct attempt *trunk = account_on_trunk(&study->account);
-	bool trunk_fails = !study->baseline.unmatched;
+	const struct attempt *here = assessment->diagnosis.source;
+	const struct attempt *trunk = diagnosis_on_trunk(&assessment->diagnosis);
+	bool trunk_fails = !assessment->trunk_runs.unmatched;
 
-	if (trunk_fails ? !study->baseline.live.runs : !cause_is_severe(here->cause))
+	if (trunk_fails ? !assessment->trunk_runs.live.runs : !cause_is_severe(here->cause))
 		return;
 	if (!trunk)
-		study_want_diagnosis(study, SIDE_TRUNK, here->method, URGENCY_FIRST_LOOK);
+		assessment_want_diagnosis(assessment, TREE_TRUNK, here->conditions.method,
+					  URGENCY_FIRST_LOOK);
 	if (trunk && ending_is_failure(trunk->ending)) {
 		if (!diagnoses_agree(here->cause, trunk->cause))
-			blame_change(study, REASON_DEEPER_DIFFERS);
+			blame_change(assessment, REASON_DEEPER_DIFFERS);
 	} else if (trunk && trunk->ending == ENDING_PASSED) {
 		/* One pass is what a flaky trunk may well give. */
-		if (!trunk_fails || study->verdict == VERDICT_BROKEN_ON_TRUNK)
-			blame_change(study, REASON_DEEPER_DIFFERS);
+		if (!trunk_fails || assessment->verdict == VERDICT_BROKEN_ON_TRUNK)
+			blame_change(assessment, REASON_DEEPER_DIFFERS);
 	} else {
-		conclude(study, VERDICT_UNCOMPARED, REASON_DEEPER_OPEN);
+		conclude(assessment, VERDICT_UNCOMPARED, REASON_DEEPER_OPEN);
 	}
 }
 
-static void tell_apart_by_diagnosis(struct study *study)
+static void tell_apart_by_diagnosis(struct assessment *assessment)
 {
-	const struct attempt *here = study->account.source;
-	const struct attempt *trunk = account_on_trunk(&study->account);
+	const struct attempt *here = assessment->diagnosis.source;
+	const struct attempt *trunk = diagnosis_on_trunk(&assessment->diagnosis);
 
-	conclude(study, VERDICT_UNCOMPARED, REASON_INDISTINCT);
-	if (!has_more_to_compare(&study->account))
+	conclude(assessment, VERDICT_UNCOMPARED, REASON_INDISTINCT);
+	if (!has_more_to_compare(&assessment->diagnosis))
 		return;
 	if (!trunk)
-		study_want_diagnosis(study, SIDE_TRUNK, here->method, URGENCY_FIRST_LOOK);
+		assessment_want_diagnosis(assessment, TREE_TRUNK, here->conditions.method,
+					  URGENCY_FIRST_LOOK);
 	else if (ending_is_failure(trunk->ending) && !trunk->cause->vague &&
 		 !diagnoses_agree(here->cause, trunk->cause))
-		blame_change(study, REASON_DEEPER_DIFFERS);
+		blame_change(assessment, REASON_DEEPER_DIFFERS);
 }
 
-static void check_excuse(struct study *study)
+static void check_excuse(struct assessment *assessment)
 {
-	const struct dossier *dossier = &study->dossier;
+	const struct reruns *reruns = &assessment->reruns;
 
-	if (study->verdict == VERDICT_FLAKY && dossier->setting == SETTING_ALONE &&
-	    (dossier->suspicions[SETTING_ORDERED] || dossier->suspicions[SETTING_COLD]))
-		conclude(study, VERDICT_UNCOMPARED, REASON_SETTING_OPEN);
-	else if (study->bisection.state == BISECTION_GOING ||
-		 study->bisection.state == BISECTION_STUCK)
-		conclude(study, VERDICT_UNCOMPARED, REASON_BISECTION_OPEN);
-	else if (has_more_to_compare(&study->account))
-		compare_diagnoses(study);
+	if (assessment->verdict == VERDICT_FLAKY && reruns->setting == SETTING_ALONE &&
+	    (reruns->suspicions[SETTING_ORDERED] || reruns->suspicions[SETTING_COLD]))
+		conclude(assessment, VERDICT_UNCOMPARED, REASON_SETTING_OPEN);
+	else if (assessment->pollution.state == POLLUTION_GOING ||
+		 assessment->pollution.state == POLLUTION_STUCK)
+		conclude(assessment, VERDICT_UNCOMPARED, REASON_POLLUTION_OPEN);
+	else if (has_more_to_compare(&assessment->diagnosis))
+		compare_diagnoses(assessment);
 }
 
-void compare_with_trunk(struct study *study)
+void compare_with_trunk(struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
-	const struct dossier *dossier = &study->dossier;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	const struct reruns *reruns = &assessment->reruns;
 
-	conclude(study, VERDICT_UNCOMPARED, REASON_TOO_LITTLE);
-	if (!baseline->base.runs && (baseline->absent || baseline->skipped || !baseline->all.runs))
-		without_trunk_runs(study);
-	else if (baseline->indistinct)
-		tell_apart_by_diagnosis(study);
-	else if (baseline->base.runs && tally_is_steady(baseline->base) && !baseline->unmatched)
-		against_broken_trunk(study);
+	conclude(assessment, VERDICT_UNCOMPARED, REASON_TOO_LITTLE);
+	if (!trunk_runs->base.runs &&
+	    (trunk_runs->absent || trunk_runs->skipped || !trunk_runs->all.runs))
+		without_trunk_runs(assessment);
+	else if (trunk_runs->indistinct)
+		tell_apart_by_diagnosis(assessment);
+	else if (trunk_runs->base.runs && tally_is_steady(trunk_runs->base) &&
+		 !trunk_runs->unmatched)
+		against_broken_trunk(assessment);
 	else
-		compare_rates(study);
-	if (!verdict_blocks(study->verdict))
-		check_excuse(study);
+		compare_rates(assessment);
+	if (!verdict_blocks(assessment->verdict))
+		check_excuse(assessment);
 	/* What a trunk run records is the evidence of later changes. */
-	if (dossier->run->facts.on_trunk && study->precedent == PRECEDENT_NONE)
-		want_here(study, is_steady(study) ? dossier->enough : SECOND_LOOK_HERE,
+	if (reruns->run->facts.on_trunk && assessment->precedent == PRECEDENT_NONE)
+		want_here(assessment, is_steady(assessment) ? reruns->enough : SECOND_LOOK_HERE,
 			  URGENCY_SPARE);
 }

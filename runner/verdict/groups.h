@@ -1,7 +1,7 @@
 /* Failures that share a root cause, so that many of them cost about as much as one. */
 #pragma once
 
-#include "verdict/study.h"
+#include "verdict/assessment.h"
 
 enum {
 	SMALL_GROUP = 10, /* up to this size, every member is compared by itself */

@@ -6,22 +6,22 @@
 
 enum {
 	LEAST_AGREEING = 3,
-	MOST_DONORS = SMALL_GROUP,
+	MOST_EXAMPLES = SMALL_GROUP,
 };
 
 struct judge {
 	struct run *run;
-	struct means means; /* as far as the journal shows them */
+	struct resources resources; /* as far as the journal shows them */
 };
 
 /* A member of a group that was diagnosed. */
-struct donor {
+struct example {
 	const struct test *test;
 	bool went_deeper;
 };
 
-struct donors {
-	struct donor items[MOST_DONORS];
+struct examples {
+	struct example items[MOST_EXAMPLES];
 	size_t len;
 };
 
@@ -61,80 +61,80 @@ static void strand(struct test *test, const struct health_event *event)
 static bool was_rerun(const struct test *test, enum purpose purpose)
 {
 	EACH_ATTEMPT (attempt, test)
-		if (attempt->purpose == purpose && attempt->side == SIDE_CHANGE &&
+		if (attempt->purpose == purpose && attempt->conditions.tree == TREE_CHANGE &&
 		    attempt_stands(attempt))
 			return true;
 	return false;
 }
 
-static void add_predecessors(struct judgement *judgement, const struct study *study)
+static void add_predecessors(struct judgement *judgement, const struct assessment *assessment)
 {
-	const struct dossier *dossier = &study->dossier;
-	const struct intvec *after = &dossier->first->after;
+	const struct reruns *reruns = &assessment->reruns;
+	const struct intvec *after = &reruns->first->conditions.after;
 
-	if (dossier->setting == SETTING_ORDERED)
-		after = dossier->sequence;
-	else if (dossier->test->scope != SCOPE_PROCESS)
+	if (reruns->setting == SETTING_ORDERED)
+		after = reruns->sequence;
+	else if (reruns->test->scope != SCOPE_PROCESS)
 		return;
 	judgement->sampled_after = after->len;
-	if (study->bisection.owner)
+	if (assessment->pollution.owner)
 		return;
-	if (study->bisection.state == BISECTION_DONE)
-		after = &study->bisection.tests;
+	if (assessment->pollution.state == POLLUTION_DONE)
+		after = &assessment->pollution.tests;
 	VEC_EACH (test, after) {
 		VEC_PUSH(&judgement->after, *test);
-		if (study->bisection.state == BISECTION_DONE)
-			strvec_push(&judgement->polluted_by,
-				    dossier->run->tests.items[*test]->name);
+		if (assessment->pollution.state == POLLUTION_DONE)
+			strvec_push(&judgement->polluted_by, reruns->run->tests.items[*test]->name);
 	}
 }
 
-static struct judgement *judgement_of(const struct study *study)
+static struct judgement *judgement_of(const struct assessment *assessment)
 {
-	const struct dossier *dossier = &study->dossier;
+	const struct reruns *reruns = &assessment->reruns;
 	struct judgement *judgement = xcalloc(1, sizeof(*judgement));
 
 	*judgement = (struct judgement){
-		.verdict = study->verdict,
-		.cause = account_cause(&study->account),
-		.source = study->account.source,
-		.here = dossier_here(dossier),
-		.trunk = study->verdict == VERDICT_BROKEN_ON_TRUNK ? study->baseline.base
-								   : study->baseline.all,
-		.evidence = describe_evidence(study),
-		.method = dossier->run->facts.method,
-		.sampled = setting_purposes[dossier->setting],
+		.verdict = assessment->verdict,
+		.cause = diagnosis_cause(&assessment->diagnosis),
+		.source = assessment->diagnosis.source,
+		.here = reruns_here(reruns),
+		.trunk = assessment->verdict == VERDICT_BROKEN_ON_TRUNK
+				 ? assessment->trunk_runs.base
+				 : assessment->trunk_runs.all,
+		.evidence = describe_evidence(assessment),
+		.method = reruns->run->facts.method,
+		.sampled = setting_purposes[reruns->setting],
 	};
-	judgement->method.switches |= setting_method(dossier->setting).switches;
-	add_predecessors(judgement, study);
-	describe_clues(study, &judgement->clues);
+	judgement->method.switches |= setting_method(reruns->setting).switches;
+	add_predecessors(judgement, assessment);
+	describe_clues(assessment, &judgement->clues);
 	return judgement;
 }
 
 /* `covered`: other members of its group stand in for it, so the budget left nothing out. */
 static void judge_failure(const struct judge *judge, struct test *test, enum precedent precedent,
-			  bool covered, struct donors *donors)
+			  bool covered, struct examples *examples)
 {
 	bool diagnosed = was_rerun(test, PURPOSE_DIAGNOSE);
-	struct study study;
+	struct assessment assessment;
 	struct test *owner;
 
-	study_init(&study, judge->run, test, &judge->means, precedent);
-	if (diagnosed || !donors->len)
-		ladder_climb(&study);
+	assessment_init(&assessment, judge->run, test, &judge->resources, precedent);
+	if (diagnosed || !examples->len)
+		ladder_climb(&assessment);
 	if (covered)
-		study.steps.len = 0;
-	owner = judge->run->tests.items[study.account.subject->id];
+		assessment.steps.len = 0;
+	owner = judge->run->tests.items[assessment.diagnosis.subject->id];
 	if (owner != test && owner->status == STATUS_PASSED) {
-		set_judgement(owner, STATUS_FAILED, judgement_of(&study));
+		set_judgement(owner, STATUS_FAILED, judgement_of(&assessment));
 		set_judgement(test, STATUS_PASSED, NULL);
 	} else {
-		set_judgement(test, STATUS_FAILED, judgement_of(&study));
-		if (diagnosed && donors->len < MOST_DONORS)
-			donors->items[donors->len++] =
-				(struct donor){test, account_goes_deeper(&study.account)};
+		set_judgement(test, STATUS_FAILED, judgement_of(&assessment));
+		if (diagnosed && examples->len < MOST_EXAMPLES)
+			examples->items[examples->len++] = (struct example){
+				test, diagnosis_goes_deeper(&assessment.diagnosis)};
 	}
-	study_release(&study);
+	assessment_release(&assessment);
 }
 
 static bool same_diagnosis(const struct cause *a, const struct cause *b)
@@ -145,37 +145,37 @@ static bool same_diagnosis(const struct cause *a, const struct cause *b)
 }
 
 /* A twin's diagnosis holds for the test; so does one on which several other members agree. */
-static const struct donor *find_donor(const struct donors *donors, const struct test *test)
+static const struct example *find_example(const struct examples *examples, const struct test *test)
 {
-	bool agree = donors->len >= LEAST_AGREEING;
+	bool agree = examples->len >= LEAST_AGREEING;
 
-	for (size_t i = 0; i < donors->len; i++) {
-		const struct test *donor = donors->items[i].test;
+	for (size_t i = 0; i < examples->len; i++) {
+		const struct test *example = examples->items[i].test;
 
-		if (failures_are_twins(test_first_attempt(donor)->cause,
+		if (failures_are_twins(test_first_attempt(example)->cause,
 				       test_first_attempt(test)->cause))
-			return &donors->items[i];
-		agree = agree && same_diagnosis(donor->judgement->cause,
-						donors->items[0].test->judgement->cause);
+			return &examples->items[i];
+		agree = agree && same_diagnosis(example->judgement->cause,
+						examples->items[0].test->judgement->cause);
 	}
-	return agree ? &donors->items[0] : NULL;
+	return agree ? &examples->items[0] : NULL;
 }
 
-static void share_diagnosis(const struct donors *donors, struct test *test)
+static void share_diagnosis(const struct examples *examples, struct test *test)
 {
 	struct judgement *judgement = test->judgement;
-	const struct donor *donor = find_donor(donors, test);
+	const struct example *example = find_example(examples, test);
 	struct cause *cause;
 
-	if (!donor || !donor->went_deeper || !verdict_blocks(judgement->verdict))
+	if (!example || !example->went_deeper || !verdict_blocks(judgement->verdict))
 		return;
-	cause = cause_copy(donor->test->judgement->cause);
+	cause = cause_copy(example->test->judgement->cause);
 	cause_take_host_frames(cause, judgement->cause);
 	cause_free(judgement->cause);
 	judgement->cause = cause;
 	strvec_pushf(&judgement->clues,
 		     "the cause is that found for `%s`, which first failed alike",
-		     donor->test->name);
+		     example->test->name);
 }
 
 /* The members that were rerun go first, as the others may lean on them. */
@@ -183,13 +183,13 @@ static void judge_group(const struct judge *judge, const struct intvec *members)
 {
 	struct test **tests = judge->run->tests.items;
 	struct sample sample = {0};
-	struct donors donors = {0};
+	struct examples examples = {0};
 	enum precedent precedent = PRECEDENT_NONE;
 
 	VEC_EACH (id, members) {
 		if (!was_rerun(tests[*id], PURPOSE_CONFIRM))
 			continue;
-		judge_failure(judge, tests[*id], PRECEDENT_NONE, false, &donors);
+		judge_failure(judge, tests[*id], PRECEDENT_NONE, false, &examples);
 		sample.size++;
 		if (tests[*id]->judgement)
 			sample.by_verdict[tests[*id]->judgement->verdict]++;
@@ -199,20 +199,20 @@ static void judge_group(const struct judge *judge, const struct intvec *members)
 	VEC_EACH (id, members)
 		if (!was_rerun(tests[*id], PURPOSE_CONFIRM))
 			judge_failure(judge, tests[*id], precedent, precedent == PRECEDENT_NEW,
-				      &donors);
+				      &examples);
 	VEC_EACH (id, members)
 		if (tests[*id]->judgement && !was_rerun(tests[*id], PURPOSE_DIAGNOSE))
-			share_diagnosis(&donors, tests[*id]);
+			share_diagnosis(&examples, tests[*id]);
 }
 
 static void judge_failures(struct run *run)
 {
 	struct judge judge = {
 		.run = run,
-		.means = {.trunk = run->end.trunk_build > 0 && !run->facts.trunk_problem,
-			  .gpu = run->facts.platform.gpu != NULL,
-			  .tools = ~0U,
-			  .workers = 1},
+		.resources = {.trunk = run->end.trunk_build > 0 && !run->facts.trunk_problem,
+			      .gpu = run->facts.platform.gpu != NULL,
+			      .tools = ~0U,
+			      .workers = 1},
 	};
 	struct numbering numbering = {0};
 	VEC(struct intvec) groups = {0};

@@ -12,27 +12,28 @@ static const unsigned classes_when_vanished[] = {SWITCH_NO_CACHE, SWITCH_SYNC_LA
 static const unsigned classes_when_changed[] = {SWITCHES_HARMLESS, SWITCH_SYNC_LAUNCH,
 						SWITCH_NO_CACHE, 0};
 
-static void want(struct study *study, unsigned switches, enum tool tool, enum urgency urgency)
+static void want(struct assessment *assessment, unsigned switches, enum tool tool,
+		 enum urgency urgency)
 {
-	struct method method = setting_method(study->dossier.setting);
+	struct method method = setting_method(assessment->reruns.setting);
 
 	method.switches |= switches;
 	method.tool = tool;
-	study_want_diagnosis(study, SIDE_CHANGE, method, urgency);
+	assessment_want_diagnosis(assessment, TREE_CHANGE, method, urgency);
 }
 
-static bool has_tool(struct study *study, enum tool tool)
+static bool has_tool(struct assessment *assessment, enum tool tool)
 {
-	study->missed_tools |= (1U << tool) & ~study->means.tools;
-	return study->means.tools & (1U << tool);
+	assessment->missed_tools |= (1U << tool) & ~assessment->resources.tools;
+	return assessment->resources.tools & (1U << tool);
 }
 
-const struct attempt *ladder_first_rung(const struct account *account)
+const struct attempt *ladder_first_rung(const struct diagnosis *diagnosis)
 {
-	const struct attempt *rung = account_with_switches(account, SWITCHES_DIAGNOSTIC);
+	const struct attempt *rung = diagnosis_with_switches(diagnosis, SWITCHES_DIAGNOSTIC);
 
-	if (!rung && account->dossier->opaque)
-		rung = account_with_switches(account, SWITCHES_DIAGNOSTIC | SWITCH_CORE_DUMP);
+	if (!rung && diagnosis->reruns->opaque)
+		rung = diagnosis_with_switches(diagnosis, SWITCHES_DIAGNOSTIC | SWITCH_CORE_DUMP);
 	return rung;
 }
 
@@ -41,10 +42,10 @@ static const unsigned *classes_for(const struct attempt *rung)
 	return rung->ending == ENDING_PASSED ? classes_when_vanished : classes_when_changed;
 }
 
-unsigned ladder_deciding_class(const struct account *account, const struct attempt *rung)
+unsigned ladder_deciding_class(const struct diagnosis *diagnosis, const struct attempt *rung)
 {
 	for (const unsigned *candidate = classes_for(rung); *candidate; candidate++) {
-		const struct attempt *apart = account_with_switches(account, *candidate);
+		const struct attempt *apart = diagnosis_with_switches(diagnosis, *candidate);
 
 		if (apart && apart->ending == rung->ending &&
 		    (rung->ending == ENDING_PASSED || cause_same_root(apart->cause, rung->cause)))
@@ -53,34 +54,35 @@ unsigned ladder_deciding_class(const struct account *account, const struct attem
 	return 0;
 }
 
-static bool needs_narrowing(struct study *study, const struct attempt *rung)
+static bool needs_narrowing(struct assessment *assessment, const struct attempt *rung)
 {
-	const struct dossier *dossier = &study->dossier;
-	enum bearing bearing = account_bearing(&study->account, rung);
-	struct tally here = dossier_here(dossier);
-	int steady_runs = MIN(dossier->enough, STEADY_BEFORE_NARROWING);
+	const struct reruns *reruns = &assessment->reruns;
+	enum effect effect = diagnosis_effect(&assessment->diagnosis, rung);
+	struct tally here = reruns_here(reruns);
+	int steady_runs = MIN(reruns->enough, STEADY_BEFORE_NARROWING);
 
-	if (bearing == BEARING_VANISHED && tally_is_steady(here) && !study->bisection.owner) {
-		study_want_runs(study, SIDE_CHANGE, dossier->setting, steady_runs, URGENCY_LOCATE);
+	if (effect == EFFECT_VANISHED && tally_is_steady(here) && !assessment->pollution.owner) {
+		assessment_want_runs(assessment, TREE_CHANGE, reruns->setting, steady_runs,
+				     URGENCY_LOCATE);
 		return here.runs >= steady_runs;
 	}
-	if (bearing == BEARING_REVEALS)
-		return !account_trusts(&study->account, rung);
-	return bearing == BEARING_CHANGED && rung->ending != ENDING_TIMED_OUT;
+	if (effect == EFFECT_REVEALS)
+		return !diagnosis_trusts(&assessment->diagnosis, rung);
+	return effect == EFFECT_CHANGED && rung->ending != ENDING_TIMED_OUT;
 }
 
-static void narrow(struct study *study, const struct attempt *rung)
+static void narrow(struct assessment *assessment, const struct attempt *rung)
 {
-	const struct account *account = &study->account;
-	unsigned already = setting_method(study->dossier.setting).switches;
+	const struct diagnosis *diagnosis = &assessment->diagnosis;
+	unsigned already = setting_method(assessment->reruns.setting).switches;
 
-	if (!needs_narrowing(study, rung) || ladder_deciding_class(account, rung))
+	if (!needs_narrowing(assessment, rung) || ladder_deciding_class(diagnosis, rung))
 		return;
 	for (const unsigned *candidate = classes_for(rung); *candidate; candidate++) {
-		const struct attempt *apart = account_with_switches(account, *candidate);
+		const struct attempt *apart = diagnosis_with_switches(diagnosis, *candidate);
 
 		if (!apart && (*candidate & ~already)) {
-			want(study, *candidate, TOOL_NONE, URGENCY_LOCATE);
+			want(assessment, *candidate, TOOL_NONE, URGENCY_LOCATE);
 			return;
 		}
 		if (apart && apart->ending == ENDING_TIMED_OUT)
@@ -88,123 +90,124 @@ static void narrow(struct study *study, const struct attempt *rung)
 	}
 }
 
-static bool want_dump(struct study *study, unsigned switches, enum urgency urgency)
+static bool want_dump(struct assessment *assessment, unsigned switches, enum urgency urgency)
 {
-	if (account_with_switches(&study->account, switches | SWITCH_CORE_DUMP))
+	if (diagnosis_with_switches(&assessment->diagnosis, switches | SWITCH_CORE_DUMP))
 		return false;
-	want(study, switches | SWITCH_CORE_DUMP, TOOL_NONE, urgency);
+	want(assessment, switches | SWITCH_CORE_DUMP, TOOL_NONE, urgency);
 	return true;
 }
 
-static void want_tools(struct study *study, unsigned switches, const enum tool *tools)
+static void want_tools(struct assessment *assessment, unsigned switches, const enum tool *tools)
 {
-	int room = study->means.workers > 1 ? TOOLS_AT_ONCE : 1;
+	int room = assessment->resources.workers > 1 ? TOOLS_AT_ONCE : 1;
 
 	for (; *tools != TOOL_NONE && room; tools++) {
-		bool needs_pool_off = *tools != TOOL_PROBE && *tools != TOOL_RACECHECK &&
-				      *tools != TOOL_SYNCCHECK;
-		const struct attempt *made = account_with_tool(&study->account, *tools);
+		const struct attempt *made = diagnosis_with_tool(&assessment->diagnosis, *tools);
 
 		/* The other tools would be as slow. */
 		if (made && made->ending == ENDING_TIMED_OUT && *tools == TOOL_MEMCHECK)
 			return;
-		if (made || !has_tool(study, *tools))
+		if (made || !has_tool(assessment, *tools))
 			continue;
-		want(study, switches | (needs_pool_off ? SWITCH_NO_POOL : 0), *tools,
-		     *tools <= TOOL_RACECHECK ? URGENCY_LOCATE : URGENCY_DETAIL);
+		want(assessment, switches | instruments[*tools].needs, *tools,
+		     instruments[*tools].locates ? URGENCY_LOCATE : URGENCY_DETAIL);
 		room--;
 	}
 }
 
 /* Once a class of switches is seen to cure it, only a race could have faked that. */
-static void explain_wrong_result(struct study *study, unsigned switches, bool cured)
+static void explain_wrong_result(struct assessment *assessment, unsigned switches, bool cured)
 {
 	/* NaN shows in a result that is wrong anyway; junk makes a rare failure come back. */
-	enum tool fill = tally_is_steady(study->dossier.trials[SETTING_ALONE].tally)
+	enum tool fill = tally_is_steady(assessment->reruns.trials[SETTING_ALONE].tally)
 				 ? TOOL_FILL_NAN
 				 : TOOL_FILL_JUNK;
 
 	if (cured)
-		want_tools(study, switches, (const enum tool[]){TOOL_RACECHECK, TOOL_NONE});
+		want_tools(assessment, switches, (const enum tool[]){TOOL_RACECHECK, TOOL_NONE});
 	else
-		want_tools(study, switches,
+		want_tools(assessment, switches,
 			   (const enum tool[]){TOOL_MEMCHECK, TOOL_RACECHECK, TOOL_INITCHECK,
 					       TOOL_SYNCCHECK, fill, TOOL_NONE});
 }
 
-static bool can_use_gpu_tools(const struct study *study)
+static bool can_use_gpu_tools(const struct assessment *assessment)
 {
-	return study->means.gpu && study->dossier.run->facts.method.tool == TOOL_NONE &&
-	       study->dossier.test->scope != SCOPE_COLLECTION;
+	return assessment->resources.gpu &&
+	       assessment->reruns.run->facts.method.tool == TOOL_NONE &&
+	       assessment->reruns.test->scope != SCOPE_COLLECTION;
 }
 
-static bool is_unlocated_fault(const struct study *study)
+static bool is_unlocated_fault(const struct assessment *assessment)
 {
-	const struct attempt *source = study->account.source;
+	const struct attempt *source = assessment->diagnosis.source;
 
-	return can_use_gpu_tools(study) && cause_is_gpu_fault(source->cause) &&
-	       !cause_is_located(source->cause) && !tool_is_sanitizer(source->method.tool);
+	return can_use_gpu_tools(assessment) && cause_is_gpu_fault(source->cause) &&
+	       !cause_is_located(source->cause) &&
+	       !tool_is_sanitizer(source->conditions.method.tool);
 }
 
 /* The driver serves one tool at a time, so the dump and the probe each take a run. */
-static void locate_fault(struct study *study, unsigned switches)
+static void locate_fault(struct assessment *assessment, unsigned switches)
 {
-	const struct account *account = &study->account;
+	const struct diagnosis *diagnosis = &assessment->diagnosis;
 
-	if (is_unlocated_fault(study) && !want_dump(study, switches, URGENCY_LOCATE))
-		want_tools(study, switches, (const enum tool[]){TOOL_MEMCHECK, TOOL_NONE});
-	if (!cause_has_users_host_frame(account->host->cause) &&
-	    !tool_is_sanitizer(account->source->method.tool))
-		want_tools(study, switches, (const enum tool[]){TOOL_PROBE, TOOL_NONE});
+	if (is_unlocated_fault(assessment) && !want_dump(assessment, switches, URGENCY_LOCATE))
+		want_tools(assessment, switches, (const enum tool[]){TOOL_MEMCHECK, TOOL_NONE});
+	if (!cause_has_users_host_frame(diagnosis->host->cause) &&
+	    !tool_is_sanitizer(diagnosis->source->conditions.method.tool))
+		want_tools(assessment, switches, (const enum tool[]){TOOL_PROBE, TOOL_NONE});
 }
 
-static void want_first_rung(struct study *study)
+static void want_first_rung(struct assessment *assessment)
 {
-	bool fault = is_unlocated_fault(study);
+	bool fault = is_unlocated_fault(assessment);
 
-	if (fault && study->dossier.opaque) {
-		want_dump(study, SWITCHES_DIAGNOSTIC, URGENCY_DIAGNOSE);
+	if (fault && assessment->reruns.opaque) {
+		want_dump(assessment, SWITCHES_DIAGNOSTIC, URGENCY_DIAGNOSE);
 		return;
 	}
-	want(study, SWITCHES_DIAGNOSTIC, TOOL_NONE, URGENCY_DIAGNOSE);
-	if (fault && study->means.workers > 1)
-		want_dump(study, SWITCHES_DIAGNOSTIC, URGENCY_LOCATE);
+	want(assessment, SWITCHES_DIAGNOSTIC, TOOL_NONE, URGENCY_DIAGNOSE);
+	if (fault && assessment->resources.workers > 1)
+		want_dump(assessment, SWITCHES_DIAGNOSTIC, URGENCY_LOCATE);
 }
 
 /* Tools are slow, and a failure that trunk shares is not this change's to explain. */
-static bool is_settled_elsewhere(const struct study *study)
+static bool is_settled_elsewhere(const struct assessment *assessment)
 {
-	if (study->verdict == VERDICT_UNSTABLE)
+	if (assessment->verdict == VERDICT_UNSTABLE)
 		return true;
-	return !verdict_blocks(study->verdict) && !study->baseline.unmatched &&
-	       !cause_is_gpu_fault(study->account.source->cause);
+	return !verdict_blocks(assessment->verdict) && !assessment->trunk_runs.unmatched &&
+	       !cause_is_gpu_fault(assessment->diagnosis.source->cause);
 }
 
-void ladder_climb(struct study *study)
+void ladder_climb(struct assessment *assessment)
 {
-	const struct account *account = &study->account;
-	const struct attempt *rung = ladder_first_rung(account);
-	enum bearing bearing;
+	const struct diagnosis *diagnosis = &assessment->diagnosis;
+	const struct attempt *rung = ladder_first_rung(diagnosis);
+	enum effect effect;
 	unsigned switches;
 
-	if (study->bisection.state == BISECTION_GOING)
+	if (assessment->pollution.state == POLLUTION_GOING)
 		return;
 	if (!rung) {
-		want_first_rung(study);
+		want_first_rung(assessment);
 		return;
 	}
-	if (study->dossier.opaque || rung->ending == ENDING_UNUSABLE || is_settled_elsewhere(study))
+	if (assessment->reruns.opaque || rung->ending == ENDING_UNUSABLE ||
+	    is_settled_elsewhere(assessment))
 		return;
-	narrow(study, rung);
+	narrow(assessment, rung);
 	/* Switches that hide the failure would hide it from the tools too. */
-	bearing = account_bearing(account, rung);
-	switches = bearing == BEARING_SAME || bearing == BEARING_REVEALS ? SWITCHES_DIAGNOSTIC : 0;
-	if (!can_use_gpu_tools(study))
+	effect = diagnosis_effect(diagnosis, rung);
+	switches = effect == EFFECT_SAME || effect == EFFECT_REVEALS ? SWITCHES_DIAGNOSTIC : 0;
+	if (!can_use_gpu_tools(assessment))
 		return;
-	if (cause_is_gpu_fault(account->source->cause))
-		locate_fault(study, switches);
-	else if (cause_is_wrong_result(account->source->cause))
-		explain_wrong_result(study, switches,
-				     bearing == BEARING_VANISHED &&
-					     ladder_deciding_class(account, rung));
+	if (cause_is_gpu_fault(diagnosis->source->cause))
+		locate_fault(assessment, switches);
+	else if (cause_is_wrong_result(diagnosis->source->cause))
+		explain_wrong_result(assessment, switches,
+				     effect == EFFECT_VANISHED &&
+					     ladder_deciding_class(diagnosis, rung));
 }

@@ -1,11 +1,11 @@
 /* Which diagnostic runs a failure gets. docs/diagnosis.md says it in words. */
 #pragma once
 
-#include "verdict/study.h"
+#include "verdict/assessment.h"
 
-/* Adds the next rungs to the study's steps. */
-void ladder_climb(struct study *study);
+/* Adds the next rungs to the assessment's steps. */
+void ladder_climb(struct assessment *assessment);
 /* The run under all the diagnostic switches, or NULL. */
-const struct attempt *ladder_first_rung(const struct account *account);
+const struct attempt *ladder_first_rung(const struct diagnosis *diagnosis);
 /* The one class of switches that was shown to do what all of them did in `rung`, or 0. */
-unsigned ladder_deciding_class(const struct account *account, const struct attempt *rung);
+unsigned ladder_deciding_class(const struct diagnosis *diagnosis, const struct attempt *rung);

@@ -25,8 +25,7 @@ static bool only_the_fence_failed(const struct test *test)
 {
 	const struct attempt *first = test_first_attempt(test);
 
-	return first && first->ending == ENDING_GPU_FAULT &&
-	       string_equals(first->note, "passed natively");
+	return first && first->ending == ENDING_GPU_FAULT && !ending_is_failure(first->seen);
 }
 
 static void count_tests(const struct run *run, struct outcome *outcome, struct circumstances *seen)

@@ -16,31 +16,31 @@ static struct span quote(const struct cause *cause)
 	return utf8_head(line, LONGEST_QUOTE);
 }
 
-static const char *trunk_name(const struct study *study)
+static const char *trunk_name(const struct assessment *assessment)
 {
-	return study->dossier.run->facts.on_trunk ? "the parent commit" : "trunk";
+	return assessment->reruns.run->facts.on_trunk ? "the parent commit" : "trunk";
 }
 
-static void put_here(struct buf *out, const struct dossier *dossier)
+static void put_here(struct buf *out, const struct reruns *reruns)
 {
 	static const char *const settings[] = {"", " after the same tests", " with cold caches"};
-	struct tally here = dossier_here(dossier);
+	struct tally here = reruns_here(reruns);
 
 	if (!here.runs)
 		buf_puts(out, "failed its only run here");
 	else if (here.runs == 1)
 		buf_printf(out, "%s here%s",
 			   here.failures ? "failed both runs" : "failed once, then passed",
-			   settings[dossier->setting]);
+			   settings[reruns->setting]);
 	else
 		buf_printf(out, "failed %s%d of %d runs here%s", here.failures ? "" : "once, then ",
-			   here.failures, here.runs, settings[dossier->setting]);
+			   here.failures, here.runs, settings[reruns->setting]);
 }
 
-static void put_why_no_trunk(struct buf *out, const struct study *study)
+static void put_why_no_trunk(struct buf *out, const struct assessment *assessment)
 {
-	const struct run *run = study->dossier.run;
-	const struct attempt *unusable = study->baseline.trial.last_void;
+	const struct run *run = assessment->reruns.run;
+	const struct attempt *unusable = assessment->trunk_runs.trial.last_void;
 	const char *why = "no history covers it, and there were no live runs (see `--build`)";
 
 	if (run->facts.imported)
@@ -55,29 +55,30 @@ static void put_why_no_trunk(struct buf *out, const struct study *study)
 		why = "there is no commit to compare with";
 	else if (run->end.budget_spent)
 		why = "no history covers it, and the time budget ended";
-	buf_printf(out, "; not compared with %s: %s", trunk_name(study), why);
+	buf_printf(out, "; not compared with %s: %s", trunk_name(assessment), why);
 }
 
-static void put_trunk(struct buf *out, const struct study *study)
+static void put_trunk(struct buf *out, const struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
-	const struct trunk_evidence *evidence = study->dossier.test->evidence;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	const struct trunk_evidence *evidence = assessment->reruns.test->evidence;
 	struct tally trunk =
-		study->verdict == VERDICT_BROKEN_ON_TRUNK ? baseline->base : baseline->all;
+		assessment->verdict == VERDICT_BROKEN_ON_TRUNK ? trunk_runs->base : trunk_runs->all;
 
-	if (!baseline->base.runs && (baseline->absent || baseline->skipped)) {
-		buf_printf(out, "; it %s on %s", baseline->absent ? "does not exist" : "is skipped",
-			   trunk_name(study));
+	if (!trunk_runs->base.runs && (trunk_runs->absent || trunk_runs->skipped)) {
+		buf_printf(out, "; it %s on %s",
+			   trunk_runs->absent ? "does not exist" : "is skipped",
+			   trunk_name(assessment));
 		return;
 	}
 	buf_printf(out, ", %d of %d%s on %s", trunk.failures, trunk.runs,
-		   baseline->other ? " this way" : "", trunk_name(study));
-	if (trunk.runs > baseline->live.runs)
-		buf_puts(out, baseline->live.runs ? " (partly from history" : " (from history");
-	if (baseline->recorded.runs && evidence->distance > 0)
+		   trunk_runs->other ? " this way" : "", trunk_name(assessment));
+	if (trunk.runs > trunk_runs->live.runs)
+		buf_puts(out, trunk_runs->live.runs ? " (partly from history" : " (from history");
+	if (trunk_runs->recorded.runs && evidence->distance > 0)
 		buf_printf(out, ", %d commit%s before the merge base", evidence->distance,
 			   plural((size_t)evidence->distance));
-	if (trunk.runs > baseline->live.runs)
+	if (trunk.runs > trunk_runs->live.runs)
 		buf_putc(out, ')');
 }
 
@@ -108,22 +109,23 @@ static const char *how_worse(const struct cause *here, const struct cause *trunk
 									    : NULL;
 }
 
-static void put_other_cause(struct buf *out, const struct study *study)
+static void put_other_cause(struct buf *out, const struct assessment *assessment)
 {
-	const struct baseline *baseline = &study->baseline;
-	const char *worse = how_worse(baseline->unmatched, baseline->other);
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	const char *worse = how_worse(trunk_runs->unmatched, trunk_runs->other);
 
 	if (worse)
-		buf_printf(out, "; %s fails the same check, but here %s", trunk_name(study), worse);
-	else if (baseline->other && !baseline->all.failures)
-		buf_printf(out, "; %s fails differently: `%.*s`", trunk_name(study),
-			   SPAN_ARGS(quote(baseline->other)));
-	else if (baseline->unmatched)
+		buf_printf(out, "; %s fails the same check, but here %s", trunk_name(assessment),
+			   worse);
+	else if (trunk_runs->other && !trunk_runs->all.failures)
+		buf_printf(out, "; %s fails differently: `%.*s`", trunk_name(assessment),
+			   SPAN_ARGS(quote(trunk_runs->other)));
+	else if (trunk_runs->unmatched)
 		buf_printf(out, "; only here does it also fail with: `%.*s`",
-			   SPAN_ARGS(quote(baseline->unmatched)));
+			   SPAN_ARGS(quote(trunk_runs->unmatched)));
 }
 
-char *describe_evidence(const struct study *study)
+char *describe_evidence(const struct assessment *assessment)
 {
 	static const char *const remarks[] = {
 		[REASON_TOO_LITTLE] = "too few runs to tell whether this change is to blame",
@@ -134,7 +136,7 @@ char *describe_evidence(const struct study *study)
 		[REASON_NO_DIFFERENCE] = "the comparison finds no difference",
 		[REASON_SETTING_OPEN] = "it is not ruled out that earlier tests or a cold cache "
 					"make it fail",
-		[REASON_BISECTION_OPEN] = "the search for the test that breaks it did not finish",
+		[REASON_POLLUTION_OPEN] = "the search for the test that breaks it did not finish",
 		[REASON_DEEPER_DIFFERS] = "the same diagnosis does not find this cause on trunk",
 		[REASON_DEEPER_OPEN] = "what diagnosis found here was not looked for on trunk",
 		[REASON_SAMPLE] = "a sample of the tests that fail this way was rerun, and each "
@@ -142,54 +144,54 @@ char *describe_evidence(const struct study *study)
 	};
 	struct buf out = {0};
 
-	put_here(&out, &study->dossier);
-	if (study->reason == REASON_NO_TRUNK)
-		put_why_no_trunk(&out, study);
-	else if (study->reason != REASON_SAMPLE && study->verdict != VERDICT_UNSTABLE)
-		put_trunk(&out, study);
-	if (study->reason == REASON_OTHER_CAUSE)
-		put_other_cause(&out, study);
-	if (remarks[study->reason])
-		buf_printf(&out, "; %s", remarks[study->reason]);
-	if (study->reason == REASON_TOO_LITTLE && study->dossier.run->end.budget_spent)
+	put_here(&out, &assessment->reruns);
+	if (assessment->reason == REASON_NO_TRUNK)
+		put_why_no_trunk(&out, assessment);
+	else if (assessment->reason != REASON_SAMPLE && assessment->verdict != VERDICT_UNSTABLE)
+		put_trunk(&out, assessment);
+	if (assessment->reason == REASON_OTHER_CAUSE)
+		put_other_cause(&out, assessment);
+	if (remarks[assessment->reason])
+		buf_printf(&out, "; %s", remarks[assessment->reason]);
+	if (assessment->reason == REASON_TOO_LITTLE && assessment->reruns.run->end.budget_spent)
 		buf_puts(&out, " (the time budget ended)");
-	if (study->verdict == VERDICT_UNSTABLE) {
-		const char *reason =
-			quarantine_of(study->dossier.run, study->account.subject, QUARANTINE_ACTIVE)
-				->reason;
+	if (assessment->verdict == VERDICT_UNSTABLE) {
+		const char *reason = quarantine_of(assessment->reruns.run,
+						   assessment->diagnosis.subject, QUARANTINE_ACTIVE)
+					     ->reason;
 
 		buf_printf(&out, "; quarantined%s%s", reason ? ": " : "", reason ? reason : "");
 	}
 	return buf_detach(&out);
 }
 
-static void add_setting_clues(const struct study *study, struct strvec *clues)
+static void add_setting_clues(const struct assessment *assessment, struct strvec *clues)
 {
-	const struct dossier *dossier = &study->dossier;
-	const struct bisection *bisection = &study->bisection;
-	struct tally alone = dossier->trials[SETTING_ALONE].tally;
+	const struct reruns *reruns = &assessment->reruns;
+	const struct pollution *pollution = &assessment->pollution;
+	struct tally alone = reruns->trials[SETTING_ALONE].tally;
 
-	if (bisection->owner)
+	if (pollution->owner)
 		strvec_pushf(
 			clues,
 			"it left a GPU fault that surfaced in `%s`, which passes without it and "
 			"is reported as passed",
-			dossier->test->name);
-	else if (bisection->state == BISECTION_DONE)
+			reruns->test->name);
+	else if (pollution->state == POLLUTION_DONE)
 		strvec_pushf(clues,
 			     "passes alone, and fails after `%s`%s: suspect state left behind",
-			     dossier->run->tests.items[bisection->tests.items[0]]->name,
-			     bisection->tests.len > 1 ? " and others" : "");
-	else if (dossier->setting == SETTING_ORDERED)
+			     reruns->run->tests.items[pollution->tests.items[0]]->name,
+			     pollution->tests.len > 1 ? " and others" : "");
+	else if (reruns->setting == SETTING_ORDERED)
 		strvec_pushf(
 			clues,
 			"failed %d of %d runs alone: suspect state left behind by one of the %zu "
 			"tests before it",
-			alone.failures, alone.runs, dossier->sequence->len);
-	else if (dossier->setting == SETTING_COLD)
+			alone.failures, alone.runs, reruns->sequence->len);
+	else if (reruns->setting == SETTING_COLD)
 		strvec_push(clues, "fails with cold caches, and passes once a run has warmed them");
-	else if (dossier->suspicions[SETTING_ORDERED] &&
-		 dossier->trials[SETTING_ORDERED].tally.failures)
+	else if (reruns->suspicions[SETTING_ORDERED] &&
+		 reruns->trials[SETTING_ORDERED].tally.failures)
 		strvec_push(clues, "failed again after the tests that ran before it");
 }
 
@@ -205,47 +207,49 @@ static const struct {
 	 "a stale cache entry, a race between compile jobs or a missing synchronisation"},
 };
 
-static void add_switch_clues(const struct study *study, struct strvec *clues)
+static void add_switch_clues(const struct assessment *assessment, struct strvec *clues)
 {
-	const struct account *account = &study->account;
-	const struct attempt *rung = ladder_first_rung(account);
-	struct tally here = dossier_here(&study->dossier);
+	const struct diagnosis *diagnosis = &assessment->diagnosis;
+	const struct attempt *rung = ladder_first_rung(diagnosis);
+	struct tally here = reruns_here(&assessment->reruns);
 	size_t row = 0;
-	enum bearing bearing;
+	enum effect effect;
 
 	if (!rung)
 		return;
-	bearing = account_bearing(account, rung);
-	while (classes[row].switches != ladder_deciding_class(account, rung))
+	effect = diagnosis_effect(diagnosis, rung);
+	while (classes[row].switches != ladder_deciding_class(diagnosis, rung))
 		row++;
-	if (bearing == BEARING_VANISHED && here.runs && tally_is_steady(here) &&
-	    !study->bisection.owner && account->source->cause->kind != KIND_RACE)
+	if (effect == EFFECT_VANISHED && here.runs && tally_is_steady(here) &&
+	    !assessment->pollution.owner && diagnosis->source->cause->kind != KIND_RACE)
 		strvec_pushf(clues, "passes with %s: suspect %s", classes[row].name,
 			     classes[row].suspect);
 	else if (rung->ending == ENDING_SKIPPED)
 		strvec_push(clues, "skips under the diagnostic switches, which is not a pass");
-	else if (bearing == BEARING_CHANGED &&
-		 !cause_same_root(rung->cause, account->source->cause))
+	else if (effect == EFFECT_CHANGED &&
+		 !cause_same_root(rung->cause, diagnosis->source->cause))
 		strvec_pushf(clues,
 			     "fails in another way with %s, which may be their doing: `%.*s`",
 			     classes[row].name, SPAN_ARGS(quote(rung->cause)));
 }
 
-static void add_source_clue(const struct study *study, struct strvec *clues)
+static void add_source_clue(const struct assessment *assessment, struct strvec *clues)
 {
-	const struct attempt *source = study->account.source;
-	const struct cause *first = study->dossier.first->cause;
+	const struct attempt *source = assessment->diagnosis.source;
+	const struct cause *first = assessment->reruns.first->cause;
 	struct buf clue = {0};
 
-	if (!account_goes_deeper(&study->account) && !(first->masked && !source->cause->masked))
+	if (!diagnosis_goes_deeper(&assessment->diagnosis) &&
+	    !(first->masked && !source->cause->masked))
 		return;
 	if (source->purpose != PURPOSE_DIAGNOSE)
 		return;
-	if (source->method.tool != TOOL_NONE)
+	if (source->conditions.method.tool != TOOL_NONE)
 		buf_printf(&clue, "found by %s",
-			   source->method.tool == TOOL_PROBE ? "tracing the launches"
-							     : tool_names[source->method.tool]);
-	else if (source->method.switches & SWITCH_CORE_DUMP)
+			   source->conditions.method.tool == TOOL_PROBE
+				   ? "tracing the launches"
+				   : tool_names[source->conditions.method.tool]);
+	else if (source->conditions.method.switches & SWITCH_CORE_DUMP)
 		buf_puts(&clue, "from the rerun with a GPU core dump");
 	else
 		buf_printf(&clue, "from the rerun with %s",
@@ -257,46 +261,46 @@ static void add_source_clue(const struct study *study, struct strvec *clues)
 	strvec_push_owned(clues, buf_detach(&clue));
 }
 
-static void add_fill_clues(const struct study *study, struct strvec *clues)
+static void add_fill_clues(const struct assessment *assessment, struct strvec *clues)
 {
-	const struct attempt *nan = account_with_tool(&study->account, TOOL_FILL_NAN);
-	const struct attempt *junk = account_with_tool(&study->account, TOOL_FILL_JUNK);
-	struct tally alone = study->dossier.trials[SETTING_ALONE].tally;
+	const struct attempt *nan = diagnosis_with_tool(&assessment->diagnosis, TOOL_FILL_NAN);
+	const struct attempt *junk = diagnosis_with_tool(&assessment->diagnosis, TOOL_FILL_JUNK);
+	struct tally alone = assessment->reruns.trials[SETTING_ALONE].tally;
 
 	if (nan && nan->ending == ENDING_FAILED && has_nan(nan->cause) &&
-	    !has_nan(study->dossier.first->cause))
+	    !has_nan(assessment->reruns.first->cause))
 		strvec_push(clues, "NaN in fresh memory reaches the result: suspect a read of "
 				   "uninitialised memory");
 	if (junk && ending_is_failure(junk->ending) && junk->ending != ENDING_TIMED_OUT &&
-	    !alone.failures && study->dossier.setting == SETTING_ALONE)
+	    !alone.failures && assessment->reruns.setting == SETTING_ALONE)
 		strvec_push(clues, "fails again when fresh memory holds junk: suspect a read of "
 				   "uninitialised memory");
 }
 
-static void add_core_dump_clue(const struct study *study, struct strvec *clues)
+static void add_core_dump_clue(const struct assessment *assessment, struct strvec *clues)
 {
-	const struct dossier *dossier = &study->dossier;
-	const struct cause *cause = study->account.source->cause;
+	const struct reruns *reruns = &assessment->reruns;
+	const struct cause *cause = assessment->diagnosis.source->cause;
 
 	if (cause_is_gpu_fault(cause) && !cause_is_located(cause) &&
-	    !tally_is_steady(dossier_here(dossier)) &&
-	    !(dossier->run->facts.method.switches & SWITCH_CORE_DUMP))
+	    !tally_is_steady(reruns_here(reruns)) &&
+	    !(reruns->run->facts.method.switches & SWITCH_CORE_DUMP))
 		strvec_push(clues,
 			    "the GPU fault did not come back for diagnosis: with `--core-dumps`, "
 			    "its next occurrence gives the kernel and line");
 }
 
-static void add_change_clues(const struct study *study, struct strvec *clues)
+static void add_change_clues(const struct assessment *assessment, struct strvec *clues)
 {
-	const struct test *test = study->account.subject;
-	const struct run *run = study->dossier.run;
+	const struct test *test = assessment->diagnosis.subject;
+	const struct run *run = assessment->reruns.run;
 	const struct quarantine_entry *expired = quarantine_of(run, test, QUARANTINE_EXPIRED);
 
 	if (test->evidence && test->evidence->cause_on_changed_line)
 		strvec_push(clues, "the cause lies on a line that this change touches");
 	if (test->evidence && test->evidence->file_edited)
 		strvec_push(clues, "this change edits the test's file");
-	if (study->verdict == VERDICT_UNSTABLE)
+	if (assessment->verdict == VERDICT_UNSTABLE)
 		return;
 	if (quarantine_of(run, test, QUARANTINE_ADDED))
 		strvec_push(clues, "this change adds its quarantine entry, which excuses nothing "
@@ -309,7 +313,7 @@ static void add_change_clues(const struct study *study, struct strvec *clues)
 
 static const char *step_name(const struct step *step)
 {
-	if (step->side == SIDE_TRUNK)
+	if (step->tree == TREE_TRUNK)
 		return "runs on trunk";
 	if (step->purpose == PURPOSE_CONFIRM)
 		return "unchanged reruns";
@@ -324,12 +328,12 @@ static const char *step_name(const struct step *step)
 	return step->method.tool == TOOL_NONE ? "a diagnostic rerun" : "the sanitizers";
 }
 
-static void add_budget_clue(const struct study *study, struct strvec *clues)
+static void add_budget_clue(const struct assessment *assessment, struct strvec *clues)
 {
 	struct strvec left_out = {0};
 	struct buf clue = {0};
 
-	VEC_EACH (step, &study->steps)
+	VEC_EACH (step, &assessment->steps)
 		if (step->urgency != URGENCY_SPARE)
 			strvec_push_unique(&left_out, step_name(step));
 	if (left_out.len) {
@@ -341,29 +345,29 @@ static void add_budget_clue(const struct study *study, struct strvec *clues)
 }
 
 /* What an excuse leaves open. */
-static void add_excuse_clues(const struct study *study, struct strvec *clues)
+static void add_excuse_clues(const struct assessment *assessment, struct strvec *clues)
 {
-	const struct cause *alike = study->baseline.alike;
+	const struct cause *alike = assessment->trunk_runs.alike;
 
-	if (study->verdict != VERDICT_BROKEN_ON_TRUNK)
+	if (assessment->verdict != VERDICT_BROKEN_ON_TRUNK)
 		return;
-	if (study->dossier.test->scope == SCOPE_COLLECTION)
+	if (assessment->reruns.test->scope == SCOPE_COLLECTION)
 		strvec_push(clues, "none of its tests ran, so nothing shows whether this change "
 				   "breaks them");
-	if (cause_operands_differing(study->dossier.first->cause, alike))
+	if (cause_operands_differing(assessment->reruns.first->cause, alike))
 		strvec_pushf(clues, "%s fails the same check with another value: `%.*s`",
-			     trunk_name(study), SPAN_ARGS(quote(alike)));
+			     trunk_name(assessment), SPAN_ARGS(quote(alike)));
 }
 
-void describe_clues(const struct study *study, struct strvec *clues)
+void describe_clues(const struct assessment *assessment, struct strvec *clues)
 {
-	add_excuse_clues(study, clues);
-	add_setting_clues(study, clues);
-	add_source_clue(study, clues);
-	add_switch_clues(study, clues);
-	add_fill_clues(study, clues);
-	add_core_dump_clue(study, clues);
-	add_change_clues(study, clues);
-	if (study->dossier.run->end.budget_spent)
-		add_budget_clue(study, clues);
+	add_excuse_clues(assessment, clues);
+	add_setting_clues(assessment, clues);
+	add_source_clue(assessment, clues);
+	add_switch_clues(assessment, clues);
+	add_fill_clues(assessment, clues);
+	add_core_dump_clue(assessment, clues);
+	add_change_clues(assessment, clues);
+	if (assessment->reruns.run->end.budget_spent)
+		add_budget_clue(assessment, clues);
 }

@@ -5,7 +5,7 @@
  */
 #include "base/clock.h"
 #include "base/files.h"
-#include "trunk/records.h"
+#include "history/records.h"
 #include "verdict/judge.h"
 
 #include <sys/stat.h>
@@ -78,8 +78,8 @@ static void add_test(struct run *run, int number, int commit)
 	for (int i = 0; i <= (fails(number, commit, 0) ? RERUNS : 0); i++) {
 		attempt.purpose = i ? PURPOSE_CONFIRM : PURPOSE_FIRST;
 		attempt.cause = fails(number, commit, i) ? mismatch(number, commit) : NULL;
-		attempt.ending = is_skipped(number) ? ENDING_SKIPPED : ENDING_PASSED;
-		attempt.ending = attempt.cause ? ENDING_FAILED : attempt.ending;
+		attempt.seen = is_skipped(number) ? ENDING_SKIPPED : ENDING_PASSED;
+		attempt.seen = attempt.cause ? ENDING_FAILED : attempt.seen;
 		run_add_attempt(run, attempt);
 	}
 }

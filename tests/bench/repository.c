@@ -1,5 +1,5 @@
 /* What finding the baseline adds to the start of a run: bench_repository CHECKOUT. */
-#include "trunk/repository.h"
+#include "git/repository.h"
 #include "base/clock.h"
 
 #include <stdio.h>

@@ -21,7 +21,7 @@ def test_a_released_results_folder_still_gives_its_report(project, stored):
 def test_a_newer_journal_is_refused_and_left_alone(project):
     folder = shutil.copytree(FORMATS / "results-1", project.path / "newer")
     journal = folder / "journal.jsonl"
-    text = journal.read_text().replace('"format":1', '"format":2')
+    text = journal.read_text().replace('"format":1', '"format":3')
     journal.write_text(text)
     for words in (["report"], ["run", "--append"]):
         operands = ["newer"] if words == ["report"] else ["--", "true"]

@@ -10,7 +10,7 @@ if(NOT CULPRIT_FUZZ)
 endif()
 
 set(sources ${core_sources})
-list(FILTER sources EXCLUDE REGEX "/(runner/(cluster|schedule|session|trunk)|plugins/forges)/")
+list(FILTER sources EXCLUDE REGEX "/(runner/(cluster|schedule|worker|session|git|history|tree)|plugins/forges)/")
 set_source_files_properties(${embedded_source} PROPERTIES OBJECT_DEPENDS "${embedded_inputs}")
 add_library(fuzzed STATIC ${sources} ${embedded_source})
 add_dependencies(fuzzed ${agent_targets})

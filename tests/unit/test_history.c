@@ -1,7 +1,7 @@
 #include "support/unit.h"
 
 #include "base/files.h"
-#include "trunk/onset.h"
+#include "history/onset.h"
 #include "verdict/judge.h"
 
 #include <sys/stat.h>
@@ -55,12 +55,12 @@ static void add_attempt(struct run *run, int test, char letter, bool first)
 {
 	struct attempt attempt = {.test = test,
 				  .purpose = first ? PURPOSE_FIRST : PURPOSE_CONFIRM,
-				  .ending = letter == 's' ? ENDING_SKIPPED : ENDING_PASSED,
+				  .seen = letter == 's' ? ENDING_SKIPPED : ENDING_PASSED,
 				  .duration = 2,
 				  .gpu_memory_mib = 600};
 
 	if (letter == 'f' || letter == 'g' || letter == 'd') {
-		attempt.ending = ENDING_FAILED;
+		attempt.seen = ENDING_FAILED;
 		attempt.cause = xcalloc(1, sizeof(*attempt.cause));
 		attempt.cause->kind = KIND_ASSERTION;
 		attempt.cause->message = xasprintf("check %c", letter);
@@ -69,7 +69,7 @@ static void add_attempt(struct run *run, int test, char letter, bool first)
 	}
 	if (letter == 'd' || letter == 'D') {
 		attempt.purpose = PURPOSE_DIAGNOSE;
-		attempt.method.switches = SWITCH_NO_CACHE;
+		attempt.conditions.method.switches = SWITCH_NO_CACHE;
 	}
 	run_add_attempt(run, attempt);
 }
@@ -243,7 +243,6 @@ static void differences_are_listed(void **state)
 {
 	struct fixture *fixture = *state;
 	struct run *run = make_run(fixture, 13, "fixed=p flaky=p off=s same=p calm=p");
-	struct journal journal = {.run = run, .fd = -1};
 	struct history_view *view;
 	struct buf found = {0};
 
@@ -251,12 +250,11 @@ static void differences_are_listed(void **state)
 		record(fixture, commit, "fixed=ff flaky=fp off=p same=p calm=p gone=p");
 	VEC_PUSH(&run->facts.quarantine, (struct quarantine_entry){.test = xstrdup("*l*")});
 	view = open_view(fixture, run);
-	history_add_differences(view, &journal);
+	history_add_differences(view, run);
 	VEC_EACH (difference, &run->differences)
 		buf_printf(&found, "%s %d, ", difference->name, difference->kind);
 	assert_string_equal(found.data, "fixed 0, off 2, calm 3, gone 1, ");
 	history_view_free(view);
-	journal_close(&journal, NULL);
 	buf_release(&found);
 }
 

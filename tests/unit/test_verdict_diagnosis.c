@@ -4,7 +4,7 @@
 
 static bool has(const struct request *request, unsigned switches)
 {
-	return request->method.switches & switches;
+	return request->conditions.method.switches & switches;
 }
 
 static struct act at(struct act act, enum frame_language language, const char *file, int line)
@@ -42,7 +42,7 @@ static void play_without_trunk(struct stage *stage, int tests, script_fn script,
 {
 	stage_init(stage, tests, script);
 	stage_give_gpu(stage);
-	stage->means.trunk = false;
+	stage->resources.trunk = false;
 	stage->variant = variant;
 	stage_play(stage);
 }
@@ -51,9 +51,11 @@ static void play_without_trunk(struct stage *stage, int tests, script_fn script,
 static struct act silent_store(struct stage *stage, const struct request *request)
 {
 	if (has(request, SWITCH_CORE_DUMP))
-		return in_kernel(
-			KIND_ILLEGAL_ACCESS,
-			stage->variant && request->side == SIDE_TRUNK ? "other" : "far_store", 9);
+		return in_kernel(KIND_ILLEGAL_ACCESS,
+				 stage->variant && request->conditions.tree == TREE_TRUNK
+					 ? "other"
+					 : "far_store",
+				 9);
 	if (has(request, SWITCH_SYNC_LAUNCH))
 		return at(fails(KIND_ILLEGAL_ACCESS, "at the launch"), FRAME_PYTHON, "test.py", 29);
 	return bare_fault();
@@ -77,7 +79,7 @@ static void a_fault_gets_the_dumps_line_and_the_blocking_runs_stack(void **state
 /* A native program that never checks for errors has no host stack to show. */
 static struct act unchecked_store(struct stage *stage, const struct request *request)
 {
-	if (request->method.tool == TOOL_PROBE) {
+	if (request->conditions.method.tool == TOOL_PROBE) {
 		assert_false(has(request, SWITCH_CORE_DUMP));
 		return at(fails(KIND_ILLEGAL_ACCESS, "far_store"), FRAME_NATIVE, "test.cu", 52);
 	}
@@ -148,8 +150,8 @@ static void independent_attempts_overlap(void **state)
 
 	stage_init(&stage, 2, silent_store);
 	stage_give_gpu(&stage);
-	stage.means.trunk = false;
-	stage.means.workers = 16;
+	stage.resources.trunk = false;
+	stage.resources.workers = 16;
 	stage_play(&stage);
 	assert_int_equal(stage.most_at_once, 6);
 	assert_int_equal(stage.reruns, 6);
@@ -159,13 +161,14 @@ static void independent_attempts_overlap(void **state)
 /* The tool in `variant` finds the cause; plain reruns fail at the change's rate, trunk never. */
 static struct act wrong_sum(struct stage *stage, const struct request *request)
 {
-	if (request->side == SIDE_TRUNK && stage->rates[SIDE_TRUNK] == 0)
+	if (request->conditions.tree == TREE_TRUNK && stage->rates[TREE_TRUNK] == 0)
 		return passes();
-	if ((int)request->method.tool == stage->variant && request->method.tool == TOOL_RACECHECK)
+	if ((int)request->conditions.method.tool == stage->variant &&
+	    request->conditions.method.tool == TOOL_RACECHECK)
 		return in_kernel(KIND_RACE, "rotate", 14);
-	if ((int)request->method.tool == stage->variant && has(request, SWITCH_NO_POOL))
+	if ((int)request->conditions.method.tool == stage->variant && has(request, SWITCH_NO_POOL))
 		return in_kernel(KIND_ILLEGAL_ACCESS, "shift_left", 11);
-	if (request->purpose != PURPOSE_FIRST && stage->rates[SIDE_CHANGE] < 0)
+	if (request->purpose != PURPOSE_FIRST && stage->rates[TREE_CHANGE] < 0)
 		return passes();
 	return at(fails(KIND_ASSERTION, "assert 7.0 == 1.0"), FRAME_PYTHON, "test.py", 40);
 }
@@ -192,8 +195,8 @@ static void a_rare_wrong_result_that_is_a_race_needs_the_race_on_trunk(void **st
 		stage_init(&stage, 1, wrong_sum);
 		stage_give_gpu(&stage);
 		stage.variant = TOOL_RACECHECK;
-		stage.rates[SIDE_CHANGE] = -1;
-		stage.rates[SIDE_TRUNK] = on_trunk;
+		stage.rates[TREE_CHANGE] = -1;
+		stage.rates[TREE_TRUNK] = on_trunk;
 		stage_play(&stage);
 		assert_int_equal(stage_judgement(&stage, 0)->cause->kind, KIND_RACE);
 		assert_int_equal(stage_judgement(&stage, 0)->verdict,
@@ -209,7 +212,7 @@ static void tools_need_a_gpu_and_missing_ones_are_named(void **state)
 
 		stage_init(&stage, 1, wrong_sum);
 		stage.variant = TOOL_MEMCHECK;
-		stage.means.gpu = gpu;
+		stage.resources.gpu = gpu;
 		stage_play(&stage);
 		assert_int_equal(stage.by_purpose[PURPOSE_DIAGNOSE], 1);
 		assert_int_equal((stage.missed_tools >> TOOL_MEMCHECK) & 1, gpu);
@@ -319,7 +322,7 @@ static void a_fault_that_never_recurs_suggests_core_dumps(void **state)
 /* On trunk all fail in variant 1, and all but t100 in variant 2. */
 static struct act all_fail(struct stage *stage, const struct request *request)
 {
-	if (request->side == SIDE_TRUNK &&
+	if (request->conditions.tree == TREE_TRUNK &&
 	    (!stage->variant || (stage->variant == 2 && request->test == 100)))
 		return passes();
 	return at(fails(KIND_COMPILE_ERROR, "wrong"), FRAME_PYTHON, "test.py", 1 + request->test);
@@ -410,7 +413,8 @@ static void the_first_causes_are_rerun_whatever_the_budget(void **state)
 /* The host notices at another line on trunk. In variant 1 the launch is another one too. */
 static struct act noticed_late(struct stage *stage, const struct request *request)
 {
-	bool on_trunk = request->side == SIDE_TRUNK, blocking = has(request, SWITCH_SYNC_LAUNCH);
+	bool on_trunk = request->conditions.tree == TREE_TRUNK,
+	     blocking = has(request, SWITCH_SYNC_LAUNCH);
 	const char *launch = on_trunk && stage->variant ? "scatter(b)" : "gather(a)";
 	const char *source = blocking ? launch : on_trunk ? "a * 2" : "a.item()";
 	struct act act = at(fails(KIND_ILLEGAL_ACCESS, blocking ? "at the launch" : source),
@@ -431,10 +435,10 @@ static void trunk_waits_for_the_first_pass(void **state)
 	struct stage stage;
 
 	stage_init(&stage, 1, each_its_own);
-	stage.means.first_pass_done = false;
+	stage.resources.first_pass_done = false;
 	stage_play(&stage);
-	assert_int_equal(stage.by_side[SIDE_CHANGE], 2);
-	assert_int_equal(stage.by_side[SIDE_TRUNK], 0);
+	assert_int_equal(stage.by_side[TREE_CHANGE], 2);
+	assert_int_equal(stage.by_side[TREE_TRUNK], 0);
 	stage_release(&stage);
 }
 

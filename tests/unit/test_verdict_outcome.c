@@ -13,12 +13,14 @@ static struct run *add_run(struct results *results, const char *letters)
 	stage_init(&stage, (int)strlen(letters), NULL);
 	for (int i = 0; letters[i]; i++) {
 		struct attempt attempt = {.test = i,
-					  .ending = endings[strchr(known, letters[i]) - known]};
+					  .seen = endings[strchr(known, letters[i]) - known]};
 
-		if (ending_is_failure(attempt.ending))
+		if (ending_is_failure(attempt.seen))
 			attempt.cause = cause_of(KIND_ASSERTION, "wrong");
-		if (attempt.ending == ENDING_GPU_FAULT)
-			attempt.note = xstrdup("passed natively");
+		if (attempt.seen == ENDING_GPU_FAULT) {
+			attempt.seen = ENDING_PASSED;
+			attempt.signs = SIGN_GPU_FAULT;
+		}
 		run_add_attempt(stage.run, attempt);
 	}
 	stage.run->ended = true;

@@ -12,11 +12,12 @@
 /* Fails at its side's rate, evenly spaced, so that the counts are exact. */
 static struct act evenly(struct stage *stage, const struct request *request)
 {
-	double rate = stage->rates[request->side];
+	double rate = stage->rates[request->conditions.tree];
 	int runs = 0;
 
 	EACH_ATTEMPT (attempt, stage->run->tests.items[request->test])
-		runs += attempt->side == request->side && attempt->purpose == request->purpose;
+		runs += attempt->conditions.tree == request->conditions.tree &&
+			attempt->purpose == request->purpose;
 	if (request->purpose == PURPOSE_FIRST ||
 	    (int)((runs + 1) * rate + 1e-6) > (int)(runs * rate + 1e-6))
 		return fails(stage->variant ? KIND_HOST_CRASH : KIND_ASSERTION, "wrong");
@@ -26,8 +27,8 @@ static struct act evenly(struct stage *stage, const struct request *request)
 static void init_at(struct stage *stage, double here, double trunk)
 {
 	stage_init(stage, 1, evenly);
-	stage->rates[SIDE_CHANGE] = here;
-	stage->rates[SIDE_TRUNK] = trunk;
+	stage->rates[TREE_CHANGE] = here;
+	stage->rates[TREE_TRUNK] = trunk;
 }
 
 static void the_exact_test_gives_known_values(void **state)
@@ -96,7 +97,7 @@ static void history_decides_before_trunk_is_run(void **state)
 		stage_play(&stage);
 		assert_verdict(&stage, 0, rows[i].verdict);
 		assert_evidence(&stage, 0, "from history");
-		assert_int_equal(stage.by_side[SIDE_TRUNK], 0);
+		assert_int_equal(stage.by_side[TREE_TRUNK], 0);
 		stage_release(&stage);
 	}
 }
@@ -108,7 +109,7 @@ static void ancestors_do_not_excuse_a_steady_failure(void **state)
 		struct trunk_evidence *evidence;
 
 		init_at(&stage, 1, 0);
-		stage.means.trunk = false;
+		stage.resources.trunk = false;
 		evidence = stage_record(&stage, 0, recorded, 0, cause_of(KIND_ASSERTION, "wrong"));
 		evidence->ancestor_attempts = 100;
 		evidence->failures.items->on_ancestors = 96;
@@ -124,7 +125,7 @@ static void too_little_of_trunk_costs_few_reruns_and_blocks(void **state)
 		struct stage stage;
 
 		init_at(&stage, 0.3, 0);
-		stage.means.trunk = false;
+		stage.resources.trunk = false;
 		stage_record(&stage, 0, recorded, 0, NULL);
 		stage_play(&stage);
 		assert_verdict(&stage, 0, "uncompared");
@@ -144,7 +145,7 @@ static void a_spent_budget_blocks_and_says_what_it_left_out(void **state)
 	assert_clue(&stage, 0, "the time budget left out unchanged reruns");
 	/* A resumed run goes on from the journal. */
 	stage.budget = -1;
-	stage_inquire(&stage);
+	stage_triage(&stage);
 	assert_verdict(&stage, 0, "flaky");
 	assert_int_equal(stage.by_purpose[PURPOSE_CONFIRM], SECOND_LOOK_HERE + SECOND_LOOK_TRUNK);
 	stage_release(&stage);
@@ -162,7 +163,7 @@ enum difference_script {
 
 static struct act differently(struct stage *stage, const struct request *request)
 {
-	bool here = request->side == SIDE_CHANGE;
+	bool here = request->conditions.tree == TREE_CHANGE;
 	bool other = here &&
 		     (stage->variant == OTHER_MESSAGE || stage->variant == HANGS ||
 		      (stage->variant == SECOND_CAUSE && stage->by_purpose[PURPOSE_CONFIRM] == 2));
@@ -193,7 +194,7 @@ static void only_the_same_failure_is_excused(void **state)
 
 static struct act with_trunk_ending(struct stage *stage, const struct request *request)
 {
-	if (request->side == SIDE_TRUNK)
+	if (request->conditions.tree == TREE_TRUNK)
 		return (struct act){.ending = (enum ending)stage->variant};
 	return stage->reruns && stage->rates[0] < 1 ? passes() : fails(KIND_ASSERTION, "wrong");
 }
@@ -220,7 +221,7 @@ static void trunk_may_lack_or_skip_the_test_or_be_unusable(void **state)
 		stage_play(&stage);
 		assert_verdict(&stage, 0, rows[i].verdict);
 		assert_evidence(&stage, 0, rows[i].evidence);
-		assert_in_range(stage.by_side[SIDE_TRUNK], 1, 2);
+		assert_in_range(stage.by_side[TREE_TRUNK], 1, 2);
 		stage_release(&stage);
 	}
 }
@@ -228,7 +229,8 @@ static void trunk_may_lack_or_skip_the_test_or_be_unusable(void **state)
 /* The last test fails after t7, or in variant 1 after both t7 and t30. */
 static struct act polluted(struct stage *stage, const struct request *request)
 {
-	if (request->test == 39 && comes_after(request, 7) && stage->rates[request->side] > 0 &&
+	if (request->test == 39 && comes_after(request, 7) &&
+	    stage->rates[request->conditions.tree] > 0 &&
 	    (stage->variant != 1 || comes_after(request, 30)))
 		return fails(stage->variant == 2 ? KIND_ILLEGAL_ACCESS : KIND_ASSERTION, "wrong");
 	return passes();
@@ -238,8 +240,8 @@ static void init_polluted(struct stage *stage, int variant, bool on_trunk_too)
 {
 	stage_init(stage, 40, polluted);
 	stage->variant = variant;
-	stage->rates[SIDE_CHANGE] = 1;
-	stage->rates[SIDE_TRUNK] = on_trunk_too;
+	stage->rates[TREE_CHANGE] = 1;
+	stage->rates[TREE_TRUNK] = on_trunk_too;
 }
 
 static void a_polluted_test_is_not_flaky(void **state)
@@ -263,7 +265,8 @@ static void a_polluted_test_is_not_flaky(void **state)
 /* t1 always fails, in another form after t0; on trunk that form needs variant 1. */
 static struct act two_forms(struct stage *stage, const struct request *request)
 {
-	bool other = comes_after(request, 0) && (request->side == SIDE_CHANGE || stage->variant);
+	bool other = comes_after(request, 0) &&
+		     (request->conditions.tree == TREE_CHANGE || stage->variant);
 
 	return request->test ? fails(KIND_EXCEPTION, other ? "in the pool" : "alone") : passes();
 }
@@ -306,7 +309,7 @@ static void an_unfenced_fault_goes_to_the_test_that_left_it(void **state)
 	stage_play(&stage);
 	assert_verdict(&stage, 39, "uncompared");
 	stage.budget = -1;
-	stage_inquire(&stage);
+	stage_triage(&stage);
 	assert_int_equal(stage.run->tests.items[39]->status, STATUS_PASSED);
 	assert_verdict(&stage, 7, "new");
 	assert_int_equal(stage_judgement(&stage, 7)->cause->kind, KIND_ILLEGAL_ACCESS);
@@ -317,10 +320,11 @@ static void an_unfenced_fault_goes_to_the_test_that_left_it(void **state)
 /* Variant 0 fails with a cold cache, variant 1 in a process that is not a fork. */
 static struct act when_cold(struct stage *stage, const struct request *request)
 {
-	bool cold = stage->variant ? request->cold && request->purpose == PURPOSE_CONFIRM
-				   : request->method.switches & SWITCH_NO_CACHE;
+	bool cold = stage->variant ? request->conditions.start == START_COLD &&
+					     request->purpose == PURPOSE_CONFIRM
+				   : request->conditions.method.switches & SWITCH_NO_CACHE;
 
-	if (request->side == SIDE_CHANGE && (cold || request->purpose == PURPOSE_FIRST))
+	if (request->conditions.tree == TREE_CHANGE && (cold || request->purpose == PURPOSE_FIRST))
 		return fails(KIND_COMPILE_ERROR, "wrong");
 	return passes();
 }
@@ -349,12 +353,12 @@ static void each_side_has_a_cold_start(void **state)
 	int cold[2] = {0};
 
 	init_at(&stage, 1, 0);
-	stage.means.workers = 8;
+	stage.resources.workers = 8;
 	stage_play(&stage);
 	EACH_ATTEMPT (attempt, stage.run->tests.items[0])
-		cold[attempt->side] += !attempt->forked;
-	assert_int_equal(cold[SIDE_CHANGE], 1);
-	assert_int_equal(cold[SIDE_TRUNK], 1);
+		cold[attempt->conditions.tree] += attempt->conditions.start == START_COLD;
+	assert_int_equal(cold[TREE_CHANGE], 1);
+	assert_int_equal(cold[TREE_TRUNK], 1);
 	assert_true(stage.most_at_once > 4);
 	stage_release(&stage);
 }
@@ -387,13 +391,13 @@ static void an_opaque_command_gets_one_rerun_of_each_kind(void **state)
 
 		init_at(&stage, i > 0, i > 1);
 		stage_give_gpu(&stage);
-		stage.means.workers = 4;
+		stage.resources.workers = 4;
 		string_replace(&stage.run->suites.items->framework, xstrdup("command"));
 		stage_play(&stage);
 		assert_verdict(&stage, 0,
 			       ((const char *[]){"uncompared", "new", "broken-on-trunk"})[i]);
-		assert_int_equal(stage.by_side[SIDE_CHANGE], 2);
-		assert_int_equal(stage.by_side[SIDE_TRUNK], 1);
+		assert_int_equal(stage.by_side[TREE_CHANGE], 2);
+		assert_int_equal(stage.by_side[TREE_TRUNK], 1);
 		stage_release(&stage);
 	}
 }

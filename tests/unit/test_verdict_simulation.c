@@ -1,4 +1,4 @@
-/* The error rates of the real inquiry and judge, and properties that hold whatever happens. */
+/* The error rates of the real triage and judge, and properties that hold whatever happens. */
 #include "support/stage.h"
 #include "support/unit.h"
 
@@ -15,7 +15,8 @@ static int trials = 1000;
 static struct act at_rates(struct stage *stage, const struct request *request)
 {
 	if ((size_t)request->test + 1 == stage->run->tests.len &&
-	    (request->purpose == PURPOSE_FIRST || stage_chance(stage, stage->rates[request->side])))
+	    (request->purpose == PURPOSE_FIRST ||
+	     stage_chance(stage, stage->rates[request->conditions.tree])))
 		return fails(stage->variant ? KIND_ILLEGAL_ACCESS : KIND_ASSERTION, "wrong");
 	return passes();
 }
@@ -29,9 +30,9 @@ static double blocked_share(double here, double trunk)
 
 		stage_init(&stage, 4, at_rates);
 		stage.random = (uint64_t)trial * 1000003 + (uint64_t)(here * 1000 + trunk * 100);
-		stage.rates[SIDE_CHANGE] = here;
-		stage.rates[SIDE_TRUNK] = trunk;
-		stage.means.workers = trial % 4 ? 1 : 4;
+		stage.rates[TREE_CHANGE] = here;
+		stage.rates[TREE_TRUNK] = trunk;
+		stage.resources.workers = trial % 4 ? 1 : 4;
 		stage_play(&stage);
 		blocked += verdict_blocks(stage_judgement(&stage, 3)->verdict);
 		reruns += stage.reruns;
@@ -88,7 +89,7 @@ static void drop_live_runs(struct stage *stage)
 
 		for (struct attempt *each = stage->run->tests.items[1]->attempts; each;
 		     each = each->next)
-			if (each->side == SIDE_TRUNK && !each->displaced)
+			if (each->conditions.tree == TREE_TRUNK && !each->displaced)
 				last = each;
 		if (!last)
 			return;
@@ -115,11 +116,11 @@ static void less_evidence_never_excuses(void **state)
 		stage_init(&stage, 2, at_rates);
 		stage.random = (uint64_t)seed << 20;
 		stage.variant = seed % 2;
-		stage.rates[SIDE_CHANGE] = stage.variant ? rates[1 + pick(&stage, 5)] : 1;
-		stage.rates[SIDE_TRUNK] = rates[pick(&stage, 6)];
+		stage.rates[TREE_CHANGE] = stage.variant ? rates[1 + pick(&stage, 5)] : 1;
+		stage.rates[TREE_TRUNK] = rates[pick(&stage, 6)];
 		runs = pick(&stage, 2) * pick(&stage, 40);
 		stage_record(
-			&stage, 1, runs, (int)(runs * stage.rates[SIDE_TRUNK]),
+			&stage, 1, runs, (int)(runs * stage.rates[TREE_TRUNK]),
 			cause_of(stage.variant ? KIND_ILLEGAL_ACCESS : KIND_ASSERTION, "wrong"));
 		stage_play(&stage);
 		if (verdict_blocks(stage_judgement(&stage, 1)->verdict)) {
@@ -145,7 +146,7 @@ static struct act anything(struct stage *stage, const struct request *request)
 		return (struct act){.ending = (enum ending[]){ENDING_UNFINISHED, ENDING_SKIPPED,
 							      ENDING_ABSENT,
 							      ENDING_UNUSABLE}[pick(stage, 4)]};
-	if (!request->after.len && stage_chance(stage, stage->rates[1]))
+	if (!request->conditions.after.len && stage_chance(stage, stage->rates[1]))
 		return passes();
 	if (stage_chance(stage, 0.1))
 		return passes();
@@ -161,8 +162,8 @@ static void set_odd_scene(struct stage *stage)
 	stage->rates[1] = (double[]){0, 0.5, 1}[pick(stage, 3)];
 	stage->variant = pick(stage, 6);
 	stage->unfenced = stage_chance(stage, 0.5);
-	stage->means.workers = 1 + pick(stage, 4);
-	stage->means.trunk = stage_chance(stage, 0.7);
+	stage->resources.workers = 1 + pick(stage, 4);
+	stage->resources.trunk = stage_chance(stage, 0.7);
 	stage->budget = stage_chance(stage, 0.3) ? pick(stage, 30) : -1;
 	stage->run->facts.on_trunk = stage_chance(stage, 0.2);
 	if (stage_chance(stage, 0.5))
@@ -183,7 +184,7 @@ static void set_odd_scene(struct stage *stage)
 	}
 }
 
-static void the_inquiry_always_ends(void **state)
+static void the_triage_always_ends(void **state)
 {
 	for (int seed = 0; seed < SEEDS; seed++) {
 		struct stage stage;
@@ -213,7 +214,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(new_flakes_block),
 		cmocka_unit_test(equal_rates_seldom_block),
 		cmocka_unit_test(less_evidence_never_excuses),
-		cmocka_unit_test(the_inquiry_always_ends),
+		cmocka_unit_test(the_triage_always_ends),
 	};
 
 	if (argc > 1 && (!string_to_int(argv[1], &trials) || trials < 1))

@@ -115,7 +115,7 @@ static int list(struct xml_suite *suite, struct buf *output, struct error *err)
 		strvec_push_each(&command.argv, "--list-tests", "-r", "xml", "-o", path);
 	else
 		strvec_push_each(&command.argv, "--list-test-names-only", "-v", "high");
-	rc = listing_run(&command, output, &wait_status, err);
+	rc = listing_run(suite->setup, &command, output, &wait_status, err);
 	if (rc == 0 && !v3)
 		read_text_list(suite, buf_span(output));
 	/* Catch2 2 exits with the number of tests. */
@@ -129,8 +129,9 @@ static int list(struct xml_suite *suite, struct buf *output, struct error *err)
 	return rc;
 }
 
-static enum xml_dialect version_of(const struct command *command)
+static enum xml_dialect version_of(const struct suite_setup *setup)
 {
+	const struct command *command = setup->command;
 	size_t at = xml_suite_program_at(command);
 	char *path = path_join(command->cwd, command->argv.items[at]);
 	enum linked_framework linked = at ? file_links(path) : command_links(command);
@@ -142,7 +143,7 @@ static enum xml_dialect version_of(const struct command *command)
 	if (linked == LINKS_NOTHING) {
 		command_copy(&asking, command);
 		strvec_push(&asking.argv, "--libidentify");
-		listing_run(&asking, &said, &wait_status, NULL);
+		listing_run(setup, &asking, &said, &wait_status, NULL);
 		linked = strstr(buf_string(&said), "version:        2.") ? LINKS_CATCH2_V2 : linked;
 		command_release(&asking);
 	}
@@ -174,7 +175,7 @@ static int open_suite(void **out, const struct suite_setup *setup, struct listin
 	int rc = 0;
 
 	suite->setup = setup;
-	suite->dialect = version_of(setup->command);
+	suite->dialect = version_of(setup);
 	if (suite->dialect == DIALECT_CATCH2_V3 && env_get(&setup->command->env, "BAZEL_TEST"))
 		rc = read_bazel_variables(suite, &setup->command->env, err);
 	if (rc != 0 || catch2_read_flags(suite, listing, err) != 0 ||

@@ -88,7 +88,8 @@ static bool own_flag_takes_value(struct reading *reading, const char *name)
 		command_copy(&command, reading->suite->setup->command);
 		xml_suite_command(reading->suite, &command);
 		strvec_push(&command.argv, "--help");
-		listing_run(&command, &reading->help, &wait_status, &ignored);
+		listing_run(reading->suite->setup, &command, &reading->help, &wait_status,
+			    &ignored);
 		command_release(&command);
 		reading->asked_for_help = true;
 	}

@@ -203,7 +203,7 @@ int ctest_ask(const struct ctest_options *options, const struct suite_setup *set
 	strvec_release(&command.argv);
 	strvec_push_array(&command.argv, options->selecting.items);
 	strvec_push_array(&command.argv, (char *const *)more);
-	rc = listing_run(&command, output, &wait_status, err);
+	rc = listing_run(setup, &command, output, &wait_status, err);
 	if (rc == 0 && wait_status != 0)
 		rc = listing_failed(&command, wait_status, err);
 	command_release(&command);

@@ -47,13 +47,13 @@ bool fence_unwrap(const struct message *message, int *rank, struct span *bytes)
 	return digits.len > 0;
 }
 
-int listing_run(const struct command *command, struct buf *output, int *wait_status,
-		struct error *err)
+int listing_run(const struct suite_setup *setup, const struct command *command, struct buf *output,
+		int *wait_status, struct error *err)
 {
 	const struct command_options options = {.timeout = LISTING_SECONDS};
 	struct command_result result;
 
-	if (command_run(command, &options, output, &result, err) != 0)
+	if (setup->run(setup->runner, command, &options, output, &result, err) != 0)
 		return -1;
 	if (result.timed_out)
 		return error_set(err, ERR_SYSTEM, "%s did not list its tests within %d seconds",

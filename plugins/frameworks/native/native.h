@@ -24,8 +24,8 @@ void fence_whole_program(struct command *command);
 bool fence_unwrap(const struct message *message, int *rank, struct span *bytes);
 
 /* Runs a command that lists tests. A timeout or an interrupt is an error; the status is not. */
-int listing_run(const struct command *command, struct buf *output, int *wait_status,
-		struct error *err);
+int listing_run(const struct suite_setup *setup, const struct command *command, struct buf *output,
+		int *wait_status, struct error *err);
 /* The error for a suite that gave no list. */
 int listing_failed(const struct command *command, int wait_status, struct error *err);
 /* `words` has a space before and after each. */

@@ -26,7 +26,7 @@ struct act passes(void)
 
 bool comes_after(const struct request *request, int test)
 {
-	VEC_EACH (earlier, &request->after)
+	VEC_EACH (earlier, &request->conditions.after)
 		if (*earlier == test)
 			return true;
 	return false;
@@ -37,7 +37,7 @@ void stage_init(struct stage *stage, int tests, script_fn script)
 	*stage = (struct stage){
 		.run = xcalloc(1, sizeof(*stage->run)),
 		.script = script,
-		.means = {.first_pass_done = true, .trunk = true, .workers = 1},
+		.resources = {.first_pass_done = true, .trunk = true, .workers = 1},
 		.budget = -1,
 		.random = 1,
 	};
@@ -56,8 +56,8 @@ void stage_release(struct stage *stage)
 
 void stage_give_gpu(struct stage *stage)
 {
-	stage->means.gpu = true;
-	stage->means.tools = ~0U;
+	stage->resources.gpu = true;
+	stage->resources.tools = ~0U;
 	stage->run->facts.platform.gpu = xstrdup("a GPU");
 }
 
@@ -90,12 +90,11 @@ static struct attempt perform(struct stage *stage, const struct request *request
 
 	return (struct attempt){
 		.test = request->test,
-		.side = request->side,
 		.purpose = request->purpose,
-		.method = request->method,
-		.ending = act.ending,
+		.conditions = {request->conditions.tree, request->conditions.method,
+			       request->conditions.start},
+		.seen = act.ending,
 		.cause = act.cause,
-		.forked = !request->cold,
 		.unfenced = stage->unfenced,
 		.duration = stage->duration,
 	};
@@ -103,7 +102,7 @@ static struct attempt perform(struct stage *stage, const struct request *request
 
 void stage_first_pass(struct stage *stage)
 {
-	struct request request = {0};
+	struct request request = {.conditions.start = START_COLLECTED};
 	int process = 1;
 
 	for (; (size_t)request.test < stage->run->tests.len; request.test++) {
@@ -111,51 +110,52 @@ void stage_first_pass(struct stage *stage)
 
 		attempt.process = process;
 		run_add_attempt(stage->run, attempt);
-		VEC_PUSH(&request.after, request.test);
+		VEC_PUSH(&request.conditions.after, request.test);
 		if (cause_is_severe(attempt.cause)) {
 			process++;
-			request.after.len = 0;
+			request.conditions.after.len = 0;
 		}
 	}
-	VEC_RELEASE(&request.after);
+	VEC_RELEASE(&request.conditions.after);
 }
 
-static void answer(struct stage *stage, struct inquiry *inquiry, struct request *request)
+static void answer(struct stage *stage, struct triage *triage, struct request *request)
 {
 	struct attempt attempt = perform(stage, request);
 
-	attempt.after = request->after;
+	attempt.conditions.after = request->conditions.after;
 	run_add_attempt(stage->run, attempt);
 	stage->reruns++;
-	stage->by_side[request->side]++;
+	stage->by_side[request->conditions.tree]++;
 	stage->by_purpose[request->purpose]++;
-	inquiry_done(inquiry, request);
+	triage_done(triage, request);
 }
 
-void stage_inquire(struct stage *stage)
+void stage_triage(struct stage *stage)
 {
-	struct inquiry *inquiry = inquiry_new(stage->run);
+	struct triage *triage = triage_new(stage->run);
 	VEC(struct request) running = {0};
 	struct request request;
 
 	VEC_EACH (test, &stage->run->tests)
-		inquiry_add(inquiry, (*test)->id);
+		triage_add(triage, (*test)->id);
 	for (;;) {
-		stage->means.budget_spent = stage->budget >= 0 && stage->reruns >= stage->budget;
-		while ((int)running.len < stage->means.workers &&
-		       inquiry_next(inquiry, &stage->means, &request))
+		stage->resources.budget_spent =
+			stage->budget >= 0 && stage->reruns >= stage->budget;
+		while ((int)running.len < stage->resources.workers &&
+		       triage_next(triage, &stage->resources, &request))
 			VEC_PUSH(&running, request);
 		if (!running.len)
 			break;
 		stage->most_at_once = MAX(stage->most_at_once, (int)running.len);
-		answer(stage, inquiry, running.items);
+		answer(stage, triage, running.items);
 		memmove(running.items, running.items + 1, --running.len * sizeof(request));
 	}
-	stage->missed_tools = inquiry_missed_tools(inquiry);
+	stage->missed_tools = triage_missed_tools(triage);
 	stage->run->ended = true;
-	stage->run->end.budget_spent = stage->means.budget_spent;
-	stage->run->end.trunk_build = stage->means.trunk;
-	inquiry_free(inquiry);
+	stage->run->end.budget_spent = stage->resources.budget_spent;
+	stage->run->end.trunk_build = stage->resources.trunk;
+	triage_free(triage);
 	VEC_RELEASE(&running);
 	judge_run(stage->run);
 }
@@ -163,7 +163,7 @@ void stage_inquire(struct stage *stage)
 void stage_play(struct stage *stage)
 {
 	stage_first_pass(stage);
-	stage_inquire(stage);
+	stage_triage(stage);
 }
 
 const struct judgement *stage_judgement(const struct stage *stage, int test)

@@ -1,8 +1,8 @@
-/* A pretended suite, on which the real inquiry and judge act without any process. */
+/* A pretended suite, on which the real triage and judge act without any process. */
 #pragma once
 
-#include "verdict/inquiry.h"
 #include "verdict/judge.h"
+#include "verdict/triage.h"
 
 struct stage;
 
@@ -18,7 +18,7 @@ typedef struct act (*script_fn)(struct stage *stage, const struct request *reque
 struct stage {
 	struct run *run;
 	script_fn script;
-	struct means means;
+	struct resources resources;
 	int budget; /* attempts after the first pass; negative for no limit */
 	bool unfenced;
 	double duration; /* of each attempt */
@@ -34,10 +34,10 @@ struct stage {
 void stage_init(struct stage *stage, int tests, script_fn script);
 void stage_release(struct stage *stage);
 void stage_give_gpu(struct stage *stage);
-/* The first pass; then the inquiry until it has no more to ask, and the judge. */
+/* The first pass; then the triage until it has no more to ask, and the judge. */
 void stage_play(struct stage *stage);
 void stage_first_pass(struct stage *stage);
-void stage_inquire(struct stage *stage);
+void stage_triage(struct stage *stage);
 /* Seeded. */
 bool stage_chance(struct stage *stage, double probability);
 /* History for a test: its runs on the merge base, and how many failed with `cause` (owned). */

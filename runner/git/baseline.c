@@ -1,0 +1,354 @@
+#include "git/baseline.h"
+
+#include "base/files.h"
+
+#define DEEPEN_ADVICE                                                                              \
+	"fetch more history (fetch-depth: 0 on GitHub, GIT_DEPTH: 0 on GitLab, or git fetch "      \
+	"--unshallow)"
+
+enum {
+	SHORTEST_ID = 7
+};
+
+static const char *const remotes[] = {"upstream", "origin"};
+static const char *const usual_trunks[] = {"main", "master", "trunk", "develop"};
+
+struct choice {
+	const struct checkout *checkout;
+	const struct ci *ci;
+	struct revision *revision;
+	struct strvec parents; /* of what is checked out */
+	const char *asked;     /* the user's name for trunk, or NULL */
+	char *tip;             /* of trunk; NULL when the clone does not have it */
+};
+
+bool is_pull_request(const struct ci *ci)
+{
+	return ci->pr || ci->head_label;
+}
+
+/* Takes over `name`. */
+static bool try_trunk(struct choice *choice, char *name)
+{
+	if (!choice->tip && name && (choice->tip = checkout_resolve(choice->checkout, name))) {
+		const char *brief = string_after(name, "refs/remotes/");
+
+		brief = brief ? brief : string_after(name, "refs/heads/");
+		string_replace(&choice->revision->trunk, xstrdup(brief ? brief : name));
+	}
+	free(name);
+	return choice->tip;
+}
+
+static void try_branch(struct choice *choice, const char *branch)
+{
+	for (size_t i = 0; i < COUNT_OF(remotes); i++)
+		try_trunk(choice, xasprintf("refs/remotes/%s/%s", remotes[i], branch));
+	try_trunk(choice, xasprintf("refs/heads/%s", branch));
+}
+
+static char *remote_url(const struct checkout *checkout, const char *remote)
+{
+	char *key = xasprintf("remote.%s.url", remote), *url = checkout_setting(checkout, key);
+
+	free(key);
+	return url;
+}
+
+/* The HEAD of such a remote is whatever happened to be checked out there, not its trunk. */
+static bool is_working_clone(const char *url)
+{
+	const char *path = string_after(url, "file://");
+	char *git_dir = path_join(path ? path : url, ".git");
+	bool found = string_ends(url, "/.git") || file_exists(git_dir);
+
+	free(git_dir);
+	return found;
+}
+
+static void guess_trunk(struct choice *choice)
+{
+	for (size_t i = 0; i < COUNT_OF(remotes) && !choice->tip; i++) {
+		char *url = remote_url(choice->checkout, remotes[i]);
+		char *head = xasprintf("refs/remotes/%s/HEAD", remotes[i]);
+
+		if (url && !is_working_clone(url))
+			try_trunk(choice, checkout_follow(choice->checkout, head));
+		for (size_t j = 0; url && j < COUNT_OF(usual_trunks); j++)
+			try_trunk(choice,
+				  xasprintf("refs/remotes/%s/%s", remotes[i], usual_trunks[j]));
+		free(head);
+		free(url);
+	}
+	for (size_t i = 0; i < COUNT_OF(usual_trunks); i++)
+		try_branch(choice, usual_trunks[i]);
+}
+
+static void find_trunk(struct choice *choice)
+{
+	const char *wanted = choice->asked ? choice->asked : choice->ci->base_branch;
+
+	choice->revision->trunk = xstrdup(wanted);
+	if (choice->asked)
+		try_trunk(choice, xstrdup(choice->asked));
+	if (wanted)
+		try_branch(choice, wanted);
+	else
+		guess_trunk(choice);
+}
+
+static bool is_commit_id(const char *text)
+{
+	size_t len = text ? strspn(text, "0123456789abcdef") : 0;
+
+	return (len == 40 || len == 64) && !text[len];
+}
+
+static bool has_github_merge_subject(const struct choice *choice)
+{
+	char *subject = xasprintf("\n\nMerge %s into %s", choice->parents.items[1],
+				  choice->parents.items[0]);
+	struct buf text = {0};
+	bool found = checkout_read_commit(choice->checkout, choice->revision->commit, &text) &&
+		     span_find(buf_span(&text), subject);
+
+	buf_release(&text);
+	free(subject);
+	return found;
+}
+
+/* A pull request's head can itself be a merge, so having two parents is not enough. */
+static bool is_synthetic_merge(const struct choice *choice, const char *head)
+{
+	if (choice->parents.len != 2)
+		return false;
+	if (head)
+		return strlen(head) >= SHORTEST_ID && string_starts(choice->parents.items[1], head);
+	return has_github_merge_subject(choice);
+}
+
+static void use_first_parent(struct choice *choice)
+{
+	struct revision *revision = choice->revision;
+
+	string_replace(&revision->base,
+		       choice->parents.len ? xstrdup(choice->parents.items[0]) : NULL);
+	if (!revision->base)
+		revision->base_problem = xstrdup("this is trunk's first commit");
+}
+
+/* A commit cannot vouch for itself. Edits in CI come from the job, and are no change to judge. */
+static void avoid_self_comparison(struct choice *choice)
+{
+	struct revision *revision = choice->revision;
+
+	if (is_pull_request(choice->ci)) {
+		string_replace(&revision->base, NULL);
+		revision->base_problem =
+			xstrdup("the commit that is checked out is already on trunk; check out the "
+				"pull request, or name its trunk with --base");
+		return;
+	}
+	revision->dirty = checkout_is_dirty(choice->checkout);
+	if (!revision->dirty || choice->ci->system)
+		use_first_parent(choice);
+}
+
+static char *explain_missing_base(const struct choice *choice)
+{
+	const char *trunk = choice->revision->trunk;
+	bool shallow = checkout_is_shallow(choice->checkout);
+
+	if (choice->tip && shallow)
+		return xasprintf("this shallow clone ends before the merge base with %s; %s", trunk,
+				 DEEPEN_ADVICE);
+	if (choice->tip)
+		return xasprintf("this commit shares no history with %s", trunk);
+	if (trunk)
+		return xasprintf("%s is not in this clone; %s", trunk,
+				 shallow ? DEEPEN_ADVICE : "fetch it");
+	if (shallow)
+		return xstrdup("this shallow clone has no trunk branch; " DEEPEN_ADVICE);
+	return xstrdup("no branch looks like trunk; name it with --base");
+}
+
+static void choose_for_change(struct choice *choice, const struct baseline_query *query)
+{
+	const char *head = query->head ? query->head : choice->ci->head;
+	bool synthetic = is_synthetic_merge(choice, head);
+	struct revision *revision = choice->revision;
+	const char *known = synthetic ? choice->parents.items[0] : NULL;
+
+	if (!known && is_commit_id(choice->ci->base_commit))
+		known = choice->ci->base_commit;
+	if (synthetic)
+		head = choice->parents.items[1];
+	revision->head = head ? checkout_resolve(choice->checkout, head) : NULL;
+	if (!revision->head)
+		revision->head = xstrdup(is_commit_id(head) ? head : revision->commit);
+
+	if (choice->tip && (choice->asked || !known))
+		revision->base =
+			checkout_merge_base(choice->checkout, revision->commit, choice->tip);
+	if (!choice->tip && is_commit_id(choice->asked) && checkout_is_shallow(choice->checkout))
+		known = choice->asked; /* beyond the edge, where it cannot be checked */
+	if (!revision->base)
+		revision->base = xstrdup(known);
+	if (!revision->base)
+		revision->base_problem = explain_missing_base(choice);
+	else if (string_equals(revision->base, revision->commit))
+		avoid_self_comparison(choice);
+}
+
+static bool is_trunk_branch(const struct choice *choice, const char *branch)
+{
+	const char *trunk = choice->revision->trunk, *slash = trunk ? strchr(trunk, '/') : NULL;
+
+	return string_equals(trunk, branch) || (slash && string_equals(slash + 1, branch));
+}
+
+/* A shallow clone may hide the way from trunk to this commit; then only the CI system can tell. */
+static bool builds_other_branch(const struct choice *choice)
+{
+	const char *trunk = choice->revision->trunk, *branch = choice->ci->branch;
+
+	return branch && trunk && !is_commit_id(trunk) && !is_trunk_branch(choice, branch);
+}
+
+static bool is_off_trunk(const struct choice *choice)
+{
+	const char *commit = choice->revision->commit;
+	char *ref = checkout_follow(choice->checkout, "HEAD");
+	const char *branch = ref ? string_after(ref, "refs/heads/") : choice->ci->branch;
+	char *base = checkout_merge_base(choice->checkout, commit, choice->tip);
+	bool off = base ? !string_equals(base, commit)
+			: !checkout_is_shallow(choice->checkout) || builds_other_branch(choice);
+
+	/* Trunk's own branch may be ahead of what was last fetched. */
+	if (off && branch && is_trunk_branch(choice, branch) && string_equals(base, choice->tip)) {
+		char *head = checkout_resolve(choice->checkout, "HEAD");
+
+		string_replace(&base,
+			       head ? checkout_merge_base(choice->checkout, commit, head) : NULL);
+		off = !string_equals(base, commit);
+		free(head);
+	}
+	free(base);
+	free(ref);
+	return off;
+}
+
+static int refuse_unless_on_trunk(const struct choice *choice, struct error *err)
+{
+	if (is_pull_request(choice->ci) || is_synthetic_merge(choice, choice->ci->head))
+		return error_set(err, ERR_USAGE,
+				 "only trunk can be recorded, and this job tests a pull request");
+	if (choice->tip ? is_off_trunk(choice) : builds_other_branch(choice))
+		return error_set(
+			err, ERR_USAGE,
+			"only trunk can be recorded, and commit %.12s is not on %s; if trunk "
+			"is another branch, name it with --base",
+			choice->revision->commit, choice->revision->trunk);
+	return 0;
+}
+
+static int choose_for_trunk(struct choice *choice, struct error *err)
+{
+	struct revision *revision = choice->revision;
+
+	if (refuse_unless_on_trunk(choice, err) != 0)
+		return -1;
+	if (checkout_is_dirty(choice->checkout))
+		return error_set(
+			err, ERR_USAGE,
+			"--record needs a clean checkout: tracked files differ from commit "
+			"%.12s (see git status)",
+			revision->commit);
+	revision->head = xstrdup(revision->commit);
+	use_first_parent(choice);
+	return 0;
+}
+
+static int choice_init(struct choice *choice, const struct checkout *checkout,
+		       const struct baseline_query *query, struct revision *revision,
+		       struct error *err)
+{
+	static const struct ci no_ci;
+	const struct ci *ci = query->ci ? query->ci : &no_ci;
+
+	*choice = (struct choice){
+		.checkout = checkout, .ci = ci, .revision = revision, .asked = query->base};
+	if (!checkout->root)
+		return 0;
+	/* The change can edit the configuration, but not what its pull request targets. */
+	if (query->base_is_configured && ci->pr && !ci->branch &&
+	    (ci->base_branch || ci->base_commit))
+		choice->asked = NULL;
+	if (revision->commit)
+		checkout_parents(checkout, revision->commit, &choice->parents);
+	find_trunk(choice);
+	if (choice->asked && !choice->tip && !query->base_is_configured &&
+	    !checkout_is_shallow(checkout))
+		return error_set(err, ERR_USAGE, "--base %s names no commit in %s", choice->asked,
+				 checkout->root);
+	return 0;
+}
+
+static void choice_release(struct choice *choice)
+{
+	strvec_release(&choice->parents);
+	free(choice->tip);
+}
+
+int baseline_choose(const struct checkout *checkout, const struct baseline_query *query,
+		    struct revision *revision, struct error *err)
+{
+	struct choice choice;
+	int rc = choice_init(&choice, checkout, query, revision, err);
+
+	if (rc == 0 && query->on_trunk)
+		rc = choose_for_trunk(&choice, err);
+	else if (rc == 0)
+		choose_for_change(&choice, query);
+	choice_release(&choice);
+	return rc;
+}
+
+char *baseline_trunk_tip(const struct checkout *checkout, const char *name, const struct ci *ci)
+{
+	struct baseline_query query = {.base = name, .base_is_configured = true, .ci = ci};
+	struct revision revision = {0};
+	struct choice choice;
+	char *tip;
+
+	choice_init(&choice, checkout, &query, &revision, NULL);
+	tip = xstrdup(choice.tip);
+	choice_release(&choice);
+	shape_release(&revision_shape, &revision);
+	return tip;
+}
+
+int baseline_trunk_commit(const struct checkout *checkout, const struct baseline_query *query,
+			  const char *name, struct revision *revision, struct error *err)
+{
+	struct choice choice;
+	bool visible;
+	int rc;
+
+	revision->commit = checkout->root ? checkout_resolve(checkout, name ? name : "HEAD") : NULL;
+	visible = revision->commit != NULL;
+	if (!visible && !is_commit_id(name))
+		return error_set(err, ERR_USAGE,
+				 "%s names no commit here; give its full id with --commit",
+				 name ? name : "HEAD");
+	if (!visible)
+		revision->commit = xstrdup(name);
+	rc = choice_init(&choice, checkout, query, revision, err);
+	if (!visible)
+		string_replace(&choice.tip, NULL);
+	if (rc == 0)
+		rc = refuse_unless_on_trunk(&choice, err);
+	use_first_parent(&choice);
+	choice_release(&choice);
+	return rc;
+}

@@ -1,0 +1,213 @@
+#include "git/repository.h"
+
+#include "base/encoding.h"
+#include "base/files.h"
+#include "base/strmap.h"
+#include "git/baseline.h"
+
+enum {
+	SOURCE_LIMIT = 64 << 20
+};
+
+struct file_change {
+	char *file;
+	bool edited;
+	struct intvec ranges; /* pairs: the first changed line, and the one after the last */
+};
+
+struct repository {
+	struct checkout checkout;
+	char *base;
+	bool on_trunk;
+	VEC(struct file_change) changes; /* of the files that were asked about */
+	struct strmap change_positions;
+};
+
+static int without_baseline(const struct baseline_query *query, struct revision *revision,
+			    const char *problem, struct error *err)
+{
+	if (query->on_trunk)
+		return error_set(err, ERR_USAGE, "--record needs a trunk commit, and %s", problem);
+	revision->base_problem = xstrdup(problem);
+	return 0;
+}
+
+int repository_open(struct repository **out, const char *dir, const struct baseline_query *query,
+		    struct revision *revision, struct error *err)
+{
+	struct checkout checkout;
+	int rc;
+
+	*out = NULL;
+	if (!checkout_open(&checkout, dir))
+		return without_baseline(query, revision, "this is not a git repository", err);
+	revision->root = xstrdup(checkout.root);
+	revision->commit = checkout_resolve(&checkout, "HEAD");
+	if (revision->commit)
+		rc = baseline_choose(&checkout, query, revision, err);
+	else
+		rc = without_baseline(query, revision, "the repository has no readable commit",
+				      err);
+	if (rc != 0) {
+		checkout_release(&checkout);
+		return rc;
+	}
+	*out = xcalloc(1, sizeof(**out));
+	(*out)->checkout = checkout;
+	(*out)->base = xstrdup(revision->base);
+	(*out)->on_trunk = query->on_trunk;
+	return 0;
+}
+
+void repository_free(struct repository *repository)
+{
+	if (!repository)
+		return;
+	VEC_EACH (change, &repository->changes) {
+		free(change->file);
+		VEC_RELEASE(&change->ranges);
+	}
+	VEC_RELEASE(&repository->changes);
+	strmap_release(&repository->change_positions);
+	checkout_release(&repository->checkout);
+	free(repository->base);
+	free(repository);
+}
+
+bool repository_is_dirty(struct repository *repository)
+{
+	return repository && checkout_is_dirty(&repository->checkout);
+}
+
+void repository_ancestors(struct repository *repository, size_t limit, struct strvec *commits)
+{
+	if (repository && repository->base)
+		checkout_lineage(&repository->checkout, repository->base, limit, commits);
+}
+
+static int note_hunk(const git_diff_delta *delta, const git_diff_hunk *hunk, void *context)
+{
+	struct file_change *change = context;
+
+	change->edited = true;
+	VEC_PUSH(&change->ranges, hunk->new_start);
+	VEC_PUSH(&change->ranges, hunk->new_start + hunk->new_lines);
+	return 0;
+}
+
+/* A generated file, or one of a submodule, is not in the baseline either, but is no addition. */
+static bool is_added(const struct checkout *checkout, const char *file)
+{
+	struct buf listing = {0};
+	bool added;
+
+	CHECKOUT_GIT(checkout, &listing, "ls-files", "--cached", "--others", "--exclude-standard",
+		     "--", file);
+	added = listing.len > 0;
+	buf_release(&listing);
+	return added;
+}
+
+static void compare_file(const struct repository *repository, struct file_change *change)
+{
+	const struct checkout *checkout = &repository->checkout;
+	char *path = path_join(checkout->root, change->file);
+	git_diff_options options = {.version = GIT_DIFF_OPTIONS_VERSION};
+	struct buf before = {0}, now = {0};
+	enum file_lookup found = FILE_UNREADABLE;
+
+	options.flags = GIT_DIFF_FORCE_TEXT | GIT_DIFF_IGNORE_WHITESPACE_EOL;
+	if (file_read(path, SOURCE_LIMIT, &now, NULL) == 0)
+		found = checkout_read_file(checkout, repository->base, change->file, &before);
+	if (found == FILE_FOUND || (found == FILE_ABSENT && is_added(checkout, change->file)))
+		git_diff_buffers(before.data, before.len, NULL, now.data, now.len, NULL, &options,
+				 NULL, NULL, note_hunk, NULL, change);
+	buf_release(&before);
+	buf_release(&now);
+	free(path);
+}
+
+bool repository_change_touches(struct repository *repository, const char *file, int line)
+{
+	const struct file_change *change;
+	int at;
+
+	if (!repository || !repository->base || !file || file[0] == '/' || strstr(file, "../"))
+		return false;
+	at = strmap_get(&repository->change_positions, file);
+	if (at < 0) {
+		at = (int)VEC_PUSH(&repository->changes,
+				   (struct file_change){.file = xstrdup(file)});
+		strmap_set(&repository->change_positions, repository->changes.items[at].file, at);
+		compare_file(repository, &repository->changes.items[at]);
+	}
+	change = &repository->changes.items[at];
+	for (size_t i = 0; i < change->ranges.len; i += 2)
+		if (line >= change->ranges.items[i] && line < change->ranges.items[i + 1])
+			return true;
+	return line <= 0 && change->edited;
+}
+
+static void push_entry(struct quarantine_list *list, const struct quarantine_entry *entry,
+		       bool added)
+{
+	struct quarantine_entry copy = {0};
+
+	shape_copy(&quarantine_entry_shape, &copy, entry);
+	copy.state = added ? QUARANTINE_ADDED : quarantine_state_today(entry);
+	VEC_PUSH(list, copy);
+}
+
+/* A new date counts as an addition, or a change could revive an entry for its own use. */
+static bool is_listed(const struct quarantine_list *list, const struct quarantine_entry *entry)
+{
+	VEC_EACH (known, list)
+		if (string_equals(known->suite, entry->suite) &&
+		    string_equals(known->test, entry->test) &&
+		    (string_equals(known->expires, entry->expires) ||
+		     known->state == QUARANTINE_ACTIVE))
+			return true;
+	return false;
+}
+
+static bool push_baseline_entries(const struct repository *repository, const char *file,
+				  struct quarantine_list *out)
+{
+	char *path = path_join(repository->checkout.root, file);
+	struct buf bytes = {0}, text = {0};
+	enum file_lookup found =
+		checkout_read_file(&repository->checkout, repository->base, file, &bytes);
+	struct config config = {0};
+	struct error ignored;
+
+	if (found == FILE_FOUND) {
+		text_decode(&text, buf_span(&bytes));
+		if (config_parse(&config, buf_span(&text), path, &ignored) != 0)
+			found = FILE_UNREADABLE;
+		else
+			VEC_EACH (entry, &config.quarantine)
+				push_entry(out, entry, false);
+	}
+	config_release(&config);
+	buf_release(&text);
+	buf_release(&bytes);
+	free(path);
+	return found != FILE_UNREADABLE;
+}
+
+bool repository_quarantine(struct repository *repository, const struct config *config,
+			   struct quarantine_list *out)
+{
+	const char *file = NULL;
+	bool readable;
+
+	/* On trunk, and in a file outside the repository, no entry comes from a change. */
+	if (repository && repository->base && !repository->on_trunk)
+		file = config->path ? path_below(config->path, repository->checkout.root)
+				    : CONFIG_NAME;
+	readable = !file || push_baseline_entries(repository, file, out);
+	VEC_EACH (entry, &config->quarantine)
+		if (!file || !is_listed(out, entry))
+			push_entry(out, entry, file != NULL);
+	return readable || !config->quarantine.len;
+}

@@ -1,0 +1,68 @@
+/* Trunk's results, in SQLite. */
+#pragma once
+
+#include "base/error.h"
+#include "model/run.h"
+
+struct history;
+
+/*
+ * A missing file is an empty history, created only when `writable`. A corrupt or newer one is an
+ * error, and is never changed.
+ */
+int history_open(struct history **out, const char *path, bool writable, struct error *err);
+/* The same, with `label` in place of the path in messages. */
+int history_open_as(struct history **out, const char *path, const char *label, bool writable,
+		    struct error *err);
+void history_close(struct history *history);
+/* Where the history is kept when nothing names a file: below `root`, in a folder that git ignores.
+ */
+NEVER_NULL char *history_default_path(const char *root);
+
+/* Stores a judged trunk run, in one transaction, and prunes old ones. */
+int history_record(struct history *history, const struct run *run, struct error *err);
+/* Adds the runs that `to` lacks, all or none, and counts them. `from` may come from a stranger. */
+int history_merge(struct history *to, struct history *from, size_t *added, struct error *err);
+/*
+ * For a clone that lacks the baseline's files: lets the entries apply that a recorded run of
+ * `commit` had too. False when there is no such run.
+ */
+bool history_confirm_quarantine(struct history *history, const char *commit,
+				struct quarantine_list *list);
+
+/* What one suite of a run can learn, for that run's variant and platform. */
+struct history_view;
+
+struct history_scope {
+	const struct strvec *commits; /* the baseline, then its ancestors, as far as known */
+	int window;
+	bool nearest_ancestor;
+};
+
+struct test_forecast {
+	double duration; /* seconds; 0 when unknown */
+	int gpu_memory_mib;
+	bool failed_recently;
+};
+
+int history_view_open(struct history_view **out, struct history *history, const struct run *run,
+		      int suite, const struct history_scope *scope, struct error *err);
+void history_view_free(struct history_view *view);
+/* Fills the part of `evidence` that comes from history. */
+int history_evidence(struct history_view *view, const struct test *test,
+		     struct trunk_evidence *evidence, struct error *err);
+/* Whether the suite's recorded runs, on whatever platform, normally had a GPU. */
+bool history_used_gpu(struct history_view *view);
+/* Adds the judged run's tests that were fixed, vanished, now skip or have become stable. */
+void history_add_differences(struct history_view *view, struct run *judged);
+/* A shard cannot tell what vanished from its own tests, so one shard calls this with all the names.
+ */
+void history_add_vanished(struct history_view *view, const char *const *names, size_t count,
+			  struct run *judged);
+
+/*
+ * Fills one forecast for each name. It depends on the database alone, not on the platform or the
+ * commit, so that all shards reach the same plan.
+ */
+int history_forecast(struct history *history, const char *suite, const char *const *names,
+		     size_t count, struct test_forecast *forecasts, struct error *err);

@@ -1,0 +1,160 @@
+#include "verdict/assessment.h"
+
+#include "verdict/comparison.h"
+
+enum {
+	CHEAP_REPLAY_SECONDS = 20
+};
+
+static const struct intvec no_tests;
+
+static const struct intvec *predecessors_in(const struct reruns *reruns, enum setting setting)
+{
+	if (setting == SETTING_ORDERED)
+		return reruns->sequence;
+	return reruns->test->scope == SCOPE_PROCESS ? &reruns->first->conditions.after : &no_tests;
+}
+
+/* Forks share what was decided at import, so they alone are no fair sample. */
+static enum cold_starts cold_starts_for(const struct assessment *assessment,
+					const struct trial *trial, enum setting setting, int runs)
+{
+	struct tally cold = trial->cold_starts;
+
+	if (setting == SETTING_COLD || (setting == SETTING_ORDERED &&
+					assessment->reruns.first->conditions.start == START_COLD))
+		return COLD_ALL;
+	if (!cold.runs)
+		return runs > 1 && assessment->precedent == PRECEDENT_NONE ? COLD_ONE : COLD_NONE;
+	/* So far it fails exactly in the cold starts. */
+	return tally_is_steady(cold) && cold.failures == trial->tally.failures ? COLD_ALL
+									       : COLD_NONE;
+}
+
+void assessment_want_runs(struct assessment *assessment, int tree, enum setting setting, int runs,
+			  enum urgency urgency)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	struct trial trial =
+		tree == TREE_CHANGE ? reruns->trials[setting] : assessment->trunk_runs.trial;
+	struct step step = {
+		.urgency = urgency,
+		.test = reruns->test->id,
+		.tree = tree,
+		.purpose = setting_purposes[setting],
+		.method = setting_method(setting),
+		.after = predecessors_in(reruns, setting),
+		.cold = cold_starts_for(assessment, &trial, setting, runs),
+		.count = runs - trial.tally.runs,
+	};
+
+	if (step.count <= 0 || reruns_exhausted(reruns, &trial, tree) ||
+	    (tree == TREE_TRUNK && !assessment->resources.trunk))
+		return;
+	/* One at a time, where the next result may well end the trial. */
+	if (reruns->opaque || reruns->first->ending == ENDING_TIMED_OUT || trial.timeouts ||
+	    trial.voids)
+		step.count = 1;
+	VEC_PUSH(&assessment->steps, step);
+}
+
+void assessment_want_diagnosis(struct assessment *assessment, int tree, struct method method,
+			       enum urgency urgency)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	struct step step = {
+		.urgency = urgency,
+		.test = assessment->diagnosis.subject->id,
+		.tree = tree,
+		.purpose = PURPOSE_DIAGNOSE,
+		.method = method,
+		.after = predecessors_in(reruns, reruns->setting),
+		.count = 1,
+	};
+
+	if (assessment->pollution.state == POLLUTION_DONE)
+		step.after = assessment->pollution.owner ? &no_tests : &assessment->pollution.tests;
+	/* A fork would find the caches that its siblings have filled. */
+	if (reruns->setting == SETTING_COLD)
+		step.cold = COLD_ALL;
+	if (tree == TREE_CHANGE ? !reruns->run->facts.no_reruns : assessment->resources.trunk)
+		VEC_PUSH(&assessment->steps, step);
+}
+
+/* Without any trunk to compare with, a long sample could not change the verdict. */
+static void want_suspicion_settled(struct assessment *assessment, enum setting setting,
+				   bool at_length)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	struct tally alone = reruns->trials[SETTING_ALONE].tally;
+	struct tally there = reruns->trials[setting].tally;
+	bool dear = setting == SETTING_ORDERED && reruns_replay_cost(reruns) > CHEAP_REPLAY_SECONDS;
+	enum urgency urgency = dear ? URGENCY_DETAIL : URGENCY_FIRST_LOOK;
+
+	if (there.runs && alone.runs < reruns->enough)
+		assessment_want_runs(assessment, TREE_CHANGE, SETTING_ALONE, reruns->enough,
+				     urgency);
+	else if (!there.runs || alone.runs >= SECOND_LOOK_HERE ||
+		 (tally_is_steady(there) && !alone.failures))
+		assessment_want_runs(assessment, TREE_CHANGE, setting, there.runs + 1, urgency);
+	else if (at_length)
+		assessment_want_runs(assessment, TREE_CHANGE, SETTING_ALONE, SECOND_LOOK_HERE,
+				     URGENCY_SECOND_LOOK);
+}
+
+static void want_setting_found(struct assessment *assessment)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	bool at_length = assessment->trunk_runs.all.runs > 1 || reruns->run->facts.on_trunk;
+
+	for (enum setting setting = SETTING_ORDERED; setting < SETTINGS; setting++)
+		if (reruns->setting == SETTING_ALONE &&
+		    reruns->suspicions[setting] == SUSPICION_OPEN)
+			want_suspicion_settled(assessment, setting, at_length);
+	if (assessment->pollution.state == POLLUTION_GOING)
+		VEC_PUSH(&assessment->steps, (struct step){
+						     .urgency = URGENCY_LOCATE,
+						     .test = reruns->test->id,
+						     .purpose = PURPOSE_REPLAY,
+
+						     .after = &assessment->pollution.tests,
+						     .count = 1,
+					     });
+}
+
+void assessment_init(struct assessment *assessment, const struct run *run, const struct test *test,
+		     const struct resources *resources, enum precedent precedent)
+{
+	*assessment = (struct assessment){.resources = *resources, .precedent = precedent};
+	reruns_read(&assessment->reruns, run, test);
+	pollution_read(&assessment->pollution, &assessment->reruns);
+	diagnosis_read(&assessment->diagnosis, &assessment->reruns, &assessment->pollution);
+	trunk_runs_read(&assessment->trunk_runs, &assessment->diagnosis);
+	if (precedent != PRECEDENT_BROKEN)
+		assessment_want_runs(assessment, TREE_CHANGE, SETTING_ALONE, 1, URGENCY_CONFIRM);
+	/* A quarantined test may still be the victim of a fault that another test must answer for.
+	 */
+	if (quarantine_of(run, assessment->diagnosis.subject, QUARANTINE_ACTIVE)) {
+		assessment->verdict = VERDICT_UNSTABLE;
+		if (assessment->reruns.first->unfenced && assessment->reruns.first->cause->sticky)
+			want_setting_found(assessment);
+		return;
+	}
+	want_setting_found(assessment);
+	compare_with_trunk(assessment);
+}
+
+void assessment_release(struct assessment *assessment)
+{
+	VEC_RELEASE(&assessment->pollution.tests);
+	VEC_RELEASE(&assessment->steps);
+}
+
+bool assessment_is_comparing(const struct assessment *assessment)
+{
+	VEC_EACH (step, &assessment->steps)
+		if (step->urgency != URGENCY_SPARE &&
+		    (step->purpose != PURPOSE_DIAGNOSE || step->tree == TREE_TRUNK))
+			return true;
+	return false;
+}

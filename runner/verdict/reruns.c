@@ -1,0 +1,212 @@
+#include "verdict/reruns.h"
+
+enum {
+	SLOW_SECONDS = 10,
+	ENOUGH_WHEN_SLOW = 2,
+	ENOUGH_IN_A_SETTING = 3,
+	MOST_IN_DOUBT = 8, /* runs in a setting that has not proved worse than alone */
+	MOST_TIMEOUTS = 3,
+	MOST_VOIDS = 2,
+};
+
+const enum purpose setting_purposes[SETTINGS] = {PURPOSE_CONFIRM, PURPOSE_REPLAY,
+						 PURPOSE_COLD_CACHE};
+
+bool attempt_stands(const struct attempt *attempt)
+{
+	return !attempt->displaced && attempt->ending != ENDING_UNFINISHED;
+}
+
+const struct quarantine_entry *quarantine_of(const struct run *run, const struct test *test,
+					     enum quarantine_state state)
+{
+	VEC_EACH (entry, &run->facts.quarantine)
+		if (entry->state == state &&
+		    quarantine_covers(entry, run->suites.items[test->suite].name, test->name))
+			return entry;
+	return NULL;
+}
+
+struct method setting_method(enum setting setting)
+{
+	return (struct method){.switches = setting == SETTING_COLD ? SWITCH_NO_CACHE : 0};
+}
+
+/* Sharing a GPU and dumping core change nothing until a test has already failed. */
+static bool methods_are_alike(struct method a, struct method b)
+{
+	return a.tool == b.tool &&
+	       !((a.switches ^ b.switches) & ~(unsigned)(SWITCH_SHARE_GPU | SWITCH_CORE_DUMP));
+}
+
+bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, int tree,
+		  enum setting setting)
+{
+	if (attempt->conditions.tree != tree || attempt->purpose != setting_purposes[setting] ||
+	    !attempt_stands(attempt) ||
+	    !methods_are_alike(attempt->conditions.method, setting_method(setting)))
+		return false;
+	/* Shorter sequences are steps of the search for polluters. */
+	return setting != SETTING_ORDERED ||
+	       (reruns->sequence &&
+		(tree == TREE_TRUNK || attempt->conditions.after.len == reruns->sequence->len));
+}
+
+/* With caches off, another error than the first may be the switch's own doing. */
+static bool counts_as_failure(const struct reruns *reruns, const struct attempt *attempt)
+{
+	return ending_is_failure(attempt->ending) &&
+	       (attempt->purpose != PURPOSE_COLD_CACHE || attempt->conditions.tree == TREE_TRUNK ||
+		cause_same_root(attempt->cause, reruns->first->cause));
+}
+
+bool reruns_must_explain(const struct reruns *reruns, const struct attempt *attempt)
+{
+	return attempt == reruns->first ||
+	       (counts_as_failure(reruns, attempt) &&
+		(reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ALONE) ||
+		 reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ORDERED) ||
+		 reruns_holds(reruns, attempt, TREE_CHANGE, reruns->setting)));
+}
+
+struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting setting)
+{
+	struct trial trial = {0};
+
+	EACH_ATTEMPT (attempt, reruns->test) {
+		struct tally one = {0, 1};
+
+		if (!reruns_holds(reruns, attempt, tree, setting))
+			continue;
+		if (attempt->ending != ENDING_PASSED && !ending_is_failure(attempt->ending)) {
+			trial.voids++;
+			trial.last_void = attempt;
+			continue;
+		}
+		one.failures = counts_as_failure(reruns, attempt);
+		trial.tally = tally_sum(trial.tally, one);
+		if (attempt->conditions.start == START_COLD)
+			trial.cold_starts = tally_sum(trial.cold_starts, one);
+		trial.timeouts += attempt->ending == ENDING_TIMED_OUT;
+	}
+	return trial;
+}
+
+struct tally reruns_here(const struct reruns *reruns)
+{
+	return reruns->trials[reruns->setting].tally;
+}
+
+bool reruns_exhausted(const struct reruns *reruns, const struct trial *trial, int tree)
+{
+	return (tree == TREE_CHANGE && reruns->run->facts.no_reruns) ||
+	       (reruns->opaque && trial->tally.runs + trial->voids > 0) ||
+	       trial->voids >= MOST_VOIDS || trial->timeouts >= MOST_TIMEOUTS;
+}
+
+/* The test that its process ran first, found without listing all the predecessors. */
+static const struct test *opener_of(const struct reruns *reruns)
+{
+	const struct run *run = reruns->run;
+	const struct intvec *order = &reruns->first->conditions.after;
+	size_t process = (size_t)reruns->first->process;
+
+	if (!order->len && process > 0 && process < run->first_attempts.len)
+		order = &run->first_attempts.items[process];
+	return order->len ? run->tests.items[order->items[0]] : reruns->test;
+}
+
+/* The reruns of an entry outside any test already come after its predecessors. */
+bool reruns_has_predecessors(const struct reruns *reruns)
+{
+	return reruns->test->scope == SCOPE_TEST && opener_of(reruns) != reruns->test;
+}
+
+double reruns_replay_cost(const struct reruns *reruns)
+{
+	const struct attempt *opening = opener_of(reruns)->attempts;
+
+	return opening ? reruns->first->started - opening->started : 0;
+}
+
+static bool is_test_of_suite(const struct run *run, size_t position, int suite)
+{
+	return position < run->tests.len && run->tests.items[position]->suite == suite &&
+	       run->tests.items[position]->scope == SCOPE_TEST;
+}
+
+/* Whether each rerun takes a whole command. The command itself is its suite's first test. */
+static bool is_opaque(const struct run *run, const struct test *test)
+{
+	const struct suite *suite = &run->suites.items[test->suite];
+
+	return suite->reruns_whole || (string_equals(suite->framework, "command") &&
+				       !is_test_of_suite(run, (size_t)test->id - 1, test->suite));
+}
+
+static int enough_runs(const struct reruns *reruns, enum setting setting)
+{
+	if (reruns->opaque)
+		return 1;
+	if (reruns->first->ending == ENDING_TIMED_OUT || reruns->first->duration >= SLOW_SECONDS)
+		return ENOUGH_WHEN_SLOW;
+	/* Where the test never fails alone, those passes are evidence too. */
+	if (setting != SETTING_ALONE && !reruns->trials[SETTING_ALONE].tally.failures)
+		return ENOUGH_IN_A_SETTING;
+	return FIRST_LOOK;
+}
+
+static bool could_explain(const struct reruns *reruns, enum setting setting)
+{
+	if (reruns->opaque || tally_is_steady(reruns->trials[SETTING_ALONE].tally))
+		return false;
+	return setting == SETTING_COLD || reruns_has_predecessors(reruns);
+}
+
+/* A flaky test fails in any setting now and then, so one failure there proves nothing. */
+static enum suspicion weigh_suspicion(const struct reruns *reruns, enum setting setting)
+{
+	struct tally alone = reruns->trials[SETTING_ALONE].tally;
+	struct tally there = reruns->trials[setting].tally;
+
+	if (!could_explain(reruns, setting))
+		return SUSPICION_CLEARED;
+	if (!there.failures)
+		return there.runs ? SUSPICION_CLEARED : SUSPICION_OPEN;
+	if (alone.failures ? rate_is_far_higher(there, alone) : rate_is_higher(there, alone))
+		return SUSPICION_PROVED;
+	if (!alone.failures && alone.runs >= enough_runs(reruns, SETTING_ALONE) &&
+	    there.runs >= enough_runs(reruns, setting) && tally_is_steady(there))
+		return SUSPICION_PROVED;
+	if (alone.runs < SECOND_LOOK_HERE)
+		return SUSPICION_OPEN;
+	if (!alone.failures)
+		return SUSPICION_PROVED;
+	if (there.runs >= (tally_is_steady(there) ? MOST_IN_DOUBT : FIRST_LOOK))
+		return SUSPICION_CLEARED;
+	return tally_is_steady(there) || !rate_is_compatible(there, alone) ? SUSPICION_OPEN
+									   : SUSPICION_CLEARED;
+}
+
+void reruns_read(struct reruns *reruns, const struct run *run, const struct test *test)
+{
+	*reruns = (struct reruns){
+		.run = run,
+		.test = test,
+		.first = test_first_attempt(test),
+		.opaque = is_opaque(run, test),
+	};
+	EACH_ATTEMPT (attempt, test)
+		if (attempt->purpose == PURPOSE_REPLAY && attempt->conditions.tree == TREE_CHANGE &&
+		    (!reruns->sequence || attempt->conditions.after.len > reruns->sequence->len))
+			reruns->sequence = &attempt->conditions.after;
+	for (enum setting setting = 0; setting < SETTINGS; setting++)
+		reruns->trials[setting] = reruns_trial(reruns, TREE_CHANGE, setting);
+	for (enum setting setting = SETTING_ORDERED; setting < SETTINGS; setting++) {
+		reruns->suspicions[setting] = weigh_suspicion(reruns, setting);
+		if (reruns->suspicions[setting] == SUSPICION_PROVED &&
+		    reruns->setting == SETTING_ALONE)
+			reruns->setting = setting;
+	}
+	reruns->enough = enough_runs(reruns, reruns->setting);
+}

@@ -1,0 +1,65 @@
+/* What a failed test's unchanged reruns show: in which setting it fails, and how often. */
+#pragma once
+
+#include "model/run.h"
+#include "verdict/rates.h"
+
+enum setting {
+	SETTING_ALONE,
+	SETTING_ORDERED, /* after the tests that its worker had run */
+	SETTING_COLD,    /* with empty caches */
+	SETTINGS
+};
+extern const enum purpose setting_purposes[SETTINGS];
+struct method setting_method(enum setting setting);
+
+/* The reruns of one side in one setting. */
+struct trial {
+	struct tally tally;
+	struct tally cold_starts; /* those of them that were not forks */
+	int timeouts;
+	int voids; /* attempts that neither passed nor failed */
+	const struct attempt *last_void;
+};
+
+/* Whether a setting other than alone explains the failure. */
+enum suspicion {
+	SUSPICION_CLEARED,
+	SUSPICION_OPEN,
+	SUSPICION_PROVED
+};
+
+struct reruns {
+	const struct run *run;
+	const struct test *test;
+	const struct attempt *first;   /* failed */
+	const struct intvec *sequence; /* the worker's order, once it has been replayed */
+	bool opaque;                   /* a whole command */
+	struct trial trials[SETTINGS];
+	enum suspicion suspicions[SETTINGS];
+	enum setting setting; /* in which the two sides are compared */
+	int enough;           /* runs a side that show a steady result */
+};
+
+/* The test's first attempt must have failed. The result borrows from the run. */
+void reruns_read(struct reruns *reruns, const struct run *run, const struct test *test);
+struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting setting);
+/* Whether the attempt is one of that trial. */
+bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, int tree,
+		  enum setting setting);
+/* Whether the attempt is a failure on the change that trunk must account for. */
+bool reruns_must_explain(const struct reruns *reruns, const struct attempt *attempt);
+/* The reruns on the change, in the setting that is compared. */
+struct tally reruns_here(const struct reruns *reruns);
+
+/* Whether more attempts of a trial are pointless or not allowed. */
+bool reruns_exhausted(const struct reruns *reruns, const struct trial *trial, int tree);
+bool reruns_has_predecessors(const struct reruns *reruns);
+/* Roughly the seconds that the test's worker had been running before it. */
+double reruns_replay_cost(const struct reruns *reruns);
+
+/* Whether the attempt finished and was not spoiled by something else. */
+bool attempt_stands(const struct attempt *attempt);
+/* The first entry in that state which covers the test, or NULL. */
+const struct quarantine_entry *quarantine_of(const struct run *run, const struct test *test,
+					     enum quarantine_state state);

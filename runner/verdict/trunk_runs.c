@@ -1,0 +1,217 @@
+#include "verdict/trunk_runs.h"
+
+enum {
+	MOST_RECORDED = 1 << 24 /* keeps sums in range, whatever a journal claims */
+};
+
+struct cause_list {
+	const struct cause **items;
+	size_t len, cap;
+};
+
+struct reading {
+	const struct reruns *reruns;
+	struct trunk_runs *trunk_runs;
+	struct cause_list here, trunk;
+	bool diagnosed_alike;
+	bool same_operands; /* several failures here all compared the same numbers */
+};
+
+static int bounded(int count, int most)
+{
+	return MAX(0, MIN(count, most));
+}
+
+/* Both are known only by where the host noticed them, which is a matter of timing. */
+static bool may_be_one_fault(const struct cause *a, const struct cause *b)
+{
+	return a && b && a->kind == b->kind && a->sticky && b->sticky && a->masked && b->masked &&
+	       !a->kernel && !b->kernel && a->marks.len <= b->marks.len;
+}
+
+/* A first failure that says too little can still be matched through the diagnosis of both sides. */
+static bool excuses(const struct reading *reading, const struct cause *here,
+		    const struct cause *there)
+{
+	/* One number may be measured. If both differ, a loop or a helper has reached another case.
+	 */
+	if (reading->same_operands && there && cause_operands_differing(here, there) == 2)
+		return false;
+	if (reading->diagnosed_alike && may_be_one_fault(here, there) &&
+	    here->kind == reading->reruns->first->cause->kind)
+		return true;
+	return cause_excused_by(here, there) ||
+	       (reading->diagnosed_alike && here->vague && cause_same_root(here, there) &&
+		cause_same_root(here, reading->reruns->first->cause));
+}
+
+static bool excuses_any(const struct reading *reading, const struct cause *there)
+{
+	VEC_EACH (here, &reading->here)
+		if (excuses(reading, *here, there))
+			return true;
+	return false;
+}
+
+/* Takes in a failure of the merge base, and says whether it is one of those seen here. */
+static bool add_base_failure(struct reading *reading, const struct cause *cause)
+{
+	VEC_PUSH(&reading->trunk, cause);
+	if (excuses_any(reading, cause))
+		return true;
+	reading->trunk_runs->other = cause;
+	return false;
+}
+
+static void read_live(struct reading *reading)
+{
+	const struct reruns *reruns = reading->reruns;
+	struct trunk_runs *trunk_runs = reading->trunk_runs;
+
+	trunk_runs->trial = reruns_trial(reruns, TREE_TRUNK, reruns->setting);
+	trunk_runs->live.runs = trunk_runs->trial.tally.runs;
+	trunk_runs->passes = trunk_runs->live.runs - trunk_runs->trial.tally.failures;
+	EACH_ATTEMPT (attempt, reruns->test) {
+		if (attempt->conditions.tree == TREE_TRUNK && attempt->ending == ENDING_ABSENT)
+			trunk_runs->absent = true;
+		if (attempt->conditions.tree == TREE_TRUNK && attempt->purpose == PURPOSE_REPLAY &&
+		    attempt_stands(attempt)) {
+			trunk_runs->replayed = true;
+			/* It shows which form the failure takes in the suite, though not how often.
+			 */
+			if (reruns->setting == SETTING_ALONE && ending_is_failure(attempt->ending))
+				VEC_PUSH(&reading->trunk, attempt->cause);
+		}
+		if (!reruns_holds(reruns, attempt, TREE_TRUNK, reruns->setting))
+			continue;
+		trunk_runs->skipped |= attempt->ending == ENDING_SKIPPED;
+		if (ending_is_failure(attempt->ending))
+			trunk_runs->live.failures += add_base_failure(reading, attempt->cause);
+	}
+}
+
+static void read_recorded(struct reading *reading, const struct trunk_evidence *evidence)
+{
+	struct trunk_runs *trunk_runs = reading->trunk_runs;
+	int unexplained = bounded(evidence->base_attempts, MOST_RECORDED);
+
+	trunk_runs->skipped |= evidence->recorded == RECORDED_SKIPPED;
+	if (evidence->recorded == RECORDED_ABSENT && reading->reruns->test->scope == SCOPE_TEST) {
+		trunk_runs->absent = true;
+	} else if (evidence->recorded == RECORDED_ABSENT) {
+		/* An entry outside any test exists only where it fails. */
+		trunk_runs->recorded.runs = 1;
+		trunk_runs->passes++;
+	}
+	if (evidence->recorded != RECORDED_RAN)
+		return;
+	trunk_runs->recorded.runs = unexplained;
+	VEC_EACH (failure, &evidence->failures) {
+		int count = bounded(failure->on_base, unexplained);
+
+		unexplained -= count;
+		if (count && failure->cause && add_base_failure(reading, failure->cause))
+			trunk_runs->recorded.failures += count;
+	}
+	trunk_runs->passes += unexplained;
+}
+
+static struct tally read_ancestors(struct reading *reading, const struct trunk_evidence *evidence)
+{
+	struct tally tally = {0, bounded(evidence->ancestor_attempts, MOST_RECORDED)};
+
+	VEC_EACH (failure, &evidence->failures)
+		if (excuses_any(reading, failure->cause))
+			tally.failures +=
+				bounded(failure->on_ancestors, tally.runs - tally.failures);
+
+	reading->trunk_runs->flaky_before = tally.failures > 0;
+	if (tally_is_steady(reruns_here(reading->reruns)))
+		return (struct tally){0};
+	VEC_EACH (failure, &evidence->failures) {
+		if (failure->on_ancestors <= 0 || !failure->cause)
+			continue;
+		VEC_PUSH(&reading->trunk, failure->cause);
+		/* The same check with a milder error must not pass for "never fails". */
+		if (cause_same_root(failure->cause, reading->reruns->first->cause) &&
+		    !excuses_any(reading, failure->cause))
+			reading->trunk_runs->other = failure->cause;
+	}
+	return tally;
+}
+
+static bool history_applies(const struct reading *reading, const struct trunk_evidence *evidence)
+{
+	struct tally live = reading->trunk_runs->live;
+
+	/* History does not say after which tests, or with which caches, its runs were made. */
+	if (!evidence || (reading->reruns->setting != SETTING_ALONE && live.runs))
+		return false;
+	/* Trunk may fail steadily today, whatever it did when it was recorded. */
+	return live.runs < reading->reruns->enough || !tally_is_steady(live);
+}
+
+static bool cannot_be_told_apart(const struct cause *a, const struct cause *b)
+{
+	return (a->vague && b->vague) || (a->kind == KIND_TIMEOUT && b->kind == KIND_TIMEOUT) ||
+	       may_be_one_fault(a, b);
+}
+
+static void match(struct reading *reading, const struct cause *here)
+{
+	struct trunk_runs *trunk_runs = reading->trunk_runs;
+	bool indistinct = false;
+
+	VEC_EACH (there, &reading->trunk) {
+		if (excuses(reading, here, *there)) {
+			trunk_runs->alike = trunk_runs->alike ? trunk_runs->alike : *there;
+			return;
+		}
+		indistinct |= cannot_be_told_apart(here, *there);
+	}
+	if (!trunk_runs->unmatched || (cause_is_severe(here) && !trunk_runs->unmatched_severe))
+		trunk_runs->unmatched = here;
+	trunk_runs->unmatched_severe |= cause_is_severe(here);
+	trunk_runs->indistinct |= indistinct;
+}
+
+static bool diagnosis_shows_one_cause(const struct diagnosis *diagnosis)
+{
+	const struct cause *here = diagnosis->source->cause;
+	const struct attempt *trunk = diagnosis_on_trunk(diagnosis);
+
+	if (!trunk || !ending_is_failure(trunk->ending))
+		return false;
+	return cause_excused_by(here, trunk->cause) ||
+	       (here->kernel && here->kind == trunk->cause->kind &&
+		string_equals(here->kernel, trunk->cause->kernel));
+}
+
+void trunk_runs_read(struct trunk_runs *trunk_runs, const struct diagnosis *diagnosis)
+{
+	const struct reruns *reruns = diagnosis->reruns;
+	const struct trunk_evidence *evidence = reruns->test->evidence;
+	struct reading reading = {.reruns = reruns,
+				  .trunk_runs = trunk_runs,
+				  .diagnosed_alike = diagnosis_shows_one_cause(diagnosis)};
+	struct tally ancestors = {0};
+
+	*trunk_runs = (struct trunk_runs){0};
+	EACH_ATTEMPT (attempt, reruns->test)
+		if (reruns_must_explain(reruns, attempt))
+			VEC_PUSH(&reading.here, attempt->cause);
+	reading.same_operands = reading.here.len > 1;
+	VEC_EACH (here, &reading.here)
+		reading.same_operands &= !cause_operands_differing(*here, reruns->first->cause);
+	read_live(&reading);
+	if (history_applies(&reading, evidence)) {
+		read_recorded(&reading, evidence);
+		ancestors = read_ancestors(&reading, evidence);
+	}
+	trunk_runs->base = tally_sum(trunk_runs->live, trunk_runs->recorded);
+	trunk_runs->all = tally_sum(trunk_runs->base, ancestors);
+	VEC_EACH (here, &reading.here)
+		match(&reading, *here);
+	VEC_RELEASE(&reading.here);
+	VEC_RELEASE(&reading.trunk);
+}
