@@ -4,9 +4,10 @@
  */
 #include "diagnose/inspect.h"
 
+#include "base/elf.h"
 #include "base/files.h"
 #include "base/proctree.h"
-#include "diagnose/inspect_elf.h"
+#include "diagnose/gpu_dump.h"
 #include "diagnose/inspect_symbols.h"
 
 #include <sys/wait.h>
@@ -222,7 +223,7 @@ static void inspect_dump(const struct toolbox *tools, const char *path, int pid)
 	else if (print_dump(tools->cuda_gdb, path))
 		return;
 	dump = elf_map(path);
-	print_kernel(elf_dumped_kernel(dump));
+	print_kernel(gpu_dump_kernel(dump));
 	elf_unmap(dump);
 }
 

@@ -1,8 +1,8 @@
 #include "diagnose/inspect_symbols.h"
 
+#include "base/elf.h"
 #include "base/files.h"
 #include "base/strmap.h"
-#include "diagnose/inspect_elf.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -204,7 +204,8 @@ void symbols_print_stack(const struct toolbox *tools, const char *memos,
 		struct span file = elf_map(frame->module);
 
 		if (tools->symbolizer && !strvec_contains(&asked, frame->module) &&
-		    !is_interpreter(frame->module) && elf_has_section(file, ".debug_line")) {
+		    !is_interpreter(frame->module) &&
+		    elf_section_named(file, ".debug_line").len > 0) {
 			strvec_push(&asked, frame->module);
 			answer_module(tools, memos, frame->module, frames, count, answers);
 		}

@@ -1,18 +1,9 @@
-#include "diagnose/inspect_elf.h"
+#include "base/elf.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* From the toolkit's cudacoredump.h. Entries have only ever grown at their ends. */
-enum {
-	SECTION_RELOCATED_IMAGE = 7, /* each counted from SHT_LOUSER */
-	SECTION_GRIDS = 12,
-	SECTION_WARPS = 14,
-	GRID_ENTRY_POINT_AT = 24,
-	WARP_ERROR_ADDRESS_AT = 0,
-};
 
 struct span elf_map(const char *path)
 {
@@ -68,19 +59,18 @@ bool elf_section(struct span file, size_t index, Elf64_Shdr *header, struct span
 	return true;
 }
 
-bool elf_has_section(struct span file, const char *name)
+struct span elf_section_named(struct span file, const char *name)
 {
 	struct span names, bytes;
 	Elf64_Shdr header;
 	Elf64_Ehdr elf;
 
-	if (!read_at(file, 0, &elf, sizeof(elf)) ||
-	    !elf_section(file, elf.e_shstrndx, &header, &names))
-		return false;
-	for (size_t i = 0; elf_section(file, i, &header, &bytes); i++)
-		if (string_equals(string_at(names, header.sh_name), name))
-			return true;
-	return false;
+	if (read_at(file, 0, &elf, sizeof(elf)) &&
+	    elf_section(file, elf.e_shstrndx, &header, &names))
+		for (size_t i = 0; elf_section(file, i, &header, &bytes); i++)
+			if (string_equals(string_at(names, header.sh_name), name))
+				return bytes;
+	return (struct span){0};
 }
 
 const char *elf_function_at(struct span file, uint64_t address)
@@ -100,51 +90,4 @@ const char *elf_function_at(struct span file, uint64_t address)
 				return string_at(names, symbol.st_name);
 	}
 	return NULL;
-}
-
-static const char *device_function_at(struct span dump, uint64_t address)
-{
-	const char *name = NULL;
-	struct span image;
-	Elf64_Shdr header;
-
-	for (size_t i = 0; !name && elf_section(dump, i, &header, &image); i++)
-		if (header.sh_type == SHT_LOUSER + SECTION_RELOCATED_IMAGE)
-			name = elf_function_at(image, address);
-	return name;
-}
-
-/* The function that holds the addresses in one column of some tables; NULL if they disagree. */
-static const char *sole_function(struct span dump, unsigned type, size_t column)
-{
-	uint64_t address, previous = 0;
-	const char *sole = NULL;
-	struct span table;
-	Elf64_Shdr header;
-
-	for (size_t i = 0; elf_section(dump, i, &header, &table); i++) {
-		if (header.sh_type != SHT_LOUSER + type || header.sh_entsize < sizeof(address) ||
-		    header.sh_entsize > table.len)
-			continue;
-		for (size_t at = column; read_at(table, at, &address, sizeof(address));
-		     at += header.sh_entsize) {
-			const char *name = address && address != previous
-						   ? device_function_at(dump, address)
-						   : NULL;
-
-			if (name && sole && !string_equals(name, sole))
-				return NULL;
-			sole = name ? name : sole;
-			previous = address;
-		}
-	}
-	return sole;
-}
-
-const char *elf_dumped_kernel(struct span dump)
-{
-	const char *kernel = sole_function(dump, SECTION_GRIDS, GRID_ENTRY_POINT_AT);
-
-	/* Several kernels were running: the fault's own address tells them apart. */
-	return kernel ? kernel : sole_function(dump, SECTION_WARPS, WARP_ERROR_ADDRESS_AT);
 }

@@ -10,8 +10,7 @@ struct span elf_map(const char *path);
 void elf_unmap(struct span file);
 /* False past the last section, or if `file` is not ELF. */
 bool elf_section(struct span file, size_t index, Elf64_Shdr *header, struct span *bytes);
-bool elf_has_section(struct span file, const char *name);
+/* Empty if there is none. */
+struct span elf_section_named(struct span file, const char *name);
 /* The function that holds `address`, or NULL. It points into `file`. */
 const char *elf_function_at(struct span file, uint64_t address);
-/* The kernel in which a GPU core dump stopped, or NULL. It points into `dump`. */
-const char *elf_dumped_kernel(struct span dump);
