@@ -22,6 +22,8 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
                   libgit2>=1.5 libcurl jansson sqlite3 libpcre2-8 expat)
+# Where GNU libiconv lies beside those, as for the bundle, its header hides glibc's.
+find_library(ICONV_LIBRARY iconv PATHS ${LIBRARIES_LIBRARY_DIRS} NO_DEFAULT_PATH)
 
 include(scripts/cmake/agents.cmake)
 include(scripts/cmake/embed.cmake)
@@ -44,6 +46,9 @@ set_source_files_properties(${embedded_source} PROPERTIES COMPILE_OPTIONS -fno-l
 target_include_directories(culprit_core PUBLIC runner plugins)
 target_compile_definitions(culprit_core PUBLIC PCRE2_CODE_UNIT_WIDTH=8)
 target_link_libraries(culprit_core PUBLIC PkgConfig::LIBRARIES ${CMAKE_DL_LIBS} m)
+if(ICONV_LIBRARY)
+  target_link_libraries(culprit_core PUBLIC ${ICONV_LIBRARY})
+endif()
 add_dependencies(culprit_core ${agent_targets})
 if(CULPRIT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -3,20 +3,48 @@
 #include "base/files.h"
 #include "base/text.h"
 
-/* iconv is no use here: slim images and the bundle lack its conversion modules. */
+#include <errno.h>
+#include <iconv.h>
+#include <stdio.h>
 
 enum {
-	SNIFFED_BYTES = 8,
-	REPLACEMENT = 0xfffd
+	SNIFFED_BYTES = 8
 };
 
-static void put_codepoint(struct buf *out, uint32_t c)
+/*
+ * Appends `bytes` as UTF-8, with U+FFFD for each `unit` of them that is invalid. Gives how many it
+ * took, which leaves out a character that is cut short.
+ */
+static size_t convert(struct buf *out, struct span bytes, const char *from, size_t unit)
 {
-	int more = c < 0x80 ? 0 : c < 0x800 ? 1 : c < 0x10000 ? 2 : 3;
+	iconv_t converter = iconv_open("UTF-8", from);
+	char *in = (char *)bytes.data, piece[16384];
+	size_t left = bytes.len;
+	static bool warned;
+	int problem = 0;
 
-	buf_putc(out, (char)(more ? (0xff80U >> more) | c >> (6 * more) : c));
-	while (more--)
-		buf_putc(out, (char)(0x80 | (c >> (6 * more) & 0x3f)));
+	/* A stray byte in a test's output must not end the run. */
+	if ((intptr_t)converter == -1) {
+		if (!warned)
+			fprintf(stderr, "culprit: this system's iconv cannot read %s\n", from);
+		warned = true;
+		buf_add(out, bytes);
+		return bytes.len;
+	}
+	while (left > 0 && problem != EINVAL) {
+		size_t room = sizeof(piece);
+		char *end = piece;
+
+		problem = iconv(converter, &in, &left, &end, &room) == (size_t)-1 ? errno : 0;
+		buf_append(out, piece, (size_t)(end - piece));
+		if (problem == EILSEQ) {
+			buf_puts(out, "\xef\xbf\xbd");
+			in += unit;
+			left -= unit;
+		}
+	}
+	iconv_close(converter);
+	return bytes.len - left;
 }
 
 static bool alternates_with_nul(struct span head, size_t nul_at)
@@ -42,32 +70,6 @@ static void detect(struct text_decoder *decoder)
 	buf_consume(&decoder->pending, decoder->pending.len - head.len);
 }
 
-static uint32_t unit_at(const struct text_decoder *decoder, size_t at)
-{
-	const unsigned char *pair = (const unsigned char *)decoder->pending.data + at;
-
-	return decoder->encoding == ENCODING_UTF16LE ? pair[0] | pair[1] << 8
-						     : pair[1] | pair[0] << 8;
-}
-
-static void decode_utf16(struct text_decoder *decoder)
-{
-	size_t at = 0;
-
-	for (; at + 2 <= decoder->pending.len; at += 2) {
-		uint32_t c = unit_at(decoder, at);
-
-		if ((c & 0xfc00) == 0xd800 && at + 4 > decoder->pending.len)
-			break;
-		if ((c & 0xfc00) == 0xd800 && (unit_at(decoder, at + 2) & 0xfc00) == 0xdc00) {
-			at += 2;
-			c = 0x10000 + ((c & 0x3ff) << 10) + (unit_at(decoder, at) & 0x3ff);
-		}
-		put_codepoint(&decoder->decoded, c >= 0xd800 && c < 0xe000 ? REPLACEMENT : c);
-	}
-	buf_consume(&decoder->pending, at);
-}
-
 struct span text_decoder_feed(struct text_decoder *decoder, struct span bytes)
 {
 	if (decoder->encoding == ENCODING_BYTES)
@@ -81,7 +83,9 @@ struct span text_decoder_feed(struct text_decoder *decoder, struct span bytes)
 	}
 	if (decoder->encoding == ENCODING_BYTES)
 		return buf_span(&decoder->pending);
-	decode_utf16(decoder);
+	buf_consume(&decoder->pending,
+		    convert(&decoder->decoded, buf_span(&decoder->pending),
+			    decoder->encoding == ENCODING_UTF16LE ? "UTF-16LE" : "UTF-16BE", 2));
 	return buf_span(&decoder->decoded);
 }
 
@@ -91,29 +95,20 @@ void text_decoder_release(struct text_decoder *decoder)
 	buf_release(&decoder->decoded);
 }
 
-static bool holds_multibyte_utf8(struct span bytes)
+/* Whether it has bytes beyond ASCII, and none of them is UTF-8. */
+static bool is_windows_1252(struct span bytes)
 {
+	bool beyond_ascii = false;
 	uint32_t ignored;
 
-	for (size_t at = 0; at < bytes.len; at++)
-		if (bytes.data[at] & 0x80 && utf8_decode(span_from(bytes, at), &ignored))
-			return true;
-	return false;
-}
-
-static void decode_windows_1252(struct buf *out, struct span bytes)
-{
-	static const uint16_t from_0x80[32] = {
-		0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021,
-		0x2c6,  0x2030, 0x160,  0x2039, 0x152,  0x8d,   0x17d,  0x8f,
-		0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022, 0x2013, 0x2014,
-		0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178};
-
 	for (size_t at = 0; at < bytes.len; at++) {
-		unsigned char c = (unsigned char)bytes.data[at];
-
-		put_codepoint(out, c >= 0x80 && c < 0xa0 ? from_0x80[c - 0x80] : c);
+		if (!(bytes.data[at] & 0x80))
+			continue;
+		if (utf8_decode(span_from(bytes, at), &ignored))
+			return false;
+		beyond_ascii = true;
 	}
+	return beyond_ascii;
 }
 
 void text_decode(struct buf *out, struct span bytes)
@@ -123,10 +118,10 @@ void text_decode(struct buf *out, struct span bytes)
 
 	if (decoder.encoding == ENCODING_UNKNOWN)
 		text = text_decoder_feed(&decoder, span_of(""));
-	if (holds_multibyte_utf8(text))
-		buf_add(out, text);
+	if (is_windows_1252(text))
+		convert(out, text, "CP1252", 1);
 	else
-		decode_windows_1252(out, text);
+		buf_add(out, text);
 	text_decoder_release(&decoder);
 }
 

@@ -257,5 +257,10 @@ def test_the_portable_bundle_runs_on_glibc_2_28(portable_bundle, clone, user):
         assert any(path.endswith("/libc.so.6") for path in loaded)
         assert all(path.startswith((str(loader.parent), str(portable_bundle))) for path in loaded)
     run_main_job(user, *old, program, as_user={}, env={"LD_BIND_NOW": "1"})
+    # That glibc comes without its conversion modules.
+    log = user.path / "log"
+    for encoding in ("utf-16", "cp1252"):
+        log.write_text("Traceback (most recent call last):\nValueError: 5 €\n", encoding)
+        assert "ValueError: 5 €" in user.call(*old, program, "explain", log).stdout
     for file in (program, *(portable_bundle / "lib/culprit").iterdir()):
         assert bytes(tools) not in file.read_bytes(), file

@@ -36,6 +36,22 @@ static void files_are_read_in_any_usual_encoding(void **unused)
 	assert_gives(text_decode, BYTES("\xff\xfe\xe9\0\x3d\xd8\x00\xde"), "é😀");
 	assert_gives(text_decode, BYTES("\0t\0e\0x\0t\0\xe9"), "texté");
 	assert_gives(text_decode, BYTES("caf\xe9 \x80"), "café €");
+	assert_gives(text_decode, BYTES("\x81 caf\xe9"), "\ufffd café");
+	assert_gives(text_decode, BYTES("\xff\xfe\x3d\xd8x\0\x00\xdey\0\x3d\xd8"),
+		     "\ufffdx\ufffdy");
+}
+
+static void a_character_may_be_split_between_pieces(void **unused)
+{
+	struct span rest = BYTES("\xfe\xff\0a\0b\0c\xd8\x3d\xde\x00\0\xe9");
+	struct text_decoder decoder = {0};
+	struct buf out = {0};
+
+	for (size_t i = 0; i < rest.len; i++)
+		buf_add(&out, text_decoder_feed(&decoder, (struct span){rest.data + i, 1}));
+	assert_string_equal(buf_string(&out), "abc😀é");
+	text_decoder_release(&decoder);
+	buf_release(&out);
 }
 
 static void json_strings_and_numbers_are_always_valid(void **unused)
@@ -107,6 +123,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cleaning_leaves_only_text),
 		cmocka_unit_test(files_are_read_in_any_usual_encoding),
+		cmocka_unit_test(a_character_may_be_split_between_pieces),
 		cmocka_unit_test(json_strings_and_numbers_are_always_valid),
 		cmocka_unit_test(wildcards_take_brackets_literally),
 		cmocka_unit_test(a_quoted_word_survives_the_shell),
