@@ -68,6 +68,7 @@ bool nvml_load(struct nvml *nvml, const struct strvec *env)
 		.device = entry_point(library, "nvmlDeviceGetHandleByIndex_v2"),
 		.most_instances = entry_point(library, "nvmlDeviceGetMaxMigDeviceCount"),
 		.instance = entry_point(library, "nvmlDeviceGetMigDeviceHandleByIndex"),
+		.instance_id = entry_point(library, "nvmlDeviceGetGpuInstanceId"),
 		.uuid = entry_point(library, "nvmlDeviceGetUUID"),
 		.name = entry_point(library, "nvmlDeviceGetName"),
 		.memory = entry_point(library, "nvmlDeviceGetMemoryInfo"),

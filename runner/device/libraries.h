@@ -24,6 +24,8 @@ enum {
 	ENTRY_POINT_MISSING = -1,
 };
 
+#define NVML_NO_INSTANCE 0xffffffffU
+
 struct nvml_memory {
 	uint64_t total, free, used;
 };
@@ -49,6 +51,7 @@ struct nvml {
 	int (*device)(unsigned index, void **device);
 	int (*most_instances)(void *device, unsigned *count);
 	int (*instance)(void *device, unsigned index, void **instance);
+	int (*instance_id)(void *instance, unsigned *id);
 	int (*uuid)(void *device, char *text, unsigned size);
 	int (*name)(void *device, char *text, unsigned size);
 	int (*memory)(void *device, struct nvml_memory *memory);

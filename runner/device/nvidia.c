@@ -136,7 +136,8 @@ static char *card_problem(const struct card *card)
 	if (card->handle)
 		status = nvml.ecc_errors(card->whole, NVML_UNCORRECTED, NVML_SINCE_DRIVER_LOAD,
 					 &errors);
-	if (status == 0 && errors)
+	/* The count is of all instances, and an error in another tenant's does not harm ours. */
+	if (status == 0 && errors && card->handle == card->whole)
 		return xasprintf("%llu uncorrected ECC error%s since the driver was loaded",
 				 (unsigned long long)errors, errors == 1 ? "" : "s");
 	if (card->handle || status == NVML_GPU_IS_LOST)
@@ -197,6 +198,15 @@ static void discover(struct devices *devices, const struct strvec *env)
 	}
 }
 
+static bool concerns(const struct nvml_event *event, const struct card *card)
+{
+	unsigned own;
+
+	return card->whole == event->device &&
+	       (event->gpu_instance == NVML_NO_INSTANCE || card->handle == card->whole ||
+		nvml.instance_id(card->handle, &own) || own == event->gpu_instance);
+}
+
 static void take_events(struct devices *devices, double seconds)
 {
 	struct nvml_event event;
@@ -206,7 +216,7 @@ static void take_events(struct devices *devices, double seconds)
 	while (events && !(status = nvml.events_wait(events, &event, (unsigned)(seconds * 1000)))) {
 		seconds = 0;
 		for (size_t i = 0; i < visible.len; i++)
-			if (cards.items[visible.items[i]].whole == event.device)
+			if (concerns(&event, &cards.items[visible.items[i]]))
 				gpu_retire(&devices->gpus.items[i], xid_problem(event.data));
 	}
 	if (status != NVML_TIMEOUT)

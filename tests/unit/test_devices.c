@@ -82,7 +82,8 @@ static void amd_variables_filter_in_layers(void **state)
 
 static void only_hardware_xids_retire_a_gpu(void **state)
 {
-	static const int harmless[] = {13, 31, 43, 45, 63, 92, 109}, fatal[] = {48, 79, 95, 147};
+	static const int harmless[] = {13, 31, 43, 45, 63, 92, 109, 145},
+			 fatal[] = {48, 79, 95, 155};
 
 	for (size_t i = 0; i < COUNT_OF(harmless); i++)
 		assert_null(xid_problem((uint64_t)harmless[i]));
