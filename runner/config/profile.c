@@ -26,7 +26,8 @@ static const struct shape switch_shape = SHAPE(struct debug_switch,
 	FIELD(struct debug_switch, value, STRING),
 	FIELD_OF(struct debug_switch, merge, ENUM, merge_names),
 	FIELD(struct debug_switch, unless_set, STRING),
-	FIELD(struct debug_switch, if_holds, STRING));
+	FIELD(struct debug_switch, if_holds, STRING),
+	FIELD(struct debug_switch, downloads, STRING));
 
 static const struct shape seed_shape = SHAPE(struct seed_variable,
 	FIELD(struct seed_variable, variable, STRING),
@@ -171,6 +172,10 @@ static const char *switch_problem(const struct debug_switch *item)
 		return "skip_abort hides GPU faults from the program, so a faulty test would pass";
 	if (string_starts(item->value, "${dir}") && strstr(item->value, ".."))
 		return "a path below ${dir} cannot hold ..";
+	if (item->downloads &&
+	    (!string_starts(item->value, "${dir}") || !string_ends(item->value, "/") ||
+	     !*item->downloads || *item->downloads == '/' || strstr(item->downloads, "..")))
+		return "\"downloads\" must be a relative path inside a folder below ${dir}";
 	return NULL;
 }
 

@@ -19,6 +19,7 @@ struct debug_switch {
 	enum merge_rule merge;
 	char *unless_set; /* another variable, which this one would clash with */
 	char *if_holds;   /* text that the user's value must hold */
+	char *downloads;  /* a folder inside the moved cache that stays the user's */
 	bool dropped;
 };
 

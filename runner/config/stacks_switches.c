@@ -6,7 +6,9 @@
 #include "base/strmap.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 /* Splits at commas outside brackets, since an entry may carry arguments: name(a,b). */
 static void split_entries(const char *list, struct strvec *entries)
@@ -83,6 +85,26 @@ static bool switch_applies(const struct debug_switch *item, const struct strvec 
 	       !(item->if_holds && !(old && strstr(old, item->if_holds)));
 }
 
+/* Links the user's downloads into the new cache, which would otherwise fetch them again. */
+static int share_downloads(const struct debug_switch *item, const char *cache,
+			   const struct strvec *env, struct error *err)
+{
+	const char *old = env_get(env, item->variable);
+	char *given = path_join(old ? old : env_get(env, "HOME"), item->downloads);
+	char *theirs = path_absolute(given), *link = path_join(cache, item->downloads);
+	char *parent = path_parent(link);
+	int rc = 0;
+
+	if (dir_exists(theirs) && (rc = dir_create(parent, err)) == 0 && symlink(theirs, link) &&
+	    errno != EEXIST)
+		rc = error_errno(err, "cannot create %s", link);
+	free(given);
+	free(theirs);
+	free(link);
+	free(parent);
+	return rc;
+}
+
 static int apply_switch(const struct debug_switch *item, const char *dir, struct strvec *env,
 			struct error *err)
 {
@@ -96,6 +118,8 @@ static int apply_switch(const struct debug_switch *item, const char *dir, struct
 	} else if (below) {
 		rc = dir_create(dir, err);
 	}
+	if (rc == 0 && item->downloads)
+		rc = share_downloads(item, value, env, err);
 	if (rc == 0)
 		merge_value(env, item, value);
 	free(value);
@@ -105,11 +129,22 @@ static int apply_switch(const struct debug_switch *item, const char *dir, struct
 int stacks_apply(const struct stacks *stacks, unsigned classes, const char *dir, struct strvec *env,
 		 struct error *err)
 {
-	VEC_EACH (item, &stacks->all.switches)
-		if (item->classes & classes && switch_applies(item, env) &&
-		    apply_switch(item, dir, env, err))
-			return -1;
-	return 0;
+	struct strvec given = {0};
+	int rc = 0;
+
+	strvec_push_array(&given, env->items);
+	VEC_EACH (item, &stacks->all.switches) {
+		unsigned reasons = item->classes & classes;
+
+		/* Sharing a GPU is our own idea, and must not change what the user chose to test.
+		 */
+		if (reasons == SWITCH_SHARE_GPU && env_get(&given, item->variable))
+			continue;
+		if (rc == 0 && reasons && switch_applies(item, env))
+			rc = apply_switch(item, dir, env, err);
+	}
+	strvec_release(&given);
+	return rc;
 }
 
 /* Whether one of the words of `rejected` is the switch's entry, whatever follows its =. */

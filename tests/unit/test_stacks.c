@@ -105,6 +105,68 @@ static void caches_move_to_new_private_folders(void **state)
 			    "core.%h.%p");
 }
 
+static void every_kernel_cache_is_moved(void **state)
+{
+	static const char *const variables[] = {"FLASHINFER_WORKSPACE_BASE",
+						"DG_JIT_CACHE_DIR",
+						"VLLM_CACHE_ROOT",
+						"TILELANG_CACHE_DIR",
+						"CUTE_DSL_CACHE_DIR",
+						"CACHEDB",
+						"POCL_CACHE_DIR",
+						"TI_OFFLINE_CACHE_FILE_PATH",
+						"MIOPEN_USER_DB_PATH",
+						"TORCHINDUCTOR_CACHE_DIR"};
+	struct fixture *fixture = *state;
+
+	for (size_t i = 0; i < COUNT_OF(variables); i++)
+		assert_non_null(path_below(after(fixture, SWITCH_NO_CACHE, NULL, variables[i]),
+					   fixture->dir));
+	assert_null(env_get(&fixture->env, "TORCHINDUCTOR_FORCE_DISABLE_CACHES"));
+}
+
+static void downloads_stay_the_users(void **state)
+{
+	struct fixture *fixture = *state;
+	char *home = xasprintf("HOME=%s/home", fixture->dir);
+	char *cubin = path_join(fixture->dir, "home/.cache/flashinfer/cubins/gemm");
+	char *linked;
+
+	assert_int_equal(dir_create(cubin, NULL), 0);
+	linked = path_join(after(fixture, SWITCH_NO_CACHE, home, "FLASHINFER_WORKSPACE_BASE"),
+			   ".cache/flashinfer/cubins/gemm");
+	assert_true(dir_exists(linked));
+	tree_remove(env_get(&fixture->env, "FLASHINFER_WORKSPACE_BASE"));
+	assert_true(dir_exists(cubin));
+	free(home);
+	free(cubin);
+	free(linked);
+}
+
+static void sharing_a_gpu_changes_no_variable_of_the_users(void **state)
+{
+	struct fixture *fixture = *state;
+	json_t *extra = json_loads("[{\"name\":\"a\",\"switches\":["
+				   "{\"classes\":[\"share-gpu\",\"no-memory-pool\"],\"variable\":"
+				   "\"POOL\",\"value\":\"off\"},"
+				   "{\"classes\":[\"share-gpu\"],\"variable\":\"FLAGS\",\"value\":"
+				   "\"-s\",\"merge\":\"space-list\"},"
+				   "{\"classes\":[\"share-gpu\"],\"variable\":\"TF_FORCE_GPU_ALLOW_"
+				   "GROWTH\",\"value\":\"false\"}]}]",
+				   0, NULL);
+
+	stacks_free(fixture->stacks);
+	assert_int_equal(stacks_load(&fixture->stacks, extra, NULL), 0);
+	json_decref(extra);
+	assert_string_equal(after(fixture, SWITCH_SHARE_GPU, "POOL=async", "POOL"), "async");
+	assert_string_equal(after(fixture, SWITCH_SHARE_GPU, "FLAGS=-a", "FLAGS"), "-a");
+	assert_string_equal(after(fixture, SWITCH_SHARE_GPU, NULL, "POOL"), "off");
+	assert_string_equal(env_get(&fixture->env, "TF_FORCE_GPU_ALLOW_GROWTH"), "false");
+	assert_null(env_get(&fixture->env, "CUDF_PANDAS_RMM_MODE"));
+	assert_string_equal(after(fixture, SWITCH_SHARE_GPU | SWITCH_NO_POOL, "POOL=async", "POOL"),
+			    "off");
+}
+
 static void assert_dropped(struct fixture *fixture, const char *output, const char *expected)
 {
 	char *dropped = stacks_drop_rejected(fixture->stacks, span_of(output));
@@ -154,6 +216,7 @@ static void known_variables_are_never_secrets_or_local_folders(void **state)
 	assert_true(stacks_know_variable(stacks, "NVFUSER_DUMP=ptx"));
 	assert_true(stacks_know_variable(stacks, "PYTHONHASHSEED"));
 	assert_true(stacks_know_variable(stacks, "CUDA_LAUNCH_BLOCKING"));
+	assert_true(stacks_know_variable(stacks, "PTXAS_OPTIONS=-O1"));
 	assert_false(stacks_know_variable(stacks, "PYTORCH_UPLOAD_TOKEN=x"));
 	assert_false(stacks_know_variable(stacks, "TRITON_CACHE_DIR"));
 	assert_false(stacks_know_variable(stacks, "HOME"));
@@ -228,6 +291,9 @@ static void a_bad_profile_is_refused_by_name(void **state)
 		 "did you mean <kernel>?"},
 		{"[{\"name\":\"a\",\"seeds\":[{\"variable\":\"S\"}]}]", "seeds[0]: needs"},
 		{"[{\"name\":\"a\",\"version\":2}]", "version is 2"},
+		{"[{\"name\":\"a\",\"switches\":[{\"classes\":[\"no-cache\"],\"variable\":\"A\","
+		 "\"value\":\"1\",\"downloads\":\"models\"}]}]",
+		 "inside a folder below ${dir}"},
 		{"[{}]", "needs a \"name\""},
 		{"[3]", "stacks[0]: expected an object"},
 	};
@@ -251,6 +317,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_STACKS(switches_merge_with_the_users_values),
 		WITH_STACKS(caches_move_to_new_private_folders),
+		WITH_STACKS(every_kernel_cache_is_moved),
+		WITH_STACKS(downloads_stay_the_users),
+		WITH_STACKS(sharing_a_gpu_changes_no_variable_of_the_users),
 		WITH_STACKS(a_rejected_switch_is_dropped_once),
 		WITH_STACKS(seeds_are_valid_and_the_users_are_kept),
 		WITH_STACKS(known_variables_are_never_secrets_or_local_folders),

@@ -11,9 +11,12 @@ SWITCHES: list[tuple[str, str, Callable[[Any], object]]] = [
     ("no-memory-pool", "cupy", lambda cupy: cupy.cuda.set_allocator(None)),
     ("no-memory-pool", "cupy", lambda cupy: cupy.cuda.set_pinned_memory_allocator(None)),
     ("serial-compile", "warp", lambda warp: setattr(warp.config, "load_module_max_workers", 0)),
+    ("no-memory-pool", "warp", lambda warp: setattr(warp.config, "enable_mempools_at_init", False)),
     ("sync-launch", "warp", lambda warp: setattr(warp.config, "verify_cuda", True)),
     ("better-trace", "warp", lambda warp: setattr(warp.config, "lineinfo", True)),
     ("better-trace", "tensorflow", lambda tf: tf.debugging.disable_traceback_filtering()),
+    ("serial-compile", "tinygrad.helpers", lambda helpers: setattr(helpers.PARALLEL, "value", 0)),
+    ("no-memory-pool", "tinygrad.helpers", lambda helpers: setattr(helpers.LRU, "value", 0)),
 ]
 
 
