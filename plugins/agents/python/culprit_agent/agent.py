@@ -8,14 +8,16 @@ import gc
 import os
 import re
 import signal
-from os import getpid
+from os import _exit, getpid
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
 
-from . import forking, libc, native_code, output
+from . import exits, forking, libc, native_code, output
 from .channel import Channel, Control, printable
 from .crashes import NativeStacks
+from .exits import Exit, exit_now
 from .fence import Fence, Place
 from .hazards import Hazards
+from .restarts import Loader, Restarts
 
 if TYPE_CHECKING:
     from .trunk import Trunk
@@ -33,6 +35,7 @@ VARIABLES = (
 )
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
 TESTS_PER_MESSAGE = 500
+TESTS_FAILED = 1  # the exit status, in both frameworks
 
 
 class Listed(NamedTuple):
@@ -62,9 +65,10 @@ def _nothing() -> None:
 
 
 class Agent:
-    def __init__(self) -> None:
+    def __init__(self, load: Loader) -> None:
         """Takes charge of the process, and hides the runner from its children."""
-        given = {name: os.environ.pop(f"CULPRIT_{name}", "") for name in VARIABLES}
+        self._restarts = Restarts(load, VARIABLES)
+        given = self._restarts.hidden
         self.scratch = given["SCRATCH"]
         self.rank = _rank() if given["RANKED"] == "1" else None
         self.forked = False
@@ -78,7 +82,10 @@ class Agent:
         self.on_listed: Callable[[], None] = _nothing
         self.on_dismissed: Callable[[], None] = _nothing
         self.on_abandon: Callable[[], None] = _nothing
+        # For the framework: the suite is leaving in a test, which may be over but for its `end`.
+        self.on_leaving: Callable[[], None] = _nothing
         self.failures = 0
+        self._is_done = False
         self._root = given["ROOT"] or os.getcwd()
         self._exit_counts = False
         self._stop_after = 0
@@ -101,6 +108,7 @@ class Agent:
 
             Switches(given["SWITCHES"].split(","), self.note)
         self.hazards = Hazards(self.fence)
+        exits.watch(self._review_exit)
 
     def _greet(self, control: str) -> None:
         self._pid = getpid()
@@ -122,13 +130,23 @@ class Agent:
         return getpid() == self._pid
 
     @property
+    def has_handed_over(self) -> bool:
+        """A child with the same command has been the agent in this one's place."""
+        return self._restarts.handed_over
+
+    @property
     def has_collection_errors(self) -> bool:
         return bool(self._collection_errors)
 
     def send(self, event: str, **members: object) -> None:
-        if not self.in_charge:
-            os._exit(0)  # A test forked and returned twice; only one of them may go on.
+        self._stop_stray_child()
         self._channel.send(event, **members)
+
+    def _stop_stray_child(self, failure: str = "") -> None:
+        """A test forked and returned twice. Its parent may be waiting to hear how that went."""
+        if not self.in_charge:
+            output.say(failure)
+            exit_now(TESTS_FAILED if failure else 0)
 
     def note(self, text: str) -> None:
         if self.in_charge:
@@ -137,12 +155,14 @@ class Agent:
     def refuse(self, text: str) -> NoReturn:
         output.flush()
         self.send("refused", text=text)
-        forking.exit_now(2)
+        exit_now(2)
 
     def collection_error(self, name: str, text: str, file: str = "") -> None:
+        self._stop_stray_child(text)
         self._collection_errors[name] = {"text": text, "file": file} if file else {"text": text}
 
     def process_error(self, name: str, text: str) -> None:
+        self._stop_stray_child(text)
         self.failures += 1
         output.flush()
         self.send("entry", scope="process", name=name, text=text)
@@ -151,30 +171,40 @@ class Agent:
         self, tests: list[Listed], jobs: int = 0, stop_after: int = 0, obstacle: str = ""
     ) -> None:
         """Ends collection. Returns in each process that is to run tests, be it this or a fork."""
+        self._restarts.stop()
+        if self.has_handed_over:
+            output.say("culprit: the suite ran its own command again, and then went on itself\n")
+            exit_now(1)
         self._tests = tests
         for position, test in enumerate(tests):
             self._positions.setdefault(printable(test.name), []).append(position)
         self._report_collection()
         self.check_outside_tests()
-        obstacle = self.hazards.verdict() or obstacle
-        ready: dict[str, object] = {"jobs": jobs, "stop_after": stop_after}
-        ready["forkable"] = self.rank is None and not obstacle
-        if obstacle and self.rank is None:
-            ready["reason"] = obstacle
-        self.send("ready", **ready)
-        while (command := self._control.receive())["command"] != "serve":
-            if command["command"] == "list":
-                self._list()
-                self.send("ready", **ready)
-            elif command["command"] == "fork":
-                self._fork(command)
-            elif command["command"] == "stop":
-                self._dismiss()
+        # The suite must neither reap the server's children nor hear of them.
+        with libc.children_unheard():
+            obstacle = self.hazards.verdict() or obstacle
+            ready: dict[str, object] = {"jobs": jobs, "stop_after": stop_after}
+            ready["forkable"] = self.rank is None and not obstacle
+            if obstacle and self.rank is None:
+                ready["reason"] = obstacle
+            command = self._stand_by(ready)
+        if command["command"] == "stop":
+            self._dismiss()
         self.first_pass = bool(command.get("first_pass"))
         self._exit_counts = bool(command.get("exit_counts"))
         self._stop_after = stop_after if self.first_pass else 0
         self.slot, self.slots = command.get("slot", 0), command.get("slots", 1)
         self._dump_stacks_to_channel()
+
+    def _stand_by(self, ready: dict[str, object]) -> dict[str, Any]:
+        self.send("ready", **ready)
+        while (command := self._control.receive())["command"] not in ("serve", "stop"):
+            if command["command"] == "list":
+                self._list()
+                self.send("ready", **ready)
+            elif command["command"] == "fork":
+                self._fork(command)
+        return command
 
     def _report_collection(self) -> None:
         output.flush()
@@ -222,6 +252,7 @@ class Agent:
         self._report_collection()
 
     def _dismiss(self) -> NoReturn:
+        self.tests_over()
         if not self.forked:
             gc.freeze()
             self.on_dismissed()
@@ -268,7 +299,9 @@ class Agent:
     def end(self, ending: str, text: str = "", fault: int = 0) -> None:
         """Does not return after a fault."""
         assert self.running
-        self.failures += ending in ("failed", "timed-out")
+        failed = ending in ("failed", "timed-out")
+        self._stop_stray_child(text or ending if failed else "")
+        self.failures += failed
         output.flush()
         self._report_foreign()
         if fault:
@@ -278,7 +311,7 @@ class Agent:
         self.running = None
         if fault:
             self.send("done")
-            forking.exit_now(0)
+            exit_now(0)
         if self._channel.fileno() != self._stacks_fd:
             self._dump_stacks_to_channel()
         output.connect(self._stacks_fd)
@@ -289,8 +322,8 @@ class Agent:
             self._salvage()
             self.send("end", id=self.running.id, ending=ending, text=text)
             self.send("done")
-            os._exit(0)
-        os._exit(1)
+            _exit(0)
+        _exit(1)
 
     def check_outside_tests(self) -> None:
         """Does not return after a fault, which the runner then charges to the process."""
@@ -299,33 +332,55 @@ class Agent:
             output.flush()
             self.send("fault", code=fault)
             self._salvage()
-            forking.exit_now(1)
+            exit_now(1)
 
     def _salvage(self) -> None:
         with contextlib.suppress(Exception):
             self.on_abandon()
 
+    def tests_over(self) -> None:
+        """Said early, since the suite may leave at any moment now, and with status 0 is free to."""
+        self.check_outside_tests()
+        if not self._is_done:
+            self._is_done = True
+            output.flush()
+            self.send("done")
+
+    def account_for(self, leaving: Exit) -> bool:
+        """Whether the events so far explain the status, so that this process may exit with 0."""
+        if leaving.status != TESTS_FAILED or not (self.failures or self._collection_errors):
+            return leaving.status == 0
+        # This failure must not hide behind those of the tests, which may be excused.
+        if leaving.chosen_by:
+            self.process_error("exit status", f"{leaving.chosen_by} ended the run with status 1")
+        return True
+
+    def _review_exit(self, leaving: Exit) -> int:
+        if self.in_charge and self.running:
+            self.on_leaving()
+        if not (self.in_charge and self._is_done):
+            return leaving.status
+        self._salvage()
+        self.check_outside_tests()
+        return 0 if self.account_for(leaving) else leaving.status
+
     def finish(self) -> None:
         """The events account for the run. Most forks exit here; others shut down as they would."""
         if self.forked:
             forking.run_exit_handlers()
-        self._say_done()
+        self.tests_over()
         if self.forked and not (
             self._exit_counts
             and native_code.has_exit_work(self._root)
             and forking.prepare_to_shut_down()
         ):
-            forking.exit_now(0)
+            exit_now(0)
 
     def exit_quickly(self) -> NoReturn:
+        self.tests_over()
         forking.run_exit_handlers()
-        self._say_done()
-        forking.exit_now(0)
-
-    def _say_done(self) -> None:
         self.check_outside_tests()
-        output.flush()
-        self.send("done")
+        exit_now(0)
 
     def serve_nothing(self) -> NoReturn:
         """For a suite that could not be collected at all: every test is absent."""

@@ -9,7 +9,7 @@ import os
 import stat
 
 # Bound now: tests mock these, and the next test is asked for before their mocks are undone.
-from os import fstat, pread, read, write
+from os import _exit, fstat, pread, read, write
 from time import sleep
 from typing import Any
 
@@ -96,7 +96,7 @@ class Control(_Descriptor):
     def _read_pipe(self) -> bytes:
         data = read(self.fileno(), 65536)
         if not data:
-            os._exit(1)  # The runner is gone.
+            _exit(1)  # The runner is gone.
         return data
 
     def _read_file(self) -> bytes:

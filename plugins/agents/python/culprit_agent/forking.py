@@ -11,10 +11,11 @@ import threading
 import traceback
 import warnings
 import weakref
+from os import _exit
 from types import FrameType
-from typing import Any, Callable, NoReturn
+from typing import Any, Callable
 
-from . import deletion, output
+from . import deletion, libc, output, reaper
 from .channel import identity
 
 # What may lie below the agent on the stack, and has nothing left to do when the tests end.
@@ -30,7 +31,7 @@ def fork() -> int:
         return os.fork()
 
 
-def reap_later(pid: int) -> None:
+def _reap_later(pid: int) -> None:
     for earlier in list(_unreaped):
         with contextlib.suppress(ChildProcessError):
             if os.waitpid(earlier, os.WNOHANG)[0] == 0:
@@ -65,7 +66,7 @@ def fork_worker(announce: Callable[[int, str], None]) -> bool:
         announce(0, f"cannot fork: {error.strerror}")
         return False
     if parent:
-        reap_later(parent)
+        _reap_later(parent)
         return False
     _become_parent(announce)
     if random:
@@ -77,11 +78,12 @@ def fork_worker(announce: Callable[[int, str], None]) -> bool:
 def _become_parent(announce: Callable[[int, str], None]) -> None:
     """Returns only in the worker."""
     os.setpgid(0, 0)
+    libc.adopt_orphans()
     try:
         worker = fork()
     except OSError as error:
         announce(0, f"cannot fork: {error.strerror}")
-        os._exit(0)
+        _exit(0)
     if worker == 0:
         os.setpgid(0, 0)
         return
@@ -89,10 +91,9 @@ def _become_parent(announce: Callable[[int, str], None]) -> None:
         with contextlib.suppress(OSError):
             os.setpgid(worker, worker)
         announce(worker, "")
-        # Left unreaped, the worker passes to the keeper, which reports its status.
-        os.waitid(os.P_PID, worker, os.WEXITED | os.WNOWAIT)
+        reaper.outlive(worker)
     finally:
-        os._exit(0)
+        _exit(0)
 
 
 def _disown_exit_handlers() -> None:
@@ -132,8 +133,3 @@ def prepare_to_shut_down() -> bool:
     finalize._shutdown = True  # Those that are left are the server's.
     gc.unfreeze()
     return True
-
-
-def exit_now(status: int) -> NoReturn:
-    output.flush()
-    os._exit(status)

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import threading
+from os import _exit
 from time import perf_counter, sleep
 from typing import Any, Callable
 
@@ -68,8 +69,8 @@ def _stop_idle_pools(libraries: set[str]) -> None:
     with contextlib.suppress(OSError):
         pid = forking.fork()
         if pid == 0:
-            os._exit(0)
-        forking.reap_later(pid)
+            _exit(0)
+        os.waitpid(pid, 0)
 
 
 class Hazards:
@@ -167,6 +168,8 @@ class Hazards:
         self._look()
         if self._obstacle:
             return self._obstacle
+        if not libc.AVAILABLE:
+            return "this Python has no ctypes"
         if _hip_started():
             return "importing the suite started HIP"
         thread = self._needed_thread()

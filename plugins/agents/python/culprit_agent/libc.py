@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import signal
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 try:
@@ -17,6 +20,8 @@ else:
     _stdout = ctypes.c_void_p.in_dll(_libc, "stdout")
 
 PR_SET_PTRACER = 0x59616D61
+PR_SET_CHILD_SUBREAPER = 36
+LARGEST_SIGACTION = 256
 PR_SET_NO_NEW_PRIVS, PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 38, 22, 2
 LINE_BUFFERED = 1
 
@@ -25,6 +30,24 @@ def allow_debuggers() -> None:
     """Yama lets only ancestors attach, and the debugger that inspects a hang is not one."""
     if AVAILABLE:
         _libc.prctl(PR_SET_PTRACER, ctypes.c_ulong(-1), 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    _libc.prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+
+
+@contextlib.contextmanager
+def children_unheard() -> Iterator[None]:
+    """Sets aside whatever Python or C code has asked to be done on SIGCHLD."""
+    if not AVAILABLE:
+        yield
+        return
+    default, former = (ctypes.create_string_buffer(LARGEST_SIGACTION) for _ in range(2))
+    _libc.sigaction(signal.SIGCHLD, default, former)
+    try:
+        yield
+    finally:
+        _libc.sigaction(signal.SIGCHLD, former, None)
 
 
 def buffer_stdout_by_line() -> None:

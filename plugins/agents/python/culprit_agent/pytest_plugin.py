@@ -7,21 +7,26 @@ import sys
 
 import pytest
 
+HOME = os.path.dirname(os.path.dirname(__file__))
+# What brings this module here: a variable, its part, and what separates the parts.
+ADDITIONS = (("PYTHONPATH", HOME, ":"), ("PYTEST_ADDOPTS", f"-p {__name__}", " "))
+
+
+def _load(words: list[str], variables: dict[str, str]) -> None:
+    for name, ours, separator in ADDITIONS:
+        variables[name] = separator.join(filter(None, (ours, variables.get(name))))
+
 
 def _restore_environment() -> None:
-    """Undoes what brought this module here, so that the tests' children do not load it."""
-    home = os.path.dirname(os.path.dirname(__file__))
-    for name, ours, separator in (
-        ("PYTHONPATH", home, ":"),
-        ("PYTEST_ADDOPTS", f"-p {__name__}", " "),
-    ):
+    """So that the tests' children do not load this module."""
+    for name, ours, separator in ADDITIONS:
         before, found, after = os.environ.get(name, "").partition(ours)
         rest = before + after.removeprefix(separator) if after else before.removesuffix(separator)
         if found and rest:
             os.environ[name] = rest
         elif found:
             del os.environ[name]
-    sys.path[:] = [path for path in sys.path if path != home]
+    sys.path[:] = [path for path in sys.path if path != HOME]
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -34,9 +39,9 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     if "CULPRIT_RESULTS" in os.environ:
         from .pytest_replay import Replay
 
-        pluginmanager.register(Replay(), "culprit")
+        pluginmanager.register(Replay(_load), "culprit")
     elif "CULPRIT_CHANNEL" in os.environ:
         from .agent import Agent
         from .pytest_session import Session
 
-        pluginmanager.register(Session(Agent()), "culprit")
+        pluginmanager.register(Session(Agent(_load)), "culprit")

@@ -168,7 +168,7 @@ class Records:
         if self._coverage:
             plugin = self._config.pluginmanager.get_plugin("_cov")
             self._coverage.become_worker(plugin, agent.first_pass)
-            agent.on_abandon = self._coverage.save
+        agent.on_abandon = self.close
         if not agent.first_pass:
             return
         if self._cache.path and self._is_first_worker():

@@ -15,9 +15,10 @@ from typing import Any
 
 import pytest
 
-from . import measuring, pytest_options
+from . import exits, measuring, pytest_options
 from .pytest_records import GuardedCache
 from .pytest_terminal import Gate
+from .restarts import Loader, Restarts
 
 # pytest.c tells this from pytest's own statuses.
 TOO_LITTLE_COVERAGE = 10
@@ -52,12 +53,20 @@ def _backdate(junit: Any, seconds: float) -> None:
 
 
 class Replay:
-    def __init__(self) -> None:
-        self._results = os.environ.pop("CULPRIT_RESULTS")
-        self._scratch = os.environ.pop("CULPRIT_SCRATCH")
+    def __init__(self, load: Loader) -> None:
+        given = Restarts(load, ("RESULTS", "SCRATCH")).hidden
+        self._results, self._scratch = given["RESULTS"], given["SCRATCH"]
+        self._pid = os.getpid()
         self._gate = Gate()
         self._failures: int | None = None
         self._too_little_coverage = False
+        exits.watch(self._status)
+
+    def _status(self, leaving: exits.Exit) -> int:
+        """The workers have told of whatever else could fail the run."""
+        if self._failures is None or os.getpid() != self._pid:
+            return leaving.status
+        return TOO_LITTLE_COVERAGE if self._too_little_coverage else 0
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
@@ -70,8 +79,9 @@ class Replay:
         config.option.basetemp = None
         GuardedCache(self._scratch, config).writable = False
         outcome = yield
-        if not outcome.excinfo and self._failures is not None:
-            outcome.force_result(TOO_LITTLE_COVERAGE if self._too_little_coverage else 0)
+        ended = not outcome.excinfo or isinstance(outcome.excinfo[1], SystemExit)
+        if ended and self._failures is not None:
+            outcome.force_result(self._status(exits.Exit(0)))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:

@@ -10,7 +10,7 @@ import pytest
 from _pytest.capture import DontReadFromInput
 from _pytest.config import ConftestImportFailure
 
-from . import output, pytest_options, tracebacks
+from . import exits, output, pytest_options, tracebacks
 from .agent import Agent, Listed
 from .pytest_identity import Identity
 from .pytest_records import Records
@@ -84,22 +84,25 @@ class Session:
         self._records.before_configure(config)
         self._identity.before_configure(config)
         outcome = yield
-        if outcome.excinfo:
-            if self._worker is None and self._agent.has_collection_errors:
+        error = outcome.excinfo[1] if outcome.excinfo else None
+        if self._worker is None:
+            if error and self._agent.has_collection_errors:
                 self._agent.serve_nothing()  # A test was named in a file that does not import.
-        elif self._worker and self._accounts_for(self._worker, int(outcome.get_result())):
+            return
+        if error and not isinstance(error, SystemExit):
+            return
+        leaving = exits.requested_by(error) if error else exits.Exit(int(outcome.get_result()))
+        if self._accounts_for(self._worker, leaving):
             self._agent.finish()
             # A launcher would end the other ranks before they had finished.
             outcome.force_result(0)
 
-    def _accounts_for(self, worker: Worker, status: int) -> bool:
-        if self._agent.running or status == pytest.ExitCode.INTERNAL_ERROR:
+    def _accounts_for(self, worker: Worker, leaving: exits.Exit) -> bool:
+        if self._agent.running or leaving.status == pytest.ExitCode.INTERNAL_ERROR:
             return False
-        expected = {0, pytest.ExitCode.NO_TESTS_COLLECTED}
-        if self._agent.failures or self._agent.has_collection_errors:
-            expected.add(pytest.ExitCode.TESTS_FAILED)
-        if status not in expected and not worker.interrupted:
-            text = f"a hook or plugin made pytest exit with status {status}"
+        expected = leaving.status == pytest.ExitCode.NO_TESTS_COLLECTED or worker.interrupted
+        if not expected and not self._agent.account_for(leaving):
+            text = f"a hook or plugin made pytest exit with status {leaving.status}"
             self._agent.process_error("pytest exit status", text)
         return True
 
@@ -168,6 +171,7 @@ class Session:
         self._worker = Worker(agent, self._gate, self._records)
         config.pluginmanager.register(self._worker, "culprit-worker")
         self._worker.run(session, self._skipped)
+        agent.tests_over()
         return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -6,6 +6,7 @@ import faulthandler
 import re
 import sys
 from collections.abc import Generator
+from os import getpid
 from typing import Any
 
 import pytest
@@ -73,7 +74,9 @@ class Worker:
         self._next: list[Order | None] = []  # one entry, once the runner has answered
         self._reports: list[pytest.TestReport] = []
         self._own_fault: int | None = None
+        self._set_up_by = 0  # a process id
         self.interrupted = False
+        agent.on_leaving = self._leave_after_last_test
 
     def run(self, session: pytest.Session, skipped: dict[str, str]) -> None:
         """`skipped` gives the reason for each collector that skipped as a whole."""
@@ -99,7 +102,10 @@ class Worker:
 
     def next_node(self) -> Any:
         """What pytest calls `nextitem`: teardown keeps the fixtures that it shares."""
-        order = self._peek() if self._agent.in_charge else None
+        if not self._agent.in_charge:
+            # A test's child leaves shared fixtures to its parent. pytest-forked's has its own.
+            return self._item.parent if self._item and self._set_up_by != getpid() else None
+        order = self._peek()
         if order is None or order.found is None or order.found >= len(self._items):
             return None
         item = self._items[order.found]
@@ -124,6 +130,12 @@ class Worker:
         self._agent.end(ending, text, 0 if shared else fault)
         if shared:
             self._agent.check_outside_tests()
+
+    def _leave_after_last_test(self) -> None:
+        """A session fixture may end the process when it is torn down."""
+        if self._item and self._next == [None] and not self._item.session._setupstate.stack:
+            self._end(*_ending(self._reports))
+            self._agent.tests_over()
 
     def _is_set_up(self, node: Any) -> bool:
         return node in node.session._setupstate.stack
@@ -176,6 +188,7 @@ class Worker:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self) -> Wrapper:
+        self._set_up_by = getpid()
         yield from self._phase()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -215,3 +228,4 @@ class Worker:
         if self._agent.running:
             self.interrupted = True
             self._end("failed", tracebacks.describe(excinfo.value))
+            self._agent.tests_over()

@@ -12,15 +12,16 @@ import traceback
 import unittest
 from importlib.machinery import SourceFileLoader
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
-from . import tracebacks
+from . import exits, tracebacks
 from .agent import Agent
 from .unittest_worker import Collection, Worker
 
 USE_COMMAND = "run it with --framework command"
 USAGE_STATUS = 2
 NO_TESTS_STATUS = 5
+LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch_unittest.py")
 
 
 def _writes_xml(runner: object) -> bool:
@@ -102,12 +103,21 @@ def _run_target(words: list[str]) -> None:
     exec(loader.source_to_code(loader.get_data(path), path), vars(script))
 
 
-def _exit_before_tests(agent: Agent, name: str, status: object) -> None:
+def _exit_before_tests(agent: Agent, name: str, status: int) -> NoReturn:
     if not status:
         agent.refuse(f"{name} ended without giving unittest any tests to run; {USE_COMMAND}")
     if status == USAGE_STATUS:
         agent.refuse(f"{name} rejected its arguments: {' '.join(sys.argv[1:])}")
-    sys.exit(status)  # type: ignore[arg-type]
+    sys.exit(status)
+
+
+def _load(words: list[str], variables: dict[str, str]) -> None:
+    """Puts the launcher before the word that names the module or the script."""
+    script = os.path.realpath(getattr(sys.modules["__main__"], "__file__", LAUNCHER))
+    for at, word in enumerate(words):
+        if word == "-m" or os.path.realpath(word) == script:
+            words[at:at] = [LAUNCHER] if at else [sys.executable, LAUNCHER]
+            return
 
 
 def launch(words: list[str], adds_folder: bool) -> None:
@@ -115,28 +125,29 @@ def launch(words: list[str], adds_folder: bool) -> None:
     name = words[1] if is_module else words[0]
     if adds_folder:
         sys.path.insert(0, os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
-    agent = Agent()
+    if hasattr(sys, "orig_argv"):
+        del sys.orig_argv[-len(words) - 1]
+    agent = Agent(_load)
     if not is_module and not os.path.isfile(name):
         if agent.trunk:
             agent.serve_nothing()
         agent.refuse(f"python cannot open {name}: no such file")
     interception = _Interception(agent, name)
-    status: object = 0
+    leaving = exits.Exit(0)
     try:
         _run_target(words)
     except SystemExit as request:
-        status = request.code
+        leaving = exits.requested_by(request)
     except Exception as error:
         if interception.worker:
             raise
         agent.collection_error(os.path.relpath(name), tracebacks.describe(error))
         agent.serve_nothing()
-    worker = interception.worker
-    if worker is None:
+    status = leaving.status
+    if agent.running or agent.has_handed_over:
+        sys.exit(status)
+    if interception.worker is None:
         _exit_before_tests(agent, name, status)
-    elif agent.running:
-        sys.exit(status)  # type: ignore[arg-type]
-    else:
-        if status and status != NO_TESTS_STATUS and not agent.failures:
-            agent.process_error("exit status", f"{name} exited with {status!r} after its tests")
-        agent.finish()
+    if status != NO_TESTS_STATUS and not agent.account_for(leaving):
+        agent.process_error("exit status", f"{name} exited with {status} after its tests")
+    agent.finish()

@@ -147,6 +147,7 @@ class Worker(unittest.TestSuite):
                 return self._cases[order.found]
             self._start()
             self._agent.end("absent")
+        self._agent.tests_over()
         return None
 
     def _start(self) -> None:
