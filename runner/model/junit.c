@@ -1,9 +1,11 @@
 #include "model/junit.h"
 
 #include "base/encoding.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "model/junit_names.h"
 #include "model/junit_repair.h"
+#include "model/junit_totals.h"
 
 #include <expat.h>
 #include <sys/stat.h>
@@ -39,6 +41,7 @@ struct reader {
 	struct strvec suites; /* the names of the open testsuite elements */
 	enum junit_dialect dialect;
 	struct open_case open;
+	struct junit_totals totals;
 
 	/* The element whose text is being collected. */
 	int text_depth;
@@ -46,19 +49,11 @@ struct reader {
 	struct buf message, text;
 };
 
-static const char *attribute(const char **attributes, const char *name)
-{
-	for (; *attributes; attributes += 2)
-		if (strcmp(attributes[0], name) == 0)
-			return attributes[1];
-	return "";
-}
-
 static char *name_attribute(const char **attributes, const char *name)
 {
 	struct buf raw = {0}, clean = {0};
 
-	junit_restore(&raw, span_of(attribute(attributes, name)));
+	junit_restore(&raw, span_of(junit_attribute(attributes, name)));
 	text_clean_name(&clean, buf_span(&raw));
 	buf_release(&raw);
 	return buf_detach(&clean);
@@ -86,19 +81,19 @@ static void stop(struct reader *reader, const char *problem)
 
 static void start_case(struct reader *reader, const char **attributes)
 {
-	const char *status = attribute(attributes, "status");
+	const char *status = junit_attribute(attributes, "status");
 	struct open_case *open = &reader->open;
 
 	open->depth = reader->depth;
 	open->classname = name_attribute(attributes, "classname");
 	open->name = name_attribute(attributes, "name");
 	open->file = name_attribute(attributes, "file");
-	if (!string_to_int(attribute(attributes, "line"), &open->line) || open->line < 0 ||
+	if (!string_to_int(junit_attribute(attributes, "line"), &open->line) || open->line < 0 ||
 	    open->line == INT32_MAX)
 		open->line = 0;
 	else if (reader->dialect == JUNIT_PYTEST)
 		open->line++; /* it counts from 0 */
-	open->duration = parse_seconds(attribute(attributes, "time"));
+	open->duration = parse_seconds(junit_attribute(attributes, "time"));
 	open->not_run = strcmp(status, "notrun") == 0;
 	open->skipped = open->not_run || strcmp(status, "disabled") == 0;
 }
@@ -144,6 +139,10 @@ static void end_case(struct reader *reader)
 
 	junit_name_test(&id, reader->dialect, &test);
 	test.id = buf_string(&id);
+	reader->totals.listed.tests++;
+	reader->totals.listed.skipped += open->skipped;
+	/* CTest counts it among its failures. */
+	reader->totals.listed.failures += ctest_could_not_run(open);
 	reader->each(reader->context, &test);
 	buf_release(&id);
 	open_case_release(open);
@@ -153,7 +152,7 @@ static void start_text(struct reader *reader, struct buf *goes_to, const char **
 {
 	reader->text_depth = reader->depth;
 	reader->text_goes_to = goes_to;
-	junit_restore(&reader->message, span_trim(span_of(attribute(attributes, "message"))));
+	junit_restore(&reader->message, span_trim(span_of(junit_attribute(attributes, "message"))));
 }
 
 /* Most tools repeat the message in the text; it is kept only where they do not. */
@@ -192,6 +191,7 @@ static void start_case_child(struct reader *reader, const char *element, const c
 
 	if (is_failure(element)) {
 		open->failed = true;
+		reader->totals.listed.failures++;
 		start_text(reader, &open->failures, attributes);
 	} else if (strcmp(element, "skipped") == 0) {
 		open->skipped = true;
@@ -207,20 +207,27 @@ static void start_case_child(struct reader *reader, const char *element, const c
 static void start_suite(struct reader *reader, const char **attributes)
 {
 	strvec_push_owned(&reader->suites, name_attribute(attributes, "name"));
-	if (*attribute(attributes, "doctest_version"))
+	if (*junit_attribute(attributes, "doctest_version"))
 		reader->dialect = JUNIT_WHOLE_NAMES;
-	else if (string_equals(attribute(attributes, "name"), "pytest"))
+	else if (string_equals(junit_attribute(attributes, "name"), "pytest"))
 		reader->dialect = JUNIT_PYTEST;
+}
+
+static bool has_totals(const char *element)
+{
+	return strcmp(element, "testsuite") == 0 || strcmp(element, "testsuites") == 0;
 }
 
 static void start_outside_case(struct reader *reader, const char *element, const char **attributes)
 {
+	if (has_totals(element))
+		junit_totals_open(&reader->totals, attributes);
 	if (strcmp(element, "testsuite") == 0) {
 		start_suite(reader, attributes);
 	} else if (strcmp(element, "testsuites") == 0) {
-		if (string_equals(attribute(attributes, "name"), "pytest tests"))
+		if (string_equals(junit_attribute(attributes, "name"), "pytest tests"))
 			reader->dialect = JUNIT_PYTEST;
-		else if (string_equals(attribute(attributes, "name"), "AllTests"))
+		else if (string_equals(junit_attribute(attributes, "name"), "AllTests"))
 			reader->dialect = JUNIT_GOOGLETEST;
 	} else if (reader->depth == 1) {
 		stop(reader, "its root element is neither testsuites nor testsuite");
@@ -229,7 +236,7 @@ static void start_outside_case(struct reader *reader, const char *element, const
 	} else if (is_failure(element)) {
 		start_case(reader, (const char *[]){NULL});
 		start_case_child(reader, element, attributes);
-	} else if (string_equals(attribute(attributes, "name"), JUNIT_OWN_PROPERTY)) {
+	} else if (string_equals(junit_attribute(attributes, "name"), JUNIT_OWN_PROPERTY)) {
 		reader->dialect = JUNIT_WHOLE_NAMES;
 	}
 }
@@ -252,6 +259,8 @@ static void on_end(void *context, const char *element)
 
 	if (reader->problem)
 		return;
+	if (!reader->open.depth && has_totals(element))
+		junit_totals_close(&reader->totals);
 	if (reader->depth == reader->text_depth)
 		end_text(reader);
 	if (reader->depth == reader->open.depth)
@@ -324,6 +333,24 @@ static int load(const char *path, struct buf *text, struct error *err)
 	return -1;
 }
 
+static void report_unlisted(struct reader *reader, const char *path)
+{
+	const struct junit_counts *unlisted = &reader->totals.unlisted;
+	size_t count = (size_t)(unlisted->failures ? unlisted->failures : unlisted->tests);
+	struct junit_case rest = {
+		.suite = "", .classname = "", .file = "", .ending = ENDING_UNFINISHED};
+	struct buf name = {0};
+
+	if (!count)
+		return;
+	text_clean_name(&name, span_of(path_name(path)));
+	buf_printf(&name, " counts %zu more %s%s than it lists", count,
+		   unlisted->failures ? "failure" : "test", plural(count));
+	rest.name = rest.id = name.data;
+	reader->each(reader->context, &rest);
+	buf_release(&name);
+}
+
 int junit_read(const char *path, void (*each)(void *context, const struct junit_case *test),
 	       void *context, struct error *err)
 {
@@ -342,7 +369,10 @@ int junit_read(const char *path, void (*each)(void *context, const struct junit_
 	rc = load(path, &text, err);
 	if (rc == 0)
 		rc = parse(&reader, buf_span(&text), path, err);
+	if (rc == 0)
+		report_unlisted(&reader, path);
 	XML_ParserFree(reader.parser);
+	junit_totals_release(&reader.totals);
 	open_case_release(&reader.open);
 	strvec_release(&reader.suites);
 	buf_release(&reader.message);

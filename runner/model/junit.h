@@ -21,7 +21,7 @@ struct junit_case {
 	const char *file;
 	int line;
 	double duration;
-	enum ending ending; /* passed, skipped or failed */
+	enum ending ending; /* passed, skipped, failed or unfinished */
 	int failed_retries; /* attempts that failed besides the one that decided */
 	struct span report; /* the messages and text of its failures, or why it was skipped */
 	struct span output;
@@ -29,6 +29,7 @@ struct junit_case {
 
 /*
  * Calls `each` for every testcase element, and for a failure that a testsuite holds outside any.
+ * If the file's totals count more than it lists, a last call has an unfinished case that says so.
  * A file that is missing, malformed or past a limit is an ERR_USAGE error, perhaps after some
  * calls.
  */

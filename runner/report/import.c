@@ -87,6 +87,10 @@ static void add_case(void *context, const struct junit_case *source)
 	struct attempt attempt = {.seen = source->ending, .duration = source->duration};
 	char facts[64];
 
+	if (source->ending == ENDING_UNFINISHED) {
+		run_add_note(importer->run, NOTE_DISTRUST, "%s", source->name);
+		return;
+	}
 	importer->too_many |= importer->run->tests.len >= MOST_TESTS;
 	if (importer->too_many)
 		return;

@@ -44,9 +44,28 @@ static void expect_error(const char *xml, const char *part)
 	free(seen);
 }
 
+static void totals_above_what_is_listed_leave_an_unfinished_case(void **state)
+{
+	expect_error("<testsuite tests='5'><testcase name='a'/></testsuite>",
+		     "a b.xml counts 4 more tests than it lists|unfinished");
+	expect_error("<testsuites><testsuite errors='1'><testcase name='a'/></testsuite>"
+		     "<testsuite><testcase name='b'><failure/></testcase></testsuite></testsuites>",
+		     "1 more failure than");
+	expect_error(
+		"<testsuites tests='2'><testsuite tests='1'><testcase/></testsuite></testsuites>",
+		"1 more test than");
+	expect_error("<testsuite name='pytest' tests='2'/>", "2 more tests than");
+	expect("<testsuite tests='3' skipped='2'><testcase name='a'/></testsuite>",
+	       "|a|passed|0|0|\n");
+	expect("<testsuite hostname='tbd' tests='9'><testcase name='a'/></testsuite>",
+	       "|a|passed|0|0|\n");
+	expect("<testsuite name='pytest' tests='9'><testcase name='a'/></testsuite>",
+	       "pytest|a.py|passed|0|0|\n");
+}
+
 static void children_decide_the_result_not_the_totals(void **state)
 {
-	expect("<testsuites tests='99' failures='0'><testsuite name='outer'>"
+	expect("<testsuites tests='1' failures='0'><testsuite name='outer'>"
 	       "<testsuite name='inner'><testcase name='a' time='1,234.5'/></testsuite>"
 	       "<testcase name='b' time='0,5'><skipped/><error/></testcase>"
 	       "<testcase name='c' time='1E-07' status='disabled'/>"
@@ -150,6 +169,7 @@ static void bad_files_are_refused_with_their_line(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(totals_above_what_is_listed_leave_an_unfinished_case),
 		cmocka_unit_test(children_decide_the_result_not_the_totals),
 		cmocka_unit_test(retries_keep_the_runners_result),
 		cmocka_unit_test(a_test_that_ctest_could_not_start_fails),
