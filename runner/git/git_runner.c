@@ -68,6 +68,11 @@ void git_runner_init(struct git_runner *git, const char *dir, const struct check
 		lend_settings(source, &git->env);
 }
 
+void git_runner_configure(struct git_runner *git, const char *key, const char *value)
+{
+	add_setting(&git->env, span_of(key), span_of(value));
+}
+
 void git_runner_release(struct git_runner *git)
 {
 	strvec_release(&git->env);

@@ -14,6 +14,7 @@ struct git_runner {
  */
 void git_runner_init(struct git_runner *git, const char *dir, const struct checkout *source,
 		     double timeout);
+void git_runner_configure(struct git_runner *git, const char *key, const char *value);
 void git_runner_release(struct git_runner *git);
 /* `words` is NULL-ended. Anything but exit status 0 is an error. */
 int git_runner_run(struct git_runner *git, const char *const *words, struct error *err);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define OUTGOING_REF "refs/culprit/outgoing"
+#define SHA256_FOLDER "sha256.git"
 #define FETCH_SPEC "+" HISTORY_REF ":" HISTORY_REF
 #define PUSH_SPEC OUTGOING_REF ":" HISTORY_REF
 
@@ -205,29 +206,136 @@ static int exchange_with_libgit2(struct transport *transport, bool pushing, stru
 	return rc;
 }
 
+/* Through a helper for the one address, so that the token is in no argument and no file. */
+static void lend_token(struct git_runner *git, const struct remote *remote)
+{
+	char *key = xasprintf("credential.%s.helper", remote->url);
+
+	env_set(&git->env, "CULPRIT_USER", remote->user);
+	env_set(&git->env, "CULPRIT_TOKEN", remote->token);
+	git_runner_configure(git, "http.followRedirects", "false");
+	git_runner_configure(git, key, "");
+	git_runner_configure(git, key,
+			     "!f() { printf 'username=%s\\npassword=%s\\n' \"$CULPRIT_USER\" "
+			     "\"$CULPRIT_TOKEN\"; }; f");
+	free(key);
+}
+
+static void start_git(struct git_runner *git, const struct transport *transport)
+{
+	const struct remote *remote = transport->remote;
+
+	git_runner_init(git, transport->folder, remote->checkout,
+			remote->timeout * TRANSFER_TIMEOUTS);
+	env_set(&git->env, "GIT_DIR", transport->sha256 ? SHA256_FOLDER : ".");
+	if (remote->token && url_is_http(remote->url))
+		lend_token(git, remote);
+}
+
+static bool checkout_uses_sha256(const struct checkout *checkout)
+{
+	char *format = checkout ? checkout_setting(checkout, "extensions.objectformat") : NULL;
+	bool uses = string_equals(format, "sha256");
+
+	free(format);
+	return uses;
+}
+
+/* The length of the first id in the output of ls-remote or show-ref, among any warnings; or 0. */
+static size_t first_id(const struct buf *output, struct span *id)
+{
+	struct span rest = buf_span(output), line;
+
+	while (span_split(&rest, '\n', &line)) {
+		*id = (struct span){line.data, strspn(line.data, "0123456789abcdef")};
+		if (id->len >= GIT_OID_HEXSZ)
+			return id->len;
+	}
+	*id = span_of("");
+	return 0;
+}
+
+/* A remote without refs cannot show its hash, and is taken to use the checkout's. */
+static int choose_hash(struct transport *transport, struct error *err)
+{
+	struct git_runner git;
+	struct span id;
+	int rc;
+
+	start_git(&git, transport);
+	rc = GIT_RUN(&git, err, "ls-remote", "--", transport->remote->url, "HEAD", HISTORY_REF);
+	transport->sha256 = first_id(&git.output, &id)
+				    ? id.len > GIT_OID_HEXSZ
+				    : checkout_uses_sha256(transport->remote->checkout);
+	env_unset(&git.env, "GIT_DIR");
+	if (rc == 0 && transport->sha256)
+		rc = GIT_RUN(&git, err, "init", "--quiet", "--bare",
+			     "--template=", "--object-format=sha256", SHA256_FOLDER);
+	transport->hash_is_known = rc == 0;
+	git_runner_release(&git);
+	return rc;
+}
+
+/* libgit2 knows only SHA-1, so the few commits are copied between two repositories. */
+static int translate(struct git_runner *git, const char *ref, const char *from, const char *to,
+		     struct error *err)
+{
+	git_runner_configure(git, "alias.translate",
+			     "!f() { git --git-dir=\"$2\" fast-export --use-done-feature \"$1\" | "
+			     "git --git-dir=\"$3\" fast-import --quiet --force --done; }; f");
+	return GIT_RUN(git, err, "translate", ref, from, to);
+}
+
+static int push_with_git(struct transport *transport, struct git_runner *git, struct error *err)
+{
+	char *lease =
+		xasprintf("--force-with-lease=" HISTORY_REF ":%s",
+			  transport->sha256_tip              ? transport->sha256_tip
+			  : git_oid_is_zero(&transport->tip) ? ""
+							     : git_oid_tostr_s(&transport->tip));
+	int rc = transport->sha256 ? translate(git, OUTGOING_REF, ".", SHA256_FOLDER, err) : 0;
+
+	if (rc == 0)
+		rc = GIT_RUN(git, err, "push", "--quiet", lease, "--", transport->remote->url,
+			     (PUSH_SPEC));
+	free(lease);
+	return rc;
+}
+
+static int fetch_with_git(struct transport *transport, struct git_runner *git, struct error *err)
+{
+	struct span id;
+
+	/* As a pattern, the ref may be absent. */
+	if (GIT_RUN(git, err, "fetch", "--quiet", "--no-tags", "--", transport->remote->url,
+		    ("+" HISTORY_REF "*:" HISTORY_REF "*")))
+		return -1;
+	if (!transport->sha256)
+		return 0;
+	if (GIT_RUN(git, err, "for-each-ref", HISTORY_REF))
+		return -1;
+	if (!first_id(&git->output, &id))
+		return 0;
+	string_replace(&transport->sha256_tip, span_dup(id));
+	if (!span_find(buf_span(&git->output), " commit\t"))
+		return error_set(err, ERR_SYSTEM,
+				 HISTORY_REF " is no commit; it was left as it is");
+	return translate(git, HISTORY_REF, SHA256_FOLDER, ".", err);
+}
+
 static int exchange_with_git(struct transport *transport, bool pushing, struct error *err)
 {
 	const struct remote *remote = transport->remote;
-	char *lease =
-		xasprintf("--force-with-lease=" HISTORY_REF ":%s",
-			  git_oid_is_zero(&transport->tip) ? "" : git_oid_tostr_s(&transport->tip));
+	int rc = transport->hash_is_known ? 0 : choose_hash(transport, err);
 	struct git_runner git;
-	int rc;
 
-	git_runner_init(&git, transport->folder, remote->checkout,
-			remote->timeout * TRANSFER_TIMEOUTS);
-	env_set(&git.env, "GIT_DIR", transport->folder);
-	/* As a pattern, the ref may be absent. */
-	if (pushing)
-		rc = GIT_RUN(&git, err, "push", "--quiet", lease, "--", remote->url, (PUSH_SPEC));
-	else
-		rc = GIT_RUN(&git, err, "fetch", "--quiet", "--no-tags", "--", remote->url,
-			     ("+" HISTORY_REF "*:" HISTORY_REF "*"));
-	if (rc != 0 && url_is_http(remote->url))
+	start_git(&git, transport);
+	if (rc == 0)
+		rc = (pushing ? push_with_git : fetch_with_git)(transport, &git, err);
+	if (rc != 0 && url_is_http(remote->url) && !remote->token)
 		error_format_context(err, "it needs credentials (CULPRIT_TOKEN is sent only to an "
 					  "address given with --remote or by the CI system)");
 	git_runner_release(&git);
-	free(lease);
 	return rc;
 }
 
@@ -267,8 +375,10 @@ int transport_open(struct transport *transport, const struct remote *remote, str
 	char *folder = path_absolute(temporary ? temporary : "/tmp");
 
 	/* libgit2 knows nothing of ssh's configuration, and loses races for a ref in a folder. */
-	*transport = (struct transport){.remote = remote,
-					.through_git_program = !url_is_http(remote->url)};
+	*transport =
+		(struct transport){.remote = remote,
+				   .through_git_program = !url_is_http(remote->url) ||
+							  checkout_uses_sha256(remote->checkout)};
 	string_replace(&folder, path_join(folder, "culprit-history-XXXXXX"));
 	if (!mkdtemp(folder)) {
 		error_format_errno(err, "cannot make the folder %s", folder);
@@ -292,5 +402,6 @@ void transport_close(struct transport *transport)
 	if (transport->folder)
 		tree_remove(transport->folder);
 	free(transport->folder);
+	free(transport->sha256_tip);
 	*transport = (struct transport){0};
 }

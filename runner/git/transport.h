@@ -25,6 +25,8 @@ struct transport {
 	git_repository *repository;
 	git_oid tip; /* of the remote's ref when it was last fetched; zero if it has none */
 	bool through_git_program;
+	bool hash_is_known, sha256; /* of the remote, as the git program found */
+	char *sha256_tip;           /* what the remote calls `tip` */
 };
 
 /* Must be closed whatever the result. */

@@ -1,9 +1,11 @@
 """history push and pull, against a real Gitea and plain folders."""
 
+import base64
 import contextlib
 import http.server
 import socket
 import ssl
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -68,6 +70,42 @@ def test_concurrent_jobs_lose_nothing_on_gitea(project, repo, tmp_path):
 
 def test_concurrent_jobs_lose_nothing_in_a_folder(project, folder, tmp_path):
     push_all_at_once(project, tmp_path)
+
+
+class GitBackend(http.server.BaseHTTPRequestHandler):
+    """git's own HTTP server behind a token, since this Gitea's git is too old for SHA-256."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        given = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
+        if not given.decode().endswith(":" + TOKEN["CULPRIT_TOKEN"]):
+            self.wfile.write(b"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm=x\r\n\r\n")
+            return
+        path, _, query = self.path.partition("?")
+        env = {"PATH_TRANSLATED": f"{self.server.root}{path}", "QUERY_STRING": query}
+        env |= {"REQUEST_METHOD": self.command, "CONTENT_TYPE": self.headers["Content-Type"] or ""}
+        env |= {"GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "ci"}
+        reply = subprocess.check_output(["git", "http-backend"], input=body, env=env)
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply)
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_sha256_remote(libgit2_leaks, project, tmp_path):
+    project.git("init", "-q", "-b", "main", "--object-format=sha256")
+    project.commit()
+    project.git("init", "-q", "--bare", "--object-format=sha256", tmp_path / "bare.git")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), GitBackend) as server:
+        server.root = tmp_path
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/bare.git"
+        push_all_at_once(project, tmp_path, "--remote", url, env=TOKEN)
+        server.shutdown()
+    pulled = share(project, "pull", "new.db", "--remote", tmp_path / "bare.git", cwd="..")
+    assert "Pulled 4 new runs" in pulled.expect(0).stdout
 
 
 def test_the_ref_keeps_few_commits_and_every_run(project, folder, repo, tmp_path):
