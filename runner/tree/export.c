@@ -20,9 +20,11 @@ static int start_empty(struct export_job *job, struct error *err)
 	tree_remove(job->target);
 	if (dir_create(job->target, err) != 0)
 		return -1;
-	if (strlen(job->commit) > GIT_OID_HEXSZ)
-		return GIT_RUN(&job->git, err, "init", "--quiet",
-			       "--template=", "--object-format=sha256");
+	/* Whatever the host's defaults: the objects are borrowed, and the tags go to packed-refs.
+	 */
+	env_set(&job->git.env, "GIT_DEFAULT_HASH",
+		strlen(job->commit) > GIT_OID_HEXSZ ? "sha256" : "sha1");
+	env_set(&job->git.env, "GIT_DEFAULT_REF_FORMAT", "files");
 	return GIT_RUN(&job->git, err, "init", "--quiet", "--template=");
 }
 

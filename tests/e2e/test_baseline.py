@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -180,7 +181,7 @@ class TestQuarantine:
         self.change(project, [self.ENTRY | {"expires": "2020-01-01"}], [self.ENTRY])
         assert self.verdict(project) == "uncompared"
 
-    def test_without_a_baseline_it_applies_as_configured(self, project):
+    def test_outside_a_repository_it_applies_as_configured(self, project):
         project.configure(quarantine=[self.ENTRY])
         assert self.verdict(project) == "unstable"
 
@@ -194,3 +195,19 @@ class TestQuarantine:
         env = pull_request(project, head)
         assert self.verdict(shallow, env=env) == "uncompared"
         assert self.verdict(shallow, *history, env=env) == "unstable"
+
+
+def test_trunks_copy_ignores_the_defaults_of_a_newer_git(project, tmp_path):
+    beside_gitea = shutil.which("gitea") and Path(shutil.which("gitea")).with_name("git")
+    if not beside_gitea:
+        pytest.skip("no newer git; install micromamba, and scripts/test will fetch it")
+    project.write("check", "#!/bin/sh\n", executable=True)
+    project.commit()
+    project.git("tag", "-a", "-m", "release", "v1")
+    project.write("check", "#!/bin/sh\nexit 1\n")
+    project.commit(branch="topic")
+    project.git("config", "--global", "init.defaultRefFormat", "reftable")
+    project.git("config", "--global", "init.defaultObjectFormat", "sha256")
+    env = {"PATH": f"{beside_gitea.parent}:{project.env['PATH']}"}
+    result = project.run("--build", "git describe", "--", "./check", env=env)
+    assert list(result.verdicts.values()) == ["new"], result.output
