@@ -43,7 +43,7 @@ runs:
         ACTION_PROGRAM: ${{ inputs.program }}
 
     - if: inputs.merge != ''
-      uses: actions/download-artifact@v4
+      uses: actions/download-artifact@v8
       with:
         pattern: ${{ inputs.merge }}
         path: ${{ runner.temp }}/culprit-results
@@ -67,7 +67,7 @@ runs:
         CULPRIT_TOKEN: ${{ inputs.token }}
 
     - if: always() && inputs.artifact != ''
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: ${{ inputs.out }}

@@ -31,6 +31,7 @@ struct forge {
 	const char *head_field;
 	const char *pulls_by_head_path; /* OWNER:BRANCH follows; may be NULL */
 	const char *commit_path;        /* the commit follows */
+	const char *run_path; /* where the address of a CI run's page depends on the version */
 
 	const char *comments_path;
 	const char *comments_query;

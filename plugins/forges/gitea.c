@@ -12,6 +12,7 @@ const struct forge gitea_forge = {
 	.pull_path = "/pulls/{pr}",
 	.head_field = "head.sha",
 	.commit_path = "/git/commits/",
+	.run_path = "/actions/runs/",
 	.comments_path = "/issues/{pr}/comments",
 	.comments_query = "",
 	.comment_path = "/issues/comments/{id}",

@@ -4,7 +4,8 @@ const struct forge gitlab_forge = {
 	.name = "gitlab",
 	.token_header = "PRIVATE-TOKEN: ",
 	.headers = {"Accept: application/json"},
-	.rights = "the scope api and the Developer role, which CI_JOB_TOKEN cannot stand in for",
+	.rights = "the scope api and the Developer role (Maintainer on a protected branch), which "
+		  "CI_JOB_TOKEN cannot stand in for",
 	.api_suffix = "/api/v4",
 	.source_path = "/-/blob",
 	.repos_path = "/projects/",

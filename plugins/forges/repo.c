@@ -70,6 +70,19 @@ int repo_has_commit(struct api *api, const char *commit, bool *has, struct error
 	return api->outage ? rc : 0;
 }
 
+char *repo_run_page(struct api *api, int64_t run)
+{
+	char *url = xasprintf("%s%s%lld", api->repo_url, api->forge->run_path, (long long)run);
+	json_t *reply;
+	char *page;
+
+	api_call(api, "GET", url, NULL, &reply, &(struct error){0});
+	page = xstrdup(json_text_at(reply, "html_url"));
+	json_decref(reply);
+	free(url);
+	return page;
+}
+
 int repo_token_login(struct api *api, char **login, struct error *err)
 {
 	char *url = xasprintf("%s/user", api->root);

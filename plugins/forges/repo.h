@@ -22,4 +22,6 @@ struct commit_status {
 	const char *pipeline_commit;
 };
 
+/* The address of a CI run's page, or NULL if the forge does not say. */
+char *repo_run_page(struct api *api, int64_t run);
 int repo_set_status(struct api *api, const struct commit_status *status, struct error *err);

@@ -74,7 +74,10 @@ static void read_gitlab(struct ci *ci, const struct strvec *env)
 		ci_branch(either(env, "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH"));
 	ci->base_commit = ci_commit(either(env, "CI_MERGE_REQUEST_TARGET_BRANCH_SHA",
 					   "CI_MERGE_REQUEST_DIFF_BASE_SHA"));
+	ci->queued = string_equals(ci_variable(env, "CI_MERGE_REQUEST_EVENT_TYPE"), "merge_train");
+	ci->commit_covers_head = true;
 	ci->job = gitlab_job(env);
+	ci->leg = ci_gitlab_leg(env);
 	ci->run_url = xstrdup(either(env, "CI_JOB_URL", "CI_PIPELINE_URL"));
 	ci->run = ci_number(ci_variable(env, "CI_PIPELINE_ID"));
 	if (ci->pr && !ci->head)
@@ -208,6 +211,8 @@ void ci_detect(struct ci *ci, const struct strvec *env)
 			systems[i].read(ci, env);
 		}
 	}
+	if (ci->matrix)
+		string_replace(&ci->leg, ci_leg(ci->matrix));
 	if (ci->pr <= 0)
 		read_mirrored_branch(ci);
 	ci->pr = MAX(ci->pr, 0);
@@ -217,10 +222,10 @@ void ci_detect(struct ci *ci, const struct strvec *env)
 
 void ci_release(struct ci *ci)
 {
-	char *owned[] = {ci->api_url,     ci->server_url, ci->repo,        ci->repo_id,
-			 ci->head,        ci->commit,     ci->branch,      ci->base_branch,
-			 ci->base_commit, ci->job,        ci->matrix,      ci->run_url,
-			 ci->instance,    ci->head_label, ci->step_summary};
+	char *owned[] = {ci->api_url,     ci->server_url, ci->repo,         ci->repo_id,
+			 ci->head,        ci->commit,     ci->branch,       ci->base_branch,
+			 ci->base_commit, ci->job,        ci->matrix,       ci->run_url,
+			 ci->instance,    ci->head_label, ci->step_summary, ci->leg};
 
 	for (size_t i = 0; i < COUNT_OF(owned); i++)
 		free(owned[i]);

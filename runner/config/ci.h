@@ -11,13 +11,17 @@ struct ci {
 	char *repo;
 	char *repo_id; /* GitLab's number for it, which survives a move */
 	int pr;
-	char *head;        /* the pull request's head commit */
-	char *commit;      /* what the system checked out */
-	char *branch;      /* what is being built, when it is not a pull request */
-	char *base_branch; /* without refs/heads/; the default branch where no target is given */
-	char *base_commit; /* only where the system knows the true baseline */
+	char *head;           /* the pull request's head commit */
+	char *commit;         /* what the system checked out */
+	char *branch;         /* what is being built, when it is not a pull request */
+	char *base_branch;    /* without refs/heads/; the default branch where no target is given */
+	char *base_commit;    /* only where the system knows the true baseline */
+	bool queued;          /* in a merge queue, where that may be another entry and not trunk */
+	bool commit_is_trunk; /* although the job is about `head`, as under pull_request_target */
+	bool commit_covers_head; /* although it may be a rebased or squashed copy of it */
 	char *job;
 	char *matrix; /* CULPRIT_MATRIX: what tells this job from others of its name */
+	char *leg;    /* which leg of a matrix it is, without any number of a shard */
 	char *run_url;
 	int64_t run;    /* grows from one pipeline to the next */
 	int attempt;    /* grows when a job is started again within its pipeline */

@@ -33,6 +33,7 @@ static void read_merge_group(struct ci *ci, const json_t *group)
 {
 	string_replace(&ci->base_branch, ci_branch(json_text_at(group, "base_ref")));
 	ci->base_commit = ci_commit(json_text_at(group, "base_sha"));
+	ci->queued = true;
 }
 
 /* The list also holds pull requests from this branch into other people's forks. */
@@ -58,7 +59,7 @@ static void read_workflow_run(struct ci *ci, const json_t *run)
 	const char *conclusion = json_text_at(run, "conclusion");
 	bool for_pull_request = string_starts(json_text_at(run, "event"), "pull_request");
 
-	ci->reports_other_run = true;
+	ci->reports_other_run = ci->commit_is_trunk = true;
 	ci->other_run_failed = conclusion && !string_equals(conclusion, "success");
 	ci->head = ci_commit(json_text_at(run, "head_sha"));
 	ci->run = json_int_at(run, "id");
@@ -102,7 +103,7 @@ void ci_read_actions(struct ci *ci, const struct strvec *env)
 	const char *pull = string_after(ref, "refs/pull/");
 	const char *instance = ci_variable(env, "RUNNER_TRACKING_ID");
 	const char *page;
-	bool gitea;
+	bool gitea, forgejo;
 
 	ci->api_url = ci_root_url(ci_variable(env, "GITHUB_API_URL"));
 	gitea = is_gitea(ci, env);
@@ -118,7 +119,13 @@ void ci_read_actions(struct ci *ci, const struct strvec *env)
 	ci->instance = xstrdup(instance ? instance : ci_variable(env, "RUNNER_NAME"));
 	ci->annotations = !gitea;
 	ci->step_summary = xstrdup(ci_variable(env, "GITHUB_STEP_SUMMARY"));
-	page = ci_variable(env, gitea ? "GITHUB_RUN_NUMBER" : "GITHUB_RUN_ID");
+	ci->commit_is_trunk =
+		string_equals(ci_variable(env, "GITHUB_EVENT_NAME"), "pull_request_target");
+	/* Forgejo's pages go by a run's number, as Gitea's did before 1.26. Posting asks the
+	 * server. */
+	forgejo = gitea &&
+		  (ci_variable(env, "FORGEJO_ACTIONS") || !ci_variable(env, "GITEA_ACTIONS"));
+	page = ci_variable(env, forgejo ? "GITHUB_RUN_NUMBER" : "GITHUB_RUN_ID");
 	if (ci->server_url && ci->repo && page)
 		ci->run_url = xasprintf("%s/%s/actions/runs/%s", ci->server_url, ci->repo, page);
 	read_event(ci, ci_variable(env, "GITHUB_EVENT_PATH"));

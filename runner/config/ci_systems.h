@@ -14,6 +14,11 @@ char *ci_root_url(const char *url);
 /* "outer / inner", or the one that is given. */
 char *ci_job_name(const char *outer, const char *inner);
 
+/* A matrix job's values without those that number a shard; NULL if none is left. */
+char *ci_leg(const char *matrix);
+/* The same from a name such as "test: [cuda, 2]", whose values are also in variables. */
+char *ci_gitlab_leg(const struct strvec *env);
+
 /* GitHub Actions, and Gitea's and Forgejo's, which imitate it. */
 void ci_read_actions(struct ci *ci, const struct strvec *env);
 /* Sets the forge, its addresses, the repository and the number from a pull request's web page. */

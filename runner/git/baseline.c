@@ -1,5 +1,6 @@
 #include "git/baseline.h"
 
+#include "base/encoding.h"
 #include "base/files.h"
 
 #define DEEPEN_ADVICE                                                                              \
@@ -25,6 +26,25 @@ struct choice {
 bool is_pull_request(const struct ci *ci)
 {
 	return ci->pr || ci->head_label;
+}
+
+enum file_lookup config_at_commit(const struct checkout *checkout, const char *commit,
+				  const char *file, struct config *config)
+{
+	char *path = path_join(checkout->root, file);
+	struct buf bytes = {0}, text = {0};
+	enum file_lookup found = checkout_read_file(checkout, commit, file, &bytes);
+	struct error ignored;
+
+	if (found == FILE_FOUND) {
+		text_decode(&text, buf_span(&bytes));
+		if (config_parse(config, buf_span(&text), path, &ignored) != 0)
+			found = FILE_UNREADABLE;
+	}
+	buf_release(&text);
+	buf_release(&bytes);
+	free(path);
+	return found;
 }
 
 /* Takes over `name`. */
@@ -133,6 +153,7 @@ static void use_first_parent(struct choice *choice)
 
 	string_replace(&revision->base,
 		       choice->parents.len ? xstrdup(choice->parents.items[0]) : NULL);
+	string_replace(&revision->parent, xstrdup(revision->base));
 	if (!revision->base)
 		revision->base_problem = xstrdup("this is trunk's first commit");
 }
@@ -172,6 +193,36 @@ static char *explain_missing_base(const struct choice *choice)
 	return xstrdup("no branch looks like trunk; name it with --base");
 }
 
+static bool holds_commit(const struct choice *choice, const char *commit)
+{
+	const char *checked_out = choice->revision->commit;
+	char *known = checkout_resolve(choice->checkout, commit);
+	/* A shallow clone knows the ids of the commits just past its edge. */
+	char *common = known || checkout_is_shallow(choice->checkout)
+			       ? checkout_merge_base(choice->checkout, checked_out, commit)
+			       : NULL;
+	bool holds = string_equals(common, commit) || strvec_contains(&choice->parents, commit);
+
+	free(common);
+	free(known);
+	return holds;
+}
+
+/* Whoever gives --commit says that the checkout stands for it, but trunk itself never can. */
+static void check_head(struct choice *choice, bool given)
+{
+	struct revision *revision = choice->revision;
+	const struct ci *ci = choice->ci;
+	bool as_planned = string_equals(revision->commit, ci->commit);
+	bool vouched =
+		given ? !(as_planned && ci->commit_is_trunk) : as_planned && ci->commit_covers_head;
+
+	if (!vouched && !holds_commit(choice, revision->head)) {
+		revision->missing_head = revision->head;
+		revision->head = xstrdup(revision->commit);
+	}
+}
+
 static void choose_for_change(struct choice *choice, const struct baseline_query *query)
 {
 	const char *head = query->head ? query->head : choice->ci->head;
@@ -186,8 +237,10 @@ static void choose_for_change(struct choice *choice, const struct baseline_query
 	revision->head = head ? checkout_resolve(choice->checkout, head) : NULL;
 	if (!revision->head)
 		revision->head = xstrdup(is_commit_id(head) ? head : revision->commit);
+	check_head(choice, query->head);
 
-	if (choice->tip && (choice->asked || !known))
+	/* The entries ahead in a queue land together with this one, and no history holds them. */
+	if (choice->tip && (choice->asked || !known || choice->ci->queued))
 		revision->base =
 			checkout_merge_base(choice->checkout, revision->commit, choice->tip);
 	if (!choice->tip && is_commit_id(choice->asked) && checkout_is_shallow(choice->checkout))
@@ -269,6 +322,29 @@ static int choose_for_trunk(struct choice *choice, struct error *err)
 	return 0;
 }
 
+/*
+ * In CI, a configured name for trunk may be the change's own doing. It stands unless the branch
+ * that would be trunk without it has a configuration that says otherwise.
+ */
+static bool default_branch_disagrees(const struct choice *choice)
+{
+	struct revision revision = {0};
+	struct choice plain = {
+		.checkout = choice->checkout, .ci = choice->ci, .revision = &revision};
+	struct config config = {0};
+	bool disagrees;
+
+	find_trunk(&plain);
+	disagrees =
+		plain.tip &&
+		config_at_commit(choice->checkout, plain.tip, CONFIG_NAME, &config) == FILE_FOUND &&
+		!string_equals(config.base, choice->asked);
+	config_release(&config);
+	shape_release(&revision_shape, &revision);
+	free(plain.tip);
+	return disagrees;
+}
+
 static int choice_init(struct choice *choice, const struct checkout *checkout,
 		       const struct baseline_query *query, struct revision *revision,
 		       struct error *err)
@@ -283,6 +359,9 @@ static int choice_init(struct choice *choice, const struct checkout *checkout,
 	/* The change can edit the configuration, but not what its pull request targets. */
 	if (query->base_is_configured && ci->pr && !ci->branch &&
 	    (ci->base_branch || ci->base_commit))
+		choice->asked = NULL;
+	if (query->base_is_configured && choice->asked && ci->system && !query->on_trunk &&
+	    default_branch_disagrees(choice))
 		choice->asked = NULL;
 	if (revision->commit)
 		checkout_parents(checkout, revision->commit, &choice->parents);

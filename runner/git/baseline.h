@@ -15,5 +15,8 @@ char *baseline_trunk_tip(const struct checkout *checkout, const char *name, cons
  */
 int baseline_trunk_commit(const struct checkout *checkout, const struct baseline_query *query,
 			  const char *name, struct revision *revision, struct error *err);
+/* Reads `file`, below the root, as `commit` has it. Release `config` whatever the result. */
+enum file_lookup config_at_commit(const struct checkout *checkout, const char *commit,
+				  const char *file, struct config *config);
 /* Such a job never writes trunk's history. */
 bool is_pull_request(const struct ci *ci);

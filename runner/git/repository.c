@@ -1,6 +1,5 @@
 #include "git/repository.h"
 
-#include "base/encoding.h"
 #include "base/files.h"
 #include "base/strmap.h"
 #include "git/baseline.h"
@@ -18,7 +17,8 @@ struct file_change {
 struct repository {
 	struct checkout checkout;
 	char *base;
-	bool on_trunk;
+	char *tip;                       /* of trunk, if the clone has it */
+	bool list_is_trunks;             /* no quarantine entry can come from a change */
 	VEC(struct file_change) changes; /* of the files that were asked about */
 	struct strmap change_positions;
 };
@@ -32,31 +32,48 @@ static int without_baseline(const struct baseline_query *query, struct revision 
 	return 0;
 }
 
+/* By what the CI system says. */
+static bool may_be_a_change(const struct ci *ci)
+{
+	return ci && (is_pull_request(ci) ||
+		      (ci->system && !(ci->branch && string_equals(ci->branch, ci->base_branch))));
+}
+
+static int find_revision(struct repository *repository, const char *dir,
+			 const struct baseline_query *query, struct revision *revision,
+			 struct error *err)
+{
+	struct checkout *checkout = &repository->checkout;
+
+	repository->list_is_trunks = !may_be_a_change(query->ci);
+	if (!checkout_open(checkout, dir))
+		return without_baseline(query, revision, "this is not a git repository", err);
+	revision->root = xstrdup(checkout->root);
+	revision->commit = checkout_resolve(checkout, "HEAD");
+	if (!revision->commit)
+		return without_baseline(query, revision, "the repository has no readable commit",
+					err);
+	if (baseline_choose(checkout, query, revision, err) != 0)
+		return -1;
+	repository->base = xstrdup(revision->base);
+	repository->tip = revision->trunk ? checkout_resolve(checkout, revision->trunk) : NULL;
+	/* A fork's own branch may bear trunk's name. */
+	if (may_be_a_change(query->ci) && string_equals(repository->tip, revision->commit))
+		string_replace(&repository->tip, NULL);
+	repository->list_is_trunks = query->on_trunk;
+	return 0;
+}
+
 int repository_open(struct repository **out, const char *dir, const struct baseline_query *query,
 		    struct revision *revision, struct error *err)
 {
-	struct checkout checkout;
-	int rc;
+	struct repository *repository = xcalloc(1, sizeof(*repository));
+	int rc = find_revision(repository, dir, query, revision, err);
 
-	*out = NULL;
-	if (!checkout_open(&checkout, dir))
-		return without_baseline(query, revision, "this is not a git repository", err);
-	revision->root = xstrdup(checkout.root);
-	revision->commit = checkout_resolve(&checkout, "HEAD");
-	if (revision->commit)
-		rc = baseline_choose(&checkout, query, revision, err);
-	else
-		rc = without_baseline(query, revision, "the repository has no readable commit",
-				      err);
-	if (rc != 0) {
-		checkout_release(&checkout);
-		return rc;
-	}
-	*out = xcalloc(1, sizeof(**out));
-	(*out)->checkout = checkout;
-	(*out)->base = xstrdup(revision->base);
-	(*out)->on_trunk = query->on_trunk;
-	return 0;
+	*out = rc == 0 ? repository : NULL;
+	if (rc != 0)
+		repository_free(repository);
+	return rc;
 }
 
 void repository_free(struct repository *repository)
@@ -71,12 +88,13 @@ void repository_free(struct repository *repository)
 	strmap_release(&repository->change_positions);
 	checkout_release(&repository->checkout);
 	free(repository->base);
+	free(repository->tip);
 	free(repository);
 }
 
 bool repository_is_dirty(struct repository *repository)
 {
-	return repository && checkout_is_dirty(&repository->checkout);
+	return repository && repository->checkout.root && checkout_is_dirty(&repository->checkout);
 }
 
 void repository_ancestors(struct repository *repository, size_t limit, struct strvec *commits)
@@ -170,42 +188,38 @@ static bool is_listed(const struct quarantine_list *list, const struct quarantin
 	return false;
 }
 
-static bool push_baseline_entries(const struct repository *repository, const char *file,
-				  struct quarantine_list *out)
+static bool push_entries_at(const struct repository *repository, const char *commit,
+			    const char *file, struct quarantine_list *out)
 {
-	char *path = path_join(repository->checkout.root, file);
-	struct buf bytes = {0}, text = {0};
-	enum file_lookup found =
-		checkout_read_file(&repository->checkout, repository->base, file, &bytes);
 	struct config config = {0};
-	struct error ignored;
+	enum file_lookup found =
+		commit ? config_at_commit(&repository->checkout, commit, file, &config)
+		       : FILE_UNREADABLE;
 
-	if (found == FILE_FOUND) {
-		text_decode(&text, buf_span(&bytes));
-		if (config_parse(&config, buf_span(&text), path, &ignored) != 0)
-			found = FILE_UNREADABLE;
-		else
-			VEC_EACH (entry, &config.quarantine)
-				push_entry(out, entry, false);
-	}
+	if (found == FILE_FOUND)
+		VEC_EACH (entry, &config.quarantine)
+			push_entry(out, entry, false);
 	config_release(&config);
-	buf_release(&text);
-	buf_release(&bytes);
-	free(path);
 	return found != FILE_UNREADABLE;
+}
+
+/* The configuration's path if a change can have edited it, or NULL. */
+static const char *editable_file(const struct repository *repository, const struct config *config)
+{
+	if (!repository || repository->list_is_trunks)
+		return NULL;
+	return config->path && repository->checkout.root
+		       ? path_below(config->path, repository->checkout.root)
+		       : CONFIG_NAME;
 }
 
 bool repository_quarantine(struct repository *repository, const struct config *config,
 			   struct quarantine_list *out)
 {
-	const char *file = NULL;
-	bool readable;
+	const char *file = editable_file(repository, config);
+	bool readable = !file || push_entries_at(repository, repository->base, file, out) ||
+			push_entries_at(repository, repository->tip, file, out);
 
-	/* On trunk, and in a file outside the repository, no entry comes from a change. */
-	if (repository && repository->base && !repository->on_trunk)
-		file = config->path ? path_below(config->path, repository->checkout.root)
-				    : CONFIG_NAME;
-	readable = !file || push_baseline_entries(repository, file, out);
 	VEC_EACH (entry, &config->quarantine)
 		if (!file || !is_listed(out, entry))
 			push_entry(out, entry, file != NULL);

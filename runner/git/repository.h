@@ -19,7 +19,7 @@ struct baseline_query {
 
 /*
  * Fills `revision` for the checkout around `dir`. Being outside a repository or finding no baseline
- * is no error: *out may be NULL, and `base_problem` says why. A --base that names nothing is one,
+ * is no error, and `base_problem` says why. A --base that names nothing is one,
  * and so is --record outside a repository, in a pull request, with edited files or on a commit that
  * is visibly not on trunk. `dirty` is found out only where the baseline depends on it, as that
  * takes a look at every file. The other functions accept a NULL repository.
@@ -35,8 +35,8 @@ void repository_ancestors(struct repository *repository, size_t limit, struct st
 /* Whether the change touches `file` (below the root), or with a `line` above 0, that line of it. */
 bool repository_change_touches(struct repository *repository, const char *file, int line);
 /*
- * The quarantine list as it stands at the baseline, then the entries that the change adds. False
- * when the clone lacks the baseline's list, so that every entry had to count as added.
+ * The quarantine list as it stands at the baseline, or else at trunk's tip, then the entries that
+ * the change adds. False when the clone has neither, so that every entry had to count as added.
  */
 bool repository_quarantine(struct repository *repository, const struct config *config,
 			   struct quarantine_list *out);

@@ -25,7 +25,7 @@ int history_record(struct history *history, const struct run *run, struct error 
 int history_merge(struct history *to, struct history *from, size_t *added, struct error *err);
 /*
  * For a clone that lacks the baseline's files: lets the entries apply that a recorded run of
- * `commit` had too. False when there is no such run.
+ * `commit` (NULL: the last one recorded) had too. False when there is no such run.
  */
 bool history_confirm_quarantine(struct history *history, const char *commit,
 				struct quarantine_list *list);

@@ -89,7 +89,8 @@ static void record_suite(struct history *history, const struct run *run, int sui
 	struct stored_run stored = {
 		.uid = xstrdup(facts->id),
 		.commit = xstrdup(facts->revision.commit),
-		.parent = xstrdup(facts->revision.base),
+		.parent = xstrdup(facts->revision.parent ? facts->revision.parent
+							 : facts->revision.base),
 		.selection = selection_of(run, suite),
 		.plan = xasprintf("%s/%s", about->list_hash ? about->list_hash : "",
 				  about->plan_hash ? about->plan_hash : ""),
@@ -126,9 +127,17 @@ bool history_confirm_quarantine(struct history *history, const char *commit,
 				struct quarantine_list *list)
 {
 	struct stored_run run;
+	sqlite3_stmt *row;
 	bool known;
 
 	database_begin(history);
+	if (!commit &&
+	    database_next(history,
+			  row = database_query(
+				  history,
+				  "SELECT commit_id FROM runs ORDER BY recorded_at DESC LIMIT 1",
+				  "")))
+		commit = column_text(row, 0);
 	stored_run_load(
 		history,
 		(int)database_value(history,

@@ -8,6 +8,9 @@ struct revision {
 	char *root;         /* absolute path of the checkout */
 	char *commit;       /* what is checked out */
 	char *head;         /* the pull request's head; differs under a synthetic merge */
+	char *missing_head; /* the head that the job is about, if it is not in what is checked out
+			     */
+	char *parent;       /* of a trunk commit, whose `base` may lie further back */
 	char *trunk;        /* trunk's name, such as origin/main */
 	char *base;         /* the commit to compare with */
 	char *base_problem; /* why there is none, and how to fix it */

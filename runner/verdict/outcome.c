@@ -17,6 +17,7 @@ struct circumstances {
 	bool all_advisory;
 	bool complete;       /* no run was cut short, and no shard is missing */
 	bool native_failure; /* the suite's own runner would have failed */
+	bool other_code;     /* than the change was tested */
 	size_t entries;      /* failures outside any test */
 	bool empty_shard;    /* there are tests, but other shards have them */
 };
@@ -68,9 +69,21 @@ static void check_lost_gpu(const struct run *run, struct strvec *distrust)
 	free(counts);
 }
 
+static void distrust_checkout(const struct revision *revision, struct strvec *distrust)
+{
+	char *sentence = xasprintf("the change's head, %.10s, is not checked out, so these results "
+				   "say nothing about it; check it out, or give --commit if this "
+				   "checkout stands for it",
+				   revision->missing_head);
+
+	strvec_push_unique(distrust, sentence);
+	free(sentence);
+}
+
 static void check_run(const struct run *run, struct outcome *outcome, struct circumstances *seen)
 {
 	seen->all_advisory &= run->facts.advisory;
+	seen->other_code |= run->facts.revision.missing_head != NULL;
 	seen->complete &= run->ended && !run->end.signal;
 	VEC_EACH (suite, &run->suites)
 		seen->empty_shard |= run->facts.shards && suite->listed > 0;
@@ -84,6 +97,8 @@ static void check_run(const struct run *run, struct outcome *outcome, struct cir
 		if (note->level == NOTE_DISTRUST && outcome->distrust.len < MOST_DISTRUST)
 			strvec_push_unique(&outcome->distrust, note->text);
 	}
+	if (run->facts.revision.missing_head)
+		distrust_checkout(&run->facts.revision, &outcome->distrust);
 	if (!run->facts.platform.gpu)
 		check_lost_gpu(run, &outcome->distrust);
 }
@@ -104,6 +119,8 @@ static void check_counts(struct outcome *outcome, const struct circumstances *se
 
 static int exit_status(const struct outcome *outcome, const struct circumstances *seen)
 {
+	if (seen->other_code)
+		return EXIT_UNTRUSTED;
 	if (!outcome->tests && !seen->empty_shard)
 		return outcome->distrust.len ? EXIT_UNTRUSTED : EXIT_NO_TESTS;
 	if (seen->all_advisory ? seen->native_failure : outcome->blocking > 0)
@@ -128,6 +145,8 @@ static void judge_all(struct results *results, struct outcome *outcome, bool who
 		check_run(*run, outcome, &seen);
 	}
 	check_counts(outcome, &seen);
+	if (seen.other_code)
+		outcome->blocking = 0;
 	outcome->exit_status = exit_status(outcome, &seen);
 	if (outcome->exit_status == EXIT_NO_TESTS)
 		strvec_push(&outcome->distrust, "there were no tests");

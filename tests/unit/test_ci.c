@@ -94,9 +94,46 @@ static void workflow_run_describes_the_finished_run(void **state)
 	      "github pr=5 " HUB "head=" HEAD);
 }
 
+static void assert_leg(const char *name, const char *value, const char *others,
+		       const char *expected)
+{
+	struct strvec env = environment(others);
+	struct ci ci;
+
+	env_set(&env, name, value);
+	ci_detect(&ci, &env);
+	assert_string_equal(ci.leg ? ci.leg : "", expected);
+	ci_release(&ci);
+	strvec_release(&env);
+}
+
+static void a_leg_holds_no_number_of_a_shard(void **state)
+{
+	static const char *const cases[][2] = {
+		{"CL", "CL"},
+		{"gpu: a100, shard: 2", "gpu: a100"},
+		{"shard_id: 0, num_shards: 4, cuda: 12.4, gpus: 2", "cuda: 12.4, gpus: 2"},
+		{"os: x, test-group: 3, python: 3.12", "os: x, python: 3.12"},
+		{"piece: 1/4, dev: CL", "dev: CL"},
+		{"a100-shard2", "a100"},
+		{"CL (shard 2 of 4)", "CL"},
+		{"shard: 1", ""},
+		{"group: unit, split_k: 4, group_size: 128",
+		 "group: unit, split_k: 4, group_size: 128"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_leg("CULPRIT_MATRIX", cases[i][0], "", cases[i][1]);
+	assert_leg("CI_JOB_NAME", "gpu: [CL, 2, 2]",
+		   "GITLAB_CI=true,GPUS=2,SHARD=2,CI_NODE_INDEX=2", "CL, 2");
+	assert_leg("CI_JOB_NAME", "gpu 1/3", "GITLAB_CI=true", "");
+}
+
 static void gitea_is_told_from_github(void **state)
 {
 	check(ACTIONS "GITEA_ACTIONS=true", NULL,
+	      "gitea pr=0 forge=gitea api=https://api.hub.test repo=o/r " JOB);
+	check(ACTIONS "GITEA_ACTIONS=true,FORGEJO_ACTIONS=true", NULL,
 	      "gitea pr=0 forge=gitea api=https://api.hub.test repo=o/r job=CI / gpu "
 	      "url=https://hub.test/o/r/actions/runs/3");
 	check("GITHUB_ACTIONS=true,GITHUB_API_URL=http://t/api/v1/", NULL,
@@ -185,6 +222,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(github_events),
 		cmocka_unit_test(workflow_run_describes_the_finished_run),
+		cmocka_unit_test(a_leg_holds_no_number_of_a_shard),
 		cmocka_unit_test(gitea_is_told_from_github),
 		cmocka_unit_test(gitlab_pipelines),
 		cmocka_unit_test(systems_that_name_only_a_repository),

@@ -9,7 +9,7 @@ jobs:
   gpu:
     runs-on: [self-hosted, gpu]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {fetch-depth: 0, persist-credentials: false}
       - uses: OWNER/culprit@main
         with:

@@ -2,16 +2,17 @@
 name: Tests
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 
 jobs:
   pull-request:
-    if: github.event_name == 'pull_request'
+    if: github.event_name != 'push'
     runs-on: [self-hosted, gpu]
     permissions: {contents: read, pull-requests: write, statuses: write}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {fetch-depth: 0, persist-credentials: false}
       - uses: OWNER/culprit@main
         with:
@@ -24,7 +25,7 @@ jobs:
     runs-on: [self-hosted, gpu]
     permissions: {contents: write, statuses: write}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {fetch-depth: 0, persist-credentials: false}
       - uses: OWNER/culprit@main
         with:

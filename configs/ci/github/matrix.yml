@@ -1,6 +1,6 @@
 # Two GPU models in two shards each, merged into one comment.
 name: Tests
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions:
   contents: read
@@ -14,7 +14,7 @@ jobs:
         shard: [1, 2]
     runs-on: [self-hosted, "${{ matrix.gpu }}"]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {fetch-depth: 0, persist-credentials: false}
       - uses: OWNER/culprit@main
         with:

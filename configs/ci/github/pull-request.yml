@@ -1,6 +1,6 @@
 # One job, one comment.
 name: Tests
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions:
   contents: read
@@ -11,7 +11,7 @@ jobs:
   gpu:
     runs-on: [self-hosted, gpu]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {fetch-depth: 0, persist-credentials: false}
       - uses: OWNER/culprit@main
         with:

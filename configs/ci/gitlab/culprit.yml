@@ -7,6 +7,7 @@
 #     script: culprit run --post -- python -m pytest tests/
 #
 # Posting needs a masked variable CULPRIT_TOKEN with the scope api: the job's own token cannot post.
+# On a protected default branch, the token also needs the Maintainer role.
 .culprit:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"

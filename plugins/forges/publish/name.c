@@ -69,11 +69,12 @@ static void put_suites(const struct results *results, struct buf *out)
 }
 
 void publish_name(const struct results *results, const struct post_options *options,
-		  const struct ci *ci, struct buf *out)
+		  const struct ci *ci, bool with_platform, struct buf *out)
 {
 	char *job = choose_job(results, options, ci);
 	char *details[] = {xstrdup(options->job ? NULL : ci->matrix), common(results, variant_of),
-			   common(results, platform_of), common(results, shard_of)};
+			   with_platform ? common(results, platform_of) : NULL,
+			   common(results, shard_of)};
 	struct buf name = {0};
 	size_t shown = 0;
 

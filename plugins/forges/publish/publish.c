@@ -24,6 +24,7 @@ struct posting {
 	struct outcome outcome; /* the report's, with our own doubts; owns only those */
 	struct report report;
 	char *source_url;
+	char *run_url;
 };
 
 /* Either may be abbreviated. */
@@ -37,7 +38,9 @@ static const char *claimed_commit(const struct results *results)
 {
 	VEC_EACH (run, &results->runs) {
 		const struct revision *revision = &(*run)->facts.revision;
-		const char *commit = revision->head ? revision->head : revision->commit;
+		const char *commit = revision->missing_head ? revision->missing_head
+				     : revision->head       ? revision->head
+							    : revision->commit;
 
 		if (commit_id_is_valid(commit))
 			return commit;
@@ -84,8 +87,7 @@ static bool is_about(const struct revision *revision, const char *commit)
 static void add_doubts(struct posting *posting)
 {
 	struct strvec *doubts = &posting->outcome.distrust;
-	const char *checked_out =
-		posting->ci->reports_other_run ? NULL : posting->target.ci->commit;
+	const char *checked_out = posting->ci->commit_is_trunk ? NULL : posting->target.ci->commit;
 	const char *job_status = posting->options->job_status;
 	bool jobs_failed = job_status && strcmp(job_status, "success") != 0;
 
@@ -99,8 +101,8 @@ static void add_doubts(struct posting *posting)
 	VEC_EACH (run, &posting->report.results->runs) {
 		const struct revision *revision = &(*run)->facts.revision;
 
-		if (revision->commit && !is_about(revision, posting->tested) &&
-		    !is_about(revision, checked_out)) {
+		if (revision->commit && !revision->missing_head &&
+		    !is_about(revision, posting->tested) && !is_about(revision, checked_out)) {
 			strvec_pushf(doubts, "some results come from commit %.10s, not from %.10s",
 				     revision->commit, posting->tested);
 			return;
@@ -220,13 +222,19 @@ static int post_status(struct posting *posting, struct error *err)
 	struct commit_status status = {
 		.commit = posting->tested,
 		.state = state_of(&posting->report),
-		.url = posting->ci->run_url,
+		.url = posting->run_url,
 		.pipeline = own_ci && !posting->options->commit ? ci->run : 0,
 		.pipeline_commit = ci->commit,
 	};
 	int rc;
 
-	buf_printf(&context, "culprit / %s", posting->name.data);
+	/* A status in a pipeline is replaced only by name, and a retry may get another kind of GPU.
+	 */
+	buf_puts(&context, "culprit / ");
+	publish_name(posting->report.results, posting->options, posting->ci,
+		     !(posting->target.forge->pipeline_field && status.pipeline) ||
+			     posting->options->job,
+		     &context);
 	secrets_redact(&context);
 	buf_printf(&description, "%s: ", report_answer(&posting->report));
 	report_headline(&posting->report, &description);
@@ -257,16 +265,28 @@ static int post_both(struct posting *posting, struct error *err)
 	return rc;
 }
 
+static void link_to_run(struct posting *posting)
+{
+	const struct ci *ci = posting->ci;
+	const struct forge *forge = posting->target.forge;
+
+	if (forge->run_path && posting->target.ci->run && string_equals(ci->system, forge->name))
+		posting->run_url = repo_run_page(&posting->api, ci->run);
+	if (!posting->run_url)
+		posting->run_url = xstrdup(ci->run_url);
+	/* A fork's folder does not get to choose where the comment's link to the run leads. */
+	VEC_EACH (run, &posting->report.results->runs)
+		if (ci->reports_other_run || string_equals((*run)->facts.url, ci->run_url))
+			string_replace(&(*run)->facts.url, xstrdup(posting->run_url));
+}
+
 static int post(struct posting *posting, struct error *err)
 {
 	if (target_open(&posting->target, posting->ci, &posting->api, err) ||
 	    find_pull_request(posting, err))
 		return error_context(err, "cannot post");
 	choose_commit(posting);
-	/* A fork's folder does not get to choose where the comment's link to the run leads. */
-	if (posting->ci->reports_other_run)
-		VEC_EACH (run, &posting->report.results->runs)
-			string_replace(&(*run)->facts.url, xstrdup(posting->ci->run_url));
+	link_to_run(posting);
 	add_doubts(posting);
 	return post_both(posting, err);
 }
@@ -296,7 +316,7 @@ int publish_to_forge(const struct report *report, const struct post_options *opt
 	strvec_push_array(&posting.outcome.distrust, report->outcome->distrust.items);
 	posting.report.outcome = &posting.outcome;
 	posting.report.source_url = posting.source_url;
-	publish_name(report->results, options, ci, &posting.name);
+	publish_name(report->results, options, ci, true, &posting.name);
 	rc = post(&posting, err);
 	if (rc && posting.api.outage && report->folder)
 		add_how_to_resend(report->folder, err);
@@ -305,5 +325,6 @@ int publish_to_forge(const struct report *report, const struct post_options *opt
 	buf_release(&posting.name);
 	free(posting.pr_head);
 	free(posting.source_url);
+	free(posting.run_url);
 	return rc;
 }

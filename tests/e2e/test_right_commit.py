@@ -1,0 +1,112 @@
+"""Results speak only for the commit that was tested, and a change cannot vouch for itself."""
+
+import json
+import shutil
+
+import pytest
+from mock_forges import HEAD, PR, GitHub, GitLab
+from posting import actions, post, results
+from repositories import clone, github_job, pull_request
+
+ENTRY = {"suite": "unit", "reason": "hangs on old drivers"}
+NOWHERE = "http://127.0.0.1:1"
+
+
+def event(project, name, ref, **payload):
+    file = project.path.parent / f"{name}.json"
+    file.write_text(json.dumps(payload | {"repository": {"default_branch": "main"}}))
+    variables = {"GITHUB_EVENT_NAME": name, "GITHUB_REF": ref, "GITHUB_EVENT_PATH": str(file)}
+    return github_job(NOWHERE, "dev/repo") | variables
+
+
+@pytest.mark.parametrize("name", ["pull_request_target", "workflow_run"])
+@pytest.mark.parametrize("command", ["true", "false"])
+def test_trunk_does_not_speak_for_a_pull_request(project, name, command):
+    trunk = project.commit()
+    pull = {"number": PR, "head": {"sha": HEAD}, "base": {"ref": "main", "repo": {"id": 1}}}
+    run = {"event": "pull_request", "head_sha": HEAD, "repository": {"id": 1}}
+    payload = {"pull_request": pull}
+    if name == "workflow_run":
+        payload = {name: run | {"pull_requests": [pull]}}
+    with GitHub() as github:
+        env = actions(project, github, payload, GITHUB_EVENT_NAME=name, GITHUB_SHA=trunk)
+        result = project.run("--post", "--", command, env=env).expect(3)
+        assert "is not checked out" in result.summary
+        assert [(s["commit"], s["state"]) for s in github.statuses] == [(HEAD, "error")]
+
+
+def test_a_head_below_what_is_checked_out_counts(project):
+    project.commit()
+    head = project.commit("head", "topic")
+    project.commit("made by the job")
+    env = pull_request(project, head)
+    project.run("--", "true", env=env).expect(0)
+    clone(project, "shallow", "--depth=1", "-b", "topic").run("--", "true", env=env).expect(0)
+    project.git("checkout", "-q", "main")
+    project.commit("a squashed copy", "squashed")
+    project.run("--", "true", env=env).expect(3)
+    project.run("--commit", head, "--", "true", env=env).expect(0)
+
+
+def test_an_entry_of_a_merge_queue_is_compared_with_trunk(project):
+    trunk = project.commit()
+    ahead = project.commit("ahead", "queue")
+    project.commit("ours")
+    group = {"base_ref": "refs/heads/main", "base_sha": ahead}
+    env = event(project, "merge_group", "refs/heads/gh-readonly-queue/main/2", merge_group=group)
+    assert project.run("--", "true", env=env).report["runs"][0]["base"] == trunk
+
+
+def verdict(project, *flags, **options):
+    result = project.run("--suite", "unit", *flags, "--", "false", **options)
+    return next(iter(result.verdicts.values()))
+
+
+@pytest.mark.parametrize("kind", ["local", "mirror", "branch", "named main", "no repository"])
+def test_a_change_cannot_quarantine_itself_without_a_baseline(project, kind):
+    project.commit()
+    project.configure(quarantine=[ENTRY])
+    head = project.commit(branch="topic")
+    copy = clone(project, "shallow", "--depth=1", "-b", "topic")
+    env = {} if kind == "local" else pull_request(project, head)
+    if kind in ("mirror", "branch"):
+        branch = "pull-request/7" if kind == "mirror" else "topic"
+        env = event(project, "push", f"refs/heads/{branch}")
+    elif kind == "named main":
+        copy.git("branch", "-m", "main")
+    elif kind == "no repository":
+        shutil.rmtree(copy.path / ".git")
+    assert verdict(copy, env=env) == "uncompared"
+
+
+def test_nor_by_calling_its_own_branch_trunk(project):
+    project.configure()
+    project.commit()
+    project.configure(base="topic", quarantine=[ENTRY])
+    project.commit(branch="topic")
+    project.commit()
+    assert verdict(project, env=event(project, "push", "refs/heads/topic")) == "uncompared"
+
+
+def test_without_a_baseline_trunks_tip_or_its_history_vouches_for_an_entry(project):
+    project.configure(quarantine=[ENTRY])
+    project.commit()
+    history = ["--history", project.path.parent / "history.db"]
+    project.run("--record", *history, "--", "true").expect(0)
+    project.commit("one", "topic")
+    project.commit("two")
+    copy = clone(project, "shallow", "--depth=1", "-b", "topic")
+    assert verdict(copy) == "uncompared"
+    assert verdict(copy, *history) == "unstable"
+    copy.git("fetch", "-q", "--depth=1", "origin", "main:refs/remotes/origin/main")
+    assert verdict(copy) == "unstable"
+
+
+def test_a_retry_on_another_gpu_replaces_gitlabs_status(project):
+    with GitLab() as gitlab:
+        env = {"GITLAB_CI": "true", "CI_API_V4_URL": gitlab.api_url, "CI_PROJECT_ID": "42"}
+        env |= {"CI_COMMIT_SHA": HEAD, "CI_PIPELINE_ID": "500", "CI_JOB_NAME": "gpu"}
+        for failures, gpu in [(1, "A100"), (0, "H100")]:
+            folder = results(project, failures, platform={"gpu": gpu, "key": gpu})
+            post(project, folder, env=env).expect(0)
+        assert gitlab.states == {"culprit / gpu: unit": "success"}
