@@ -115,7 +115,10 @@ static void follow(struct keeper *keeper, int output_fd, const struct command_op
 int command_run(const struct command *command, const struct command_options *options,
 		struct buf *output, struct command_result *result, struct error *err)
 {
-	struct keeper_job job = {.command = command, .discard_stderr = options->discard_stderr};
+	struct keeper_job job = {.command = command,
+				 .discard_stderr = options->discard_stderr,
+				 .watch = options->watch,
+				 .unit = options->unit};
 	struct keeper keeper;
 	int output_pipe[2];
 	int rc;

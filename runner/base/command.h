@@ -15,12 +15,16 @@ void command_release(struct command *command);
 /* Finds argv[0] as the command's own PATH and folder would, or says why it cannot be run. */
 char *command_find_program(const struct command *command, struct error *err);
 
+struct watch_rules;
+
 struct command_options {
 	double timeout; /* seconds; 0 for none */
 	bool discard_stderr;
 	/* Called with each piece of output, and with an empty one about once a second. */
 	void (*on_output)(void *context, struct span output);
 	void *context;
+	const struct watch_rules *watch; /* as in struct keeper_job */
+	const char *unit;
 };
 
 struct command_result {

@@ -7,7 +7,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,23 +18,42 @@
 /* A process stuck in the GPU driver outlasts SIGKILL, and must not hang the run. */
 #define LONGEST_KILL_SECONDS 10.0
 
-void close_descriptors_except(int keep)
+enum {
+	MOST_STOPS_AT_ONCE = 256
+};
+
+static bool is_among(const struct intvec *fds, int fd)
+{
+	VEC_EACH (each, fds)
+		if (*each == fd)
+			return true;
+	return false;
+}
+
+static void close_all_but(const struct intvec *kept)
 {
 	struct strvec names = {0};
-	int fd;
+	int fd = STDERR_FILENO + 1;
 
 	/* The listing needs a descriptor itself, when they may have run out. */
-	close(keep == 3 ? 4 : 3);
+	while (is_among(kept, fd))
+		fd++;
+	close(fd);
 	dir_list("/proc/self/fd", &names);
 	VEC_EACH (name, &names)
-		if (string_to_int(*name, &fd) && fd > STDERR_FILENO && fd != keep)
+		if (string_to_int(*name, &fd) && fd > STDERR_FILENO && !is_among(kept, fd))
 			close(fd);
 	strvec_release(&names);
 }
 
+void close_descriptors_except(int keep)
+{
+	close_all_but(&(struct intvec){&keep, 1, 1});
+}
+
 /* The runner's own descriptors close on exec; those it inherited, such as make's, pass on. */
 static _Noreturn void become_child(const struct keeper_job *job, char *program, pid_t runner,
-				   pid_t keeper)
+				   pid_t keeper, struct watch *watch)
 {
 	const struct command *command = job->command;
 	sigset_t none;
@@ -43,6 +64,8 @@ static _Noreturn void become_child(const struct keeper_job *job, char *program, 
 	prctl(PR_SET_PTRACER, runner);
 	if (getppid() != keeper)
 		_exit(127);
+	if (watch)
+		watch_enter(watch);
 	interrupt_reset();
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_DFL);
@@ -72,25 +95,54 @@ static void send_report(int fd, pid_t pid, int wait_status)
 }
 
 /* False once there are no children left. */
-static bool reap(int reports, pid_t child, bool *child_ended)
+static bool reap(int reports, struct watch *watch, pid_t child, bool *child_ended)
 {
-	int status;
+	int status, stops = 0;
 	pid_t pid;
 
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		send_report(reports, pid, status);
-		*child_ended |= pid == child;
+	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+		if (!watch || !watch_take_stop(watch, pid, status)) {
+			send_report(reports, pid, status);
+			*child_ended |= pid == child;
+		} else if (++stops == MOST_STOPS_AT_ONCE) {
+			/* Busy processes must not keep the order to end from being seen. */
+			raise(SIGCHLD);
+			return true;
+		}
 	}
 	return pid == 0;
 }
 
-static void kill_descendants(int reports, const sigset_t *wakers)
+static void wait_for_end(const struct keeper_job *job, int reports, struct watch *watch,
+			 pid_t child, const sigset_t *wakers)
+{
+	struct pollfd sources[] = {{signalfd(-1, wakers, SFD_CLOEXEC), POLLIN, 0}, {-1, POLLIN, 0}};
+	bool ended = false;
+
+	while (sources[0].fd >= 0 && (!ended || job->lingers)) {
+		struct signalfd_siginfo signals[2] = {0};
+
+		sources[1].fd = watch ? watch_fd(watch) : -1;
+		if (poll(sources, COUNT_OF(sources), -1) <= 0)
+			continue;
+		if (sources[1].revents)
+			watch_serve(watch, sources[1].revents);
+		if (!sources[0].revents || read(sources[0].fd, signals, sizeof(signals)) <= 0)
+			continue;
+		if ((int)signals[0].ssi_signo == END_SIGNAL ||
+		    (int)signals[1].ssi_signo == END_SIGNAL)
+			return;
+		reap(reports, watch, child, &ended);
+	}
+}
+
+static void kill_descendants(int reports, struct watch *watch, const sigset_t *wakers)
 {
 	const struct timespec pause = {.tv_nsec = 20000000};
 	double deadline = clock_now() + LONGEST_KILL_SECONDS;
 	bool ignored = false;
 
-	while (reap(reports, 0, &ignored) && clock_now() < deadline) {
+	while (reap(reports, watch, 0, &ignored) && clock_now() < deadline) {
 		struct intvec pids = {0};
 
 		proctree_descendants(getpid(), &pids);
@@ -116,7 +168,8 @@ static void redirect(const struct keeper_job *job)
 static _Noreturn void keep(const struct keeper_job *job, char *program, pid_t runner, int reports)
 {
 	pid_t self = getpid(), child;
-	bool ended = false;
+	struct intvec kept = {0};
+	struct watch *watch;
 	sigset_t wakers;
 
 	setsid();
@@ -127,19 +180,24 @@ static _Noreturn void keep(const struct keeper_job *job, char *program, pid_t ru
 	if (getppid() != runner)
 		_exit(0);
 	redirect(job);
+	watch = job->watch ? watch_new(job->watch, job->unit) : NULL;
 	child = fork();
 	if (child == 0)
-		become_child(job, program, runner, self);
+		become_child(job, program, runner, self, watch);
 	send_report(reports, child, errno);
 	if (child < 0)
 		_exit(0);
-	close_descriptors_except(reports);
+	VEC_PUSH(&kept, reports);
+	if (watch) {
+		watch_attach(watch, child);
+		watch_descriptors(watch, &kept);
+	}
+	close_all_but(&kept);
 	sigemptyset(&wakers);
 	sigaddset(&wakers, SIGCHLD);
 	sigaddset(&wakers, END_SIGNAL);
-	while ((!ended || job->lingers) && sigwaitinfo(&wakers, NULL) != END_SIGNAL)
-		reap(reports, child, &ended);
-	kill_descendants(reports, &wakers);
+	wait_for_end(job, reports, watch, child, &wakers);
+	kill_descendants(reports, watch, &wakers);
 	_exit(0);
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/command.h"
+#include "base/watch/watch.h"
 
 #include <signal.h>
 #include <sys/types.h>
@@ -22,6 +23,8 @@ struct keeper_job {
 	int output; /* becomes standard output and error */
 	bool discard_stderr;
 	bool lingers; /* what the child leaves behind may live until keeper_end */
+	const struct watch_rules *watch; /* to record what the command uses; may be NULL */
+	const char *unit;                /* its name in that record */
 };
 
 struct keeper {

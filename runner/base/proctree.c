@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
 	PROC_FILE_LIMIT = 1 << 20
@@ -15,6 +16,37 @@ static void read_proc_file(char *path, struct buf *out)
 	buf_truncate(out, 0);
 	file_read(path, PROC_FILE_LIMIT, out, NULL);
 	free(path);
+}
+
+bool process_status_read(pid_t pid, struct process_status *status)
+{
+	struct buf stat = {0};
+	const char *after_name;
+	bool found;
+
+	read_proc_file(xasprintf("/proc/%d/stat", pid), &stat);
+	after_name = strrchr(buf_string(&stat), ')');
+	found = after_name && sscanf(after_name,
+				     ") %*s %d %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s "
+				     "%*s %*s %*s %*s %lf",
+				     &status->parent, &status->group, &status->started) == 3;
+	if (found)
+		status->started /= (double)sysconf(_SC_CLK_TCK);
+	buf_release(&stat);
+	return found;
+}
+
+pid_t process_of_thread(pid_t thread)
+{
+	struct buf status = {0};
+	const char *line;
+	pid_t process;
+
+	read_proc_file(xasprintf("/proc/%d/status", thread), &status);
+	line = strstr(buf_string(&status), "\nTgid:");
+	process = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+	buf_release(&status);
+	return process > 0 ? process : thread;
 }
 
 static void children_from_lists(pid_t parent, struct intvec *pids)
@@ -40,22 +72,14 @@ static void children_from_lists(pid_t parent, struct intvec *pids)
 static void children_from_scan(pid_t parent, struct intvec *pids)
 {
 	struct strvec names = {0};
-	struct buf stat = {0};
+	struct process_status status;
 	int pid;
 
 	dir_list("/proc", &names);
-	VEC_EACH (name, &names) {
-		const char *after_name;
-
-		if (!string_to_int(*name, &pid))
-			continue;
-		read_proc_file(xasprintf("/proc/%d/stat", pid), &stat);
-		after_name = strrchr(buf_string(&stat), ')'); /* ") S 1234" */
-		if (after_name && strlen(after_name) > 4 &&
-		    strtol(after_name + 4, NULL, 10) == parent)
+	VEC_EACH (name, &names)
+		if (string_to_int(*name, &pid) && process_status_read(pid, &status) &&
+		    status.parent == parent)
 			VEC_PUSH(pids, pid);
-	}
-	buf_release(&stat);
 	strvec_release(&names);
 }
 

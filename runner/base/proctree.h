@@ -5,6 +5,14 @@
 
 #include <sys/types.h>
 
+struct process_status {
+	pid_t parent, group;
+	double started; /* seconds after boot; 0 where the kernel does not say */
+};
+bool process_status_read(pid_t pid, struct process_status *status);
+/* The id of the thread's process; the thread's own if that cannot be found. */
+pid_t process_of_thread(pid_t thread);
+
 void proctree_children(pid_t parent, struct intvec *pids);
 /* Appends the descendants of `root`, parents before their children. */
 void proctree_descendants(pid_t root, struct intvec *pids);

@@ -1,0 +1,150 @@
+#include "base/watch/undo.h"
+
+#include "base/files.h"
+#include "base/strmap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* An entry is a link whose text is the kind and then the path. A saved file lies beside it. */
+#define SAVED ".saved"
+
+static char *entry_for(const char *ledger, const char *path)
+{
+	return xasprintf("%s/%016" PRIx64, ledger, hash_bytes(HASH_START, span_of(path)));
+}
+
+static bool copy_content(const char *from, const char *to, const struct stat *status)
+{
+	int source = open(from, O_RDONLY | O_CLOEXEC);
+	int target = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	ssize_t sent;
+
+	while ((sent = sendfile(target, source, NULL, 1 << 30)) > 0)
+		;
+	fchmod(target, status->st_mode);
+	futimens(target, (struct timespec[]){status->st_atim, status->st_mtim});
+	close(source);
+	close(target);
+	return sent == 0;
+}
+
+/* Of a folder, only the folder itself. Pipes and sockets hold nothing. */
+static bool copy(const char *from, const char *to)
+{
+	char text[PATH_MAX] = "";
+	struct stat status;
+
+	if (lstat(from, &status) != 0)
+		return false;
+	if (S_ISLNK(status.st_mode))
+		return readlink(from, text, sizeof(text) - 1) > 0 && symlink(text, to) == 0;
+	if (S_ISDIR(status.st_mode))
+		return mkdir(to, status.st_mode) == 0;
+	return !S_ISREG(status.st_mode) || copy_content(from, to, &status);
+}
+
+bool undo_note(const char *ledger, const char *path, enum undo_kind kind)
+{
+	char *entry = entry_for(ledger, path), *text = xasprintf("%c%s", kind, path);
+	char *saved = xasprintf("%s" SAVED, entry);
+	bool noted = symlink(text, entry) == 0;
+
+	if (!noted) {
+		noted = errno == EEXIST;
+	} else if (kind == UNDO_RESTORE && !copy(path, saved)) {
+		unlink(saved);
+		unlink(entry);
+		noted = false;
+	}
+	free(saved);
+	free(text);
+	free(entry);
+	return noted;
+}
+
+static char kind_of(const char *ledger, const char *path)
+{
+	char *entry = entry_for(ledger, path), kind = 0;
+
+	if (readlink(entry, &kind, 1) != 1)
+		kind = 0;
+	free(entry);
+	return kind;
+}
+
+bool undo_is_new(const char *ledger, const char *path)
+{
+	char kind = kind_of(ledger, path), *folder = path_parent(path);
+	bool is_new = kind && kind != UNDO_RESTORE;
+
+	for (; !is_new && strlen(folder) > 1; string_replace(&folder, path_parent(folder)))
+		is_new = kind_of(ledger, folder) == UNDO_REMOVE_TREE;
+	free(folder);
+	return is_new;
+}
+
+/* Sorted by kind and then by path, so that a folder comes before what it holds. */
+static void list_entries(const char *ledger, struct strvec *entries)
+{
+	struct strvec names = {0};
+
+	dir_list(ledger, &names);
+	VEC_EACH (name, &names) {
+		char *entry = path_join(ledger, *name), text[PATH_MAX + 2] = "";
+		struct stat status;
+
+		if (!string_ends(*name, SAVED) && readlink(entry, text, sizeof(text) - 1) > 1 &&
+		    *text != UNDO_LEAVE && (*text == UNDO_RESTORE || lstat(text + 1, &status) == 0))
+			strvec_push(entries, text);
+		free(entry);
+	}
+	strvec_sort(entries);
+	strvec_release(&names);
+}
+
+static void restore(const char *ledger, const char *path)
+{
+	char *saved = entry_for(ledger, path);
+
+	string_replace(&saved, xasprintf("%s" SAVED, saved));
+	if (!dir_exists(saved))
+		unlink(path);
+	copy(saved, path);
+	free(saved);
+}
+
+void undo_apply(const char *ledger)
+{
+	struct strvec entries = {0};
+
+	list_entries(ledger, &entries);
+	for (size_t i = entries.len; i-- > 0;) {
+		if (entries.items[i][0] == UNDO_REMOVE_TREE)
+			tree_remove(entries.items[i] + 1);
+		else if (entries.items[i][0] == UNDO_REMOVE)
+			remove(entries.items[i] + 1);
+	}
+	VEC_EACH (entry, &entries)
+		if (**entry == UNDO_RESTORE)
+			restore(ledger, *entry + 1);
+	strvec_release(&entries);
+	tree_remove(ledger);
+}
+
+bool undo_is_needed(const char *ledger)
+{
+	struct strvec entries = {0};
+	bool needed = false;
+
+	list_entries(ledger, &entries);
+	VEC_EACH (entry, &entries)
+		needed |= !dir_exists(*entry + 1) || **entry == UNDO_REMOVE_TREE;
+	strvec_release(&entries);
+	return needed;
+}
