@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -144,15 +143,31 @@ void dir_list(const char *path, struct strvec *names)
 	strvec_sort(names);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+/* Only folders are compared with `device`: on an overlay, files have that of their layer. */
+static void remove_on(const char *path, const dev_t *device)
 {
-	remove(path);
-	return 0;
+	struct strvec names = {0};
+	struct stat status;
+
+	if (unlink(path) == 0 || lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
+	    (device && status.st_dev != *device))
+		return;
+	if ((status.st_mode & S_IRWXU) != S_IRWXU)
+		chmod(path, status.st_mode | S_IRWXU);
+	dir_list(path, &names);
+	VEC_EACH (name, &names) {
+		char *entry = path_join(path, *name);
+
+		remove_on(entry, &status.st_dev);
+		free(entry);
+	}
+	strvec_release(&names);
+	rmdir(path);
 }
 
 void tree_remove(const char *path)
 {
-	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	remove_on(path, NULL);
 }
 
 char *path_join(const char *dir, const char *name)
