@@ -39,6 +39,9 @@ struct cli_command {
 	const struct cli_command *const *subcommands; /* NULL-ended; may be NULL */
 	/* Gives the exit status, or -1 with `err` set, whose kind is then the status. */
 	int (*main)(const void *options, const struct operands *operands, struct error *err);
+	/* If set, is called in place of `main` when an option is bad, with all that could be read.
+	 */
+	void (*refused)(const void *options, const struct error *why);
 };
 
 /* `culprit` itself, with the commands below it. */

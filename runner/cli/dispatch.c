@@ -142,6 +142,9 @@ static int parse_option(struct parse *parse, struct error *err)
 
 static int parse_words(struct parse *parse, struct error *err)
 {
+	struct error later;
+	int rc = 0;
+
 	while (parse->command->subcommands && *parse->words && **parse->words != '-') {
 		if (strcmp(*parse->words, "help") == 0) {
 			parse->wants_help = true;
@@ -154,18 +157,20 @@ static int parse_words(struct parse *parse, struct error *err)
 	while (*parse->words && strcmp(*parse->words, "--") != 0) {
 		const char *word = *parse->words;
 
-		if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+		if (rc == 0 && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)) {
 			parse->wants_help = true;
 			return 0;
 		}
 		if (word[0] != '-' || word[1] == '\0')
 			strvec_push(&parse->operands.words, *parse->words++);
-		else if (parse_option(parse, err))
-			return -1;
+		else if (parse_option(parse, rc ? &later : err))
+			rc = -1;
 	}
 	if (*parse->words)
 		strvec_push_array(&parse->operands.command, parse->words + 1);
-	return 0;
+	if (rc && parse->command->refused)
+		parse->command->refused(parse->options, err);
+	return rc;
 }
 
 static void parse_release(struct parse *parse)

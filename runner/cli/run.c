@@ -78,16 +78,23 @@ static int deliver(const struct run_options *options, const struct ci *ci,
 	return status;
 }
 
+static void run_refused(const void *options, const struct error *why)
+{
+	run_leave_refusal(options, false, why);
+}
+
 static int run_main(const void *raw, const struct operands *operands, struct error *err)
 {
 	const struct run_options *options = raw;
 	struct invocation invocation = {0};
 	struct run_product product = {0};
+	bool opened;
 	int status;
 
 	if (options->task)
 		return run_as_task(options, operands, err);
 	status = run_open(options, operands, &invocation, err);
+	opened = status == 0;
 	if (status == 0 && options->cluster.on)
 		status = run_on_cluster(options, &invocation, &operands->command, &product, err);
 	else if (status == 0)
@@ -100,6 +107,8 @@ static int run_main(const void *raw, const struct operands *operands, struct err
 			status = judged;
 	}
 	run_product_release(&product);
+	if (status < 0 && !product.reportable && !product.had_nothing_to_redo)
+		run_leave_refusal(options, opened && !options->cluster.on, err);
 	invocation_release(&invocation);
 	return status;
 }
@@ -122,4 +131,5 @@ const struct cli_command run_command = {
 	.options = run_option_table,
 	.options_size = sizeof(struct run_options),
 	.main = run_main,
+	.refused = run_refused,
 };

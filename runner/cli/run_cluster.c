@@ -10,6 +10,8 @@
 #include "git/repository.h"
 #include "history/history.h"
 
+#include <unistd.h>
+
 enum {
 	USUAL_SHARDS = 4,
 	MOST_SHARDS = 1000 /* Slurm's default limit on an array's indices */
@@ -206,6 +208,27 @@ static int gather(const struct submission *submission, const struct array_end *e
 	return end->refusal ? error_set(err, ERR_USAGE, "%s", end->refusal) : 0;
 }
 
+/* Until the shards are back, the journal ends in a run that has not ended, in case we are killed.
+ */
+static int wait_for_tasks(const struct array_plan *plan, const char *folder, struct array_end *end,
+			  struct error *err)
+{
+	char *path = path_join(folder, JOURNAL_NAME);
+	struct run waiting = {0};
+	struct journal journal;
+	int rc = journal_open(&journal, path, err);
+	int64_t size = folder_journal_size(folder);
+
+	if (rc == 0) {
+		journal_begin(&journal, &waiting);
+		rc = journal_close(&journal, err) ? -1 : array_run(plan, end, err);
+		if (truncate(path, size) != 0 && rc == 0)
+			rc = error_errno(err, "cannot write %s", path);
+	}
+	free(path);
+	return rc;
+}
+
 static int run_tasks(struct submission *submission, const struct strvec *command,
 		     struct run_product *product, struct error *err)
 {
@@ -218,7 +241,9 @@ static int run_tasks(struct submission *submission, const struct strvec *command
 		return -1;
 	plan->stage = submission->stage;
 	plan->progress = progress_new(stdout, submission->options->verbose);
-	rc = write_script(submission, command, err) ? -1 : array_run(plan, &end, err);
+	rc = write_script(submission, command, err)
+		     ? -1
+		     : wait_for_tasks(plan, product->folder.path, &end, err);
 	progress_free(plan->progress);
 	if (rc)
 		tree_remove(submission->stage);

@@ -58,17 +58,17 @@ int run_open(const struct run_options *options, const struct operands *operands,
 	return describe_session(options, invocation, err);
 }
 
-static int load_last_failures(const char *folder, struct results *results, struct error *err)
+static int load_last_failures(const char *folder, struct results *results, bool *none,
+			      struct error *err)
 {
 	struct outcome outcome = {0};
-	size_t failed;
 
 	if (folder_load(folder, results, err))
 		return -1;
 	judge_results(results, &outcome);
-	failed = outcome.failed;
+	*none = !outcome.failed;
 	outcome_release(&outcome);
-	return failed ? 0 : error_set(err, ERR_USAGE, "no test failed in %s", folder);
+	return *none ? error_set(err, ERR_USAGE, "no test failed in %s", folder) : 0;
 }
 
 int run_claim(const struct run_options *options, struct run_product *product, struct error *err)
@@ -77,8 +77,15 @@ int run_claim(const struct run_options *options, struct run_product *product, st
 	char *journal = path_join(run_folder(options), JOURNAL_NAME);
 	int rc = folder_claim(&product->folder, run_folder(options), keep, err);
 
+	/* Were this run killed, they would speak for it. */
+	if (rc == 0 && keep)
+		folder_remove_reports(product->folder.path);
 	if (rc == 0 && keep && file_exists(journal))
 		rc = folder_load(product->folder.path, &product->results, err);
+	if (rc == 0 && options->resume && run_never_started(&product->results)) {
+		run_product_release(product);
+		rc = folder_claim(&product->folder, run_folder(options), false, err);
+	}
 	free(journal);
 	return rc;
 }
@@ -104,13 +111,16 @@ static int run_session(const struct run_options *options, struct invocation *inv
 			options->task ? NULL : progress_new(stdout, options->verbose);
 		/* A runner killed before its first record leaves nothing to resume. */
 		bool resume = options->resume && results->runs.len;
+		int64_t size = folder_journal_size(product->folder.path);
 
 		invocation->session.progress = progress;
 		rc = session_run(session, product->folder.path, results, resume, err);
 		progress_free(progress);
+		product->reportable =
+			(rc == 0 || folder_journal_size(product->folder.path) != size) &&
+			results->runs.len && (*VEC_LAST(&results->runs))->ended;
 	}
 	session_free(session);
-	product->reportable = results->runs.len && (*VEC_LAST(&results->runs))->ended;
 	return rc;
 }
 
@@ -118,7 +128,9 @@ int run_here(const struct run_options *options, struct invocation *invocation,
 	     struct run_product *product, struct error *err)
 {
 	struct results earlier = {0};
-	int rc = options->last_failed ? load_last_failures(run_folder(options), &earlier, err) : 0;
+	int rc = options->last_failed ? load_last_failures(run_folder(options), &earlier,
+							   &product->had_nothing_to_redo, err)
+				      : 0;
 
 	invocation->session.failed_in = options->last_failed ? &earlier : NULL;
 	if (rc == 0)

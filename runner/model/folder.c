@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const own_files[] = {"report.json", "junit.xml",  "summary.md",
-					"report.html", JOURNAL_NAME, NULL};
+static const char *const report_files[] = {"report.json", "junit.xml", "summary.md", "report.html",
+					   NULL};
 
 /* The number in a name such as 12.log, or 0. */
 static int log_number(const char *name)
@@ -55,6 +55,12 @@ static void remove_and_free(char *path)
 	free(path);
 }
 
+void folder_remove_reports(const char *folder)
+{
+	for (const char *const *name = report_files; *name; name++)
+		remove_and_free(path_join(folder, *name));
+}
+
 static void remove_results(const char *folder)
 {
 	struct intvec numbers = {0};
@@ -63,8 +69,18 @@ static void remove_results(const char *folder)
 	VEC_EACH (number, &numbers)
 		remove_and_free(folder_log_path(folder, *number));
 	VEC_RELEASE(&numbers);
-	for (const char *const *name = own_files; *name; name++)
-		remove_and_free(path_join(folder, *name));
+	folder_remove_reports(folder);
+	remove_and_free(path_join(folder, JOURNAL_NAME));
+}
+
+int64_t folder_journal_size(const char *folder)
+{
+	char *path = path_join(folder, JOURNAL_NAME);
+	struct stat status;
+	int64_t size = stat(path, &status) == 0 ? status.st_size : 0;
+
+	free(path);
+	return size;
 }
 
 /* Without our journal beside it, a file with one of our names is somebody else's. */
@@ -78,7 +94,7 @@ static int check_ownership(const char *folder, const struct strvec *names, struc
 	free(logs);
 	if (!strvec_contains(names, JOURNAL_NAME)) {
 		VEC_EACH (name, names)
-			if (string_index(own_files, *name) >= 0)
+			if (string_index(report_files, *name) >= 0)
 				foreign = *name;
 		if (folder_next_log(folder) > 1)
 			foreign = "logs";

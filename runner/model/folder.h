@@ -14,6 +14,9 @@ struct folder {
  */
 int folder_claim(struct folder *folder, const char *path, bool keep, struct error *err);
 void folder_release(struct folder *folder);
+/* Of a folder that is claimed. The journal and the logs stay. */
+void folder_remove_reports(const char *folder);
+int64_t folder_journal_size(const char *folder);
 NEVER_NULL char *folder_log_path(const char *folder, int log);
 void folder_list_logs(const char *folder, struct intvec *numbers);
 /* A log number that the folder does not use yet; those above it are free too. */

@@ -94,7 +94,8 @@ class GitBackend(http.server.BaseHTTPRequestHandler):
         pass
 
 
-def test_a_sha256_remote(libgit2_leaks, project, tmp_path):
+def test_a_sha256_remote(project, tmp_path):
+    project.env["ASAN_OPTIONS"] = "detect_leaks=0"  # libgit2 leaks as it refuses the checkout
     project.git("init", "-q", "-b", "main", "--object-format=sha256")
     project.commit()
     project.git("init", "-q", "--bare", "--object-format=sha256", tmp_path / "bare.git")
