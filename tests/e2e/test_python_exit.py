@@ -1,10 +1,11 @@
-"""What a forked worker does as it ends, when the project has native code of its own."""
+"""What a forked worker does as it ends."""
 
 import os
 import sys
 
 import pytest
 from harness import PYTEST
+from python_suites import lines
 
 OUTSIDE = "(outside any test)"
 LIBRARY = """
@@ -51,18 +52,9 @@ def test_a_destructor_that_starts_to_crash_is_a_new_failure(project):
     assert result.tests["test_it.py::test_uses"]["attempts"][0]["forked"]
 
 
-@pytest.mark.parametrize(
-    ("library", "status"),
-    [
-        ("../site-packages/ops/libops.so", 1),
-        ("../site-packages/another/libops.so", 0),
-        ("kernels/libops.so", 0),
-    ],
-)
-def test_only_the_projects_own_code_costs_a_shutdown(project, library, status):
-    project.write("src/ops/__init__.py", "")
-    build(project, library, True)
-    project.run("--no-reruns", "--", *PYTEST, env={"JIT_CACHE_DIR": "kernels"}).expect(status)
+def test_an_installed_library_that_aborts_at_exit_fails_the_run(project):
+    build(project, "../site-packages/another/libops.so", True)
+    assert list(project.run("--no-reruns", "--", *PYTEST).expect(1).verdicts) == [OUTSIDE]
 
 
 def test_a_fork_writes_gcov_data_wherever_the_library_was_built(project):
@@ -120,8 +112,109 @@ def test_each_way_of_starting_the_suite_sees_a_crash_at_exit(project, command):
     assert project.run("--no-reruns", "--", *command).expect(1).verdicts == {OUTSIDE: "uncompared"}
 
 
-def test_a_script_that_calls_pytest_does_not_go_on_in_a_fork(project):
-    build(project, "libops.so", False)
-    project.write("main.py", "import pytest\npytest.main([])\nopen('went on', 'w')")
-    project.run("--framework", "pytest", "--", sys.executable, "main.py").expect(0)
-    assert not (project.path / "went on").exists()
+@pytest.mark.parametrize(
+    ("rest", "forked", "status"),
+    [("sys.exit(status)", True, 0), ("assert not status + 1", False, 1)],
+)
+def test_a_script_that_goes_on_after_pytest_does_so_in_cold_workers(project, rest, forked, status):
+    project.write("test_it.py", "def test_a(): pass")
+    project.write("main.py", f"import sys, pytest\nstatus = pytest.main([])\n{rest}")
+    words = ["--no-reruns", "--framework", "pytest", "--", sys.executable, "main.py"]
+    result = project.run(*words).expect(status)
+    assert bool(result.tests["test_it.py::test_a"]["attempts"][0].get("forked")) == forked
+
+
+def test_an_unraisable_exception_that_pytest_finds_last_is_compared_with_trunk(project):
+    project.write(
+        "test_it.py",
+        """
+        import gc
+        class Stream:
+            def __del__(self): raise OSError("still busy")
+        def test_leaks():
+            gc.disable()
+            stream = Stream()
+            stream.owner = stream
+        """,
+    )
+    project.commit("trunk")
+    project.commit(branch="change")
+    result = project.run("--build", "true", "--", *PYTEST, "-W", "error").expect(0)
+    assert result.verdicts == {"pytest's clean-up": "broken-on-trunk"}
+    assert "still busy" in result.summary
+
+
+SERVICE = """
+    import atexit, os, shutil, subprocess
+    os.makedirs("shared/inner")
+    server = subprocess.Popen(["sleep", "100"])
+    open("config", "w").write("in use")
+    leaks = []
+    def tidy(): shutil.rmtree("shared"); leaks and os._exit(9)
+    def kill(): os.kill(server.pid, 9)
+    def tell(): subprocess.run(["touch", "stopped"])
+    def restore(): open("config", "w").write("restored")
+    STEPS = (tidy, kill, tell, restore)
+    """
+
+
+@pytest.mark.parametrize("register", ["atexit.register", "config.add_cleanup"])
+def test_inherited_clean_up_sees_the_tests_and_spares_what_forks_share(project, register):
+    project.write("service.py", SERVICE)
+    project.write(
+        "plugin.py",
+        f"import atexit, service\ndef pytest_configure(config): [*map({register}, service.STEPS)]",
+    )
+    project.write(
+        "test_it.py",
+        """
+        import os, pathlib, pytest, service
+        def test_ends_a_worker(): pytest.exit("in good order")
+        def test_shares():
+            assert os.path.isdir("shared/inner") and not os.path.exists("stopped")
+            assert open("config").read() == "in use"
+            assert b") S " in pathlib.Path(f"/proc/{service.server.pid}/stat").read_bytes()
+            service.leaks.append(1)
+        """,
+    )
+    result = project.run("--no-reruns", "--", *PYTEST, "-p", "plugin").expect(1)
+    assert list(result.verdicts) == ["test_it.py::test_ends_a_worker", OUTSIDE]
+    assert "exit status 9" in result.tests[OUTSIDE]["cause"]["message"]
+    assert not (project.path / "shared").exists()
+    assert (project.path / "stopped").exists()
+    assert lines(project, "config") == ["restored"]
+
+
+def test_unconfigure_is_not_repeated_where_no_test_ran(project):
+    project.write(
+        "conftest.py",
+        """
+        import os
+        def pytest_sessionfinish(session, exitstatus): session.config.status = exitstatus
+        def pytest_unconfigure(config):
+            print("ended", file=open("log", "a"), flush=True)
+            os._exit(config.status)
+        """,
+    )
+    project.write("test_it.py", "def test_a(): pass")
+    project.run("--", *PYTEST).expect(0)
+    assert lines(project, "log") == ["ended"]
+
+
+def test_forks_do_not_share_a_line_to_another_process(project):
+    project.write(
+        "test_it.py",
+        """
+        import subprocess
+        helper = subprocess.Popen("cat", stdin=subprocess.PIPE)
+        def test_a(): assert helper.poll() is None
+        """,
+    )
+    assert "left a connection to another process" in project.run("--", *PYTEST).expect(0).output
+
+
+def test_a_hook_that_fails_the_session_does_not_hide_behind_a_failed_test(project):
+    project.configure(quarantine=[{"test": "*test_a", "reason": "known"}], reruns=False)
+    project.write("conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 1")
+    project.write("test_it.py", "def test_a(): assert False\ndef test_b(): pass")
+    assert "pytest exit status" in project.run("--", *PYTEST).expect(1).verdicts

@@ -11,9 +11,10 @@ import signal
 from os import _exit, getpid
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
 
-from . import exits, forking, libc, native_code, output
+from . import exits, forking, libc, output, tracebacks
 from .channel import Channel, Control, printable
 from .crashes import NativeStacks
+from .ending import Ending, run_exit_handlers
 from .exits import Exit, exit_now
 from .fence import Fence, Place
 from .hazards import Hazards
@@ -77,6 +78,7 @@ class Agent:
         self.slots = 1
         self.running: Order | None = None
         self.fence = Fence()
+        self.ending = Ending()
         # For the framework: once the tests are listed, before the server exits, and before any
         # exit that skips the framework's own ending.
         self.on_listed: Callable[[], None] = _nothing
@@ -85,9 +87,7 @@ class Agent:
         # For the framework: the suite is leaving in a test, which may be over but for its `end`.
         self.on_leaving: Callable[[], None] = _nothing
         self.failures = 0
-        self._is_done = False
-        self._root = given["ROOT"] or os.getcwd()
-        self._exit_counts = False
+        self._is_done = self._only_tidies = False
         self._stop_after = 0
         self._tests: list[Listed] = []
         self._positions: dict[str, list[int]] = {}
@@ -175,6 +175,7 @@ class Agent:
         if self.has_handed_over:
             output.say("culprit: the suite ran its own command again, and then went on itself\n")
             exit_now(1)
+        self.ending.imports_over()
         self._tests = tests
         for position, test in enumerate(tests):
             self._positions.setdefault(printable(test.name), []).append(position)
@@ -191,7 +192,8 @@ class Agent:
         if command["command"] == "stop":
             self._dismiss()
         self.first_pass = bool(command.get("first_pass"))
-        self._exit_counts = bool(command.get("exit_counts"))
+        if self.forked:
+            self.ending.become_worker(bool(command.get("exit_counts")), self.check_outside_tests)
         self._stop_after = stop_after if self.first_pass else 0
         self.slot, self.slots = command.get("slot", 0), command.get("slots", 1)
         self._dump_stacks_to_channel()
@@ -238,12 +240,10 @@ class Agent:
         if not forking.fork_worker(announce):
             return
         self.forked = True
-        for change in command.get("env") or ():
-            name, assigned, value = change.partition("=")
-            if assigned:
-                os.environ[name] = value
-            else:
-                os.environ.pop(name, None)
+        # A wrapper script or the suite itself may have set one, unknown to the runner.
+        for setting in command.get("env") or ():
+            name, _, value = setting.partition("=")
+            os.environ.setdefault(name, value)
         os.close(self._control.fileno())
         server = self._channel
         self._channel = Channel(command["channel"], command["stamp"], self.rank)
@@ -253,10 +253,27 @@ class Agent:
 
     def _dismiss(self) -> NoReturn:
         self.tests_over()
-        if not self.forked:
-            gc.freeze()
-            self.on_dismissed()
+        if self.forked:
+            exit_now(0)
+        gc.freeze()
+        # No test ran here, so a failure says nothing, unless no fork could get as far.
+        self._only_tidies = not self.ending.was_cut_short
+        try:
+            if not self.ending.was_whole_in_a_fork:
+                self.on_dismissed()
+        except SystemExit as request:
+            self._review_failed_clean_up(exits.requested_by(request).status)
+        except Exception as error:
+            output.say(tracebacks.describe(error))
+            # A fork's deletions only seem to succeed.
+            self._only_tidies &= not (isinstance(error, OSError) and self.ending.has_withheld)
+            self._review_failed_clean_up(1)
         self.exit_quickly()
+
+    def _review_failed_clean_up(self, status: int) -> None:
+        if status and not self._only_tidies:
+            run_exit_handlers()
+            exit_now(status)
 
     @property
     def has_failed_enough(self) -> bool:
@@ -343,6 +360,7 @@ class Agent:
         self.check_outside_tests()
         if not self._is_done:
             self._is_done = True
+            self.ending.tests_over()
             output.flush()
             self.send("done")
 
@@ -362,23 +380,17 @@ class Agent:
             return leaving.status
         self._salvage()
         self.check_outside_tests()
-        return 0 if self.account_for(leaving) else leaving.status
+        return 0 if self._only_tidies or self.account_for(leaving) else leaving.status
 
     def finish(self) -> None:
-        """The events account for the run. Most forks exit here; others shut down as they would."""
-        if self.forked:
-            forking.run_exit_handlers()
+        """The events account for the run. Does not return where the shutdown could tell nothing."""
+        if self.forked and not self.ending.is_native:
+            self.exit_quickly()
         self.tests_over()
-        if self.forked and not (
-            self._exit_counts
-            and native_code.has_exit_work(self._root)
-            and forking.prepare_to_shut_down()
-        ):
-            exit_now(0)
 
     def exit_quickly(self) -> NoReturn:
         self.tests_over()
-        forking.run_exit_handlers()
+        run_exit_handlers()
         self.check_outside_tests()
         exit_now(0)
 

@@ -14,12 +14,13 @@ CALL_OFFSET, PROCESSOR_OFFSET = 0, 4
 ALLOW, SUCCEED_UNDONE = 0x7FFF0000, 0x00050000
 
 
+def can_be_disabled() -> bool:
+    return os.uname().machine in DELETING_CALLS and libc.can_filter_system_calls()
+
+
 def disable() -> bool:
     """From now on, deleting a file does nothing and succeeds. False if that cannot be arranged."""
-    known = DELETING_CALLS.get(os.uname().machine)
-    if not known:
-        return False
-    processor, calls = known
+    processor, calls = DELETING_CALLS[os.uname().machine]
     # Each is an operation, how far to jump if it holds and if not, and its operand.
     program = [
         (LOAD_WORD, 0, 0, PROCESSOR_OFFSET),

@@ -1,25 +1,16 @@
-"""Forking a worker that behaves like a process of its own, and ending one."""
+"""Forking a worker that behaves like a process of its own."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
-import gc
 import os
 import sys
-import threading
-import traceback
 import warnings
-import weakref
 from os import _exit
-from types import FrameType
-from typing import Any, Callable
+from typing import Callable
 
-from . import deletion, libc, output, reaper
+from . import libc, output, reaper
 from .channel import identity
-
-# What may lie below the agent on the stack, and has nothing left to do when the tests end.
-LAUNCHERS = ("culprit_agent", "launch_unittest", "runpy", "pytest", "_pytest", "pluggy", "coverage")
 
 _unreaped: list[int] = []
 
@@ -71,7 +62,6 @@ def fork_worker(announce: Callable[[int, str], None]) -> bool:
     _become_parent(announce)
     if random:
         random.setstate(state)  # Python seeds it anew in every fork.
-    _disown_exit_handlers()
     return True
 
 
@@ -94,42 +84,3 @@ def _become_parent(announce: Callable[[int, str], None]) -> None:
         reaper.outlive(worker)
     finally:
         _exit(0)
-
-
-def _disown_exit_handlers() -> None:
-    """What was set up before the fork is shared with other workers; the server cleans it up."""
-    atexit._clear()
-    finalize: Any = weakref.finalize
-    for finalizer in list(finalize._registry):
-        finalizer.atexit = False
-    finalize._registered_with_atexit = False
-    # This one tells by itself which children and files belong to the process.
-    multiprocessing: Any = sys.modules.get("multiprocessing.util")
-    if multiprocessing:
-        sys.modules["multiprocessing.process"]._children.clear()
-        atexit.register(multiprocessing._exit_function)
-
-
-def run_exit_handlers() -> None:
-    """The part of the interpreter's shutdown that tests can rely on."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-
-
-def _is_of_launcher(frame: FrameType) -> bool:
-    name = frame.f_globals.get("__package__") or frame.f_globals.get("__name__", "")
-    if name == "__main__":
-        name = os.path.basename(frame.f_code.co_filename).removesuffix(".py")
-    return name.partition(".")[0] in LAUNCHERS
-
-
-def prepare_to_shut_down() -> bool:
-    """Whether this fork may now end as an ordinary process does, without harm to the others."""
-    stack = traceback.walk_stack(sys._getframe())
-    # A script that called the framework would go on, and undo what it set up for all forks.
-    if not all(_is_of_launcher(frame) for frame, _ in stack) or not deletion.disable():
-        return False
-    finalize: Any = weakref.finalize
-    finalize._shutdown = True  # Those that are left are the server's.
-    gc.unfreeze()
-    return True

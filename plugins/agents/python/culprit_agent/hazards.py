@@ -12,7 +12,7 @@ from os import _exit
 from time import perf_counter, sleep
 from typing import Any, Callable
 
-from . import forking, imports, libc
+from . import connections, deletion, forking, imports, libc
 from .fence import Fence
 
 # Starting a runtime takes longer than this, so most modules need no look.
@@ -83,6 +83,7 @@ class Hazards:
         self._obstacle = ""
         self._last_look = 0.0
         self._python_threads = 0
+        self._descriptors = connections.snapshot()
         self._look()
         imports.observe(self)
         self._register = atexit.register
@@ -170,10 +171,14 @@ class Hazards:
             return self._obstacle
         if not libc.AVAILABLE:
             return "this Python has no ctypes"
+        if not deletion.can_be_disabled():
+            return "without seccomp here, a fork could delete what the others need"
         if _hip_started():
             return "importing the suite started HIP"
         thread = self._needed_thread()
         if thread:
             origin = self._origins.get(thread[0], self._importer())
             return f"{origin} started a thread ({thread[1]})"
+        if connections.opened_since(self._descriptors):
+            return "importing the suite left a connection to another process open"
         return ""

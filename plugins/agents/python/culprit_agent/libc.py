@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import signal
 import struct
@@ -15,7 +16,7 @@ except ImportError:
     AVAILABLE = False
 else:
     AVAILABLE = True
-    _libc = ctypes.CDLL(None)
+    _libc = ctypes.CDLL(None, use_errno=True)
     _libc.dlopen.restype = ctypes.c_void_p
     _stdout = ctypes.c_void_p.in_dll(_libc, "stdout")
 
@@ -60,10 +61,14 @@ def flush_stdout() -> None:
         _libc.fflush(_stdout)
 
 
+def can_filter_system_calls() -> bool:
+    """Where seccomp is allowed, it gets as far as missing the program."""
+    _libc.prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER), None, None, None)
+    return ctypes.get_errno() == errno.EFAULT
+
+
 def filter_system_calls(instructions: list[bytes]) -> bool:
     """Installs a seccomp filter for this thread."""
-    if not AVAILABLE:
-        return False
     code = ctypes.create_string_buffer(b"".join(instructions))
     program = struct.pack("HP", len(instructions), ctypes.addressof(code))
     one, zero = ctypes.c_ulong(1), ctypes.c_ulong(0)

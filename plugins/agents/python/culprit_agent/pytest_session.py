@@ -10,7 +10,7 @@ import pytest
 from _pytest.capture import DontReadFromInput
 from _pytest.config import ConftestImportFailure
 
-from . import exits, output, pytest_options, tracebacks
+from . import callers, exits, output, pytest_ending, pytest_options, tracebacks
 from .agent import Agent, Listed
 from .pytest_identity import Identity
 from .pytest_records import Records
@@ -24,8 +24,11 @@ def _listed(item: pytest.Item, root: str, follows: bool) -> Listed:
     return Listed(item.nodeid, path, (line or 0) + 1, follows=follows)
 
 
-def _session_wide_hooks(config: pytest.Config) -> str:
-    """Forks would share what such a conftest starts, and the first to finish would end it."""
+def _obstacle_to_forking(config: pytest.Config) -> str:
+    caller = callers.caller_that_goes_on()
+    if caller:
+        return f"{os.path.relpath(caller)} goes on after its tests"
+    # Forks would share what such a conftest starts, and the first to finish would end it.
     for plugin in config.pluginmanager.get_plugins():
         file = str(getattr(plugin, "__file__", ""))
         hooks = ("pytest_sessionstart", "pytest_sessionfinish")
@@ -44,6 +47,7 @@ class Session:
         self._root = ""
         self._skipped: dict[str, str] = {}
         self._worker: Worker | None = None
+        self._status: pytest_ending.StatusWatch | None = None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
@@ -89,22 +93,26 @@ class Session:
             if error and self._agent.has_collection_errors:
                 self._agent.serve_nothing()  # A test was named in a file that does not import.
             return
-        if error and not isinstance(error, SystemExit):
+        status = 0 if error else int(outcome.get_result())
+        if self._agent.running or status == pytest.ExitCode.INTERNAL_ERROR:
             return
-        leaving = exits.requested_by(error) if error else exits.Exit(int(outcome.get_result()))
-        if self._accounts_for(self._worker, leaving):
-            self._agent.finish()
-            # A launcher would end the other ranks before they had finished.
-            outcome.force_result(0)
+        if isinstance(error, SystemExit):
+            self._account_for(exits.requested_by(error))
+        elif error:
+            self._agent.process_error("pytest's clean-up", tracebacks.describe(error))
+        elif not self._worker.interrupted:
+            self._account_for(exits.Exit(status))
+        self._agent.finish()
+        # A launcher would end the other ranks before they had finished.
+        outcome.force_result(0)
 
-    def _accounts_for(self, worker: Worker, leaving: exits.Exit) -> bool:
-        if self._agent.running or leaving.status == pytest.ExitCode.INTERNAL_ERROR:
-            return False
-        expected = leaving.status == pytest.ExitCode.NO_TESTS_COLLECTED or worker.interrupted
-        if not expected and not self._agent.account_for(leaving):
-            text = f"a hook or plugin made pytest exit with status {leaving.status}"
+    def _account_for(self, leaving: exits.Exit) -> None:
+        status = self._status.failing if self._status else 0
+        if leaving.status != pytest.ExitCode.NO_TESTS_COLLECTED and not status:
+            status = 0 if self._agent.account_for(leaving) else leaving.status
+        if status:
+            text = f"a hook or plugin made pytest exit with status {status}"
             self._agent.process_error("pytest exit status", text)
-        return True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -161,11 +169,10 @@ class Session:
         agent.on_dismissed = config._ensure_unconfigure
         self._identity.after_collection()
         agent.await_work(
-            tests, self._wishes.jobs, self._wishes.stop_after, _session_wide_hooks(config)
+            tests, self._wishes.jobs, self._wishes.stop_after, _obstacle_to_forking(config)
         )
         if agent.forked:
-            # The server configured the plugins, and other workers still rely on that.
-            config._ensure_unconfigure = lambda: None  # type: ignore[method-assign]
+            pytest_ending.adapt_to_fork(config, agent.ending)
         self._identity.become_worker(config)
         self._records.become_worker(session)
         self._worker = Worker(agent, self._gate, self._records)
@@ -175,7 +182,8 @@ class Session:
         return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self) -> Wrapper:
+    def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
+        self._status = pytest_ending.StatusWatch(session)
         yield
         self._records.close()
 

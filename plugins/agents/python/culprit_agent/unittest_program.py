@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import ast
 import builtins
-import linecache
 import os
 import runpy
 import sys
-import traceback
 import unittest
 from importlib.machinery import SourceFileLoader
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any, NoReturn
 
 from . import exits, tracebacks
 from .agent import Agent
+from .callers import script_goes_on
 from .unittest_worker import Collection, Worker
 
 USE_COMMAND = "run it with --framework command"
@@ -27,35 +25,6 @@ LAUNCHER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "launch_unit
 def _writes_xml(runner: object) -> bool:
     kind = runner if isinstance(runner, type) else type(runner)
     return "xml" in f"{kind.__module__}.{kind.__name__}".lower()
-
-
-def _goes_on_after(frame: FrameType, returns: bool) -> bool:
-    """Whether the frame has work left once the call that it is making has ended."""
-    lines = linecache.getlines(frame.f_code.co_filename)
-    # Test scripts can be huge, so only the rest from this top-level statement is parsed.
-    starts = [at for at, text in enumerate(lines[: frame.f_lineno]) if text[:1].isidentifier()]
-    start = starts[-1] if starts else 0
-    line = frame.f_lineno - start
-    try:
-        statements = [
-            n for n in ast.walk(ast.parse("".join(lines[start:]))) if isinstance(n, ast.stmt)
-        ]
-    except (SyntaxError, ValueError):
-        return True
-    guards = [node for node in statements if isinstance(node, (ast.Try, ast.With))]
-    if any(node.lineno <= line <= (node.end_lineno or line) for node in guards):
-        return True
-    return returns and any(node.lineno > line for node in statements)
-
-
-def _script_cleans_up(returns: bool) -> bool:
-    """Each fork would then undo what the script set up once for all of them."""
-    return any(
-        frame.f_globals.get("__name__") == "__main__"
-        and frame.f_code.co_filename == sys.modules["__main__"].__file__
-        and _goes_on_after(frame, returns)
-        for frame, _ in traceback.walk_stack(sys._getframe())
-    )
 
 
 class _Interception:
@@ -79,7 +48,7 @@ class _Interception:
             agent.collection_error(name, text)
         fails_fast = program.failfast or getattr(program.testRunner, "failfast", False)
         obstacle = (
-            f"{self._name} goes on after its tests" if _script_cleans_up(not program.exit) else ""
+            f"{self._name} goes on after its tests" if script_goes_on(not program.exit) else ""
         )
         agent.await_work(collection.listed(), stop_after=int(bool(fails_fast)), obstacle=obstacle)
         if not agent.first_pass and _writes_xml(program.testRunner):
