@@ -11,7 +11,7 @@
 #define PLUGIN_OPTION "-p culprit_agent.pytest_plugin"
 
 enum {
-	TOO_LITTLE_COVERAGE = 10, /* the exit status of pytest_replay.py */
+	FIRST_LIMIT_STATUS = 10, /* of pytest_replay.py */
 	REPLAY_SECONDS = 1800,
 	WRAPPER_SECONDS = 600,
 };
@@ -236,12 +236,17 @@ static int write_results(const char *path, const struct first_result *results, s
 
 static int judge_replay(const struct command_result *result, struct error *err)
 {
+	static const char *const limits[] = {
+		"coverage is below what --cov-fail-under requires",
+		"there are more warnings than --max-warnings allows",
+		"a hook fails the session, given the results of all workers",
+	};
+	size_t limit = (size_t)(WEXITSTATUS(result->wait_status) - FIRST_LIMIT_STATUS);
+
 	if (command_succeeded(result))
 		return 0;
-	if (WIFEXITED(result->wait_status) &&
-	    WEXITSTATUS(result->wait_status) == TOO_LITTLE_COVERAGE)
-		return error_set(err, ERR_USAGE,
-				 "coverage is below what --cov-fail-under requires");
+	if (WIFEXITED(result->wait_status) && limit < COUNT_OF(limits))
+		return error_set(err, ERR_USAGE, "%s", limits[limit]);
 	return error_set(err, ERR_SYSTEM, "pytest could not write its result files");
 }
 
@@ -265,6 +270,17 @@ static int replay(const struct suite_setup *setup, const struct first_result *re
 	return rc;
 }
 
+static bool wants_replay(const struct suite_setup *setup, const json_t *plan)
+{
+	char *divided = path_join(setup->scratch, "divided");
+	bool wanted =
+		json_is_true(json_object_get(plan, "replay")) ||
+		(json_is_true(json_object_get(plan, "replay_if_divided")) && file_exists(divided));
+
+	free(divided);
+	return wanted;
+}
+
 static int pytest_conclude(void *suite, const struct first_result *results, struct buf *output,
 			   struct error *err)
 {
@@ -273,7 +289,7 @@ static int pytest_conclude(void *suite, const struct first_result *results, stru
 	int rc = 0;
 
 	update_last_failed(suite, plan, results, count);
-	if (json_is_true(json_object_get(plan, "replay")))
+	if (wants_replay(suite, plan))
 		rc = replay(suite, results, count, output, err);
 	json_decref(plan);
 	return rc;
@@ -290,28 +306,52 @@ static void remove_last(struct strvec *argv, const char *word)
 	}
 }
 
+/* Adds the test after those that it depends on, each once. */
+static void add_with_needs(struct intvec *tests, const json_t *all_needs, int test)
+{
+	char key[16];
+	const json_t *needs;
+
+	VEC_EACH (known, tests)
+		if (*known == test)
+			return;
+	snprintf(key, sizeof(key), "%d", test);
+	needs = json_object_get(all_needs, key);
+	for (size_t at = 0; at < json_array_size(needs); at++) {
+		json_int_t need = json_integer_value(json_array_get(needs, at));
+
+		if (need >= 0 && need < test)
+			add_with_needs(tests, all_needs, (int)need);
+	}
+	VEC_PUSH(tests, test);
+}
+
 static void pytest_plain_command(void *suite, const struct listing *listing,
-				 const struct intvec *tests, struct command *command)
+				 const struct intvec *chosen, struct command *command)
 {
 	json_t *plan = load_plan(suite), *paths = json_object_get(plan, "paths");
+	struct intvec tests = {0};
 	struct test_reader reader;
 	size_t first;
 
+	VEC_EACH (test, chosen)
+		add_with_needs(&tests, json_object_get(plan, "needs"), *test);
 	for (size_t at = 0; at < json_array_size(paths); at++)
 		remove_last(&command->argv, json_string_value(json_array_get(paths, at)));
 	if (json_is_true(json_object_get(plan, "parallel")))
 		strvec_push(&command->argv, "-n0");
 	first = command->argv.len;
-	VEC_EACH (test, tests)
+	VEC_EACH (test, &tests)
 		strvec_push(&command->argv, listing->tests.items[*test].name);
 	/* A name is relative to pytest's root folder, and an argument to the command's. */
 	test_reader_init(&reader, suite);
 	for (int position = 0; test_reader_next(&reader); position++)
-		for (size_t at = 0; at < tests->len; at++)
-			if (tests->items[at] == position)
+		for (size_t at = 0; at < tests.len; at++)
+			if (tests.items[at] == position)
 				string_replace(&command->argv.items[first + at],
 					       xstrdup(reader.argument));
 	test_reader_release(&reader);
+	VEC_RELEASE(&tests);
 	json_decref(plan);
 }
 

@@ -6,6 +6,17 @@ import xml.etree.ElementTree as ElementTree
 UNITTEST = [sys.executable, "-m", "unittest"]
 # Put at the top of a module, this leaves a line in `imports` each time that it is imported.
 COUNT_IMPORTS = 'open("imports", "a").write("imported\\n")\n'
+# Each test waits for a second worker, so that the run is parallel however the machine is loaded.
+MEET = """
+    import glob, os, time, pytest
+
+    @pytest.fixture(scope="session", autouse=True)
+    def meet():
+        open(f"worker.{os.getpid()}", "w").close()
+        deadline = time.time() + 30
+        while len(glob.glob("worker.*")) < 2 and time.time() < deadline:
+            time.sleep(0.01)
+"""
 
 
 def first_pass_only(project):

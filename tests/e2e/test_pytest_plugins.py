@@ -6,19 +6,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 from harness import PYTEST
-from python_suites import first_pass_only, junit_outcomes, lines, logs, short_statuses
-
-# Each test waits for a second worker, so that the run is parallel however the machine is loaded.
-MEET = """
-    import glob, os, time, pytest
-
-    @pytest.fixture(scope="session", autouse=True)
-    def meet():
-        open(f"worker.{os.getpid()}", "w").close()
-        deadline = time.time() + 30
-        while len(glob.glob("worker.*")) < 2 and time.time() < deadline:
-            time.sleep(0.01)
-"""
+from python_suites import MEET, first_pass_only, junit_outcomes, lines, logs, short_statuses
 
 
 def test_an_inherited_n_gives_workers_with_names_and_folders_of_their_own(project):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import shutil
 import sys
 import warnings
 from pathlib import Path
@@ -38,6 +39,7 @@ class Measurement:
         """Call before pytest-cov starts, since it begins by erasing the data file."""
         self._folder = os.path.join(scratch, "coverage", str(os.getpid()))
         os.makedirs(self._folder, exist_ok=True)
+        self._users_file = os.environ.get("COVERAGE_FILE")
         self._data_file = os.environ["COVERAGE_FILE"] = os.path.join(self._folder, "data")
         self._counts = False
         self._started = perf_counter()
@@ -47,6 +49,11 @@ class Measurement:
             data = sys.modules["coverage"].CoverageData(self._data_file, suffix=True)
             self._measurer._data = data
             self._measurer._collector.use_data(data, self._measurer.config.context)
+
+    def restore_variable(self) -> None:
+        """Once pytest-cov has read it. `claim_children` finds what the tests' children write."""
+        if self._users_file is not None:
+            os.environ["COVERAGE_FILE"] = self._users_file
 
     def adopt(self, plugin: Any) -> None:
         self._measurer = _measurer(plugin)
@@ -66,6 +73,8 @@ class Measurement:
         self._counts = first_pass
         if first_pass:
             Path(self._folder, "first-pass").touch()
+        else:
+            os.environ["COVERAGE_FILE"] = self._data_file
         self.checkpoint()
 
     def checkpoint(self) -> None:
@@ -80,6 +89,19 @@ class Measurement:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 self._measurer.save()
+
+
+def claim_children(scratch: str, since: float) -> None:
+    """Moves their data from beside the user's file, before pytest-cov erases it."""
+    users_file = os.environ.get("COVERAGE_FILE")
+    folder = Path(scratch, "coverage", "children")
+    if not users_file:
+        return
+    for number, path in enumerate(glob.glob(glob.escape(users_file) + ".*")):
+        if os.path.getmtime(path) >= since:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "first-pass").touch()
+            shutil.move(path, folder / f"data.{number}")
 
 
 def gather(scratch: str, plugin: Any) -> None:

@@ -23,6 +23,7 @@ class Identity:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._jobs = 0
+        self._under_xdist = False  # which would itself replace the user's values
         self._slots: int | None = None
         self._slot = 0
         self._given_basetemp: str | None = None
@@ -45,14 +46,15 @@ class Identity:
         count = self._jobs if self._jobs > 0 else len(os.sched_getaffinity(0))
         run = hashlib.sha256(os.fsencode(self._agent.scratch)).hexdigest()[:32]
         name = f"gw{self._slot}"
-        os.environ[WORKER] = name
-        os.environ[f"{WORKER}_COUNT"] = str(count)
-        os.environ["PYTEST_XDIST_TESTRUNUID"] = run
+        values = {WORKER: name, f"{WORKER}_COUNT": str(count), "PYTEST_XDIST_TESTRUNUID": run}
+        for variable, value in values.items():
+            if self._under_xdist or variable not in os.environ:
+                os.environ[variable] = value
         return {"workerid": name, "workercount": count, "testrunuid": run}
 
     def before_imports(self, jobs: int) -> None:
         """With -n, a conftest may choose its GPU or port by the worker's name as it is imported."""
-        self._jobs = jobs
+        self._jobs, self._under_xdist = jobs, bool(jobs)
         if not jobs:
             return
         self._take_slot()

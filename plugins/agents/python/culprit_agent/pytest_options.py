@@ -30,9 +30,16 @@ REFUSED = {
     "stepwise_reset": ("--stepwise-reset", "use -x"),
     "tx": ("--tx", "culprit starts the workers; use -n, or --shard for other machines"),
 }
-# Plugins that write one file for the whole run: pytest's own, PyTorch's, reportlog, html and
-# json-report.
-RESULT_FILES = ("xmlpath", "xmlpath_reruns", "report_log", "htmlpath", "json_report")
+# Plugins that write one file for the whole run: pytest's own, PyTorch's, reportlog, html,
+# json-report and split.
+RESULT_FILES = (
+    "xmlpath",
+    "xmlpath_reruns",
+    "report_log",
+    "htmlpath",
+    "json_report",
+    "store_durations",
+)
 
 
 class Wishes(NamedTuple):

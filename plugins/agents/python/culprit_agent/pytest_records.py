@@ -5,6 +5,7 @@ In the suite's scratch folder, for pytest.c and pytest_replay.py:
   tests            each test's name and the argument that selects it, each ended by NUL
   collection.json  its items and its collection reports
   records/PID      one JSON object a line, from each worker of the first pass
+  divided          exists if no one worker has seen the whole first pass as pytest would
   cache.json       pytest's own cache entries as the run found them
 """
 
@@ -14,13 +15,16 @@ import json
 import os
 import sys
 import time
+import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import output
+from . import output, pytest_limits
 from .agent import Agent, Listed
 from .channel import printable
+from .pytest_benchmarks import Benchmarks
 from .pytest_options import RESULT_FILES
 
 if TYPE_CHECKING:
@@ -90,7 +94,10 @@ class Records:
         self._coverage: Measurement | None = None
         self._collection: list[pytest.CollectReport] = []
         self._reports: list[pytest.TestReport] = []
+        self._warnings: list[object] = []
         self._path: str | None = None
+        self._judged = False
+        self._warning_limit: int | None = None
 
     def before_imports(self, option: Any) -> None:
         by_plugin = getattr(option, "cov_source", None) and not getattr(option, "no_cov", False)
@@ -98,6 +105,11 @@ class Records:
             from .measuring import Measurement
 
             self._coverage = Measurement(self._agent.scratch)
+
+    def pytest_load_initial_conftests(self) -> None:
+        """Comes after pytest-cov's, and before the conftests are imported."""
+        if self._coverage:
+            self._coverage.restore_variable()
 
     def before_configure(self, config: pytest.Config) -> None:
         self._config = config
@@ -113,6 +125,13 @@ class Records:
             option.tbstyle = "native"  # The cheapest; the runner's text does not come from it.
         if self._coverage:
             self._coverage.adopt(config.pluginmanager.get_plugin("_cov"))
+
+    def after_collection(self, needs: dict[int, list[int]]) -> None:
+        self._needs = needs
+        self._benchmarks = Benchmarks(self._config)
+        self._warning_limit = pytest_limits.take_warning_limit(self._config)
+        self._wanted |= self._benchmarks.keep_from_saving() or self._warning_limit is not None
+        self._judged = pytest_limits.project_judges_run(self._config)
 
     def add_collection_report(self, report: pytest.CollectReport) -> None:
         self._collection.append(report)
@@ -146,6 +165,8 @@ class Records:
         self._settle_cache(session)
         plan = {
             "replay": replay,
+            "replay_if_divided": self._judged,
+            "needs": self._needs,
             "count": len(tests),
             "parallel": bool(jobs),
             "paths": self._config.option.file_or_dir or [],
@@ -153,12 +174,14 @@ class Records:
             "last_failed": self._cache.values.get(LAST_FAILED, {}),
         }
         _write_json(os.path.join(self._agent.scratch, "plan.json"), plan)
-        if replay:
+        if replay or self._judged:
             collection = {
                 "names": [item.nodeid for item in session.items],
                 "locations": [item.location for item in session.items],
                 "reports": [self._serialized(report) for report in self._collection],
                 "started": self._started,
+                "judged": self._judged,
+                "warning_limit": self._warning_limit,
             }
             _write_json(os.path.join(self._agent.scratch, "collection.json"), collection)
 
@@ -171,11 +194,14 @@ class Records:
         agent.on_abandon = self.close
         if not agent.first_pass:
             return
-        if self._cache.path and self._is_first_worker():
+        is_first = not agent.rank and self._is_first_worker()
+        if not agent.rank and (not is_first or hasattr(self._config, "workerinput")):
+            Path(agent.scratch, "divided").touch()
+        if self._cache.path and is_first:
             self._settle_cache(session)
             self._cache.write(NODE_IDS, self._cache.values[NODE_IDS])
         folder = os.path.join(agent.scratch, "records")
-        if self._wanted and not agent.rank:
+        if (self._wanted or self._judged) and not agent.rank:
             os.makedirs(folder, exist_ok=True)
             self._path = os.path.join(folder, str(os.getpid()))
 
@@ -188,7 +214,8 @@ class Records:
 
     def begin_test(self) -> None:
         if self._path:
-            self._reports = []
+            self._reports, self._warnings = [], []
+            self._benchmarks.take_new()
             output.take_copies()
 
     def attach_output(self, item: pytest.Item, when: str) -> None:
@@ -200,6 +227,10 @@ class Records:
         if self._path:
             self._reports.append(report)
 
+    def add_warning(self, warning: warnings.WarningMessage) -> None:
+        if self._path:
+            self._warnings.append(pytest_limits.stored_warning(warning))
+
     def _append(self, record: dict[str, object]) -> None:
         assert self._path
         with open(self._path, "a", encoding="ascii") as file:
@@ -209,6 +240,7 @@ class Records:
         if self._path:
             reports = [self._serialized(report) for report in self._reports]
             record = {"position": position, "ending": ending, "time": time.time()}
+            record |= {"warnings": self._warnings, "benchmarks": self._benchmarks.take_new()}
             self._append({**record, "reports": reports})
         if self._coverage:
             self._coverage.checkpoint()

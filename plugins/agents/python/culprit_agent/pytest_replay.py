@@ -1,6 +1,7 @@
 """Writes the command's result files by playing the first pass's reports to its plugins.
 
-This process stands where xdist's controller does: it collects nothing and runs nothing.
+This process stands where xdist's controller does: it runs nothing. It also applies the limits on
+the whole run, and collects only then, since hooks and warnings may lie in any folder.
 """
 
 from __future__ import annotations
@@ -15,13 +16,15 @@ from typing import Any
 
 import pytest
 
-from . import exits, measuring, pytest_options
+from . import exits, measuring, pytest_limits, pytest_options, tracebacks
+from .pytest_benchmarks import Benchmarks
+from .pytest_ending import StatusWatch
 from .pytest_records import GuardedCache
 from .pytest_terminal import Gate
 from .restarts import Loader, Restarts
 
-# pytest.c tells this from pytest's own statuses.
-TOO_LITTLE_COVERAGE = 10
+# pytest.c tells these from pytest's own statuses.
+TOO_LITTLE_COVERAGE, TOO_MANY_WARNINGS, FAILED_BY_HOOK = 10, 11, 12
 
 
 def _lines(path: str) -> Iterator[Any]:
@@ -59,18 +62,35 @@ class Replay:
         self._pid = os.getpid()
         self._gate = Gate()
         self._failures: int | None = None
+        self._collection = next(_lines(os.path.join(self._scratch, "collection.json")))
+        is_divided = os.path.exists(os.path.join(self._scratch, "divided"))
+        self._is_judged = self._collection["judged"] and is_divided
+        self._collects = self._is_judged or self._collection["warning_limit"] is not None
+        self._warnings = 0
         self._too_little_coverage = False
+        self._watch: StatusWatch | None = None
         exits.watch(self._status)
 
     def _status(self, leaving: exits.Exit) -> int:
         """The workers have told of whatever else could fail the run."""
         if self._failures is None or os.getpid() != self._pid:
             return leaving.status
-        return TOO_LITTLE_COVERAGE if self._too_little_coverage else 0
+        if self._too_little_coverage:
+            return TOO_LITTLE_COVERAGE
+        limit = self._collection["warning_limit"]
+        if limit is not None and self._warnings > limit:
+            print(f"{self._warnings} warnings, and --max-warnings allows {limit}", flush=True)
+            return TOO_MANY_WARNINGS
+        handed_on = leaving.status == 1 and self._failures and not leaving.chosen_by
+        fails = (self._watch and self._watch.failing) or (leaving.status and not handed_on)
+        return FAILED_BY_HOOK if self._is_judged and fails else 0
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
-        pytest_options.take_over(early_config.known_args_namespace)
+        option = early_config.known_args_namespace
+        pytest_options.take_over(option)
+        if getattr(option, "cov_source", None):
+            measuring.claim_children(self._scratch, self._collection["started"])
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -79,17 +99,27 @@ class Replay:
         config.option.basetemp = None
         GuardedCache(self._scratch, config).writable = False
         outcome = yield
-        ended = not outcome.excinfo or isinstance(outcome.excinfo[1], SystemExit)
-        if ended and self._failures is not None:
+        error = outcome.excinfo[1] if outcome.excinfo else None
+        if self._failures is None:
+            return
+        if isinstance(error, SystemExit):
+            outcome.force_result(self._status(exits.requested_by(error)))
+        elif error is None:
             outcome.force_result(self._status(exits.Exit(0)))
+        elif self._is_judged:
+            print(tracebacks.describe(error))
+            outcome.force_result(FAILED_BY_HOOK)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._gate.install(session.config)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self) -> bool:
-        return True
+    def pytest_collection(self) -> bool | None:
+        return None if self._collects else True
+
+    def pytest_warning_recorded(self) -> None:
+        self._warnings += 1
 
     def _read_records(self) -> tuple[dict[int, Any], list[tuple[str, str]]]:
         tests: dict[int, Any] = {}
@@ -105,8 +135,10 @@ class Replay:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         config, hook = session.config, session.config.hook
-        collection = next(_lines(os.path.join(self._scratch, "collection.json")))
+        collection, benchmarks = self._collection, Benchmarks(config)
         records, properties = self._read_records()
+        pytest_limits.take_warning_limit(config)
+        session.testscollected = 0
 
         def revive(data: object) -> Any:
             report = hook.pytest_report_from_serializable(config=config, data=data)
@@ -114,7 +146,7 @@ class Replay:
                 report.longrepr = tuple(report.longrepr)
             return report
 
-        for data in collection["reports"]:
+        for data in () if self._collects else collection["reports"]:
             hook.pytest_collectreport(report=revive(data))
         tests = zip(collection["names"], collection["locations"], _lines(self._results))
         for position, (name, location, result) in enumerate(tests):
@@ -127,6 +159,12 @@ class Replay:
             for report in map(revive, seen) if seen else _stand_ins(name, location, result):
                 hook.pytest_runtest_logreport(report=report)
             hook.pytest_runtest_logfinish(nodeid=name, location=tuple(location))
+            for stored in record["warnings"] if record else ():
+                message = pytest_limits.revived_warning(*stored)
+                told = {"warning_message": message, "when": "runtest", "nodeid": name}
+                hook.pytest_warning_recorded.call_historic(kwargs=told | {"location": None})
+            for stored in record["benchmarks"] if record else ():
+                benchmarks.add(*stored)
         self._prepare_plugins(config, properties, time.time() - collection["started"])
         self._failures = session.testsfailed
         return True
@@ -140,8 +178,9 @@ class Replay:
                     _backdate(plugin, age)
         measuring.gather(self._scratch, config.pluginmanager.get_plugin("_cov"))
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        self._watch = StatusWatch(session)
         plugins = session.config.pluginmanager
         coverage: Any = plugins.get_plugin("_cov")
         if coverage and self._failures is not None:
@@ -150,6 +189,7 @@ class Replay:
                 self._gate.is_open = True
                 coverage.pytest_terminal_summary(plugins.get_plugin("terminalreporter"))
                 self._gate.is_open = False
+        yield
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self._failures = None

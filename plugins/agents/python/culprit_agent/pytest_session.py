@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 from _pytest.capture import DontReadFromInput
@@ -12,6 +12,7 @@ from _pytest.config import ConftestImportFailure
 
 from . import callers, exits, output, pytest_ending, pytest_options, tracebacks
 from .agent import Agent, Listed
+from .pytest_dependencies import Dependencies
 from .pytest_identity import Identity
 from .pytest_records import Records
 from .pytest_terminal import Gate
@@ -37,10 +38,43 @@ def _obstacle_to_forking(config: pytest.Config) -> str:
     return ""
 
 
+class _LoopGuard:
+    """Present until the agent has the loop. A plugin with its own runs tests in its own order."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def refuse(self, config: pytest.Config) -> NoReturn:
+        modules = {
+            hook.function.__module__ for hook in config.hook.pytest_runtestloop.get_hookimpls()
+        }
+        names = {name.partition(".")[0] for name in modules} - {
+            "_pytest",
+            "pytest_cov",
+            __package__,
+        }
+        self._agent.refuse(
+            f"{' or '.join(sorted(names)) or 'a plugin'} runs the tests in a loop of its own "
+            "(pytest_runtestloop), which cannot be followed; use --framework command"
+        )
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
+        self.refuse(item.config)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Wrapper:
+        outcome = yield
+        if not outcome.excinfo and session.config.pluginmanager.is_registered(self):
+            self.refuse(session.config)
+
+
 class Session:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._gate = Gate()
+        self._guard = _LoopGuard(agent)
         self._records = Records(agent)
         self._identity = Identity(agent)
         self._wishes = pytest_options.Wishes()
@@ -48,6 +82,9 @@ class Session:
         self._skipped: dict[str, str] = {}
         self._worker: Worker | None = None
         self._status: pytest_ending.StatusWatch | None = None
+
+    def pytest_addoption(self, pluginmanager: pytest.PytestPluginManager) -> None:
+        pluginmanager.register(self._records, "culprit-records")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
@@ -117,6 +154,7 @@ class Session:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._gate.install(session.config)
+        session.config.pluginmanager.register(self._guard, "culprit-guard")
         self._root = str(session.config.rootpath)
 
     @pytest.hookimpl(tryfirst=True)
@@ -156,10 +194,16 @@ class Session:
         path = os.path.join(self._root, node.partition("::")[0])
         return path if os.path.isfile(path) else ""
 
-    @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        """Stands just before pytest's own loop, so other plugins' come first, as they would."""
         config, agent = session.config, self._agent
+        if config.option.collectonly:  # A plugin's way of turning pytest's loop off.
+            self._guard.refuse(config)
+        config.pluginmanager.unregister(self._guard)
         followers = pytest_options.gather_units(self._wishes, session.items)
+        needs = Dependencies(session.items, agent.scratch)
+        needs.keep_together(followers, bool(self._wishes.jobs))
+        self._records.after_collection(needs.needs)
         tests = [
             _listed(item, self._root, follows) for item, follows in zip(session.items, followers)
         ]
@@ -175,7 +219,7 @@ class Session:
             pytest_ending.adapt_to_fork(config, agent.ending)
         self._identity.become_worker(config)
         self._records.become_worker(session)
-        self._worker = Worker(agent, self._gate, self._records)
+        self._worker = Worker(agent, self._gate, self._records, needs)
         config.pluginmanager.register(self._worker, "culprit-worker")
         self._worker.run(session, self._skipped)
         agent.tests_over()

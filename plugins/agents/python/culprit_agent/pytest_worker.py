@@ -14,6 +14,7 @@ from _pytest import runner
 
 from . import output, tracebacks
 from .agent import Agent, Order
+from .pytest_dependencies import Dependencies
 from .pytest_records import Records
 from .pytest_terminal import Gate
 
@@ -65,13 +66,15 @@ class _Next:
 
 
 class Worker:
-    def __init__(self, agent: Agent, gate: Gate, records: Records) -> None:
+    def __init__(self, agent: Agent, gate: Gate, records: Records, needs: Dependencies) -> None:
+        self._needs = needs
         self._agent = agent
         self._gate = gate
         self._records = records
         self._items: list[pytest.Item] = []
         self._item: pytest.Item | None = None
         self._next: list[Order | None] = []  # one entry, once the runner has answered
+        self._missing: list[int] = []  # the prerequisites of that test which have yet to run
         self._reports: list[pytest.TestReport] = []
         self._own_fault: int | None = None
         self._set_up_by = 0  # a process id
@@ -84,20 +87,37 @@ class Worker:
         self._resolve_next_at_teardown()
         self._report_thread_timeouts()
         while not self._must_stop(session) and (order := self._peek()):
+            if order.found is not None and self._missing:
+                self._run_prerequisites(self._missing, order.found)
             self._next.clear()
             self._agent.start(order)
             if order.found is not None and order.found < len(self._items):
+                self._needs.begin(order.found, self._agent.first_pass)
                 self._run_item(self._items[order.found])
+                self._needs.end(order.found, self._agent.first_pass)
                 continue
             holders = [name for name in skipped if f"{order.name}::".startswith(f"{name}::")]
             self._agent.end(*(("skipped", skipped[holders[0]]) if holders else ("absent", "")))
+
+    def _run_prerequisites(self, missing: list[int], position: int) -> None:
+        """Unreported, and before the test starts, so that it is not blamed for what they do."""
+        session = self._items[position].session
+        failed = session.testsfailed
+        for at, following in zip(missing, [*missing[1:], position]):
+            self._needs.begin(at, False)
+            item = self._items[at]
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=self._items[following])
+            self._agent.check_outside_tests()
+        session.testsfailed = failed
 
     def _must_stop(self, session: pytest.Session) -> bool:
         return bool(session.shouldstop or session.shouldfail or self._agent.has_failed_enough)
 
     def _peek(self) -> Order | None:
         if not self._next:
-            self._next.append(self._agent.next_order())
+            order = self._agent.next_order()
+            self._next.append(order)
+            self._missing = self._needs.missing(order.found) if order and order.found else []
         return self._next[0]
 
     def next_node(self) -> Any:
@@ -108,7 +128,7 @@ class Worker:
         order = self._peek()
         if order is None or order.found is None or order.found >= len(self._items):
             return None
-        item = self._items[order.found]
+        item = self._items[min(self._missing, default=order.found)]
         return item.parent if item is self._item else item
 
     def _run_item(self, item: pytest.Item) -> None:
@@ -213,6 +233,10 @@ class Worker:
         if failure and isinstance(item, pytest.Function):  # noqa: SIM102
             if not isinstance(failure.value, pytest.FixtureLookupError):
                 outcome.get_result().culprit_text = tracebacks.describe(failure.value, failure.tb)
+
+    def pytest_warning_recorded(self, warning_message: Any, when: str) -> None:
+        if when == "runtest":
+            self._records.add_warning(warning_message)
 
     def pytest_runtest_logstart(self) -> None:
         self._reports = []  # pytest-rerunfailures starts each attempt anew, and the last counts.
