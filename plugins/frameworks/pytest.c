@@ -234,25 +234,30 @@ static int write_results(const char *path, const struct first_result *results, s
 	return new_file_commit(&file, err);
 }
 
-static int judge_replay(const struct command_result *result, struct error *err)
+static int judge_replay(const struct command_result *result, struct conclusion *conclusion,
+			struct error *err)
 {
-	static const char *const limits[] = {
-		"coverage is below what --cov-fail-under requires",
-		"there are more warnings than --max-warnings allows",
-		"a hook fails the session, given the results of all workers",
+	static const struct {
+		const char *check, *problem;
+	} limits[] = {
+		{"(coverage)", "coverage is below what --cov-fail-under requires"},
+		{"(warnings)", "there are more warnings than --max-warnings allows"},
+		{"(whole session)", "a hook fails the session, given the results of all workers"},
 	};
 	size_t limit = (size_t)(WEXITSTATUS(result->wait_status) - FIRST_LIMIT_STATUS);
 
 	if (command_succeeded(result))
 		return 0;
-	if (WIFEXITED(result->wait_status) && limit < COUNT_OF(limits))
-		return error_set(err, ERR_USAGE, "%s", limits[limit]);
+	if (WIFEXITED(result->wait_status) && limit < COUNT_OF(limits)) {
+		conclusion->failed_check = limits[limit].check;
+		return error_set(err, ERR_SYSTEM, "%s", limits[limit].problem);
+	}
 	return error_set(err, ERR_SYSTEM, "pytest could not write its result files");
 }
 
 /* Runs pytest once more, with no tests, for its plugins to write their files. */
 static int replay(const struct suite_setup *setup, const struct first_result *results, size_t count,
-		  struct buf *output, struct error *err)
+		  struct conclusion *conclusion, struct error *err)
 {
 	const struct command_options options = {.timeout = REPLAY_SECONDS};
 	char *path = path_join(setup->scratch, "results");
@@ -262,9 +267,9 @@ static int replay(const struct suite_setup *setup, const struct first_result *re
 
 	command_for_errand(&command, setup, "CULPRIT_RESULTS", path);
 	if (rc == 0)
-		rc = command_run(&command, &options, output, &result, err);
+		rc = command_run(&command, &options, &conclusion->output, &result, err);
 	if (rc == 0)
-		rc = judge_replay(&result, err);
+		rc = judge_replay(&result, conclusion, err);
 	command_release(&command);
 	free(path);
 	return rc;
@@ -281,8 +286,8 @@ static bool wants_replay(const struct suite_setup *setup, const json_t *plan)
 	return wanted;
 }
 
-static int pytest_conclude(void *suite, const struct first_result *results, struct buf *output,
-			   struct error *err)
+static int pytest_conclude(void *suite, const struct first_result *results,
+			   struct conclusion *conclusion, struct error *err)
 {
 	json_t *plan = load_plan(suite);
 	size_t count = (size_t)json_integer_value(json_object_get(plan, "count"));
@@ -290,7 +295,7 @@ static int pytest_conclude(void *suite, const struct first_result *results, stru
 
 	update_last_failed(suite, plan, results, count);
 	if (wants_replay(suite, plan))
-		rc = replay(suite, results, count, output, err);
+		rc = replay(suite, results, count, conclusion, err);
 	json_decref(plan);
 	return rc;
 }

@@ -49,7 +49,7 @@ struct repro {
 	const struct repro_options *options;
 	struct revision here;
 	struct recipe recipe;
-	struct repeat_plan plan;
+	struct repeat_options plan;
 	struct invocation invocation;
 	struct strvec env;
 	char *directory;

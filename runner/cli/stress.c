@@ -69,13 +69,13 @@ static int describe_session(const struct stress_options *options, struct session
 static int stress_main(const void *raw, const struct operands *operands, struct error *err)
 {
 	const struct stress_options *options = raw;
-	struct repeat_plan plan = {.after = &options->after,
-				   .count = options->count || options->seconds > 0 ? options->count
-										   : DEFAULT_COUNT,
-				   .seconds = options->seconds,
-				   .until_failure = options->fail_fast,
-				   .fresh_seeds = options->fresh_seeds,
-				   .shift_layout = options->shift_layout};
+	struct repeat_options plan = {
+		.after = &options->after,
+		.count = options->count || options->seconds > 0 ? options->count : DEFAULT_COUNT,
+		.seconds = options->seconds,
+		.until_failure = options->fail_fast,
+		.fresh_seeds = options->fresh_seeds,
+		.shift_layout = options->shift_layout};
 	struct invocation invocation = {0};
 	struct repeated repeated = {0};
 	int status = -1;

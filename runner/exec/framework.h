@@ -17,7 +17,7 @@ struct suite_setup {
 	const struct strvec *junit;    /* from culprit.json, for an opaque command */
 	const char *rerun;             /* likewise */
 	bool share_process;            /* entries of one program may run in one process */
-	/* For `open`: as command_run, but the rest of the run goes on meanwhile. */
+	/* As command_run; during `open`, the rest of the run goes on meanwhile. */
 	int (*run)(void *runner, const struct command *command,
 		   const struct command_options *options, struct buf *output,
 		   struct command_result *result, struct error *err);
@@ -30,18 +30,19 @@ struct listed_test {
 	char *file;    /* absolute, or relative to the command's folder; may be NULL */
 	char *skipped; /* set when it is known not to run: the reason */
 	int line;
-	int group;            /* only tests of one group may share a process; counts up from 0 */
-	int slots;            /* worker slots that it takes, if over one; INT_MAX: it runs alone */
-	float timeout;        /* the framework's own limit, if any; below 0 for "never" */
-	float cost;           /* the framework's own estimate; higher starts first */
-	float stop_grace;     /* from `stop_signal` to SIGKILL; 0: the configured grace */
-	short stop_signal;    /* sent at its timeout, if not SIGTERM */
-	bool leaves_daemons;  /* a set-up whose servers must last until the first pass is over */
-	bool reruns_alone;    /* it has fixtures or locks, which `admits` guards only at first */
-	bool is_opaque;       /* a whole program, so there may be many failures inside */
-	bool follows;         /* for a fed framework: goes to the worker of the test before it */
-	bool every_shard;     /* a fixture's set-up or clean-up: no filter or shard leaves it out */
-	bool name_given_away; /* to the run, which outlives the listing */
+	int group;         /* only tests of one group may share a process; counts up from 0 */
+	int slots;         /* worker slots that it takes, if over one; INT_MAX: it runs alone */
+	float timeout;     /* the framework's own limit, if any; below 0 for "never" */
+	float cost;        /* the framework's own estimate; higher starts first */
+	float stop_grace;  /* from `stop_signal` to SIGKILL; 0: the configured grace */
+	short stop_signal; /* sent at its timeout, if not SIGTERM */
+	unsigned short set_up_prefix; /* bytes of its name that all tests of its set-up share */
+	bool leaves_daemons : 1; /* a set-up whose servers must last until the first pass is over */
+	bool reruns_alone : 1;   /* it has fixtures or locks, which `admits` guards only at first */
+	bool is_opaque : 1;      /* a whole program, so there may be many failures inside */
+	bool follows : 1;        /* for a fed framework: goes to the worker of the test before it */
+	bool every_shard : 1; /* a fixture's set-up or clean-up: no filter or shard leaves it out */
+	bool name_given_away : 1; /* to the run, which outlives the listing */
 };
 
 struct listing {
@@ -72,6 +73,7 @@ struct event {
 	int test; /* position in the listing */
 	enum ending ending;
 	enum scope scope;
+	bool forgiven; /* for END: the framework lets this failure pass, as after a retry */
 	int gpu_error;
 	double seconds;   /* for END and FOUND, the duration if the framework measured it */
 	const char *name; /* for ENTRY, the same in every process and tree where it happens again */
@@ -107,6 +109,12 @@ struct first_result {
 	enum ending ending; /* ENDING_UNFINISHED when it was not run */
 	double duration;
 	const char *text; /* the cause, or why it was skipped; may be NULL */
+};
+
+struct conclusion {
+	struct buf output; /* what the user should see */
+	/* With an error: the name of the check that the native runner would have failed on. */
+	const char *failed_check;
 };
 
 struct framework {
@@ -148,12 +156,12 @@ struct framework {
 	 */
 	void (*settled)(void *suite, int test, enum ending ending);
 	/*
-	 * Optional; blocks. Writes the result and coverage files that the command asked for, from
-	 * one result for each listed test. Adds what the user should see to `output`. Fails where
-	 * the native runner would have, as for too little coverage.
+	 * Optional; called in a child process. Writes the result and coverage files that the
+	 * command asked for, from one result for each listed test. Fails where the native runner
+	 * would have.
 	 */
-	int (*conclude)(void *suite, const struct first_result *results, struct buf *output,
-			struct error *err);
+	int (*conclude)(void *suite, const struct first_result *results,
+			struct conclusion *conclusion, struct error *err);
 	/*
 	 * Optional. Edits a copy of the setup's command into one that runs just these tests with no
 	 * help from culprit, for a debugger or for pasting into a shell.

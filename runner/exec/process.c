@@ -167,15 +167,21 @@ int process_start(struct process *process, struct keeper_job job, struct error *
 	return 0;
 }
 
-void process_expect_fork(struct process *process, struct process *server)
+void process_expect_fork(struct process *process, struct process *server, int fork_id)
 {
 	process->server = server;
+	process->fork_id = fork_id;
 	VEC_PUSH(&server->forks, process);
 }
 
-void process_forked(struct process *process, pid_t pid)
+void process_forked(struct process *server, int fork_id, pid_t pid)
 {
-	if (!process->server || process->pid)
+	struct process *process = NULL;
+
+	VEC_EACH (fork, &server->forks)
+		if ((*fork)->fork_id == fork_id)
+			process = *fork;
+	if (!process || process->pid)
 		return;
 	process->pid = MAX(pid, 0);
 	if (process->pid)

@@ -28,6 +28,7 @@ struct process {
 	double kill_at;
 	struct keeper keeper;
 	struct process *server;
+	int fork_id; /* by which its server knows it */
 	VEC(struct process *) forks;
 	VEC(struct exit_report) unclaimed; /* a fork can end before we learn its process id */
 };
@@ -40,9 +41,9 @@ void process_free(struct process *process);
 
 /* `job->output` is ignored. */
 int process_start(struct process *process, struct keeper_job job, struct error *err);
-/* It will be a fork of `server`; process_forked gives its id, or 0 when the fork failed. */
-void process_expect_fork(struct process *process, struct process *server);
-void process_forked(struct process *process, pid_t pid);
+/* It will be a fork of `server`; process_forked gives its process id, or 0 when the fork failed. */
+void process_expect_fork(struct process *process, struct process *server, int fork_id);
+void process_forked(struct process *server, int fork_id, pid_t pid);
 /* For one that will never start. */
 void process_abandon(struct process *process, int wait_status);
 

@@ -31,6 +31,7 @@ bool protocol_read_event(const json_t *json, struct event *event)
 		/* An ending that we do not know is no pass. */
 		.ending = ending > 0 ? (enum ending)ending : ENDING_FAILED,
 		.scope = collection ? SCOPE_COLLECTION : SCOPE_PROCESS,
+		.forgiven = json_true_at(json, "forgiven"),
 		.gpu_error = small_number(json_object_get(json, "code")),
 		.name = name ? name : "(unnamed)",
 		.file = json_text_at(json, "file"),
@@ -90,9 +91,9 @@ void protocol_run(struct buf *out, int position, const char *name, int occurrenc
 	buf_puts(out, "}\n");
 }
 
-void protocol_fork(struct buf *out, int id, const struct process *fork, const struct strvec *env)
+void protocol_fork(struct buf *out, const struct process *fork, const struct strvec *env)
 {
-	buf_printf(out, "{\"command\":\"fork\",\"id\":%d", id);
+	buf_printf(out, "{\"command\":\"fork\",\"id\":%d", fork->fork_id);
 	put_text(out, "channel", fork->channel_path);
 	put_text(out, "stamp", fork->deframer.stamp);
 	put_text(out, "control", fork->control_path);

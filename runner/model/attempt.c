@@ -3,14 +3,9 @@
 const char *const purpose_names[] = {"first", "confirm", "replay", "cold-cache", "diagnose", NULL};
 const char *const ending_names[] = {"unfinished", "passed",    "skipped", "failed",   "crashed",
 				    "timed-out",  "gpu-fault", "absent",  "unusable", NULL};
-static const char *const sign_names[] = {"gpu-fault",
-					 "fault-expected",
-					 "sanitizer-error",
-					 "failed-inside",
-					 "skipped-inside",
-					 "not-reported",
-					 "step",
-					 NULL};
+static const char *const sign_names[] = {"gpu-fault",     "fault-expected", "sanitizer-error",
+					 "failed-inside", "skipped-inside", "not-reported",
+					 "step",          "forgiven",       NULL};
 
 // clang-format off
 static const struct shape attachment_shape = SHAPE(struct attachment,
@@ -63,6 +58,13 @@ enum ending attempt_ending(const struct attempt *attempt)
 	    !ending_is_failure(attempt->seen))
 		return ENDING_FAILED;
 	return signs & SIGN_SKIPPED_INSIDE ? ENDING_SKIPPED : attempt->seen;
+}
+
+enum ending attempt_native_ending(const struct attempt *attempt)
+{
+	enum ending ending = attempt_ending(attempt);
+
+	return attempt->signs & SIGN_FORGIVEN && ending == attempt->seen ? ENDING_PASSED : ending;
 }
 
 struct attempt_details *attempt_details(struct attempt *attempt)

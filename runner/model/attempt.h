@@ -37,6 +37,7 @@ enum sign {
 	SIGN_SKIPPED_INSIDE = 1 << 4,  /* every test inside the program was skipped */
 	SIGN_NOT_REPORTED = 1 << 5,    /* the ending is that of a program which left the test out */
 	SIGN_STEP = 1 << 6,            /* of a step of the suite's, such as listing its tests */
+	SIGN_FORGIVEN = 1 << 7,        /* its own runner lets the failure pass, as after a retry */
 };
 
 /* A file that belongs to an attempt, kept as a stretch of a log. */
@@ -79,6 +80,8 @@ extern const struct shape attempt_shape;
 
 /* What the ending that was seen comes to, with all that was noticed beside it. */
 enum ending attempt_ending(const struct attempt *attempt);
+/* The same, but a pass where the native runner forgave a failure. */
+enum ending attempt_native_ending(const struct attempt *attempt);
 /* Makes them if there are none yet. */
 NEVER_NULL struct attempt_details *attempt_details(struct attempt *attempt);
 void attempt_release(struct attempt *attempt);

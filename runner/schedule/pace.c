@@ -81,18 +81,18 @@ static double worker_cost(const struct pace *pace)
 	return pace->startup + MIN(pace->warm_up, LONGEST_WARM_UP_SECONDS);
 }
 
-static int most_workers(const struct pace *pace, struct capacity capacity)
+static int most_workers(const struct pace *pace, struct pace_limits limits)
 {
 	int each = MAX(pace->gpu_memory_mib, IDLE_CONTEXT_MIB);
 
-	if (!capacity.gpus)
-		return capacity.cpus;
-	return MIN(capacity.cpus, capacity.workers + capacity.gpu_free_mib / each);
+	if (!limits.gpus)
+		return limits.cpus;
+	return MIN(limits.cpus, limits.workers + limits.gpu_free_mib / each);
 }
 
-int pace_workers(const struct pace *pace, double work, struct crew crew, struct capacity capacity)
+int pace_workers(const struct pace *pace, double work, struct crew crew, struct pace_limits limits)
 {
-	double toll = capacity.gpus ? GPU_CONTEXT_SECONDS / capacity.gpus : CPU_WORKER_SECONDS;
+	double toll = limits.gpus ? GPU_CONTEXT_SECONDS / limits.gpus : CPU_WORKER_SECONDS;
 	/* What is left once a new worker is ready; left / n + toll * n is least at the square root.
 	 */
 	double left = MAX(work - crew.busy * worker_cost(pace), 0);
@@ -101,8 +101,8 @@ int pace_workers(const struct pace *pace, double work, struct crew crew, struct 
 	/* Waiting for the first timings would make every other worker warm up that much later. */
 	if (pace->samples < ENOUGH_SAMPLES &&
 	    MAX(crew.warming, pace->warm_up) > HEAVY_WARM_UP_SECONDS)
-		best = MAX(best, capacity.gpus ? MAX(capacity.cpus / 2, 2) : capacity.cpus);
-	return MAX((int)MIN(best, most_workers(pace, capacity)), 1);
+		best = MAX(best, limits.gpus ? MAX(limits.cpus / 2, 2) : limits.cpus);
+	return MAX((int)MIN(best, most_workers(pace, limits)), 1);
 }
 
 double pace_batch_seconds(const struct pace *pace, double work, int workers, int idle)

@@ -33,7 +33,7 @@ void crew_note_test(struct crew *crew, double seconds, double age);
 /* The time to expect of an unknown test. */
 double pace_typical(const struct pace *pace, struct crew crew);
 
-struct capacity {
+struct pace_limits {
 	int cpus;
 	int gpus;
 	int gpu_free_mib; /* over all of them, now */
@@ -41,6 +41,6 @@ struct capacity {
 };
 
 /* For -j auto: the number of workers that will finish `work` seconds of tests soonest. */
-int pace_workers(const struct pace *pace, double work, struct crew crew, struct capacity capacity);
+int pace_workers(const struct pace *pace, double work, struct crew crew, struct pace_limits limits);
 /* The seconds of tests to put in the next process of a framework that takes batches. */
 double pace_batch_seconds(const struct pace *pace, double work, int workers, int idle);

@@ -3,8 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/secrets.h"
-#include "session/selection.h"
-#include "session/target.h"
+#include "model/shown.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -23,15 +22,14 @@ static bool is_configured(const struct strvec *configured, const char *entry)
 	return env_get(configured, entry) != NULL;
 }
 
-static struct suite describe_suite(const struct suite_run *suite)
+static struct suite describe_suite(const struct session *session, const struct suite_spec *suite)
 {
-	const struct session *session = suite->session;
 	const char *below = path_below(suite->command.cwd, session->revision.root);
-	struct suite described = {.name = selection_name(suite->config->name),
+	struct suite described = {.name = shown_name(suite->config->name),
 				  .framework = xstrdup(suite->framework->name),
 				  .directory = xstrdup(below ? below : suite->command.cwd),
-				  .timeout = suite_timeout(suite),
-				  .reruns_whole = suite_is_opaque(suite) && !suite->config->rerun};
+				  .timeout = suite->timeout,
+				  .reruns_whole = suite->opaque && !suite->config->rerun};
 
 	VEC_EACH (word, &suite->command.argv)
 		push_redacted(&described.command, *word);
@@ -81,21 +79,26 @@ static void describe_run(const struct session *session, struct run_facts *facts)
 void facts_begin(struct session *session, struct results *results)
 {
 	struct run *run = xcalloc(1, sizeof(*run));
+	bool has_quarantine;
 
 	VEC_PUSH(&results->runs, run);
 	session->run = run;
 	describe_run(session, &run->facts);
-	session->quarantine_unknown = !repository_quarantine(
-		session->repository, session->options->config, &run->facts.quarantine);
+	has_quarantine = repository_quarantine(session->repository, session->options->config,
+					       &run->facts.quarantine);
 	journal_begin(&session->journal, run);
 	VEC_EACH (suite, &session->suites)
-		VEC_PUSH(&session->run->suites, describe_suite(*suite));
+		VEC_PUSH(&session->run->suites, describe_suite(session, *suite));
 	apply_seeds(session);
+	trunk_history_open(&session->history);
+	if (!has_quarantine)
+		trunk_history_confirm_quarantine(&session->history);
 }
 
-static bool same_suite(const struct suite_run *suite, const struct suite *earlier)
+static bool same_suite(const struct session *session, const struct suite_spec *suite,
+		       const struct suite *earlier)
 {
-	struct suite now = describe_suite(suite);
+	struct suite now = describe_suite(session, suite);
 	bool same =
 		string_equals(now.name, earlier->name) && now.command.len == earlier->command.len;
 
@@ -118,7 +121,7 @@ static const char *what_differs(const struct session *session, const struct run 
 		return "kind of run";
 	for (size_t i = 0; i < run->suites.len; i++)
 		if (i >= session->suites.len ||
-		    !same_suite(session->suites.items[i], &run->suites.items[i]))
+		    !same_suite(session, session->suites.items[i], &run->suites.items[i]))
 			return "command";
 	return NULL;
 }
@@ -131,18 +134,11 @@ int facts_resume(struct session *session, struct results *results, struct error 
 		return error_set(err, ERR_USAGE, "cannot resume: the run in %s is of another %s",
 				 session->folder, what_differs(session, run));
 	session->run = run;
-	session->resumed_tests = run->tests.len;
 	journal_resume(&session->journal, run);
 	while (run->suites.len < session->suites.len)
 		VEC_PUSH(&session->run->suites,
-			 describe_suite(session->suites.items[run->suites.len]));
-	VEC_EACH (test, &run->tests) {
-		VEC_PUSH(&session->listed_of, UNLISTED);
-		if ((*test)->scope != SCOPE_TEST)
-			VEC_PUSH(&session->suites.items[(*test)->suite]->entries, (*test)->id);
-		EACH_ATTEMPT (attempt, *test)
-			session->processes = MAX(session->processes, attempt->process);
-	}
+			 describe_suite(session, session->suites.items[run->suites.len]));
 	apply_seeds(session);
+	trunk_history_open(&session->history);
 	return 0;
 }

@@ -1,14 +1,13 @@
 #include "session/state.h"
 
 #include "base/clock.h"
-#include "base/cpus.h"
 #include "base/files.h"
 #include "base/secrets.h"
+#include "exec/launcher.h"
 #include "frameworks/frameworks.h"
-#include "session/opaque.h"
-#include "session/recall.h"
-#include "session/servers.h"
-#include "session/target.h"
+
+/* Long enough never to cut a working test short, and shorter than CI systems allow a job. */
+#define DEFAULT_TIMEOUT_SECONDS 1800.0
 
 static int check_program(const struct command *command, struct error *err)
 {
@@ -19,16 +18,25 @@ static int check_program(const struct command *command, struct error *err)
 	return rc;
 }
 
+static void choose_limits(const struct session_options *options, struct suite_spec *suite)
+{
+	int jobs[] = {options->jobs, suite->config->jobs, options->config->jobs};
+	double timeouts[] = {options->timeout, suite->config->timeout, options->config->timeout,
+			     suite->opaque ? 0 : DEFAULT_TIMEOUT_SECONDS};
+
+	for (size_t i = 0; i < COUNT_OF(jobs) && !suite->jobs; i++)
+		suite->jobs = jobs[i];
+	for (size_t i = 0; i < COUNT_OF(timeouts) && suite->timeout <= 0; i++)
+		suite->timeout = timeouts[i];
+}
+
 static int add_suite(struct session *session, const struct suite_config *config, struct error *err)
 {
-	struct suite_run *suite = xcalloc(1, sizeof(*suite));
+	struct suite_spec *suite = xcalloc(1, sizeof(*suite));
 	struct launcher launcher;
 	struct command inner;
 
-	*suite = (struct suite_run){
-		.session = session, .id = (int)session->suites.len, .config = config};
-	suite->sides[TREE_CHANGE] = (struct target){.suite = suite, .tree = TREE_CHANGE};
-	suite->sides[TREE_TRUNK] = (struct target){.suite = suite, .tree = TREE_TRUNK};
+	*suite = (struct suite_spec){(int)session->suites.len, config, session->options->config};
 	VEC_PUSH(&session->suites, suite);
 	strvec_push_array(&suite->command.argv, config->command.items);
 	strvec_push_array(&suite->command.env, session->env.items);
@@ -43,6 +51,8 @@ static int add_suite(struct session *session, const struct suite_config *config,
 	suite->framework = framework_choose(config->framework.text, &inner, err);
 	strvec_release(&launcher.words);
 	command_release(&inner);
+	suite->opaque = suite->framework == &command_framework;
+	choose_limits(session->options, suite);
 	if (!suite->framework && config->framework.place)
 		return error_context(err, "%s", config->framework.place);
 	return suite->framework ? 0 : -1;
@@ -64,10 +74,15 @@ int session_open_repository(const struct session_options *options, struct reposi
 static int check_tool(struct session *session, struct error *err)
 {
 	enum tool tool = session->options->method.tool;
+	struct toolbox tools;
+	const char *lack;
 
-	if (tool != TOOL_NONE && tool != TOOL_PROBE && toolbox_lacks(session_tools(session), tool))
-		return error_set(err, ERR_USAGE, "%s", toolbox_lacks(session_tools(session), tool));
-	return 0;
+	if (tool == TOOL_NONE || tool == TOOL_PROBE)
+		return 0;
+	toolbox_find(&tools, &session->suites.items[0]->command.env);
+	lack = toolbox_lacks(&tools, tool);
+	toolbox_release(&tools);
+	return lack ? error_set(err, ERR_USAGE, "%s", lack) : 0;
 }
 
 /* When culprit itself is run by a test, the outer one's agents must not speak for ours. */
@@ -84,8 +99,7 @@ int session_new(struct session **out, const struct session_options *options, str
 	struct session *session = xcalloc(1, sizeof(*session));
 	int rc;
 
-	*session = (struct session){
-		.options = options, .began = clock_now(), .cpus = usable_cpus(), .journal.fd = -1};
+	*session = (struct session){.options = options, .began = clock_now(), .journal.fd = -1};
 	env_inherit(&session->env);
 	ci_remove_tokens(&session->env);
 	forget_outer_runner(&session->env);
@@ -98,57 +112,27 @@ int session_new(struct session **out, const struct session_options *options, str
 		session_free(session);
 		return -1;
 	}
+	session->history = (struct trunk_history){options, session->repository, &session->journal};
 	*out = session;
 	return 0;
-}
-
-static void suite_free(struct suite_run *suite)
-{
-	target_close(&suite->sides[TREE_CHANGE]);
-	target_close(&suite->sides[TREE_TRUNK]);
-	opaque_release(suite);
-	queue_release(&suite->queue);
-	command_release(&suite->command);
-	VEC_RELEASE(&suite->entries);
-	free(suite->test_of);
-	free(suite);
 }
 
 void session_free(struct session *session)
 {
 	if (!session)
 		return;
-	recall_release(session);
-	VEC_EACH (suite, &session->suites)
-		suite_free(*suite);
-	VEC_EACH (process, &session->lingering)
-		process_free(*process);
-	VEC_RELEASE(&session->lingering);
-	VEC_EACH (log, &session->logs) {
-		log_close(*log);
-		free(*log);
+	trunk_history_release(&session->history);
+	plan_free(session->plan);
+	executor_free(session->executor);
+	VEC_EACH (suite, &session->suites) {
+		command_release(&(*suite)->command);
+		free(*suite);
 	}
-	if (session->triage)
-		triage_free(session->triage);
-	if (session->monitor)
-		monitor_free(session->monitor);
-	if (session->worktree.path)
-		worktree_release(&session->worktree);
+	VEC_RELEASE(&session->suites);
 	if (session->stacks)
 		stacks_free(session->stacks);
-	scratch_release(&session->scratch);
 	repository_free(session->repository);
-	toolbox_release(&session->tools);
 	shape_release(&revision_shape, &session->revision);
-	loop_release(&session->loop);
 	strvec_release(&session->env);
-	VEC_RELEASE(&session->suites);
-	VEC_RELEASE(&session->logs);
-	VEC_RELEASE(&session->workers);
-	VEC_RELEASE(&session->jobs);
-	VEC_RELEASE(&session->held);
-	VEC_RELEASE(&session->listed_of);
-	VEC_RELEASE(&session->holder_of);
-	VEC_RELEASE(&session->retired_gpus);
 	free(session);
 }

@@ -3,19 +3,8 @@
 
 #include "config/ci.h"
 #include "config/config.h"
-#include "exec/framework.h"
 #include "report/progress.h"
-
-/* Runs one test again and again, instead of the suites. */
-struct repeat_plan {
-	const char *test;
-	const struct strvec *after; /* names of the tests to run before it each time; may be NULL */
-	int count;                  /* 0: no limit */
-	double seconds;             /* likewise */
-	bool until_failure;
-	bool fresh_seeds;
-	bool shift_layout;
-};
+#include "schedule/plan.h"
 
 /* All of it is borrowed, and outlives the session. Zero or NULL leaves the choice to `config`. */
 struct session_options {
@@ -30,7 +19,7 @@ struct session_options {
 	struct method method;
 	const struct strvec *filters, *excludes; /* wildcards on names; may be NULL */
 	const struct results *failed_in;         /* judged; only what failed there is run */
-	const struct repeat_plan *repeat;
+	const struct repeat_options *repeat;     /* its method is the one above */
 	bool record, advisory, no_reruns, fail_fast, share_process;
 	struct progress *progress; /* may be NULL */
 };
@@ -56,6 +45,6 @@ int session_run(struct session *session, const char *folder, struct results *res
 		struct error *err);
 /* Adds a run to `results` that holds the selected tests, and any failure to list them. */
 int session_list(struct session *session, struct results *results, struct error *err);
-/* The framework's own command for the repeat plan's tests, under the method of the options. */
+/* The framework's own command for the repeated tests, under the method of the options. */
 int session_plain_command(struct session *session, const char *cache_dir, struct command *out,
 			  struct error *err);

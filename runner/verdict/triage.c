@@ -223,7 +223,8 @@ static bool can_start(const struct triage *triage, const struct failure *failure
 {
 	bool cold;
 
-	if (step->tree == TREE_TRUNK && !triage->resources.first_pass_done)
+	if (step->tree == TREE_TRUNK &&
+	    (!triage->resources.first_pass_done || triage->resources.trunk_preparing))
 		return false;
 	if (triage->resources.budget_spent &&
 	    (step->urgency > URGENCY_DIAGNOSE || failure->position > 0 ||
@@ -308,8 +309,8 @@ static void take_resources(struct triage *triage, const struct resources *resour
 
 	if (!triage->stale && old->first_pass_done == resources->first_pass_done &&
 	    old->budget_spent == resources->budget_spent && old->trunk == resources->trunk &&
-	    old->gpu == resources->gpu && old->tools == resources->tools &&
-	    (old->workers > 1) == (resources->workers > 1))
+	    old->trunk_preparing == resources->trunk_preparing && old->gpu == resources->gpu &&
+	    old->tools == resources->tools && (old->workers > 1) == (resources->workers > 1))
 		return;
 	triage->resources = *resources;
 	triage->stale = false;

@@ -14,10 +14,11 @@ struct request {
 /* What the runner can do just now. */
 struct resources {
 	bool first_pass_done;
-	bool budget_spent; /* only what must always happen is still asked for */
-	bool trunk;        /* trunk can be built and run, as far as is known */
-	bool gpu;          /* there is a GPU */
-	unsigned tools;    /* 1 << tool for each that can be used */
+	bool budget_spent;    /* only what must always happen is still asked for */
+	bool trunk;           /* trunk can be built and run, as far as is known */
+	bool trunk_preparing; /* it is being built or listed, so its runs have to wait */
+	bool gpu;             /* there is a GPU */
+	unsigned tools;       /* 1 << tool for each that can be used */
 	int workers;
 };
 

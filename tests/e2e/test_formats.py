@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness import ROOT
+from journals import Run, cause
 
 FORMATS = ROOT / "tests/formats"
 
@@ -16,6 +17,41 @@ def test_a_released_results_folder_still_gives_its_report(project, stored):
     attempts = (stored / "journal.jsonl").read_text().count('{"record":"attempt"')
     assert sum(len(test["attempts"]) for test in result.report["tests"]) == attempts
     assert "half_x" in result.summary
+
+
+def test_format_1_is_read_as_what_was_seen_and_written_anew_as_format_2(project):
+    run = Run(project.path / "old", advisory=True)
+    fault = cause("illegal access", "illegal-access", sticky=True)
+    run.fails("T.faults", fault, (1, 1), (0, 1), ending="gpu-fault", note="passed natively")
+    run.passes("T.forked", forked=True, gpu="GPU-1", after=[0], method={"tool": "memcheck"})
+    result = project.culprit("report", run.add("resume").write()).expect(0)
+    assert result.verdicts == {"T.faults": "new"}
+    assert [a["side"] for a in result.tests["T.faults"]["attempts"]] == ["change"] * 2 + ["trunk"]
+    records = list(map(json.loads, (result.out / "journal.jsonl").read_text().splitlines()))
+    first, _, on_trunk, forked = (record for record in records if record["record"] == "attempt")
+    assert [record["format"] for record in records if record["record"] == "run"] == [2]
+    assert (first["ending"], first["signs"]) == ("passed", ["gpu-fault"])
+    assert on_trunk["conditions"] == {"tree": 1}
+    assert forked["details"] == {"gpu": "GPU-1"}
+    assert forked["conditions"] == {"method": {"tool": "memcheck"}, "start": "collected", "after": [0]}
+
+
+def test_a_patched_tree_is_not_trunk_and_attached_files_follow_a_merge(project):
+    Run(project.path / "first").passes("T.first", output=b"its own log\n").write()
+    run = Run(project.path / "second", format=2)
+    run.add("tree", commit="abc", hunks=[{"file": "k.c", "first_line": 1, "last_line": 2}])
+    test, why = run.list("T.wrong"), cause("wrong")
+    files = [{"name": "trace", "log": 1, "length": 4}]
+    run.attempt(test, why, b"text", details={"files": files})
+    for tree in (0, 2) * 5:
+        run.attempt(test, why, purpose="confirm", conditions={"tree": tree})
+    result = project.culprit("report", "first", run.write()).expect(1)
+    assert result.verdicts == {"T.wrong": "uncompared"}
+    records = map(json.loads, (result.out / "journal.jsonl").read_text().splitlines())
+    (attached,) = (record["details"]["files"][0] for record in records if "details" in record)
+    assert (result.out / f"logs/{attached['log']}.log").read_text() == "text"
+    run.attempt(test, conditions={"tree": 3}).write()
+    assert "a damaged attempt record" in project.culprit("report", "second").expect(2).stderr
 
 
 def test_a_newer_journal_is_refused_and_left_alone(project):

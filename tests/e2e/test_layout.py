@@ -1,8 +1,9 @@
 """The tree and the manual agree."""
 
 import re
+import subprocess
 
-from harness import ROOT
+from harness import BUILD, ROOT
 
 IO_HEADERS = r"#include .(unistd|fcntl|base/(files|command|clock)|model/(journal|folder))"
 
@@ -16,6 +17,31 @@ def test_includes_point_one_way():
         for file in (ROOT / folder).rglob("*.[ch]"):
             included = set(re.findall(r'#include "(\w+)/', file.read_text()))
             assert included <= set(names[: place + 1]), file
+
+
+def files_that_each_file_calls():
+    sources = [*ROOT.glob("runner/**/*.c"), *ROOT.glob("plugins/f*/**/*.c")]
+    homes, wanted = {}, {}
+    for source in sources:
+        name = str(source.relative_to(ROOT))
+        (compiled,) = BUILD.glob(f"CMakeFiles/culprit*.dir/{name}.o")
+        table = subprocess.check_output(["nm", "-gP", compiled], text=True)
+        symbols = [line.split()[:2] for line in table.splitlines()]
+        homes |= {symbol: name for symbol, kind in symbols if kind != "U"}
+        wanted[name] = [symbol for symbol, kind in symbols if kind == "U"]
+    return {name: {homes[each] for each in used if each in homes} for name, used in wanted.items()}
+
+
+def test_no_more_than_four_files_call_each_other_in_a_circle():
+    reaches = files_that_each_file_calls()
+    assert "runner/schedule/plan.c" in reaches["runner/session/loop.c"]
+    for middle, onward in reaches.items():
+        for reached in reaches.values():
+            if middle in reached:
+                reached |= onward
+    for name, reached in reaches.items():
+        circle = sorted(other for other in reached if name in reaches[other])
+        assert len(circle) <= 4, circle
 
 
 def test_policy_does_no_io():

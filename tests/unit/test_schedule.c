@@ -142,7 +142,8 @@ static void a_second_worker_takes_the_far_half(void **unused)
 	queue_release(&queue);
 }
 
-static const struct capacity machine = {.cpus = 16, .gpus = 1, .gpu_free_mib = 80000, .workers = 1};
+static const struct pace_limits machine = {
+	.cpus = 16, .gpus = 1, .gpu_free_mib = 80000, .workers = 1};
 
 static void more_workers_come_only_while_they_help(void **unused)
 {

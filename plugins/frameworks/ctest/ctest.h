@@ -173,5 +173,5 @@ void ctest_readable(void *data, int fd);
 void ctest_finish(void *data, int wait_status, bool stopped);
 
 /* results.c */
-int ctest_conclude(void *data, const struct first_result *results, struct buf *output,
+int ctest_conclude(void *data, const struct first_result *results, struct conclusion *conclusion,
 		   struct error *err);

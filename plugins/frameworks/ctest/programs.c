@@ -247,6 +247,7 @@ static void add_test(struct planner *planner, struct ctest_entry *entry, int inn
 
 		test.file = xstrdup(own->file);
 		test.line = own->line;
+		test.set_up_prefix = (unsigned short)(strcspn(name, ".") + 1);
 		test.group = own->group ? planner->groups++ : test.group;
 		test.skipped = xstrdup(own->skipped);
 		program->outer.items[inner] = (int)suite->positions.len;

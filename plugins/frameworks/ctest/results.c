@@ -101,7 +101,7 @@ static int write_gtest_file(const struct ctest_suite *suite, const struct ctest_
 				   results + entry->first, err);
 }
 
-int ctest_conclude(void *data, const struct first_result *results, struct buf *output,
+int ctest_conclude(void *data, const struct first_result *results, struct conclusion *conclusion,
 		   struct error *err)
 {
 	const struct ctest_suite *suite = data;

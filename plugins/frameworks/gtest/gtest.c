@@ -320,7 +320,7 @@ static void finish(void *data, int wait_status, bool stopped)
 	process_free(process);
 }
 
-static int conclude(void *data, const struct first_result *results, struct buf *output,
+static int conclude(void *data, const struct first_result *results, struct conclusion *conclusion,
 		    struct error *err)
 {
 	const struct gtest_suite *suite = data;

@@ -49,6 +49,7 @@ static void add_case(struct list_reader *reader, const char *name, const struct 
 			.name = item.name,
 			.file = xstrdup(xml_attribute(attributes, "file")),
 			.skipped = xstrdup(item.disabled ? "disabled" : NULL),
+			.set_up_prefix = (unsigned short)(strcspn(item.name, ".") + 1),
 		};
 		const char *line = xml_attribute(attributes, "line");
 

@@ -159,8 +159,8 @@ static void put_text(struct buf *out, const struct xml_suite *suite,
 		   totals.passed, totals.failed, totals.skipped);
 }
 
-int xml_suite_conclude(void *data, const struct first_result *results, struct buf *output,
-		       struct error *err)
+int xml_suite_conclude(void *data, const struct first_result *results,
+		       struct conclusion *conclusion, struct error *err)
 {
 	const struct xml_suite *suite = data;
 	int rc = 0;

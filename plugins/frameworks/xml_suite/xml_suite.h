@@ -55,8 +55,8 @@ void xml_suite_close(void *data);
 /* result_files.c. A NULL `path` means standard output. */
 int xml_suite_ask_for_file(struct xml_suite *suite, const char *format, const char *path,
 			   struct error *err);
-int xml_suite_conclude(void *data, const struct first_result *results, struct buf *output,
-		       struct error *err);
+int xml_suite_conclude(void *data, const struct first_result *results,
+		       struct conclusion *conclusion, struct error *err);
 
 /* follow.c. On success, `report` is the path to which the reporter must write. */
 int xml_follow_start(void **out, struct xml_suite *suite, const struct batch *batch,

@@ -1,0 +1,107 @@
+#include "schedule/follow_up.h"
+
+#include "schedule/jobs.h"
+#include "schedule/slots.h"
+
+#define LEAST_BUDGET_SECONDS 120.0
+#define BUDGET_SHARE_OF_RUN 0.25
+
+void budget_start(struct plan *plan)
+{
+	if (plan->budget.running)
+		return;
+	plan->budget.running = true;
+	plan->budget.since = plan->now;
+	plan->figures.first_pass = plan->now - plan->budget.used;
+}
+
+void budget_pause(struct plan *plan)
+{
+	if (plan->budget.running)
+		plan->budget.used += plan->now - plan->budget.since;
+	plan->budget.running = false;
+}
+
+/* Building trunk is extra. */
+bool budget_is_spent(const struct plan *plan)
+{
+	double allowed = plan->options.budget, building = plan->figures.trunk_build;
+
+	if (allowed <= 0)
+		allowed = MAX(LEAST_BUDGET_SECONDS, BUDGET_SHARE_OF_RUN * plan->figures.first_pass);
+	VEC_EACH (task, &plan->tasks)
+		if ((*task)->type == ORDER_BUILD)
+			building += plan->now - (*task)->began;
+	return plan->budget.running &&
+	       plan->budget.used + plan->now - plan->budget.since > allowed + building;
+}
+
+static struct resources resources_of(struct plan *plan)
+{
+	struct resources resources = {.first_pass_done = plan->budget.running,
+				      .budget_spent = budget_is_spent(plan),
+				      .trunk = plan->options.live_trunk &&
+					       plan_tree(plan, TREE_TRUNK)->state != UNUSABLE,
+				      .trunk_preparing = jobs_await_tree(plan),
+				      .gpu = slots_limits(plan).gpus > 0,
+				      .tools = plan->capacity.tools,
+				      .workers = 1};
+
+	VEC_EACH (suite, &plan->suites)
+		resources.workers = MAX(resources.workers, slots_most(plan, *suite));
+	return resources;
+}
+
+bool follow_up_next(struct plan *plan, struct job *job)
+{
+	struct resources resources;
+	const struct test *test;
+	const struct attempt *first;
+
+	if (!plan->triage || plan->failed == plan->unexamined.len)
+		return false;
+	resources = resources_of(plan);
+	plan->figures.budget_spent |= resources.budget_spent;
+	*job = (struct job){0};
+	if (!triage_next(plan->triage, &resources, &job->request))
+		return false;
+	test = plan->run->tests.items[job->request.test];
+	first = test_first_attempt(test);
+	job->suite = plan->suites.items[test->suite];
+	job->exclusive = first && first->cause && first->cause->kind == KIND_GPU_OOM;
+	return true;
+}
+
+/* The first unchanged and the first diagnostic rerun of a test always get to finish. */
+static bool can_do_without(const struct plan *plan, const struct request *request)
+{
+	if (request->conditions.tree != TREE_CHANGE || request->purpose == PURPOSE_REPLAY ||
+	    request->purpose == PURPOSE_COLD_CACHE)
+		return true;
+	EACH_ATTEMPT (attempt, plan->run->tests.items[request->test])
+		if (attempt->purpose == request->purpose && !attempt->displaced)
+			return true;
+	return false;
+}
+
+void follow_up_review(struct plan *plan)
+{
+	size_t kept = 0;
+
+	VEC_EACH (test, &plan->unexamined) {
+		if (plan->run->tests.items[*test]->evidence)
+			triage_add(plan->triage, *test);
+		else
+			plan->unexamined.items[kept++] = *test;
+	}
+	plan->unexamined.len = kept;
+	if (!plan->triage || !budget_is_spent(plan))
+		return;
+	VEC_EACH (each, &plan->tasks) {
+		struct task *task = *each;
+
+		if (task->type == ORDER_RUN && task->job.request.purpose != PURPOSE_FIRST &&
+		    can_do_without(plan, &task->job.request))
+			plan_cancel(plan, task);
+	}
+}

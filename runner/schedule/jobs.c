@@ -1,0 +1,234 @@
+#include "schedule/jobs.h"
+
+#include "model/shown.h"
+#include "schedule/counting.h"
+#include "schedule/entries.h"
+#include "schedule/health.h"
+#include "schedule/inner_tests.h"
+#include "schedule/slots.h"
+
+#include <limits.h>
+
+/* Cold serial compiles and sanitizers are slow, and the switches can make a test hang. */
+#define DIAGNOSIS_LEAST_SECONDS 120.0
+
+enum progress {
+	JOB_WAITS,
+	JOB_PREPARING, /* something that it needs has just been ordered */
+	JOB_TAKEN,     /* started or answered */
+};
+
+static enum progress refuse(struct plan *plan, struct job job, enum ending ending,
+			    const char *reason)
+{
+	struct attempt attempt = {
+		.seen = ending, .started = plan->now, .note = shown_note(span_of(reason))};
+
+	job_describe(&job, job.request.test, &attempt);
+	count_attempt(plan, &job, attempt);
+	job_release(&job);
+	return JOB_TAKEN;
+}
+
+/* The positions of the job's tests in its tree. False when its own test is not there. */
+static bool locate_tests(const struct plan *plan, const struct job *job,
+			 const struct listed_suite *there, struct intvec *tests)
+{
+	const struct listed_suite *change = job->suite->tests;
+	int test = job->request.test;
+	int own = inner_is(plan, test) ? inner_holder(plan, job->suite, test)
+				       : plan_position(plan, test);
+
+	VEC_EACH (earlier, &job->request.conditions.after) {
+		int listed = plan_position(plan, *earlier);
+
+		if (listed != UNLISTED && listed != own &&
+		    (listed = listed_find(there, change, listed)) != UNLISTED)
+			VEC_PUSH(tests, listed);
+	}
+	if (own == UNLISTED)
+		return tests->len || job->suite->spec->framework->fed;
+	VEC_PUSH(tests, listed_find(there, change, own));
+	return *VEC_LAST(tests) != UNLISTED;
+}
+
+static const char *why_impossible(struct plan *plan, const struct job *job)
+{
+	const struct test *test = plan->run->tests.items[job->request.test];
+	int tree = job->request.conditions.tree;
+
+	if (plan_tree(plan, tree)->problem)
+		return plan_tree(plan, tree)->problem;
+	if (suite_listing(job->suite, tree)->problem)
+		return suite_listing(job->suite, tree)->problem;
+	if (inner_is(plan, test->id) && inner_holder(plan, job->suite, test->id) == UNLISTED)
+		return "it ran before the run was resumed, inside a program that is no longer "
+		       "known";
+	if (test->scope != SCOPE_TEST && !plan->repeats && !entry_can_recur(job->suite, test))
+		return "this step cannot be rerun by itself";
+	return NULL;
+}
+
+static struct needs needs_of(const struct job *job, const struct listed_suite *there,
+			     const struct intvec *tests)
+{
+	struct needs needs = {.slots = 1, .gpus = (short)job->suite->spec->config->gpus};
+
+	if (tests->len)
+		needs = listed_needs(there, *VEC_LAST(tests));
+	VEC_EACH (test, tests)
+		if (there->listing.tests.items[*test].reruns_alone)
+			needs.slots = INT_MAX;
+	needs.whole_gpu |= job->exclusive;
+	return needs;
+}
+
+static double timeout_of(const struct plan *plan, const struct job *job,
+			 const struct listed_suite *there, int subject)
+{
+	const struct request *request = &job->request;
+	double timeout = listed_timeout(there, subject);
+	bool slowed =
+		request->purpose == PURPOSE_DIAGNOSE || request->purpose == PURPOSE_COLD_CACHE;
+	/* Even a test with no limit must not hang the run in a rerun, which nobody asked for. */
+	bool endless = timeout <= 0 && request->purpose != PURPOSE_FIRST && !plan->repeats;
+	int timed = inner_is(plan, request->test)
+			    ? job->suite->test_of[inner_holder(plan, job->suite, request->test)]
+			    : request->test;
+	const struct attempt *first =
+		timed < 0 ? NULL : test_first_attempt(plan->run->tests.items[timed]);
+
+	if (!(slowed || endless) || !first || first->ending == ENDING_TIMED_OUT)
+		return timeout;
+	return MAX(DIAGNOSIS_LEAST_SECONDS,
+		   first->duration * instruments[request->conditions.method.tool].slowdown);
+}
+
+static enum progress strand(struct plan *plan, struct job job)
+{
+	struct intvec stranded = {0};
+	int listed = plan_position(plan, job.request.test);
+
+	if (job.request.purpose != PURPOSE_FIRST)
+		return refuse(plan, job, ENDING_UNUSABLE, "no healthy GPU is left");
+	VEC_PUSH(&stranded, job.request.test);
+	health_strand(plan, stranded);
+	if (listed != UNLISTED)
+		suite_settle(job.suite, listed, ENDING_UNFINISHED);
+	job_release(&job);
+	return JOB_TAKEN;
+}
+
+static enum progress start_process(struct plan *plan, struct job job)
+{
+	const struct listed_suite *there =
+		suite_listing(job.suite, job.request.conditions.tree)->tests;
+	const struct test *test = plan->run->tests.items[job.request.test];
+	struct order order = {.goal = inner_is(plan, test->id) ? GOAL_INNER : GOAL_TEST,
+			      .name = test->name};
+	enum placement placement = PLACEMENT_LATER;
+	struct intvec gpus = {0};
+	struct needs needs;
+
+	if (!locate_tests(plan, &job, there, &order.tests)) {
+		order_release(&order);
+		return refuse(plan, job, ENDING_ABSENT, "there is no such test here");
+	}
+	needs = needs_of(&job, there, &order.tests);
+	if (needs.slots != INT_MAX || !plan_running_suite(plan) ||
+	    job.request.purpose == PURPOSE_FIRST)
+		placement =
+			slots_place(plan, job.suite, needs, job.suite->pace.gpu_memory_mib, &gpus);
+	if (placement != PLACEMENT_MADE) {
+		order_release(&order);
+		return placement == PLACEMENT_NEVER ? strand(plan, job) : JOB_WAITS;
+	}
+	if (test->scope == SCOPE_TEST)
+		order.timeout = timeout_of(plan, &job, there, order_subject(&order));
+	else
+		order.goal = GOAL_ENTRY;
+	slots_start(plan, job, order, needs, gpus);
+	return JOB_TAKEN;
+}
+
+static enum progress ask_for(struct plan *plan, const struct job *job, enum order_type type,
+			     struct prerequisite *wanted)
+{
+	struct order order = {type,
+			      .conditions = {job->request.conditions.tree,
+					     slots_method(plan, job->suite, (struct method){0})}};
+
+	if (wanted->state == ASKED)
+		return JOB_WAITS;
+	wanted->state = ASKED;
+	plan_order_step(plan, order, job->suite);
+	return JOB_PREPARING;
+}
+
+static enum progress advance(struct plan *plan, struct job job)
+{
+	const struct planned_suite *running = plan_running_suite(plan);
+	struct prerequisite *tree = plan_tree(plan, job.request.conditions.tree);
+	struct prerequisite *listing = suite_listing(job.suite, job.request.conditions.tree);
+
+	/* It would hold up every new worker until the others were done. */
+	if ((job.exclusive && running && running->queue.pending && plan_workers(plan)) ||
+	    slots_free(plan, job.suite) <= 0)
+		return JOB_WAITS;
+	if (tree->state < READY)
+		return ask_for(plan, &job, ORDER_BUILD, tree);
+	if (tree->state == READY && listing->state < READY)
+		return ask_for(plan, &job, ORDER_LIST, listing);
+	if (why_impossible(plan, &job))
+		return refuse(plan, job, ENDING_UNUSABLE, why_impossible(plan, &job));
+	if (!inner_answer_from_whole(plan, &job))
+		return start_process(plan, job);
+	job_release(&job);
+	return JOB_TAKEN;
+}
+
+bool jobs_advance(struct plan *plan)
+{
+	for (size_t at = 0; at < plan->jobs.len; at++) {
+		enum progress progress = advance(plan, plan->jobs.items[at]);
+
+		if (progress == JOB_TAKEN)
+			memmove(plan->jobs.items + at, plan->jobs.items + at + 1,
+				(--plan->jobs.len - at) * sizeof(struct job));
+		if (progress != JOB_WAITS)
+			return true;
+	}
+	return false;
+}
+
+bool jobs_await_tree(const struct plan *plan)
+{
+	VEC_EACH (task, &plan->tasks)
+		if ((*task)->type != ORDER_RUN &&
+		    (*task)->job.request.conditions.tree != TREE_CHANGE)
+			return true;
+	return false;
+}
+
+bool jobs_have_room(const struct plan *plan)
+{
+	VEC_EACH (job, &plan->jobs)
+		if (job->request.purpose != PURPOSE_FIRST &&
+		    !(job->request.conditions.tree != TREE_CHANGE && jobs_await_tree(plan)))
+			return false;
+	/* A suite that is serial, or may turn out to be, finishes its first pass before any rerun.
+	 */
+	VEC_EACH (each, &plan->suites) {
+		const struct planned_suite *suite = *each;
+
+		if (suite->phase == SUITE_LISTING || suite->phase == SUITE_PRECOMPILING ||
+		    (suite->phase == SUITE_RUNNING && !suite->pausing &&
+		     slots_most(plan, suite) == 1))
+			return false;
+	}
+	VEC_EACH (task, &plan->tasks)
+		if (!(*task)->job.suite || (*task)->type == ORDER_CONCLUDE ||
+		    slots_free(plan, (*task)->job.suite) <= 0)
+			return false;
+	return true;
+}

@@ -1,0 +1,11 @@
+/* Turning a request for one attempt into the orders that it takes: build, list, run. No I/O. */
+#pragma once
+
+#include "schedule/plan_state.h"
+
+/* Starts, answers or prepares for one of the waiting jobs. False when all of them must wait. */
+bool jobs_advance(struct plan *plan);
+/* Whether a job that was added now could start without getting in the way. */
+bool jobs_have_room(const struct plan *plan);
+/* Whether a tree other than the change is being built or listed. */
+bool jobs_await_tree(const struct plan *plan);

@@ -1,0 +1,16 @@
+#include "schedule/order.h"
+
+int order_subject(const struct order *order)
+{
+	return order->goal == GOAL_TEST || order->goal == GOAL_INNER ? *VEC_LAST(&order->tests)
+								     : UNLISTED;
+}
+
+void order_release(struct order *order)
+{
+	conditions_release(&order->conditions);
+	VEC_RELEASE(&order->tests);
+	VEC_RELEASE(&order->gpus);
+	free(order->results);
+	order->results = NULL;
+}

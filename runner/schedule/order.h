@@ -1,0 +1,54 @@
+/* What the plan asks of the executor. */
+#pragma once
+
+#include "schedule/suite.h"
+
+enum order_type {
+	/* Each of these is answered by one NEWS_ORDER_DONE, after whatever else it yields. */
+	ORDER_BUILD,       /* a tree */
+	ORDER_LIST,        /* a suite in a tree */
+	ORDER_PRECOMPILE,  /* a suite */
+	ORDER_RUN,         /* one process */
+	ORDER_CONCLUDE,    /* write the result files that a suite's command asked for */
+	ORDER_END_SERVERS, /* the fork servers */
+	/* These have no answer of their own. */
+	ORDER_FEED,   /* the test that a process wanted, or with none, that it is to stop */
+	ORDER_CANCEL, /* an earlier order */
+	ORDER_CHECK_GPUS,
+	ORDER_END_DAEMONS, /* that a first pass's set-ups have left running */
+};
+
+/* What a process is run for. */
+enum goal {
+	GOAL_SUITE, /* the first attempts of all the tests that it is given */
+	GOAL_TEST,  /* one attempt, of the last of them */
+	GOAL_INNER, /* one attempt, of the test `name` inside the last of them */
+	GOAL_ENTRY, /* whether the failure `name` outside any test happens again */
+};
+
+struct order {
+	enum order_type type;
+	int id; /* from 1; for FEED and CANCEL, that of the order concerned */
+	const struct suite_spec *suite;
+	/* The method is all that applies. The predecessors are among `tests` instead. */
+	struct conditions conditions;
+	struct intvec tests; /* positions in the tree's listing */
+	struct intvec gpus;  /* to check; for a process, set only when it must not see the others */
+	struct first_result *results; /* for CONCLUDE: one for each listed test */
+
+	enum goal goal;
+	const char *name;     /* borrowed from the run */
+	double timeout;       /* for the goal's one test; 0 for none */
+	int process;          /* its number in the run */
+	int slot, slots;      /* which of how many workers it is */
+	bool first_pass;      /* it may write the user's result files */
+	bool reports_entries; /* its failures outside any test count */
+	bool switched;        /* it has switches beyond the run's own, which a stack may reject */
+	bool counts_inner;    /* failed tests inside a program may account for its exit status */
+	bool wants_spare;     /* more fresh processes like it are likely to be needed */
+	bool fresh_seeds, shift_layout;
+};
+
+/* The position of the goal's one test, or UNLISTED. */
+int order_subject(const struct order *order);
+void order_release(struct order *order);

@@ -1,0 +1,14 @@
+/* The life of a suite: listed, precompiled, run, perhaps paused, and concluded. No I/O. */
+#pragma once
+
+#include "schedule/plan_state.h"
+
+void phases_add_suite(struct plan *plan, const struct suite_spec *spec);
+void phases_free_suite(struct planned_suite *suite);
+/* The change's listing of the suite is done. */
+void phases_listed(struct plan *plan, struct planned_suite *suite, struct news *news);
+void phases_begin_first_pass(struct plan *plan, struct planned_suite *suite);
+/* Moves on whichever suite's turn it is, and starts the budget's clock after the last. */
+void phases_advance(struct plan *plan);
+/* Takes the step that is left when nothing runs or could be started. False when there is none. */
+bool phases_advance_when_idle(struct plan *plan);

@@ -1,0 +1,44 @@
+/* A suite of the run, its tests in one tree, and the limits that apply to each. No I/O. */
+#pragma once
+
+#include "config/config.h"
+#include "exec/framework.h"
+#include "schedule/queue.h"
+
+/* A test has no position in a listing when it is an entry, or was found in an opaque command. */
+enum {
+	UNLISTED = -1
+};
+
+/* It outlives the plan and the executor. */
+struct suite_spec {
+	int id; /* position in the run's suites */
+	const struct suite_config *config;
+	const struct config *common; /* what applies to every suite */
+	const struct framework *framework;
+	struct command command; /* as given */
+	bool opaque;            /* one test, which is the whole command */
+	double timeout;         /* for each test; 0 for none */
+	int jobs;               /* 0: what the command asks for */
+};
+
+struct listed_suite {
+	const struct suite_spec *spec;
+	struct listing listing;
+	int *occurrences; /* for each test: earlier ones of the same name */
+	void *plugin;     /* the framework's own state */
+	bool launched;    /* under mpirun or torchrun */
+};
+
+/* Call once the listing is complete. */
+void listed_count_occurrences(struct listed_suite *suite);
+/* The position in `other` of a test of the change's listing, or UNLISTED. */
+int listed_find(const struct listed_suite *other, const struct listed_suite *change, int test);
+/* The configuration's rules for a test, folded into one. Its `match` is NULL. */
+struct test_rule listed_rule(const struct listed_suite *suite, int test);
+/* What a test needs of its process. */
+struct needs listed_needs(const struct listed_suite *suite, int test);
+/* Seconds; 0 for no limit. */
+double listed_timeout(const struct listed_suite *suite, int test);
+/* How long a process may take to reach its first test; may be INFINITY. */
+double suite_startup_limit(const struct suite_spec *spec);

@@ -1,0 +1,186 @@
+/* What comes before and after the loop, for a run, a listing and a plain command. */
+#include "session/state.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "session/facts.h"
+#include "tree/installs.h"
+
+#include <malloc.h>
+
+static const char *build_command(const struct session_options *options)
+{
+	return options->build ? options->build : options->config->build;
+}
+
+static void make_plan(struct session *session)
+{
+	const struct session_options *options = session->options;
+	struct plan_options wishes = {
+		.budget = options->budget > 0 ? options->budget : options->config->budget,
+		.fail_fast = options->fail_fast,
+		.live_trunk = build_command(options) && session->run->facts.revision.base,
+		.list_only = !session->folder};
+
+	if (options->repeat) {
+		session->repeat = *options->repeat;
+		session->repeat.method = options->method;
+		wishes.repeat = &session->repeat;
+	}
+	session->plan = plan_new(session->run, &wishes);
+	VEC_EACH (suite, &session->suites)
+		plan_hear(session->plan, &(struct news){NEWS_SUITE_FOUND, .suite = *suite});
+}
+
+static void check_selection(struct session *session)
+{
+	struct error err;
+	int listed = 0;
+
+	VEC_EACH (suite, &session->run->suites)
+		listed += suite->listed;
+	if (listed || plan_status(session->plan).stopping)
+		return;
+	error_format(&err, ERR_USAGE, "the filters leave no test to run");
+	if (!session->run->tests.len)
+		plan_stop(session->plan, &err);
+	VEC_EACH (suite, &session->run->suites)
+		if (suite->filtered && !session->options->repeat)
+			run_add_passing_note(session->run, "%s", err.message);
+}
+
+static void work(struct session *session)
+{
+	const struct session_options *options = session->options;
+	struct host_options host = {.stacks = session->stacks,
+				    .revision = &session->revision,
+				    .env = &session->env,
+				    .suite_env = &session->suites.items[0]->command.env,
+				    .build = build_command(options),
+				    .folder = session->folder,
+				    .began = session->began,
+				    .grace = options->config->grace,
+				    .share_process = options->share_process ||
+						     options->config->share_process};
+	struct error err;
+
+	/* Otherwise the large tables that we free stay resident. */
+	mallopt(M_MMAP_THRESHOLD, 1 << 20);
+	mallopt(M_ARENA_MAX, 1);
+	make_plan(session);
+	if (journal_flush(&session->journal, &err) || executor_new(&session->executor, &host, &err))
+		plan_stop(session->plan, &err);
+	else
+		session_loop(session);
+	check_selection(session);
+}
+
+static int take_error(const struct session *session, struct error *err)
+{
+	const struct error *own = plan_status(session->plan).error;
+
+	if (own)
+		*err = *own;
+	return own ? -1 : 0;
+}
+
+/* Also when nothing was built this time: what an earlier run installed is still being tested. */
+static void distrust_if_trunk_is_installed(struct session *session)
+{
+	char *record = NULL;
+
+	for (size_t i = 0; !record && i < session->suites.len; i++)
+		record = trunk_install_find(&session->suites.items[i]->command);
+	if (record)
+		run_add_note(session->run, NOTE_DISTRUST,
+			     "trunk's build has installed itself over the change (see %s); "
+			     "install the change again, and make the build command build in place",
+			     record);
+	free(record);
+}
+
+static void note_missing_tools(struct session *session)
+{
+	const struct repeat_options *repeat = session->options->repeat;
+	unsigned missed = plan_missed_tools(session->plan);
+	const char *lack;
+
+	for (enum tool tool = TOOL_NONE + 1; tool < TOOLS; tool++)
+		if (missed & 1U << tool &&
+		    (lack = toolbox_lacks(executor_tools(session->executor), tool)))
+			run_add_note(session->run, NOTE_WARNING, "%s", lack);
+	if (repeat && repeat->shift_layout && session->run->facts.platform.gpu &&
+	    (lack = toolbox_lacks(executor_tools(session->executor), TOOL_PROBE)))
+		run_add_note(session->run, NOTE_WARNING, "GPU allocations do not move: %s", lack);
+}
+
+static int conclude(struct session *session, struct error *err)
+{
+	struct plan_status status = plan_status(session->plan);
+	struct run_end end = plan_figures(session->plan);
+
+	end.signal = interrupt_signal();
+	if (status.stopping && !status.error && !end.signal) {
+		end.budget_spent = true;
+		run_add_note(session->run, NOTE_WARNING, "the run stopped at its deadline");
+	}
+	if (session->executor)
+		note_missing_tools(session);
+	if (session->executor && !session->options->repeat) {
+		distrust_if_trunk_is_installed(session);
+		trunk_history_conclude(&session->history, &status);
+	}
+	if (status.error)
+		run_add_passing_note(session->run, "%s", status.error->message);
+	end.duration = clock_now() - session->began;
+	journal_end(&session->journal, end);
+	if (journal_close(&session->journal, err) == 0 || status.error)
+		return take_error(session, err);
+	run_add_passing_note(session->run, "%s", err->message);
+	return -1;
+}
+
+int session_run(struct session *session, const char *folder, struct results *results, bool resume,
+		struct error *err)
+{
+	char *path = path_join(folder, JOURNAL_NAME);
+	int rc = journal_open(&session->journal, path, err);
+
+	free(path);
+	session->folder = folder;
+	if (rc || (resume && facts_resume(session, results, err))) {
+		journal_close(&session->journal, NULL);
+		return -1;
+	}
+	if (!resume)
+		facts_begin(session, results);
+	work(session);
+	return conclude(session, err);
+}
+
+int session_list(struct session *session, struct results *results, struct error *err)
+{
+	facts_begin(session, results);
+	work(session);
+	journal_close(&session->journal, NULL);
+	return take_error(session, err);
+}
+
+int session_plain_command(struct session *session, const char *cache_dir, struct command *out,
+			  struct error *err)
+{
+	struct results results = {0};
+	struct intvec tests = {0};
+	int rc = session_list(session, &results, err);
+
+	if (rc == 0 && plan_status(session->plan).stopping)
+		rc = error_set(err, ERR_SYSTEM, "interrupted");
+	if (rc == 0)
+		rc = executor_plain_command(session->executor,
+					    plan_repeated_tests(session->plan, &tests)->spec,
+					    &tests, session->options->method, cache_dir, out, err);
+	VEC_RELEASE(&tests);
+	results_release(&results);
+	return rc;
+}

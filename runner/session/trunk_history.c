@@ -1,0 +1,198 @@
+#include "session/trunk_history.h"
+
+#include "base/files.h"
+#include "model/shown.h"
+#include "verdict/judge.h"
+
+static void give_up_history(struct trunk_history *history, const struct error *err)
+{
+	struct run_facts *facts = &history->journal->run->facts;
+
+	run_add_note(history->journal->run, NOTE_WARNING, "%s", err->message);
+	if (!facts->trunk_problem) {
+		facts->trunk_problem = xstrdup(err->message);
+		journal_update_facts(history->journal);
+	}
+}
+
+char *session_history_path(const struct session_options *options, const char *root)
+{
+	char *usual;
+
+	if (options->history || options->config->history)
+		return xstrdup(options->history ? options->history : options->config->history);
+	usual = root ? history_default_path(root) : NULL;
+	if (usual && !options->record && !file_exists(usual))
+		string_replace(&usual, NULL);
+	return usual;
+}
+
+void trunk_history_confirm_quarantine(struct trunk_history *history)
+{
+	struct run_facts *facts = &history->journal->run->facts;
+
+	if (history->database &&
+	    history_confirm_quarantine(history->database, facts->revision.base, &facts->quarantine))
+		journal_update_facts(history->journal);
+	else
+		run_add_note(history->journal->run, NOTE_WARNING,
+			     "the quarantine list at the merge base is not in this clone, so it "
+			     "excuses nothing; fetch more history (fetch-depth: 2)");
+}
+
+void trunk_history_open(struct trunk_history *history)
+{
+	struct error err;
+
+	history->path =
+		session_history_path(history->options, history->journal->run->facts.revision.root);
+	if (history->path && history_open(&history->database, history->path, false, &err)) {
+		history->database = NULL;
+		give_up_history(history, &err);
+	}
+}
+
+static struct suite_history *suite_of(struct trunk_history *history, int suite)
+{
+	while (history->suites.len <= (size_t)suite)
+		VEC_PUSH(&history->suites, (struct suite_history){0});
+	return &history->suites.items[suite];
+}
+
+void trunk_history_forecast(struct trunk_history *history, const struct listed_suite *tests,
+			    const char *const *names, size_t count, struct test_forecast *forecasts)
+{
+	struct error err;
+
+	suite_of(history, tests->spec->id)->tests = tests;
+	if (history->database && history_forecast(history->database, tests->spec->config->name,
+						  names, count, forecasts, &err)) {
+		memset(forecasts, 0, count * sizeof(*forecasts));
+		give_up_history(history, &err);
+	}
+}
+
+/* NULL without history. */
+static struct history_view *view_of(struct trunk_history *history, int id)
+{
+	struct suite_history *suite = suite_of(history, id);
+	const struct config *config = history->options->config;
+	struct history_scope scope = {&history->ancestors, config->history_window,
+				      config->nearest_ancestor};
+	struct error err;
+
+	if (!history->database || suite->tried)
+		return suite->view;
+	suite->tried = true;
+	if (!history->ancestors.len)
+		repository_ancestors(history->repository,
+				     (size_t)scope.window * (scope.nearest_ancestor ? 2 : 1) + 1,
+				     &history->ancestors);
+	if (history_view_open(&suite->view, history->database, history->journal->run, id, &scope,
+			      &err)) {
+		suite->view = NULL;
+		give_up_history(history, &err);
+	}
+	return suite->view;
+}
+
+void trunk_history_add_evidence(struct trunk_history *history, struct test *test)
+{
+	struct history_view *view = view_of(history, test->suite);
+	struct error err;
+
+	if (test->evidence)
+		return;
+	test->evidence = xcalloc(1, sizeof(*test->evidence));
+	if (view && history_evidence(view, test, test->evidence, &err)) {
+		shape_release(&trunk_evidence_shape, test->evidence);
+		give_up_history(history, &err);
+	}
+	journal_update_evidence(history->journal, test);
+}
+
+static void point_at_changes(struct trunk_history *history, struct test *test)
+{
+	const struct cause *cause = test->judgement->cause;
+	bool edited = test->file && repository_change_touches(history->repository, test->file, 0);
+	bool on_line = cause->file && cause->line > 0 &&
+		       repository_change_touches(history->repository, cause->file, cause->line);
+
+	if (!test->evidence || (!edited && !on_line))
+		return;
+	test->evidence->file_edited = edited;
+	test->evidence->cause_on_changed_line = on_line;
+	journal_update_evidence(history->journal, test);
+}
+
+/* No shard holds all the tests, so the first goes by the listing. */
+static void add_vanished(const struct suite_history *suite, struct run *run)
+{
+	struct strvec names = {0};
+
+	VEC_EACH (test, &suite->tests->listing.tests)
+		strvec_push_owned(&names, shown_name(test->name));
+	history_add_vanished(suite->view, (const char *const *)names.items, names.len, run);
+	strvec_release(&names);
+}
+
+static void compare_suite(struct trunk_history *history, int id)
+{
+	const struct suite_history *suite = suite_of(history, id);
+	struct run *run = history->journal->run;
+
+	if (!view_of(history, id) || !suite->tests)
+		return;
+	run->suites.items[id].used_gpu_on_trunk = history_used_gpu(suite->view);
+	journal_update_suite(history->journal, id);
+	history_add_differences(suite->view, run);
+	if (run->facts.shard == 1 && !run->suites.items[id].filtered)
+		add_vanished(suite, run);
+}
+
+static void close_history(struct trunk_history *history)
+{
+	VEC_EACH (suite, &history->suites)
+		history_view_free(suite->view);
+	VEC_RELEASE(&history->suites);
+	history_close(history->database);
+	history->database = NULL;
+}
+
+static void store_run(struct trunk_history *history)
+{
+	struct error err;
+
+	close_history(history);
+	if (history_open(&history->database, history->path, true, &err) ||
+	    history_record(history->database, history->journal->run, &err))
+		run_add_note(history->journal->run, NOTE_DISTRUST, "the run was not recorded: %s",
+			     err.message);
+}
+
+void trunk_history_conclude(struct trunk_history *history, const struct plan_status *status)
+{
+	struct run *run = history->journal->run;
+
+	if (status->failed || history->database || history->options->record)
+		judge_run(run);
+	if (status->failed) {
+		run->facts.revision.dirty = repository_is_dirty(history->repository);
+		journal_update_facts(history->journal);
+		VEC_EACH (test, &run->tests)
+			if ((*test)->judgement)
+				point_at_changes(history, *test);
+	}
+	if (!status->stopping && !run->differences.len)
+		for (int suite = 0; (size_t)suite < run->suites.len; suite++)
+			compare_suite(history, suite);
+	if (history->options->record && history->path && !status->error)
+		store_run(history);
+}
+
+void trunk_history_release(struct trunk_history *history)
+{
+	close_history(history);
+	strvec_release(&history->ancestors);
+	free(history->path);
+}

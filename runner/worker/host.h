@@ -1,0 +1,61 @@
+/* What every process of a run needs of this machine. */
+#pragma once
+
+#include "config/stacks.h"
+#include "diagnose/tools.h"
+#include "exec/capture.h"
+#include "exec/process.h"
+#include "exec/scratch.h"
+#include "schedule/news.h"
+
+/* All of it is borrowed. */
+struct host_options {
+	struct stacks *stacks;
+	const struct revision *revision;
+	const struct strvec *env;       /* for builds */
+	const struct strvec *suite_env; /* in which GPUs and tools are looked for */
+	const char *build;              /* the shell command that builds a tree; may be NULL */
+	const char *folder;             /* for logs; NULL for none */
+	double began;                   /* the run's start, by clock_now */
+	double grace;                   /* from SIGTERM to SIGKILL */
+	bool share_process;
+};
+
+struct mailbox {
+	struct news *items;
+	size_t len, cap;
+};
+
+struct host {
+	struct host_options options;
+	struct monitor *monitor;
+	struct scratch scratch;
+	struct loop loop;
+	struct toolbox tools;
+	bool tools_found;
+	VEC(struct log_file *) logs;     /* by slot */
+	VEC(struct process *) lingering; /* ended, but their daemons serve other tests */
+	int rejected_switches;           /* how many have been dropped so far */
+	struct mailbox news;
+};
+
+/* Release it whatever the result. */
+int host_init(struct host *host, const struct host_options *options, struct error *err);
+void host_release(struct host *host);
+/* Seconds into the run. */
+double host_clock(const struct host *host);
+/* Looked for on first use. */
+const struct toolbox *host_tools(struct host *host);
+/* The log of a worker slot; NULL, and the run breaks down, when it cannot be written. */
+struct log_file *host_log(struct host *host, int slot);
+/* A process in a folder of its own, not yet started. */
+int host_new_process(struct host *host, struct process **out, bool launched,
+		     struct channel_listener listener, struct error *err);
+void host_end_daemons(struct host *host);
+
+/* Takes over `news`. */
+void host_post(struct host *host, struct news news);
+void host_post_note(struct host *host, enum note_level level, char *text);
+void host_post_breakdown(struct host *host, const struct error *err);
+/* Answers an order. `err` is NULL when all went well. */
+void host_post_done(struct host *host, int order, int tree, const struct error *err);

@@ -1,0 +1,257 @@
+#include "worker/lister.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "model/journal.h"
+#include "worker/entry_news.h"
+
+#include <errno.h>
+#include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
+
+enum {
+	OUTPUT_LIMIT = 1 << 30
+};
+
+enum lister_state {
+	LISTER_OPENING,    /* the framework waits for a program */
+	LISTER_OPENED,     /* `rc` says how that went */
+	LISTER_COLLECTING, /* a fed framework's first process is listing the tests */
+	LISTER_DONE,
+};
+
+/* What the framework has asked to run. */
+struct call {
+	const struct command *command;
+	struct buf *output;
+	struct command_result *result;
+	struct error *err;
+	double deadline;
+	struct process *process;
+	int rc;
+};
+
+struct lister {
+	struct order order; /* holds nothing to release */
+	struct target *target;
+	struct servers *servers;
+	enum lister_state state;
+	bool cancelled;
+	pthread_t thread;
+	sem_t frameworks_turn, runners_turn;
+	struct call call;
+	struct server *server;
+	struct buf output;
+	struct error err;
+	int rc;
+};
+
+static void await_turn(sem_t *turn)
+{
+	while (sem_wait(turn) != 0 && errno == EINTR)
+		;
+}
+
+/* On the framework's thread. Processes are started by the runner's, which outlives them. */
+static int run_for_framework(void *runner, const struct command *command,
+			     const struct command_options *options, struct buf *output,
+			     struct command_result *result, struct error *err)
+{
+	struct lister *lister = runner;
+
+	*result = (struct command_result){.wait_status = KILLED_WAIT_STATUS};
+	lister->call =
+		(struct call){command, output, result, err,
+			      options->timeout > 0 ? clock_now() + options->timeout : INFINITY};
+	sem_post(&lister->runners_turn);
+	await_turn(&lister->frameworks_turn);
+	return lister->call.rc;
+}
+
+/* For the rare question that a framework has later, as about a program that a fixture built. */
+static int run_at_once(void *runner, const struct command *command,
+		       const struct command_options *options, struct buf *output,
+		       struct command_result *result, struct error *err)
+{
+	return command_run(command, options, output, result, err);
+}
+
+static void *open_framework(void *context)
+{
+	struct lister *lister = context;
+	struct target *target = lister->target;
+
+	lister->rc = target->spec->framework->open(&target->tests.plugin, &target->setup,
+						   &target->tests.listing, &lister->output,
+						   &lister->err);
+	target->opened = lister->rc == 0;
+	lister->state = LISTER_OPENED;
+	sem_post(&lister->runners_turn);
+	return NULL;
+}
+
+static void await_framework(struct lister *lister)
+{
+	await_turn(&lister->runners_turn);
+	if (lister->state == LISTER_OPENED)
+		pthread_join(lister->thread, NULL);
+}
+
+static void on_output(void *context, struct span bytes)
+{
+	struct call *call = context;
+
+	if (call->output && call->output->len < OUTPUT_LIMIT)
+		buf_add(call->output, bytes);
+}
+
+/* False while the program still runs. */
+static bool finish_call(struct lister *lister)
+{
+	struct call *call = &lister->call;
+
+	if (lister->cancelled) {
+		call->rc = error_set(call->err, ERR_SYSTEM, "interrupted");
+	} else if (!call->process) {
+		call->rc = host_new_process(lister->target->host, &call->process, true,
+					    (struct channel_listener){on_output, NULL, call},
+					    call->err);
+		if (call->rc == 0)
+			call->rc = process_start(call->process,
+						 (struct keeper_job){.command = call->command},
+						 call->err);
+		if (call->rc == 0)
+			return false;
+	} else if (call->process->ended) {
+		call->result->wait_status = call->process->wait_status;
+	} else if (clock_now() >= call->deadline) {
+		call->result->timed_out = true;
+	} else {
+		return false;
+	}
+	process_free(call->process);
+	return true;
+}
+
+static void serve_framework(struct lister *lister)
+{
+	while (lister->state == LISTER_OPENING && finish_call(lister)) {
+		sem_post(&lister->frameworks_turn);
+		await_framework(lister);
+	}
+}
+
+struct lister *lister_start(struct target *target, struct servers *servers,
+			    const struct order *order)
+{
+	struct lister *lister = xcalloc(1, sizeof(*lister));
+
+	*lister = (struct lister){*order, target, servers};
+	target->setup.run = run_for_framework;
+	target->setup.runner = lister;
+	sem_init(&lister->frameworks_turn, 0, 0);
+	sem_init(&lister->runners_turn, 0, 0);
+	lister->rc = dir_create(target->scratch, &lister->err);
+	if (lister->rc == 0 &&
+	    (errno = pthread_create(&lister->thread, NULL, open_framework, lister)))
+		lister->rc = error_errno(&lister->err, "cannot start a thread");
+	if (lister->rc == 0)
+		await_framework(lister);
+	else
+		lister->state = LISTER_OPENED;
+	return lister;
+}
+
+void lister_post_failure(struct host *host, const struct order *order, struct error *err)
+{
+	if (order->conditions.tree != TREE_CHANGE)
+		error_format_context(err, "%s cannot be run on trunk", order->suite->config->name);
+	host_post_done(host, order->id, order->conditions.tree, err);
+}
+
+static void answer(struct lister *lister)
+{
+	struct target *target = lister->target;
+	size_t count = target->tests.listing.tests.len;
+
+	lister->state = LISTER_DONE;
+	if (lister->rc == 0 && count > MOST_TESTS)
+		lister->rc =
+			error_set(&lister->err, ERR_USAGE,
+				  "%zu tests are more than the limit of %d", count, MOST_TESTS);
+	if (lister->rc == 0) {
+		listed_count_occurrences(&target->tests);
+		host_post(target->host,
+			  (struct news){NEWS_ORDER_DONE, lister->order.id, .suite = target->spec,
+					.tree = target->tree, .tests = &target->tests});
+		return;
+	}
+	if (lister->err.kind == ERR_SYSTEM && lister->order.reports_entries && !lister->cancelled)
+		host_post(target->host,
+			  entry_of_step(target, SCOPE_COLLECTION, "(listing the tests)",
+					lister->err.message, buf_span(&lister->output)));
+	lister_post_failure(target->host, &lister->order, &lister->err);
+}
+
+static void begin_collecting(struct lister *lister)
+{
+	/* A listing that was cut short may lack tests. */
+	if (lister->cancelled)
+		lister->rc = error_set(&lister->err, ERR_SYSTEM,
+				       "was stopped while it listed its tests");
+	if (lister->rc == 0 && lister->target->spec->framework->fed)
+		lister->rc = servers_start_lister(lister->servers, &lister->server, lister->target,
+						  lister->order.conditions.method, &lister->err);
+	if (lister->server)
+		lister->state = LISTER_COLLECTING;
+	else
+		answer(lister);
+}
+
+static void watch_collection(struct lister *lister)
+{
+	struct server *server = lister->server;
+	struct target *target = lister->target;
+
+	if (server_has_listed(server)) {
+		lister->rc = server_check_listing(server, &lister->output, &lister->err);
+		server->retired = lister->rc != 0;
+		server->users--;
+		answer(lister);
+	} else if (lister->cancelled || server->refusal ||
+		   clock_now() > server->used_at + suite_startup_limit(target->spec)) {
+		process_stop(server->instance->process, target->host->options.grace);
+	}
+}
+
+bool lister_tick(struct lister *lister)
+{
+	serve_framework(lister);
+	if (lister->state == LISTER_OPENED)
+		begin_collecting(lister);
+	if (lister->state == LISTER_COLLECTING)
+		watch_collection(lister);
+	return lister->state != LISTER_DONE;
+}
+
+int lister_order(const struct lister *lister)
+{
+	return lister->order.id;
+}
+
+void lister_cancel(struct lister *lister)
+{
+	lister->cancelled = true;
+}
+
+void lister_free(struct lister *lister)
+{
+	lister_cancel(lister);
+	serve_framework(lister);
+	lister->target->setup.run = run_at_once;
+	sem_destroy(&lister->frameworks_turn);
+	sem_destroy(&lister->runners_turn);
+	buf_release(&lister->output);
+	free(lister);
+}

@@ -1,0 +1,291 @@
+#include "worker/servers.h"
+
+#include "base/clock.h"
+#include "base/proctree.h"
+#include "exec/protocol.h"
+#include "model/journal.h"
+#include "worker/entry_news.h"
+
+/* Each holds an imported framework: a gigabyte, or GPU memory. */
+enum {
+	MOST_IDLE_SERVERS = 6
+};
+
+static void on_output(void *context, struct span bytes)
+{
+	capture_add(&((struct server *)context)->capture, bytes);
+}
+
+static bool speaks_for_suite(const struct server *server)
+{
+	return server->lists && server->target->tree == TREE_CHANGE;
+}
+
+static void on_event(void *context, const struct event *event)
+{
+	struct server *server = context;
+	struct host *host = server->target->host;
+
+	if (event->type == EVENT_FOREIGN && !server->foreign)
+		server->foreign = span_dup(event->text);
+	if (event->type == EVENT_NOTE && speaks_for_suite(server))
+		host_post_note(host, NOTE_INFO, span_dup(event->text));
+	if ((event->type == EVENT_ENTRY || event->type == EVENT_FAULT) && speaks_for_suite(server))
+		host_post(host, entry_of_event(server->target, event, &server->capture));
+}
+
+static void on_ready(struct server *server, const json_t *json)
+{
+	struct target *target = server->target;
+	struct listing *listing = &target->tests.listing;
+	const char *reason = json_text_at(json, "reason");
+	bool wanted = !target->spec->config->no_fork && !target->tests.launched;
+
+	server->readies++;
+	server->forkable = wanted && json_true_at(json, "forkable");
+	if (!server->lists)
+		return;
+	target->forkable = server->forkable;
+	listing->jobs = (int)MAX(MIN(json_int_at(json, "jobs"), 4096), JOBS_AUTO);
+	listing->stop_after = (int)MAX(MIN(json_int_at(json, "stop_after"), MOST_TESTS), 0);
+	if (wanted && !server->forkable && reason && target->tree == TREE_CHANGE)
+		host_post_note(target->host, NOTE_INFO,
+			       xasprintf("%s: workers start cold, which is slower than forking: %s",
+					 target->spec->config->name, reason));
+}
+
+static void on_fed(void *context, const char *type, const json_t *json)
+{
+	struct server *server = context;
+
+	/* Under a launcher every rank lists. */
+	if (json_int_at(json, "rank") > 0)
+		return;
+	if (strcmp(type, "ready") == 0)
+		on_ready(server, json);
+	else if (strcmp(type, "listed") == 0 && server->lists && server->readies < 2)
+		protocol_read_listed(json, &server->target->tests.listing);
+	else if (strcmp(type, "refused") == 0)
+		string_replace(&server->refusal, xstrdup(json_text_at(json, "text")));
+	else if (strcmp(type, "forked") == 0)
+		process_forked(server->instance->process, (int)json_int_at(json, "id"),
+			       (pid_t)json_int_at(json, "pid"));
+}
+
+/* Sharing the GPU is left out: it is read when CUDA starts, so a fork can still be told. */
+static struct conditions conditions_of(const struct launch *launch)
+{
+	return (struct conditions){
+		launch->target->tree,
+		{launch->method.switches & ~(unsigned)SWITCH_SHARE_GPU, launch->method.tool}};
+}
+
+static void server_free(struct server *server)
+{
+	instance_free(server->instance);
+	capture_release(&server->capture);
+	VEC_RELEASE(&server->gpus);
+	free(server->refusal);
+	free(server->foreign);
+	free(server);
+}
+
+static int server_start(struct servers *servers, struct server **out, const struct launch *launch,
+			struct span script, struct error *err)
+{
+	struct server *server = xcalloc(1, sizeof(*server));
+	struct launch general = {launch->target, launch->method, launch->gpus, .first_pass = true};
+
+	*server = (struct server){launch->target,
+				  conditions_of(launch),
+				  intvec_copy(&launch->gpus),
+				  launch->target->host->rejected_switches,
+				  .lists = script.len > 0,
+				  .used_at = clock_now()};
+	server->instance = instance_new(
+		launch->target, (struct instance_listener){on_output, on_event, on_fed, server});
+	if (instance_start(server->instance, &general, script, err)) {
+		server_free(server);
+		return -1;
+	}
+	VEC_PUSH(servers, server);
+	*out = server;
+	return 0;
+}
+
+static bool is_gone(const struct server *server)
+{
+	return !server->instance || server->instance->process->ended;
+}
+
+int servers_start_lister(struct servers *servers, struct server **out, struct target *target,
+			 struct method method, struct error *err)
+{
+	struct buf script = {0};
+	int rc;
+
+	if (tool_is_sanitizer(method.tool))
+		method.tool = TOOL_NONE;
+	protocol_command(&script, "list");
+	if (target->tests.launched)
+		protocol_command(&script, "stop");
+	rc = server_start(servers, out, &(struct launch){target, method}, buf_span(&script), err);
+	buf_release(&script);
+	if (rc == 0)
+		(*out)->users++;
+	return rc;
+}
+
+/* Under a launcher it is told to stop at once, and its other ranks may still be talking. */
+bool server_has_listed(const struct server *server)
+{
+	return is_gone(server) || (server->readies >= 2 && !server->target->tests.launched);
+}
+
+int server_check_listing(struct server *server, struct buf *output, struct error *err)
+{
+	const struct process *process = server->instance->process;
+	struct excerpt excerpt;
+	struct buf how = {0};
+
+	if (server->refusal)
+		return error_set(err, ERR_USAGE, "%s", server->refusal);
+	if (server->readies >= 2 && server->foreign)
+		return error_set(err, ERR_USAGE, "it would use the change's own %s",
+				 server->foreign);
+	if (server->readies >= 2)
+		return 0;
+	capture_cut(&server->capture, &excerpt);
+	buf_add(output, buf_span(&excerpt.text));
+	buf_release(&excerpt.text);
+	if (process->stopped)
+		return error_set(err, ERR_SYSTEM, "was stopped while it collected its tests");
+	wait_status_describe(&how, process->wait_status);
+	error_format(err, ERR_SYSTEM, "ended with %s before it listed its tests", how.data);
+	buf_release(&how);
+	return -1;
+}
+
+/* One of its switches may have been dropped since it started. */
+static bool is_retired(const struct server *server)
+{
+	return server->retired ||
+	       (server->conditions.method.switches &&
+		server->rejected_switches != server->target->host->rejected_switches);
+}
+
+int servers_take(struct servers *servers, struct server **out, const struct launch *launch,
+		 bool wants_spare, struct error *err)
+{
+	struct conditions wanted = conditions_of(launch);
+	struct target *target = launch->target;
+	struct server *spare;
+
+	*out = NULL;
+	VEC_EACH (each, servers) {
+		struct server *server = *each;
+
+		if (server->target == target && !is_retired(server) && !is_gone(server) &&
+		    conditions_equal(&server->conditions, &wanted) &&
+		    intvec_equal(&server->gpus, &launch->gpus) &&
+		    (target->forkable || !server->users))
+			*out = server;
+	}
+	if (!*out && server_start(servers, out, launch, span_of(""), err))
+		return -1;
+	(*out)->users++;
+	(*out)->used_at = clock_now();
+	if (wants_spare && !target->forkable && !(launch->method.switches & SWITCHES_DIAGNOSTIC) &&
+	    !launch->method.tool)
+		server_start(servers, &spare, launch, span_of(""), NULL);
+	return 0;
+}
+
+struct instance *server_surrender(struct server *server)
+{
+	struct instance *instance = server->instance;
+
+	server->instance = NULL;
+	return instance;
+}
+
+static void retire_oldest_if_crowded(struct servers *servers)
+{
+	struct server *oldest = NULL;
+	int idle = 0;
+
+	VEC_EACH (server, servers) {
+		if ((*server)->users || is_retired(*server) || speaks_for_suite(*server))
+			continue;
+		idle++;
+		if (!oldest || (*server)->used_at < oldest->used_at)
+			oldest = *server;
+	}
+	if (oldest &&
+	    idle > MOST_IDLE_SERVERS +
+			    monitor_devices(oldest->target->host->monitor)->platform.gpu_count)
+		oldest->retired = true;
+}
+
+/* The exit handlers of imported modules run in the server. */
+static void report_failed_exit(struct server *server)
+{
+	struct target *target = server->target;
+	struct attempt attempt = {.seen = ENDING_CRASHED};
+
+	if (!server->dismissed || !server->instance || !is_gone(server) ||
+	    !server->instance->process->wait_status)
+		return;
+	attempt.cause = target_cause(
+		target, (struct failure){.ending = ENDING_CRASHED,
+					 .wait_status = server->instance->process->wait_status,
+					 .output = capture_latest(&server->capture),
+					 .truncated = server->capture.tail.len > 0,
+					 .outside_tests = true});
+	server->capture.log = host_log(target->host, 0);
+	attempt_take_log(&attempt, &server->capture);
+	host_post(target->host, entry_news(target, SCOPE_PROCESS, DEATH_NAME, NULL, attempt));
+}
+
+void servers_tick(struct servers *servers)
+{
+	size_t kept = 0;
+
+	retire_oldest_if_crowded(servers);
+	VEC_EACH (each, servers) {
+		struct server *server = *each;
+
+		if (server->instance)
+			process_tick(server->instance->process);
+		report_failed_exit(server);
+		if (!server->users && (is_retired(server) || is_gone(server)))
+			server_free(server);
+		else
+			servers->items[kept++] = server;
+	}
+	servers->len = kept;
+}
+
+void servers_dismiss(struct servers *servers, bool reported)
+{
+	struct buf line = {0};
+
+	protocol_command(&line, "stop");
+	VEC_EACH (each, servers) {
+		struct server *server = *each;
+
+		server->dismissed = reported && speaks_for_suite(server) && !is_gone(server);
+		server->lists = false;
+		server->retired |= !server->readies || !server->forkable;
+		if (!is_gone(server))
+			process_send(server->instance->process, buf_span(&line));
+	}
+	buf_release(&line);
+}
+
+void servers_release(struct servers *servers)
+{
+	VEC_EACH (server, servers)
+		server_free(*server);
+	VEC_RELEASE(servers);
+}

@@ -1,0 +1,52 @@
+/*
+ * Fed processes that have collected their tests and wait. One that may fork serves any number of
+ * workers; one that may not is a spare, and becomes a worker itself. Each stands for one tree,
+ * method and set of GPUs, because switches are read at import.
+ */
+#pragma once
+
+#include "worker/instance.h"
+
+struct server {
+	struct target *target;
+	struct conditions conditions;
+	struct intvec gpus;
+	int rejected_switches; /* that had been dropped when it started */
+	struct instance *instance;
+	struct capture capture;
+	int readies; /* `ready` events so far */
+	bool lists;  /* it is the one that gives the listing */
+	bool forkable;
+	bool dismissed; /* it was told to stop, and how it ends is part of the suite's result */
+	bool retired;   /* takes no new workers */
+	char *refusal;  /* the command's usage is wrong */
+	char *foreign;  /* a file of the change that it loaded in another tree */
+	int users;      /* workers that wait for it or were forked from it */
+	double used_at;
+};
+
+struct servers {
+	struct server **items;
+	size_t len, cap;
+};
+
+/* Starts the target's first process, which fills in the listing. The caller counts as a user. */
+int servers_start_lister(struct servers *servers, struct server **out, struct target *target,
+			 struct method method, struct error *err);
+/* Whether it has said all that it will of the listing. */
+bool server_has_listed(const struct server *server);
+/* ERR_USAGE: the command is wrong. ERR_SYSTEM: it died first, and `output` holds what it printed.
+ */
+int server_check_listing(struct server *server, struct buf *output, struct error *err);
+
+/* The server for such a launch, started if there is none. The caller counts as a user. */
+int servers_take(struct servers *servers, struct server **out, const struct launch *launch,
+		 bool wants_spare, struct error *err);
+/* Hands the process over to its one user. The server is spent. */
+struct instance *server_surrender(struct server *server);
+void servers_tick(struct servers *servers);
+/* Asks them all to end. With `reported`, one that listed a suite makes an entry if it then fails.
+ */
+void servers_dismiss(struct servers *servers, bool reported);
+/* Kills those that are left. */
+void servers_release(struct servers *servers);

@@ -1,0 +1,121 @@
+#include "worker/steps.h"
+
+#include "base/clock.h"
+#include "base/interrupt.h"
+#include "base/proctree.h"
+#include "base/text.h"
+#include "tree/worktree.h"
+#include "worker/entry_news.h"
+
+static void build(void *argument, struct errand_answer *answer)
+{
+	const struct host_options *options = &((struct step_run *)argument)->host->options;
+	struct worktree worktree;
+	struct error err;
+
+	if (worktree_prepare(&worktree, options->revision, options->build, options->env,
+			     &(struct command_options){0}, &err))
+		answer->problem = xstrdup(err.message);
+	else
+		answer->name = worktree.path;
+}
+
+static void precompile(void *argument, struct errand_answer *answer)
+{
+	const struct suite_spec *spec = ((struct step_run *)argument)->order.suite;
+	struct command command = {.env = spec->command.env, .cwd = spec->command.cwd};
+	struct command_result result;
+	struct buf note = {0};
+	double began = clock_now();
+
+	strvec_push_each(&command.argv, "sh", "-c", spec->config->precompile);
+	if (command_run(&command, &(struct command_options){0}, NULL, &result, NULL) == 0) {
+		buf_printf(&note, "%s: precompiling took ", spec->config->name);
+		text_duration(&note, clock_now() - began);
+		if (!command_succeeded(&result)) {
+			buf_puts(&note, ", and ended with ");
+			wait_status_describe(&note, result.wait_status);
+			buf_puts(&note, ", which is not a test failure");
+		}
+		answer->text = buf_detach(&note);
+	}
+	strvec_release(&command.argv);
+}
+
+static void conclude(void *argument, struct errand_answer *answer)
+{
+	const struct step_run *step = argument;
+	struct conclusion conclusion = {0};
+	struct buf output = {0};
+	struct error err;
+
+	/* Whoever sent the signal will not wait long: files are written, but no program is run. */
+	if (step->interrupted)
+		raise(SIGTERM);
+	if (step->order.suite->framework->conclude(step->target->tests.plugin, step->order.results,
+						   &conclusion, &err))
+		answer->problem = xstrdup(err.message);
+	text_clean(&output, buf_span(&conclusion.output));
+	buf_release(&conclusion.output);
+	answer->text = buf_detach(&output);
+	answer->name = xstrdup(conclusion.failed_check);
+}
+
+struct step_run *step_start(struct host *host, struct target *target, struct order order)
+{
+	struct step_run *step = xcalloc(1, sizeof(*step));
+
+	*step = (struct step_run){order, host, target, .interrupted = interrupt_signal()};
+	step->errand = errand_start(host,
+				    order.type == ORDER_BUILD        ? build
+				    : order.type == ORDER_PRECOMPILE ? precompile
+								     : conclude,
+				    step);
+	order_release(&step->order);
+	return step;
+}
+
+static void post_conclusion(struct step_run *step, struct errand_answer *answer)
+{
+	if (answer->name) {
+		host_post(step->host, entry_of_step(step->target, SCOPE_PROCESS, answer->name,
+						    answer->problem, span_of(answer->text)));
+		string_replace(&answer->problem, NULL);
+	}
+	if (answer->text)
+		host_post(step->host,
+			  (struct news){NEWS_OUTPUT,
+					.text = span_dup(span_trim(span_of(answer->text)))});
+}
+
+void step_tick(struct step_run *step)
+{
+	struct errand_answer *answer = &step->errand->answer;
+
+	if (step->done)
+		return;
+	if (interrupt_signal() && !step->interrupted)
+		step_cancel(step);
+	if (!errand_tick(step->errand))
+		return;
+	step->done = true;
+	if (step->order.type == ORDER_CONCLUDE)
+		post_conclusion(step, answer);
+	else if (answer->text)
+		host_post_note(step->host, NOTE_INFO, xstrdup(answer->text));
+	host_post(step->host, (struct news){NEWS_ORDER_DONE, step->order.id,
+					    .tree = step->order.conditions.tree,
+					    .problem = xstrdup(answer->problem)});
+}
+
+void step_cancel(struct step_run *step)
+{
+	if (!step->errand->answered)
+		process_stop(step->errand->process, step->host->options.grace);
+}
+
+void step_free(struct step_run *step)
+{
+	errand_free(step->errand);
+	free(step);
+}

@@ -1,0 +1,23 @@
+/* The orders that are errands: building a tree, precompiling, and writing result files. */
+#pragma once
+
+#include "schedule/order.h"
+#include "worker/errand.h"
+#include "worker/target.h"
+
+struct step_run {
+	struct order order;
+	struct host *host;
+	struct target *target; /* NULL for a build */
+	struct errand *errand; /* a build's names the tree's folder, and holds it while it lives */
+	bool interrupted;      /* the run was, before it began */
+	bool done;
+};
+
+/* Takes over `order`. */
+NEVER_NULL struct step_run *step_start(struct host *host, struct target *target,
+				       struct order order);
+/* Answers the order once the errand is over. */
+void step_tick(struct step_run *step);
+void step_cancel(struct step_run *step);
+void step_free(struct step_run *step);

@@ -1,0 +1,49 @@
+/*
+ * One process, from its launch to its end, as a state machine. worker_start.c takes it as far as
+ * WORKER_RUNNING, and worker.c from there. What the process says is the tracker's to interpret.
+ */
+#pragma once
+
+#include "worker/servers.h"
+#include "worker/tracker.h"
+
+enum worker_state {
+	WORKER_WAITING,          /* for its server */
+	WORKER_RUNNING,          /* also while it is being stopped */
+	WORKER_DUMPING_STACKS,   /* it has timed out, and its agents say where they stand */
+	WORKER_INSPECTING_HANG,  /* then a debugger does */
+	WORKER_INSPECTING_FAULT, /* it has ended, and left a dump or a record */
+	WORKER_FINISHED,
+};
+
+struct worker {
+	enum worker_state state;
+	double state_since;
+	struct target *target;
+	struct tracker tracker; /* holds the order */
+	struct launch launch;
+	struct server *server;
+	struct instance *instance;
+	struct process *inspector;
+	enum start start;
+	size_t sent;         /* of the order's tests */
+	double signalled_at; /* when it was found dead of a signal that cancels jobs */
+	int peak_mib;
+	bool barren;
+	bool winding_down; /* the plan has been told so */
+};
+
+/* Takes over `order`. A failure to start is news like any other. */
+NEVER_NULL struct worker *worker_start(struct target *target, struct servers *servers,
+				       struct order order);
+/* Goes on from WORKER_WAITING, once the server allows. */
+void worker_attach(struct worker *worker);
+/* Answers its NEWS_TEST_WANTED. */
+void worker_feed(struct worker *worker, const struct intvec *tests);
+
+/* Does what is due, and posts its news. The last of those comes with WORKER_FINISHED. */
+void worker_tick(struct worker *worker);
+void worker_cancel(struct worker *worker);
+/* When it next needs a tick without any event. */
+double worker_next_deadline(const struct worker *worker);
+void worker_free(struct worker *worker);

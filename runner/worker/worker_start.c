@@ -1,0 +1,234 @@
+#include "worker/worker.h"
+
+#include "base/clock.h"
+#include "exec/protocol.h"
+
+enum {
+	LARGEST_SHIFT = 4096
+};
+
+static void put_next_test(struct worker *worker, struct buf *out)
+{
+	const struct listed_suite *tests = &worker->target->tests;
+	int listed = worker->tracker.order.tests.items[worker->sent++];
+
+	protocol_run(out, listed, tests->listing.tests.items[listed].name,
+		     tests->occurrences[listed]);
+}
+
+static void answer_want(struct worker *worker)
+{
+	struct buf line = {0};
+
+	if (worker->sent < worker->tracker.order.tests.len && !worker->tracker.spoiled)
+		put_next_test(worker, &line);
+	else
+		protocol_command(&line, "stop");
+	process_send(worker->instance->process, buf_span(&line));
+	buf_release(&line);
+}
+
+void worker_feed(struct worker *worker, const struct intvec *tests)
+{
+	VEC_EACH (listed, tests)
+		tracker_assign(&worker->tracker, *listed);
+	answer_want(worker);
+}
+
+static void on_fed(void *context, const char *type, const json_t *json)
+{
+	struct worker *worker = context;
+	struct tracker *tracker = &worker->tracker;
+
+	if (strcmp(type, "refused") == 0)
+		capture_add(&tracker->capture, span_of(json_text_at(json, "text")));
+	if (strcmp(type, "want") != 0 || worker->target->tests.launched)
+		return;
+	tracker->asked = true;
+	if (tracker->order.goal == GOAL_SUITE && !tracker->spoiled)
+		VEC_PUSH(&tracker->news, (struct news){NEWS_TEST_WANTED});
+	else
+		answer_want(worker);
+}
+
+static void on_event(void *context, const struct event *event)
+{
+	struct worker *worker = context;
+
+	worker->tracker.process = worker->instance->process;
+	tracker_hear(&worker->tracker, event);
+}
+
+static void on_output(void *context, struct span bytes)
+{
+	capture_add(&((struct worker *)context)->tracker.capture, bytes);
+}
+
+static struct instance_listener listener_of(struct worker *worker)
+{
+	return (struct instance_listener){on_output, on_event, on_fed, worker};
+}
+
+static void describe_launch(struct worker *worker)
+{
+	const struct order *order = &worker->tracker.order;
+	const struct suite_spec *spec = order->suite;
+	struct launch *launch = &worker->launch;
+
+	*launch = (struct launch){worker->target, order->conditions.method,
+				  intvec_copy(&order->gpus), .first_pass = order->first_pass};
+	if (!spec->framework->fed)
+		launch->tests = intvec_copy(&order->tests);
+	if (order->goal == GOAL_INNER && (spec->config->rerun || !spec->opaque))
+		strvec_pushf(&launch->env, "CULPRIT_TEST=%s", order->name);
+	if (order->fresh_seeds)
+		stacks_choose_seeds(worker->target->host->options.stacks, &(struct strvec){0},
+				    random_bits(), &launch->env);
+	if (!order->shift_layout)
+		return;
+	/* A longer environment moves the stack; the heap's padding and the probe move the rest. */
+	strvec_pushf(&launch->env, "CULPRIT_SHIFT=%0*d", (int)(random_bits() % LARGEST_SHIFT) + 1,
+		     0);
+	strvec_pushf(&launch->env, "MALLOC_TOP_PAD_=%d", (int)(random_bits() % LARGEST_SHIFT) * 64);
+}
+
+static void write_script(struct worker *worker, struct buf *script)
+{
+	const struct order *order = &worker->tracker.order;
+
+	if (!order->suite->framework->fed)
+		return;
+	protocol_serve(script, order->first_pass,
+		       order->reports_entries || order->goal == GOAL_ENTRY, order->slot,
+		       order->slots);
+	if (!worker->target->tests.launched)
+		return;
+	while (worker->sent < order->tests.len)
+		put_next_test(worker, script);
+	protocol_command(script, "stop");
+}
+
+static int start_cold(struct worker *worker, struct error *err)
+{
+	struct buf script = {0};
+	int rc;
+
+	write_script(worker, &script);
+	worker->state = WORKER_RUNNING;
+	worker->instance = instance_new(worker->target, listener_of(worker));
+	rc = instance_start(worker->instance, &worker->launch, buf_span(&script), err);
+	worker->tracker.process = worker->instance->process;
+	buf_release(&script);
+	return rc;
+}
+
+static void begin_serving(struct worker *worker)
+{
+	struct buf script = {0};
+
+	write_script(worker, &script);
+	process_send(worker->instance->process, buf_span(&script));
+	buf_release(&script);
+	worker->tracker.process = worker->instance->process;
+	worker->tracker.foreign = xstrdup(worker->server->foreign);
+	worker->state = WORKER_RUNNING;
+}
+
+static int start_fork(struct worker *worker, struct error *err)
+{
+	struct instance *server = worker->server->instance;
+	const struct target *target = worker->target;
+	struct strvec shared = {0}, changes = {0};
+	int rc = 0;
+
+	if (worker->launch.method.switches & SWITCH_SHARE_GPU) {
+		strvec_push_array(&shared, target->command.env.items);
+		rc = stacks_apply(target->host->options.stacks, SWITCH_SHARE_GPU, server->tool_dir,
+				  &shared, err);
+		env_difference(&target->command.env, &shared, &changes);
+	}
+	worker->start = START_COLLECTED;
+	worker->tracker.launched = clock_now();
+	worker->instance = instance_new(worker->target, listener_of(worker));
+	if (rc == 0)
+		rc = instance_fork(worker->instance, server, worker->tracker.order.process,
+				   &changes, err);
+	if (rc == 0)
+		begin_serving(worker);
+	strvec_release(&shared);
+	strvec_release(&changes);
+	return rc;
+}
+
+/* Also for a server that died: its death is then the worker's to report. */
+static void take_over_server(struct worker *worker)
+{
+	struct server *server = worker->server;
+	struct tracker *tracker = &worker->tracker;
+
+	worker->instance = server_surrender(server);
+	worker->instance->listener = listener_of(worker);
+	tracker->fenced = worker->instance->agents.len > 0;
+	capture_add(&tracker->capture, buf_span(&server->capture.head));
+	capture_add(&tracker->capture, buf_span(&server->capture.tail));
+	tracker->launched =
+		server->lists ? server->used_at : MIN(tracker->launched, server->used_at);
+	begin_serving(worker);
+}
+
+static void give_up(struct worker *worker, const struct error *err)
+{
+	/* What trunk or a tool lacks is no reason to stop; the machine's limits are. */
+	if (err->kind == ERR_SYSTEM || worker->tracker.order.reports_entries)
+		host_post_breakdown(worker->target->host, err);
+	tracker_abandon(&worker->tracker, err->message);
+	worker->state = WORKER_FINISHED;
+}
+
+void worker_attach(struct worker *worker)
+{
+	struct server *server = worker->server;
+	struct error err;
+	int rc = 0;
+
+	if (!server->instance)
+		rc = start_cold(worker, &err);
+	else if (!worker->target->forkable || server->instance->process->ended ||
+		 (server->readies && !server->forkable))
+		take_over_server(worker);
+	else if (server->readies)
+		rc = start_fork(worker, &err);
+	if (rc)
+		give_up(worker, &err);
+}
+
+static bool needs_cold_start(const struct worker *worker)
+{
+	const struct order *order = &worker->tracker.order;
+
+	return !order->suite->framework->fed || worker->target->tests.launched ||
+	       order->conditions.start == START_COLD || worker->launch.env.len ||
+	       tool_is_sanitizer(worker->launch.method.tool) || order->goal == GOAL_ENTRY;
+}
+
+struct worker *worker_start(struct target *target, struct servers *servers, struct order order)
+{
+	struct worker *worker = xcalloc(1, sizeof(*worker));
+	struct error err;
+	int rc;
+
+	worker->target = target;
+	tracker_init(&worker->tracker, target, order);
+	worker->tracker.capture.log = host_log(target->host, order.slot);
+	describe_launch(worker);
+	if (needs_cold_start(worker))
+		rc = start_cold(worker, &err);
+	else
+		rc = servers_take(servers, &worker->server, &worker->launch, order.wants_spare,
+				  &err);
+	if (rc)
+		give_up(worker, &err);
+	else if (worker->server)
+		worker_attach(worker);
+	return worker;
+}

@@ -1,0 +1,325 @@
+/* The plan against a fake executor. */
+#include "support/fake_executor.h"
+#include "support/unit.h"
+#include "verdict/judge.h"
+
+static const struct test *test_of(const struct fake *fake, int test)
+{
+	return fake->run->tests.items[test];
+}
+
+static enum verdict verdict_of(const struct fake *fake, int test)
+{
+	assert_non_null(test_of(fake, test)->judgement);
+	return test_of(fake, test)->judgement->verdict;
+}
+
+static int count_status(const struct fake *fake, enum status status)
+{
+	int count = 0;
+
+	VEC_EACH (test, &fake->run->tests)
+		count += (*test)->status == status;
+	return count;
+}
+
+static int count_first_attempts(const struct test *test)
+{
+	int count = 0;
+
+	EACH_ATTEMPT (attempt, test)
+		count += attempt->purpose == PURPOSE_FIRST && !attempt->displaced &&
+			 attempt->ending != ENDING_UNFINISHED;
+	return count;
+}
+
+/* t2 is broken on trunk too; t5 only here, unless the variant is 1. */
+static struct fate two_failures(struct fake *fake, const struct order *order, int test)
+{
+	bool here = order->conditions.tree == TREE_CHANGE;
+
+	return (struct fate){test == 2 || (test == 5 && here && fake->variant != 1) ? KIND_ASSERTION
+										    : KIND_NONE};
+}
+
+static void a_green_run_builds_nothing_and_keeps_to_its_slots(void **state)
+{
+	for (int fed = 0; fed < 2; fed++) {
+		struct fake fake;
+
+		fake_init(&fake, 2, 2, fed);
+		fake.script = two_failures;
+		fake_play_all(&fake);
+		assert_int_equal(count_status(&fake, STATUS_PASSED), 2);
+		assert_int_equal(fake.run->attempt_count, 2);
+		assert_int_equal(fake.orders[ORDER_BUILD], 0);
+		assert_int_equal(fake.most_at_once, 2);
+		fake_release(&fake);
+	}
+}
+
+static void trunk_is_built_once_and_only_a_parallel_suite_runs_meanwhile(void **state)
+{
+	for (int jobs = 1; jobs <= 3; jobs += 2) {
+		struct fake fake;
+
+		fake_init(&fake, 8, jobs, true);
+		fake.script = two_failures;
+		fake_play_all(&fake);
+		assert_int_equal(verdict_of(&fake, 2), VERDICT_BROKEN_ON_TRUNK);
+		assert_int_equal(verdict_of(&fake, 5), VERDICT_NEW);
+		assert_int_equal(fake.orders[ORDER_BUILD], 1);
+		assert_int_equal(fake.orders[ORDER_LIST], 2);
+		assert_int_equal(fake.most_at_once, jobs);
+		assert_int_equal(fake.runs_during_build > 0, jobs > 1);
+		fake_release(&fake);
+	}
+}
+
+static struct fate doubtful_in_company(struct fake *fake, const struct order *order, int test)
+{
+	if (test != 3 || order->goal != GOAL_SUITE)
+		return (struct fate){0};
+	return (struct fate){fake->variant == DOUBT_GPU_MEMORY ? KIND_GPU_OOM : KIND_NONE,
+			     (enum doubt)fake->variant};
+}
+
+static void a_doubtful_attempt_is_kept_but_made_again(void **state)
+{
+	static const enum doubt doubts[] = {DOUBT_GPU_MEMORY, DOUBT_UNCLEAR, DOUBT_REJECTED_SWITCH};
+
+	for (size_t i = 0; i < COUNT_OF(doubts); i++) {
+		struct fake fake;
+		const struct attempt *first;
+
+		fake_init(&fake, 12, 2, true);
+		fake.script = doubtful_in_company;
+		fake.variant = (int)doubts[i];
+		fake_play_all(&fake);
+		first = test_of(&fake, 3)->attempts;
+		assert_int_equal(count_status(&fake, STATUS_PASSED), 12);
+		assert_true(first->displaced);
+		assert_int_equal(first->next->conditions.after.len,
+				 doubts[i] == DOUBT_GPU_MEMORY ? 3 : 0);
+		fake_release(&fake);
+	}
+}
+
+static void running_out_of_memory_alone_counts(void **state)
+{
+	struct fake fake;
+
+	fake_init(&fake, 6, 1, true);
+	fake.script = doubtful_in_company;
+	fake.variant = DOUBT_GPU_MEMORY;
+	fake_play_all(&fake);
+	assert_int_equal(test_of(&fake, 3)->status, STATUS_FAILED);
+	fake_release(&fake);
+}
+
+static void stopping_early_goes_on_past_an_excused_failure(void **state)
+{
+	for (int round = 0; round < 4; round++) {
+		struct fake fake;
+
+		fake_init(&fake, 10, 1, round & 1);
+		fake.script = two_failures;
+		fake.variant = round / 2;
+		fake.options.fail_fast = true;
+		fake_play_all(&fake);
+		assert_int_equal(verdict_of(&fake, 2), VERDICT_BROKEN_ON_TRUNK);
+		assert_int_equal(count_status(&fake, STATUS_NOT_RUN), fake.variant ? 0 : 4);
+		fake_release(&fake);
+	}
+}
+
+static void the_budget_ends_reruns_and_excuses_nothing(void **state)
+{
+	struct fake fake;
+
+	fake_init(&fake, 4, 1, true);
+	fake.script = two_failures;
+	fake.test_seconds = 5;
+	fake.options.budget = 1;
+	fake_play_all(&fake);
+	assert_true(fake.run->end.budget_spent);
+	assert_int_equal(verdict_of(&fake, 2), VERDICT_UNCOMPARED);
+	/* The first pass, and the two reruns that always happen. */
+	assert_in_range(fake.now, 30, 31);
+	fake_release(&fake);
+}
+
+static void building_trunk_is_not_taken_from_the_budget(void **state)
+{
+	struct fake fake;
+
+	fake_init(&fake, 4, 2, true);
+	fake.script = two_failures;
+	fake.build_seconds = 500;
+	fake.options.budget = 10;
+	fake_play_all(&fake);
+	assert_false(fake.run->end.budget_spent);
+	assert_in_range(fake.run->end.trunk_build, 500, 501);
+	assert_int_equal(verdict_of(&fake, 2), VERDICT_BROKEN_ON_TRUNK);
+	fake_release(&fake);
+}
+
+static struct fate first_gpu_is_dying(struct fake *fake, const struct order *order, int test)
+{
+	bool on_first = !order->gpus.len || order->gpus.items[0] == 0;
+
+	return on_first && test ? (struct fate){KIND_ILLEGAL_ACCESS, .breaks_gpu = true}
+				: (struct fate){0};
+}
+
+static void a_bad_gpu_is_retired_and_its_failures_move(void **state)
+{
+	for (int gpus = 1; gpus <= 2; gpus++) {
+		struct fake fake;
+
+		fake_init(&fake, 40, gpus, true);
+		fake_give_gpus(&fake, gpus);
+		fake.script = first_gpu_is_dying;
+		fake_play_all(&fake);
+		assert_string_equal(fake.run->health.items[0].gpu, "gpu0");
+		assert_true(test_of(&fake, 1)->attempts->displaced);
+		assert_int_equal(count_status(&fake, STATUS_PASSED), gpus == 2 ? 40 : 1);
+		for (int test = 1; gpus == 1 && test < 40; test++)
+			assert_int_equal(verdict_of(&fake, test), VERDICT_INFRA);
+		fake_release(&fake);
+	}
+}
+
+static void a_suite_may_be_added_at_any_time(void **state)
+{
+	struct fake fake;
+	struct suite_spec late;
+
+	fake_init(&fake, 4, 1, true);
+	fake.script = two_failures;
+	fake_begin(&fake);
+	while (!fake.orders[ORDER_BUILD])
+		assert_false(fake_play(&fake, 1));
+	late = fake.spec;
+	late.id = (int)VEC_PUSH(&fake.run->suites,
+				(struct suite){xstrdup("late"), .started_by = xstrdup("unit")});
+	plan_hear(fake.plan, &(struct news){NEWS_SUITE_FOUND, .suite = &late});
+	assert_true(fake_play(&fake, 100000));
+	assert_int_equal(fake.orders[ORDER_LIST], 3);
+	assert_int_equal(verdict_of(&fake, 2), VERDICT_BROKEN_ON_TRUNK);
+	fake_release(&fake);
+}
+
+static struct fate fails_every_third_time(struct fake *fake, const struct order *order, int test)
+{
+	return (struct fate){++fake->variant % 3 ? KIND_NONE : KIND_ASSERTION};
+}
+
+static void repeats_make_the_first_failure_the_first_attempt(void **state)
+{
+	for (int until_failure = 0; until_failure < 2; until_failure++) {
+		struct fake fake;
+
+		fake_init(&fake, 3, 1, true);
+		fake.script = fails_every_third_time;
+		fake.options.repeat =
+			&(struct repeat_options){"t1", .count = 10, .until_failure = until_failure};
+		fake_play_all(&fake);
+		assert_int_equal(fake.run->attempt_count, until_failure ? 3 : 10);
+		assert_int_equal(test_first_attempt(test_of(&fake, 1))->ending, ENDING_FAILED);
+		assert_int_equal(count_first_attempts(test_of(&fake, 1)), 1);
+		fake_release(&fake);
+	}
+}
+
+/* t5 always fails here and never on trunk; the others crash or are unclear now and then. */
+static struct fate unruly(struct fake *fake, const struct order *order, int test)
+{
+	if (test == 5)
+		return (struct fate){order->conditions.tree == TREE_CHANGE ? KIND_ASSERTION
+									   : KIND_NONE};
+	if (order->goal == GOAL_SUITE && fake_chance(fake, fake->mishap))
+		return (struct fate){.doubt = DOUBT_UNCLEAR};
+	return (struct fate){fake_chance(fake, fake->mishap / 2) ? KIND_HOST_CRASH : KIND_NONE};
+}
+
+static void assert_sound(struct fake *fake)
+{
+	struct outcome outcome;
+
+	VEC_EACH (test, &fake->run->tests) {
+		assert_in_range(count_first_attempts(*test), 0, 1);
+		assert_true(count_first_attempts(*test) || (*test)->status == STATUS_NOT_RUN);
+		if (string_equals((*test)->name, "t5") && (*test)->status != STATUS_NOT_RUN)
+			assert_true(verdict_blocks((*test)->judgement->verdict));
+	}
+	judge_results(&(struct results){{&fake->run, 1}}, &outcome);
+	assert_int_not_equal(outcome.exit_status, 0);
+	outcome_release(&outcome);
+}
+
+static void begin_unruly(struct fake *fake, int seed, double mishap)
+{
+	fake_init(fake, 9, 1 + seed % 3, seed & 1);
+	fake->script = unruly;
+	fake->mishap = mishap;
+	fake->random = (uint64_t)seed;
+	fake->options.fail_fast = seed % 5 == 4;
+	fake_begin(fake);
+}
+
+static void no_crash_of_a_process_hides_a_regression_or_doubles_a_result(void **state)
+{
+	for (int seed = 0; seed < 300; seed++) {
+		struct fake fake;
+
+		begin_unruly(&fake, seed, 0.02 * (seed % 11));
+		assert_true(fake_play(&fake, 1000000));
+		assert_sound(&fake);
+		fake_release(&fake);
+	}
+}
+
+static void a_run_that_is_stopped_or_killed_at_any_step_resumes(void **state)
+{
+	for (int seed = 0; seed < 12; seed++) {
+		bool finished = false;
+
+		for (int steps = 0; !finished; steps++) {
+			struct fake fake;
+
+			begin_unruly(&fake, seed % 4, 0);
+			finished = fake_play(&fake, steps);
+			if (seed >= 6) {
+				plan_stop(fake.plan, NULL);
+				assert_true(fake_play(&fake, 100));
+				assert_sound(&fake);
+			}
+			fake_play_all(&fake);
+			assert_int_equal(count_status(&fake, STATUS_PASSED), 8);
+			assert_int_equal(verdict_of(&fake, 5), VERDICT_NEW);
+			assert_sound(&fake);
+			fake_release(&fake);
+		}
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_green_run_builds_nothing_and_keeps_to_its_slots),
+		cmocka_unit_test(trunk_is_built_once_and_only_a_parallel_suite_runs_meanwhile),
+		cmocka_unit_test(a_doubtful_attempt_is_kept_but_made_again),
+		cmocka_unit_test(running_out_of_memory_alone_counts),
+		cmocka_unit_test(stopping_early_goes_on_past_an_excused_failure),
+		cmocka_unit_test(the_budget_ends_reruns_and_excuses_nothing),
+		cmocka_unit_test(building_trunk_is_not_taken_from_the_budget),
+		cmocka_unit_test(a_bad_gpu_is_retired_and_its_failures_move),
+		cmocka_unit_test(a_suite_may_be_added_at_any_time),
+		cmocka_unit_test(repeats_make_the_first_failure_the_first_attempt),
+		cmocka_unit_test(no_crash_of_a_process_hides_a_regression_or_doubles_a_result),
+		cmocka_unit_test(a_run_that_is_stopped_or_killed_at_any_step_resumes),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
