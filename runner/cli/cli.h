@@ -24,8 +24,9 @@ struct cli_option {
 };
 
 struct operands {
-	struct strvec words;   /* before any -- */
-	struct strvec command; /* after it */
+	struct strvec words;            /* before any -- */
+	struct strvec command;          /* after it */
+	const struct cli_command *root; /* `culprit` itself, with the commands below it */
 };
 
 struct cli_command {
@@ -43,9 +44,6 @@ struct cli_command {
 	 */
 	void (*refused)(const void *options, const struct error *why);
 };
-
-/* `culprit` itself, with the commands below it. */
-extern const struct cli_command culprit_command;
 
 /* Parses the words after the program's name and runs the command. Gives the exit status. */
 int cli_dispatch(const struct cli_command *root, char **words);

@@ -50,7 +50,7 @@ static int completion_main(const void *options, const struct operands *operands,
 
 	if (!string_equals(shell, "bash") && !string_equals(shell, "zsh"))
 		return error_set(err, ERR_USAGE, "name one shell: bash or zsh");
-	command_index_build(&index);
+	command_index_build(&index, operands->root);
 	if (string_equals(shell, "bash"))
 		print_bash_completion(&index);
 	else

@@ -187,7 +187,7 @@ static void parse_release(struct parse *parse)
 
 int cli_dispatch(const struct cli_command *root, char **words)
 {
-	struct parse parse = {.command = root, .words = words};
+	struct parse parse = {.command = root, .words = words, .operands.root = root};
 	struct error err = {.kind = ERR_SYSTEM};
 	int status;
 

@@ -18,7 +18,7 @@ static int top_main(const void *raw, const struct operands *operands, struct err
 	if (options->version)
 		printf("culprit %s\n", CULPRIT_VERSION);
 	else
-		cli_print_help(&culprit_command, culprit_command.name);
+		cli_print_help(operands->root, operands->root->name);
 	return options->version ? 0 : ERR_USAGE;
 }
 
@@ -32,7 +32,7 @@ static const struct cli_command *const commands[] = {
 	&completion_command, NULL,
 };
 
-const struct cli_command culprit_command = {
+static const struct cli_command culprit_command = {
 	.name = "culprit",
 	.summary = "a CI test runner for GPU projects",
 	.usage = "COMMAND [OPTIONS]",

@@ -193,7 +193,7 @@ static int manual_main(const void *raw, const struct operands *operands, struct 
 	if (operands->words.len || operands->command.len)
 		return error_set(err, ERR_USAGE,
 				 "manual takes no argument; for one command, use its --help");
-	command_index_build(&index);
+	command_index_build(&index, operands->root);
 	fputs(markup->opening, stdout);
 	print_command(markup, &index.items[0]);
 	print_section(markup, "Commands");

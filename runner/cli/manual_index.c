@@ -15,10 +15,10 @@ static void add_command(struct command_index *index, const struct cli_command *c
 		add_command(index, *sub, xasprintf("%s %s", name, (*sub)->name));
 }
 
-void command_index_build(struct command_index *index)
+void command_index_build(struct command_index *index, const struct cli_command *root)
 {
 	*index = (struct command_index){0};
-	add_command(index, &culprit_command, xstrdup(culprit_command.name));
+	add_command(index, root, xstrdup(root->name));
 }
 
 void command_index_release(struct command_index *index)

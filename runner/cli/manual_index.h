@@ -17,5 +17,5 @@ struct command_index {
 	size_t len, cap;
 };
 
-void command_index_build(struct command_index *index);
+void command_index_build(struct command_index *index, const struct cli_command *root);
 void command_index_release(struct command_index *index);
