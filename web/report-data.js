@@ -90,6 +90,7 @@
  * @property {string} answer
  * @property {string} headline
  * @property {string[]} distrust
+ * @property {string[]} losses
  * @property {Run[]} runs
  * @property {{level: string, text: string}[]} notes
  * @property {{kind: string, suite: string, name: string}[]} differences

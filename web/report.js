@@ -14,9 +14,26 @@ function resultStrip(results) {
   return el("div", "strip", parts);
 }
 
+/**
+ * @param {string} tone
+ * @param {string} title
+ * @param {string[]} reasons
+ */
+function reasonsCard(tone, title, reasons) {
+  return (
+    reasons.length > 0 &&
+    el(
+      "section",
+      `card cause ${tone}`,
+      el("h3", "", title),
+      reasons.map((reason) => el("p", "", sentence(reason))),
+    )
+  );
+}
+
 /** @param {Results} results */
 function reportHeader(results) {
-  const { answer, distrust, headline, result, runs } = results.data;
+  const { answer, distrust, headline, losses, result, runs } = results.data;
   const tone = { clear: "good", blocked: "bad", untrusted: "warn" }[result];
   const { base, commit, head, url } = runs[0] ?? {};
   const { platforms } = results;
@@ -40,13 +57,8 @@ function reportHeader(results) {
       context.filter(Boolean).flatMap((part, i) => [i > 0 && " · ", part]),
     ),
     resultStrip(results),
-    distrust.length > 0 &&
-      el(
-        "section",
-        "card cause warn",
-        el("h3", "", "Why these results cannot be trusted"),
-        distrust.map((reason) => el("p", "", sentence(reason))),
-      ),
+    reasonsCard("bad", "Too many tests were lost", losses),
+    reasonsCard("warn", "Why these results cannot be trusted", distrust),
   );
 }
 

@@ -12,7 +12,8 @@ const struct cli_command history_command = {
 		    "culprit history flaky\n"
 		    "culprit history show Gemm.Large",
 	.subcommands =
-		(const struct cli_command *const[]){
-			&history_pull_command, &history_push_command, &history_import_command,
-			&history_flaky_command, &history_show_command, &history_page_command, NULL},
+		(const struct cli_command *const[]){&history_pull_command, &history_push_command,
+						    &history_import_command, &history_flaky_command,
+						    &history_show_command, &history_page_command,
+						    &history_plan_command, NULL},
 };

@@ -63,4 +63,4 @@ void history_print(const struct buf *text);
 void history_put_heading(struct buf *out, const struct survey *survey);
 
 extern const struct cli_command history_push_command, history_pull_command, history_import_command,
-	history_flaky_command, history_show_command, history_page_command;
+	history_flaky_command, history_show_command, history_page_command, history_plan_command;

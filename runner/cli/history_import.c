@@ -61,10 +61,12 @@ static void label_run(struct run *run, const struct history_context *context,
 
 	shape_copy(&revision_shape, &facts->revision, revision);
 	facts->variant = xstrdup(variant);
+	facts->leg = xstrdup(context->ci.leg);
 	facts->platform.key = xstrdup(platform);
 	/* Importing a file again replaces it, unless it is said to come from somewhere else. */
-	string_replace(&facts->id, xasprintf("%s %.12s %s %s", facts->id, revision->commit,
-					     variant ? variant : "", platform));
+	string_replace(&facts->id,
+		       xasprintf("%s %.12s %s %s%s", facts->id, revision->commit,
+				 variant ? variant : "", platform, facts->leg ? facts->leg : ""));
 	if (options->suite || config->suites.len == 1)
 		join_suites(run, options->suite ? options->suite : config->suites.items[0].name);
 }

@@ -65,7 +65,8 @@ static int report_main(const void *raw, const struct operands *operands, struct 
 		return -1;
 	strvec_push_array(&inputs, operands->words.items);
 	strvec_push_array(&inputs, operands->command.items);
-	status = merge_results(options->out ? options->out : "culprit-out", &inputs, &folder,
+	status = merge_results(options->out ? options->out : "culprit-out",
+			       options->out ? MERGE_REPORT : MERGE_REPORT_SAFELY, &inputs, &folder,
 			       &results, err);
 	if (status == 0)
 		status = judge_and_report(options, folder.path, &results);
@@ -91,7 +92,9 @@ const struct cli_command report_command = {
 	.options =
 		(const struct cli_option[]){
 			{"out", 0, OPTION_TEXT, offsetof(struct report_options, out), "DIR",
-			 "the results folder to write (default culprit-out)", NULL},
+			 "the results folder to write (default: culprit-out, unless another run is "
+			 "in it)",
+			 NULL},
 			{"post", 0, OPTION_FLAG, offsetof(struct report_options, post), NULL,
 			 "post the summary to the pull request", NULL},
 			POST_OPTIONS(offsetof(struct report_options, target)),

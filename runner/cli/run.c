@@ -25,6 +25,7 @@ static const struct cli_option run_option_table[] = {
 	{"build", 0, OPTION_TEXT, AT(build), "CMD", "the shell command that builds the suite from the repository root; allows live runs on trunk"},
 	{"record", 0, OPTION_FLAG, AT(record), NULL, "this is a trunk run: add it to the history"},
 	{"variant", 0, OPTION_TEXT, AT(variant), "NAME", "keeps this build's history apart from others, such as debug"},
+	{"max-lost", 0, OPTION_TEXT, AT(max_lost), "N", "how many tests that pass on trunk may vanish or skip (default: half of them)"},
 	{"budget", 0, OPTION_SECONDS, AT(budget), "TIME", "for reruns, diagnosis and trunk (default: 2m or a quarter of the run)"},
 	{"no-reruns", 0, OPTION_FLAG, AT(no_reruns), NULL, "do not rerun failures on the change; trunk is still run with --build"},
 	{"core-dumps", 0, OPTION_FLAG, AT(core_dumps), NULL, "take a light GPU core dump on the first run too"},
@@ -120,7 +121,8 @@ const struct cli_command run_command = {
 	.description =
 		"Runs COMMAND's tests, or with no COMMAND the suites of culprit.json. Each failure "
 		"is rerun, diagnosed and compared with trunk.\n\n"
-		"Exit status: 0 nothing blocks; 1 a failure blocks; 2 bad usage or no tests; 3 "
+		"Exit status: 0 nothing blocks; 1 a failure or the loss of tests blocks; 2 bad "
+		"usage or no tests; 3 "
 		"nothing blocks, but the run cannot be trusted.",
 	.examples = "culprit run -- ./unit_tests\n"
 		    "culprit run -j auto -- python -m pytest tests/ -k gemm\n"

@@ -9,7 +9,7 @@ struct run_options {
 	struct suite_options suites;
 	struct filter_options filters;
 	struct post_options destination;
-	const char *out, *jobs, *base, *build, *variant, *sanitize;
+	const char *out, *jobs, *base, *build, *variant, *sanitize, *max_lost;
 	double budget, deadline;
 	bool append, resume, last_failed, record, post, advisory;
 	bool no_reruns, fail_fast, core_dumps, cold_cache, share_process, verbose;

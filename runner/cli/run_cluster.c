@@ -173,12 +173,14 @@ static int write_script(const struct submission *submission, const struct strvec
 	const char *history = submission->history;
 	/* One that cannot be read is left to the tasks, which go on without it and say why. */
 	char *copy = history ? stage_add_history(submission->stage, history, NULL) : NULL;
+	char *plan = copy && !task.filters.plan ? stage_add_plan(submission->stage, copy) : NULL;
 	struct strvec words = {0};
 	int rc;
 
 	memset(&task.cluster, 0, sizeof(task.cluster));
 	task.task = submission->stage;
 	task.filters.history = copy ? copy : history;
+	task.filters.plan = plan ? plan : task.filters.plan;
 	task.out = task.destination.api_url = NULL;
 	task.append = task.post = false;
 	task.deadline = 0;
@@ -187,6 +189,7 @@ static int write_script(const struct submission *submission, const struct strvec
 	rc = stage_write_script(submission->stage, &words, submission->plan.shards, command, err);
 	strvec_release(&words);
 	free(copy);
+	free(plan);
 	return rc;
 }
 

@@ -12,10 +12,14 @@ static int describe_session(const struct run_options *options, struct invocation
 			    struct error *err)
 {
 	struct session_options *session = &invocation->session;
+	int most;
 
 	if (options->resume && (options->append || options->last_failed))
 		return error_set(err, ERR_USAGE, "--resume cannot be combined with --%s",
 				 options->append ? "append" : "last-failed");
+	if (options->max_lost && (!string_to_int(options->max_lost, &most) || most < 0))
+		return error_set(err, ERR_USAGE, "--max-lost is '%s', expected a whole number",
+				 options->max_lost);
 	if (options->destination.pr)
 		invocation->ci.pr = options->destination.pr;
 	session->budget = options->budget;
@@ -25,6 +29,8 @@ static int describe_session(const struct run_options *options, struct invocation
 	session->job = options->destination.job;
 	session->build = options->build;
 	session->variant = options->variant;
+	session->max_lost = options->max_lost;
+	session->is_task = options->task;
 	session->record = options->record;
 	session->advisory = options->advisory;
 	session->no_reruns = options->no_reruns;

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "history/durations.h"
 
 enum {
 	MOST_JOBS = 4096,
@@ -163,6 +164,9 @@ int invocation_filter(struct invocation *invocation, const struct filter_options
 	if (options->shard && !valid)
 		return error_set(err, ERR_USAGE, "--shard is '%s', expected I/N with I from 1 to N",
 				 options->shard);
+	if (options->plan && !(invocation->durations = durations_read(options->plan, err)))
+		return -1;
+	session->durations = invocation->durations;
 	return 0;
 }
 
@@ -172,4 +176,5 @@ void invocation_release(struct invocation *invocation)
 	config_release(&invocation->config);
 	ci_release(&invocation->ci);
 	free(invocation->given_name);
+	json_decref(invocation->durations);
 }

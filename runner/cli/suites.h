@@ -14,7 +14,7 @@ struct suite_options {
 
 struct filter_options {
 	struct strvec filters, excludes;
-	const char *shard;
+	const char *shard, *plan;
 	const char *history;
 };
 
@@ -29,6 +29,7 @@ struct filter_options {
 	{"filter", 0, OPTION_LIST, (at) + offsetof(struct filter_options, filters), "PATTERN", "only tests whose whole name matches; * and ? are wildcards", NULL}, \
 	{"exclude", 0, OPTION_LIST, (at) + offsetof(struct filter_options, excludes), "PATTERN", "leave out the tests that match", NULL}, \
 	{"shard", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, shard), "I/N", "only part I of N, counting from 1", NULL}, \
+	{"plan", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, plan), "FILE", "balance the shards by the durations in FILE, from culprit history plan (default: by name)", NULL}, \
 	{"history", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, history), "FILE", "trunk's history database (default: from culprit.json, or .culprit/history.db)", NULL}
 // clang-format on
 
@@ -41,6 +42,7 @@ struct invocation {
 	struct suite_config
 		given; /* the suite of the command line; shares a configured one's lists */
 	char *given_name;
+	json_t *durations;
 	struct session_options session;
 };
 

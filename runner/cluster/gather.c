@@ -89,7 +89,7 @@ int gather_shards(const struct gathering *gathering, const struct array_end *end
 	if (gathering->kept)
 		strvec_push(&inputs, gathering->out);
 	strvec_push_array(&inputs, end->folders.items);
-	rc = merge_results(gathering->out, &inputs, folder, results, err) ||
+	rc = merge_results(gathering->out, MERGE_RUN, &inputs, folder, results, err) ||
 	     journal_open(&journal, path, err);
 	strvec_release(&inputs);
 	free(path);

@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "base/shape.h"
 #include "base/text.h"
-#include "history/history.h"
+#include "history/durations.h"
 
 #include <inttypes.h>
 
@@ -88,6 +88,19 @@ static char *copy_history(const char *original, char *copy, struct error *err)
 char *stage_add_history(const char *stage, const char *history, struct error *err)
 {
 	return copy_history(history, path_join(stage, "history.db"), err);
+}
+
+char *stage_add_plan(const char *stage, const char *history)
+{
+	char *path = path_join(stage, "plan.json");
+	struct history *database = NULL;
+	size_t count;
+
+	if (history_open(&database, history, false, NULL) ||
+	    durations_write(database, path, &count, NULL))
+		string_replace(&path, NULL);
+	history_close(database);
+	return path;
 }
 
 char *stage_own_history(const char *stage, int shard, const char *history, struct error *err)

@@ -1,7 +1,8 @@
 /*
  * The folder through which the submitter and its tasks talk, so the nodes must share it:
  *   task.sh      what each task runs
- *   history.db   the history as it was at submission, from which all shards reach one plan
+ *   history.db   the history as it was at submission
+ *   plan.json    its durations, by which all tasks divide the tests, unless --plan names others
  *   shard-I/     the results folder of task I
  *   I.log        what the task, and Slurm, printed
  *   I.json       its receipt: written last, and the only proof that it ran to its end
@@ -21,10 +22,9 @@ int stage_write_script(const char *stage, const struct strvec *options, int shar
 		       const struct strvec *command, struct error *err);
 /* Copies `history`, which need not exist, and gives the copy's path. */
 char *stage_add_history(const char *stage, const char *history, struct error *err);
-/*
- * For a task that records: a fresh copy of `history` to do that to, since a change to the shared
- * one would change the plan of the shards that start later.
- */
+/* Gives the path of a plan made from `history`; NULL if that fails, and the tests go by name. */
+char *stage_add_plan(const char *stage, const char *history);
+/* For a task that records: a copy of its own, since SQLite's locks do not hold across nodes. */
 char *stage_own_history(const char *stage, int shard, const char *history, struct error *err);
 
 /* `refusal` is the usage error that stopped the task, or NULL. */

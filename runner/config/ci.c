@@ -28,7 +28,8 @@ bool commit_id_is_valid(const char *text)
 
 char *ci_commit(const char *text)
 {
-	return commit_id_is_valid(text) ? xstrdup(text) : NULL;
+	/* Zeros stand for no commit. */
+	return commit_id_is_valid(text) && text[strspn(text, "0")] ? xstrdup(text) : NULL;
 }
 
 char *ci_branch(const char *ref)
@@ -75,6 +76,7 @@ static void read_gitlab(struct ci *ci, const struct strvec *env)
 	ci->base_commit = ci_commit(either(env, "CI_MERGE_REQUEST_TARGET_BRANCH_SHA",
 					   "CI_MERGE_REQUEST_DIFF_BASE_SHA"));
 	ci->queued = string_equals(ci_variable(env, "CI_MERGE_REQUEST_EVENT_TYPE"), "merge_train");
+	ci->before = ci_commit(ci_variable(env, "CI_COMMIT_BEFORE_SHA"));
 	ci->commit_covers_head = true;
 	ci->job = gitlab_job(env);
 	ci->leg = ci_gitlab_leg(env);
@@ -102,6 +104,7 @@ static void read_jenkins(struct ci *ci, const struct strvec *env)
 	if (leaf)
 		*leaf = '\0';
 	ci->commit = ci_commit(ci_variable(env, "GIT_COMMIT"));
+	ci->before = ci_commit(ci_variable(env, "GIT_PREVIOUS_COMMIT"));
 	ci->branch = ci_branch(branch);
 	ci->base_branch = ci_branch(ci_variable(env, "CHANGE_TARGET"));
 	ci->job = ci_job_name(project, ci_variable(env, "STAGE_NAME"));
@@ -225,7 +228,8 @@ void ci_release(struct ci *ci)
 	char *owned[] = {ci->api_url,     ci->server_url, ci->repo,         ci->repo_id,
 			 ci->head,        ci->commit,     ci->branch,       ci->base_branch,
 			 ci->base_commit, ci->job,        ci->matrix,       ci->run_url,
-			 ci->instance,    ci->head_label, ci->step_summary, ci->leg};
+			 ci->instance,    ci->head_label, ci->step_summary, ci->leg,
+			 ci->before};
 
 	for (size_t i = 0; i < COUNT_OF(owned); i++)
 		free(owned[i]);

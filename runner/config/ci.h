@@ -16,6 +16,7 @@ struct ci {
 	char *branch;         /* what is being built, when it is not a pull request */
 	char *base_branch;    /* without refs/heads/; the default branch where no target is given */
 	char *base_commit;    /* only where the system knows the true baseline */
+	char *before;         /* where the branch was before this push */
 	bool queued;          /* in a merge queue, where that may be another entry and not trunk */
 	bool commit_is_trunk; /* although the job is about `head`, as under pull_request_target */
 	bool commit_covers_head; /* although it may be a rebased or squashed copy of it */

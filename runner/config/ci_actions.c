@@ -85,6 +85,8 @@ static void read_event(struct ci *ci, const char *path)
 		read_pull_request(ci, json_object_get(event, "pull_request"));
 	else if (json_is_object(json_object_get(event, "merge_group")))
 		read_merge_group(ci, json_object_get(event, "merge_group"));
+	else
+		ci->before = ci_commit(json_text_at(event, "before"));
 	if (!ci->base_branch)
 		ci->base_branch = ci_branch(text_in(event, "repository", "default_branch"));
 	json_decref(event);

@@ -67,6 +67,8 @@ static const struct shape profile_shape = SHAPE(struct profile,
 	FIELD_OF(struct profile, rejections, LIST, &regex_shape),
 	FIELD_OF(struct profile, seeds, LIST, &seed_shape),
 	FIELD(struct profile, variables, STRINGS),
+	FIELD(struct profile, selectors, STRINGS),
+	FIELD(struct profile, incidentals, STRINGS),
 	FIELD_OF(struct profile, statuses, LIST, &status_shape),
 	FIELD_OF(struct profile, prefixes, LIST, &regex_shape),
 	FIELD_OF(struct profile, patterns, LIST, &pattern_shape),
@@ -284,6 +286,8 @@ static void move_lists(struct profile *to, struct profile *from)
 	MOVE_ITEMS(bare_reports);
 	MOVE_ITEMS(origins);
 	strvec_push_array(&to->variables, from->variables.items);
+	strvec_push_array(&to->selectors, from->selectors.items);
+	strvec_push_array(&to->incidentals, from->incidentals.items);
 	strvec_push_array(&to->framework_paths, from->framework_paths.items);
 	strvec_push_array(&to->framework_functions, from->framework_functions.items);
 }

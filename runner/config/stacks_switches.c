@@ -203,14 +203,39 @@ void stacks_choose_seeds(const struct stacks *stacks, const struct strvec *env, 
 	}
 }
 
+/* The last wildcard that matches decides, and one with ! in front excludes. */
+static bool is_among(const struct strvec *wildcards, const char *variable)
+{
+	char *name = xstrndup(variable, strcspn(variable, "="));
+	bool among = false;
+
+	VEC_EACH (wildcard, wildcards)
+		if (wildcard_matches(*wildcard + (**wildcard == '!'), name))
+			among = **wildcard != '!';
+	free(name);
+	return among;
+}
+
+char *stacks_hash_selectors(const struct stacks *stacks, const struct strvec *env)
+{
+	uint64_t sum = 0;
+
+	VEC_EACH (variable, env)
+		if (!string_ends(*variable, "=") && is_among(&stacks->all.selectors, *variable))
+			sum += hash_bytes(HASH_START, span_of(*variable));
+	return sum ? xasprintf("%016" PRIx64, sum) : NULL;
+}
+
+bool stacks_is_incidental(const struct stacks *stacks, const char *variable)
+{
+	return is_among(&stacks->all.incidentals, variable);
+}
+
 bool stacks_know_variable(const struct stacks *stacks, const char *variable)
 {
 	char *name = xstrndup(variable, strcspn(variable, "="));
-	bool known = false;
+	bool known = is_among(&stacks->all.variables, name);
 
-	VEC_EACH (wildcard, &stacks->all.variables)
-		if (wildcard_matches(*wildcard + (**wildcard == '!'), name))
-			known = **wildcard != '!';
 	VEC_EACH (seed, &stacks->all.seeds)
 		known |= string_equals(seed->variable, name);
 	/* Where a cache or a dump goes is this machine's business, and so is a temporary folder. */

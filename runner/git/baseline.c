@@ -147,6 +147,35 @@ static bool is_synthetic_merge(const struct choice *choice, const char *head)
 	return has_github_merge_subject(choice);
 }
 
+static bool holds_commit(const struct choice *choice, const char *commit)
+{
+	const char *checked_out = choice->revision->commit;
+	char *known = checkout_resolve(choice->checkout, commit);
+	/* A shallow clone knows the ids of the commits just past its edge. */
+	char *common = known || checkout_is_shallow(choice->checkout)
+			       ? checkout_merge_base(choice->checkout, checked_out, commit)
+			       : NULL;
+	bool holds = string_equals(common, commit) || strvec_contains(&choice->parents, commit);
+
+	free(common);
+	free(known);
+	return holds;
+}
+
+/* The commits of one push are tested together. A shallow clone cannot show that it was not forced.
+ */
+static void reach_back_over_push(struct choice *choice)
+{
+	const struct ci *ci = choice->ci;
+	struct revision *revision = choice->revision;
+
+	if (revision->base && is_commit_id(ci->before) &&
+	    string_equals(ci->commit, revision->commit) &&
+	    !string_equals(ci->before, revision->commit) &&
+	    (checkout_is_shallow(choice->checkout) || holds_commit(choice, ci->before)))
+		string_replace(&revision->base, xstrdup(ci->before));
+}
+
 static void use_first_parent(struct choice *choice)
 {
 	struct revision *revision = choice->revision;
@@ -156,6 +185,7 @@ static void use_first_parent(struct choice *choice)
 	string_replace(&revision->parent, xstrdup(revision->base));
 	if (!revision->base)
 		revision->base_problem = xstrdup("this is trunk's first commit");
+	reach_back_over_push(choice);
 }
 
 /* A commit cannot vouch for itself. Edits in CI come from the job, and are no change to judge. */
@@ -191,21 +221,6 @@ static char *explain_missing_base(const struct choice *choice)
 	if (shallow)
 		return xstrdup("this shallow clone has no trunk branch; " DEEPEN_ADVICE);
 	return xstrdup("no branch looks like trunk; name it with --base");
-}
-
-static bool holds_commit(const struct choice *choice, const char *commit)
-{
-	const char *checked_out = choice->revision->commit;
-	char *known = checkout_resolve(choice->checkout, commit);
-	/* A shallow clone knows the ids of the commits just past its edge. */
-	char *common = known || checkout_is_shallow(choice->checkout)
-			       ? checkout_merge_base(choice->checkout, checked_out, commit)
-			       : NULL;
-	bool holds = string_equals(common, commit) || strvec_contains(&choice->parents, commit);
-
-	free(common);
-	free(known);
-	return holds;
 }
 
 /* Whoever gives --commit says that the checkout stands for it, but trunk itself never can. */

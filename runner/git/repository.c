@@ -103,6 +103,46 @@ void repository_ancestors(struct repository *repository, size_t limit, struct st
 		checkout_lineage(&repository->checkout, repository->base, limit, commits);
 }
 
+bool repository_lineage(struct repository *repository, const char *commit, size_t limit,
+			struct strvec *commits)
+{
+	checkout_lineage(&repository->checkout, commit, limit, commits);
+	return commits->len < limit && checkout_is_shallow(&repository->checkout);
+}
+
+void repository_move_base(struct repository *repository, const char *base)
+{
+	string_replace(&repository->base, xstrdup(base));
+}
+
+uint64_t repository_edits(struct repository *repository)
+{
+	struct buf patch = {0};
+	uint64_t hash;
+
+	/* The patch names the new content of a binary file too, by its id. */
+	if (repository->checkout.root)
+		CHECKOUT_GIT(&repository->checkout, &patch, "diff-index", "--patch", "--unified=0",
+			     "--full-index", "--submodule=diff", "--ignore-submodules=untracked",
+			     "HEAD");
+	hash = patch.len ? hash_bytes(HASH_START, buf_span(&patch)) : 0;
+	buf_release(&patch);
+	return hash;
+}
+
+void repository_files(struct repository *repository, struct strvec *files)
+{
+	struct buf listing = {0};
+	struct span rest, name;
+
+	if (repository->checkout.root)
+		CHECKOUT_GIT(&repository->checkout, &listing, "ls-files", "-z",
+			     "--recurse-submodules");
+	for (rest = buf_span(&listing); span_split(&rest, '\0', &name);)
+		strvec_push_owned(files, span_dup(name));
+	buf_release(&listing);
+}
+
 static int note_hunk(const git_diff_delta *delta, const git_diff_hunk *hunk, void *context)
 {
 	struct file_change *change = context;

@@ -30,8 +30,19 @@ void repository_free(struct repository *repository);
 /* Whether a tracked file differs from the commit that is checked out. */
 bool repository_is_dirty(struct repository *repository);
 
+/* A hash of how the tracked files differ from the commit; 0 when they do not. */
+uint64_t repository_edits(struct repository *repository);
+/* Appends the tracked files, below the root. */
+void repository_files(struct repository *repository, struct strvec *files);
+
 /* Appends the baseline and then its first-parent ancestors, as far as the clone has them. */
 void repository_ancestors(struct repository *repository, size_t limit, struct strvec *commits);
+/* Appends `commit` and its first-parent ancestors. True if the clone's edge came before the limit.
+ */
+bool repository_lineage(struct repository *repository, const char *commit, size_t limit,
+			struct strvec *commits);
+/* Before anything has been asked about the change. */
+void repository_move_base(struct repository *repository, const char *base);
 /* Whether the change touches `file` (below the root), or with a `line` above 0, that line of it. */
 bool repository_change_touches(struct repository *repository, const char *file, int line);
 /*

@@ -30,13 +30,34 @@ int history_merge(struct history *to, struct history *from, size_t *added, struc
 bool history_confirm_quarantine(struct history *history, const char *commit,
 				struct quarantine_list *list);
 
-/* What one suite of a run can learn, for that run's variant and platform. */
+struct trunk_line {
+	const struct strvec *commits; /* the parent, then its ancestors */
+	bool is_cut;                  /* by the edge of a shallow clone */
+	const char *pushed_onto; /* where the CI system says that trunk was before; may be NULL */
+	bool partial_counts;     /* the run is filtered, so those before it may have been too */
+};
+
+/* The last commit before a trunk run on which its suites were tested, or NULL. */
+char *history_last_tested(struct history *history, const struct run *run,
+			  const struct trunk_line *line);
+
+/* What one suite of a run can learn, for that run's variant, matrix leg and platform. */
 struct history_view;
+
+/* What the run's own tests do not show of a suite. Zeroed: they are all of it. */
+struct history_listing {
+	/* Appends the names that the suite lists, for a run that holds only some. */
+	void (*add_names)(void *context, int suite, struct strvec *names);
+	/* Whether the filters would take a test of this name. */
+	bool (*wanted)(void *context, const char *name);
+	void *context;
+};
 
 struct history_scope {
 	const struct strvec *commits; /* the baseline, then its ancestors, as far as known */
 	int window;
 	bool nearest_ancestor;
+	struct history_listing listing;
 };
 
 struct test_forecast {
@@ -53,16 +74,10 @@ int history_evidence(struct history_view *view, const struct test *test,
 		     struct trunk_evidence *evidence, struct error *err);
 /* Whether the suite's recorded runs, on whatever platform, normally had a GPU. */
 bool history_used_gpu(struct history_view *view);
-/* Adds the judged run's tests that were fixed, vanished, now skip or have become stable. */
+/* Adds the judged run's tests that were fixed, vanished, now skip or have become stable, and
+ * fills in the suite's shortfall. */
 void history_add_differences(struct history_view *view, struct run *judged);
-/* A shard cannot tell what vanished from its own tests, so one shard calls this with all the names.
- */
-void history_add_vanished(struct history_view *view, const char *const *names, size_t count,
-			  struct run *judged);
 
-/*
- * Fills one forecast for each name. It depends on the database alone, not on the platform or the
- * commit, so that all shards reach the same plan.
- */
+/* Fills one forecast for each name, whatever the platform and the commit. */
 int history_forecast(struct history *history, const char *suite, const char *const *names,
 		     size_t count, struct test_forecast *forecasts, struct error *err);

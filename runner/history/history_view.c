@@ -1,28 +1,9 @@
-/* What a run learns from the history: evidence for its failures, differences and forecasts. */
-#include "history/timeline.h"
+/* What a run learns from the history: evidence for its failures, and forecasts. */
+#include "history/view.h"
 
 enum {
 	DEFAULT_WINDOW = 100,
 	RECENT_RUNS = 20,
-	STABLE_LOOKBACK = 20, /* commits without a failure, of which it must have passed half */
-};
-
-struct history_view {
-	struct history *history;
-	const struct run *run;
-	int suite;
-	struct series_key series;
-	struct strvec commits; /* the baseline, then its window */
-	int distance;          /* from the merge base to the baseline */
-	bool used_gpu;
-
-	/* Loaded when first needed, as a run needs none of it to start. */
-	bool loaded;
-	struct timeline timeline;
-	const struct recorded_commit *base; /* NULL when the baseline was not recorded */
-	bool base_is_complete;              /* all of this run's selection has results there */
-	bool base_hides_tests;              /* behind a collection error or a dead process */
-	struct showing *showings;           /* room for one test's */
 };
 
 /* A shallow clone knows few ancestors, but each recorded run names its commit's parent. */
@@ -42,11 +23,7 @@ static void extend_lineage(struct history *history, struct strvec *commits, size
 static int distance_to_recorded(struct history_view *view, size_t window)
 {
 	for (size_t i = 0; i < view->commits.len && i <= window; i++)
-		if (database_value(view->history,
-				   "SELECT 1 FROM runs WHERE commit_id = ? AND suite = ? AND "
-				   "variant = ? AND platform = ?",
-				   "tttt", view->commits.items[i], view->series.suite,
-				   view->series.variant, view->series.platform))
+		if (series_has_commit(view->history, &view->series, view->commits.items[i]))
 			return (int)i;
 	return 0;
 }
@@ -57,11 +34,15 @@ int history_view_open(struct history_view **out, struct history *history, const 
 	struct history_view *view = xcalloc(1, sizeof(*view));
 	size_t window = scope->window > 0 ? (size_t)scope->window : DEFAULT_WINDOW;
 
-	*view = (struct history_view){.history = history, .run = run, .suite = suite};
-	series_key_of(&view->series, run, suite);
+	*view = (struct history_view){.history = history,
+				      .run = run,
+				      .suite = suite,
+				      .listing = scope->listing,
+				      .selection = selection_of(run, suite)};
 	strvec_push_array(&view->commits, scope->commits ? scope->commits->items : NULL);
 	database_begin(history);
 	extend_lineage(history, &view->commits, (scope->nearest_ancestor ? 2 : 1) * window + 1);
+	series_choose(&view->series, history, run, suite, &view->commits);
 	view->distance = scope->nearest_ancestor ? distance_to_recorded(view, window) : 0;
 	for (int i = 0; i < view->distance; i++)
 		strvec_remove(&view->commits, 0);
@@ -83,6 +64,7 @@ int history_view_open(struct history_view **out, struct history *history, const 
 static void unload(struct history_view *view)
 {
 	timeline_release(&view->timeline);
+	pairing_release(&view->pairing);
 	free(view->showings);
 	view->showings = NULL;
 	view->base = NULL;
@@ -96,38 +78,13 @@ void history_view_free(struct history_view *view)
 	unload(view);
 	series_key_release(&view->series);
 	strvec_release(&view->commits);
+	free(view->selection);
 	free(view);
 }
 
 bool history_used_gpu(struct history_view *view)
 {
 	return view && view->used_gpu;
-}
-
-static bool has_shard(const struct recorded_commit *commit, const struct stored_run *like,
-		      int shard)
-{
-	VEC_EACH (run, &commit->runs)
-		if (run->complete && run->shard == shard && run->shards == like->shards &&
-		    string_equals(run->selection, like->selection) &&
-		    string_equals(run->plan, like->plan))
-			return true;
-	return false;
-}
-
-static bool is_complete(const struct recorded_commit *commit, const char *selection)
-{
-	VEC_EACH (run, &commit->runs) {
-		int shard = 1;
-
-		if (!string_equals(run->selection, selection))
-			continue;
-		while (shard <= run->shards && has_shard(commit, run, shard))
-			shard++;
-		if (shard > MAX(run->shards, 1))
-			return true;
-	}
-	return false;
 }
 
 static bool hides_tests(struct history *history, const struct recorded_commit *commit)
@@ -141,7 +98,7 @@ static bool hides_tests(struct history *history, const struct recorded_commit *c
 	return false;
 }
 
-static void begin_reading(struct history_view *view)
+void view_begin_reading(struct history_view *view)
 {
 	database_begin(view->history);
 	if (view->loaded)
@@ -154,15 +111,12 @@ static void begin_reading(struct history_view *view)
 			view->base = VEC_LAST(&view->timeline);
 	view->showings = xcalloc(view->timeline.len, sizeof(*view->showings));
 	if (view->base) {
-		char *selection = selection_of(view->run, view->suite);
-
-		view->base_is_complete = is_complete(view->base, selection);
+		view->base_is_complete = recorded_in_full(view->base, view->selection);
 		view->base_hides_tests = hides_tests(view->history, view->base);
-		free(selection);
 	}
 }
 
-static int end_reading(struct history_view *view, struct error *err)
+int view_end_reading(struct history_view *view, struct error *err)
 {
 	int rc = database_end(view->history, err);
 
@@ -171,8 +125,7 @@ static int end_reading(struct history_view *view, struct error *err)
 	return rc;
 }
 
-/* 0, which no run covers, for a test that the history does not know. */
-static int find_test(struct history_view *view, const struct test *test)
+int view_find_test(struct history_view *view, const struct test *test)
 {
 	struct stored_test row = {.suite = view->series.suite,
 				  .name = test->name,
@@ -185,13 +138,10 @@ static int find_test(struct history_view *view, const struct test *test)
 /* An entry that is no test exists only where it failed, so a whole run without it is a pass. */
 static void credit_silent_passes(struct history_view *view)
 {
-	char *selection = selection_of(view->run, view->suite);
-
 	for (size_t i = 0; i < view->timeline.len; i++)
 		if (view->showings[i].letter == '-' &&
-		    is_complete(&view->timeline.items[i], selection))
+		    recorded_in_full(&view->timeline.items[i], view->selection))
 			view->showings[i] = (struct showing){.attempts = 1, .letter = 'p'};
-	free(selection);
 }
 
 /* The causes met so far for one test: a stored id, and its place among the evidence's failures. */
@@ -242,14 +192,27 @@ static void count_failures(struct history_view *view, const struct recorded_comm
 	}
 }
 
-static enum recorded recorded_on_base(const struct history_view *view)
+static enum recorded recorded_on_base(const struct history_view *view, int counterpart)
 {
 	const struct showing *showing = view->base ? &view->showings[view->timeline.len - 1] : NULL;
 
 	if (showing && showing->letter != '-')
 		return showing->attempts ? RECORDED_RAN : RECORDED_SKIPPED;
-	return view->base_is_complete && !view->base_hides_tests ? RECORDED_ABSENT
-								 : RECORDED_NOTHING;
+	return view->base_is_complete && !view->base_hides_tests && counterpart == NAME_ABSENT
+		       ? RECORDED_ABSENT
+		       : RECORDED_NOTHING;
+}
+
+/* For a test that the baseline lacks by this name, what test_names_find says. */
+static int find_counterpart(struct history_view *view, const struct test *test, int id)
+{
+	const struct pairing *pairing;
+
+	if (!view->base || test->scope != SCOPE_TEST ||
+	    commit_showing(view->base, id).letter != '-')
+		return NAME_ABSENT;
+	pairing = view_pairing(view);
+	return test_names_find(test->name, &pairing->ours, &pairing->theirs);
 }
 
 static void gather_evidence(struct history_view *view, const struct test *test,
@@ -257,8 +220,9 @@ static void gather_evidence(struct history_view *view, const struct test *test,
 {
 	struct cause_places known = {0};
 	struct buf letters = {0};
-	int id = find_test(view, test);
+	int id = view_find_test(view, test), counterpart = find_counterpart(view, test, id);
 
+	id = counterpart > 0 ? counterpart : id;
 	timeline_showings(&view->timeline, id, view->showings);
 	if (test->scope != SCOPE_TEST)
 		credit_silent_passes(view);
@@ -278,7 +242,7 @@ static void gather_evidence(struct history_view *view, const struct test *test,
 		if (view->showings[i].letter != '-')
 			buf_putc(&letters, view->showings[i].letter);
 	evidence->timeline = xstrdup(letters.data);
-	evidence->recorded = recorded_on_base(view);
+	evidence->recorded = recorded_on_base(view, counterpart);
 	evidence->commit = view->commits.len ? xstrdup(view->commits.items[0]) : NULL;
 	evidence->distance = view->distance;
 	buf_release(&letters);
@@ -292,125 +256,15 @@ int history_evidence(struct history_view *view, const struct test *test,
 	struct trunk_evidence found = {.file_edited = evidence->file_edited,
 				       .cause_on_changed_line = evidence->cause_on_changed_line};
 
-	begin_reading(view);
+	view_begin_reading(view);
 	gather_evidence(view, test, &found);
-	if (end_reading(view, err) != 0) {
+	if (view_end_reading(view, err) != 0) {
 		shape_release(&trunk_evidence_shape, &found);
 		return -1;
 	}
 	shape_release(&trunk_evidence_shape, evidence);
 	*evidence = found;
 	return 0;
-}
-
-static void add_difference(struct history_view *view, struct run *judged, enum difference_kind kind,
-			   const char *name)
-{
-	if (!view->history->failed)
-		VEC_PUSH(&judged->differences,
-			 (struct difference){kind, xstrdup(view->series.suite), xstrdup(name)});
-}
-
-static bool is_quarantined(const struct history_view *view, const struct test *test)
-{
-	VEC_EACH (entry, &view->run->facts.quarantine)
-		if (entry->state != QUARANTINE_ADDED &&
-		    quarantine_covers(entry, view->series.suite, test->name))
-			return true;
-	return false;
-}
-
-static bool has_been_stable(const struct history_view *view, int test)
-{
-	int passes = 0;
-
-	for (size_t back = 1; back <= MIN(view->timeline.len, STABLE_LOOKBACK); back++) {
-		struct showing showing =
-			commit_showing(&view->timeline.items[view->timeline.len - back], test);
-
-		if (showing.failures)
-			return false;
-		passes += showing.attempts;
-	}
-	return passes >= STABLE_LOOKBACK / 2;
-}
-
-static void compare_test(struct history_view *view, const struct test *test, struct run *judged)
-{
-	int id = find_test(view, test);
-	struct showing before = view->base ? commit_showing(view->base, id) : (struct showing){0};
-
-	if (test->status == STATUS_PASSED && before.letter == 'f')
-		add_difference(view, judged, DIFFERENCE_FIXED, test->name);
-	else if (test->status == STATUS_SKIPPED && before.attempts)
-		add_difference(view, judged, DIFFERENCE_NOW_SKIPPED, test->name);
-	else if (test->status == STATUS_PASSED && is_quarantined(view, test) &&
-		 has_been_stable(view, id))
-		add_difference(view, judged, DIFFERENCE_BECAME_STABLE, test->name);
-}
-
-/* Whether the run knows every test that its selection has. */
-static bool sees_whole_selection(const struct history_view *view)
-{
-	VEC_EACH (test, &view->run->tests)
-		if ((*test)->suite == view->suite && (*test)->scope != SCOPE_TEST &&
-		    (*test)->status != STATUS_SKIPPED)
-			return false;
-	return !view->run->suites.items[view->suite].filtered && !view->run->end.signal;
-}
-
-static void add_vanished(struct history_view *view, const struct strmap *names, struct run *judged)
-{
-	char *selection = selection_of(view->run, view->suite);
-	sqlite3_stmt *rows = database_query(
-		view->history,
-		"SELECT id, name FROM tests WHERE suite = ? AND scope = 0 AND occurrence = 0", "t",
-		view->series.suite);
-
-	while (database_next(view->history, rows)) {
-		bool was_there = false;
-
-		VEC_EACH (run, &view->base->runs)
-			was_there |= idset_has(&run->covered, sqlite3_column_int(rows, 0)) &&
-				     string_equals(run->selection, selection);
-		if (was_there && strmap_get(names, column_text(rows, 1)) < 0)
-			add_difference(view, judged, DIFFERENCE_VANISHED, column_text(rows, 1));
-	}
-	free(selection);
-}
-
-void history_add_vanished(struct history_view *view, const char *const *names, size_t count,
-			  struct run *judged)
-{
-	struct strmap listed = {0};
-
-	begin_reading(view);
-	if (view->base_is_complete && sees_whole_selection(view)) {
-		for (size_t i = 0; i < count; i++)
-			strmap_set(&listed, names[i], 1);
-		add_vanished(view, &listed, judged);
-	}
-	strmap_release(&listed);
-	end_reading(view, NULL);
-}
-
-void history_add_differences(struct history_view *view, struct run *judged)
-{
-	VEC(const char *) names = {0};
-	struct error err;
-
-	begin_reading(view);
-	VEC_EACH (test, &view->run->tests) {
-		if ((*test)->suite == view->suite && view->timeline.len) {
-			compare_test(view, *test, judged);
-			VEC_PUSH(&names, (*test)->name);
-		}
-	}
-	if (end_reading(view, &err) != 0)
-		run_add_note(judged, NOTE_WARNING, "%s", err.message);
-	else if (view->run->facts.shards <= 1 && names.len)
-		history_add_vanished(view, names.items, names.len, judged);
-	VEC_RELEASE(&names);
 }
 
 static void find_recent_failures(struct history *history, const char *suite, struct idset *failed)

@@ -92,15 +92,14 @@ static void record_suite(struct history *history, const struct run *run, int sui
 		.parent = xstrdup(facts->revision.parent ? facts->revision.parent
 							 : facts->revision.base),
 		.selection = selection_of(run, suite),
-		.plan = xasprintf("%s/%s", about->list_hash ? about->list_hash : "",
-				  about->plan_hash ? about->plan_hash : ""),
+		.plan = plan_of(run, suite),
 		.shard = MAX(facts->shard, 1),
 		.shards = MAX(facts->shards, 1),
 		.complete = !about->filtered && !facts->imported && !run->end.signal,
 		.gpu = facts->platform.gpu != NULL,
 		.recorded_at = milliseconds_now()};
 
-	series_key_of(&stored.series, run, suite);
+	series_key_of(&stored.series, run, suite, facts->leg);
 	portable_command(run, suite, &stored.command);
 	VEC_EACH (entry, &facts->quarantine)
 		put_quarantine_line(&stored.quarantine, entry);

@@ -164,15 +164,20 @@ struct cause *stored_cause_load(struct history *history, int id)
 	return cause;
 }
 
-void series_key_of(struct series_key *key, const struct run *run, int suite)
+void series_key_of(struct series_key *key, const struct run *run, int suite, const char *leg)
 {
-	const char *variant = run->facts.variant ? run->facts.variant : "";
 	enum tool tool = run->facts.method.tool;
+	struct buf variant = {0};
 
+	buf_add(&variant, span_of(run->facts.variant));
+	/* What a sanitizer finds says nothing about a plain run, nor the other way round. */
+	if (tool)
+		buf_printf(&variant, "+%s", tool_names[tool]);
+	if (leg)
+		buf_printf(&variant, "%s[%s]", variant.len ? " " : "", leg);
 	key->suite = xstrdup(run->suites.items[suite].name);
 	key->platform = xstrdup(run->facts.platform.key);
-	/* What a sanitizer finds says nothing about a plain run, nor the other way round. */
-	key->variant = tool ? xasprintf("%s+%s", variant, tool_names[tool]) : xstrdup(variant);
+	key->variant = buf_detach(&variant);
 }
 
 void series_key_release(struct series_key *key)
@@ -223,7 +228,16 @@ char *selection_of(const struct run *run, int suite)
 		hash = hash_bytes(hash, (struct span){text, strlen(text) + 1});
 	}
 	buf_release(&command);
+	hash = hash_bytes(hash, span_of(run->suites.items[suite].selectors));
 	return xasprintf("%016" PRIx64, hash);
+}
+
+char *plan_of(const struct run *run, int suite)
+{
+	const struct suite *about = &run->suites.items[suite];
+
+	return xasprintf("%s/%s", about->list_hash ? about->list_hash : "",
+			 about->plan_hash ? about->plan_hash : "");
 }
 
 static int save_blob(struct history *history, struct span data)

@@ -44,14 +44,18 @@ struct stored_result {
 
 /* Runs are compared only with others of the same series. */
 struct series_key {
-	char *suite, *variant, *platform;
+	char *suite, *variant,
+		*platform; /* the variant ends in any matrix leg: "debug [cuda: 13]" */
 };
-void series_key_of(struct series_key *key, const struct run *run, int suite);
+void series_key_of(struct series_key *key, const struct run *run, int suite, const char *leg);
 void series_key_release(struct series_key *key);
 /* Appends the suite's folder and words, each ended by a NUL, as they would be in any checkout. */
 void portable_command(const struct run *run, int suite, struct buf *out);
-/* A hash of that: runs that share it chose their tests in the same way. */
+/* A hash of that and of the suite's selectors: runs that share it chose their tests in the same
+ * way. */
 NEVER_NULL char *selection_of(const struct run *run, int suite);
+/* The hashes of the listing and of its division into shards. */
+NEVER_NULL char *plan_of(const struct run *run, int suite);
 
 /* One suite of one recorded run. No string is NULL once loaded. */
 struct stored_run {

@@ -116,6 +116,54 @@ const char *recorded_commit_id(const struct recorded_commit *commit)
 	return commit->runs.items[0].commit;
 }
 
+static bool has_shard(const struct recorded_commit *commit, const struct stored_run *like,
+		      int shard)
+{
+	VEC_EACH (run, &commit->runs)
+		if (run->complete && run->shard == shard && run->shards == like->shards &&
+		    string_equals(run->selection, like->selection) &&
+		    string_equals(run->plan, like->plan))
+			return true;
+	return false;
+}
+
+bool recorded_in_full(const struct recorded_commit *commit, const char *selection)
+{
+	VEC_EACH (run, &commit->runs) {
+		int shard = 1;
+
+		if (selection && !string_equals(run->selection, selection))
+			continue;
+		while (shard <= run->shards && has_shard(commit, run, shard))
+			shard++;
+		if (shard > MAX(run->shards, 1))
+			return true;
+	}
+	return false;
+}
+
+bool series_has_commit(struct history *history, const struct series_key *series, const char *commit)
+{
+	return database_value(
+		history,
+		"SELECT 1 FROM runs WHERE commit_id = ? AND suite = ? AND variant = ? "
+		"AND platform = ?",
+		"tttt", commit, series->suite, series->variant, series->platform);
+}
+
+void series_choose(struct series_key *series, struct history *history, const struct run *run,
+		   int suite, const struct strvec *commits)
+{
+	series_key_of(series, run, suite, run->facts.leg);
+	if (!run->facts.leg)
+		return;
+	VEC_EACH (commit, commits)
+		if (series_has_commit(history, series, *commit))
+			return;
+	series_key_release(series);
+	series_key_of(series, run, suite, NULL);
+}
+
 double recorded_commit_seconds(const struct recorded_commit *commit)
 {
 	double seconds = 0;
@@ -136,6 +184,16 @@ static bool passes_filter(const char *pattern, const char *text)
 	return !pattern || wildcard_matches(pattern, text);
 }
 
+/* A variant's name stands for all its legs. */
+static bool variant_passes(const char *pattern, const char *stored)
+{
+	char *legs = pattern ? xasprintf("%s [*]", pattern) : NULL;
+	bool passes = passes_filter(pattern, stored) || passes_filter(legs, stored);
+
+	free(legs);
+	return passes;
+}
+
 void series_list_load(struct series_list *list, struct history *history,
 		      const struct series_key *filter)
 {
@@ -147,7 +205,7 @@ void series_list_load(struct series_list *list, struct history *history,
 		const char *platform = column_text(rows, 2);
 
 		if (passes_filter(filter->suite, suite) &&
-		    passes_filter(filter->variant, variant) &&
+		    variant_passes(filter->variant, variant) &&
 		    passes_filter(filter->platform, platform))
 			VEC_PUSH(list, (struct series_key){xstrdup(suite), xstrdup(variant),
 							   xstrdup(platform)});

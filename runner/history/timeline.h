@@ -24,6 +24,15 @@ void timeline_load(struct timeline *timeline, struct history *history,
 void timeline_release(struct timeline *timeline);
 const char *recorded_commit_id(const struct recorded_commit *commit);
 
+/* Whether every test of the selection (NULL: of any one) has a result there, over all shards. */
+bool recorded_in_full(const struct recorded_commit *commit, const char *selection);
+bool series_has_commit(struct history *history, const struct series_key *series,
+		       const char *commit);
+/* The run's own series; but until its matrix leg has a record of one of `commits`, that of no leg.
+ */
+void series_choose(struct series_key *series, struct history *history, const struct run *run,
+		   int suite, const struct strvec *commits);
+
 /* The time that its tests took, for one machine: shards add up, repeated runs do not. */
 double recorded_commit_seconds(const struct recorded_commit *commit);
 

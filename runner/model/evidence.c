@@ -42,6 +42,12 @@ const struct shape difference_shape = SHAPE(struct difference,
 	FIELD(struct difference, suite, STRING),
 	FIELD(struct difference, name, STRING));
 
+const struct shape shortfall_shape = SHAPE(struct shortfall,
+	FIELD(struct shortfall, passed, INT),
+	FIELD(struct shortfall, lost, INT),
+	FIELD(struct shortfall, suite_vanished, INT),
+	FIELD(struct shortfall, suite_lost, INT));
+
 const struct shape quarantine_entry_shape = SHAPE(struct quarantine_entry,
 	FIELD(struct quarantine_entry, suite, STRING),
 	FIELD(struct quarantine_entry, test, STRING),

@@ -62,6 +62,15 @@ struct difference {
 };
 extern const struct shape difference_shape;
 
+/* How one suite of a run falls short of the tests that passed on the baseline. */
+struct shortfall {
+	int passed; /* there, of those that this run answers for */
+	int lost;   /* of them: now skipped, or vanished with no new test in their place */
+	/* What a shard sees vanish from the whole listing is no one shard's, and is kept apart. */
+	int suite_vanished, suite_lost;
+};
+extern const struct shape shortfall_shape;
+
 enum quarantine_state {
 	QUARANTINE_ACTIVE,
 	QUARANTINE_EXPIRED,

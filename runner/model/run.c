@@ -27,6 +27,7 @@ const struct shape run_facts_shape = SHAPE(struct run_facts,
 	FIELD_OF(struct run_facts, revision, OBJECT, &revision_shape),
 	FIELD_OF(struct run_facts, platform, OBJECT, &platform_shape),
 	FIELD(struct run_facts, variant, STRING),
+	FIELD(struct run_facts, leg, STRING),
 	FIELD(struct run_facts, job, STRING),
 	FIELD(struct run_facts, url, STRING),
 	FIELD(struct run_facts, seeds, STRINGS),
@@ -36,10 +37,14 @@ const struct shape run_facts_shape = SHAPE(struct run_facts,
 	FIELD(struct run_facts, on_trunk, BOOL),
 	FIELD(struct run_facts, advisory, BOOL),
 	FIELD(struct run_facts, merged, BOOL),
+	FIELD(struct run_facts, copied, BOOL),
 	FIELD(struct run_facts, imported, BOOL),
 	FIELD(struct run_facts, no_reruns, BOOL),
 	FIELD(struct run_facts, trunk_problem, STRING),
 	FIELD_OF(struct run_facts, quarantine, LIST, &quarantine_entry_shape),
+	FIELD(struct run_facts, max_lost, STRING),
+	FIELD(struct run_facts, edits, STRING),
+	FIELD(struct run_facts, variables, STRINGS),
 	FIELD(struct run_facts, configuration, STRING));
 
 static const struct shape hunk_shape = SHAPE(struct hunk,
@@ -61,9 +66,11 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, listed, INT),
 	FIELD(struct suite, list_hash, STRING),
 	FIELD(struct suite, plan_hash, STRING),
+	FIELD(struct suite, selectors, STRING),
 	FIELD(struct suite, filtered, BOOL),
 	FIELD(struct suite, reruns_whole, BOOL),
 	FIELD(struct suite, used_gpu_on_trunk, BOOL),
+	FIELD_OF(struct suite, shortfall, OBJECT, &shortfall_shape),
 	FIELD(struct suite, started_by, STRING));
 
 const struct shape test_shape = SHAPE(struct test,
@@ -146,6 +153,15 @@ static void note_first_attempt(struct run *run, const struct attempt *attempt)
 struct attempt *run_attempt(const struct run *run, size_t position)
 {
 	return run->attempt_blocks.items[position / BLOCK_LENGTH] + position % BLOCK_LENGTH;
+}
+
+const struct test *run_opaque_entry(const struct run *run, int suite)
+{
+	if (string_equals(run->suites.items[suite].framework, "command"))
+		VEC_EACH (test, &run->tests)
+			if ((*test)->suite == suite && (*test)->scope == SCOPE_TEST)
+				return *test;
+	return NULL;
 }
 
 size_t run_tree_count(const struct run *run)
@@ -241,7 +257,7 @@ void run_reopen(struct run *run)
 			run->notes.items[kept++] = *note;
 	}
 	run->notes.len = kept;
-	run->facts.merged = false;
+	run->facts.merged = run->facts.copied = false;
 	run->ended = false;
 	run->end = (struct run_end){0};
 }

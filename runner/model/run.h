@@ -22,6 +22,7 @@ struct run_facts {
 	struct revision revision;
 	struct platform platform;
 	char *variant;
+	char *leg;            /* of the CI job's matrix */
 	char *job;            /* the CI job, without its shard */
 	char *url;            /* of the CI run */
 	struct strvec seeds;  /* NAME=VALUE */
@@ -30,11 +31,15 @@ struct run_facts {
 	bool on_trunk;        /* --record */
 	bool advisory;
 	bool merged;         /* a shard in a folder that should hold all the others too */
+	bool copied;         /* into this folder by `culprit report` */
 	bool imported;       /* read from another runner's JUnit file */
 	bool no_reruns;      /* turned off by the user */
 	char *trunk_problem; /* why trunk could not be run or its history read */
 	struct quarantine_list quarantine;
-	char *configuration; /* the effective one, as JSON text */
+	char *configuration;     /* the effective one, as JSON text */
+	char *max_lost;          /* the number given with --max-lost */
+	char *edits;             /* a hash of how the tracked files differ from the commit */
+	struct strvec variables; /* NAME=HASH: with `edits`, what --resume must find unchanged */
 };
 extern const struct shape run_facts_shape;
 
@@ -61,9 +66,11 @@ struct suite {
 	int listed;        /* tests in all shards together */
 	char *list_hash;   /* of their names: shards must agree on it */
 	char *plan_hash;   /* of which shard got which test: likewise */
+	char *selectors;   /* a hash of the variables that choose among its tests, if any are set */
 	bool filtered;     /* culprit's own filters left tests out */
 	bool reruns_whole; /* the tests inside its command cannot be rerun one by one */
 	bool used_gpu_on_trunk;
+	struct shortfall shortfall;
 	char *started_by; /* the name of the suite whose command started it, if one did */
 };
 extern const struct shape suite_shape;
@@ -156,6 +163,8 @@ struct attempt *run_add_attempt(struct run *run, struct attempt attempt);
 /* In the order in which they were added. */
 struct attempt *run_attempt(const struct run *run, size_t position);
 size_t run_tree_count(const struct run *run);
+/* The test that stands for an opaque suite's command itself, or NULL. */
+const struct test *run_opaque_entry(const struct run *run, int suite);
 /* A note that the run already has is not added again. */
 void run_add_note(struct run *run, enum note_level level, const char *format, ...)
 	PRINTF_LIKE(3, 4);

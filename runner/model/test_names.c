@@ -19,6 +19,13 @@ struct lone_name {
 	int position;
 };
 
+uint64_t test_name_hash(const char *name)
+{
+	uint64_t hash = hash_bytes(HASH_START, span_of(name));
+
+	return hash ^ hash >> 29;
+}
+
 /* GoogleTest prints a parameter's bytes, as in "16-byte object <04-70 5C-1F 3A-56 00-00 ...>". */
 static bool is_pointer_in_bytes(const char *at)
 {

@@ -6,6 +6,9 @@
 
 #include "base/alloc.h"
 
+/* Summed over a suite, it identifies the listing in any order. Stored formats depend on it. */
+uint64_t test_name_hash(const char *name);
+
 /* The names that one side has and the other lacks. Zeroed is empty. */
 struct lone_names {
 	struct lone_name *items;

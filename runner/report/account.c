@@ -182,6 +182,7 @@ void account_of_distrust(struct account *account)
 	const struct digest *digest = account->digest;
 	struct buf text = {0};
 
+	add_sentences(account, "Lost tests", &digest->report->outcome->losses);
 	add_sentences(account, "Untrusted", &digest->report->outcome->distrust);
 	VEC_EACH (member, &digest->not_run) {
 		buf_puts(&text, text.len ? ", " : "");

@@ -145,6 +145,7 @@ void json_put_overview(struct buf *out, const struct digest *digest)
 	field_word(out, "headline", headline.data);
 	put_totals(out, report->outcome);
 	field_texts(out, "distrust", &report->outcome->distrust);
+	field_texts(out, "losses", &report->outcome->losses);
 	field_raw(out, "runs", "[");
 	for (size_t i = 0; i < report->results->runs.len; i++)
 		put_run(out, report->results->runs.items[i], digest->platforms.items[i]);

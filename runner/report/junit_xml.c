@@ -287,13 +287,13 @@ static void put_run(struct writer *writer, int position)
 	free(by_suite);
 }
 
-/* A missing shard fails no test, and the file would look green without this case. */
+/* A missing shard or a lost test fails no test, and the file would look green without this case. */
 static void put_distrust(struct buf *out, const struct outcome *outcome)
 {
 	struct buf reasons = {0};
 
-	buf_puts(&reasons, "the run cannot be trusted: ");
-	strvec_join(&outcome->distrust, "\n", &reasons);
+	buf_puts(&reasons, outcome->lost ? "tests were lost: " : "the run cannot be trusted: ");
+	strvec_join(outcome->lost ? &outcome->losses : &outcome->distrust, "\n", &reasons);
 	open_suite(out, "culprit", &(struct totals){.tests = 1, .by_element[ELEMENT_ERROR] = 1});
 	buf_puts(out, "    <testcase classname=\"culprit\" name=\"the run can be trusted\" "
 		      "time=\"0.000\">\n");
@@ -312,8 +312,8 @@ void junit_write(const struct digest *digest, FILE *stream)
 	VEC_EACH (run, &report->results->runs)
 		VEC_EACH (test, &(*run)->tests)
 			count_test(&totals, *test);
-	hidden_distrust =
-		report_standing(report) == STANDING_UNTRUSTED && !totals.by_element[ELEMENT_ERROR];
+	hidden_distrust = report->outcome->lost || (report_standing(report) == STANDING_UNTRUSTED &&
+						    !totals.by_element[ELEMENT_ERROR]);
 	totals.tests += hidden_distrust;
 	totals.by_element[ELEMENT_ERROR] += hidden_distrust;
 	buf_puts(&writer.out,

@@ -19,6 +19,7 @@ struct input {
 
 struct merge {
 	const char *out;
+	enum merge_purpose purpose;
 	VEC(struct input) inputs;
 	struct stacks *stacks;
 	bool in_place;
@@ -208,6 +209,8 @@ static int take_input(struct merge *merge, struct input *input, struct results *
 			continue;
 		if ((*run)->facts.shards && !(*run)->facts.merged)
 			merge->changed = (*run)->facts.merged = true;
+		if (!input->is_out)
+			(*run)->facts.copied = merge->purpose != MERGE_RUN;
 		for (size_t at = 0; at < (*run)->attempt_count; at++)
 			renumber_logs(input, run_attempt(*run, at));
 		VEC_PUSH(&results->runs, *run);
@@ -269,10 +272,39 @@ static int load_inputs(struct merge *merge, struct folder *folder, struct error 
 	return rc;
 }
 
-int merge_results(const char *out, const struct strvec *inputs, struct folder *folder,
-		  struct results *results, struct error *err)
+static bool is_among_inputs(const struct merge *merge, const struct run *wanted)
 {
-	struct merge merge = {.out = out};
+	VEC_EACH (input, &merge->inputs)
+		VEC_EACH (run, &input->results.runs)
+			if (string_equals((*run)->facts.id, wanted->facts.id) &&
+			    !is_further_on(wanted, *run))
+				return true;
+	return false;
+}
+
+/* What an earlier report put there is a copy, and may go. */
+static int spare_other_runs(const struct merge *merge, struct error *err)
+{
+	struct results held = {0};
+	bool only_copy = folder_journal_size(merge->out) && folder_load(merge->out, &held, NULL);
+
+	VEC_EACH (run, &held.runs)
+		only_copy |= (*run)->tests.len && !(*run)->facts.copied &&
+			     !(*run)->facts.imported && !is_among_inputs(merge, *run);
+	results_release(&held);
+	if (only_copy)
+		return error_set(
+			err, ERR_USAGE,
+			"%s holds a run that is not among the inputs; add it to them, choose "
+			"another folder with --out, or replace it with --out %s",
+			merge->out, merge->out);
+	return 0;
+}
+
+int merge_results(const char *out, enum merge_purpose purpose, const struct strvec *inputs,
+		  struct folder *folder, struct results *results, struct error *err)
+{
+	struct merge merge = {.out = out, .purpose = purpose};
 	int rc = 0;
 
 	*folder = (struct folder){.lock = -1};
@@ -281,6 +313,8 @@ int merge_results(const char *out, const struct strvec *inputs, struct folder *f
 			rc = add_input(&merge, *path, err);
 	if (rc == 0)
 		rc = load_inputs(&merge, folder, err);
+	if (rc == 0 && !merge.in_place && purpose == MERGE_REPORT_SAFELY)
+		rc = spare_other_runs(&merge, err);
 	if (rc == 0 && !merge.in_place)
 		rc = folder_claim(folder, out, false, err);
 	if (rc == 0)

@@ -19,7 +19,7 @@ enum standing report_standing(const struct report *report)
 {
 	const struct outcome *outcome = report->outcome;
 
-	if (outcome->blocking)
+	if (outcome->blocking || outcome->lost)
 		return STANDING_BLOCKED;
 	/* An advisory run exits as the native runner would, so its status says nothing here. */
 	if (outcome->distrust.len || outcome->not_run || outcome->by_verdict[VERDICT_INFRA] ||
@@ -74,6 +74,7 @@ void put_urgent_totals(struct buf *out, size_t start, const struct outcome *outc
 	put_total(out, start, failed[VERDICT_NEW_FLAKY], "newly flaky", NULL);
 	put_total(out, start, failed[VERDICT_UNCOMPARED], "uncompared failure",
 		  "uncompared failures");
+	put_total(out, start, outcome->lost, "lost test", "lost tests");
 	put_total(out, start, failed[VERDICT_INFRA], "machine failure", "machine failures");
 	put_total(out, start, outcome->not_run, "not run", NULL);
 }

@@ -43,13 +43,13 @@ static bool locate_tests(const struct plan *plan, const struct job *job,
 		int listed = plan_position(plan, *earlier);
 
 		if (listed != UNLISTED && listed != own &&
-		    (listed = listed_find(there, change, listed)) != UNLISTED)
+		    (listed = listed_find(there, change, listed)) >= 0)
 			VEC_PUSH(tests, listed);
 	}
 	if (own == UNLISTED)
 		return tests->len || job->suite->spec->framework->fed;
 	VEC_PUSH(tests, listed_find(there, change, own));
-	return *VEC_LAST(tests) != UNLISTED;
+	return *VEC_LAST(tests) >= 0;
 }
 
 static const char *why_impossible(struct plan *plan, const struct job *job)
@@ -131,7 +131,13 @@ static enum progress start_process(struct plan *plan, struct job job)
 	struct needs needs;
 
 	if (!locate_tests(plan, &job, there, &order.tests)) {
+		bool unsure = order.tests.len && *VEC_LAST(&order.tests) == MAYBE_LISTED;
+
 		order_release(&order);
+		if (unsure)
+			return refuse(plan, job, ENDING_UNUSABLE,
+				      "it has other parameters there, which may be random or name "
+				      "a device");
 		return refuse(plan, job, ENDING_ABSENT, "there is no such test here");
 	}
 	needs = needs_of(&job, there, &order.tests);

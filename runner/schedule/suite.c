@@ -1,6 +1,7 @@
 #include "schedule/suite.h"
 
 #include "base/text.h"
+#include "model/test_names.h"
 
 #include <math.h>
 
@@ -18,6 +19,33 @@ void listed_count_occurrences(struct listed_suite *suite)
 		strmap_set(&seen, listing->tests.items[i].name, suite->occurrences[i]);
 	}
 	strmap_release(&seen);
+}
+
+static void find_lone_names(const struct listing *ours, const struct listing *theirs,
+			    struct lone_names *lone)
+{
+	struct strmap known = {0};
+
+	VEC_EACH (test, &theirs->tests)
+		strmap_set(&known, test->name, 1);
+	for (size_t at = 0; at < ours->tests.len; at++)
+		if (strmap_get(&known, ours->tests.items[at].name) < 0)
+			lone_names_add(lone, ours->tests.items[at].name, (int)at);
+	strmap_release(&known);
+}
+
+static int find_by_another_name(const struct listing *other, const struct listing *change, int test)
+{
+	struct lone_names ours = {0}, theirs = {0};
+	int found;
+
+	find_lone_names(other, change, &theirs);
+	if (theirs.len)
+		find_lone_names(change, other, &ours);
+	found = test_names_find(change->tests.items[test].name, &ours, &theirs);
+	lone_names_release(&ours);
+	lone_names_release(&theirs);
+	return found == NAME_ABSENT ? UNLISTED : found == NAME_UNCERTAIN ? MAYBE_LISTED : found;
 }
 
 int listed_find(const struct listed_suite *other, const struct listed_suite *change, int test)
@@ -38,7 +66,7 @@ int listed_find(const struct listed_suite *other, const struct listed_suite *cha
 				  change->listing.tests.items[test].name))
 			return (int)at;
 	}
-	return UNLISTED;
+	return find_by_another_name(&other->listing, &change->listing, test);
 }
 
 static void apply_rule(struct test_rule *folded, const struct test_rule *rule, const char *name)

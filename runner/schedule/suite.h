@@ -7,7 +7,8 @@
 
 /* A test has no position in a listing when it is an entry, or was found in an opaque command. */
 enum {
-	UNLISTED = -1
+	UNLISTED = -1,
+	MAYBE_LISTED = -2, /* under a name that is not steady */
 };
 
 /* It outlives the plan and the executor. */
@@ -32,7 +33,7 @@ struct listed_suite {
 
 /* Call once the listing is complete. */
 void listed_count_occurrences(struct listed_suite *suite);
-/* The position in `other` of a test of the change's listing, or UNLISTED. */
+/* The position in `other` of a test of the change's listing, UNLISTED or MAYBE_LISTED. */
 int listed_find(const struct listed_suite *other, const struct listed_suite *change, int test);
 /* The configuration's rules for a test, folded into one. Its `match` is NULL. */
 struct test_rule listed_rule(const struct listed_suite *suite, int test);

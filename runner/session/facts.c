@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/secrets.h"
 #include "model/shown.h"
+#include "session/fingerprint.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -25,11 +26,13 @@ static bool is_configured(const struct strvec *configured, const char *entry)
 static struct suite describe_suite(const struct session *session, const struct suite_spec *suite)
 {
 	const char *below = path_below(suite->command.cwd, session->revision.root);
-	struct suite described = {.name = shown_name(suite->config->name),
-				  .framework = xstrdup(suite->framework->name),
-				  .directory = xstrdup(below ? below : suite->command.cwd),
-				  .timeout = suite->timeout,
-				  .reruns_whole = suite->opaque && !suite->config->rerun};
+	struct suite described = {
+		.name = shown_name(suite->config->name),
+		.framework = xstrdup(suite->framework->name),
+		.directory = xstrdup(below ? below : suite->command.cwd),
+		.timeout = suite->timeout,
+		.selectors = stacks_hash_selectors(session->stacks, &suite->command.env),
+		.reruns_whole = suite->opaque && !suite->config->rerun};
 
 	VEC_EACH (word, &suite->command.argv)
 		push_redacted(&described.command, *word);
@@ -51,6 +54,11 @@ static void apply_seeds(struct session *session)
 				env_apply(&(*suite)->command.env, &(struct strvec){seed, 1, 0});
 }
 
+static const char *variant_of(const struct session_options *options)
+{
+	return options->variant ? options->variant : options->config->variant;
+}
+
 static void describe_run(const struct session *session, struct run_facts *facts)
 {
 	const struct session_options *options = session->options;
@@ -59,7 +67,9 @@ static void describe_run(const struct session *session, struct run_facts *facts)
 		.id = xasprintf("%016" PRIx64, random_bits()),
 		.version = xstrdup(CULPRIT_VERSION),
 		.started_at = time(NULL),
-		.variant = xstrdup(options->variant ? options->variant : options->config->variant),
+		.variant = xstrdup(variant_of(options)),
+		.leg = xstrdup(options->ci->leg),
+		.max_lost = xstrdup(options->max_lost),
 		.job = xstrdup(options->job ? options->job : options->ci->job),
 		.url = xstrdup(options->ci->run_url),
 		.shard = options->shard,
@@ -74,6 +84,8 @@ static void describe_run(const struct session *session, struct run_facts *facts)
 		facts->method = options->method;
 	shape_copy(&revision_shape, &facts->revision, &session->revision);
 	stacks_choose_seeds(session->stacks, &session->env, random_bits(), &facts->seeds);
+	if (session->folder && !options->repeat && !options->is_task)
+		fingerprint_take(session, facts);
 }
 
 void facts_begin(struct session *session, struct results *results)
@@ -114,10 +126,15 @@ static const char *what_differs(const struct session *session, const struct run 
 
 	if (!string_equals(run->facts.revision.commit, session->revision.commit))
 		return "commit";
+	if (!string_equals(run->facts.variant, variant_of(options)))
+		return "variant";
+	if (run->facts.edits && !string_equals(run->facts.leg, options->ci->leg))
+		return "leg of the matrix";
 	if (run->facts.shard != options->shard || run->facts.shards != options->shards)
 		return "shard";
 	if (run->facts.on_trunk != options->record || run->facts.imported ||
-	    run->facts.method.tool != options->method.tool)
+	    run->facts.method.tool != options->method.tool ||
+	    (run->facts.method.switches ^ options->method.switches) & SWITCH_NO_CACHE)
 		return "kind of run";
 	for (size_t i = 0; i < run->suites.len; i++)
 		if (i >= session->suites.len ||
@@ -133,8 +150,11 @@ int facts_resume(struct session *session, struct results *results, struct error 
 	if (what_differs(session, run))
 		return error_set(err, ERR_USAGE, "cannot resume: the run in %s is of another %s",
 				 session->folder, what_differs(session, run));
+	if (!session->options->is_task && fingerprint_check(session, run, err))
+		return -1;
 	session->run = run;
 	journal_resume(&session->journal, run);
+	string_replace(&run->facts.max_lost, xstrdup(session->options->max_lost));
 	while (run->suites.len < session->suites.len)
 		VEC_PUSH(&session->run->suites,
 			 describe_suite(session, session->suites.items[run->suites.len]));

@@ -81,6 +81,7 @@ static void hear(struct following *following, struct news *news)
 	} else if (news->type == NEWS_GPUS_CHECKED && !following->platform_known) {
 		following->platform_known = true;
 		note_platform(session, news->devices);
+		trunk_history_choose_base(&session->history, &session->revision);
 	} else if (news->type == NEWS_OUTPUT && session->options->progress) {
 		progress_say(session->options->progress, "%s", news->text);
 	}

@@ -1,7 +1,9 @@
 #include "session/selection.h"
 
 #include "base/text.h"
+#include "history/durations.h"
 #include "model/shown.h"
+#include "model/test_names.h"
 #include "schedule/shards.h"
 
 #include <inttypes.h>
@@ -26,6 +28,13 @@ static bool any_matches(const struct strvec *patterns, const char *name)
 		    wildcard_matches(patterns->items[i], name))
 			return true;
 	return false;
+}
+
+bool filters_take(const struct session_options *options, const char *name)
+{
+	return (!options->filters || !options->filters->len ||
+		any_matches(options->filters, name)) &&
+	       !any_matches(options->excludes, name);
 }
 
 static void find_earlier_failures(const struct session *session, const struct listed_suite *tests,
@@ -60,9 +69,7 @@ static bool is_wanted(const struct session *session, const struct listed_suite *
 
 	if (options->repeat)
 		return tests->spec->opaque || repeats_concern(options->repeat, name);
-	return (!options->filters || !options->filters->len ||
-		any_matches(options->filters, name)) &&
-	       !any_matches(options->excludes, name) && (!only || strmap_get(only, name) > 0);
+	return filters_take(options, name) && (!only || strmap_get(only, name) > 0);
 }
 
 static void drop_candidates(const struct listing *listing, struct candidates *candidates)
@@ -108,13 +115,17 @@ static void filter(const struct session *session, const struct listed_suite *tes
 	strmap_release(&failed);
 }
 
-static void plan_shards(const struct session *session, struct candidates *candidates)
+/* Never by the history itself, which differs between jobs, and when a job is run again. */
+static void plan_shards(const struct session *session, const struct listed_suite *tests,
+			struct candidates *candidates)
 {
 	size_t count = candidates->listed.len;
 	double *seconds = xcalloc(count, sizeof(*seconds));
 
 	for (size_t i = 0; i < count; i++)
-		seconds[i] = candidates->forecasts[i].duration;
+		seconds[i] = durations_find(session->options->durations,
+					    session->run->suites.items[tests->spec->id].name,
+					    candidates->names.items[i]);
 	candidates->shard_of = xcalloc(count, sizeof(int));
 	shards_plan((const char *const *)candidates->names.items, seconds, count,
 		    session->run->facts.shards, candidates->shard_of);
@@ -131,9 +142,8 @@ static int describe_selection(struct session *session, const struct listed_suite
 	bool changed;
 
 	for (size_t i = 0; i < candidates->names.len; i++) {
-		uint64_t hash = hash_bytes(HASH_START, span_of(candidates->names.items[i]));
+		uint64_t hash = test_name_hash(candidates->names.items[i]);
 
-		hash ^= hash >> 29;
 		names += hash;
 		plan += hash * (candidates->shard_of ? (uint64_t)candidates->shard_of[i] : 1);
 	}
@@ -263,7 +273,7 @@ int selection_make(struct session *session, const struct listed_suite *tests,
 			       (const char *const *)candidates.names.items, candidates.names.len,
 			       candidates.forecasts);
 	if (session->run->facts.shards)
-		plan_shards(session, &candidates);
+		plan_shards(session, tests, &candidates);
 	rc = describe_selection(session, tests, &candidates, err);
 	if (rc == 0)
 		add_tests(session, tests, &candidates, selection);

@@ -6,3 +6,5 @@
 /* Adds the selected tests to the run. The caller owns what `selection` is given. */
 int selection_make(struct session *session, const struct listed_suite *tests,
 		   struct selection *selection, struct error *err);
+/* Whether --filter and --exclude let a test of this name through. */
+bool filters_take(const struct session_options *options, const char *name);

@@ -14,8 +14,10 @@ struct session_options {
 	int jobs;
 	double timeout, budget;
 	double deadline; /* seconds from now by which the reports must be written */
-	const char *base, *head, *build, *history, *variant, *job;
+	const char *base, *head, *build, *history, *variant, *job, *max_lost;
 	int shard, shards;
+	const json_t *durations; /* from --plan; may be NULL */
+	bool is_task; /* of a cluster's job, whose code and variables the submitter fixed */
 	struct method method;
 	const struct strvec *filters, *excludes; /* wildcards on names; may be NULL */
 	const struct results *failed_in;         /* judged; only what failed there is run */

@@ -2,7 +2,18 @@
 
 #include "base/files.h"
 #include "model/shown.h"
+#include "session/selection.h"
 #include "verdict/judge.h"
+
+enum {
+	LONGEST_GAP = 2000 /* commits between two trunk runs */
+};
+
+static bool is_filtered(const struct session_options *options)
+{
+	return (options->filters && options->filters->len) ||
+	       (options->excludes && options->excludes->len);
+}
 
 static void give_up_history(struct trunk_history *history, const struct error *err)
 {
@@ -72,13 +83,57 @@ void trunk_history_forecast(struct trunk_history *history, const struct listed_s
 	}
 }
 
+static void add_listed_names(void *context, int id, struct strvec *names)
+{
+	struct trunk_history *history = context;
+	const struct run *run = history->journal->run;
+	const struct listed_suite *tests = suite_of(history, id)->tests;
+
+	if (tests && (run->facts.shards > 1 || run->suites.items[id].filtered))
+		VEC_EACH (test, &tests->listing.tests)
+			strvec_push_owned(names, shown_name(test->name));
+}
+
+static bool is_wanted(void *context, const char *name)
+{
+	const struct trunk_history *history = context;
+
+	return !history->options->failed_in && filters_take(history->options, name);
+}
+
+void trunk_history_choose_base(struct trunk_history *history, struct revision *revision)
+{
+	const struct session_options *options = history->options;
+	struct run *run = history->journal->run;
+	struct strvec commits = {0};
+	struct trunk_line line = {.commits = &commits,
+				  .pushed_onto = options->ci->before,
+				  .partial_counts = is_filtered(options)};
+	char *tested;
+
+	if (!history->database || !revision->parent || !(options->record || options->ci->system))
+		return;
+	line.is_cut =
+		repository_lineage(history->repository, revision->parent, LONGEST_GAP, &commits);
+	tested = history_last_tested(history->database, run, &line);
+	if (tested) {
+		string_replace(&revision->base, xstrdup(tested));
+		repository_move_base(history->repository, tested);
+		string_replace(&run->facts.revision.base, tested);
+		journal_update_facts(history->journal);
+	}
+	strvec_release(&commits);
+}
+
 /* NULL without history. */
 static struct history_view *view_of(struct trunk_history *history, int id)
 {
 	struct suite_history *suite = suite_of(history, id);
 	const struct config *config = history->options->config;
-	struct history_scope scope = {&history->ancestors, config->history_window,
-				      config->nearest_ancestor};
+	struct history_scope scope = {&history->ancestors,
+				      config->history_window,
+				      config->nearest_ancestor,
+				      {add_listed_names, is_wanted, history}};
 	struct error err;
 
 	if (!history->database || suite->tried)
@@ -125,17 +180,6 @@ static void point_at_changes(struct trunk_history *history, struct test *test)
 	journal_update_evidence(history->journal, test);
 }
 
-/* No shard holds all the tests, so the first goes by the listing. */
-static void add_vanished(const struct suite_history *suite, struct run *run)
-{
-	struct strvec names = {0};
-
-	VEC_EACH (test, &suite->tests->listing.tests)
-		strvec_push_owned(&names, shown_name(test->name));
-	history_add_vanished(suite->view, (const char *const *)names.items, names.len, run);
-	strvec_release(&names);
-}
-
 static void compare_suite(struct trunk_history *history, int id)
 {
 	const struct suite_history *suite = suite_of(history, id);
@@ -144,10 +188,8 @@ static void compare_suite(struct trunk_history *history, int id)
 	if (!view_of(history, id) || !suite->tests)
 		return;
 	run->suites.items[id].used_gpu_on_trunk = history_used_gpu(suite->view);
-	journal_update_suite(history->journal, id);
 	history_add_differences(suite->view, run);
-	if (run->facts.shard == 1 && !run->suites.items[id].filtered)
-		add_vanished(suite, run);
+	journal_update_suite(history->journal, id);
 }
 
 static void close_history(struct trunk_history *history)

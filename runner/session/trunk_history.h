@@ -32,6 +32,9 @@ void trunk_history_confirm_quarantine(struct trunk_history *history);
 void trunk_history_forecast(struct trunk_history *history, const struct listed_suite *tests,
 			    const char *const *names, size_t count,
 			    struct test_forecast *forecasts);
+/* Moves a trunk run's baseline back to the last commit that was tested. The platform must be known.
+ */
+void trunk_history_choose_base(struct trunk_history *history, struct revision *revision);
 /* Gives a failed test its evidence. The platform must be known. */
 void trunk_history_add_evidence(struct trunk_history *history, struct test *test);
 /* After the last attempt: what else differs from trunk, and with --record, storing the run. */

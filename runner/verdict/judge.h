@@ -10,6 +10,8 @@ struct outcome {
 	size_t tests, passed, failed, skipped, not_run;
 	size_t by_verdict[VERDICT_FLAKY + 1];
 	size_t blocking;
+	size_t lost;          /* tests that pass on trunk, where so many have gone that it blocks */
+	struct strvec losses; /* sentences that say so */
 	struct strvec distrust; /* sentences: why the results cannot be trusted */
 	int exit_status;        /* of `run` and `report` */
 };

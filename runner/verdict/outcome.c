@@ -2,6 +2,7 @@
 #include "verdict/judge.h"
 
 #include "base/text.h"
+#include "verdict/losses.h"
 #include "verdict/shards.h"
 
 enum {
@@ -121,6 +122,8 @@ static int exit_status(const struct outcome *outcome, const struct circumstances
 {
 	if (seen->other_code)
 		return EXIT_UNTRUSTED;
+	if (outcome->lost && !seen->all_advisory)
+		return EXIT_BLOCKED;
 	if (!outcome->tests && !seen->empty_shard)
 		return outcome->distrust.len ? EXIT_UNTRUSTED : EXIT_NO_TESTS;
 	if (seen->all_advisory ? seen->native_failure : outcome->blocking > 0)
@@ -147,6 +150,8 @@ static void judge_all(struct results *results, struct outcome *outcome, bool who
 	check_counts(outcome, &seen);
 	if (seen.other_code)
 		outcome->blocking = 0;
+	else
+		outcome->lost = losses_check(results, &outcome->losses);
 	outcome->exit_status = exit_status(outcome, &seen);
 	if (outcome->exit_status == EXIT_NO_TESTS)
 		strvec_push(&outcome->distrust, "there were no tests");
@@ -169,4 +174,5 @@ void judge_own_results(struct results *results, struct outcome *outcome)
 void outcome_release(struct outcome *outcome)
 {
 	strvec_release(&outcome->distrust);
+	strvec_release(&outcome->losses);
 }

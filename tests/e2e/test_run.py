@@ -214,12 +214,20 @@ def test_shards_cover_each_test_once_and_a_missing_one_is_named(project):
     assert "2" in project.culprit("report", "--out", "some", "1", "3").expect(3).stdout
 
 
-def test_history_balances_shards_and_starts_long_tests_first(project):
+def test_a_plan_balances_shards_and_history_starts_long_tests_first(project):
     program = scripted.suite(project, **scripted.passing(9), slow="nap 1100")
     project.commit()
     project.run("--record", "--", program).expect(0)
-    shards = [project.culprit("list", "--shard", f"{n}/2", "--", program).stdout for n in (1, 2)]
-    assert "S.slow\n" in shards
+    project.culprit("history", "plan", "plan.json").expect(0)
+
+    def shards(*flags):
+        return [
+            project.culprit("list", f"--shard={n}/2", *flags, "--", program).stdout for n in "12"
+        ]
+
+    assert "S.slow\n" in shards("--plan", "plan.json")
+    assert shards() == shards("--history", "none.db")
+    assert "history plan FILE" in project.run("--plan", "no.json", "--", program).expect(2).stderr
     result = project.run("-j", "2", "--", program).expect(0)
     assert result.tests["S.slow"]["attempts"][0]["process"] == 1
 

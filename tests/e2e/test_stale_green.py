@@ -15,7 +15,12 @@ def assert_not_green(project):
 
 @pytest.mark.parametrize(
     "words",
-    [["--", "./missing"], ["--append", "--", "./missing"], ["--jbos", "2"], ["--resume", "--", "ls"]],
+    [
+        ["--", "./missing"],
+        ["--append", "--", "./missing"],
+        ["--jbos", "2"],
+        ["--resume", "--", "ls"],
+    ],
 )
 def test_a_run_that_cannot_start_voids_what_was_there(project, words):
     project.run("--", "true").expect(0)

@@ -1,0 +1,109 @@
+#include "verdict/losses.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+/* The suites and shards of one job add up, since tests may move between them. */
+struct job_count {
+	char *name;
+	double passed; /* on trunk */
+	int64_t ran, lost;
+	const struct run_facts *facts;
+	struct strvec sharded; /* suites whose whole listing has been counted */
+};
+
+struct job_counts {
+	struct job_count *items;
+	size_t len, cap;
+};
+
+static struct job_count *count_for(struct job_counts *counts, const struct run_facts *facts)
+{
+	const char *const parts[] = {facts->job, facts->leg, facts->variant, facts->platform.key};
+	struct buf name = {0};
+
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		if (parts[i])
+			buf_printf(&name, "%s%s", name.len ? ", " : "", parts[i]);
+	VEC_EACH (count, counts) {
+		if (string_equals(count->name, buf_string(&name))) {
+			buf_release(&name);
+			return count;
+		}
+	}
+	VEC_PUSH(counts, (struct job_count){.name = buf_detach(&name), .facts = facts});
+	return VEC_LAST(counts);
+}
+
+static void count_suite(struct job_count *count, const struct run *run, int position)
+{
+	const struct suite *suite = &run->suites.items[position];
+	const struct shortfall *shortfall = &suite->shortfall;
+	const struct test *command = run_opaque_entry(run, position);
+	double tests = 0;
+
+	VEC_EACH (test, &run->tests) {
+		if ((*test)->suite != position || (*test)->scope != SCOPE_TEST)
+			continue;
+		tests++;
+		/* One that did not get its turn is not lost, and makes the run untrusted anyway. */
+		count->ran += *test != command && (*test)->status != STATUS_SKIPPED;
+	}
+	/* A shard answers for its share of what vanished. */
+	count->passed +=
+		shortfall->passed +
+		shortfall->suite_vanished * (tests < suite->listed ? tests / suite->listed : 1);
+	count->lost += shortfall->lost;
+	if (shortfall->suite_lost && !strvec_contains(&count->sharded, suite->name)) {
+		strvec_push(&count->sharded, suite->name);
+		count->lost += shortfall->suite_lost;
+	}
+	if (run->facts.max_lost)
+		count->facts = &run->facts;
+}
+
+static int64_t check_job(const struct job_count *count, bool among_others, struct strvec *reasons)
+{
+	const struct run_facts *facts = count->facts;
+	int64_t passed = (int64_t)floor(count->passed + 1e-6);
+	int64_t lost = facts->max_lost ? count->lost : passed - count->ran;
+	struct buf text = {0};
+
+	if (facts->max_lost ? lost <= strtoll(facts->max_lost, NULL, 10) : 2 * count->ran >= passed)
+		return 0;
+	if (among_others)
+		buf_printf(&text, "in %s, ", count->name);
+	if (facts->max_lost)
+		buf_printf(&text,
+			   "%lld test%s that passed on trunk vanished or skipped, and `--max-lost` "
+			   "allows %lld",
+			   (long long)lost, plural((size_t)lost),
+			   strtoll(facts->max_lost, NULL, 10));
+	else
+		buf_printf(&text,
+			   "%lld test%s ran where %lld passed on trunk, and the rest vanished or "
+			   "skipped; if that is meant, allow it with `--max-lost %lld`",
+			   (long long)count->ran, plural((size_t)count->ran), (long long)passed,
+			   (long long)MAX(count->lost, lost));
+	strvec_push_owned(reasons, buf_detach(&text));
+	return lost;
+}
+
+size_t losses_check(const struct results *results, struct strvec *reasons)
+{
+	struct job_counts counts = {0};
+	int64_t lost = 0;
+
+	VEC_EACH (run, &results->runs)
+		for (size_t suite = 0; !(*run)->facts.imported && suite < (*run)->suites.len;
+		     suite++)
+			count_suite(count_for(&counts, &(*run)->facts), *run, (int)suite);
+	VEC_EACH (count, &counts) {
+		lost += check_job(count, counts.len > 1, reasons);
+		free(count->name);
+		strvec_release(&count->sharded);
+	}
+	VEC_RELEASE(&counts);
+	return (size_t)lost;
+}
