@@ -335,6 +335,7 @@ static void pytest_plain_command(void *suite, const struct listing *listing,
 				 const struct intvec *chosen, struct command *command)
 {
 	json_t *plan = load_plan(suite), *paths = json_object_get(plan, "paths");
+	json_t *seeds = json_object_get(plan, "seeds");
 	struct intvec tests = {0};
 	struct test_reader reader;
 	size_t first;
@@ -345,6 +346,8 @@ static void pytest_plain_command(void *suite, const struct listing *listing,
 		remove_last(&command->argv, json_string_value(json_array_get(paths, at)));
 	if (json_is_true(json_object_get(plan, "parallel")))
 		strvec_push(&command->argv, "-n0");
+	for (size_t at = 0; at < json_array_size(seeds); at++)
+		strvec_push(&command->argv, json_string_value(json_array_get(seeds, at)));
 	first = command->argv.len;
 	VEC_EACH (test, &tests)
 		strvec_push(&command->argv, listing->tests.items[*test].name);

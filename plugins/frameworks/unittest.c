@@ -141,7 +141,8 @@ static int unittest_open(void **suite, const struct suite_setup *setup, struct l
 static int unittest_start(void **process, void *suite, const struct batch *batch,
 			  struct command *command, struct sink *sink, struct error *err)
 {
-	char *folder = python_agent_folder(suite);
+	const struct suite_setup *setup = suite;
+	char *folder = python_agent_folder(setup);
 	char *launcher = path_join(folder, "launch_unittest.py");
 	struct strvec *argv = &command->argv;
 	struct python_command python;
@@ -162,6 +163,7 @@ static int unittest_start(void **process, void *suite, const struct batch *batch
 		free(word);
 	}
 	strvec_insert(argv, at, launcher);
+	env_set(&command->env, "CULPRIT_SCRATCH", setup->scratch);
 	*process = suite;
 	free(launcher);
 	free(folder);

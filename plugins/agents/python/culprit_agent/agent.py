@@ -11,12 +11,14 @@ import signal
 from os import _exit, getpid
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
 
-from . import exits, forking, libc, output, tracebacks
+from . import exits, forking, libc, output, sharding, tracebacks
 from .channel import Channel, Control, printable
 from .crashes import NativeStacks
 from .ending import Ending, run_exit_handlers
+from .examples import Examples
 from .exits import Exit, exit_now
 from .fence import Fence, Place
+from .generators import Generators, run_seed
 from .hazards import Hazards
 from .restarts import Loader, Restarts
 
@@ -98,6 +100,12 @@ class Agent:
         libc.buffer_stdout_by_line()
         # Otherwise torch.cuda.is_available() starts CUDA, and no fork can use it.
         os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+        self.on_trunk = bool(given["FOREIGN_ROOT"])
+        for name in sharding.settings(os.environ) if self.on_trunk else ():
+            del os.environ[name]
+        seed = run_seed()
+        self._generators = Generators(seed) if seed is not None and self.rank is None else None
+        Examples(self.on_trunk, self.scratch)
         self.trunk: Trunk | None = None
         if given["FOREIGN_ROOT"] and given["ROOT"]:
             from . import trunk
@@ -176,6 +184,8 @@ class Agent:
             output.say("culprit: the suite ran its own command again, and then went on itself\n")
             exit_now(1)
         self.ending.imports_over()
+        if self._generators:
+            self._generators.imports_over()
         self._tests = tests
         for position, test in enumerate(tests):
             self._positions.setdefault(printable(test.name), []).append(position)
@@ -194,6 +204,8 @@ class Agent:
         self.first_pass = bool(command.get("first_pass"))
         if self.forked:
             self.ending.become_worker(bool(command.get("exit_counts")), self.check_outside_tests)
+        elif self._generators:
+            self._generators.release()
         self._stop_after = stop_after if self.first_pass else 0
         self.slot, self.slots = command.get("slot", 0), command.get("slots", 1)
         self._dump_stacks_to_channel()

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from . import sharding
+
 _NEEDS_TERMINAL = "it needs a terminal; use `culprit repro` or plain pytest"
 _RUNS_NOTHING = "it runs no tests; use plain pytest"
 # By destination: the flag, and why it is refused.
@@ -100,6 +102,12 @@ def gather_units(wishes: Wishes, items: list[pytest.Item]) -> list[bool]:
         units.setdefault(_unit(wishes.dist, item) or position, []).append(item)
     items[:] = [item for unit in units.values() for item in unit]
     return [position > 0 for unit in units.values() for position in range(len(unit))]
+
+
+def drop_sharding(config: pytest.Config) -> None:
+    defaults: Any = config._parser.parse_known_args([])
+    for name in sharding.settings(vars(config.option)):
+        setattr(config.option, name, getattr(defaults, name, None))
 
 
 def narrow_to_existing(config: pytest.Config) -> bool:

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import output, pytest_limits
+from . import output, pytest_limits, pytest_seeds
 from .agent import Agent, Listed
 from .channel import printable
 from .pytest_benchmarks import Benchmarks
@@ -167,6 +167,7 @@ class Records:
             "replay": replay,
             "replay_if_divided": self._judged,
             "needs": self._needs,
+            "seeds": pytest_seeds.publish(self._config.option, self._agent.on_trunk),
             "count": len(tests),
             "parallel": bool(jobs),
             "paths": self._config.option.file_or_dir or [],

@@ -10,7 +10,7 @@ import pytest
 from _pytest.capture import DontReadFromInput
 from _pytest.config import ConftestImportFailure
 
-from . import callers, exits, output, pytest_ending, pytest_options, tracebacks
+from . import callers, exits, output, pytest_ending, pytest_options, pytest_seeds, tracebacks
 from .agent import Agent, Listed
 from .pytest_dependencies import Dependencies
 from .pytest_identity import Identity
@@ -122,6 +122,9 @@ class Session:
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         self._refuse_flags(config.option)
         self._wishes = pytest_options.take_over(config.option)
+        pytest_seeds.choose(config.option, self._agent.on_trunk)
+        if self._agent.on_trunk:
+            pytest_options.drop_sharding(config)
         self._records.before_configure(config)
         self._identity.before_configure(config)
         outcome = yield
