@@ -6,7 +6,15 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 from harness import PYTEST
-from python_suites import MEET, first_pass_only, junit_outcomes, lines, logs, short_statuses
+from python_suites import (
+    MEET,
+    UNITTEST,
+    first_pass_only,
+    junit_outcomes,
+    lines,
+    logs,
+    short_statuses,
+)
 
 
 def test_an_inherited_n_gives_workers_with_names_and_folders_of_their_own(project):
@@ -82,19 +90,13 @@ def test_timeout_and_rerunfailures(project):
     project.write(
         "test_a.py",
         """
-        import os, time, pytest
-        attempts = []
+        import time, pytest
 
         @pytest.mark.timeout(0.2, method="signal")
         def test_signal(): time.sleep(60)
 
         @pytest.mark.timeout(0.2, method="thread")
         def test_thread(): time.sleep(60)
-
-        @pytest.mark.flaky(reruns=2)
-        def test_third_time_lucky():
-            attempts.append(1)
-            assert len(attempts) == 3
 
         @pytest.mark.flaky(reruns=1)
         def test_never(): assert False
@@ -105,11 +107,43 @@ def test_timeout_and_rerunfailures(project):
     assert short_statuses(result) == {
         "test_signal": "failed",
         "test_thread": "failed",
-        "test_third_time_lucky": "passed",
         "test_never": "failed",
     }
     for name in ("test_signal", "test_thread"):
         assert result.tests[f"test_a.py::{name}"]["cause"]["kind"] == "timeout"
+
+
+RETRIED = """
+    import pytest, unittest
+    tries = []
+    class T(unittest.TestCase):
+        def run(self, result):
+            super().run(result)
+            if getattr(result, "failures", None):
+                result.failures.pop()
+                super().run(result)
+        @pytest.mark.flaky(reruns=1)
+        def test_a(self):
+            tries.append(1)
+            self.assertEqual(len(tries), 2, "the first try")
+        def test_b(self): pass
+    """
+
+
+@pytest.mark.parametrize(
+    "command",
+    [[*PYTEST, "-p", "rerunfailures", "-x", "--junitxml=junit.xml"], [*UNITTEST, "-f"]],
+    ids=["pytest", "unittest"],
+)
+def test_a_failure_that_a_retry_forgives_is_recorded_and_stops_nothing(project, command):
+    project.write("test_a.py", RETRIED)
+    result = project.run("--no-reruns", "--", *command)
+    retried, following = result.report["tests"]
+    assert "the first try" in retried["attempts"][0]["cause"]["message"]
+    assert following["status"] == "passed"
+    assert '"forgiven"' in (result.out / "journal.jsonl").read_text()
+    if "--junitxml=junit.xml" in command:
+        assert not any(tags for *_, tags in junit_outcomes(project.path / "junit.xml"))
 
 
 def test_forked_agrees_with_its_native_run(project):

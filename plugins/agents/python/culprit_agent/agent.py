@@ -325,8 +325,8 @@ class Agent:
         function = re.split(r"::|\.", test.name.partition("[")[0])[-1]
         return self.fence.check(Place(test.file, test.line, function))
 
-    def end(self, ending: str, text: str = "", fault: int = 0) -> None:
-        """Does not return after a fault."""
+    def end(self, ending: str, text: str = "", fault: int = 0, forgiven: str = "") -> None:
+        """Does not return after a fault. `forgiven` is how a test that passed failed at first."""
         assert self.running
         failed = ending in ("failed", "timed-out")
         self._stop_stray_child(text or ending if failed else "")
@@ -336,7 +336,10 @@ class Agent:
         if fault:
             self.send("fault", code=fault)
             self._salvage()
-        self.send("end", id=self.running.id, ending=ending, text=text)
+        if forgiven and ending == "passed":
+            self.send("end", id=self.running.id, ending="failed", text=forgiven, forgiven=True)
+        else:
+            self.send("end", id=self.running.id, ending=ending, text=text)
         self.running = None
         if fault:
             self.send("done")

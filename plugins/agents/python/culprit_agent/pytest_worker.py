@@ -76,6 +76,7 @@ class Worker:
         self._next: list[Order | None] = []  # one entry, once the runner has answered
         self._missing: list[int] = []  # the prerequisites of that test which have yet to run
         self._reports: list[pytest.TestReport] = []
+        self._first_failure = ""  # of the running test, whatever became of it
         self._own_fault: int | None = None
         self._set_up_by = 0  # a process id
         self.interrupted = False
@@ -133,6 +134,7 @@ class Worker:
 
     def _run_item(self, item: pytest.Item) -> None:
         self._item, self._reports, self._own_fault = item, [], None
+        self._first_failure = ""
         self._records.begin_test()
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=_Next(self))
         ending, text = _ending(self._reports)
@@ -140,14 +142,14 @@ class Worker:
 
     def _end(self, ending: str, text: str) -> None:
         assert self._item and self._agent.running
-        if ending in ("failed", "timed-out"):
+        if ending in ("failed", "timed-out") or self._first_failure:
             self._print_captured()
         fault = self._own_fault or self._agent.check_test()
         # The test's own fixtures were gone and the GPU was sound, so a wider fixture did it.
         shared = fault and self._own_fault == 0 and not self._is_set_up(self._item.parent)
         if self._agent.in_charge:
             self._records.end_test(self._agent.running.position, ending)
-        self._agent.end(ending, text, 0 if shared else fault)
+        self._agent.end(ending, text, 0 if shared else fault, self._first_failure)
         if shared:
             self._agent.check_outside_tests()
 
@@ -225,14 +227,19 @@ class Worker:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Wrapper:
         self._records.attach_output(item, call.when)
+        earlier = self._first_failure
         outcome = yield
-        if outcome.excinfo or not outcome.get_result().failed:
+        if outcome.excinfo:
             return
-        failure = call.excinfo
+        report, failure = outcome.get_result(), call.excinfo
+        # A plugin may have retried it within this hook, and changed the report.
+        if report.skipped or not (report.failed or failure):
+            return
         # Doctests, other kinds of item and missing fixtures explain themselves better.
-        if failure and isinstance(item, pytest.Function):  # noqa: SIM102
+        if failure and (isinstance(item, pytest.Function) or not report.longrepr):  # noqa: SIM102
             if not isinstance(failure.value, pytest.FixtureLookupError):
-                outcome.get_result().culprit_text = tracebacks.describe(failure.value, failure.tb)
+                report.culprit_text = tracebacks.describe(failure.value, failure.tb)
+        self._first_failure = earlier or _failure_text(report)
 
     def pytest_warning_recorded(self, warning_message: Any, when: str) -> None:
         if when == "runtest":
@@ -244,6 +251,11 @@ class Worker:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
+        if report.outcome not in (
+            "passed",
+            "skipped",
+        ):  # such as "rerun", from pytest-forked's child
+            self._first_failure = self._first_failure or _failure_text(report)
         self._records.add_report(report)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

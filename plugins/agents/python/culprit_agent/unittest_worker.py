@@ -136,6 +136,19 @@ class Worker(unittest.TestSuite):
             return "failed", "\n".join(failures)
         return self._endings[-1] if self._endings else self._set_up_ending
 
+    def _problems(self) -> int:
+        lists = ("failures", "errors", "unexpectedSuccesses")
+        return sum(len(getattr(self._result, name, ())) for name in lists)
+
+    def _end(self, retracted: bool) -> None:
+        """A test that retries itself takes its failure out of the result, and adds a success."""
+        ending, text = self._ending()
+        fault = self._agent.check_test()
+        if ending == "failed" and retracted and self._endings[-1:] == [("passed", "")]:
+            self._agent.end("passed", "", fault, forgiven=text)
+        else:
+            self._agent.end(ending, text, fault)
+
     def _peek(self) -> _Case | None:
         while not (self._result.shouldStop or self._agent.has_failed_enough):
             if not self._next:
@@ -164,8 +177,9 @@ class Worker(unittest.TestSuite):
             if len(case.suites) == depth:
                 self._leave_fixtures(type(case.test))
                 self._start()
+                problems = self._problems()
                 yield case.test
-                self._agent.end(*self._ending(), self._agent.check_test())
+                self._end(retracted=self._problems() == problems)
                 continue
             waiting = self._next[0]
             suite = copy.copy(case.suites[depth])
