@@ -19,6 +19,7 @@ struct launch {
 	struct strvec env;    /* further changes */
 	struct intvec tests;  /* for a framework that takes batches */
 	bool first_pass;
+	bool unseeded; /* a sample of what else the import could have drawn */
 };
 void launch_release(struct launch *launch);
 

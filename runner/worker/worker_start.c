@@ -79,6 +79,8 @@ static void describe_launch(struct worker *worker)
 				  intvec_copy(&order->gpus), .first_pass = order->first_pass};
 	if (!spec->framework->fed)
 		launch->tests = intvec_copy(&order->tests);
+	else
+		launch->unseeded = order->conditions.start == START_COLD && !order->fresh_seeds;
 	if (order->goal == GOAL_INNER && (spec->config->rerun || !spec->opaque))
 		strvec_pushf(&launch->env, "CULPRIT_TEST=%s", order->name);
 	if (order->fresh_seeds)

@@ -35,6 +35,7 @@ VARIABLES = (
     "SWITCHES",
     "SCRATCH",
     "CRASH_DIR",
+    "UNSEEDED",
 )
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
 TESTS_PER_MESSAGE = 500
@@ -103,7 +104,7 @@ class Agent:
         self.on_trunk = bool(given["FOREIGN_ROOT"])
         for name in sharding.settings(os.environ) if self.on_trunk else ():
             del os.environ[name]
-        seed = run_seed()
+        seed = None if given["UNSEEDED"] else run_seed()
         self._generators = Generators(seed) if seed is not None and self.rank is None else None
         Examples(self.on_trunk, self.scratch)
         self.trunk: Trunk | None = None
