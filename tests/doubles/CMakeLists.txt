@@ -1,4 +1,4 @@
-# Doubles of the GPU driver, NVML and CUPTI. They load into test programs, so no sanitizers.
+# Doubles of the GPU driver, NVML, HIP and CUPTI. They load into test programs, so no sanitizers.
 function(add_double target name version folder)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES
@@ -10,6 +10,7 @@ endfunction()
 
 add_double(cuda_double cuda 1 doubles driver.c driver_memory.c state.c)
 add_double(nvml_double nvidia-ml 1 doubles nvml.c state.c)
+add_double(hip_double amdhip64 7 doubles hip.c state.c)
 add_double(cupti_double cupti 13 doubles/cupti cupti.c)
 target_link_libraries(cupti_double PRIVATE cuda_double)
-add_custom_target(doubles DEPENDS cuda_double nvml_double cupti_double)
+add_custom_target(doubles DEPENDS cuda_double nvml_double hip_double cupti_double)

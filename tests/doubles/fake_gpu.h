@@ -50,6 +50,16 @@ int fake_current_gpu(void);
 /* Writes one of the files above for the current GPU, as in fake_damage("ecc", "2"). */
 int fake_damage(const char *file, const char *text);
 
+/*
+ * The double of HIP is libamdhip64.so.7. Its first call opens $FAKE_GPU_STATE/kfd, where the real
+ * one opens /dev/kfd. This launches a kernel on the thread's device. Its error shows when that
+ * device is synchronised, and from then on in every call; or the process aborts, as in older ROCm.
+ */
+enum {
+	FAKE_HIP_ABORTS = -1
+};
+int fake_hip_launch(int error);
+
 #ifdef __cplusplus
 }
 #endif

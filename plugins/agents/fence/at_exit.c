@@ -22,9 +22,10 @@ static void check_before_teardown(void *unused)
 	if (getpid() != program)
 		return;
 	foreign_check_libraries();
-	if (!context_driver_loaded() || !(fence_in_charge() || lineage_started_by_wrappers()))
+	if (!(cuda_loaded() || hip_started()) ||
+	    !(fence_in_charge() || lineage_started_by_wrappers()))
 		return;
-	error = context_check();
+	error = fence_check();
 	if (error && (fence_in_charge() || lineage_is_the_command())) {
 		fflush(stdout);
 		channel_send_fault(error);

@@ -4,6 +4,7 @@
 #include "agents/common/crash.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,9 +85,30 @@ void fence_relay(const char *bytes, size_t len)
 	channel_send(rank_prefix, bytes, len);
 }
 
+static int read_load_count(struct dl_phdr_info *info, size_t size, void *count)
+{
+	*(unsigned long long *)count = info->dlpi_adds;
+	return 1;
+}
+
+unsigned long long libraries_loaded(void)
+{
+	unsigned long long count = 0;
+
+	dl_iterate_phdr(read_load_count, &count);
+	return count;
+}
+
+int fence_check(void)
+{
+	int error = cuda_check();
+
+	return error ? error : hip_check();
+}
+
 void fence_relay_checked(const char *bytes, size_t len, const char *notice)
 {
-	int error = context_check();
+	int error = fence_check();
 	char line[64];
 
 	/* Waiting for the GPU prints what its kernels printed, so this comes second. */

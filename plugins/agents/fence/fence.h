@@ -28,12 +28,16 @@ void fence_relay(const char *bytes, size_t len);
  * `notice`, the plugin is told as well, by those words and the error's number.
  */
 void fence_relay_checked(const char *bytes, size_t len, const char *notice);
-
-/* context.c: the sticky error of any live CUDA context, or 0. Never initialises CUDA. */
-int context_check(void);
-bool context_driver_loaded(void);
+/* Waits for the GPUs, and gives a sticky error or 0. Never starts CUDA or HIP. */
+int fence_check(void);
 /* Changes whenever a library is loaded. */
 unsigned long long libraries_loaded(void);
+
+/* cuda.c and hip.c */
+bool cuda_loaded(void);
+int cuda_check(void);
+bool hip_started(void);
+int hip_check(void);
 
 /* at_exit.c */
 void at_exit_init(void);

@@ -41,6 +41,11 @@ static int gpu(const char *function, int argument)
 	return ((int (*)(int))dlsym(dlopen("libcuda.so.1", RTLD_NOW), function))(argument);
 }
 
+static int hip(const char *function, int argument)
+{
+	return ((int (*)(int))dlsym(dlopen("libamdhip64.so.7", RTLD_NOW), function))(argument);
+}
+
 static void *fault_on_thread(void *)
 {
 	gpu("fake_launch", 700);
@@ -96,6 +101,14 @@ static bool common_action(const std::string &action)
 		return *(volatile char *)__builtin_memset(malloc(4), 0, action.size()) == 0;
 	else if (action == "fault")
 		gpu("fake_launch", 700);
+	else if (action == "load-hip")
+		return dlopen("libamdhip64.so.7", RTLD_NOW);
+	else if (action == "second-hip-device")
+		return hip("hipSetDevice", 1) == 0;
+	else if (action == "first-hip-device")
+		return hip("hipSetDevice", 0) == 0;
+	else if (action.rfind("hip:", 0) == 0)
+		return hip("fake_hip_launch", atoi(action.c_str() + 4)) == 0;
 	else if (action == "thread-fault")
 		return !pthread_create(&thread, nullptr, fault_on_thread, nullptr) &&
 		       !pthread_join(thread, nullptr);

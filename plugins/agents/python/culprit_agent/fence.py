@@ -1,7 +1,11 @@
-"""Checks whether a CUDA context has been left with a sticky error. Never starts CUDA."""
+"""Checks whether CUDA or HIP has been left with a sticky error. Never starts either."""
 
 from __future__ import annotations
 
+import contextlib
+import sys
+from io import FileIO
+from os import fsdecode, listdir, readlink
 from typing import Any, Callable, NamedTuple
 
 from . import libc
@@ -11,6 +15,8 @@ if libc.AVAILABLE:
 
 # The results after which a process cannot use the GPU again.
 STICKY = frozenset({214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911})
+# HIP numbers its errors as CUDA does.
+NO_DEVICE, INVALID_DEVICE, LAUNCH_FAILURE = 100, 101, 719
 
 
 class Place(NamedTuple):
@@ -19,8 +25,10 @@ class Place(NamedTuple):
     function: str
 
 
-def _call_from(place: Place, function: Callable[[], int]) -> int:
+def _call_from(place: Place | None, function: Callable[[], int]) -> int:
     """Calls through a frame that bears the test's name, so a dump of the stack shows the test."""
+    if place is None:
+        return function()
     frame: Callable[[], int] = lambda: function()  # noqa: E731
     frame.__code__ = frame.__code__.replace(
         co_filename=place.file, co_firstlineno=max(place.line, 1), co_name=place.function
@@ -28,9 +36,70 @@ def _call_from(place: Place, function: Callable[[], int]) -> int:
     return frame()
 
 
+def _read(path: str) -> bytes:
+    """A fixture may have put a mock in place of `open`."""
+    with contextlib.suppress(OSError), FileIO(path) as file:
+        return file.readall()
+    return b""
+
+
+def _holds_kernel_driver() -> bool:
+    with contextlib.suppress(OSError):
+        for fd in listdir("/proc/self/fd"):
+            with contextlib.suppress(OSError):
+                if readlink(f"/proc/self/fd/{fd}").endswith("/kfd"):
+                    return True
+    return False
+
+
+class _Hip:
+    def __init__(self) -> None:
+        self._runtime: Any = None
+        self._looked_at: object = None
+        self._started = False
+
+    def started(self) -> bool:
+        """Any call would start it, so the sign is the device file that it opens as it starts."""
+        if self._runtime is None:
+            self._find_runtime()
+        self._started = self._started or (self._runtime is not None and _holds_kernel_driver())
+        return self._started
+
+    def _find_runtime(self) -> None:
+        """Its name ends with the release, and in a wheel may hold a hash."""
+        code_size = _read("/proc/self/status").partition(b"VmLib:")[2].partition(b"\n")[0]
+        loaded = code_size, len(sys.modules)
+        if loaded == self._looked_at:
+            return
+        self._looked_at = loaded
+        before, name, after = _read("/proc/self/maps").partition(b"/libamdhip64")
+        if name:
+            line = before.rpartition(b"\n")[2] + name + after.partition(b"\n")[0]
+            self._runtime = libc.loaded_library(fsdecode(line[line.index(b"/") :]))
+
+    def check(self) -> int:
+        hip = self._runtime
+        count, current, flags, active = c_int(), c_int(), c_uint(), c_int()
+        result: int = hip.hipGetDeviceCount(byref(count)) or hip.hipGetDevice(byref(current))
+        for device in range(count.value):
+            if result in STICKY:
+                break
+            failed = hip.hipDevicePrimaryCtxGetState(device, byref(flags), byref(active))
+            if not failed and active.value:
+                result = hip.hipSetDevice(device) or hip.hipDeviceSynchronize()
+        # After a fault every call fails, for some faults with a code that is harmless elsewhere.
+        lasting: int = hip.hipSetDevice(current)
+        if result in STICKY:
+            return result
+        if lasting in (0, NO_DEVICE, INVALID_DEVICE):
+            return 0
+        return lasting if lasting in STICKY else LAUNCH_FAILURE
+
+
 class Fence:
     def __init__(self) -> None:
         self._driver: Any = None
+        self._hip = _Hip()
 
     def device_count(self) -> int | None:
         """None until the process has initialised CUDA."""
@@ -46,11 +115,11 @@ class Fence:
     def check(self, place: Place | None = None) -> int:
         """Waits for the GPU, and gives the sticky error or 0."""
         count = self.device_count()
-        if count is None:
-            return 0
-        if place is None:
-            return self._check_contexts(count)
-        return _call_from(place, lambda: self._check_contexts(count))
+        if count is not None:
+            error = _call_from(place, lambda: self._check_contexts(count))
+            if error:
+                return error
+        return _call_from(place, self._hip.check) if self._hip.started() else 0
 
     def _check_contexts(self, count: int) -> int:
         result: int = self._driver.cuCtxSynchronize()

@@ -4,7 +4,6 @@
 #include "agents/common/sticky.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <stdio.h>
 
 static struct {
@@ -25,20 +24,6 @@ static int sticky(int result)
 	return result_is_sticky(result) ? result : 0;
 }
 
-static int read_load_count(struct dl_phdr_info *info, size_t size, void *count)
-{
-	*(unsigned long long *)count = info->dlpi_adds;
-	return 1;
-}
-
-unsigned long long libraries_loaded(void)
-{
-	unsigned long long count = 0;
-
-	dl_iterate_phdr(read_load_count, &count);
-	return count;
-}
-
 static bool bind_symbol(void *library, void *slot, const char *name)
 {
 	char second_version[64];
@@ -51,7 +36,7 @@ static bool bind_symbol(void *library, void *slot, const char *name)
 	return *(void **)slot != NULL;
 }
 
-bool context_driver_loaded(void)
+bool cuda_loaded(void)
 {
 	static unsigned long long looked_at;
 	unsigned long long loaded;
@@ -96,12 +81,12 @@ static int check_primary(int ordinal, const void *already_checked)
 	return sticky(result);
 }
 
-int context_check(void)
+int cuda_check(void)
 {
 	void *current = NULL;
 	int count = 0, error;
 
-	if (!context_driver_loaded())
+	if (!cuda_loaded())
 		return 0;
 	/* Before cuInit, and in a forked child, each of these just says "not initialised". */
 	error = sticky(driver.current(&current));
