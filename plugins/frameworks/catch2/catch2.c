@@ -162,7 +162,7 @@ static int read_bazel_variables(struct xml_suite *suite, const struct strvec *en
 
 	if (only)
 		strvec_push(&suite->selection, only);
-	if (shard && shards)
+	if (shard && shards && honours_shard(suite->setup))
 		strvec_push_each(&suite->selection, "--shard-index", shard, "--shard-count",
 				 shards);
 	return junit ? xml_suite_ask_for_file(suite, "junit", junit, err) : 0;

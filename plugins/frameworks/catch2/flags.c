@@ -5,6 +5,7 @@
 enum use {
 	PASSED_ON,
 	SELECTS,
+	SHARDS,
 	DROPPED, /* it changes only how results are shown, or whether an empty run is an error */
 	REFUSED,
 	REPORTER,
@@ -27,7 +28,8 @@ static const struct flag {
 	 "--path-filter --use-colour --colour-mode --benchmark-samples --benchmark-resamples "
 	 "--benchmark-confidence-interval --benchmark-warmup-time ",
 	 true, PASSED_ON},
-	{" -f --input-file --shard-count --shard-index ", true, SELECTS},
+	{" -f --input-file ", true, SELECTS},
+	{" --shard-count --shard-index ", true, SHARDS},
 	{" -b --break --allow-running-no-tests ", false, DROPPED},
 	{" -v --verbosity ", true, DROPPED},
 	{" -? -h --help -l --list-tests -t --list-tags --list-test-names-only --list-reporters "
@@ -115,7 +117,7 @@ static int apply(struct reading *reading, enum use use, const char *name, const 
 		return refuse_flag(err, name, "it runs no tests, or waits for a key");
 	if (use == PASSED_ON || use == ORDER || fixed_seed)
 		strvec_push_each(&suite->argv, name, value);
-	else if (use == SELECTS)
+	else if (use == SELECTS || (use == SHARDS && honours_shard(suite->setup)))
 		strvec_push_each(&suite->selection, name, value);
 	else if (use == REPORTER)
 		strvec_push(&reading->reporters, value);

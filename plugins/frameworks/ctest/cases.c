@@ -62,6 +62,13 @@ static void on_event(void *context, const struct gtest_stream *stream, const str
 	}
 }
 
+static void drop_flag(struct strvec *argv, const char *flag)
+{
+	for (size_t i = argv->len; i-- > 1;)
+		if (string_starts(argv->items[i], flag))
+			strvec_remove(argv, i);
+}
+
 static void prepare_rerun(const struct ctest_entry *entry, struct command *command)
 {
 	const char *asked = env_get(&command->env, "CULPRIT_TEST");
@@ -70,13 +77,16 @@ static void prepare_rerun(const struct ctest_entry *entry, struct command *comma
 
 	env_unset(&command->env, "GTEST_OUTPUT");
 	env_unset(&command->env, "XML_OUTPUT_FILE");
-	for (size_t i = command->argv.len; i-- > 1;)
-		if (string_starts(command->argv.items[i], "--gtest_output"))
-			strvec_remove(&command->argv, i);
+	drop_flag(&command->argv, "--gtest_output");
 	/* A set-up or tear-down is not a case, and no filter selects it. */
 	if (!span_take(&only, entry->name) || !span_take(&only, "/") ||
 	    span_find(only, "TestSuite") || span_starts(only, "Environment."))
 		return;
+	/* The filter leaves one case, which falls into the first shard. */
+	env_unset(&command->env, "GTEST_TOTAL_SHARDS");
+	env_unset(&command->env, "GTEST_SHARD_INDEX");
+	drop_flag(&command->argv, "--gtest_total_shards");
+	drop_flag(&command->argv, "--gtest_shard_index");
 	gtest_filter_add(&filter, only);
 	env_set(&command->env, "GTEST_FILTER", buf_string(&filter));
 	buf_release(&filter);

@@ -13,8 +13,9 @@ enum {
 
 struct ctest_options {
 	struct strvec selecting; /* ctest, and the flags that say what to list */
+	struct strvec passed_on; /* -- and the words for every test */
 	struct strvec env;       /* changes that every test gets */
-	char *preset, *build_dir, *junit, *resource_file;
+	char *preset, *presets_file, *build_dir, *junit, *resource_file;
 	int jobs; /* 0: as many as help */
 	bool stop_on_failure;
 	double timeout;

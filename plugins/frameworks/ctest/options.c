@@ -12,6 +12,7 @@ enum use {
 	RESOURCES,
 	STOP,
 	PRESET,
+	PRESETS_FILE,
 	FOLDER,
 	CONFIGURATION,
 };
@@ -40,7 +41,8 @@ static const struct flag {
 	{" --resource-spec-file ", true, RESOURCES, NULL},
 	{" --stop-on-failure ", false, STOP, NULL},
 	{" --preset ", true, PRESET, NULL},
-	{" --test-dir ", true, FOLDER, NULL},
+	{" --presets-file ", true, PRESETS_FILE, NULL},
+	{" --test-dir --build-dir ", true, FOLDER, NULL},
 	{" -C --build-config ", true, CONFIGURATION, NULL},
 	{" --repeat --repeat-until-fail ", false, REFUSED,
 	 "culprit reruns failures itself, and `culprit stress` repeats a test"},
@@ -87,7 +89,8 @@ static int read_jobs(struct ctest_options *options, const char *value, struct er
 static int apply(struct ctest_options *options, enum use use, const char *name, const char *value,
 		 const char *cwd, struct error *err)
 {
-	if (use == SELECTS || use == PRESET || use == FOLDER || use == CONFIGURATION)
+	if (use == SELECTS || use == PRESET || use == PRESETS_FILE || use == FOLDER ||
+	    use == CONFIGURATION)
 		strvec_push_each(&options->selecting, name, value);
 	if (use == JOBS)
 		return read_jobs(options, value, err);
@@ -99,6 +102,8 @@ static int apply(struct ctest_options *options, enum use use, const char *name, 
 		string_replace(&options->resource_file, xstrdup(value));
 	else if (use == PRESET)
 		string_replace(&options->preset, xstrdup(value));
+	else if (use == PRESETS_FILE)
+		string_replace(&options->presets_file, xstrdup(value));
 	else if (use == FOLDER)
 		string_replace(&options->build_dir, path_join(cwd, value));
 	else if (use == CONFIGURATION)
@@ -178,9 +183,14 @@ int ctest_options_read(struct ctest_options *options, const struct suite_setup *
 	options->jobs = CTEST_JOBS_UNSET;
 	strvec_push(&options->selecting, command->argv.items[0]);
 	strvec_push(&options->env, "CTEST_INTERACTIVE_DEBUG_MODE=1");
-	for (size_t at = 1; at < command->argv.len; at++)
-		if (read_flag(options, command, &at, err) != 0)
+	for (size_t at = 1; at < command->argv.len && options->passed_on.len == 0; at++)
+		if (strcmp(command->argv.items[at], "--") == 0)
+			strvec_push_array(&options->passed_on, command->argv.items + at);
+		else if (read_flag(options, command, &at, err) != 0)
 			return -1;
+	/* The last -I wins, over a preset's too. */
+	if (!honours_shard(setup))
+		strvec_push_each(&options->selecting, "-I", "1,,1");
 	if (options->preset && ctest_preset_read(options, setup, err) != 0)
 		return -1;
 	level = env_get(&options->env, "CTEST_PARALLEL_LEVEL");
@@ -203,6 +213,7 @@ int ctest_ask(const struct ctest_options *options, const struct suite_setup *set
 	strvec_release(&command.argv);
 	strvec_push_array(&command.argv, options->selecting.items);
 	strvec_push_array(&command.argv, (char *const *)more);
+	strvec_push_array(&command.argv, options->passed_on.items);
 	rc = listing_run(setup, &command, output, &wait_status, err);
 	if (rc == 0 && wait_status != 0)
 		rc = listing_failed(&command, wait_status, err);
@@ -214,7 +225,9 @@ void ctest_options_release(struct ctest_options *options)
 {
 	strvec_release(&options->selecting);
 	strvec_release(&options->env);
+	strvec_release(&options->passed_on);
 	free(options->preset);
+	free(options->presets_file);
 	free(options->build_dir);
 	free(options->junit);
 	free(options->resource_file);

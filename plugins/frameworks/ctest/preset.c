@@ -255,8 +255,12 @@ int ctest_preset_read(struct ctest_options *options, const struct suite_setup *s
 		return -1;
 	for (size_t i = 0; i < COUNT_OF(objects); i++)
 		*objects[i] = json_object();
-	load(&presets, setup->command->cwd, "CMakePresets.json");
-	load(&presets, setup->command->cwd, "CMakeUserPresets.json");
+	if (options->presets_file) {
+		load(&presets, setup->command->cwd, options->presets_file);
+	} else {
+		load(&presets, setup->command->cwd, "CMakePresets.json");
+		load(&presets, setup->command->cwd, "CMakeUserPresets.json");
+	}
 	resolve(&presets);
 	rc = read_settings(options, &presets, err);
 	if (rc == 0)

@@ -64,7 +64,7 @@ static int open_suite(void **out, const struct suite_setup *setup, struct listin
 	struct gtest_suite *suite = xcalloc(1, sizeof(*suite));
 
 	suite->setup = setup;
-	if (gtest_options_read(&suite->options, setup->command, err) != 0 ||
+	if (gtest_options_read(&suite->options, setup, err) != 0 ||
 	    gtest_list(suite, listing, output, err) != 0) {
 		close_suite(suite);
 		return -1;

@@ -13,7 +13,7 @@ struct gtest_options {
 	int shard, shards;
 };
 
-int gtest_options_read(struct gtest_options *options, const struct command *command,
+int gtest_options_read(struct gtest_options *options, const struct suite_setup *setup,
 		       struct error *err);
 /* Takes those flags and variables out of a copy of the command. */
 void gtest_options_apply(const struct gtest_options *options, struct command *command);

@@ -10,8 +10,9 @@ enum {
 };
 
 /* The plugin provides these itself, or they only change how a failure is shown. */
-static const char *const taken_over[] = {
-	"output", "fail_fast", "break_on_failure", "throw_on_failure", "brief", "repeat", NULL};
+static const char *const taken_over[] = {"output",           "fail_fast",   "break_on_failure",
+					 "throw_on_failure", "brief",       "repeat",
+					 "total_shards",     "shard_index", NULL};
 static const char *const passed_on[] = {"also_run_disabled_tests",
 					"catch_exceptions",
 					"color",
@@ -136,18 +137,23 @@ static int refuse_unsupported(const struct strvec *words, const struct strvec *e
 	return 0;
 }
 
-static int read_shards(struct gtest_options *options, const struct strvec *env, struct error *err)
+static bool is_unset(const char *number)
 {
-	const char *total = env_get(env, "GTEST_TOTAL_SHARDS");
-	const char *index = env_get(env, "GTEST_SHARD_INDEX");
+	return !number || strcmp(number, "-1") == 0;
+}
 
-	options->shards = 1;
-	if (!total && !index)
+static int read_shards(struct gtest_options *options, const struct strvec *words,
+		       const struct strvec *env, struct error *err)
+{
+	const char *total = setting_of(words, env, "total_shards").value;
+	const char *index = setting_of(words, env, "shard_index").value;
+
+	if (is_unset(total) && is_unset(index))
 		return 0;
 	if (!total || !index || !string_to_int(total, &options->shards) ||
 	    !string_to_int(index, &options->shard) || options->shard < 0 ||
 	    options->shard >= options->shards)
-		return refuse_flag(err, "GTEST_SHARD_INDEX and GTEST_TOTAL_SHARDS",
+		return refuse_flag(err, "GTEST_SHARD_INDEX and GTEST_TOTAL_SHARDS, or their flags",
 				   "both must be set, with 0 <= index < total");
 	return 0;
 }
@@ -184,16 +190,18 @@ static void keep_words(struct gtest_options *options, const struct command *comm
 			strvec_push(&options->argv, *word);
 }
 
-int gtest_options_read(struct gtest_options *options, const struct command *command,
+int gtest_options_read(struct gtest_options *options, const struct suite_setup *setup,
 		       struct error *err)
 {
+	const struct command *command = setup->command;
 	struct strvec words = {0};
 	int rc = expand_flag_files(command, &words, err);
 
 	if (rc == 0)
 		rc = refuse_unsupported(&words, &command->env, err);
-	if (rc == 0)
-		rc = read_shards(options, &command->env, err);
+	options->shards = 1;
+	if (rc == 0 && honours_shard(setup))
+		rc = read_shards(options, &words, &command->env, err);
 	if (rc == 0) {
 		read_settings(options, &words, &command->env);
 		keep_words(options, command, &words);
@@ -207,8 +215,7 @@ int gtest_options_read(struct gtest_options *options, const struct command *comm
 
 void gtest_options_apply(const struct gtest_options *options, struct command *command)
 {
-	static const char *const others[] = {"GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX",
-					     "XML_OUTPUT_FILE", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST"};
+	static const char *const others[] = {"XML_OUTPUT_FILE", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST"};
 
 	strvec_release(&command->argv);
 	strvec_push_array(&command->argv, options->argv.items);

@@ -73,6 +73,11 @@ int listing_failed(const struct command *command, int wait_status, struct error 
 	return -1;
 }
 
+bool honours_shard(const struct suite_setup *setup)
+{
+	return !setup->foreign_root;
+}
+
 bool word_is_among(struct span word, const char *words)
 {
 	char *spaced = xasprintf(" %.*s ", SPAN_ARGS(word));

@@ -28,6 +28,11 @@ int listing_run(const struct suite_setup *setup, const struct command *command, 
 		int *wait_status, struct error *err);
 /* The error for a suite that gave no list. */
 int listing_failed(const struct command *command, int wait_status, struct error *err);
+/*
+ * Frameworks shard by position, so a change that adds a test moves others between shards. Trunk is
+ * therefore listed whole, and asked for tests by name.
+ */
+bool honours_shard(const struct suite_setup *setup);
 /* `words` has a space before and after each. */
 bool word_is_among(struct span word, const char *words);
 int refuse_flag(struct error *err, const char *flag, const char *reason);
