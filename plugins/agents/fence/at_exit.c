@@ -13,6 +13,7 @@ extern void *__dso_handle;
 
 static pid_t program;
 static int unreported_error;
+static bool exiting;
 
 /* Runs before the CUDA runtime's own exit handler, which destroys the evidence. */
 static void check_before_teardown(void *unused)
@@ -21,6 +22,7 @@ static void check_before_teardown(void *unused)
 
 	if (getpid() != program)
 		return;
+	exiting = true;
 	foreign_check_libraries();
 	if (!(cuda_loaded() || hip_started()) ||
 	    !(fence_in_charge() || lineage_started_by_wrappers()))
@@ -39,6 +41,15 @@ static void report_if_silent(int status, void *unused)
 {
 	if (unreported_error && status == 0)
 		channel_send_fault(unreported_error);
+}
+
+/* The framework's failed tests could pass for the reason, and their excuse would cover this. */
+void at_exit_sees_status(int status)
+{
+	static const char notice[] = "\001failed at exit";
+
+	if (exiting && status != 0 && fence_in_charge())
+		fence_relay(notice, sizeof(notice) - 1);
 }
 
 void at_exit_init(void)

@@ -41,6 +41,8 @@ int hip_check(void);
 
 /* at_exit.c */
 void at_exit_init(void);
+/* Tells the plugin when a destructor or an exit handler ends the program with a failure. */
+void at_exit_sees_status(int status);
 
 /* lineage.c */
 bool lineage_is_the_command(void);

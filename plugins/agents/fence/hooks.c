@@ -113,6 +113,16 @@ HOOK(FILE *, fopen64, const char *path, const char *mode)
 	return opened(NEXT(fopen64)(path, mode), path, mode);
 }
 
+#define EXIT_HOOK(name)                                                                            \
+	HOOK(void, name, int status)                                                               \
+	{                                                                                          \
+		at_exit_sees_status(status);                                                       \
+		NEXT(name)(status);                                                                \
+	}
+EXIT_HOOK(exit)
+EXIT_HOOK(_exit)
+EXIT_HOOK(_Exit)
+
 HOOK(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
 	bool to_default = action && action->sa_handler == SIG_DFL;
@@ -144,6 +154,8 @@ void hooks_init(void)
 {
 	(void)NEXT(sigaction);
 	(void)NEXT(signal);
+	(void)NEXT(_exit);
+	(void)NEXT(_Exit);
 	(void)NEXT(connect);
 	(void)NEXT(write);
 	(void)NEXT(writev);

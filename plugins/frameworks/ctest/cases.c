@@ -177,6 +177,8 @@ void ctest_cases_finish(struct ctest_cases *cases, int test, enum ending entry_e
 	VEC_EACH (item, &cases->found)
 		shown &= entry_ending != ENDING_PASSED || !ending_is_failure(item->ending) ||
 			 item->gpu_error;
+	/* Failed cases would be taken to account for that too. */
+	shown &= entry_ending != ENDING_FAILED || !cases->receiver.failed_at_exit;
 	/* An entry that names its one case is that case. */
 	shown &= cases->found.len > 1 || !filter;
 	VEC_EACH (item, &cases->found) {

@@ -309,7 +309,8 @@ static void finish(void *data, int wait_status, bool stopped)
 	if (process->keeps_details)
 		read_xml(process);
 	/* A failed run exits with 1, or with 0 where main or a wrapper drops the result. */
-	if (any && all_ended && WIFEXITED(wait_status) && WEXITSTATUS(wait_status) <= !all_passed)
+	if (any && all_ended && WIFEXITED(wait_status) &&
+	    WEXITSTATUS(wait_status) <= (!all_passed && !process->receiver.failed_at_exit))
 		VEC_EACH (source, &process->receiver.sources)
 			if ((*source)->stream.began)
 				process->sink->emit(

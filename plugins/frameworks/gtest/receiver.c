@@ -84,6 +84,10 @@ void gtest_receiver_message(struct gtest_receiver *receiver, const struct messag
 
 	if (!fence_unwrap(message, &rank, &line))
 		return;
+	if (span_equals(line, FENCE_FAILED_AT_EXIT)) {
+		receiver->failed_at_exit = true;
+		return;
+	}
 	for (size_t i = receiver->sources.len; !source && i-- > 0;)
 		if (!receiver->sources.items[i]->connected &&
 		    receiver->sources.items[i]->pid == message->pid)

@@ -23,6 +23,7 @@ struct gtest_receiver {
 	bool all_at_once; /* otherwise, a program that starts while another runs is part of a test
 			   */
 	int listener;
+	bool failed_at_exit;
 	VEC(struct gtest_source *) sources;
 };
 

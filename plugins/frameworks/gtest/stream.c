@@ -26,7 +26,8 @@ static void emit(struct gtest_stream *stream, struct event event)
 
 static void emit_end(struct gtest_stream *stream, struct gtest_doubt *test, enum ending ending)
 {
-	struct event end = {EVENT_END, .test = test->test, .name = test->name, .ending = ending};
+	struct event end = {EVENT_END, .test = test->test, .name = test->name, .ending = ending,
+			    .gpu_error = stream->gpu_error};
 
 	if (ending == ENDING_FAILED) {
 		end.text = buf_span(&test->parts.as_failures);

@@ -22,6 +22,8 @@ void fence_preload(struct command *command, const char *agents, const char *mode
 void fence_whole_program(struct command *command);
 /* Splits what the fence relayed into the sender's rank and the framework's bytes. */
 bool fence_unwrap(const struct message *message, int *rank, struct span *bytes);
+/* Such bytes, when a destructor or an exit handler ended the program with a failure. */
+#define FENCE_FAILED_AT_EXIT "\001failed at exit"
 
 /* Runs a command that lists tests. A timeout or an interrupt is an error; the status is not. */
 int listing_run(const struct suite_setup *setup, const struct command *command, struct buf *output,

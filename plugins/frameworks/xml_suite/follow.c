@@ -19,6 +19,7 @@ struct xml_process {
 	bool first_pass;
 	char *path;
 	int fd;
+	bool failed_at_exit;
 	VEC(struct xml_report *) reports;
 };
 
@@ -67,11 +68,16 @@ static struct xml_report *report_of(struct xml_process *process, int pid, int ra
 
 void xml_follow_message(void *data, const struct message *message)
 {
+	struct xml_process *process = data;
 	struct span bytes;
 	int rank;
 
-	if (fence_unwrap(message, &rank, &bytes))
-		xml_report_feed(report_of(data, message->pid, rank), bytes);
+	if (!fence_unwrap(message, &rank, &bytes))
+		return;
+	if (span_equals(bytes, FENCE_FAILED_AT_EXIT))
+		process->failed_at_exit = true;
+	else
+		xml_report_feed(report_of(process, message->pid, rank), bytes);
 }
 
 void xml_follow_readable(void *data, int fd)
@@ -94,7 +100,7 @@ static bool status_agrees(const struct xml_process *process, int wait_status)
 		any_failed |= (*report)->any_failed;
 		any_passed |= (*report)->any_passed;
 	}
-	if (!WIFEXITED(wait_status))
+	if (!WIFEXITED(wait_status) || (status != 0 && process->failed_at_exit))
 		return false;
 	/* Catch2 exits with 42 or with the number of failed checks, by version. */
 	if (any_failed)

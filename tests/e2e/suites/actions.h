@@ -65,6 +65,8 @@ static int read_through(const int *nowhere)
 	return *nowhere;
 }
 
+static bool polluted;
+
 // False when it went wrong.
 static bool common_action(const std::string &action)
 {
@@ -77,6 +79,19 @@ static bool common_action(const std::string &action)
 		return read_through(nullptr);
 	else if (action == "exit")
 		exit(0);
+	else if (action == "abandon")
+		_exit(1);
+	else if (action == "abandon-quietly")
+		_exit(0);
+	else if (action == "crash-at-exit")
+		atexit(abort);
+	else if (action.rfind("status-at-exit:", 0) == 0)
+		on_exit([](int, void *status) { _exit((int)(size_t)status); },
+			(void *)(size_t)atoi(action.c_str() + 15));
+	else if (action == "pollute")
+		polluted = true;
+	else if (action == "victim")
+		return !polluted;
 	else if (action == "throw")
 		throw std::runtime_error("thrown");
 	else if (action == "hang")
@@ -117,4 +132,13 @@ static bool common_action(const std::string &action)
 	else
 		return action == "pass";
 	return true;
+}
+
+// For a place outside any test, where a check cannot fail: $STEPS holds NAME=ACTIONS.
+[[maybe_unused]] static void common_step(const std::string &name)
+{
+	for (const auto &[where, actions] : assignments("STEPS"))
+		if (where == name)
+			for (const std::string &action : split(actions, '+'))
+				common_action(action);
 }

@@ -1,10 +1,17 @@
-// Catch2 2 or 3. $CASES lists the tests as "name[tags]=action ...".
+// Catch2 2 or 3. $CASES lists the tests as "name[tags]=action ...". $STEPS gives actions to
+// run.start, run.end, NAME.before and NAME.after.
 #include "actions.h"
 
 #ifdef CATCH2_V3
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/catch_test_case_info.hpp>
+#include <catch2/reporters/catch_reporter_event_listener.hpp>
+#include <catch2/reporters/catch_reporter_registrars.hpp>
+using Listener = Catch::EventListenerBase;
 #else
+#define CATCH_CONFIG_EXTERNAL_INTERFACES
 #include <catch2/catch.hpp>
+using Listener = Catch::TestEventListenerBase;
 #endif
 #include <iostream>
 #include <list>
@@ -48,6 +55,29 @@ struct Scenario : Catch::ITestInvoker {
 			act(action);
 	}
 };
+
+struct Steps : Listener {
+	using Listener::Listener;
+	std::string name;
+
+	void testRunStarting(const Catch::TestRunInfo &) override
+	{
+		common_step("run.start");
+	}
+	void testCaseStarting(const Catch::TestCaseInfo &test) override
+	{
+		common_step((name = test.name) + ".before");
+	}
+	void testCaseEnded(const Catch::TestCaseStats &) override
+	{
+		common_step(name + ".after");
+	}
+	void testRunEnded(const Catch::TestRunStats &) override
+	{
+		common_step("run.end");
+	}
+};
+CATCH_REGISTER_LISTENER(Steps)
 
 static const bool registered = [] {
 	static std::list<std::string> kept;

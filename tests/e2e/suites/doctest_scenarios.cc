@@ -1,4 +1,5 @@
 // $CASES lists the tests as "name=action ...". An action may be a decorator: skip or may-fail.
+// $STEPS gives actions to run.start, run.end, NAME.before and NAME.after.
 #include "actions.h"
 
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
@@ -34,6 +35,33 @@ static void run_current()
 	     split(cases[doctest::getContextOptions()->currentTest->m_line - 1].second, '+'))
 		act(action);
 }
+
+struct Steps : doctest::ConsoleReporter {
+	std::ostringstream unseen;
+	std::string name;
+
+	explicit Steps(const doctest::ContextOptions &options) : ConsoleReporter(options, unseen)
+	{
+	}
+	void test_run_start() override
+	{
+		common_step("run.start");
+	}
+	void test_case_start(const doctest::TestCaseData &test) override
+	{
+		ConsoleReporter::test_case_start(test);
+		common_step((name = test.m_name) + ".before");
+	}
+	void test_case_end(const doctest::CurrentTestCaseStats &) override
+	{
+		common_step(name + ".after");
+	}
+	void test_run_end(const doctest::TestRunStats &) override
+	{
+		common_step("run.end");
+	}
+};
+REGISTER_LISTENER("steps", 1, Steps);
 
 static const bool registered = [] {
 	for (unsigned i = 0; i < cases.size(); i++)
