@@ -21,7 +21,7 @@ struct repro_options {
 	struct strvec env, after;
 	const char *test, *from, *directory, *sanitize, *out;
 	int repeat;
-	bool cold_cache, diagnostic, debugger, print;
+	bool cold_cache, diagnostic, debugger, print, share_process;
 };
 
 #define AT(member) offsetof(struct repro_options, member)
@@ -36,6 +36,7 @@ static const struct cli_option repro_option_table[] = {
 	{"cold-cache", 0, OPTION_FLAG, AT(cold_cache), NULL, "with empty kernel caches"},
 	{"repeat", 0, OPTION_COUNT, AT(repeat), "N", "try up to N times, until it fails"},
 	{"after", 0, OPTION_LIST, AT(after), "TEST", "run this test first, in the same process"},
+	SHARE_PROCESS_OPTION(AT(share_process)),
 	{"env", 0, OPTION_LIST, AT(env), "NAME=VALUE", "set a variable"},
 	{"dir", 0, OPTION_TEXT, AT(directory), "DIR", "run in this folder of the repository"},
 	{"test", 0, OPTION_TEXT, AT(test), "NAME", "TEST, for a name that starts with a dash"},
@@ -63,6 +64,7 @@ static void apply_options(struct recipe *recipe, const struct repro_options *opt
 		string_replace(&recipe->directory, xstrdup(options->directory));
 	if (options->repeat || !recipe->repeat)
 		recipe->repeat = MAX(options->repeat, 1);
+	recipe->share_process |= options->share_process;
 	if (options->cold_cache)
 		recipe->method.switches |= SWITCH_NO_CACHE;
 	if (options->diagnostic)
@@ -117,6 +119,7 @@ static int describe_session(struct repro *repro, struct error *err)
 	repro->plan.until_failure = true;
 	repro->invocation.session.repeat = &repro->plan;
 	repro->invocation.session.method = recipe->method;
+	repro->invocation.session.share_process = recipe->share_process;
 	repro->invocation.session.jobs = 1;
 	return 0;
 }

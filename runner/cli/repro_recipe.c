@@ -52,6 +52,7 @@ static void describe(struct recipe *recipe, const struct run *run, const struct 
 				  .timeout = suite->timeout,
 				  .method = run->facts.method,
 				  .repeat = 1,
+				  .share_process = suite->shares_process,
 				  .gpu = xstrdup(run->facts.platform.gpu)};
 	VEC_EACH (word, &suite->command)
 		push_relocated(&recipe->command, *word, old_root, root);

@@ -12,6 +12,7 @@ struct recipe {
 	double timeout;
 	struct method method;
 	int repeat;
+	bool share_process;
 	char *gpu; /* the model that it failed on */
 };
 

@@ -31,6 +31,7 @@ static const struct cli_option run_option_table[] = {
 	{"core-dumps", 0, OPTION_FLAG, AT(core_dumps), NULL, "take a light GPU core dump on the first run too"},
 	{"sanitize", 0, OPTION_TEXT, AT(sanitize), "TOOL", "run everything under memcheck, racecheck, initcheck or synccheck", sanitizer_names},
 	{"cold-cache", 0, OPTION_FLAG, AT(cold_cache), NULL, "run everything with empty kernel caches, and skip precompiling"},
+	SHARE_PROCESS_OPTION(AT(share_process)),
 	{"advisory", 0, OPTION_FLAG, AT(advisory), NULL, "report everything, but exit as the native runner would"},
 	{"post", 0, OPTION_FLAG, AT(post), NULL, "post the summary to the pull request when done"},
 	POST_OPTIONS(AT(destination)),

@@ -15,7 +15,7 @@ struct stress_options {
 	const char *test, *out, *jobs, *sanitize, *fill;
 	int count;
 	double seconds;
-	bool fail_fast, fresh_seeds, shift_layout, core_dumps;
+	bool fail_fast, fresh_seeds, shift_layout, core_dumps, share_process;
 };
 
 #define AT(member) offsetof(struct stress_options, member)
@@ -34,6 +34,7 @@ static const struct cli_option stress_option_table[] = {
 	{"sanitize", 0, OPTION_TEXT, AT(sanitize), "TOOL", "memcheck, racecheck, initcheck or synccheck", sanitizer_names},
 	{"core-dumps", 0, OPTION_FLAG, AT(core_dumps), NULL, "take a light GPU core dump of each fault, for its line"},
 	{"after", 0, OPTION_LIST, AT(after), "TEST", "run this test first, in the same process"},
+	SHARE_PROCESS_OPTION(AT(share_process)),
 	{"test", 0, OPTION_TEXT, AT(test), "NAME", "TEST, for a name that starts with a dash"},
 	{"out", 0, OPTION_TEXT, AT(out), "DIR", "the results folder (default: culprit-out/stress)"},
 	SUITE_OPTIONS(AT(suites)),
@@ -63,6 +64,7 @@ static int describe_session(const struct stress_options *options, struct session
 	method_add_tool(&session->method, options->fill ? options->fill : options->sanitize);
 	if (options->core_dumps)
 		session->method.switches |= SWITCH_CORE_DUMP;
+	session->share_process = options->share_process;
 	return parse_jobs(options->jobs, &session->jobs, err);
 }
 

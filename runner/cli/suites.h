@@ -25,6 +25,9 @@ struct filter_options {
 	{"config", 0, OPTION_TEXT, (at) + offsetof(struct suite_options, config), "FILE", "the configuration (default: the nearest culprit.json)", NULL}, \
 	{"timeout", 0, OPTION_SECONDS, (at) + offsetof(struct suite_options, timeout), "SECONDS", "per test; also 90s, 5m or 2h (default: 30 minutes; none for an opaque command)", NULL}
 
+#define SHARE_PROCESS_OPTION(at) \
+	{"share-process", 0, OPTION_FLAG, (at), NULL, "let CTest entries of one GoogleTest program run in one process: faster, but a case may then rely on an earlier one", NULL}
+
 #define FILTER_OPTIONS(at) \
 	{"filter", 0, OPTION_LIST, (at) + offsetof(struct filter_options, filters), "PATTERN", "only tests whose whole name matches; * and ? are wildcards", NULL}, \
 	{"exclude", 0, OPTION_LIST, (at) + offsetof(struct filter_options, excludes), "PATTERN", "leave out the tests that match", NULL}, \

@@ -57,6 +57,7 @@ static const struct key_table config_keys = KEY_TABLE("the configuration", struc
 	KEY(struct config, budget, seconds),
 	KEY_AS("reruns", struct config, no_reruns, negated),
 	KEY(struct config, core_dumps, flag),
+	KEY(struct config, share_process, flag),
 	KEY(struct config, nearest_ancestor, flag),
 	KEY(struct config, history_window, count),
 	LIST_KEY(struct config, quarantine, quarantine_keys),

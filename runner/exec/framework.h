@@ -21,6 +21,9 @@ struct suite_setup {
 	int (*run)(void *runner, const struct command *command,
 		   const struct command_options *options, struct buf *output,
 		   struct command_result *result, struct error *err);
+	/* Likewise, only during `open`. Its daemons live until the suite is closed. */
+	int (*run_set_up)(void *runner, const struct command *command, struct buf *output,
+			  struct command_result *result, struct error *err);
 	void *runner;
 };
 
@@ -40,16 +43,15 @@ struct listed_test {
 	bool leaves_daemons : 1; /* a set-up whose servers must last until the first pass is over */
 	bool reruns_alone : 1;   /* it has fixtures or locks, which `admits` guards only at first */
 	bool is_opaque : 1;      /* a whole program, so there may be many failures inside */
-	bool follows : 1;        /* for a fed framework: goes to the worker of the test before it */
+	bool follows : 1;        /* goes to the process of the test before it */
 	bool every_shard : 1; /* a fixture's set-up or clean-up: no filter or shard leaves it out */
 	bool name_given_away : 1; /* to the run, which outlives the listing */
 };
 
 struct listing {
 	VEC(struct listed_test) tests; /* in the order in which the native runner would run them */
-	int jobs;             /* the parallelism that the command asks for; 0: serial; -1: auto */
-	int stop_after;       /* failures after which the command asks to stop; 0: never */
-	size_t largest_batch; /* 0: any */
+	int jobs;       /* the parallelism that the command asks for; 0: serial; -1: auto */
+	int stop_after; /* failures after which the command asks to stop; 0: never */
 };
 
 enum event_type {

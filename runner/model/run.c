@@ -69,6 +69,7 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, selectors, STRING),
 	FIELD(struct suite, filtered, BOOL),
 	FIELD(struct suite, reruns_whole, BOOL),
+	FIELD(struct suite, shares_process, BOOL),
 	FIELD(struct suite, used_gpu_on_trunk, BOOL),
 	FIELD_OF(struct suite, shortfall, OBJECT, &shortfall_shape),
 	FIELD(struct suite, started_by, STRING));

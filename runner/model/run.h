@@ -69,6 +69,7 @@ struct suite {
 	char *selectors;   /* a hash of the variables that choose among its tests, if any are set */
 	bool filtered;     /* culprit's own filters left tests out */
 	bool reruns_whole; /* the tests inside its command cannot be rerun one by one */
+	bool shares_process; /* CTest entries of one program could run in one process */
 	bool used_gpu_on_trunk;
 	struct shortfall shortfall;
 	char *started_by; /* the name of the suite whose command started it, if one did */

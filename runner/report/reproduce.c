@@ -126,6 +126,8 @@ static void add_whole_form(struct strvec *words, const struct run *run, const st
 
 	if (suite->framework)
 		strvec_push_each(words, "--framework", suite->framework);
+	if (suite->shares_process && string_equals(suite->framework, "ctest"))
+		strvec_push(words, "--share-process");
 	if (!is_top(suite->directory))
 		strvec_push_each(words, "--dir", suite->directory);
 	add_environment(words, run, suite);

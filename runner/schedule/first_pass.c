@@ -93,7 +93,7 @@ static void take_batch(const struct plan *plan, struct planned_suite *suite, int
 		       struct crew crew, struct intvec *tests)
 {
 	struct queue *queue = &suite->queue;
-	size_t most = suite->tests->listing.largest_batch;
+	size_t most = SIZE_MAX;
 	double typical = pace_typical(&suite->pace, crew);
 	double work = queue_work(queue, typical);
 	int workers = wanted_workers(plan, suite, work, crew);
@@ -101,12 +101,10 @@ static void take_batch(const struct plan *plan, struct planned_suite *suite, int
 	bool blind = !suite->pace.samples && queue->unknown * 2 > queue->pending;
 
 	suite->promised_workers = crew.busy + 1 < workers ? workers : 0;
-	if (!most)
-		most = SIZE_MAX;
 	if (blind && slots_most(plan, suite) > 1) {
 		size_t shares = (size_t)(FIRST_BATCH_SHARE * slots_most(plan, suite));
 
-		most = MIN(most, (queue->pending + queue->taken) / shares + 1);
+		most = (queue->pending + queue->taken) / shares + 1;
 		seconds = INFINITY;
 	}
 	queue_take_batch(queue, first, seconds > 0 ? seconds : INFINITY, typical, most,

@@ -135,20 +135,31 @@ int queue_peek(struct queue *queue, struct admission admission)
 	return urgent;
 }
 
+/* An urgent test may follow one that is known not to run, and so lie far into its chain. */
+static int start_of_chain(const struct queue *queue, int first, struct admission admission)
+{
+	for (int test = first; test > 0 && queue->items[test].follows; test--)
+		if (needs_equal(queue->items[test - 1].needs, queue->items[first].needs) &&
+		    admitted(queue, (size_t)test - 1, admission))
+			first = test - 1;
+	return first;
+}
+
 void queue_take_batch(struct queue *queue, int first, double seconds, double typical, size_t most,
 		      struct admission admission, struct intvec *batch)
 {
-	for (int test = first; test >= 0 && batch->len < most; test = queue->next_in_group[test]) {
+	first = start_of_chain(queue, first, admission);
+	for (int test = first; test >= 0; test = queue->next_in_group[test]) {
 		const struct queue_item *item = &queue->items[test];
 
+		if (test != first && !item->follows && (seconds <= 0 || batch->len >= most))
+			break;
 		if (test != first && (!needs_equal(item->needs, queue->items[first].needs) ||
 				      !admitted(queue, (size_t)test, admission)))
 			continue;
 		VEC_PUSH(batch, test);
 		seconds -= item->seconds > 0 ? item->seconds : typical;
 		queue_set(queue, test, QUEUE_TAKEN);
-		if (seconds <= 0)
-			break;
 	}
 }
 

@@ -57,7 +57,7 @@ double queue_work(const struct queue *queue, double typical);
 int queue_peek(struct queue *queue, struct admission admission);
 /*
  * Takes `first` and the admitted tests that follow it with the same needs, until they fill
- * `seconds` or number `most`.
+ * `seconds` or number `most`. It does not stop before a test that `follows`.
  */
 void queue_take_batch(struct queue *queue, int first, double seconds, double typical, size_t most,
 		      struct admission admission, struct intvec *batch);

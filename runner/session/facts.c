@@ -32,7 +32,9 @@ static struct suite describe_suite(const struct session *session, const struct s
 		.directory = xstrdup(below ? below : suite->command.cwd),
 		.timeout = suite->timeout,
 		.selectors = stacks_hash_selectors(session->stacks, &suite->command.env),
-		.reruns_whole = suite->opaque && !suite->config->rerun};
+		.reruns_whole = suite->opaque && !suite->config->rerun,
+		.shares_process =
+			session->options->share_process || session->options->config->share_process};
 
 	VEC_EACH (word, &suite->command.argv)
 		push_redacted(&described.command, *word);

@@ -30,6 +30,7 @@ struct call {
 	double deadline;
 	struct process *process;
 	int rc;
+	bool leaves_daemons;
 };
 
 struct lister {
@@ -54,19 +55,29 @@ static void await_turn(sem_t *turn)
 }
 
 /* On the framework's thread. Processes are started by the runner's, which outlives them. */
+static int make_call(struct lister *lister, struct call call)
+{
+	*call.result = (struct command_result){.wait_status = KILLED_WAIT_STATUS};
+	lister->call = call;
+	sem_post(&lister->runners_turn);
+	await_turn(&lister->frameworks_turn);
+	return lister->call.rc;
+}
+
 static int run_for_framework(void *runner, const struct command *command,
 			     const struct command_options *options, struct buf *output,
 			     struct command_result *result, struct error *err)
 {
-	struct lister *lister = runner;
+	double deadline = options->timeout > 0 ? clock_now() + options->timeout : INFINITY;
 
-	*result = (struct command_result){.wait_status = KILLED_WAIT_STATUS};
-	lister->call =
-		(struct call){command, output, result, err,
-			      options->timeout > 0 ? clock_now() + options->timeout : INFINITY};
-	sem_post(&lister->runners_turn);
-	await_turn(&lister->frameworks_turn);
-	return lister->call.rc;
+	return make_call(runner, (struct call){command, output, result, err, deadline});
+}
+
+static int run_set_up(void *runner, const struct command *command, struct buf *output,
+		      struct command_result *result, struct error *err)
+{
+	return make_call(runner, (struct call){command, output, result, err, INFINITY,
+					       .leaves_daemons = true});
 }
 
 /* For the rare question that a framework has later, as about a program that a fixture built. */
@@ -117,10 +128,12 @@ static bool finish_call(struct lister *lister)
 		call->rc = host_new_process(lister->target->host, &call->process, true,
 					    (struct channel_listener){on_output, NULL, call},
 					    call->err);
-		if (call->rc == 0)
+		if (call->rc == 0) {
+			call->process->lingers = call->leaves_daemons;
 			call->rc = process_start(call->process,
 						 (struct keeper_job){.command = call->command},
 						 call->err);
+		}
 		if (call->rc == 0)
 			return false;
 	} else if (call->process->ended) {
@@ -130,7 +143,10 @@ static bool finish_call(struct lister *lister)
 	} else {
 		return false;
 	}
-	process_free(call->process);
+	if (call->leaves_daemons && call->rc == 0)
+		VEC_PUSH(&lister->target->set_ups, call->process);
+	else
+		process_free(call->process);
 	return true;
 }
 
@@ -149,6 +165,7 @@ struct lister *lister_start(struct target *target, struct servers *servers,
 
 	*lister = (struct lister){*order, target, servers};
 	target->setup.run = run_for_framework;
+	target->setup.run_set_up = run_set_up;
 	target->setup.runner = lister;
 	sem_init(&lister->frameworks_turn, 0, 0);
 	sem_init(&lister->runners_turn, 0, 0);

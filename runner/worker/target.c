@@ -28,6 +28,9 @@ void target_free(struct target *target)
 {
 	if (target->opened && target->spec->framework->close)
 		target->spec->framework->close(target->tests.plugin);
+	VEC_EACH (process, &target->set_ups)
+		process_free(*process);
+	VEC_RELEASE(&target->set_ups);
 	listing_release(&target->tests.listing);
 	command_release(&target->command);
 	strvec_release(&target->launcher.words);

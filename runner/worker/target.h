@@ -14,7 +14,8 @@ struct target {
 	struct suite_setup setup;
 	struct listed_suite tests;
 	char *scratch;
-	bool opened; /* by its framework */
+	VEC(struct process *) set_ups; /* ended, but their daemons serve the tests */
+	bool opened;                   /* by its framework */
 	bool forkable;
 };
 

@@ -37,6 +37,7 @@ def discovered_cases(folder, cases=304):
     commands = {
         "ctest": ["ctest"],
         "culprit on ctest": [CULPRIT, "run", "--", "ctest"],
+        "culprit on ctest, sharing": [CULPRIT, "run", "--share-process", "--", "ctest"],
         "culprit on the program": [CULPRIT, "run", "--", gtest()],
     }
     for name, seconds in best_times(commands, folder, cases).items():

@@ -112,9 +112,11 @@ class Bench:
         self.once(["cmake", "-B", "tests", f"-DNAMES={names}"])
         ctest = ["ctest", "--test-dir", "tests"]
         print(f"bare binary {self.median(['./faults_test'], env=CLEAN):.2f} s")
+        (self.folder / "culprit.json").write_text('{"share_process": true}')
         runs = [self.ours(words, env=CLEAN) for words in (["./faults_test"], ctest)]
+        (self.folder / "culprit.json").unlink()
         theirs = self.once([*ctest, "-j16"], env=CLEAN) if self.options.xdist else float("nan")
-        for label, (seconds, text) in zip(("binary", "ctest"), runs):
+        for label, (seconds, text) in zip(("binary", "ctest, sharing a process"), runs):
             print(
                 f"{label}: {text}; ctest -j16 {theirs:.1f} s; {theirs / seconds:.0f}x faster (60)"
             )

@@ -49,6 +49,14 @@ def doctest(*link):
     return cxx.program("scenarios", cxx.SUITES / "doctest_scenarios.cc", link=link)
 
 
+def newest_ctest():
+    """conda-forge's, which comes after the distribution's on PATH."""
+    for entry in os.environ["PATH"].split(os.pathsep):
+        if any(Path(entry).parent.glob("conda-meta/cmake-*.json")):
+            return Path(entry) / "ctest"
+    pytest.skip("needs CTest 4.4: install micromamba, and scripts/test will fetch it")
+
+
 def use_fake_gpu(project):
     project.env |= FakeGpus(project.path.parent / "gpus").env
 

@@ -10,9 +10,11 @@ from native_suites import (
     entries,
     gtest,
     junit_statuses,
+    newest_ctest,
     process_count,
     use_fake_gpu,
 )
+from repositories import branch_off
 
 P, F, S = "passed", "failed", "skipped"
 
@@ -282,13 +284,15 @@ def test_the_junit_file_is_the_native_one(project):
     )
 
 
-def test_discovered_cases_share_a_process_and_agree(project):
+@pytest.mark.parametrize(("share", "processes"), [(False, 4), (True, 1)])
+def test_discovered_cases_share_a_process_only_on_request(project, share, processes):
+    project.configure(share_process=share)
     env = {"CASES": "A.a=pid A.b=pid+fail A.c=pid+skip B.a=pid B.b=crash", "PIDS": "pids"}
     define(project, *discovered(env["CASES"], "--gtest_output=xml:xml/{}.xml"))
     expected = native_statuses(project, env=env)
     project.call("rm", "-r", "pids", "xml")
     assert project.run(*ONCE, "--", "ctest", env=env).expect(1).statuses == expected
-    assert process_count(project) == 1
+    assert process_count(project) == processes
     assert junit_statuses(project.path / "xml/A.b.xml") == {"b": F}
     assert len(list((project.path / "xml").iterdir())) == 5
 
@@ -319,6 +323,13 @@ def test_a_whole_program_gives_a_result_for_each_case(project, form):
     assert result.statuses == {"unit/A.a": F, "unit/A.b": S, "unit/A.c": F, "unit/A.d": P}
 
 
+def test_a_whole_program_is_one_process_among_any_number_of_workers(project):
+    cases = " ".join(f"A.{'DISABLED_' * (i == 3)}t{i}=pid" for i in range(9))
+    define(project, entry("unit", [gtest()]), entry("other", "true"))
+    project.run("--", "ctest", "-j4", env={"CASES": cases, "PIDS": "pids"}).expect(0)
+    assert process_count(project) == 1
+
+
 def test_cases_turn_up_behind_any_wrapper(project):
     env = {"CASES": "A.a=pid A.b=fail A.c=skip", "PROGRAM": str(gtest()), "PIDS": "pids"}
     define(project, entry("hidden", "$PROGRAM"), entry("inverted", "! PIDS=/dev/null $PROGRAM"))
@@ -337,6 +348,135 @@ def test_cases_turn_up_behind_any_wrapper(project):
 def test_a_failed_set_up_of_a_batch_is_not_green(project):
     env = {"CASES": "A.a=pass B.a=pass", "STEPS": "A.SetUp=fail"}
     define(project, *discovered(env["CASES"]))
-    result = project.run(*ONCE, "--", "ctest", env=env).expect(1)
+    result = project.run(*ONCE, "--share-process", "--", "ctest", env=env).expect(1)
     assert case_statuses(result) == {"unit.A.a": S, "unit.B.a": P}
     assert len(entries(result)) == 1
+
+
+@pytest.mark.parametrize(
+    "steps",
+    ["A.SetUp=fail", "env.TearDown=fail", "main.end=crash", "main.end=abandon", "main.end=hang"],
+)
+def test_what_goes_wrong_around_a_discovered_case_is_the_entrys(project, steps):
+    env = {"CASES": "A.a=pass"}
+    define(project, *discovered(env["CASES"], ENVIRONMENT=f"STEPS={steps}", TIMEOUT=1))
+    assert project.run(*ONCE, "--", "ctest", env=env).expect(1).statuses == {"unit.A.a": F}
+
+
+def test_a_crash_at_exit_does_not_hide_behind_an_excused_case(project):
+    env = {"CASES": "A.a=fail", "STEPS": "main.end=crash"}
+    define(project, *discovered(env["CASES"]))
+    project.configure(quarantine=[{"test": "unit.A.a", "reason": "known"}])
+    assert len(entries(project.run(*ONCE, "--", "ctest", env=env).expect(1))) == 1
+
+
+def test_the_run_says_what_sharing_would_save(project):
+    env = {"CASES": " ".join(f"A.t{i}=pass" for i in range(6)), "SHELL_ACTION": "sleep 0.3"}
+    define(project, *discovered(env["CASES"], ENVIRONMENT="STEPS=env.SetUp=shell"))
+    run = [*ONCE, "--", "ctest", "-j6"]
+    assert "6 CTest entries each started" in project.run(*run, env=env).expect(0).output
+    assert "--share-process" not in project.run("--share-process", *run, env=env).expect(0).output
+
+
+def test_a_failure_that_needs_a_shared_process_can_be_repeated(project):
+    env = {"CASES": "A.a=pollute A.b=victim"}
+    define(project, *discovered(env["CASES"]))
+    project.run("--", "ctest", env=env).expect(0)
+    result = project.run("--share-process", "--", "ctest", env=env).expect(1)
+    assert result.tests["unit.A.b"]["polluted_by"] == ["unit.A.a"]
+    assert " --share-process " in result.tests["unit.A.b"]["reproduce"]
+    project.culprit("repro", "unit.A.b", env=env).expect(1)
+    words = [
+        "stress",
+        "-n",
+        "1",
+        "--share-process",
+        "--after",
+        "unit.A.a",
+        "unit.A.b",
+        "--",
+        "ctest",
+    ]
+    project.culprit(*words, env=env).expect(1)
+
+
+def test_names_lose_what_differs_between_builds(project):
+    names = {
+        "p.I/S.T/16-byte object <10-A0 5C-55 00-00 00-00 ... 02-00>.gpu": "p.I/S.T/#0.gpu",
+        'I/S.T/0x55d0c0a1b2c3 pointing to "0xdeadbeef"': 'I/S.T/#1 pointing to "0xdeadbeef"',
+        "I/S.T/(1, 96-byte object <01-00 00-0...": "I/S.T/(1, #2",
+        "I/S.T/(0xff, 7)": "I/S.T/(0xff, 7)",
+    }  # fmt: skip
+    env = {"CASES": " ".join(f"I/S.T/{i}=pass" for i in range(len(names)))}
+    words = [[gtest(), f"--gtest_filter=I/S.T/{i}"] for i in range(len(names))]
+    define(project, *(entry(f"[=[{name}]=]", line) for name, line in zip(names, words)))
+    assert list(project.run("--", "ctest", env=env).expect(0).tests) == list(names.values())
+
+
+def customise(project, folder=".", **lists):
+    lines = [f"set(CTEST_CUSTOM_{key} [=[{';'.join(items)}]=])\n" for key, items in lists.items()]
+    project.write(f"{folder}/CTestCustom.cmake", "set(ENV{WORD} custom)\n" + "".join(lines))
+
+
+@pytest.mark.parametrize("flags", [["--test-dir", "t"], ["--preset", "p"]])
+def test_custom_commands_run_once_around_the_tests(project, flags):
+    presets = {
+        "version": 3,
+        "configurePresets": [{"name": "t", "binaryDir": "${presetName}"}],
+        "testPresets": [{"name": "p", "configurePreset": "t"}],
+    }
+    project.write("CMakePresets.json", json.dumps(presets))
+    project.write("t/CTestTestfile.cmake", "include(made.cmake OPTIONAL)")
+    project.write("t/a list", entry("a", "echo test $WORD >> steps") + entry("ignored", "false"))
+    customise(
+        project,
+        "t",
+        PRE_TEST=[r"cp a\ list made.cmake", "sh -c 'echo pre $WORD >> steps'"],
+        POST_TEST=['sh -c "echo post >> steps"', "rm made.cmake"],
+        TESTS_IGNORE=["ignored"],
+    )
+    assert agree(project, *flags) == {"a": P}
+    assert (project.path / "t/steps").read_text() == "pre custom\ntest custom\npost\n" * 2
+
+
+def test_a_server_that_a_custom_command_starts_lives_until_the_post_test_commands(project):
+    project.write("up", "(while sleep 0.05\ndo echo alive\ndone) & echo $! > pid")
+    project.write("down", "kill $(cat pid)")
+    customise(project, PRE_TEST=["sh up"], POST_TEST=["sh down"])
+    define(project, entry("a", "sleep 0.2; kill -0 $(cat pid)"))
+    assert project.run("--", "ctest").expect(0).statuses == {"a": P}
+
+
+def test_trunk_has_its_own_custom_commands(project):
+    project.write(".gitignore", "made\nculprit-out")
+    customise(project, PRE_TEST=["touch made"], POST_TEST=["rm made"])
+    define(project, entry("a", "true"), entry("b", "test -e made && echo 'error: old' && false"))
+    branch_off(project)
+    result = project.run("--build", "true", "--", "ctest").expect(0)
+    assert result.verdicts == {"b": "broken-on-trunk"}
+    assert not list(project.path.parent.rglob("made"))
+
+
+@pytest.mark.parametrize("step", ["PRE_TEST", "POST_TEST"])
+@pytest.mark.parametrize("line", ["sh -c 'echo it broke && false'", "no-such-program"])
+def test_a_custom_command_that_fails_blocks(project, step, line):
+    define(project, entry("a", "true"))
+    customise(project, **{step: [line, "touch later"]})
+    assert project.call("ctest").returncode != 0
+    result = project.run("--", "ctest").expect(1)
+    assert f"`{line}` failed" in result.output
+    assert case_statuses(result) == ({"a": P} if step == "POST_TEST" else {})
+    assert not (project.path / "later").exists()
+
+
+def test_a_presets_file_and_words_for_every_test(project):
+    project.env["PATH"] = f"{newest_ctest().parent}:{project.env['PATH']}"
+    project.write("out/CTestTestfile.cmake", entry("a", 'test "$0 $1 $WHERE" = "-R x there"'))
+    presets = {
+        "version": 6,
+        "configurePresets": [{"name": "c", "binaryDir": "out"}],
+        "testPresets": [{"name": "t", "configurePreset": "c", "environment": {"WHERE": "there"}}],
+    }
+    project.write("ci/p.json", json.dumps(presets))
+    flags = ["--presets-file", "ci/p.json", "--preset", "t", "--", "-R", "x"]
+    assert agree(project, *flags) == {"a": P}

@@ -13,7 +13,9 @@ static bool recognises(const struct command *command)
 static void close_suite(void *data)
 {
 	struct ctest_suite *suite = data;
+	struct error ignored;
 
+	ctest_run_post_test(suite, NULL, &ignored);
 	VEC_EACH (entry, &suite->entries) {
 		strvec_release(&entry->argv);
 		json_decref(entry->properties);
@@ -41,6 +43,11 @@ static int open_suite(void **out, const struct suite_setup *setup, struct listin
 	int rc = ctest_options_read(&suite->options, setup, err);
 
 	suite->setup = setup;
+	if (rc == 0)
+		rc = ctest_custom_read(&suite->options, setup, output, err);
+	/* They may build the tests, and so make the list. */
+	if (rc == 0)
+		rc = ctest_run_pre_test(suite, output, err);
 	if (rc == 0 && suite->options.resource_file)
 		rc = ctest_resources_read(suite, suite->options.resource_file, err);
 	if (rc == 0)
@@ -67,7 +74,8 @@ static bool admits(void *data, int test)
 	if (entry->whole && entry->running)
 		return false;
 	VEC_EACH (other, &entry->depends)
-		if (suite->entries.items[*other].unsettled > 0)
+		if (suite->entries.items[*other].unsettled > 0 ||
+		    suite->entries.items[*other].running)
 			return false;
 	json_array_foreach (ctest_property(entry, "RESOURCE_LOCK"), i, lock)
 		if (json_is_string(lock) &&
@@ -93,6 +101,8 @@ static void settled(void *data, int test, enum ending ending)
 		return;
 	position->settled = true;
 	entry->unsettled--;
+	if (!entry->running)
+		ctest_single_count(suite, entry, false, 0, NULL);
 	entry->failed |= ending_is_failure(ending);
 	/* An unreadable file leaves no devices, so the entries that need some are not run. */
 	if (generated && ending == ENDING_PASSED && !suite->has_resources)

@@ -19,6 +19,9 @@ struct ctest_options {
 	int jobs; /* 0: as many as help */
 	bool stop_on_failure;
 	double timeout;
+	struct {
+		struct strvec pre_test, post_test, env;
+	} custom;
 };
 
 int ctest_options_read(struct ctest_options *options, const struct suite_setup *setup,
@@ -40,6 +43,10 @@ struct ctest_program {
 	struct intvec outer; /* by its own position: ours, or -1 */
 	char *key;
 	int group;
+	struct {
+		int passes;
+		double seconds, quickest;
+	} alone; /* its entries that passed in a process of their own */
 };
 
 struct ctest_entry {
@@ -56,7 +63,7 @@ struct ctest_entry {
 
 	/* The first pass. */
 	int unsettled, running;
-	bool failed;
+	bool failed, counted;
 	char *not_run; /* why, in CTest's words */
 	struct buf output;
 };
@@ -84,7 +91,19 @@ struct ctest_suite {
 	bool has_resources;
 	VEC(struct ctest_resource) resources;
 	bool zero_timeout_is_none;
+	int singles_left; /* entries of one case that have yet to be counted */
 };
+
+/* custom.c */
+bool ctest_has_custom_file(const char *folder);
+int ctest_custom_read(struct ctest_options *options, const struct suite_setup *setup,
+		      struct buf *output, struct error *err);
+int ctest_run_pre_test(const struct ctest_suite *suite, struct buf *output, struct error *err);
+/* Blocks. Runs them once, and only after the pre-test commands have succeeded. */
+int ctest_run_post_test(const struct ctest_suite *suite, struct buf *output, struct error *err);
+
+/* names.c: the entry's name, less what differs from build to build. */
+char *ctest_stable_name(const struct ctest_entry *entry);
 
 /* entries.c */
 int ctest_entries_read(struct ctest_suite *suite, struct buf *output, struct error *err);
@@ -97,7 +116,7 @@ double ctest_timeout(const struct ctest_suite *suite, const struct ctest_entry *
 bool ctest_entry_command(const struct ctest_suite *suite, const struct ctest_entry *entry,
 			 struct command *command);
 
-/* programs.c: makes the listing, with GoogleTest programs batched or opened up. */
+/* programs.c: makes the listing, with the cases of GoogleTest programs. */
 int ctest_listing_make(struct ctest_suite *suite, struct listing *listing, struct error *err);
 /* The value of the entry's last --gtest_FLAG=, or NULL. */
 const char *ctest_gtest_flag(const struct ctest_entry *entry, const char *prefix);
@@ -164,6 +183,21 @@ void ctest_cases_message(struct ctest_cases *cases, const struct message *messag
 void ctest_cases_readable(struct ctest_cases *cases);
 /* Emits them, unless the entry's ending is UNFINISHED or contradicts them. Frees `cases`. */
 void ctest_cases_finish(struct ctest_cases *cases, int test, enum ending entry_ending);
+
+/* single.c */
+struct ctest_single {
+	enum ending ending;
+	struct buf text;
+	bool reported, done;
+};
+
+/* False for an event of the GoogleTest plugin that is to be passed on. */
+bool ctest_single_absorbs(struct ctest_single *single, const struct event *event);
+/* The process is gone. Emits the entry's result, and releases `single`. */
+void ctest_single_finish(struct ctest_single *single, int test, struct sink *sink);
+/* After the first pass's last such entry, tells `sink` (optional) what sharing would save. */
+void ctest_single_count(struct ctest_suite *suite, struct ctest_entry *entry, bool passed,
+			double seconds, struct sink *sink);
 
 /* process.c */
 int ctest_start(void **out, void *data, const struct batch *batch, struct command *command,

@@ -4,6 +4,7 @@
 
 enum use {
 	SELECTS, /* CTest applies it when it lists */
+	UNION,   /* likewise; newer versions want a value after it */
 	SHOWS,   /* it changes only what CTest prints, or the order where any is allowed */
 	REFUSED,
 	JOBS,
@@ -27,7 +28,7 @@ static const struct flag {
 	 "--tests-information -FA --fixture-exclude-any -FS --fixture-exclude-setup -FC "
 	 "--fixture-exclude-cleanup --tests-from-file --exclude-from-file ",
 	 true, SELECTS, NULL},
-	{" -U --union ", false, SELECTS, NULL},
+	{" -U --union ", true, UNION, NULL},
 	{" --progress -V --verbose -VV --extra-verbose --debug --output-on-failure -Q --quiet "
 	 "--no-label-summary --no-subproject-summary --no-compress-output --schedule-random "
 	 "--force-new-ctest-process ",
@@ -89,8 +90,8 @@ static int read_jobs(struct ctest_options *options, const char *value, struct er
 static int apply(struct ctest_options *options, enum use use, const char *name, const char *value,
 		 const char *cwd, struct error *err)
 {
-	if (use == SELECTS || use == PRESET || use == PRESETS_FILE || use == FOLDER ||
-	    use == CONFIGURATION)
+	if (use == SELECTS || use == UNION || use == PRESET || use == PRESETS_FILE ||
+	    use == FOLDER || use == CONFIGURATION)
 		strvec_push_each(&options->selecting, name, value);
 	if (use == JOBS)
 		return read_jobs(options, value, err);
@@ -119,6 +120,7 @@ static int read_flag(struct ctest_options *options, const struct command *comman
 	const char *word = command->argv.items[*at], *next = command->argv.items[*at + 1], *value;
 	struct span name;
 	const struct flag *flag = split_word(word, &name, &value);
+	bool optional = flag && (flag->use == JOBS || flag->use == UNION);
 	char *plain_name;
 	int rc;
 
@@ -127,9 +129,9 @@ static int read_flag(struct ctest_options *options, const struct command *comman
 				   flag ? flag->reason
 					: "culprit runs CTest's entries itself and has no such "
 					  "option; `--framework command` runs ctest as one test");
-	if (flag->has_value && !value && next && (flag->use != JOBS || *next != '-'))
+	if (flag->has_value && !value && next && (!optional || *next != '-'))
 		value = command->argv.items[++*at];
-	if (flag->has_value && !value && flag->use != JOBS)
+	if (flag->has_value && !value && !optional)
 		return error_set(err, ERR_USAGE, "ctest's %s needs a value", word);
 	plain_name = span_dup(name);
 	rc = apply(options, flag->use, plain_name, value, command->cwd, err);
@@ -214,6 +216,7 @@ int ctest_ask(const struct ctest_options *options, const struct suite_setup *set
 	strvec_push_array(&command.argv, options->selecting.items);
 	strvec_push_array(&command.argv, (char *const *)more);
 	strvec_push_array(&command.argv, options->passed_on.items);
+	env_apply(&command.env, &options->custom.env);
 	rc = listing_run(setup, &command, output, &wait_status, err);
 	if (rc == 0 && wait_status != 0)
 		rc = listing_failed(&command, wait_status, err);
@@ -226,6 +229,9 @@ void ctest_options_release(struct ctest_options *options)
 	strvec_release(&options->selecting);
 	strvec_release(&options->env);
 	strvec_release(&options->passed_on);
+	strvec_release(&options->custom.pre_test);
+	strvec_release(&options->custom.post_test);
+	strvec_release(&options->custom.env);
 	free(options->preset);
 	free(options->presets_file);
 	free(options->build_dir);

@@ -243,6 +243,26 @@ static int ask_for_folder(struct ctest_options *options, const struct suite_setu
 	return line ? 0 : rc;
 }
 
+static int find_folder(struct ctest_options *options, const struct suite_setup *setup,
+		       struct presets presets, struct error *err)
+{
+	char *folder = NULL;
+	struct error ignored;
+	int rc = 0;
+
+	presets.name = json_text_at(presets.test, "configurePreset");
+	read_text(&presets, presets.configure, "binaryDir", &folder, &ignored);
+	if (folder)
+		string_replace(&folder, path_join(setup->command->cwd, folder));
+	/* Asking would run the custom commands there. */
+	if (options->build_dir || !folder || !ctest_has_custom_file(folder))
+		rc = ask_for_folder(options, setup, err);
+	if (!options->build_dir)
+		options->build_dir = xstrdup(folder);
+	free(folder);
+	return rc;
+}
+
 int ctest_preset_read(struct ctest_options *options, const struct suite_setup *setup,
 		      struct error *err)
 {
@@ -251,8 +271,6 @@ int ctest_preset_read(struct ctest_options *options, const struct suite_setup *s
 			      &presets.configure, &presets.variables};
 	int rc;
 
-	if (ask_for_folder(options, setup, err) != 0)
-		return -1;
 	for (size_t i = 0; i < COUNT_OF(objects); i++)
 		*objects[i] = json_object();
 	if (options->presets_file) {
@@ -262,12 +280,9 @@ int ctest_preset_read(struct ctest_options *options, const struct suite_setup *s
 		load(&presets, setup->command->cwd, "CMakeUserPresets.json");
 	}
 	resolve(&presets);
-	rc = read_settings(options, &presets, err);
+	rc = find_folder(options, setup, presets, err);
 	if (rc == 0)
-		rc = read_text(&presets, presets.configure, "binaryDir", &options->build_dir, err);
-	if (options->build_dir)
-		string_replace(&options->build_dir,
-			       path_join(setup->command->cwd, options->build_dir));
+		rc = read_settings(options, &presets, err);
 	for (size_t i = 0; i < COUNT_OF(objects); i++)
 		json_decref(*objects[i]);
 	strvec_release(&presets.files);

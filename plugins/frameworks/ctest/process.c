@@ -32,6 +32,8 @@ struct ctest_process {
 	struct ctest_cases *cases;
 	void *inner;
 	struct batch inner_batch;
+	bool is_single;
+	struct ctest_single single;
 };
 
 static struct ctest_entry *entry_at(struct ctest_suite *suite, int position)
@@ -135,7 +137,8 @@ static void emit_inner(struct sink *sink, const struct event *event)
 	struct event outer = *event;
 	char *name = NULL;
 
-	if (process->refused)
+	if (process->refused ||
+	    (process->is_single && ctest_single_absorbs(&process->single, event)))
 		return;
 	if (event->type == EVENT_START || event->type == EVENT_END || event->type == EVENT_UNCLEAR)
 		outer.test = entry->program->outer.items[event->test];
@@ -163,6 +166,8 @@ static int start_inner(struct ctest_process *process, struct command *command, s
 
 	for (size_t i = 0; i < batch->count; i++)
 		tests[i] = process->suite->positions.items[batch->tests[i]].inner;
+	process->is_single = !process->entry->whole && batch->count == 1 &&
+			     !process->suite->setup->share_process;
 	process->inner_batch = *batch;
 	process->inner_batch.tests = tests;
 	process->inner_sink = (struct sink){emit_inner, watch_inner};
@@ -181,7 +186,7 @@ static void begin_step(struct ctest_process *process)
 	ctest_watch_release(&process->watch);
 	process->watch = (struct ctest_watch){.entry = step};
 	process->started = clock_now();
-	if (step == process->entry && process->cases && !process->refused)
+	if (step == process->entry && (process->cases || process->is_single) && !process->refused)
 		emit(process, (struct event){EVENT_START, .test = process->batch->tests[0]});
 }
 
@@ -339,6 +344,17 @@ static void check_total_time(struct ctest_process *process)
 	buf_release(&text);
 }
 
+static void finish_single(struct ctest_process *process)
+{
+	struct ctest_single *single = &process->single;
+
+	if (process->batch->first_pass)
+		ctest_single_count(process->suite, process->entry,
+				   single->done && single->ending == ENDING_PASSED,
+				   clock_now() - process->started, process->sink);
+	ctest_single_finish(single, process->batch->tests[0], process->sink);
+}
+
 void ctest_finish(void *data, int wait_status, bool stopped)
 {
 	struct ctest_process *process = data;
@@ -349,6 +365,8 @@ void ctest_finish(void *data, int wait_status, bool stopped)
 		gtest_framework.finish(process->inner, wait_status, stopped);
 	else if (process->cases)
 		finish_entry(process, wait_status, stopped);
+	if (process->is_single)
+		finish_single(process);
 	if (process->refused && process->holds_locks)
 		emit(process, (struct event){.type = EVENT_DONE});
 	ctest_run_clean_ups(process->suite, &process->clean_ups, &process->base);

@@ -248,8 +248,12 @@ static void add_test(struct planner *planner, struct ctest_entry *entry, int inn
 		test.file = xstrdup(own->file);
 		test.line = own->line;
 		test.set_up_prefix = (unsigned short)(strcspn(name, ".") + 1);
-		test.group = own->group ? planner->groups++ : test.group;
+		if (own->group || !(entry->whole || suite->setup->share_process))
+			test.group = planner->groups++;
+		/* As under CTest, so that one case sees what the earlier ones left behind. */
+		test.follows = entry->count > 0;
 		test.skipped = xstrdup(own->skipped);
+		suite->singles_left += !entry->whole && !test.skipped;
 		program->outer.items[inner] = (int)suite->positions.len;
 	} else {
 		test.file = xstrdup(entry->file);
@@ -286,7 +290,7 @@ static bool add_single_case(struct planner *planner, struct ctest_entry *entry, 
 	if (item->has_twin || item->position < 0 || program->outer.items[item->position] >= 0)
 		return false;
 	entry->program = program;
-	add_test(planner, entry, item->position, xstrdup(entry->name));
+	add_test(planner, entry, item->position, ctest_stable_name(entry));
 	return true;
 }
 
@@ -313,7 +317,7 @@ static void add_entry(struct planner *planner, struct ctest_entry *entry)
 	if (has_plain_verdict(entry) && runs_gtest(planner, entry) &&
 	    (single ? add_single_case(planner, entry, filter) : add_whole_program(planner, entry)))
 		return;
-	add_test(planner, entry, -1, xstrdup(entry->name));
+	add_test(planner, entry, -1, ctest_stable_name(entry));
 }
 
 static int dearest_first(const void *a, const void *b)

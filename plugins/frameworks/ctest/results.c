@@ -1,6 +1,7 @@
-/* The file of --output-junit, in CTest's own form, and the files of batched GoogleTest programs. */
+/* The file of --output-junit, in CTest's own form, and the files of GoogleTest programs. */
 #include "frameworks/ctest/ctest.h"
 
+#include "base/interrupt.h"
 #include "frameworks/gtest/gtest.h"
 #include "frameworks/native/xml.h"
 
@@ -109,5 +110,10 @@ int ctest_conclude(void *data, const struct first_result *results, struct conclu
 	VEC_EACH (entry, &suite->entries)
 		if (entry->program && write_gtest_file(suite, entry, results, err) != 0)
 			return -1;
-	return suite->options.junit ? write_junit(suite, results, err) : 0;
+	if (suite->options.junit && write_junit(suite, results, err) != 0)
+		return -1;
+	if (ctest_run_post_test(suite, &conclusion->output, err) == 0)
+		return 0;
+	conclusion->failed_check = interrupt_signal() ? NULL : "CTEST_CUSTOM_POST_TEST";
+	return -1;
 }
