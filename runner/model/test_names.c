@@ -30,8 +30,7 @@ uint64_t test_name_hash(const char *name)
 static bool is_pointer_in_bytes(const char *at)
 {
 	return strspn(at, HEX_DIGITS "- ") >= WORD_TEXT && at[2] == '-' &&
-	       string_starts(at + WORD_TEXT - 6, " 00-00") &&
-	       !string_starts(at + WORD_TEXT - 8, "00");
+	       string_starts(at + WORD_TEXT - 6, " 00-00") && at[WORD_TEXT - 8] >= '5';
 }
 
 static void drop_addresses(const char *name, struct buf *out)
@@ -39,12 +38,16 @@ static void drop_addresses(const char *name, struct buf *out)
 	for (const char *at = name; *at;) {
 		size_t digits = string_starts(at, "0x") ? strspn(at + 2, HEX_DIGITS) : 0;
 
-		if (digits >= SHORTEST_ADDRESS)
+		if (digits >= SHORTEST_ADDRESS) {
 			at += 2 + digits;
-		else if (at > name && strchr("< ", at[-1]) && is_pointer_in_bytes(at))
+		} else if (at > name && strchr("< ", at[-1]) && is_pointer_in_bytes(at)) {
+			/* The padding after a small number may hold half of an old pointer. */
+			if (string_starts(at + 5, " 00-00"))
+				buf_printf(out, "%.11s 00-00 00-00", at);
 			at += WORD_TEXT;
-		else
+		} else {
 			buf_putc(out, *at++);
+		}
 	}
 }
 

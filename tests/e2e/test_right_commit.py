@@ -110,3 +110,16 @@ def test_a_retry_on_another_gpu_replaces_gitlabs_status(project):
             folder = results(project, failures, platform={"gpu": gpu, "key": gpu})
             post(project, folder, env=env).expect(0)
         assert gitlab.states == {"culprit / gpu: unit": "success"}
+
+
+def test_a_push_of_several_commits_is_judged_from_where_trunk_was(project):
+    history = ["--record", "--history", project.path.parent / "history.db"]
+    tested = project.commit("tested")
+    project.run(*history, "--", "true").expect(0)
+    cancelled = project.commit("its job was cancelled")
+    project.commit("first")
+    env = event(project, "push", "refs/heads/main", before=cancelled)
+    env["GITHUB_SHA"] = project.commit("second")
+    assert project.run("--", "true", env=env).report["runs"][0]["base"] == cancelled
+    shallow = clone(project, "shallow", "--depth=1")
+    assert shallow.run(*history, "--", "true", env=env).report["runs"][0]["base"] == tested

@@ -48,3 +48,40 @@ def test_a_killed_run_leaves_no_report_of_the_one_before(project):
         wait_until((project.path / "started").exists)
         runner.kill()
     assert_not_green(project)
+
+
+@pytest.mark.parametrize(
+    ("file", "flags", "env", "words"),
+    [
+        ("tracked.txt", [], {}, "the content of the checkout"),
+        ("build/kernels.so", [], {}, "build/kernels.so has changed"),
+        ("notes.log", ["--variant", "debug"], {}, "another variant"),
+        ("notes.log", [], {"DEV": "CL"}, "the variable DEV"),
+    ],
+)
+def test_only_the_same_code_and_environment_is_resumed(project, file, flags, env, words):
+    project.write("tracked.txt", "one")
+    project.commit()
+    project.write("tracked.txt", "two")
+    project.run("--", "true").expect(0)
+    project.write(file, "three")
+    for _ in range(2):
+        assert words in project.run("--resume", *flags, "--", "true", env=env).expect(2).stderr
+    project.write("tracked.txt", "two")
+    (project.path / "build/kernels.so").unlink(missing_ok=True)
+    project.run("--resume", "--", "true", env={"SSH_TTY": "/dev/pts/9"}).expect(0)
+
+
+def test_a_report_replaces_a_run_only_when_told_to(project):
+    project.run("--", "false").expect(1)
+    project.run("--out", "other", "--", "true").expect(0)
+    assert "not among the inputs" in project.culprit("report", "other").expect(2).stderr
+    project.culprit("report", "--out", "culprit-out", "other").expect(0)
+    project.run("--out", "other", "--", "true").expect(0)
+    project.culprit("report", "other").expect(0)
+
+
+def test_a_declared_junit_file_that_counts_more_than_it_lists(project):
+    xml = "<testsuite tests='3'><testcase name='a'/></testsuite>"
+    project.configure(suites=[{"name": "s", "command": f'echo "{xml}" >j.xml', "junit": ["j.xml"]}])
+    assert "counts 2 more tests" in project.run().expect(3).summary

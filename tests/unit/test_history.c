@@ -258,6 +258,97 @@ static void differences_are_listed(void **state)
 	buf_release(&found);
 }
 
+static struct run *in_leg(struct run *run, const char *leg)
+{
+	run->facts.leg = xstrdup(leg);
+	return run;
+}
+
+static void a_leg_uses_records_without_one_until_it_has_its_own(void **state)
+{
+	struct fixture *fixture = *state;
+
+	record(fixture, 1, "a=fp");
+	record(fixture, 2, "a=fp");
+	record_in(fixture->history, in_leg(make_run(fixture, 2, "a=ff"), "CL"));
+	record_in(fixture->history, in_leg(make_run(fixture, 2, "a=p"), "CPU"));
+	assert_string_equal(
+		evidence_for(fixture, in_leg(make_run(fixture, 3, "a=f"), "CL"))->timeline, "f");
+	assert_string_equal(
+		evidence_for(fixture, in_leg(make_run(fixture, 3, "a=f"), "CPU"))->timeline, "p");
+	assert_string_equal(
+		evidence_for(fixture, in_leg(make_run(fixture, 3, "a=f"), "HIP"))->timeline, "ii");
+	assert_string_equal(
+		evidence_for(fixture, in_leg(make_run(fixture, 2, "a=f"), "CL"))->timeline, "i");
+}
+
+static void an_unsteady_name_is_not_called_absent(void **state)
+{
+	struct fixture *fixture = *state;
+	struct run *filtered = make_run(fixture, 3, "a=p");
+
+	record(fixture, 1, "scan[A100]=ff sum[0x7f0000001230]=ff");
+	assert_int_equal(evidence_at(fixture, 1, "scan[T4]=f")->recorded, RECORDED_NOTHING);
+	assert_int_equal(evidence_at(fixture, 1, "scan[T4]=f scan[A100]=f")->recorded,
+			 RECORDED_ABSENT);
+	assert_int_equal(evidence_at(fixture, 1, "sum[0x7f0000004560]=f")->base_attempts, 2);
+	filtered->suites.items[0].selectors = xstrdup("of a filter in a variable");
+	record_in(fixture->history, filtered);
+	assert_int_equal(evidence_at(fixture, 3, "b=f")->recorded, RECORDED_NOTHING);
+}
+
+static void expect_shortfall(struct fixture *fixture, struct run *run, struct shortfall expected)
+{
+	struct history_view *view = open_view(fixture, run);
+
+	history_add_differences(view, run);
+	history_view_free(view);
+	assert_memory_equal(&run->suites.items[0].shortfall, &expected, sizeof(expected));
+}
+
+static void what_passed_and_is_lost_is_counted(void **state)
+{
+	struct fixture *fixture = *state;
+	struct run *opaque = make_run(fixture, 2, "a=p");
+
+	record(fixture, 1, "a=p b=p c=p broken=ff off=s");
+	expect_shortfall(fixture, make_run(fixture, 2, "a=p b=s"), (struct shortfall){3, 2});
+	expect_shortfall(fixture, make_run(fixture, 2, "x=p y=p z=p"), (struct shortfall){3, 0});
+	expect_shortfall(fixture, make_run(fixture, 2, "x=p y=s z=s"), (struct shortfall){3, 2});
+	opaque->suites.items[0].framework = xstrdup("command");
+	expect_shortfall(fixture, opaque, (struct shortfall){2, 2});
+	/* A script that chooses its shard by a variable has one command for both. */
+	record(fixture, 5, "a=p b=p c=p");
+	record(fixture, 5, "d=p");
+	expect_shortfall(fixture, make_run(fixture, 6, "d=p"), (struct shortfall){1, 0});
+}
+
+static void expect_last_tested(struct fixture *fixture, int commit, int known, int expected)
+{
+	struct strvec commits = {0};
+	char *found;
+
+	for (int parent = commit - 1; parent >= commit - known; parent--)
+		strvec_pushf(&commits, "%040x", parent);
+	found = history_last_tested(fixture->history, make_run(fixture, commit, "a=f"),
+				    &(struct trunk_line){&commits, .is_cut = known < commit - 1});
+	assert_int_equal(found ? strtol(found, NULL, 16) : 0, expected);
+	strvec_release(&commits);
+	free(found);
+}
+
+static void a_trunk_run_looks_back_to_the_last_whole_run(void **state)
+{
+	struct fixture *fixture = *state;
+
+	record(fixture, 4, "a=p stopped=");
+	expect_last_tested(fixture, 6, 5, 4);
+	record(fixture, 2, "a=p");
+	expect_last_tested(fixture, 6, 5, 2);
+	expect_last_tested(fixture, 6, 1, 2);
+	expect_last_tested(fixture, 2, 1, 0);
+}
+
 static void forecasts_roll(void **state)
 {
 	struct fixture *fixture = *state;
@@ -453,6 +544,10 @@ int main(void)
 		WITH_HISTORY(only_the_same_kind_of_run_is_evidence),
 		WITH_HISTORY(ancestors_give_flake_rates_but_not_breakages),
 		WITH_HISTORY(differences_are_listed),
+		WITH_HISTORY(a_leg_uses_records_without_one_until_it_has_its_own),
+		WITH_HISTORY(an_unsteady_name_is_not_called_absent),
+		WITH_HISTORY(what_passed_and_is_lost_is_counted),
+		WITH_HISTORY(a_trunk_run_looks_back_to_the_last_whole_run),
 		WITH_HISTORY(forecasts_roll),
 		WITH_HISTORY(merging_renumbers_and_repeats_nothing),
 		WITH_HISTORY(a_tampered_history_is_merged_not_at_all),

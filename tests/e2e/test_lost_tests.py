@@ -1,0 +1,51 @@
+"""Tests that vanish, skip or change their names between trunk and the change."""
+
+import sys
+
+from repositories import branch_off
+
+UNITTEST = ["--", sys.executable, "-B", "-m", "unittest"]
+
+
+def write_suite(project, names, body="pass"):
+    project.write(
+        "test_it.py",
+        f"""
+        import unittest
+        class T(unittest.TestCase):
+            def check(self): {body}
+        for name in {names}:
+            setattr(T, f"test_{{name}}", T.check)
+        """,
+    )
+
+
+def test_losing_most_tests_blocks_in_shards_and_after_merging(project):
+    write_suite(project, "'abcdefghij'")
+    project.commit()
+    project.run("--record", *UNITTEST).expect(0)
+    project.commit(branch="change")
+    project.run("--shard=1/4", "--filter=*_a", "--max-lost=0", *UNITTEST).expect(0)
+
+    write_suite(project, "'abxy'")
+    for shard in "12":
+        project.run(f"--shard={shard}/2", "--out", shard, *UNITTEST).expect(1)
+    merged = project.culprit("report", "--out", "merged", "1", "2").expect(1)
+    assert "4 tests ran where 10 passed on trunk" in merged.summary
+    assert merged.report["result"] == "blocked"
+    assert "tests were lost" in (merged.out / "junit.xml").read_text()
+    project.run("--max-lost=6", *UNITTEST).expect(0)
+
+
+def test_a_name_that_differs_on_live_trunk_is_not_called_absent(project):
+    body = "raise ValueError('unsupported')"
+    write_suite(project, "['at_0x7f0000001230', 'on_A100', 'steady']", body)
+    branch_off(project)
+    write_suite(project, "['at_0x7f0000004560', 'on_H100', 'steady', 'fresh']", body)
+    result = project.run("--build", "true", *UNITTEST).expect(1)
+    assert [verdict for _, verdict in sorted(result.verdicts.items())] == [
+        "broken-on-trunk",
+        "new",
+        "uncompared",
+        "broken-on-trunk",
+    ]
