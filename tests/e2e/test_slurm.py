@@ -167,6 +167,9 @@ def test_sigkill_cancels_the_job_too(project, slurm):
     process.kill()
     process.communicate()
     wait_until(lambda: not slurm.tasks() and not survivors(project), 40)
+    assert (
+        "was killed" in project.culprit("report", "--out", "own", "culprit-out").expect(3).summary
+    )
     shards = project.path.glob("culprit-out/slurm-*/shard-*")
     assert "passed" in project.culprit("report", *shards).expect(3).statuses.values()
 
