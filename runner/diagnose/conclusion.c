@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "diagnose/child.h"
 #include "diagnose/frames.h"
 #include "diagnose/normalise.h"
 #include "diagnose/signature.h"
@@ -64,32 +65,6 @@ static bool echoes_report(const struct finding *finding, const struct findings *
 	return false;
 }
 
-static bool only_compares_numbers(const struct finding *finding)
-{
-	static const char *const forms[] = {"assert # == #", "assert not #", "# != #", NULL};
-	struct span headline = finding_headline(finding);
-	struct buf plain = {0};
-	bool found;
-
-	span_take(&headline, "AssertionError: ");
-	text_normalise(&plain, headline, NULL, NUMBERS_DROPPED);
-	found = string_index(forms, buf_string(&plain)) >= 0;
-	buf_release(&plain);
-	return found;
-}
-
-/* A test that says no more than that its child failed is as opaque as the child. */
-static bool is_exit_status_of_child(const struct finding *finding)
-{
-	const struct frame *user = frames_first_of_user(&finding->cause, FRAME_PYTHON);
-
-	if (string_equals(finding->cause.type, "subprocess.CalledProcessError"))
-		return true;
-	return finding_is_check(finding) && user && user->source &&
-	       (strstr(user->source, "returncode") || strstr(user->source, "exitcode")) &&
-	       only_compares_numbers(finding);
-}
-
 /* Whether a second run must show this finding too, to count as the same failure. */
 static bool is_a_failure_of_its_own(const struct finding *finding, const struct findings *findings,
 				    bool opaque)
@@ -111,11 +86,26 @@ static bool follows_from(const struct finding *finding, const struct finding *ro
 	       (finding->role == ROLE_STICKY || finding->role == ROLE_FOLLOW_ON);
 }
 
-static void add_mark(struct cause *cause, const struct failure_mark *mark)
+static void add_text(struct failure_mark *mark, struct span said, const char *root)
 {
-	struct failure_mark copy = *mark;
+	struct buf text = {0};
+	char *cleaned;
 
-	copy.signature = xstrdup(mark->signature);
+	text_relative(&text, said, root);
+	for (size_t i = 0; i < text.len; i++)
+		text.data[i] = (char)(text.data[i] ? text.data[i] : ' ');
+	text_sort_items(&text);
+	cleaned = buf_detach(&text);
+	clean(&cleaned);
+	strvec_push_owned(&mark->texts, cleaned);
+}
+
+static void add_mark(struct cause *cause, const struct finding *finding,
+		     const struct log_context *context)
+{
+	struct failure_mark copy = finding->mark;
+
+	copy.signature = xstrdup(copy.signature);
 	clean(&copy.signature);
 	VEC_EACH (known, &cause->marks)
 		if (string_equals(known->context, copy.context) &&
@@ -123,17 +113,25 @@ static void add_mark(struct cause *cause, const struct failure_mark *mark)
 			free(copy.signature);
 			return;
 		}
-	copy.context = xstrdup(mark->context);
+	copy.context = xstrdup(copy.context);
+	copy.site = copy.site ? xstrdup(copy.site) : finding_site(finding, context);
+	if (finding_is_known_by_message(finding)) {
+		add_text(&copy, finding_said_after_type(finding, buf_span(&finding->said)),
+			 context->root);
+		VEC_EACH (repeat, &finding->repeats)
+			add_text(&copy, finding_said_after_type(finding, span_of(*repeat)),
+				 context->root);
+	}
 	VEC_PUSH(&cause->marks, copy);
 }
 
 static void add_marks(struct cause *cause, const struct finding *root,
 		      const struct findings *findings)
 {
-	bool of_child = is_exit_status_of_child(root);
+	bool of_child = finding_is_bare_status(root, &findings->context);
 	int64_t named = 0, explained = 0;
 
-	add_mark(cause, &root->mark);
+	add_mark(cause, root, &findings->context);
 	VEC_EACH (item, &findings->list) {
 		const struct finding *finding = *item;
 
@@ -144,11 +142,11 @@ static void add_marks(struct cause *cause, const struct finding *root,
 		/* In an opaque program it may be all that explains another inner test. */
 		if (!findings->context.opaque && follows_from(finding, root))
 			continue;
-		add_mark(cause, &finding->mark);
+		add_mark(cause, finding, &findings->context);
 		named += finding->is_failed_test;
 		cause->vague |= findings->context.opaque && finding->flags & PATTERN_STOPPED;
 		if (finding->role != ROLE_EXIT && !finding->cause.vague &&
-		    !(of_child && finding == root))
+		    !finding_is_bare_status(finding, &findings->context))
 			explained += MAX(finding->mark.count, 1);
 		/* A bare GPU error beside a located fault is that fault, seen from the host. */
 		cause->vague |= finding->cause.vague &&

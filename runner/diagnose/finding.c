@@ -10,7 +10,8 @@
 enum {
 	LONGEST_NAME = 600,
 	LONGEST_LINE = 2000,
-	LONGEST_MESSAGE = 4000
+	LONGEST_MESSAGE = 4000,
+	LONGEST_SAID = 2500
 };
 
 char *name_from(struct span text)
@@ -52,6 +53,9 @@ void finding_free(struct finding *finding)
 	strvec_release(&finding->parts);
 	free(finding->mark.signature);
 	free(finding->mark.context);
+	free(finding->mark.site);
+	buf_release(&finding->said);
+	strvec_release(&finding->repeats);
 	free(finding);
 }
 
@@ -135,15 +139,33 @@ static void digest_line(struct finding *finding, const struct log_context *conte
 	buf_release(&plain);
 }
 
-/* pytest leaves the type out of some messages, and NumPy's start on the line after it. */
-struct span finding_message_after_type(const struct finding *finding)
+/* The measures of a check come last, after values of any length. */
+static void note_said(struct finding *finding, struct span line)
 {
-	struct span text = buf_span(&finding->message), rest = text;
+	struct buf *said = &finding->said;
+
+	if (said->len >= (explains_expression(line) ? LONGEST_MESSAGE : LONGEST_SAID)) {
+		finding->mark.cut = true;
+		return;
+	}
+	buf_puts(said, said->len ? "\n" : "");
+	buf_add(said, line);
+}
+
+/* pytest leaves the type out of some messages, and NumPy's start on the line after it. */
+struct span finding_said_after_type(const struct finding *finding, struct span text)
+{
+	struct span rest = text;
 
 	if (finding->cause.type && span_take(&rest, finding->cause.type) &&
 	    (!rest.len || strchr(":\n", rest.data[0])))
 		text = span_from(rest, 1);
 	return span_trim(text);
+}
+
+struct span finding_message_after_type(const struct finding *finding)
+{
+	return finding_said_after_type(finding, buf_span(&finding->message));
 }
 
 void finding_add_line(struct finding *finding, const struct log_context *context, struct span line,
@@ -157,6 +179,7 @@ void finding_add_line(struct finding *finding, const struct log_context *context
 		return;
 	if (message->len || finding->role == ROLE_FATAL || finding_is_check(finding))
 		digest_line(finding, context, line, !message->len);
+	note_said(finding, line);
 	if (in_front && message->len) {
 		struct buf joined = {0};
 
@@ -205,6 +228,9 @@ void finding_take_groups(struct finding *finding, const struct match *match)
 		finding->mark.count = line_number_from(groups[GROUP_FAILURES]);
 	if (groups[GROUP_TEST].len)
 		finding->rest_hash = hash_bytes(finding->rest_hash, groups[GROUP_TEST]);
+	/* A blank line may have ended the message before its scopes. */
+	if (groups[GROUP_TEST].len && finding->extent == EXTENT_LINE)
+		note_said(finding, utf8_head(groups[GROUP_TEST], LONGEST_LINE));
 	if (groups[GROUP_CHECK].len && finding->check.len < LONGEST_MESSAGE) {
 		buf_puts(&finding->check, finding->check.len ? ", " : "");
 		buf_add(&finding->check, span_trim(groups[GROUP_CHECK]));

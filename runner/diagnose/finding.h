@@ -32,6 +32,8 @@ struct finding {
 				     */
 
 	struct buf message;
+	struct buf said;            /* all that went into the message, as far as it is compared */
+	struct strvec repeats;      /* what the first few repeats said instead */
 	struct buf check;           /* the source text of what failed */
 	struct strvec parts;        /* the normalised errors that it aggregates */
 	uint64_t rest_hash;         /* of what the message holds beyond its first line */
@@ -56,6 +58,7 @@ void finding_free(struct finding *finding);
 
 struct span finding_headline(const struct finding *finding);
 struct span finding_message_after_type(const struct finding *finding);
+struct span finding_said_after_type(const struct finding *finding, struct span text);
 /* Adds a line at the end of the message, or makes it the first. */
 void finding_add_line(struct finding *finding, const struct log_context *context, struct span line,
 		      bool in_front);

@@ -8,7 +8,9 @@ enum {
 	MOST_WITH_FRAMES = 100,
 	MOST_STACKS = 32,
 	MOST_LOOKED_UP = 64, /* each costs a reading of its source files */
-	MOST_HINTS = 5000
+	MOST_HINTS = 5000,
+	MOST_REPEATS = 15,
+	LONGEST_REPEAT = 600
 };
 
 int finding_weight(const struct finding *finding)
@@ -30,6 +32,15 @@ static bool is_counted(const struct finding *finding)
 					(finding_is_check(finding) && !finding->is_failed_test));
 }
 
+/* Cases that differ only in their numbers are one finding, so it keeps what each of them said. */
+static void note_repeat(struct finding *known, const struct finding *repeat)
+{
+	if (repeat->mark.count && known->repeats.len < MOST_REPEATS &&
+	    repeat->said.len <= LONGEST_REPEAT &&
+	    !span_equals(buf_span(&repeat->said), buf_string(&known->said)))
+		strvec_push_unique(&known->repeats, buf_string(&repeat->said));
+}
+
 static bool merge_repeat(struct findings *findings, const struct finding *finding)
 {
 	for (size_t i = findings->list.len; i--;) {
@@ -44,6 +55,7 @@ static bool merge_repeat(struct findings *findings, const struct finding *findin
 		known->mark.mismatches = MAX(known->mark.mismatches, finding->mark.mismatches);
 		known->mark.occurrences |= finding->mark.occurrences;
 		known->in_passed_test = false;
+		note_repeat(known, finding);
 		return true;
 	}
 	return false;
@@ -67,6 +79,8 @@ static bool make_room(struct findings *findings, struct finding *finding)
 	for (size_t i = 0; i < findings->list.len && as_good < 4; i++)
 		as_good += finding_weight(findings->list.items[i]) >= weight;
 	if (as_good == 4) {
+		if (findings->list.len < MOST_FINDINGS)
+			finding->mark.site = finding_site(finding, &findings->context);
 		VEC_EACH (frame, &finding->cause.frames)
 			shape_release(&frame_shape, frame);
 		VEC_RELEASE(&finding->cause.frames);

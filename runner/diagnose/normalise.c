@@ -333,3 +333,38 @@ unsigned text_normalise(struct buf *out, struct span text, const char *root, enu
 	}
 	return state.seen;
 }
+
+void text_relative(struct buf *out, struct span text, const char *root)
+{
+	const char *found;
+
+	while (root && strlen(root) > 1 && (found = span_find(text, root))) {
+		struct span after = span_from(text, (size_t)(found - text.data) + strlen(root));
+		bool whole = (found == text.data || !is_word_byte(found[-1])) &&
+			     (!after.len || after.data[0] == '/' || !is_path_byte(after.data[0]));
+
+		buf_append(out, text.data, (size_t)(found - text.data));
+		buf_puts(out, whole ? "." : root);
+		text = after;
+	}
+	buf_add(out, text);
+}
+
+void text_sort_items(struct buf *text)
+{
+	struct span rest = buf_span(text), line;
+	struct strvec items = {0};
+	struct buf sorted = {0};
+
+	while (span_split(&rest, '\n', &line)) {
+		strvec_push_owned(&items, span_dup(line));
+		if (span_starts(line, "  {") && span_starts(rest, "  {"))
+			continue;
+		strvec_sort(&items);
+		strvec_join(&items, "\n", &sorted);
+		buf_puts(&sorted, rest.len ? "\n" : "");
+		strvec_release(&items);
+	}
+	buf_release(text);
+	*text = sorted;
+}

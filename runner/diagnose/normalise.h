@@ -19,3 +19,8 @@ enum {
  * `root` (which may be NULL), and <tmp> for a temporary path. Gives the SEEN_ flags.
  */
 unsigned text_normalise(struct buf *out, struct span text, const char *root, enum numbers numbers);
+/* Appends `text` with paths below `root` (which may be NULL) starting at ".", and no other change.
+ */
+void text_relative(struct buf *out, struct span text, const char *root);
+/* pytest lists the differing items of two dicts in the order of their hashes. This sorts them. */
+void text_sort_items(struct buf *text);

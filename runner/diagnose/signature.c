@@ -110,6 +110,15 @@ static void put_call_path(struct signer *signer)
 	}
 }
 
+static void put_innermost_python(const struct signer *signer, struct buf *out)
+{
+	VEC_EACH (frame, &signer->finding->cause.frames)
+		if (frame->language == FRAME_PYTHON) {
+			put_source(signer, out, frame->source);
+			break;
+		}
+}
+
 /* Gives false if nothing but a generic message identifies the failure. */
 static bool put_origin(struct signer *signer)
 {
@@ -142,11 +151,7 @@ static bool put_origin(struct signer *signer)
 		put_source(signer, out, user->source);
 		return finding->check.len || user->source || user->function;
 	}
-	VEC_EACH (frame, &finding->cause.frames)
-		if (frame->language == FRAME_PYTHON) {
-			put_source(signer, out, frame->source);
-			break;
-		}
+	put_innermost_python(signer, out);
 	return finding->check.len != 0;
 }
 
@@ -170,6 +175,19 @@ static void put_message(struct signer *signer)
 		put(signer, &signer->context, headline, NUMBERS_SMALL_KEPT);
 }
 
+static void put_circumstances(struct signer *signer)
+{
+	const struct finding *finding = signer->finding;
+	struct buf *out = &signer->context;
+
+	put(signer, out, span_of(finding->test), NUMBERS_KEPT);
+	buf_putc(out, (char)('0' + finding->saw_nan + 2 * finding->saw_infinity));
+	buf_putc(out, (char)('1' + finding->length_order));
+	/* The value in a check of a GPU call's result is an error code. */
+	if (finding_is_check(finding) && finding->flags & PATTERN_MASKED)
+		buf_printf(out, "%g", finding->mark.magnitude);
+}
+
 static void put_context(struct signer *signer)
 {
 	const struct finding *finding = signer->finding;
@@ -177,12 +195,7 @@ static void put_context(struct signer *signer)
 
 	put_call_path(signer);
 	put(signer, out, span_of(finding->cause.kernel), NUMBERS_KEPT);
-	put(signer, out, span_of(finding->test), NUMBERS_KEPT);
-	buf_putc(out, (char)('0' + finding->saw_nan + 2 * finding->saw_infinity));
-	buf_putc(out, (char)('1' + finding->length_order));
-	/* The value in a check of a GPU call's result is an error code. */
-	if (finding_is_check(finding) && finding->flags & PATTERN_MASKED)
-		buf_printf(out, "%g", finding->mark.magnitude);
+	put_circumstances(signer);
 	VEC_EACH (part, &finding->parts)
 		buf_puts(out, *part);
 	for (size_t i = 0; i < WORD_SLOTS; i++)
@@ -209,6 +222,61 @@ static char *shortened(struct buf *signature)
 	return buf_detach(signature);
 }
 
+bool finding_is_known_by_message(const struct finding *finding)
+{
+	return finding->role > ROLE_EXIT && finding->role < ROLE_STICKY && !finding->cause.sticky &&
+	       !is_known_by_stack(finding) && !finding->parts.len;
+}
+
+/* A formatter changes spaces and quotes, and nothing about what failed. */
+static uint64_t hash_source(struct span source)
+{
+	uint64_t hash = HASH_START;
+
+	for (size_t i = 0; i < source.len; i++)
+		if (source.data[i] != ' ')
+			hash = hash_bytes(hash, source.data[i] == '\'' ? span_of("\"")
+								       : (struct span){source.data + i, 1});
+	return hash;
+}
+
+static uint64_t hash_site(const struct finding *finding, const struct log_context *context)
+{
+	struct signer signer = {.finding = finding, .stacks = context->stacks, .root = context->root};
+	struct buf *out = &signer.context;
+	const char *kernel = finding->cause.kernel;
+	uint64_t hash;
+
+	buf_puts(out, cause_kind_names[finding->cause.kind]);
+	put_source(&signer, out, buf_string(&finding->check));
+	if (finding->cause.kind != KIND_COMPILE_ERROR) {
+		put_source(&signer, out, finding->cause.type);
+		put_innermost_python(&signer, out);
+	}
+	put_call_path(&signer);
+	/* A name in the message is compared with the rest of that, and may prove to be noise. */
+	if (kernel && !span_find(buf_span(&finding->said), kernel))
+		put_source(&signer, out, kernel);
+	put_circumstances(&signer);
+	hash = hash_source(buf_span(out));
+	buf_release(out);
+	return hash;
+}
+
+/* What a framework prints of large arrays is their corners, or nothing. */
+static bool is_unmeasured(const struct finding *finding)
+{
+	const struct frame *user = frames_first_of_user(&finding->cause, FRAME_PYTHON);
+	struct span source = span_of(user ? user->source : NULL), said = buf_span(&finding->said);
+
+	if (!finding_is_check(finding) || finding->has_error || span_find(source, "assert_") ||
+	    span_find(said, " elements differ") || span_find(said, "where the shapes "))
+		return false;
+	return (span_find(source, "allclose(") || span_find(source, "array_equal(") ||
+		span_find(source, "torch.equal(")) &&
+	       (finding->mark.magnitude <= 0 || span_find(said, "..."));
+}
+
 void finding_sign(struct finding *finding, const struct log_context *context)
 {
 	struct signer signer = {
@@ -229,9 +297,17 @@ void finding_sign(struct finding *finding, const struct log_context *context)
 	finding->cause.vague = (!put_origin(&signer) && generic) || has_empty_message(finding);
 	put_context(&signer);
 	finding->mark.not_finite = finding->saw_nan || finding->saw_infinity;
+	finding->mark.unmeasured = is_unmeasured(finding);
 	hash = hash_bytes(hash, buf_span(&signer.context));
 	finding->identity = hash_bytes(hash, buf_span(&signer.signature));
 	string_replace(&finding->mark.signature, shortened(&signer.signature));
 	string_replace(&finding->mark.context, xasprintf("%016" PRIx64, hash));
 	buf_release(&signer.context);
+}
+
+char *finding_site(const struct finding *finding, const struct log_context *context)
+{
+	return xasprintf("%016" PRIx64, finding_is_known_by_message(finding)
+						? hash_site(finding, context)
+						: finding->identity);
 }

@@ -23,6 +23,10 @@ const struct shape frame_shape = SHAPE(struct frame,
 static const struct shape mark_shape = SHAPE(struct failure_mark,
 	FIELD(struct failure_mark, signature, STRING),
 	FIELD(struct failure_mark, context, STRING),
+	FIELD(struct failure_mark, site, STRING),
+	FIELD(struct failure_mark, texts, STRINGS),
+	FIELD(struct failure_mark, cut, BOOL),
+	FIELD(struct failure_mark, unmeasured, BOOL),
 	FIELD(struct failure_mark, count, INT),
 	FIELD(struct failure_mark, magnitude, DOUBLE),
 	FIELD(struct failure_mark, mismatches, INT),
@@ -52,10 +56,6 @@ const struct shape cause_shape = SHAPE(struct cause,
 	FIELD_OF(struct cause, marks, LIST, &mark_shape));
 // clang-format on
 
-enum {
-	MUCH_LARGER = 10
-};
-
 struct cause *cause_copy(const struct cause *cause)
 {
 	struct cause *copy;
@@ -80,6 +80,13 @@ bool cause_same_root(const struct cause *a, const struct cause *b)
 	       string_equals(a->marks.items[0].signature, b->marks.items[0].signature);
 }
 
+bool cause_same_site(const struct cause *a, const struct cause *b)
+{
+	return cause_same_root(a, b) ||
+	       (a && b && a->kind == b->kind && a->marks.len && b->marks.len &&
+		a->marks.items[0].site && string_equals(a->marks.items[0].site, b->marks.items[0].site));
+}
+
 int cause_operands_differing(const struct cause *a, const struct cause *b)
 {
 	const struct failure_mark *one = a->marks.items, *other = b->marks.items;
@@ -87,48 +94,6 @@ int cause_operands_differing(const struct cause *a, const struct cause *b)
 	if (!cause_same_root(a, b) || !one->has_operands || !other->has_operands)
 		return 0;
 	return (one->left != other->left) + (one->right != other->right);
-}
-
-static bool is_much_larger(double here, double there)
-{
-	return here > 0 && here >= MUCH_LARGER * there;
-}
-
-static bool is_no_worse(const struct failure_mark *here, const struct failure_mark *there)
-{
-	return here->count <= there->count && here->not_finite == there->not_finite &&
-	       !is_much_larger(here->magnitude, there->magnitude) &&
-	       !is_much_larger(here->mismatches, there->mismatches) &&
-	       !(there->occurrences && here->occurrences & ~there->occurrences);
-}
-
-static bool is_check(const struct cause *cause)
-{
-	return cause->marks.len &&
-	       (cause->kind == KIND_ASSERTION || cause->kind == KIND_NUMERIC_MISMATCH);
-}
-
-static bool mark_excused_by(const struct failure_mark *here, const struct cause *trunk)
-{
-	VEC_EACH (there, &trunk->marks)
-		if (string_equals(here->signature, there->signature) &&
-		    span_equals(span_of(here->context), there->context ? there->context : "") &&
-		    is_no_worse(here, there))
-			return true;
-	return false;
-}
-
-bool cause_excused_by(const struct cause *here, const struct cause *trunk)
-{
-	if (!here || !trunk || here->vague || trunk->vague)
-		return false;
-	/* Mending the first of two failed checks makes the second the root. */
-	if (!cause_same_root(here, trunk) && !(is_check(here) && is_check(trunk)))
-		return false;
-	VEC_EACH (mark, &here->marks)
-		if (!mark_excused_by(mark, trunk))
-			return false;
-	return true;
 }
 
 bool cause_is_severe(const struct cause *cause)

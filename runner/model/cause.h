@@ -44,16 +44,21 @@ struct frame {
 };
 extern const struct shape frame_shape;
 
-/* One failed check or error of an attempt, reduced to what stays the same from run to run. */
+/* One failed check or error of an attempt. Those stored by version 0.1 have no site and no texts.
+ */
 struct failure_mark {
-	char *signature;   /* what failed; tests that fail for one reason share it */
-	char *context;     /* a hash of how it was reached, and of the rest of its message */
-	int count;         /* how often a check failed; 0 for anything else */
-	double magnitude;  /* the size of a numeric error; 0 when there is none */
-	int mismatches;    /* how many elements were wrong; 0 when unknown */
-	bool not_finite;   /* NaN or infinity where a number was expected */
-	int occurrences;   /* a bit for each of several identical source lines; 0 when unknown */
-	bool has_operands; /* it compared these two small whole numbers */
+	char *signature;     /* what failed; tests that fail for one reason share it */
+	char *context;       /* a hash of how it was reached, and of the rest of its message */
+	char *site;          /* a hash of what failed and how it was reached, without the message */
+	struct strvec texts; /* its message, or the first few if it failed several times */
+	bool cut;            /* a text was too long to keep whole */
+	bool unmeasured;     /* it compared arrays, and does not say how wrong they are */
+	int count;           /* how often a check failed; 0 for anything else */
+	double magnitude;    /* the size of a numeric error; 0 when there is none */
+	int mismatches;      /* how many elements were wrong; 0 when unknown */
+	bool not_finite;     /* NaN or infinity where a number was expected */
+	int occurrences;     /* a bit for each of several identical source lines; 0 when unknown */
+	bool has_operands;   /* it compared these two small whole numbers */
 	int left, right;
 };
 
@@ -81,15 +86,13 @@ extern const struct shape cause_shape;
 struct cause *cause_copy(const struct cause *cause);
 void cause_free(struct cause *cause);
 
-/*
- * Whether `trunk` accounts for all of `here`: the same root, no extra failed check, no NaN in place
- * of a number and no tenfold larger error. Never true of a vague cause. Among several failed
- * checks, the root here may be any of trunk's.
- */
+/* Whether `trunk` accounts for all that `here` says, with no other runs to go by (likeness.h). */
 bool cause_excused_by(const struct cause *here, const struct cause *trunk);
 /* How many of the two whole numbers that the roots compared differ; 0 if either has none. */
 int cause_operands_differing(const struct cause *a, const struct cause *b);
 /* Whether two causes have one root: enough to group failures, not to excuse one. */
 bool cause_same_root(const struct cause *a, const struct cause *b);
+/* The same, or else the same place with another message. */
+bool cause_same_site(const struct cause *a, const struct cause *b);
 /* A memory fault, device assert, race or crash: never excused unless trunk shows it too. */
 bool cause_is_severe(const struct cause *cause);

@@ -32,8 +32,7 @@ struct judgement {
 	enum verdict verdict;
 	struct cause *cause;          /* owned; the most accurate account, and never NULL */
 	const struct attempt *source; /* the attempt that it mainly comes from; NULL if none ran */
-	/* Reruns here, without the first failure; and trunk's runs, with those that failed alike.
-	 */
+	/* Reruns here, without the first failure, and trunk's runs. Failures of any cause count. */
 	struct tally here, trunk;
 	/* Plain sentences, which may quote test output: reports must escape them. */
 	char *evidence;            /* "failed 9 of 30 runs here, 0 of 50 on trunk" */

@@ -158,3 +158,20 @@ bool assessment_is_comparing(const struct assessment *assessment)
 			return true;
 	return false;
 }
+
+struct tally assessment_trunk_alike(const struct assessment *assessment)
+{
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+
+	return assessment->verdict == VERDICT_BROKEN_ON_TRUNK ? trunk_runs->base : trunk_runs->all;
+}
+
+struct tally assessment_trunk_tally(const struct assessment *assessment)
+{
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	struct tally tally = {trunk_runs->base.runs - trunk_runs->passes, trunk_runs->base.runs};
+
+	return assessment->verdict == VERDICT_BROKEN_ON_TRUNK
+		       ? tally
+		       : tally_sum(tally, trunk_runs->ancestors);
+}

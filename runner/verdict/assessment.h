@@ -45,6 +45,7 @@ enum reason {
 	REASON_NO_TRUNK,
 	REASON_TOO_LITTLE,
 	REASON_INDISTINCT,
+	REASON_UNPROVED,
 	REASON_OTHER_CAUSE,
 	REASON_SEVERE,
 	REASON_NO_DIFFERENCE,
@@ -89,3 +90,7 @@ void assessment_want_diagnosis(struct assessment *assessment, int tree, struct m
 			       enum urgency urgency);
 /* Whether attempts are wanted that could change the verdict. */
 bool assessment_is_comparing(const struct assessment *assessment);
+/* The runs of trunk that the verdict rests on, with all their failures. */
+struct tally assessment_trunk_tally(const struct assessment *assessment);
+/* The same, with only the failures that account for one here. */
+struct tally assessment_trunk_alike(const struct assessment *assessment);

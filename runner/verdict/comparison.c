@@ -102,8 +102,15 @@ static bool first_look_decides(struct assessment *assessment)
 			blame_change(assessment, trunk_runs->other || trunk_runs->base.failures
 							 ? REASON_OTHER_CAUSE
 							 : REASON_TALLIES);
-		if (!trunk_runs->recorded.runs)
+		/* What was recorded on another day and machine may differ for that reason. */
+		if (!trunk_runs->recorded.runs ||
+		    cause_same_site(trunk_runs->unmatched, trunk_runs->other))
 			want_live(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
+		/* A test that fails in several ways may not have shown them all on trunk yet. */
+		if (always_otherwise && trunk_runs->base.failures && trunk_runs->varies)
+			want_live(assessment,
+				  MIN(trunk_runs->live.runs + FIRST_LOOK, SECOND_LOOK_HERE),
+				  URGENCY_SECOND_LOOK);
 		if (!trunk_runs->flaky_before)
 			return true;
 	}
@@ -136,7 +143,7 @@ static void at_equal_rates(struct assessment *assessment)
 		conclude(assessment, VERDICT_FLAKY, REASON_TALLIES);
 	} else if (trunk_runs->other || trunk_runs->all.failures) {
 		blame_change(assessment, REASON_OTHER_CAUSE);
-	} else if (trunk_runs->unmatched_severe) {
+	} else if (trunk_runs->unmatched_grave) {
 		blame_change(assessment, REASON_SEVERE);
 	} else {
 		conclude(assessment, VERDICT_FLAKY, REASON_NO_DIFFERENCE);
@@ -267,7 +274,7 @@ static bool has_more_to_compare(const struct diagnosis *diagnosis)
 static bool diagnoses_agree(const struct cause *here, const struct cause *trunk)
 {
 	if (!cause_is_gpu_fault(here))
-		return cause_same_root(here, trunk);
+		return cause_same_site(here, trunk);
 	return here->kind == trunk->kind && !launched_elsewhere(here, trunk) &&
 	       (!here->kernel || !trunk->kernel || string_equals(here->kernel, trunk->kernel));
 }
@@ -326,6 +333,24 @@ static void check_excuse(struct assessment *assessment)
 		compare_diagnoses(assessment);
 }
 
+/* Reruns show whether the number that differs is noise, and live runs give what a record lacks. */
+static void want_proof(struct assessment *assessment)
+{
+	conclude(assessment, VERDICT_UNCOMPARED, REASON_UNPROVED);
+	want_here(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
+	want_live(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
+}
+
+/* Trunk never passes, and shows every failure seen here. It may fail in further ways too. */
+static bool is_broken_on_trunk(const struct assessment *assessment)
+{
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	int runs = MAX(reruns_here(&assessment->reruns).runs, assessment->reruns.enough);
+
+	return trunk_runs->base.failures && !trunk_runs->passes && !trunk_runs->unmatched &&
+	       rate_is_compatible((struct tally){runs, runs}, trunk_runs->base);
+}
+
 void compare_with_trunk(struct assessment *assessment)
 {
 	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
@@ -337,8 +362,9 @@ void compare_with_trunk(struct assessment *assessment)
 		without_trunk_runs(assessment);
 	else if (trunk_runs->indistinct)
 		tell_apart_by_diagnosis(assessment);
-	else if (trunk_runs->base.runs && tally_is_steady(trunk_runs->base) &&
-		 !trunk_runs->unmatched)
+	else if (trunk_runs->unproved && !trunk_runs->differs && !trunk_runs->passes)
+		want_proof(assessment);
+	else if (is_broken_on_trunk(assessment))
 		against_broken_trunk(assessment);
 	else
 		compare_rates(assessment);
@@ -346,6 +372,8 @@ void compare_with_trunk(struct assessment *assessment)
 		check_excuse(assessment);
 	/* What a trunk run records is the evidence of later changes. */
 	if (reruns->run->facts.on_trunk && assessment->precedent == PRECEDENT_NONE)
-		want_here(assessment, is_steady(assessment) ? reruns->enough : SECOND_LOOK_HERE,
+		want_here(assessment,
+			  is_steady(assessment) && !reruns_vary(reruns) ? reruns->enough
+									: SECOND_LOOK_HERE,
 			  URGENCY_SPARE);
 }

@@ -120,7 +120,7 @@ enum effect diagnosis_effect(const struct diagnosis *diagnosis, const struct att
 	if (!ending_is_failure(attempt->ending))
 		return EFFECT_NONE;
 	if (attempt == diagnosis->reruns->first ||
-	    cause_same_root(attempt->cause, diagnosis->reruns->first->cause))
+	    cause_same_site(attempt->cause, diagnosis->reruns->first->cause))
 		return EFFECT_SAME;
 	/* Under switches the same hang may stand elsewhere, or the switches may be what is slow. */
 	if (attempt->ending == ENDING_TIMED_OUT &&

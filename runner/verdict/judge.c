@@ -98,9 +98,7 @@ static struct judgement *judgement_of(const struct assessment *assessment)
 		.cause = diagnosis_cause(&assessment->diagnosis),
 		.source = assessment->diagnosis.source,
 		.here = reruns_here(reruns),
-		.trunk = assessment->verdict == VERDICT_BROKEN_ON_TRUNK
-				 ? assessment->trunk_runs.base
-				 : assessment->trunk_runs.all,
+		.trunk = assessment_trunk_tally(assessment),
 		.evidence = describe_evidence(assessment),
 		.method = reruns->run->facts.method,
 		.sampled = setting_purposes[reruns->setting],

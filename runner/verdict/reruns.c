@@ -52,21 +52,22 @@ bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, in
 		(tree == TREE_TRUNK || attempt->conditions.after.len == reruns->sequence->len));
 }
 
-/* With caches off, another error than the first may be the switch's own doing. */
-static bool counts_as_failure(const struct reruns *reruns, const struct attempt *attempt)
-{
-	return ending_is_failure(attempt->ending) &&
-	       (attempt->purpose != PURPOSE_COLD_CACHE || attempt->conditions.tree == TREE_TRUNK ||
-		cause_same_root(attempt->cause, reruns->first->cause));
-}
-
 bool reruns_must_explain(const struct reruns *reruns, const struct attempt *attempt)
 {
 	return attempt == reruns->first ||
-	       (counts_as_failure(reruns, attempt) &&
+	       (ending_is_failure(attempt->ending) &&
 		(reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ALONE) ||
 		 reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ORDERED) ||
 		 reruns_holds(reruns, attempt, TREE_CHANGE, reruns->setting)));
+}
+
+bool reruns_vary(const struct reruns *reruns)
+{
+	EACH_ATTEMPT (attempt, reruns->test)
+		if (reruns_must_explain(reruns, attempt) &&
+		    !cause_same_site(attempt->cause, reruns->first->cause))
+			return true;
+	return false;
 }
 
 struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting setting)
@@ -83,10 +84,11 @@ struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting se
 			trial.last_void = attempt;
 			continue;
 		}
-		one.failures = counts_as_failure(reruns, attempt);
+		one.failures = ending_is_failure(attempt->ending);
 		trial.tally = tally_sum(trial.tally, one);
 		if (attempt->conditions.start == START_COLD)
 			trial.cold_starts = tally_sum(trial.cold_starts, one);
+		trial.of_other_kind += one.failures && attempt->cause->kind != reruns->first->cause->kind;
 		trial.timeouts += attempt->ending == ENDING_TIMED_OUT;
 	}
 	return trial;
@@ -171,6 +173,9 @@ static enum suspicion weigh_suspicion(const struct reruns *reruns, enum setting 
 
 	if (!could_explain(reruns, setting))
 		return SUSPICION_CLEARED;
+	/* With caches off, another kind of error than the first may be the switch's own doing. */
+	if (setting == SETTING_COLD)
+		there.failures -= reruns->trials[setting].of_other_kind;
 	if (!there.failures)
 		return there.runs ? SUSPICION_CLEARED : SUSPICION_OPEN;
 	if (alone.failures ? rate_is_far_higher(there, alone) : rate_is_higher(there, alone))

@@ -17,6 +17,7 @@ struct method setting_method(enum setting setting);
 struct trial {
 	struct tally tally;
 	struct tally cold_starts; /* those of them that were not forks */
+	int of_other_kind; /* failures whose kind is not the first one's */
 	int timeouts;
 	int voids; /* attempts that neither passed nor failed */
 	const struct attempt *last_void;
@@ -49,6 +50,8 @@ bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, in
 		  enum setting setting);
 /* Whether the attempt is a failure on the change that trunk must account for. */
 bool reruns_must_explain(const struct reruns *reruns, const struct attempt *attempt);
+/* Whether those failures happened in more than one place. */
+bool reruns_vary(const struct reruns *reruns);
 /* The reruns on the change, in the setting that is compared. */
 struct tally reruns_here(const struct reruns *reruns);
 

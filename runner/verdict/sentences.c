@@ -7,13 +7,18 @@ enum {
 	LONGEST_QUOTE = 160
 };
 
+static struct span first_line(struct span text)
+{
+	struct span line = {0};
+
+	span_split(&text, '\n', &line);
+	return utf8_head(line, LONGEST_QUOTE);
+}
+
 /* The start of a cause's message, for SPAN_ARGS. */
 static struct span quote(const struct cause *cause)
 {
-	struct span rest = span_of(cause->message), line = {0};
-
-	span_split(&rest, '\n', &line);
-	return utf8_head(line, LONGEST_QUOTE);
+	return first_line(span_of(cause->message));
 }
 
 static const char *trunk_name(const struct assessment *assessment)
@@ -62,8 +67,8 @@ static void put_trunk(struct buf *out, const struct assessment *assessment)
 {
 	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 	const struct trunk_evidence *evidence = assessment->reruns.test->evidence;
-	struct tally trunk =
-		assessment->verdict == VERDICT_BROKEN_ON_TRUNK ? trunk_runs->base : trunk_runs->all;
+	struct tally alike = assessment_trunk_alike(assessment);
+	struct tally trunk = assessment_trunk_tally(assessment);
 
 	if (!trunk_runs->base.runs && (trunk_runs->absent || trunk_runs->skipped)) {
 		buf_printf(out, "; it %s on %s",
@@ -71,8 +76,7 @@ static void put_trunk(struct buf *out, const struct assessment *assessment)
 			   trunk_name(assessment));
 		return;
 	}
-	buf_printf(out, ", %d of %d%s on %s", trunk.failures, trunk.runs,
-		   trunk_runs->other ? " this way" : "", trunk_name(assessment));
+	buf_printf(out, ", %d of %d on %s", trunk.failures, trunk.runs, trunk_name(assessment));
 	if (trunk.runs > trunk_runs->live.runs)
 		buf_puts(out, trunk_runs->live.runs ? " (partly from history" : " (from history");
 	if (trunk_runs->recorded.runs && evidence->distance > 0)
@@ -80,6 +84,11 @@ static void put_trunk(struct buf *out, const struct assessment *assessment)
 			   plural((size_t)evidence->distance));
 	if (trunk.runs > trunk_runs->live.runs)
 		buf_putc(out, ')');
+	if (alike.failures < trunk.failures && alike.failures)
+		buf_printf(out, ", %d of them this way", alike.failures);
+	else if (alike.failures < trunk.failures && assessment->reason != REASON_INDISTINCT &&
+		 assessment->reason != REASON_UNPROVED)
+		buf_puts(out, ", but never this way");
 }
 
 static bool has_nan(const struct cause *cause)
@@ -113,10 +122,15 @@ static void put_other_cause(struct buf *out, const struct assessment *assessment
 {
 	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 	const char *worse = how_worse(trunk_runs->unmatched, trunk_runs->other);
+	struct contrast contrast = trunk_runs->contrast;
 
 	if (worse)
 		buf_printf(out, "; %s fails the same check, but here %s", trunk_name(assessment),
 			   worse);
+	else if (contrast.here.len && contrast.trunk.len)
+		buf_printf(out, "; %s fails in the same place, but with `%.*s` for `%.*s`",
+			   trunk_name(assessment), SPAN_ARGS(first_line(contrast.trunk)),
+			   SPAN_ARGS(first_line(contrast.here)));
 	else if (trunk_runs->other && !trunk_runs->all.failures)
 		buf_printf(out, "; %s fails differently: `%.*s`", trunk_name(assessment),
 			   SPAN_ARGS(quote(trunk_runs->other)));
@@ -131,8 +145,10 @@ char *describe_evidence(const struct assessment *assessment)
 		[REASON_TOO_LITTLE] = "too few runs to tell whether this change is to blame",
 		[REASON_INDISTINCT] = "both sides fail, but say too little to show that the cause "
 				      "is the same",
-		[REASON_SEVERE] = "a memory fault, device assert, race or crash is excused only "
-				  "when trunk shows it too",
+		[REASON_UNPROVED] = "both sides fail in the same place, but it is not shown that the "
+				    "failure here is no worse",
+		[REASON_SEVERE] = "a memory fault, device assert, race, crash, NaN or grossly wrong "
+				  "result is excused only when trunk shows it too",
 		[REASON_NO_DIFFERENCE] = "the comparison finds no difference",
 		[REASON_SETTING_OPEN] = "it is not ruled out that earlier tests or a cold cache "
 					"make it fail",

@@ -13,6 +13,8 @@ struct reading {
 	const struct reruns *reruns;
 	struct trunk_runs *trunk_runs;
 	struct cause_list here, trunk;
+	struct samples *samples;
+	bool intermittent;
 	bool diagnosed_alike;
 	bool same_operands; /* several failures here all compared the same numbers */
 };
@@ -40,7 +42,10 @@ static bool excuses(const struct reading *reading, const struct cause *here,
 	if (reading->diagnosed_alike && may_be_one_fault(here, there) &&
 	    here->kind == reading->reruns->first->cause->kind)
 		return true;
-	return cause_excused_by(here, there) ||
+	/* A rare failure gives too few samples to show its noise, and its rate is compared anyway.
+	 */
+	return samples_compare(reading->samples, here, there, NULL) >=
+		       (reading->intermittent ? LIKENESS_UNSURE : LIKENESS_SAME) ||
 	       (reading->diagnosed_alike && here->vague && cause_same_root(here, there) &&
 		cause_same_root(here, reading->reruns->first->cause));
 }
@@ -57,6 +62,7 @@ static bool excuses_any(const struct reading *reading, const struct cause *there
 static bool add_base_failure(struct reading *reading, const struct cause *cause)
 {
 	VEC_PUSH(&reading->trunk, cause);
+	reading->trunk_runs->varies |= !cause_same_site(cause, reading->trunk.items[0]);
 	if (excuses_any(reading, cause))
 		return true;
 	reading->trunk_runs->other = cause;
@@ -119,6 +125,7 @@ static void read_recorded(struct reading *reading, const struct trunk_evidence *
 static struct tally read_ancestors(struct reading *reading, const struct trunk_evidence *evidence)
 {
 	struct tally tally = {0, bounded(evidence->ancestor_attempts, MOST_RECORDED)};
+	struct tally *any = &reading->trunk_runs->ancestors;
 
 	VEC_EACH (failure, &evidence->failures)
 		if (excuses_any(reading, failure->cause))
@@ -126,14 +133,16 @@ static struct tally read_ancestors(struct reading *reading, const struct trunk_e
 				bounded(failure->on_ancestors, tally.runs - tally.failures);
 
 	reading->trunk_runs->flaky_before = tally.failures > 0;
-	if (tally_is_steady(reruns_here(reading->reruns)))
+	if (!reading->intermittent)
 		return (struct tally){0};
+	any->runs = tally.runs;
 	VEC_EACH (failure, &evidence->failures) {
 		if (failure->on_ancestors <= 0 || !failure->cause)
 			continue;
+		any->failures += bounded(failure->on_ancestors, any->runs - any->failures);
 		VEC_PUSH(&reading->trunk, failure->cause);
 		/* The same check with a milder error must not pass for "never fails". */
-		if (cause_same_root(failure->cause, reading->reruns->first->cause) &&
+		if (cause_same_site(failure->cause, reading->reruns->first->cause) &&
 		    !excuses_any(reading, failure->cause))
 			reading->trunk_runs->other = failure->cause;
 	}
@@ -148,7 +157,7 @@ static bool history_applies(const struct reading *reading, const struct trunk_ev
 	if (!evidence || (reading->reruns->setting != SETTING_ALONE && live.runs))
 		return false;
 	/* Trunk may fail steadily today, whatever it did when it was recorded. */
-	return live.runs < reading->reruns->enough || !tally_is_steady(live);
+	return live.runs < reading->reruns->enough || !live.failures || reading->trunk_runs->passes;
 }
 
 static bool cannot_be_told_apart(const struct cause *a, const struct cause *b)
@@ -160,19 +169,29 @@ static bool cannot_be_told_apart(const struct cause *a, const struct cause *b)
 static void match(struct reading *reading, const struct cause *here)
 {
 	struct trunk_runs *trunk_runs = reading->trunk_runs;
-	bool indistinct = false;
+	enum likeness best = LIKENESS_DIFFERENT;
+	bool indistinct = false, grave;
 
 	VEC_EACH (there, &reading->trunk) {
-		if (excuses(reading, here, *there)) {
-			trunk_runs->alike = trunk_runs->alike ? trunk_runs->alike : *there;
-			return;
-		}
-		indistinct |= cannot_be_told_apart(here, *there);
+		if (!excuses(reading, here, *there))
+			continue;
+		trunk_runs->alike = trunk_runs->alike ? trunk_runs->alike : *there;
+		return;
 	}
-	if (!trunk_runs->unmatched || (cause_is_severe(here) && !trunk_runs->unmatched_severe))
+	VEC_EACH (there, &reading->trunk) {
+		enum likeness likeness = samples_compare(reading->samples, here, *there, NULL);
+
+		indistinct |= cannot_be_told_apart(here, *there);
+		if (likeness != LIKENESS_SAME)
+			best = MAX(best, likeness);
+	}
+	grave = cause_is_severe(here) || cause_is_gross(here);
+	if (!trunk_runs->unmatched || (grave && !trunk_runs->unmatched_grave))
 		trunk_runs->unmatched = here;
-	trunk_runs->unmatched_severe |= cause_is_severe(here);
+	trunk_runs->unmatched_grave |= grave;
 	trunk_runs->indistinct |= indistinct;
+	trunk_runs->unproved |= best > LIKENESS_DIFFERENT;
+	trunk_runs->differs |= best == LIKENESS_DIFFERENT;
 }
 
 static bool diagnosis_shows_one_cause(const struct diagnosis *diagnosis)
@@ -185,6 +204,36 @@ static bool diagnosis_shows_one_cause(const struct diagnosis *diagnosis)
 	return cause_excused_by(here, trunk->cause) ||
 	       (here->kernel && here->kind == trunk->cause->kind &&
 		string_equals(here->kernel, trunk->cause->kernel));
+}
+
+/* Recorded runs are often alike, and an ancestor's stand for many that were only similar. */
+static void gather_samples(struct reading *reading, const struct trunk_evidence *evidence)
+{
+	const struct reruns *reruns = reading->reruns;
+	int live = 0;
+
+	reading->samples = samples_new();
+	VEC_EACH (here, &reading->here)
+		samples_add(reading->samples, TREE_CHANGE, *here, 1);
+	EACH_ATTEMPT (attempt, reruns->test) {
+		if (!reruns_holds(reruns, attempt, TREE_TRUNK, reruns->setting) ||
+		    !ending_is_failure(attempt->ending))
+			continue;
+		samples_add(reading->samples, TREE_TRUNK, attempt->cause, 1);
+		live++;
+	}
+	/* Another day and machine would make what is steady in live runs look like noise. */
+	if (!evidence || (live >= reruns->enough && !reading->intermittent))
+		return;
+	VEC_EACH (failure, &evidence->failures) {
+		const struct cause *cause = failure->cause;
+		int runs = bounded(failure->on_base, MOST_RECORDED);
+
+		if (cause && cause->marks.len)
+			samples_add(reading->samples, TREE_TRUNK, cause,
+				    runs ? (cause->marks.items->site ? runs : 1)
+					 : reading->intermittent);
+	}
 }
 
 void trunk_runs_read(struct trunk_runs *trunk_runs, const struct diagnosis *diagnosis)
@@ -203,6 +252,8 @@ void trunk_runs_read(struct trunk_runs *trunk_runs, const struct diagnosis *diag
 	reading.same_operands = reading.here.len > 1;
 	VEC_EACH (here, &reading.here)
 		reading.same_operands &= !cause_operands_differing(*here, reruns->first->cause);
+	reading.intermittent = !tally_is_steady(reruns_here(reruns));
+	gather_samples(&reading, evidence);
 	read_live(&reading);
 	if (history_applies(&reading, evidence)) {
 		read_recorded(&reading, evidence);
@@ -212,6 +263,9 @@ void trunk_runs_read(struct trunk_runs *trunk_runs, const struct diagnosis *diag
 	trunk_runs->all = tally_sum(trunk_runs->base, ancestors);
 	VEC_EACH (here, &reading.here)
 		match(&reading, *here);
+	samples_compare(reading.samples, trunk_runs->unmatched, trunk_runs->other,
+			&trunk_runs->contrast);
+	samples_free(reading.samples);
 	VEC_RELEASE(&reading.here);
 	VEC_RELEASE(&reading.trunk);
 }

@@ -6,7 +6,7 @@ from harness import PYTEST
 from repositories import clone
 
 HEAD = """\
-import math, subprocess
+import math, subprocess, unittest
 import numpy as np
 from side import CHANGED
 
@@ -28,6 +28,12 @@ DIFFERENT = {
     "a[2000] = math.nan if CHANGED else 1.01\nassert np.allclose(a, b)",
     "almost_equal": "np.testing.assert_almost_equal(1.5 if CHANGED else 1.01, 1.0)",
     "wrong_elements": "np.testing.assert_array_equal(np.arange(999) < 9 + 900 * CHANGED, False)",
+    "array_from_a_call": "def f(x):\n    x[2000] += 30 if CHANGED else 0.1\n    return x\n"
+    "assert np.allclose(f(np.ones(5000)), np.ones(5000), atol=1e-3)",
+    "slice_under_unittest": "a = np.ones(5000)\na[: 4000 if CHANGED else 2] = 2\n"
+    "unittest.TestCase().assertTrue(np.allclose(a[1:], 1 * np.ones_like(a[1:])))",
+    "rest_of_a_list": "assert [0] * (50 if CHANGED else 1) + [1] * 49 * (not CHANGED) == [1] * 50",
+    "silent_loop": "for n in 16, 4096:\n    ok = n == 16 and not CHANGED\n    assert ok",
     "childs_error": "subprocess.run(['sh', 'child.sh'], check=True)",
 }
 ALIKE = {
@@ -36,9 +42,15 @@ ALIKE = {
     "one_more_element": "np.testing.assert_allclose([1 + CHANGED / 99, 2.01], [1, 2])",
     "random_arrays": "a = np.random.default_rng().normal(size=(30, 30))\n"
     "assert np.allclose(a + 0.01, a)",
+    "large_sets": "assert {f'layer{i}' for i in range(30)} == {'bias'}",
     "checkouts_path": "assert __file__ + '_with_a_long_ending' == 'x'",
 }
-VAGUE = {"childs_status": "assert subprocess.run(['false']).returncode == 0"}
+VAGUE = {
+    "childs_status": "assert subprocess.run(['false']).returncode == 0",
+    "status_in_a_variable": "code = subprocess.call(['false'])\n"
+    "if code:\n    raise RuntimeError('the trainer did not finish')",
+    "unmeasured": "def f(): return np.ones(3)\nunittest.TestCase().assertTrue(np.allclose(f(), 0))",
+}
 
 
 def write_side(project, changed):

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Iterable
 from types import FrameType, TracebackType
 
-from . import closeness
+from . import circumstances, closeness
 
 HIDDEN_PACKAGES = frozenset({"_pytest", "pluggy", "culprit_agent", "runpy", "importlib"})
 FRAMES_AT_EACH_END = 40
@@ -97,6 +97,17 @@ def _message(error: BaseException) -> list[str]:
     return text.rstrip().splitlines()
 
 
+def _explanations(error: BaseException, entries: list[TracebackType]) -> list[str]:
+    last = entries[-1]
+    line = last.tb_lineno or 0
+    statement = "\n".join(_source(last, line, _last_line(last, line)))
+    first = max(last.tb_frame.f_code.co_firstlineno, line - 2 * LINES_OF_CONTEXT)
+    lines = circumstances.child_status(last, _source(last, first, line - 1), statement)
+    if isinstance(error, AssertionError):
+        lines += closeness.measure(statement, last) + circumstances.loop_rounds(entries)
+    return lines
+
+
 def _one_exception(error: BaseException, start: TracebackType | None) -> list[str]:
     entries = _entries(start)
     if not entries:
@@ -115,11 +126,7 @@ def _one_exception(error: BaseException, start: TracebackType | None) -> list[st
         lines.append(SEPARATOR)
     if lines:
         lines.append("")
-    message = _message(error)
-    if isinstance(error, AssertionError):
-        last = entries[-1]
-        source = _source(last, last.tb_lineno or 0, _last_line(last, last.tb_lineno or 0))
-        message += closeness.measure(" ".join(source), last.tb_frame)
+    message = _message(error) + _explanations(error, entries)
     return lines + _in_full(entries[-1], message, type(error).__name__)
 
 
