@@ -403,6 +403,8 @@ class Agent:
         if self.forked and not self.ending.is_native:
             self.exit_quickly()
         self.tests_over()
+        # Hooks keep the agent alive to the very end, and the suite's objects must be freed before.
+        self.on_listed = self.on_dismissed = self.on_abandon = self.on_leaving = _nothing
 
     def exit_quickly(self) -> NoReturn:
         self.tests_over()

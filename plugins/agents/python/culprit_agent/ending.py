@@ -121,8 +121,8 @@ class Ending:
         report = sys.unraisablehook
         sys.unraisablehook = lambda event: None if event.exc_type is LeftToServer else report(event)
         _finalize._shutdown = False
-        for finalizer in self._finalizers:
-            finalizer.atexit = True
+        while self._finalizers:
+            self._finalizers.pop().atexit = True
 
     @contextlib.contextmanager
     def sparing_what_is_shared(self) -> Iterator[None]:

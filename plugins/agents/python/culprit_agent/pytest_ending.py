@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from typing import Any, Callable
 
 import pytest
@@ -15,12 +16,12 @@ class StatusWatch:
 
     def __init__(self, session: pytest.Session) -> None:
         self.failing = 0
-        self._session = session
+        self._session = weakref.ref(session)  # The class will outlive it.
         type(session).exitstatus = self  # type: ignore[assignment]
 
     def __set__(self, session: pytest.Session, status: int) -> None:
         vars(session)["exitstatus"] = status
-        if session is self._session:
+        if session is self._session():
             self.failing = 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else int(status)
 
 
@@ -43,6 +44,8 @@ def adapt_to_fork(config: Any, ending: Ending) -> None:
         for hook in config.hook.pytest_unconfigure.get_hookimpls():
             if not hook.hookwrapper and not getattr(hook, "wrapper", False):
                 hook.function = _cut_alone(hook.function)
+        if hasattr(config, "_cleanup"):  # Before pytest 8.4, one that raises ends the rest.
+            config._cleanup[:] = map(_cut_alone, config._cleanup)
         with ending.sparing_what_is_shared():
             unconfigure()
 
