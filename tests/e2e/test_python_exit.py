@@ -124,7 +124,7 @@ def test_a_script_that_goes_on_after_pytest_does_so_in_cold_workers(project, res
     assert bool(result.tests["test_it.py::test_a"]["attempts"][0].get("forked")) == forked
 
 
-def test_an_unraisable_exception_that_pytest_finds_last_is_compared_with_trunk(project):
+def test_an_unraisable_exception_that_pytest_finds_last_fails_the_run(project):
     project.write(
         "test_it.py",
         """
@@ -137,10 +137,8 @@ def test_an_unraisable_exception_that_pytest_finds_last_is_compared_with_trunk(p
             stream.owner = stream
         """,
     )
-    project.commit("trunk")
-    project.commit(branch="change")
-    result = project.run("--build", "true", "--", *PYTEST, "-W", "error").expect(0)
-    assert result.verdicts == {"pytest's clean-up": "broken-on-trunk"}
+    result = project.run("--no-reruns", "--", *PYTEST, "-W", "error").expect(1)
+    assert list(result.verdicts) == ["pytest's clean-up"]
     assert "still busy" in result.summary
 
 

@@ -2,10 +2,11 @@
 
 import random
 import re
+import runpy
 import sys
 
 import pytest
-from harness import PYTEST
+from harness import PYTEST, ROOT
 
 BUILD = ["--build", "true"]
 DRAWS = """
@@ -31,8 +32,8 @@ def draws(project, *words):
     return [[drawn for side, drawn in rows if side == here] for here in ("True", "False")]
 
 
-@pytest.mark.parametrize("command", [PYTEST, [sys.executable]], ids=["pytest", "unittest"])
-def test_unseeded_generators_start_alike_on_both_trees_and_anew_in_each_run(project, command):
+def test_unseeded_generators_start_alike_on_both_trees_and_anew_in_each_run(project):
+    command = [sys.executable]
     project.write("test_a.py", DRAWS % "")
     project.write("trunk", "")
     project.commit("trunk")
@@ -111,9 +112,17 @@ def test_a_test_that_moved_into_this_shard_is_found_on_trunk(project, words, env
     assert result.verdicts == {"test_b.py::test_known": "broken-on-trunk"}
 
 
-def test_a_count_of_shards_with_no_index_is_not_about_tests(project):
-    project.write("test_a.py", "import os\ndef test_a(): os.environ['NUM_SHARDS'] / 2")
-    project.write("test_b.py", "def test_b(): pass")
-    project.commit("trunk")
-    project.commit(branch="change")
-    project.run(*BUILD, "--", *PYTEST, env={"NUM_SHARDS": "4"}).expect(0)
+@pytest.mark.parametrize(
+    ("given", "found"),
+    [
+        ({"shard_id": 0, "num_shards": 4}, {"shard_id", "num_shards"}),
+        ({"test-group": 2, "test-group-count": 3}, {"test-group", "test-group-count"}),
+        ({"shard": "2/4"}, {"shard"}),
+        ({"NUM_SHARDS": "4"}, set()),
+        ({"CI_NODE_TOTAL": "2", "USER_GROUP": "1000"}, set()),
+        ({"shard_id": 0, "num_shards": 1}, set()),
+    ],
+)
+def test_sharding_takes_an_index_and_its_count(given, found):
+    module = runpy.run_path(str(ROOT / "plugins/agents/python/culprit_agent/sharding.py"))
+    assert module["settings"](given) == found

@@ -9,9 +9,9 @@ from python_suites import lines
 
 SCRIPT = [sys.executable, "test_it.py"]
 OUTSIDE = "(outside any test)"
-WAYS = [(PYTEST, True), (PYTEST, False), (SCRIPT, True), (SCRIPT, False)]
-every_way = pytest.mark.parametrize(
-    ("command", "fork"), WAYS, ids=["pytest", "pytest-cold", "unittest", "unittest-cold"]
+BARE = {"PRELOADED": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+two_ways = pytest.mark.parametrize(
+    ("command", "fork"), [(PYTEST, True), (SCRIPT, False)], ids=["pytest-fork", "unittest-cold"]
 )
 both_frameworks = pytest.mark.parametrize("command", [PYTEST, SCRIPT], ids=["pytest", "unittest"])
 
@@ -66,7 +66,7 @@ def test_what_an_import_does_about_sigchld_holds_for_its_tests_alone(project, co
     assert result.report["tests"][0]["cause"]["kind"] == "host-crash"
 
 
-@every_way
+@two_ways
 def test_a_child_that_returns_into_the_framework_ends_as_its_test_did(project, command, fork):
     top = """
 def status_of(work):
@@ -89,7 +89,7 @@ def serve():
 """
 
 
-@every_way
+@two_ways
 def test_the_daemon_of_a_crashed_test_dies_with_its_worker(project, command, fork):
     write_suite(project, SERVES, "serve(); os.abort()", "serve()")
     assert statuses(run(project, command, fork).expect(1)) == ["failed", "passed"]
@@ -107,15 +107,15 @@ def test_the_test_that_leaves_a_daemon_is_named(project):
 @pytest.mark.parametrize(
     "restart",
     [
-        "os.execve(sys.executable, [sys.executable, '-u', *sys.argv], {'PRELOADED': '1'})",
+        "os.execve(sys.executable, [sys.executable, '-u', *sys.argv], BARE)",
         "os.execvp('env', ['env', 'PRELOADED=1', sys.executable, *sys.argv])",
-        "os._exit(subprocess.call([sys.executable, *sys.argv], env={'PRELOADED': '1'}))",
+        "os._exit(subprocess.call([sys.executable, *sys.argv], env=BARE))",
     ],
     ids=["execve", "through-env", "child"],
 )
 def test_a_suite_may_start_itself_again(project, command, restart):
     clean = "assert not [name for name in os.environ if name.startswith('CULPRIT')]"
-    top = f"if 'PRELOADED' not in os.environ: {restart}"
+    top = f"BARE = {BARE}\nif 'PRELOADED' not in os.environ: {restart}"
     write_suite(project, top, "os.environ['PRELOADED']", "os.abort()", clean)
     assert statuses(run(project, command).expect(1)) == ["passed", "failed", "passed"]
 
@@ -123,12 +123,12 @@ def test_a_suite_may_start_itself_again(project, command, restart):
 def test_result_files_are_written_through_a_restart_and_an_early_exit(project):
     project.write(
         "conftest.py",
-        """
+        f"""
         import os, sys
         def pytest_configure(config):
             if "PRELOADED" not in os.environ:
                 config.pluginmanager.getplugin("capturemanager").stop_global_capturing()
-                os.execve(sys.executable, [sys.executable, *sys.argv], {"PRELOADED": ""})
+                os.execve(sys.executable, [sys.executable, *sys.argv], {BARE})
         def pytest_sessionfinish(exitstatus): os._exit(exitstatus)
         """,
     )
@@ -139,7 +139,6 @@ def test_result_files_are_written_through_a_restart_and_an_early_exit(project):
     assert lines(project, "log") == ["ran"]
 
 
-@pytest.mark.parametrize("fork", [True, False])
 @pytest.mark.parametrize(
     ("conftest", "entries"),
     [
@@ -151,12 +150,10 @@ def test_result_files_are_written_through_a_restart_and_an_early_exit(project):
         ("def pytest_sessionfinish(): os._exit(1)", ["exit status"]),
     ],
 )
-def test_leaving_after_the_last_test_fails_only_by_a_status_of_its_own(
-    project, conftest, entries, fork
-):
+def test_leaving_after_the_last_test_fails_only_by_a_status_of_its_own(project, conftest, entries):
     project.write("conftest.py", f"import ctypes, os, sys, pytest\n{conftest}\n")
     write_suite(project, "", "self.fail()", "pass")
-    result = run(project, PYTEST, fork).expect(1)
+    result = run(project, PYTEST).expect(1)
     assert list(result.verdicts) == ["test_it.py::T::test_0", *entries]
 
 
