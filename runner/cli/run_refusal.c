@@ -46,22 +46,22 @@ static int add_note(struct run_product *product, const char *text, struct error 
 	return rc;
 }
 
-void run_leave_refusal(const struct run_options *given, bool well_formed, const struct error *why)
+void run_leave_refusal(const struct run_options *options, bool well_formed, const struct error *why)
 {
-	struct run_options options = *given;
+	struct run_options keeping = *options;
 	/* A later command may add to the folder. A slip at a terminal does not deserve one. */
-	bool create = well_formed || options.append || env_lookup("CI");
+	bool create = well_formed || options->append || env_lookup("CI");
 	struct run_product product = {0};
 	struct outcome outcome = {0};
 	struct buf text = {0};
 	struct error ignored;
 
-	if (options.task || (!create && !dir_exists(run_folder(&options))))
+	if (options->task || (!create && !dir_exists(run_folder(options))))
 		return;
 	/* A mistyped flag must not cost the results of a long run. */
-	options.append = true;
-	options.resume = false;
-	if (run_claim(&options, &product, &ignored) == 0) {
+	keeping.append = true;
+	keeping.resume = false;
+	if (run_claim(&keeping, &product, &ignored) == 0) {
 		buf_printf(&text, "%s could not start: %s",
 			   product.results.runs.len ? "a later run in this folder" : "the run",
 			   why->message);

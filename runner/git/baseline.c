@@ -425,6 +425,7 @@ char *baseline_trunk_tip(const struct checkout *checkout, const char *name, cons
 int baseline_trunk_commit(const struct checkout *checkout, const struct baseline_query *query,
 			  const char *name, struct revision *revision, struct error *err)
 {
+	struct baseline_query for_trunk = *query;
 	struct choice choice;
 	bool visible;
 	int rc;
@@ -437,7 +438,8 @@ int baseline_trunk_commit(const struct checkout *checkout, const struct baseline
 				 name ? name : "HEAD");
 	if (!visible)
 		revision->commit = xstrdup(name);
-	rc = choice_init(&choice, checkout, query, revision, err);
+	for_trunk.on_trunk = true;
+	rc = choice_init(&choice, checkout, &for_trunk, revision, err);
 	if (!visible)
 		string_replace(&choice.tip, NULL);
 	if (rc == 0)

@@ -176,7 +176,7 @@ static int place_of_cause(struct history_view *view, struct trunk_evidence *evid
 static void count_failures(struct history_view *view, const struct recorded_commit *commit,
 			   int test, struct cause_places *known, struct trunk_evidence *evidence)
 {
-	bool on_base = commit == view->base;
+	bool on_base = view->base && commit == view->base;
 
 	VEC_EACH (run, &commit->runs) {
 		EACH_RESULT (result, run, test) {
@@ -230,7 +230,7 @@ static void gather_evidence(struct history_view *view, const struct test *test,
 		const struct recorded_commit *commit = &view->timeline.items[i - 1];
 		const struct showing *showing = &view->showings[i - 1];
 
-		if (commit == view->base)
+		if (view->base && commit == view->base)
 			evidence->base_attempts = showing->attempts;
 		else if (showing->broken)
 			continue;
