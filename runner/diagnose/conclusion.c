@@ -144,7 +144,7 @@ static void add_marks(struct cause *cause, const struct finding *root,
 			continue;
 		add_mark(cause, finding, &findings->context);
 		named += finding->is_failed_test;
-		cause->vague |= findings->context.opaque && finding->flags & PATTERN_STOPPED;
+		cause->stopped |= findings->context.opaque && finding->flags & PATTERN_STOPPED;
 		if (finding->role != ROLE_EXIT && !finding->cause.vague &&
 		    !finding_is_bare_status(finding, &findings->context))
 			explained += MAX(finding->mark.count, 1);

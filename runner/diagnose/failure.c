@@ -4,6 +4,7 @@
 #include "base/proctree.h"
 #include "base/text.h"
 #include "diagnose/conclusion.h"
+#include "diagnose/failed_steps.h"
 #include "diagnose/log_reader.h"
 #include "diagnose/root.h"
 #include "diagnose/signature.h"
@@ -159,13 +160,19 @@ static struct finding *crash_root(struct findings *findings, const struct failur
 	return root;
 }
 
-static struct span last_line(struct span text)
+static struct span last_line(struct span text, bool skipped)
 {
 	const char *newline;
+	struct span line;
 
-	text = utf8_tail(span_trim(text), 400);
-	newline = text.len ? memrchr(text.data, '\n', text.len) : NULL;
-	return newline ? span_from(text, (size_t)(newline + 1 - text.data)) : text;
+	text = span_trim(text);
+	line = utf8_tail(text, 500);
+	newline = line.len ? memrchr(line.data, '\n', line.len) : NULL;
+	line = newline ? span_from(line, (size_t)(newline + 1 - line.data)) : line;
+	/* A step's own last words say more, if it had any. */
+	if (newline && span_starts(line, STEP_NOTICE) && !skipped)
+		return last_line((struct span){text.data, text.len - line.len}, true);
+	return line;
 }
 
 static struct finding *failed_root(struct findings *findings, const struct failure *failure)
@@ -184,8 +191,8 @@ static struct finding *failed_root(struct findings *findings, const struct failu
 		buf_release(&message);
 	}
 	if (root->role == ROLE_EXIT && !(root->flags & PATTERN_STOPPED) &&
-	    last_line(failure->output).len)
-		add_line(root, "its last line: ", last_line(failure->output));
+	    last_line(failure->output, false).len)
+		add_line(root, "its last line: ", last_line(failure->output, false));
 	return root;
 }
 
@@ -225,11 +232,35 @@ static struct cause *cause_from(struct findings *findings, const struct failure 
 	return cause;
 }
 
+static void add_step(struct findings *findings, const struct failed_step *step, enum role role)
+{
+	bool stops = step_stops_early(step);
+	char *message = xasprintf("a step %s exit status %d: %.*s",
+				  step->ends_script ? "ended its script early, with"
+				  : stops           ? "stopped at its first failure, with"
+						    : "failed with",
+				  step->status, SPAN_ARGS(step->command));
+	struct finding *finding =
+		add_finding(findings, stops ? ROLE_EXIT : role, KIND_EXCEPTION, span_of(message));
+
+	finding->flags = stops ? PATTERN_STOPPED : 0;
+	finding_sign(finding, &findings->context);
+	free(message);
+}
+
 struct cause *failure_cause(struct stacks *stacks, const struct failure *failure)
 {
 	struct findings findings = read_failure(stacks, failure);
-	struct cause *cause = cause_from(&findings, failure);
+	struct failed_steps steps =
+		failed_steps_read(failure->opaque ? failure->output : span_of(""));
+	struct cause *cause;
 
+	/* One step is what the output is about. Among several, trunk must fail in each. */
+	VEC_EACH (step, &steps)
+		if (steps.len > 1 || step_stops_early(step))
+			add_step(&findings, step, ROLE_EXIT);
+	cause = cause_from(&findings, failure);
+	VEC_RELEASE(&steps);
 	findings_release(&findings);
 	return cause;
 }
@@ -244,12 +275,42 @@ static bool could_fail_a_step(const struct finding *finding)
 	return finding->is_failed_test || (finding->role >= ROLE_FATAL && !finding->in_passed_test);
 }
 
+/* Whether it is the runner of the tests inside, or a step whose failure the output shows. */
+static bool is_step_explained(const struct failed_step *step, const struct findings *findings)
+{
+	VEC_EACH (item, &findings->list)
+		if (!(*item)->from_report && (*item)->position >= step->start &&
+		    (*item)->position <= step->end && finding_weight(*item) &&
+		    (could_fail_a_step(*item) || (*item)->mark.count))
+			return true;
+	return step_writes_results(step);
+}
+
+static bool has_stopped(const struct finding *finding)
+{
+	return finding->flags & PATTERN_STOPPED;
+}
+
+/* Gives whether it added any. */
+static bool add_silent_steps(struct findings *findings, struct span output)
+{
+	struct failed_steps steps = failed_steps_read(output);
+	size_t before = findings->list.len;
+
+	VEC_EACH (step, &steps)
+		if (step_stops_early(step) ? !root_best(findings, has_stopped)
+					   : steps.len > 1 && !is_step_explained(step, findings))
+			add_step(findings, step, ROLE_ERROR);
+	VEC_RELEASE(&steps);
+	return findings->list.len > before;
+}
+
 struct cause *failure_beside(struct stacks *stacks, const struct failure *failure,
 			     const struct inner_tests *inner)
 {
 	struct findings findings = read_failure(stacks, failure);
 	struct cause *cause = NULL;
-	bool any = false;
+	bool any = add_silent_steps(&findings, failure->output);
 
 	for (size_t at = findings.list.len; at--;) {
 		const struct finding *finding = findings.list.items[at];

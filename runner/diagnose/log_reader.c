@@ -4,6 +4,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "diagnose/failed_steps.h"
 #include "diagnose/log_stream.h"
 
 #include <ctype.h>
@@ -246,6 +247,8 @@ static void read_window(struct log_reader *reader, struct span text)
 /* A long line is read at its start, and around each needle further on. */
 static void read_line(struct log_reader *reader, struct span text)
 {
+	if (span_starts(text, STEP_NOTICE))
+		return;
 	read_window(reader, utf8_head(text, WINDOW));
 	while (text.len > WINDOW) {
 		size_t hit;

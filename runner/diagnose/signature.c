@@ -235,14 +235,16 @@ static uint64_t hash_source(struct span source)
 
 	for (size_t i = 0; i < source.len; i++)
 		if (source.data[i] != ' ')
-			hash = hash_bytes(hash, source.data[i] == '\'' ? span_of("\"")
-								       : (struct span){source.data + i, 1});
+			hash = hash_bytes(hash, source.data[i] == '\''
+							? span_of("\"")
+							: (struct span){source.data + i, 1});
 	return hash;
 }
 
 static uint64_t hash_site(const struct finding *finding, const struct log_context *context)
 {
-	struct signer signer = {.finding = finding, .stacks = context->stacks, .root = context->root};
+	struct signer signer = {
+		.finding = finding, .stacks = context->stacks, .root = context->root};
 	struct buf *out = &signer.context;
 	const char *kernel = finding->cause.kernel;
 	uint64_t hash;
@@ -283,7 +285,8 @@ void finding_sign(struct finding *finding, const struct log_context *context)
 		.finding = finding, .stacks = context->stacks, .root = context->root};
 	/* The parts of an aggregated error come in any order, so its lines cannot be hashed. */
 	uint64_t hash = finding->parts.len ? HASH_START : finding->rest_hash;
-	bool generic = finding->flags & PATTERN_VAGUE || finding->role == ROLE_EXIT ||
+	bool generic = finding->flags & PATTERN_VAGUE ||
+		       (finding->role == ROLE_EXIT && !(finding->flags & PATTERN_STOPPED)) ||
 		       (finding->cause.sticky && finding->role == ROLE_STICKY);
 
 	strvec_sort(&finding->parts);

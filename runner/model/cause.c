@@ -26,6 +26,7 @@ static const struct shape mark_shape = SHAPE(struct failure_mark,
 	FIELD(struct failure_mark, site, STRING),
 	FIELD(struct failure_mark, texts, STRINGS),
 	FIELD(struct failure_mark, cut, BOOL),
+	FIELD(struct failure_mark, forgiven, BOOL),
 	FIELD(struct failure_mark, unmeasured, BOOL),
 	FIELD(struct failure_mark, count, INT),
 	FIELD(struct failure_mark, magnitude, DOUBLE),
@@ -51,6 +52,7 @@ const struct shape cause_shape = SHAPE(struct cause,
 	FIELD(struct cause, other_errors, INT),
 	FIELD(struct cause, sticky, BOOL),
 	FIELD(struct cause, masked, BOOL),
+	FIELD(struct cause, stopped, BOOL),
 	FIELD(struct cause, vague, BOOL),
 	FIELD_OF(struct cause, frames, LIST, &frame_shape),
 	FIELD_OF(struct cause, marks, LIST, &mark_shape));
@@ -84,7 +86,8 @@ bool cause_same_site(const struct cause *a, const struct cause *b)
 {
 	return cause_same_root(a, b) ||
 	       (a && b && a->kind == b->kind && a->marks.len && b->marks.len &&
-		a->marks.items[0].site && string_equals(a->marks.items[0].site, b->marks.items[0].site));
+		a->marks.items[0].site &&
+		string_equals(a->marks.items[0].site, b->marks.items[0].site));
 }
 
 int cause_operands_differing(const struct cause *a, const struct cause *b)

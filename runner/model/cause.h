@@ -52,6 +52,7 @@ struct failure_mark {
 	char *site;          /* a hash of what failed and how it was reached, without the message */
 	struct strvec texts; /* its message, or the first few if it failed several times */
 	bool cut;            /* a text was too long to keep whole */
+	bool forgiven;       /* the test's own runner let the failure pass, as after a retry */
 	bool unmeasured;     /* it compared arrays, and does not say how wrong they are */
 	int count;           /* how often a check failed; 0 for anything else */
 	double magnitude;    /* the size of a numeric error; 0 when there is none */
@@ -76,6 +77,7 @@ struct cause {
 	int other_errors; /* folded into an aggregated error beside the root */
 	bool sticky;      /* a GPU error that spoils the context for all later work */
 	bool masked;      /* the trace is a waiter's: a pool, a watchdog or a later GPU call */
+	bool stopped;     /* the program, or a runner inside it, gave up before its end */
 	bool vague;       /* a bare exit status or the like: too little to match with another */
 	VEC(struct frame) frames;       /* innermost first, device frames before host frames */
 	VEC(struct failure_mark) marks; /* the root first, then every other distinct failure */

@@ -33,6 +33,7 @@ struct run_facts {
 	bool merged;         /* a shard in a folder that should hold all the others too */
 	bool copied;         /* into this folder by `culprit report` */
 	bool imported;       /* read from another runner's JUnit file */
+	bool handpicked;     /* by --filter or --last-failed */
 	bool no_reruns;      /* turned off by the user */
 	char *trunk_problem; /* why trunk could not be run or its history read */
 	struct quarantine_list quarantine;

@@ -78,6 +78,7 @@ static void describe_run(const struct session *session, struct run_facts *facts)
 		.shards = options->shards,
 		.on_trunk = options->record,
 		.advisory = options->advisory,
+		.handpicked = options->failed_in || (options->filters && options->filters->len),
 		.no_reruns = options->no_reruns || options->config->no_reruns || options->repeat,
 		.configuration = config_describe(options->config),
 	};

@@ -122,6 +122,54 @@ static void want_setting_found(struct assessment *assessment)
 					     });
 }
 
+static bool is_new_and_steady(const struct assessment *assessment)
+{
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+
+	return assessment->verdict == VERDICT_NEW && trunk_runs->base.runs &&
+	       !trunk_runs->base.failures &&
+	       reruns_here(&assessment->reruns).runs >= assessment->reruns.enough;
+}
+
+/* A quarantine is for what trunk does too, so it does not cover a steady crash that is new. */
+static void assess_quarantined(struct assessment *assessment)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	const struct cause *first = reruns->first->cause;
+
+	/* It may also be the victim of a fault that another test must answer for. */
+	if (reruns->first->unfenced && first->sticky)
+		want_setting_found(assessment);
+	if (cause_is_severe(first) && tally_is_steady(reruns_here(reruns)) &&
+	    !cause_is_severe(assessment->trunk_runs.other) &&
+	    !assessment->trunk_runs.base.failures) {
+		compare_with_trunk(assessment);
+		if (is_new_and_steady(assessment) && !assessment->trunk_runs.flaky_before)
+			return;
+	}
+	assessment->verdict = VERDICT_UNSTABLE;
+	assessment->reason = REASON_TALLIES;
+}
+
+/* The project has chosen to let it pass, so only the plainest regression blocks. */
+static void assess_forgiven(struct assessment *assessment)
+{
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	size_t kept = 0;
+
+	compare_with_trunk(assessment);
+	if (verdict_blocks(assessment->verdict) &&
+	    !(is_new_and_steady(assessment) && trunk_runs->passes == trunk_runs->base.runs)) {
+		assessment->verdict = VERDICT_FLAKY;
+		if (assessment->reason != REASON_NO_TRUNK)
+			assessment->reason = REASON_TALLIES;
+	}
+	VEC_EACH (step, &assessment->steps)
+		if (step->urgency <= URGENCY_FIRST_LOOK)
+			assessment->steps.items[kept++] = *step;
+	assessment->steps.len = kept;
+}
+
 void assessment_init(struct assessment *assessment, const struct run *run, const struct test *test,
 		     const struct resources *resources, enum precedent precedent)
 {
@@ -132,16 +180,14 @@ void assessment_init(struct assessment *assessment, const struct run *run, const
 	trunk_runs_read(&assessment->trunk_runs, &assessment->diagnosis);
 	if (precedent != PRECEDENT_BROKEN)
 		assessment_want_runs(assessment, TREE_CHANGE, SETTING_ALONE, 1, URGENCY_CONFIRM);
-	/* A quarantined test may still be the victim of a fault that another test must answer for.
-	 */
 	if (quarantine_of(run, assessment->diagnosis.subject, QUARANTINE_ACTIVE)) {
-		assessment->verdict = VERDICT_UNSTABLE;
-		if (assessment->reruns.first->unfenced && assessment->reruns.first->cause->sticky)
-			want_setting_found(assessment);
-		return;
+		assess_quarantined(assessment);
+	} else if (assessment->reruns.forgiven) {
+		assess_forgiven(assessment);
+	} else {
+		want_setting_found(assessment);
+		compare_with_trunk(assessment);
 	}
-	want_setting_found(assessment);
-	compare_with_trunk(assessment);
 }
 
 void assessment_release(struct assessment *assessment)

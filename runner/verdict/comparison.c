@@ -319,6 +319,21 @@ static void tell_apart_by_diagnosis(struct assessment *assessment)
 		blame_change(assessment, REASON_DEEPER_DIFFERS);
 }
 
+/* An excuse that rests on ancestors alone needs the flake to be still there. */
+static void want_flake_on_base(struct assessment *assessment)
+{
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	const struct cause *cause = assessment->reruns.first->cause;
+
+	if (assessment->verdict == VERDICT_FLAKY && trunk_runs->may_be_mended &&
+	    !trunk_runs->base.failures &&
+	    (cause_is_severe(cause) || cause_is_gross(cause) ||
+	     rate_is_higher(reruns_here(&assessment->reruns),
+			    (struct tally){0, SECOND_LOOK_TRUNK})))
+		want_live(assessment, MIN(trunk_runs->live.runs + FIRST_LOOK, SECOND_LOOK_TRUNK),
+			  URGENCY_SECOND_LOOK);
+}
+
 static void check_excuse(struct assessment *assessment)
 {
 	const struct reruns *reruns = &assessment->reruns;
@@ -370,6 +385,7 @@ void compare_with_trunk(struct assessment *assessment)
 		compare_rates(assessment);
 	if (!verdict_blocks(assessment->verdict))
 		check_excuse(assessment);
+	want_flake_on_base(assessment);
 	/* What a trunk run records is the evidence of later changes. */
 	if (reruns->run->facts.on_trunk && assessment->precedent == PRECEDENT_NONE)
 		want_here(assessment,

@@ -176,7 +176,8 @@ static void want_first_rung(struct assessment *assessment)
 /* Tools are slow, and a failure that trunk shares is not this change's to explain. */
 static bool is_settled_elsewhere(const struct assessment *assessment)
 {
-	if (assessment->verdict == VERDICT_UNSTABLE)
+	if (assessment->verdict == VERDICT_UNSTABLE ||
+	    (assessment->reruns.forgiven && !verdict_blocks(assessment->verdict)))
 		return true;
 	return !verdict_blocks(assessment->verdict) && !assessment->trunk_runs.unmatched &&
 	       !cause_is_gpu_fault(assessment->diagnosis.source->cause);

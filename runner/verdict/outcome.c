@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "verdict/losses.h"
+#include "verdict/reruns.h"
 #include "verdict/shards.h"
 
 enum {
@@ -20,14 +21,39 @@ struct circumstances {
 	bool native_failure; /* the suite's own runner would have failed */
 	bool other_code;     /* than the change was tested */
 	size_t entries;      /* failures outside any test */
-	bool empty_shard;    /* there are tests, but other shards have them */
+	bool any_passed;
+	bool handpicked;  /* the user chose the tests, perhaps for failing */
+	bool empty_shard; /* there are tests, but other shards have them */
 };
 
-static bool only_the_fence_failed(const struct test *test)
+static bool passed_natively(const struct test *test)
 {
 	const struct attempt *first = test_first_attempt(test);
 
-	return first && first->ending == ENDING_GPU_FAULT && !ending_is_failure(first->seen);
+	return first && ((first->ending == ENDING_GPU_FAULT && !ending_is_failure(first->seen)) ||
+			 attempt_is_forgiven(first));
+}
+
+/* A program whose failure the tests inside it account for has not passed. */
+static bool ever_passed(const struct test *test)
+{
+	EACH_ATTEMPT (attempt, test)
+		if (attempt->conditions.tree == TREE_CHANGE &&
+		    attempt->purpose != PURPOSE_DIAGNOSE && attempt_stands(attempt) &&
+		    !(attempt->signs & SIGN_FAILED_INSIDE) &&
+		    (attempt->ending == ENDING_PASSED || attempt_is_forgiven(attempt)))
+			return test->scope == SCOPE_TEST;
+	return false;
+}
+
+static void check_stopped(const struct test *test, struct strvec *distrust)
+{
+	const struct attempt *first = test_first_attempt(test);
+
+	if (first && first->cause && first->cause->stopped && distrust->len < MOST_DISTRUST)
+		strvec_pushf(distrust,
+			     "%s stopped at a failure, so what comes after it did not run",
+			     test->name);
 }
 
 static void count_tests(const struct run *run, struct outcome *outcome, struct circumstances *seen)
@@ -40,12 +66,15 @@ static void count_tests(const struct run *run, struct outcome *outcome, struct c
 		outcome->passed += test->status == STATUS_PASSED;
 		outcome->skipped += test->status == STATUS_SKIPPED;
 		outcome->not_run += test->status == STATUS_NOT_RUN;
+		seen->any_passed = seen->any_passed || ever_passed(test);
 		if (!test->judgement)
 			continue;
+		if (!verdict_blocks(test->judgement->verdict))
+			check_stopped(test, &outcome->distrust);
 		outcome->failed++;
 		outcome->by_verdict[test->judgement->verdict]++;
 		outcome->blocking += verdict_blocks(test->judgement->verdict);
-		seen->native_failure |= !only_the_fence_failed(test);
+		seen->native_failure |= !passed_natively(test);
 	}
 }
 
@@ -84,6 +113,7 @@ static void distrust_checkout(const struct revision *revision, struct strvec *di
 static void check_run(const struct run *run, struct outcome *outcome, struct circumstances *seen)
 {
 	seen->all_advisory &= run->facts.advisory;
+	seen->handpicked |= run->facts.handpicked;
 	seen->other_code |= run->facts.revision.missing_head != NULL;
 	seen->complete &= run->ended && !run->end.signal;
 	VEC_EACH (suite, &run->suites)
@@ -116,6 +146,11 @@ static void check_counts(struct outcome *outcome, const struct circumstances *se
 			     plural(outcome->not_run));
 	if (outcome->skipped && outcome->skipped + seen->entries == outcome->tests)
 		strvec_push(&outcome->distrust, "every test was skipped");
+	else if (outcome->failed && !outcome->blocking && !infra && !seen->any_passed &&
+		 !seen->handpicked && !seen->all_advisory)
+		strvec_push(&outcome->distrust,
+			    "no test passed, and failures that trunk shares may "
+			    "hide whatever this change breaks");
 }
 
 static int exit_status(const struct outcome *outcome, const struct circumstances *seen)

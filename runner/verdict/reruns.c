@@ -52,10 +52,22 @@ bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, in
 		(tree == TREE_TRUNK || attempt->conditions.after.len == reruns->sequence->len));
 }
 
+bool attempt_is_forgiven(const struct attempt *attempt)
+{
+	return ending_is_failure(attempt->ending) &&
+	       attempt_native_ending(attempt) == ENDING_PASSED;
+}
+
+bool reruns_counts_failure(const struct reruns *reruns, const struct attempt *attempt)
+{
+	return ending_is_failure(attempt->ending) &&
+	       (reruns->forgiven || !attempt_is_forgiven(attempt));
+}
+
 bool reruns_must_explain(const struct reruns *reruns, const struct attempt *attempt)
 {
 	return attempt == reruns->first ||
-	       (ending_is_failure(attempt->ending) &&
+	       (reruns_counts_failure(reruns, attempt) &&
 		(reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ALONE) ||
 		 reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ORDERED) ||
 		 reruns_holds(reruns, attempt, TREE_CHANGE, reruns->setting)));
@@ -84,11 +96,12 @@ struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting se
 			trial.last_void = attempt;
 			continue;
 		}
-		one.failures = ending_is_failure(attempt->ending);
+		one.failures = reruns_counts_failure(reruns, attempt);
 		trial.tally = tally_sum(trial.tally, one);
 		if (attempt->conditions.start == START_COLD)
 			trial.cold_starts = tally_sum(trial.cold_starts, one);
-		trial.of_other_kind += one.failures && attempt->cause->kind != reruns->first->cause->kind;
+		trial.of_other_kind +=
+			one.failures && attempt->cause->kind != reruns->first->cause->kind;
 		trial.timeouts += attempt->ending == ENDING_TIMED_OUT;
 	}
 	return trial;
@@ -171,6 +184,8 @@ static enum suspicion weigh_suspicion(const struct reruns *reruns, enum setting 
 	struct tally alone = reruns->trials[SETTING_ALONE].tally;
 	struct tally there = reruns->trials[setting].tally;
 
+	if (setting == SETTING_ORDERED && reruns->skips_alone && reruns_has_predecessors(reruns))
+		return there.runs ? SUSPICION_PROVED : SUSPICION_OPEN;
 	if (!could_explain(reruns, setting))
 		return SUSPICION_CLEARED;
 	/* With caches off, another kind of error than the first may be the switch's own doing. */
@@ -195,18 +210,23 @@ static enum suspicion weigh_suspicion(const struct reruns *reruns, enum setting 
 
 void reruns_read(struct reruns *reruns, const struct run *run, const struct test *test)
 {
+	const struct trial *alone = &reruns->trials[SETTING_ALONE];
+
 	*reruns = (struct reruns){
 		.run = run,
 		.test = test,
 		.first = test_first_attempt(test),
 		.opaque = is_opaque(run, test),
 	};
+	reruns->forgiven = attempt_is_forgiven(reruns->first);
 	EACH_ATTEMPT (attempt, test)
 		if (attempt->purpose == PURPOSE_REPLAY && attempt->conditions.tree == TREE_CHANGE &&
 		    (!reruns->sequence || attempt->conditions.after.len > reruns->sequence->len))
 			reruns->sequence = &attempt->conditions.after;
 	for (enum setting setting = 0; setting < SETTINGS; setting++)
 		reruns->trials[setting] = reruns_trial(reruns, TREE_CHANGE, setting);
+	reruns->skips_alone = !alone->tally.runs && alone->last_void &&
+			      alone->last_void->ending == ENDING_SKIPPED;
 	for (enum setting setting = SETTING_ORDERED; setting < SETTINGS; setting++) {
 		reruns->suspicions[setting] = weigh_suspicion(reruns, setting);
 		if (reruns->suspicions[setting] == SUSPICION_PROVED &&

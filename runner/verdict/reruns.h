@@ -17,7 +17,7 @@ struct method setting_method(enum setting setting);
 struct trial {
 	struct tally tally;
 	struct tally cold_starts; /* those of them that were not forks */
-	int of_other_kind; /* failures whose kind is not the first one's */
+	int of_other_kind;        /* failures whose kind is not the first one's */
 	int timeouts;
 	int voids; /* attempts that neither passed nor failed */
 	const struct attempt *last_void;
@@ -36,6 +36,8 @@ struct reruns {
 	const struct attempt *first;   /* failed */
 	const struct intvec *sequence; /* the worker's order, once it has been replayed */
 	bool opaque;                   /* a whole command */
+	bool forgiven;                 /* the first failure did not fail the test's own runner */
+	bool skips_alone;              /* as when it depends on an earlier test */
 	struct trial trials[SETTINGS];
 	enum suspicion suspicions[SETTINGS];
 	enum setting setting; /* in which the two sides are compared */
@@ -48,6 +50,8 @@ struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting se
 /* Whether the attempt is one of that trial. */
 bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, int tree,
 		  enum setting setting);
+/* Against a failure that stood, one that the test's own runner forgave is a pass. */
+bool reruns_counts_failure(const struct reruns *reruns, const struct attempt *attempt);
 /* Whether the attempt is a failure on the change that trunk must account for. */
 bool reruns_must_explain(const struct reruns *reruns, const struct attempt *attempt);
 /* Whether those failures happened in more than one place. */
@@ -63,6 +67,8 @@ double reruns_replay_cost(const struct reruns *reruns);
 
 /* Whether the attempt finished and was not spoiled by something else. */
 bool attempt_stands(const struct attempt *attempt);
+/* Whether it failed, and yet passed for the test's own runner. */
+bool attempt_is_forgiven(const struct attempt *attempt);
 /* The first entry in that state which covers the test, or NULL. */
 const struct quarantine_entry *quarantine_of(const struct run *run, const struct test *test,
 					     enum quarantine_state state);

@@ -145,10 +145,12 @@ char *describe_evidence(const struct assessment *assessment)
 		[REASON_TOO_LITTLE] = "too few runs to tell whether this change is to blame",
 		[REASON_INDISTINCT] = "both sides fail, but say too little to show that the cause "
 				      "is the same",
-		[REASON_UNPROVED] = "both sides fail in the same place, but it is not shown that the "
-				    "failure here is no worse",
-		[REASON_SEVERE] = "a memory fault, device assert, race, crash, NaN or grossly wrong "
-				  "result is excused only when trunk shows it too",
+		[REASON_UNPROVED] =
+			"both sides fail in the same place, but it is not shown that the "
+			"failure here is no worse",
+		[REASON_SEVERE] =
+			"a memory fault, device assert, race, crash, NaN or grossly wrong "
+			"result is excused only when trunk shows it too",
 		[REASON_NO_DIFFERENCE] = "the comparison finds no difference",
 		[REASON_SETTING_OPEN] = "it is not ruled out that earlier tests or a cold cache "
 					"make it fail",
@@ -171,6 +173,8 @@ char *describe_evidence(const struct assessment *assessment)
 		buf_printf(&out, "; %s", remarks[assessment->reason]);
 	if (assessment->reason == REASON_TOO_LITTLE && assessment->reruns.run->end.budget_spent)
 		buf_puts(&out, " (the time budget ended)");
+	if (assessment->reruns.forgiven)
+		buf_puts(&out, "; its own runner let the failure pass");
 	if (assessment->verdict == VERDICT_UNSTABLE) {
 		const char *reason = quarantine_of(assessment->reruns.run,
 						   assessment->diagnosis.subject, QUARANTINE_ACTIVE)
@@ -198,6 +202,11 @@ static void add_setting_clues(const struct assessment *assessment, struct strvec
 			     "passes alone, and fails after `%s`%s: suspect state left behind",
 			     reruns->run->tests.items[pollution->tests.items[0]]->name,
 			     pollution->tests.len > 1 ? " and others" : "");
+	else if (reruns->skips_alone)
+		strvec_push(clues,
+			    reruns->setting == SETTING_ORDERED
+				    ? "it skips alone, so it was run after the tests before it"
+				    : "it skips when it is run alone");
 	else if (reruns->setting == SETTING_ORDERED)
 		strvec_pushf(
 			clues,
@@ -318,6 +327,10 @@ static void add_change_clues(const struct assessment *assessment, struct strvec 
 		strvec_push(clues, "this change edits the test's file");
 	if (assessment->verdict == VERDICT_UNSTABLE)
 		return;
+	if (quarantine_of(run, test, QUARANTINE_ACTIVE))
+		strvec_push(
+			clues,
+			"its quarantine does not cover a steady crash that trunk does not have");
 	if (quarantine_of(run, test, QUARANTINE_ADDED))
 		strvec_push(clues, "this change adds its quarantine entry, which excuses nothing "
 				   "until it is on trunk");
@@ -365,6 +378,8 @@ static void add_excuse_clues(const struct assessment *assessment, struct strvec 
 {
 	const struct cause *alike = assessment->trunk_runs.alike;
 
+	if (assessment->trunk_runs.mended)
+		strvec_push(clues, "trunk used to fail this way now and then, and no longer does");
 	if (assessment->verdict != VERDICT_BROKEN_ON_TRUNK)
 		return;
 	if (assessment->reruns.test->scope == SCOPE_COLLECTION)

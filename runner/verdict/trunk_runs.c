@@ -85,15 +85,23 @@ static void read_live(struct reading *reading)
 			trunk_runs->replayed = true;
 			/* It shows which form the failure takes in the suite, though not how often.
 			 */
-			if (reruns->setting == SETTING_ALONE && ending_is_failure(attempt->ending))
+			if (reruns->setting == SETTING_ALONE &&
+			    reruns_counts_failure(reruns, attempt))
 				VEC_PUSH(&reading->trunk, attempt->cause);
 		}
 		if (!reruns_holds(reruns, attempt, TREE_TRUNK, reruns->setting))
 			continue;
-		trunk_runs->skipped |= attempt->ending == ENDING_SKIPPED;
-		if (ending_is_failure(attempt->ending))
+		trunk_runs->skipped |= attempt->ending == ENDING_SKIPPED &&
+				       !(reruns->skips_alone && reruns->setting == SETTING_ALONE);
+		if (reruns_counts_failure(reruns, attempt))
 			trunk_runs->live.failures += add_base_failure(reading, attempt->cause);
 	}
+}
+
+static bool is_forgiven_only_there(const struct reading *reading, const struct cause *cause)
+{
+	return cause && cause->marks.len && cause->marks.items->forgiven &&
+	       !reading->reruns->forgiven;
 }
 
 static void read_recorded(struct reading *reading, const struct trunk_evidence *evidence)
@@ -115,11 +123,35 @@ static void read_recorded(struct reading *reading, const struct trunk_evidence *
 	VEC_EACH (failure, &evidence->failures) {
 		int count = bounded(failure->on_base, unexplained);
 
+		if (is_forgiven_only_there(reading, failure->cause))
+			continue;
 		unexplained -= count;
 		if (count && failure->cause && add_base_failure(reading, failure->cause))
 			trunk_runs->recorded.failures += count;
 	}
 	trunk_runs->passes += unexplained;
+}
+
+/* The recorded commits before the merge base that have passed since the test last failed. */
+static int quiet_ancestors(const struct trunk_evidence *evidence)
+{
+	struct span letters = span_of(evidence->timeline);
+	int count = 0;
+
+	letters.len -= letters.len && evidence->recorded == RECORDED_RAN;
+	for (; letters.len && strchr("ps", letters.data[letters.len - 1]); letters.len--)
+		count += letters.data[letters.len - 1] == 'p';
+	return bounded(count, evidence->ancestor_attempts);
+}
+
+/* Whether trunk has failed so much less often since then that the flake must have been mended. */
+static bool is_mended(const struct trunk_runs *trunk_runs, struct tally ancestors, int quiet)
+{
+	struct tally before = {ancestors.failures, MAX(ancestors.runs - quiet, ancestors.failures)};
+	struct tally since = tally_sum(trunk_runs->live, trunk_runs->recorded);
+
+	since.runs += quiet;
+	return before.failures && rate_is_higher(before, since);
 }
 
 static struct tally read_ancestors(struct reading *reading, const struct trunk_evidence *evidence)
@@ -128,16 +160,23 @@ static struct tally read_ancestors(struct reading *reading, const struct trunk_e
 	struct tally *any = &reading->trunk_runs->ancestors;
 
 	VEC_EACH (failure, &evidence->failures)
-		if (excuses_any(reading, failure->cause))
+		if (!is_forgiven_only_there(reading, failure->cause) &&
+		    excuses_any(reading, failure->cause))
 			tally.failures +=
 				bounded(failure->on_ancestors, tally.runs - tally.failures);
 
 	reading->trunk_runs->flaky_before = tally.failures > 0;
 	if (!reading->intermittent)
 		return (struct tally){0};
+	if (is_mended(reading->trunk_runs, tally, quiet_ancestors(evidence))) {
+		reading->trunk_runs->mended = true;
+		return *any = (struct tally){0, quiet_ancestors(evidence)};
+	}
+	reading->trunk_runs->may_be_mended = tally.failures && evidence->timeline;
 	any->runs = tally.runs;
 	VEC_EACH (failure, &evidence->failures) {
-		if (failure->on_ancestors <= 0 || !failure->cause)
+		if (failure->on_ancestors <= 0 || !failure->cause ||
+		    is_forgiven_only_there(reading, failure->cause))
 			continue;
 		any->failures += bounded(failure->on_ancestors, any->runs - any->failures);
 		VEC_PUSH(&reading->trunk, failure->cause);
@@ -217,7 +256,7 @@ static void gather_samples(struct reading *reading, const struct trunk_evidence 
 		samples_add(reading->samples, TREE_CHANGE, *here, 1);
 	EACH_ATTEMPT (attempt, reruns->test) {
 		if (!reruns_holds(reruns, attempt, TREE_TRUNK, reruns->setting) ||
-		    !ending_is_failure(attempt->ending))
+		    !reruns_counts_failure(reruns, attempt))
 			continue;
 		samples_add(reading->samples, TREE_TRUNK, attempt->cause, 1);
 		live++;
@@ -229,7 +268,7 @@ static void gather_samples(struct reading *reading, const struct trunk_evidence 
 		const struct cause *cause = failure->cause;
 		int runs = bounded(failure->on_base, MOST_RECORDED);
 
-		if (cause && cause->marks.len)
+		if (cause && cause->marks.len && !is_forgiven_only_there(reading, cause))
 			samples_add(reading->samples, TREE_TRUNK, cause,
 				    runs ? (cause->marks.items->site ? runs : 1)
 					 : reading->intermittent);

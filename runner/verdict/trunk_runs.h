@@ -13,9 +13,11 @@ struct trunk_runs {
 	struct tally all;  /* and its ancestors, where the failure here is intermittent */
 	int passes;        /* on the merge base */
 	bool absent, skipped;
-	bool varies;       /* the merge base fails in more than one place */
-	bool replayed;     /* the worker's order has been run on trunk */
-	bool flaky_before; /* ancestors of the merge base failed this way now and then */
+	bool varies;        /* the merge base fails in more than one place */
+	bool replayed;      /* the worker's order has been run on trunk */
+	bool flaky_before;  /* ancestors of the merge base failed this way now and then */
+	bool mended;        /* and that has stopped, so their rate does not count */
+	bool may_be_mended; /* their rate counts, unless runs of the merge base speak against it */
 
 	const struct cause *unmatched; /* a failure here that trunk does not show */
 	bool unmatched_grave;          /* a memory fault or the like, or a grossly wrong result */

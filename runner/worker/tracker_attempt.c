@@ -220,6 +220,10 @@ static struct attempt attempt_of(struct tracker *tracker, const struct live_test
 		attempt.note = shown_note(failure.report);
 	if (failure.ending == ENDING_GPU_FAULT && !ending_is_failure(attempt.seen))
 		attempt.note = xstrdup("passed natively");
+	/* History keeps causes, not attempts. */
+	if (attempt.cause && attempt.signs & SIGN_FORGIVEN)
+		attempt.cause->marks.items->forgiven =
+			attempt_native_ending(&attempt) == ENDING_PASSED;
 	if (attempt.cause && !attempt.cause->rank && live->failed_rank)
 		attempt.cause->rank = xasprintf("%d", live->failed_rank - 1);
 	if (tracker->inner.names.len && tracker->order.goal != GOAL_INNER)

@@ -9,12 +9,12 @@ CHANGE = "A.new=pass " + TRUNK
 VARIABLES = {"GTEST_TOTAL_SHARDS": "2", "GTEST_SHARD_INDEX": "0"}
 
 
-def verdicts_after_a_new_test(project, write, *words, env=None):
+def verdicts_after_a_new_test(project, write, *words, env=None, status=0):
     write(TRUNK)
     project.commit("trunk")
     write(CHANGE)
     project.commit(branch="change")
-    return project.run(*ONCE, "--build", "true", *words, env=env).expect(0).verdicts
+    return project.run(*ONCE, "--build", "true", *words, env=env).expect(status).verdicts
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,9 @@ def test_trunk_is_run_without_the_shard(project, framework, program, flags, env)
         project.write("suite", f'#!/bin/sh\nCASES="{cases}" exec {path} "$@"\n', True)
 
     words = ["--framework", framework, "--", "./suite", *flags]
-    verdicts = verdicts_after_a_new_test(project, write, *words, env=env)
+    # These two shards hold only the failure, so nothing passes.
+    status = 0 if framework == "gtest" else 3
+    verdicts = verdicts_after_a_new_test(project, write, *words, env=env, status=status)
     assert verdicts == {"A.known": "broken-on-trunk"}
 
 

@@ -236,6 +236,7 @@ def test_a_crash_at_exit_in_another_projects_code_is_never_excused(project):
 
 def test_a_crash_inside_the_interpreter_is_known_by_its_python_line(project):
     project.write("test_it.py", "import ctypes\ndef test_calls(): ctypes.string_at(0)")
+    project.write("test_other.py", "def test_good(): pass")
     project.commit("trunk")
     project.write("README", "changed")
     project.commit(branch="change")
@@ -265,7 +266,7 @@ def test_a_child_that_crashes_on_purpose_lends_no_stack(project):
 def test_the_recorder_is_not_the_changes_code_when_unpacked_in_the_checkout(project):
     project.write(".gitignore", "temporary")
     project.write("temporary/keep", "")
-    project.write("test_it.py", "def test_calls(): assert 1 == 2")
+    project.write("test_it.py", "def test_calls(): assert 1 == 2\ndef test_good(): pass")
     project.commit("trunk")
     project.write("README", "changed")
     project.commit(branch="change")

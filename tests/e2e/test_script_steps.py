@@ -9,7 +9,7 @@ OUTSIDE = "(outside any test)"
 JUNIT = """
 #!/bin/sh
 echo '<testsuite><testcase name="known">
-<failure message="2 is not 3"/></testcase></testsuite>' >r.xml
+<failure message="2 is not 3"/></testcase><testcase name="good"/></testsuite>' >r.xml
 """
 
 
@@ -52,6 +52,7 @@ NOISY_FAILURES = """
     @pytest.fixture
     def broken(): raise OSError("no data")
     def test_set_up(broken): pass
+    def test_good(): pass
     class TestOps:
         @pytest.mark.parametrize("shape", ["2 x 3"])
         def test_known(self, shape):
@@ -156,9 +157,35 @@ def test_pytest_that_stops_early_inside_a_script_is_not_excused(project, flags, 
     project.write("test_a.py", test)
     project.write("test_b.py", "def test_never_run(): assert False")
     branch_off(project)
-    script = project.run(*BUILD).expect(1).tests["./run"]
-    assert script["verdict"] == "uncompared"
+    script = project.run(*BUILD).expect(3).tests["./run"]
+    assert script["verdict"] == "broken-on-trunk"
     assert told in script["cause"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("{runner} || s=1\ncmp -s got want || s=1\nexit $s", 1),
+        ("cmp -s got want || s=1\n{runner} || s=1\nexit $s", 1),
+        ("cmp -s got want || true\n{runner}", 0),
+        ("grep -q never got\n{runner}", 0),
+        ("set -eu\ncd .\n{runner}\ncmp -s got want", 3),
+        ("set -eu\n{runner}\necho done", 0),
+        ("{runner} --failfast", 3),
+    ],
+)
+def test_a_step_that_is_silent_or_never_reached(project, script, status):
+    script_suite(project, script.format(runner="python runner.py --junit r.xml"))
+    project.write("runner.py", "import os, sys\nos.system('sh report')\nsys.exit(1)")
+    project.write("report", JUNIT)
+    project.write("got", "1")
+    project.write("want", "1")
+    branch_off(project)
+    project.write("got", "2")
+    result = project.run(*BUILD).expect(status)
+    assert result.verdicts["known"] == "broken-on-trunk"
+    if status == 1:
+        assert "cmp -s got want" in result.tests["./run"]["cause"]["message"]
 
 
 def test_a_passing_run_tells_of_a_pattern_that_nothing_writes(project):

@@ -91,13 +91,57 @@ static void an_excused_failure_fails_an_advisory_run(void **state)
 	struct results results = {0};
 
 	for (int advisory = 0; advisory < 2; advisory++) {
-		struct run *run = add_run(&results, "f");
+		struct run *run = add_run(&results, "pf");
 
 		run->facts.advisory = advisory;
 		run->facts.imported = true;
 		VEC_PUSH(&run->facts.quarantine,
 			 (struct quarantine_entry){.suite = xstrdup("unit")});
 		expect(&results, advisory, "");
+	}
+}
+
+static struct run *add_excused(struct results *results, const char *letters)
+{
+	struct run *run = add_run(results, letters);
+
+	VEC_PUSH(&run->facts.quarantine, (struct quarantine_entry){.suite = xstrdup("unit")});
+	return run;
+}
+
+static void a_run_in_which_nothing_passed_is_not_green(void **state)
+{
+	struct results results = {0};
+
+	add_excused(&results, "ffs");
+	expect(&results, 3, "no test passed");
+	add_excused(&results, "pf")->tests.items[0]->attempts->signs = SIGN_FAILED_INSIDE;
+	expect(&results, 3, "no test passed");
+	add_excused(&results, "ff")->facts.handpicked = true;
+	expect(&results, 0, "");
+	add_excused(&results, "ff");
+	add_run(&results, "p");
+	expect(&results, 0, "");
+}
+
+static void an_excused_runner_that_stopped_early_is_not_green(void **state)
+{
+	struct results results = {0};
+
+	add_excused(&results, "pf")->tests.items[1]->attempts->cause->stopped = true;
+	expect(&results, 3, "t1 stopped at a failure");
+}
+
+static void a_forgiven_failure_is_a_native_pass(void **state)
+{
+	struct results results = {0};
+
+	for (int advisory = 0; advisory < 2; advisory++) {
+		struct run *run = add_run(&results, "f");
+
+		run->facts.advisory = advisory;
+		run->tests.items[0]->attempts->signs = SIGN_FORGIVEN;
+		expect(&results, 0, "");
 	}
 }
 
@@ -168,6 +212,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(statuses_give_the_exit_status),
 		cmocka_unit_test(an_excused_failure_fails_an_advisory_run),
+		cmocka_unit_test(a_run_in_which_nothing_passed_is_not_green),
+		cmocka_unit_test(an_excused_runner_that_stopped_early_is_not_green),
+		cmocka_unit_test(a_forgiven_failure_is_a_native_pass),
 		cmocka_unit_test(an_unfinished_or_distrusted_run_is_not_green),
 		cmocka_unit_test(a_gpu_suite_that_skips_without_a_gpu_is_not_green),
 		cmocka_unit_test(only_a_health_check_gives_infra),

@@ -384,6 +384,164 @@ static void only_an_active_quarantine_excuses(void **state)
 	}
 }
 
+static void a_quarantine_does_not_cover_a_steady_crash_that_trunk_lacks(void **state)
+{
+	static const struct {
+		double here, trunk;
+		bool live;
+		const char *verdict;
+	} rows[] = {
+		{1, 0, true, "new"},
+		{1, 0, false, "unstable"},
+		{1, 0.4, true, "unstable"},
+		{0.5, 0, true, "unstable"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		struct stage stage;
+
+		init_at(&stage, rows[i].here, rows[i].trunk);
+		stage.variant = true;
+		stage.resources.trunk = rows[i].live;
+		VEC_PUSH(&stage.run->facts.quarantine, (struct quarantine_entry){0});
+		stage_play(&stage);
+		assert_verdict(&stage, 0, rows[i].verdict);
+		assert_in_range(stage.reruns, 1, 11);
+		stage_release(&stage);
+	}
+}
+
+/* The variant has a bit for each tree whose failures are forgiven. */
+static struct act forgiven(struct stage *stage, const struct request *request)
+{
+	struct act act = evenly(stage, request);
+
+	if (act.cause && stage->variant & 1 << request->conditions.tree)
+		act.signs = SIGN_FORGIVEN;
+	return act;
+}
+
+static void a_forgiven_failure_blocks_only_when_steady_and_new(void **state)
+{
+	static const struct {
+		double here, trunk;
+		int trees;
+		const char *verdict;
+	} rows[] = {
+		{1, 0, 3, "new"},     {1, 1, 3, "broken-on-trunk"},   {0.8, 0, 3, "flaky"},
+		{1, 0.2, 3, "flaky"}, {1, 1, 1 << TREE_TRUNK, "new"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		struct stage stage;
+
+		init_at(&stage, rows[i].here, rows[i].trunk);
+		stage.script = forgiven;
+		stage.variant = rows[i].trees;
+		stage_play(&stage);
+		assert_verdict(&stage, 0, rows[i].verdict);
+		assert_in_range(stage.reruns, 1, 15);
+		stage_release(&stage);
+	}
+}
+
+static void a_flake_that_trunk_has_mended_excuses_nothing(void **state)
+{
+	static const struct {
+		double trunk; /* negative when it cannot be run */
+		const char *timeline, *verdict;
+	} rows[] = {
+		{0, "iipp", "new-flaky"},
+		{0.3, "iipp", "flaky"},
+		{-1, "iipp", "flaky"},
+		{-1, "iipppppppppppppppppppp", "new-flaky"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		struct stage stage;
+		struct trunk_evidence *evidence;
+
+		init_at(&stage, 0.3, rows[i].trunk);
+		stage.resources.trunk = rows[i].trunk >= 0;
+		evidence = stage_record(&stage, 0, 1, 0, cause_of(KIND_ASSERTION, "wrong"));
+		evidence->timeline = xstrdup(rows[i].timeline);
+		evidence->ancestor_attempts = 60 + (int)strlen(rows[i].timeline) - 3;
+		evidence->failures.items->on_ancestors = 20;
+		stage_play(&stage);
+		assert_verdict(&stage, 0, rows[i].verdict);
+		assert_in_range(stage.by_side[TREE_TRUNK], 0, rows[i].trunk ? FIRST_LOOK : 50);
+		stage_release(&stage);
+	}
+}
+
+static struct act rarely_nan(struct stage *stage, const struct request *request)
+{
+	struct act act = evenly(stage, request);
+
+	if (act.cause)
+		act.cause->marks.items->not_finite = true;
+	return act;
+}
+
+static void a_rare_nan_is_excused_only_if_trunk_shows_it(void **state)
+{
+	for (int shown = 0; shown < 2; shown++) {
+		struct stage stage;
+
+		init_at(&stage, 0, shown * 0.05);
+		stage.script = rarely_nan;
+		stage_play(&stage);
+		assert_verdict(&stage, 0, shown ? "flaky" : "new-flaky");
+		stage_release(&stage);
+	}
+}
+
+/* Always fails, in one of three ways; trunk shows the third late. */
+static struct act three_ways(struct stage *stage, const struct request *request)
+{
+	int tree = request->conditions.tree, runs = stage->by_side[tree];
+
+	return fails(KIND_EXCEPTION,
+		     ((const char *[]){"a", "b", "c"})[runs % (tree && runs < 8 ? 2 : 3)]);
+}
+
+static void every_failure_counts_whichever_form_it_takes(void **state)
+{
+	struct stage stage;
+
+	stage_init(&stage, 1, three_ways);
+	stage_play(&stage);
+	assert_verdict(&stage, 0, "broken-on-trunk");
+	assert_evidence(&stage, 0, "failed 5 of 5 runs here, 9 of 9 on trunk");
+	stage_release(&stage);
+}
+
+/* t2 skips unless t0 has run. */
+static struct act dependent(struct stage *stage, const struct request *request)
+{
+	if (request->test == 2 && !comes_after(request, 0))
+		return (struct act){.ending = ENDING_SKIPPED};
+	return request->test == 2 && stage->rates[request->conditions.tree] > 0
+		       ? fails(KIND_ASSERTION, "wrong")
+		       : passes();
+}
+
+static void a_test_that_skips_alone_is_compared_after_its_predecessors(void **state)
+{
+	for (int on_trunk = 0; on_trunk < 2; on_trunk++) {
+		struct stage stage;
+
+		stage_init(&stage, 3, dependent);
+		stage.rates[TREE_CHANGE] = 1;
+		stage.rates[TREE_TRUNK] = on_trunk;
+		stage_play(&stage);
+		assert_verdict(&stage, 2, on_trunk ? "broken-on-trunk" : "new");
+		assert_evidence(&stage, 2, "3 of 3 runs here after the same tests");
+		assert_int_equal(stage_judgement(&stage, 2)->polluted_by.len, 0);
+		stage_release(&stage);
+	}
+}
+
 static void an_opaque_command_gets_one_rerun_of_each_kind(void **state)
 {
 	for (int i = 0; i < 3; i++) {
@@ -433,6 +591,12 @@ int main(void)
 		cmocka_unit_test(a_failure_that_needs_a_cold_cache_or_start_blocks),
 		cmocka_unit_test(each_side_has_a_cold_start),
 		cmocka_unit_test(only_an_active_quarantine_excuses),
+		cmocka_unit_test(a_quarantine_does_not_cover_a_steady_crash_that_trunk_lacks),
+		cmocka_unit_test(a_forgiven_failure_blocks_only_when_steady_and_new),
+		cmocka_unit_test(a_flake_that_trunk_has_mended_excuses_nothing),
+		cmocka_unit_test(a_rare_nan_is_excused_only_if_trunk_shows_it),
+		cmocka_unit_test(every_failure_counts_whichever_form_it_takes),
+		cmocka_unit_test(a_test_that_skips_alone_is_compared_after_its_predecessors),
 		cmocka_unit_test(an_opaque_command_gets_one_rerun_of_each_kind),
 		cmocka_unit_test(reruns_can_be_turned_off),
 	};

@@ -94,6 +94,7 @@ static struct attempt perform(struct stage *stage, const struct request *request
 		.conditions = {request->conditions.tree, request->conditions.method,
 			       request->conditions.start},
 		.seen = act.ending,
+		.signs = act.signs,
 		.cause = act.cause,
 		.unfenced = stage->unfenced,
 		.duration = stage->duration,

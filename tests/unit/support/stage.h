@@ -10,6 +10,7 @@ struct stage;
 struct act {
 	struct cause *cause;
 	enum ending ending;
+	unsigned signs;
 };
 
 /* First attempts are asked for as requests too, with their predecessors in `after`. */

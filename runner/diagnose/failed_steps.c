@@ -1,0 +1,58 @@
+#include "diagnose/failed_steps.h"
+
+#include "diagnose/finding.h"
+#include "model/wording.h"
+
+enum {
+	MOST_STEPS = 200
+};
+
+struct failed_steps failed_steps_read(struct span output)
+{
+	struct failed_steps steps = {0};
+	struct span rest = output, line;
+	const char *found;
+
+	while (steps.len < MOST_STEPS && (found = span_find(rest, STEP_NOTICE))) {
+		struct failed_step step = {.start = output.len - rest.len,
+					   .end = (size_t)(found - output.data)};
+		struct span status;
+
+		rest = span_from(output, step.end + strlen(STEP_NOTICE));
+		if (!span_split(&rest, '\n', &line) || !span_split(&line, ':', &status))
+			continue;
+		step.status = line_number_from(status);
+		step.ends_script = span_find(status, "script") != NULL;
+		step.command = span_trim(line);
+		VEC_PUSH(&steps, step);
+	}
+	return steps;
+}
+
+/* pytest says itself that it stopped, unless its output goes elsewhere. */
+bool step_stops_early(const struct failed_step *step)
+{
+	static const char flags[] =
+		"--failfast --fail-fast --exitfirst --stop-on-failure "
+		"--gtest_fail_fast --gtest_fail_fast=1 --gtest_break_on_failure "
+		"--abort --abort-after=1 --maxfail=1";
+	struct span rest = step->command, word;
+	const char *short_flags = "";
+
+	if (step->ends_script)
+		return true;
+	while (span_split(&rest, ' ', &word)) {
+		if (word_is(word, flags) || word_is(word, short_flags))
+			return true;
+		if (word_has(word, "unittest xmlrunner"))
+			short_flags = "-f -vf -fv";
+		else if (word_has(word, "pytest"))
+			short_flags = "-x -xv -vx -xq -qx -xvs -xsv";
+	}
+	return false;
+}
+
+bool step_writes_results(const struct failed_step *step)
+{
+	return word_has(step->command, "junit* xml xmlrunner");
+}

@@ -1,0 +1,25 @@
+/* The steps of a script that ended with a failure, as the fence notes them in its output. */
+#pragma once
+
+#include "base/span.h"
+
+#define STEP_NOTICE "culprit: a step ended with status "
+
+struct failed_step {
+	struct span command; /* in the output */
+	int status;
+	bool ends_script;  /* which has further commands */
+	size_t start, end; /* of the output since the last step that failed */
+};
+
+struct failed_steps {
+	struct failed_step *items;
+	size_t len, cap;
+};
+
+/* Release them with VEC_RELEASE. */
+struct failed_steps failed_steps_read(struct span output);
+/* Whether it cut its script short, or is a runner that was told to give up at the first failure. */
+bool step_stops_early(const struct failed_step *step);
+/* Whether it was told to write a file of results. */
+bool step_writes_results(const struct failed_step *step);
