@@ -114,8 +114,9 @@ static bool same_suite(const struct session *session, const struct suite_spec *s
 		       const struct suite *earlier)
 {
 	struct suite now = describe_suite(session, suite);
-	bool same =
-		string_equals(now.name, earlier->name) && now.command.len == earlier->command.len;
+	bool same = string_equals(now.name, earlier->name) &&
+		    now.command.len == earlier->command.len &&
+		    now.shares_process == earlier->shares_process;
 
 	for (size_t i = 0; same && i < now.command.len; i++)
 		same = string_equals(now.command.items[i], earlier->command.items[i]);

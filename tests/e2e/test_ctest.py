@@ -386,6 +386,7 @@ def test_a_failure_that_needs_a_shared_process_can_be_repeated(project):
     assert result.tests["unit.A.b"]["polluted_by"] == ["unit.A.a"]
     assert " --share-process " in result.tests["unit.A.b"]["reproduce"]
     project.culprit("repro", "unit.A.b", env=env).expect(1)
+    assert "another command" in project.run("--resume", "--", "ctest", env=env).expect(2).stderr
     words = [
         "stress",
         "-n",

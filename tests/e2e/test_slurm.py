@@ -10,8 +10,10 @@ import pytest
 import scripted
 from harness import Result
 from mock_forges import HEAD, TOKEN, GitHub
+from native_suites import process_count
 from processes import start, survivors, wait_until
 from slurm import Slurm
+from test_ctest import define, discovered
 
 ON = ("--on", "slurm")
 KILL_THE_TASK = "kill -KILL $SLURM_TASK_PID; sleep 60"
@@ -246,3 +248,10 @@ def test_what_cannot_be_honoured_is_refused_by_name(project, words, said):
     result = project.run(*words, "--", shutil.which("true"), env={"PATH": "/absent"}).expect(2)
     assert said in result.stderr
     assert not result.out.exists()
+
+
+def test_tasks_share_a_process_when_asked(project, slurm):
+    env = {"CASES": "A.a=pid A.b=pid A.c=pid", "PIDS": "pids"}
+    define(project, *discovered(env["CASES"]))
+    project.run(*ON, "--shards", "1", "--share-process", "--", "ctest", env=env).expect(0)
+    assert process_count(project) == 1
