@@ -60,7 +60,7 @@ static void fill_standard_descriptors(void)
 
 int main(int argc, char **argv)
 {
-	struct strvec env = {0};
+	struct strvec env = {0}, words = {0};
 
 	fill_standard_descriptors();
 	/* Failed writes are reported where they happen. */
@@ -70,5 +70,8 @@ int main(int argc, char **argv)
 	env_inherit(&env);
 	secrets_learn(&env);
 	strvec_release(&env);
+	strvec_push_array(&words, argv);
+	secrets_learn_words(&words);
+	strvec_release(&words);
 	return cli_dispatch(&culprit_command, argv + (argc > 0));
 }

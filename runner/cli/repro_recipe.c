@@ -1,6 +1,7 @@
 #include "cli/repro_recipe.h"
 
 #include "base/files.h"
+#include "base/secrets.h"
 #include "model/folder.h"
 #include "verdict/judge.h"
 
@@ -40,6 +41,31 @@ static void push_relocated(struct strvec *list, const char *word, const char *ol
 	strvec_push_owned(list, buf_detach(&moved));
 }
 
+static void restore_command(struct recipe *recipe, const char *root)
+{
+	char *folder = path_join(root, recipe->directory);
+
+	VEC_EACH (word, &recipe->command) {
+		char *restored = secrets_restore_path(folder, *word);
+
+		if (restored)
+			string_replace(word, restored);
+		else if (strstr(*word, REDACTED))
+			console_warn("warning: a secret was removed from %s; if the test needs it, "
+				     "give the command after --",
+				     *word);
+	}
+	free(folder);
+}
+
+/* 2 for the test of that name, and 1 if it may be, as the two are redacted differently. */
+static int likeness_of(const struct test *test, const char *given, const char *shown)
+{
+	if (strcmp(test->name, given) == 0 || strcmp(test->name, shown) == 0)
+		return 2;
+	return redaction_fits(test->name, given);
+}
+
 static void describe(struct recipe *recipe, const struct run *run, const struct test *test,
 		     const char *root)
 {
@@ -58,7 +84,9 @@ static void describe(struct recipe *recipe, const struct run *run, const struct 
 		push_relocated(&recipe->command, *word, old_root, root);
 	strvec_push_array(&recipe->env, run->facts.seeds.items);
 	VEC_EACH (entry, &suite->env)
-		push_relocated(&recipe->env, *entry, old_root, root);
+		if (!strstr(*entry, REDACTED))
+			push_relocated(&recipe->env, *entry, old_root, root);
+	restore_command(recipe, root);
 	if (!test->judgement)
 		return;
 	VEC_EACH (earlier, &test->judgement->after)
@@ -73,15 +101,22 @@ int recipe_from_results(struct recipe *recipe, const char *folder, const char *t
 	const struct test *found = NULL;
 	const struct run *home = NULL;
 	struct results results = {0};
-	int rc = folder_load(folder, &results, err);
+	struct buf shown = {0};
+	int rc = folder_load(folder, &results, err), best = 0;
 
+	buf_puts(&shown, test_name);
+	secrets_redact(&shown);
 	VEC_EACH (run, &results.runs) {
 		judge_run(*run);
 		VEC_EACH (test, &(*run)->tests) {
-			if (strcmp((*test)->name, test_name) != 0 || (found && found->judgement) ||
+			int likeness = likeness_of(*test, test_name, buf_string(&shown));
+
+			if (!likeness || likeness < best ||
+			    (likeness == best && found && found->judgement) ||
 			    (suites->len &&
 			     !strvec_contains(suites, (*run)->suites.items[(*test)->suite].name)))
 				continue;
+			best = likeness;
 			found = *test;
 			home = *run;
 		}
@@ -101,6 +136,7 @@ int recipe_from_results(struct recipe *recipe, const char *folder, const char *t
 				     here->commit ? here->commit : "no checkout");
 	}
 	results_release(&results);
+	buf_release(&shown);
 	return rc;
 }
 

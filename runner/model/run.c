@@ -1,6 +1,8 @@
 #include "model/run.h"
 
 #include "base/secrets.h"
+#include "base/text.h"
+#include "model/shown.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -81,7 +83,8 @@ const struct shape test_shape = SHAPE(struct test,
 	FIELD(struct test, occurrence, INT),
 	FIELD_OF(struct test, scope, ENUM, scope_names),
 	FIELD(struct test, file, STRING),
-	FIELD(struct test, line, INT));
+	FIELD(struct test, line, INT),
+	FIELD(struct test, matches, STRING));
 
 const struct shape note_shape = SHAPE(struct note,
 	FIELD_OF(struct note, level, ENUM, level_names),
@@ -112,6 +115,34 @@ static const struct shape run_shape = SHAPE(struct run,
 // clang-format on
 
 /* A million tests would spend a tenth of their memory on malloc's own records. */
+/* Whoever reads the journal later does not have the real name. */
+static char *match_quarantine(const struct run *run, const char *name)
+{
+	struct buf matches = {0};
+
+	buf_putc(&matches, '\n');
+	VEC_EACH (entry, &run->facts.quarantine)
+		if (entry->test && wildcard_matches(entry->test, name))
+			buf_printf(&matches, "%s\n", entry->test);
+	return buf_detach(&matches);
+}
+
+bool test_is_covered(const struct run *run, const struct test *test,
+		     const struct quarantine_entry *entry)
+{
+	const char *suite = run->suites.items[test->suite].name;
+	char *line;
+	bool found;
+
+	if (!test->matches || !entry->test)
+		return quarantine_covers(entry, real_name(suite), test->name);
+	line = xasprintf("\n%s\n", entry->test);
+	found = strstr(test->matches, line) &&
+		(!entry->suite || wildcard_matches(entry->suite, real_name(suite)));
+	free(line);
+	return found;
+}
+
 struct test *run_add_test(struct run *run, struct test test)
 {
 	struct test *stored;
@@ -121,6 +152,8 @@ struct test *run_add_test(struct run *run, struct test test)
 	stored = *VEC_LAST(&run->test_blocks) + run->tests.len % BLOCK_LENGTH;
 	*stored = test;
 	stored->id = (int)run->tests.len;
+	if (test.name && !test.matches && real_name(test.name) != test.name)
+		stored->matches = match_quarantine(run, real_name(test.name));
 	if (run->tests.len)
 		string_share(&stored->file, (*VEC_LAST(&run->tests))->file);
 	VEC_PUSH(&run->tests, stored);

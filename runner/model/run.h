@@ -93,6 +93,9 @@ struct test {
 	int line;
 	enum status status; /* set by judge_run */
 	char *file; /* relative to the repository root when inside it; neighbours may share it */
+	/* For a redacted name: the quarantine's patterns that its real name matches, each in a
+	 * line. */
+	char *matches;
 	struct attempt *attempts; /* oldest first */
 	struct trunk_evidence *evidence;
 
@@ -172,6 +175,9 @@ void run_add_note(struct run *run, enum note_level level, const char *format, ..
 	PRINTF_LIKE(3, 4);
 /* Why the run stopped short and cannot be trusted, until it is resumed. */
 void run_add_passing_note(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Whether the entry is about this test, whatever its state. */
+bool test_is_covered(const struct run *run, const struct test *test,
+		     const struct quarantine_entry *entry);
 /* The first attempt that counts: the suite's own run, finished and not displaced. Or NULL. */
 const struct attempt *test_first_attempt(const struct test *test);
 /* Appends the tests that ran before `attempt` in its process. */

@@ -1,6 +1,7 @@
 #include "model/test_names.h"
 
 #include "base/buf.h"
+#include "base/secrets.h"
 #include "base/strmap.h"
 
 #include <ctype.h>
@@ -17,6 +18,7 @@ struct lone_name {
 	uint64_t exact;    /* of the name without addresses */
 	uint64_t function; /* without parameters either */
 	int position;
+	char *text;
 };
 
 uint64_t test_name_hash(const char *name)
@@ -88,7 +90,7 @@ static struct lone_name describe(const char *name, int position)
 	drop_addresses(name, &exact);
 	drop_parameters(buf_string(&exact), &function);
 	described = (struct lone_name){hash_bytes(HASH_START, buf_span(&exact)),
-				       hash_bytes(HASH_START, buf_span(&function)), position};
+				       hash_bytes(HASH_START, buf_span(&function)), position, NULL};
 	buf_release(&exact);
 	buf_release(&function);
 	return described;
@@ -97,10 +99,13 @@ static struct lone_name describe(const char *name, int position)
 void lone_names_add(struct lone_names *names, const char *name, int position)
 {
 	VEC_PUSH(names, describe(name, position));
+	VEC_LAST(names)->text = xstrdup(name);
 }
 
 void lone_names_release(struct lone_names *names)
 {
+	VEC_EACH (name, names)
+		free(name->text);
 	VEC_RELEASE(names);
 }
 
@@ -117,16 +122,36 @@ static size_t count_equal(const struct lone_names *names, uint64_t exact, int *p
 	return count;
 }
 
+/* One side's run knew a secret that the other's did not. */
+static size_t count_fitting(const struct lone_names *names, const char *text,
+			    const struct lone_name **found)
+{
+	size_t count = 0;
+
+	VEC_EACH (name, names) {
+		if (redaction_fits(name->text, text) || redaction_fits(text, name->text)) {
+			*found = name;
+			count++;
+		}
+	}
+	return count;
+}
+
 int test_names_find(const char *name, const struct lone_names *ours,
 		    const struct lone_names *theirs)
 {
 	struct lone_name wanted = describe(name, 0);
+	const struct lone_name *fitting, *back;
 	size_t here = 0, there = 0, equal_here;
 	int position = 0;
 
 	equal_here = count_equal(ours, wanted.exact, &position);
 	if (count_equal(theirs, wanted.exact, &position) == 1 && equal_here <= 1)
 		return position;
+	if ((there = count_fitting(theirs, name, &fitting)))
+		return there == 1 && count_fitting(ours, fitting->text, &back) <= 1
+			       ? fitting->position
+			       : NAME_UNCERTAIN;
 	/* One that has its own counterpart here cannot be this test too. */
 	VEC_EACH (other, theirs) {
 		if (other->function != wanted.function)

@@ -26,8 +26,9 @@ enum {
 
 /*
  * Looks for `name`, which is one of `ours`, among `theirs`. Gives the position of the test whose
- * name is equal but for addresses, if each side has only one such. NAME_UNCERTAIN if there are
- * several, or if the other side has the same function with a parameter that this side lacks.
+ * name is equal but for addresses or redaction, if each side has only one such. NAME_UNCERTAIN if
+ * there are several, or if the other side has the same function with a parameter that this side
+ * lacks.
  */
 int test_names_find(const char *name, const struct lone_names *ours,
 		    const struct lone_names *theirs);

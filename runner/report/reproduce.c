@@ -62,7 +62,7 @@ static char *without_root(const char *word, const char *root, const char *direct
 /* Which devices CI had is a fact about its machine, not about the failure. */
 static bool travels(const char *variable)
 {
-	return strchr(variable, '=') && !secret_name(variable) &&
+	return strchr(variable, '=') && !secret_name(variable) && !strstr(variable, REDACTED) &&
 	       !strstr(variable, "_VISIBLE_DEVICES=");
 }
 

@@ -125,7 +125,7 @@ static enum progress start_process(struct plan *plan, struct job job)
 		suite_listing(job.suite, job.request.conditions.tree)->tests;
 	const struct test *test = plan->run->tests.items[job.request.test];
 	struct order order = {.goal = inner_is(plan, test->id) ? GOAL_INNER : GOAL_TEST,
-			      .name = test->name};
+			      .name = real_name(test->name)};
 	enum placement placement = PLACEMENT_LATER;
 	struct intvec gpus = {0};
 	struct needs needs;

@@ -1,5 +1,8 @@
 #include "schedule/repeats.h"
 
+#include "base/secrets.h"
+#include "model/shown.h"
+
 #include <math.h>
 
 enum {
@@ -24,19 +27,35 @@ struct repeats {
 	} control;
 };
 
-bool repeats_concern(const struct repeat_options *options, const char *name)
+static bool may_name(const char *given, const char *name)
 {
-	return strcmp(options->test, name) == 0 ||
-	       (options->after && strvec_contains(options->after, name));
+	return name_is(given, name) || redaction_fits(given, real_name(name));
 }
 
+bool repeats_concern(const struct repeat_options *options, const char *name)
+{
+	for (size_t i = 0; options->after && i < options->after->len; i++)
+		if (may_name(options->after->items[i], name))
+			return true;
+	return may_name(options->test, name);
+}
+
+/* A name from CI may be redacted with a secret that is not known here. */
 static const struct test *find_test(const struct plan *plan, const struct planned_suite *suite,
 				    const char *name)
 {
-	VEC_EACH (test, &plan->run->tests)
-		if ((*test)->suite == suite->spec->id && strcmp((*test)->name, name) == 0)
+	const struct test *fitting = NULL;
+	int count = 0;
+
+	VEC_EACH (test, &plan->run->tests) {
+		if ((*test)->suite != suite->spec->id || !may_name(name, (*test)->name))
+			continue;
+		if (name_is(name, (*test)->name))
 			return *test;
-	return NULL;
+		fitting = *test;
+		count++;
+	}
+	return count == 1 ? fitting : NULL;
 }
 
 static int no_such_test(const struct planned_suite *suite, const char *name, struct error *err)
@@ -56,7 +75,7 @@ static const struct test *invent_test(struct plan *plan, const struct planned_su
 	if (!opaque && !(options->after && options->after->len))
 		return NULL;
 	return run_add_test(plan->run, (struct test){.suite = suite->spec->id,
-						     .name = xstrdup(options->test),
+						     .name = shown_name(options->test),
 						     .scope = opaque ? SCOPE_TEST : SCOPE_PROCESS});
 }
 

@@ -1,5 +1,6 @@
 #include "session/selection.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "history/durations.h"
 #include "model/shown.h"
@@ -24,8 +25,8 @@ struct candidates {
 static bool any_matches(const struct strvec *patterns, const char *name)
 {
 	for (size_t i = 0; patterns && i < patterns->len; i++)
-		if (strcmp(patterns->items[i], name) == 0 ||
-		    wildcard_matches(patterns->items[i], name))
+		if (name_is(patterns->items[i], name) ||
+		    wildcard_matches(patterns->items[i], real_name(name)))
 			return true;
 	return false;
 }
@@ -37,28 +38,44 @@ bool filters_take(const struct session_options *options, const char *name)
 	       !any_matches(options->excludes, name);
 }
 
-static void find_earlier_failures(const struct session *session, const struct listed_suite *tests,
-				  struct strmap *names)
+/* The earlier run may have known other secrets. Gives false if the listing lacks the test. */
+static bool take_failure(const char *name, const struct strvec *listed,
+			 const struct strmap *positions, struct strmap *wanted)
 {
+	int at = strmap_get(positions, name);
+	bool found = at >= 0;
+
+	if (found)
+		strmap_set(wanted, listed->items[at], 1);
+	for (size_t i = 0; at < 0 && strstr(name, REDACTED) && i < listed->len; i++) {
+		if (redaction_fits(name, real_name(listed->items[i]))) {
+			strmap_set(wanted, listed->items[i], 1);
+			found = true;
+		}
+	}
+	return found;
+}
+
+/* `wanted` borrows from `listed`. Gives whether the listing has all that failed. */
+static bool find_earlier_failures(const struct session *session, const struct listed_suite *tests,
+				  struct strvec *listed, struct strmap *wanted)
+{
+	struct strmap positions = {0};
+	bool all = true;
+
+	VEC_EACH (test, &tests->listing.tests) {
+		strvec_push_owned(listed, shown_name(test->name));
+		strmap_set(&positions, *VEC_LAST(listed), (int)listed->len - 1);
+		strmap_set(&positions, real_name(*VEC_LAST(listed)), (int)listed->len - 1);
+	}
 	VEC_EACH (run, &session->options->failed_in->runs)
 		VEC_EACH (test, &(*run)->tests)
 			if ((*test)->status == STATUS_FAILED &&
 			    string_equals((*run)->suites.items[(*test)->suite].name,
 					  tests->spec->config->name))
-				strmap_set(names, (*test)->name, 1);
-}
-
-static bool lists_all(const struct listed_suite *tests, const struct strmap *names)
-{
-	size_t found = 0;
-
-	for (size_t listed = 0; listed < tests->listing.tests.len; listed++) {
-		char *name = shown_name(tests->listing.tests.items[listed].name);
-
-		found += tests->occurrences[listed] == 0 && strmap_get(names, name) > 0;
-		free(name);
-	}
-	return found >= names->len;
+				all &= take_failure((*test)->name, listed, &positions, wanted);
+	strmap_release(&positions);
+	return all;
 }
 
 /* `only` may be NULL. */
@@ -87,13 +104,12 @@ static void filter(const struct session *session, const struct listed_suite *tes
 {
 	const struct session_options *options = session->options;
 	const struct strmap *only = NULL;
+	struct strvec all_names = {0};
 	struct strmap failed = {0};
 	bool any_wanted = false;
 
-	if (options->failed_in)
-		find_earlier_failures(session, tests, &failed);
 	/* For a failure outside any test, or inside a program, the whole suite must run. */
-	if (options->failed_in && lists_all(tests, &failed))
+	if (options->failed_in && find_earlier_failures(session, tests, &all_names, &failed))
 		only = &failed;
 	for (size_t listed = 0; listed < tests->listing.tests.len; listed++) {
 		const struct listed_test *test = &tests->listing.tests.items[listed];
@@ -113,6 +129,7 @@ static void filter(const struct session *session, const struct listed_suite *tes
 	if (!any_wanted)
 		drop_candidates(&tests->listing, candidates);
 	strmap_release(&failed);
+	strvec_release(&all_names);
 }
 
 /* Never by the history itself, which differs between jobs, and when a job is run again. */
@@ -121,15 +138,18 @@ static void plan_shards(const struct session *session, const struct listed_suite
 {
 	size_t count = candidates->listed.len;
 	double *seconds = xcalloc(count, sizeof(*seconds));
+	const char **names = xcalloc(count, sizeof(*names));
 
+	for (size_t i = 0; i < count; i++)
+		names[i] = real_name(candidates->names.items[i]);
 	for (size_t i = 0; i < count; i++)
 		seconds[i] = durations_find(session->options->durations,
 					    session->run->suites.items[tests->spec->id].name,
 					    candidates->names.items[i]);
 	candidates->shard_of = xcalloc(count, sizeof(int));
-	shards_plan((const char *const *)candidates->names.items, seconds, count,
-		    session->run->facts.shards, candidates->shard_of);
+	shards_plan(names, seconds, count, session->run->facts.shards, candidates->shard_of);
 	free(seconds);
+	free(names);
 }
 
 /* Sums, so that the order of the listing does not matter. */

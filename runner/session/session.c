@@ -30,6 +30,20 @@ static void choose_limits(const struct session_options *options, struct suite_sp
 		suite->timeout = timeouts[i];
 }
 
+static void learn_secrets(const struct suite_spec *suite)
+{
+	const char *scripts[] = {suite->config->rerun, suite->common->build};
+	struct strvec words = {0};
+
+	for (size_t i = 0; i < COUNT_OF(scripts); i++)
+		if (scripts[i])
+			strvec_push(&words, scripts[i]);
+	secrets_learn_words(&words);
+	secrets_learn_words(&suite->command.argv);
+	secrets_learn(&suite->command.env);
+	strvec_release(&words);
+}
+
 static int add_suite(struct session *session, const struct suite_config *config, struct error *err)
 {
 	struct suite_spec *suite = xcalloc(1, sizeof(*suite));
@@ -41,7 +55,7 @@ static int add_suite(struct session *session, const struct suite_config *config,
 	strvec_push_array(&suite->command.argv, config->command.items);
 	strvec_push_array(&suite->command.env, session->env.items);
 	env_apply(&suite->command.env, &config->env);
-	secrets_learn(&suite->command.env);
+	learn_secrets(suite);
 	suite->command.cwd = path_absolute(config->directory ? config->directory : ".");
 	env_set(&suite->command.env, "PWD", suite->command.cwd);
 	if (check_program(&suite->command, err))

@@ -21,8 +21,7 @@ const struct quarantine_entry *quarantine_of(const struct run *run, const struct
 					     enum quarantine_state state)
 {
 	VEC_EACH (entry, &run->facts.quarantine)
-		if (entry->state == state &&
-		    quarantine_covers(entry, run->suites.items[test->suite].name, test->name))
+		if (entry->state == state && test_is_covered(run, test, entry))
 			return entry;
 	return NULL;
 }

@@ -1,0 +1,125 @@
+#include "base/secret_places.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+enum {
+	SHORTEST_KEY = 6,    /* --sort-key=id is a setting */
+	SHORTEST_TOKEN = 16, /* in the place of a user's name */
+};
+
+static bool ends_in_word(struct span name, const char *word)
+{
+	size_t at = name.len - strlen(word);
+
+	return name.len >= strlen(word) && strncasecmp(name.data + at, word, strlen(word)) == 0 &&
+	       (!at || !isalpha((unsigned char)name.data[at - 1]) ||
+		(isupper((unsigned char)name.data[at]) &&
+		 islower((unsigned char)name.data[at - 1])));
+}
+
+static bool is_password_flag(struct span name)
+{
+	static const char *const words[] = {"password", "passwd", "passphrase", "secret"};
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (ends_in_word(name, words[i]))
+			return true;
+	return false;
+}
+
+/* Only the last word counts: --max-tokens and --num-key-value-heads are no secrets. */
+bool is_secret_flag(struct span name)
+{
+	static const char *const words[] = {"token", "key", "apikey", "authtoken",  "pass",
+					    "auth",  "pat", "pwd",    "credential", "credentials"};
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (ends_in_word(name, words[i]))
+			return true;
+	return is_password_flag(name);
+}
+
+static struct span up_to(struct span text, const char *stops)
+{
+	size_t len = 0;
+
+	while (len < text.len && (unsigned char)text.data[len] >= ' ' &&
+	       !strchr(stops, text.data[len]))
+		len++;
+	return (struct span){text.data, len};
+}
+
+static bool is_port(struct span text)
+{
+	text = up_to(text, "/?");
+	for (size_t i = 0; i < text.len; i++)
+		if (!isdigit((unsigned char)text.data[i]))
+			return false;
+	return true;
+}
+
+/* A password may hold a slash or an @ that nobody encoded. */
+static void read_url(struct span url, secret_fn found, void *context)
+{
+	struct span authority = up_to(url, "/?"), user = up_to(url, ":/?@[");
+	const char *at = authority.len ? memrchr(authority.data, '@', authority.len) : NULL;
+	struct span password = span_from(url, MIN(user.len + 1, url.len));
+	bool has_password = user.len < url.len && url.data[user.len] == ':';
+
+	if (!at && has_password && !is_port(password))
+		at = span_find(password, "@");
+	if (!at)
+		return;
+	if (user.len >= SHORTEST_TOKEN)
+		found(context, user);
+	if (has_password && at > password.data)
+		found(context, (struct span){password.data, (size_t)(at - password.data)});
+}
+
+void find_url_secrets(struct span text, secret_fn found, void *context)
+{
+	const char *start;
+
+	while ((start = span_find(text, "://"))) {
+		text = span_from(text, (size_t)(start - text.data) + strlen("://"));
+		read_url(up_to((struct span){text.data, MIN(text.len, 2048)}, " \"'<>,"), found,
+			 context);
+	}
+}
+
+static bool is_name_byte(char c)
+{
+	return isalnum((unsigned char)c) || c == '_' || c == '-' || c == '.';
+}
+
+static struct span value_in(struct span rest, bool in_query)
+{
+	if (span_take(&rest, "\""))
+		return up_to(rest, "\"");
+	if (span_take(&rest, "'"))
+		return up_to(rest, "'");
+	return up_to(rest, in_query ? " \"'&#)" : " \"'`");
+}
+
+void find_assigned_secrets(struct span text, bool bare, secret_fn found, void *context)
+{
+	const char *end = text.data + text.len;
+
+	for (const char *at = text.data; text.len && (at = memchr(at, '=', (size_t)(end - at)));
+	     at++) {
+		struct span name = {at, 0}, value;
+		bool in_query;
+
+		while (name.data > text.data && is_name_byte(name.data[-1]))
+			name = (struct span){name.data - 1, name.len + 1};
+		in_query = name.data > text.data && (name.data[-1] == '?' || name.data[-1] == '&');
+		if (!(bare || in_query || span_starts(name, "-")) || !is_secret_flag(name))
+			continue;
+		value = value_in((struct span){at + 1, (size_t)(end - at - 1)}, in_query);
+		if (value.len >= (is_password_flag(name) ? 1 : SHORTEST_KEY) &&
+		    value.data[0] != '$')
+			found(context, value);
+		at += value.len;
+	}
+}

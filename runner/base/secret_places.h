@@ -1,0 +1,13 @@
+/* Where text holds a secret, to judge by what stands around it. */
+#pragma once
+
+#include "base/span.h"
+
+typedef void (*secret_fn)(void *context, struct span secret);
+
+/* Whether the value of a flag, parameter or assignment of this name is a secret. */
+bool is_secret_flag(struct span name);
+/* Finds the passwords of URLs, and their user names where those are tokens. */
+void find_url_secrets(struct span text, secret_fn found, void *context);
+/* Finds the VALUE of --api-key=VALUE and ?token=VALUE; with `bare`, of API_KEY=VALUE too. */
+void find_assigned_secrets(struct span text, bool bare, secret_fn found, void *context);
