@@ -97,6 +97,7 @@ def test_maxfail_with_a_collection_error_ends(project):
 
 def test_an_interrupted_trunk_build_is_not_held_against_the_resumed_run(project, tmp_path):
     project.write("test_it.py", ONE_CASE.replace("pass", "assert 2 == 3"))
+    project.write("test_other.py", ONE_CASE)
     branch_off(project)
     build = f"test -e {tmp_path}/building || {{ touch {tmp_path}/building; sleep 1000; }}"
     runner = start(project, "run", "--build", build, "--", *UNITTEST)

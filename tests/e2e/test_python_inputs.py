@@ -54,6 +54,7 @@ def test_a_suites_own_seed_stands(project):
 
 def test_pytest_randomly_has_one_seed_for_the_run_and_its_reproduction(project):
     project.write("test_a.py", "import random\ndef test_draws(): assert random.random() > 1")
+    project.write("test_b.py", "def test_good(): pass")
     project.commit("trunk")
     project.commit(branch="change")
     result = project.run(*BUILD, "--", *PYTEST, "-p", "pytest_randomly").expect(0)

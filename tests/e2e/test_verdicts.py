@@ -193,8 +193,8 @@ def test_a_rare_crash_is_not_excused_as_a_rare_failed_check_is(repo):
 
 
 def test_every_rerun_has_the_same_seed(repo):
-    repo.trunk(Seeded="seeded")
-    repo.change(Seeded="seeded")
+    repo.trunk(Seeded="seeded", Good="pass")
+    repo.change(Seeded="seeded", Good="pass")
     repo.run(*repo.build).expect(0)
     seeds = (repo.state / "seeds").read_text().splitlines()
     assert len(seeds) > 10
