@@ -14,7 +14,7 @@
  *   total_mib   its memory (default 16384)
  *   model       its name (default "Fake H100"); CUDA lists a model with "Slow" in it last
  *   ecc         the count of uncorrected errors; kernels then fail with 214
- *   xids        one number a line; each line added is an NVML event
+ *   xids        each line added is an NVML event: a number, and perhaps a MIG instance
  *   hang        kernels never finish
  *   lost        it has fallen off the bus: NVML gives 15 and the driver 999
  *   exclusive   exclusive-process mode: a second process gets no context (46)

@@ -103,6 +103,12 @@ int nvmlDeviceGetMigDeviceHandleByIndex(const struct device *device, unsigned in
 	return give_handle(device->gpu, (int)index, instance);
 }
 
+int nvmlDeviceGetGpuInstanceId(const struct device *device, unsigned *id)
+{
+	*id = (unsigned)device->instance;
+	return reach(device);
+}
+
 int nvmlDeviceGetUUID(const struct device *device, char *text, unsigned size)
 {
 	state_uuid(device->gpu, device->instance, text, size);
@@ -181,11 +187,14 @@ static bool next_xid(struct device *device, struct event *event)
 {
 	char xids[4096] = "";
 	const char *line = xids + device->xid_bytes_seen, *end;
+	char *rest;
 
 	if (!device->watched || !state_read(device->gpu, "xids", xids, sizeof(xids)) ||
 	    !(end = strchr(line, '\n')))
 		return false;
-	*event = (struct event){device, XID_EVENT, strtoull(line, NULL, 10), ~0U, ~0U};
+	*event = (struct event){device, XID_EVENT, strtoull(line, &rest, 10), ~0U, ~0U};
+	if (*rest == ' ')
+		event->gpu_instance = (unsigned)strtoul(rest, NULL, 10);
 	device->xid_bytes_seen = (size_t)(end + 1 - xids);
 	return true;
 }

@@ -65,6 +65,21 @@ def test_each_ending_of_a_test(project, name):
     assert "the context" in log_of(result, "j")
 
 
+@every
+def test_a_forked_child_ends_with_its_test(project, name):
+    cases = "a=child-ends-with:0 b=child-ends-with:1+only-parent-passes c=pid"
+    run(project, PROGRAMS[name](), cases).expect(0)
+    assert process_count(project) == 1
+
+
+@every
+@pytest.mark.parametrize(("action", "status"), [("abandon-quietly", 0), ("abandon", 1)])
+def test_leaving_after_the_last_test(project, name, action, status):
+    project.env["STEPS"] = f"run.end={action}"
+    result = run(project, PROGRAMS[name](), "a=pass b=pass").expect(status)
+    assert list(result.statuses.values()) == [P, P] + [F] * status
+
+
 @pytest.mark.parametrize("program", [catch2_v2, doctest])
 def test_a_static_program(project, program):
     result = run(project, program("-static"), "a=pass b=fail c=crash d=pass").expect(1)

@@ -146,6 +146,14 @@ def test_damage_during_a_run(project, gpus, program, file, value, words):
     assert words in first if words else first is None
 
 
+@pytest.mark.parametrize(("event", "ours"), [("94 0", False), ("94 1", True), ("94", True)])
+def test_another_mig_tenants_error_is_not_ours(project, gpus, program, event, ours):
+    gpus.set(0, "mig", 2)
+    words = ["beside", "checked", program, "damage", "xids", event]
+    (problem,) = problems(devices(project, *words, CUDA_VISIBLE_DEVICES=uuid(0, 1)))
+    assert "Xid 94" in problem if ours else problem is None
+
+
 def test_a_full_or_exclusive_gpu_is_not_bad(project, gpus):
     gpus.set(0, "total_mib", 0)
     gpus.set(1, "exclusive")

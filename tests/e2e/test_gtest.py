@@ -79,6 +79,12 @@ def test_skips_alone_do_not_cost_a_process_each(project, form):
         ("env.SetUp=skip", [S, S, S], 3),
         ("env.SetUp=throw", ["not-run"] * 3, 1),
         ("main.end=crash", [P, P, P], 1),
+        ("env.TearDown=abandon-quietly", [P, P, P], 0),
+        ("B.TearDown=exit", [P, P, P], 0),
+        ("env.TearDown=status-at-exit:0", [P, P, P], 0),
+        ("env.TearDown=abandon", [P, P, P], 1),
+        ("env.TearDown=fail+abandon-quietly", [P, P, P], 1),
+        ("A.TearDown=abandon-quietly", [P, P, P], 1),
         ("A.SetUp=succeed env.TearDown=succeed", [P, P, P], 0),
     ],
 )
@@ -116,6 +122,18 @@ def test_tests_that_fork_close_descriptors_or_start_a_suite(project):
     result = run(project, cases, env={"SHELL_ACTION": nested}).expect(1)
     assert list(result.statuses.values()) == [P, P, P, F, P]
     assert (project.path / "reused").read_text() == "mine"
+
+
+@pytest.mark.parametrize("form", ["fenced", "own-printer"])
+def test_a_forked_child_ends_with_its_test(project, form):
+    cases = "A.a=child-ends-with:0 A.b=child-ends-with:1+only-parent-passes A.c=pid"
+    run(project, cases, env=FORMS[form][1]).expect(0)
+    assert process_count(project) == 1
+
+
+def test_leaving_after_the_last_test_hides_no_failure_and_adds_none(project):
+    result = run(project, "A.a=fail A.b=skip", steps="env.TearDown=abandon-quietly").expect(1)
+    assert result.statuses == {"A.a": F, "A.b": S}
 
 
 def test_odd_and_duplicate_names_survive_a_restart(project):

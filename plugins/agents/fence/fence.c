@@ -80,6 +80,12 @@ bool fence_in_charge(void)
 	return owner == getpid();
 }
 
+void fence_end_child(bool passed)
+{
+	fflush(NULL);
+	_exit(!passed);
+}
+
 void fence_relay(const char *bytes, size_t len)
 {
 	channel_send(rank_prefix, bytes, len);

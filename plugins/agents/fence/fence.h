@@ -22,6 +22,8 @@ extern char **fence_arguments;
 void fence_take_charge(void);
 /* False in a forked child, whose copy of the framework must not be heard. */
 bool fence_in_charge(void);
+/* For such a child, at the end of the test that made it: it must not run the later tests too. */
+void fence_end_child(bool passed);
 void fence_relay(const char *bytes, size_t len);
 /*
  * Relays what ends a test or a set-up. After a GPU fault, reports that first and then exits; with a

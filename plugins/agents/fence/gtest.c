@@ -11,6 +11,7 @@
 static int stream_port;
 static int stream = -1;
 static bool after_set_up;
+static bool in_test; /* in a forked child: it was forked by a test */
 static __thread bool verdict_is_next __attribute__((tls_model("initial-exec")));
 
 void gtest_init(const char *port)
@@ -74,6 +75,8 @@ static void relay_event(const char *line, size_t len)
 	static const char set_up_over[] = "event=SetUpEnd\n";
 
 	verdict_is_next = starts(line, len, "event=TestEnd&passed=0");
+	in_test = starts(line, len, "event=TestStart&") ||
+		  (in_test && !starts(line, len, "event=TestEnd&"));
 	/* A fault from a suite's set-up is not its first test's. */
 	if (after_set_up && starts(line, len, "event=TestStart&")) {
 		after_set_up = false;
@@ -86,6 +89,16 @@ static void relay_event(const char *line, size_t len)
 		fence_relay(line, len);
 }
 
+/* A child that did not pass waits for the verdict, or without one, for the next event. */
+static void follow_child(const char *line, size_t len)
+{
+	static bool test_is_over;
+
+	if (test_is_over || starts(line, len, "event=TestEnd&passed=1"))
+		fence_end_child(!test_is_over);
+	verdict_is_next = test_is_over = starts(line, len, "event=TestEnd&");
+}
+
 bool gtest_writes(int fd, const char *bytes, size_t len)
 {
 	/* A test may have closed the descriptor, and a file of its own may have the number now. */
@@ -94,6 +107,8 @@ bool gtest_writes(int fd, const char *bytes, size_t len)
 		return false;
 	if (fence_in_charge())
 		relay_event(bytes, len);
+	else if (in_test)
+		follow_child(bytes, len);
 	return true;
 }
 
@@ -104,15 +119,16 @@ bool gtest_writes(int fd, const char *bytes, size_t len)
 void gtest_prints(const char *format)
 {
 	const char *line;
+	bool skipped;
 
 	if (!verdict_is_next)
 		return;
 	verdict_is_next = false;
-	if (strcmp(format, "[  SKIPPED ] ") == 0)
-		line = "event=Verdict&skipped=1\n";
-	else if (strcmp(format, "[  FAILED  ] ") == 0)
-		line = "event=Verdict&skipped=0\n";
-	else
+	skipped = strcmp(format, "[  SKIPPED ] ") == 0;
+	if (!skipped && strcmp(format, "[  FAILED  ] ") != 0)
 		return;
+	if (!fence_in_charge())
+		fence_end_child(skipped);
+	line = skipped ? "event=Verdict&skipped=1\n" : "event=Verdict&skipped=0\n";
 	fence_relay(line, strlen(line));
 }

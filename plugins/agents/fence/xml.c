@@ -36,17 +36,29 @@ static bool holds(const char *bytes, size_t len, const char *text)
 	return memmem(bytes, len, text, strlen(text)) != NULL;
 }
 
+/* Older doctests give only the counts. */
+static bool is_pass(const char *result, size_t len)
+{
+	return holds(result, len,
+		     holds(result, len, "success=\"") ? "success=\"true\"" : " failures=\"0\"");
+}
+
 /* Both frameworks escape < in text, so only the reporter can write these. */
 static void relay_piece(const char *bytes, size_t len)
 {
+	bool ends_test;
+
 	/* The driver must not be called from the framework's signal handler. */
 	crashing |= holds(bytes, len, "<FatalErrorCondition") ||
 		    holds(bytes, len, "<Exception crash=\"true\"");
-	if (!crashing &&
-	    (holds(bytes, len, "<OverallResult ") || holds(bytes, len, "<OverallResultsAsserts ")))
+	ends_test = !crashing && (holds(bytes, len, "<OverallResult ") ||
+				  holds(bytes, len, "<OverallResultsAsserts "));
+	if (fence_in_charge() && ends_test)
 		fence_relay_checked(bytes, len, NULL);
-	else
+	else if (fence_in_charge())
 		fence_relay(bytes, len);
+	else if (ends_test)
+		fence_end_child(is_pass(bytes, len));
 }
 
 static void relay_by_tags(const char *bytes, size_t len)
@@ -77,8 +89,6 @@ bool xml_writes(int fd, const char *bytes, size_t len)
 	}
 	if (fd != stream || !is_report(fd))
 		return false;
-	if (!fence_in_charge())
-		return true;
 	relay_by_tags(bytes, len);
 	return true;
 }

@@ -301,6 +301,8 @@ static void finish(void *data, int wait_status, bool stopped)
 
 		if (!stream->began)
 			continue;
+		if (wait_status == 0 && !stopped)
+			gtest_stream_exited_well(stream);
 		finish_stream(process, stream, stopped);
 		any = true;
 		all_ended &= stream->ended;

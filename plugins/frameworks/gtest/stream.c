@@ -246,6 +246,21 @@ void gtest_stream_line(struct gtest_stream *stream, struct span line)
 		on_program_end(stream, span_starts(line, "1"));
 }
 
+void gtest_stream_exited_well(struct gtest_stream *stream)
+{
+	if (stream->ended || stream->in_test || stream->expected > 0)
+		return;
+	if (stream->suite.len > 0) {
+		report_step(stream, "SetUpTestSuite", &stream->suite_set_up,
+			    stream->suite_set_up.surely_failed);
+		report_step(stream, "TearDownTestSuite", &stream->suite_tear_down,
+			    stream->suite_tear_down.surely_failed);
+	}
+	on_program_end(stream, !stream->run_explained &&
+				       !stream->environment_set_up.surely_failed &&
+				       !stream->environment_tear_down.surely_failed);
+}
+
 static void report_environment(struct gtest_stream *stream, bool doubts_remain)
 {
 	struct gtest_parts *set_up = &stream->environment_set_up;

@@ -51,6 +51,11 @@ struct gtest_stream {
 };
 
 void gtest_stream_line(struct gtest_stream *stream, struct span line);
+/*
+ * The process has exited with 0. If no test was left, that is a normal end, as when a tear-down
+ * leaves early to avoid the destructors.
+ */
+void gtest_stream_exited_well(struct gtest_stream *stream);
 /* The process is gone. `lookup` (optional) gives a test's ending in the XML, or UNFINISHED. */
 void gtest_stream_finish(struct gtest_stream *stream,
 			 enum ending (*lookup)(void *context, const struct gtest_stream *stream,

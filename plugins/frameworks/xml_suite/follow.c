@@ -16,7 +16,7 @@ enum {
 struct xml_process {
 	struct xml_suite *suite;
 	struct sink *sink;
-	bool first_pass;
+	const struct batch *batch;
 	char *path;
 	int fd;
 	bool failed_at_exit;
@@ -38,7 +38,7 @@ int xml_follow_start(void **out, struct xml_suite *suite, const struct batch *ba
 		return -1;
 	}
 	*out = process = xcalloc(1, sizeof(*process));
-	*process = (struct xml_process){suite, sink, batch->first_pass, path, .fd = fd};
+	*process = (struct xml_process){suite, sink, batch, path, .fd = fd};
 	sink->watch(sink, fd, true);
 	mode = xasprintf("xml:%s", path);
 	fence_preload(command, suite->setup->agents, mode);
@@ -60,7 +60,7 @@ static struct xml_report *report_of(struct xml_process *process, int pid, int ra
 		.sink = process->sink,
 		.pid = pid,
 		.rank = rank,
-		.keeps_details = process->first_pass && process->suite->result_files.len > 0,
+		.keeps_details = process->batch->first_pass && process->suite->result_files.len > 0,
 	};
 	VEC_PUSH(&process->reports, report);
 	return report;
@@ -95,7 +95,11 @@ static bool status_agrees(const struct xml_process *process, int wait_status)
 	int status = WEXITSTATUS(wait_status);
 
 	VEC_EACH (report, &process->reports) {
-		if (!(*report)->closed || (*report)->crashed)
+		/* A listener may leave after the last test, to avoid the destructors. */
+		bool left_early = wait_status == 0 && !(*report)->in_test &&
+				  (*report)->started >= process->batch->count;
+
+		if (!((*report)->closed || left_early) || (*report)->crashed)
 			return false;
 		any_failed |= (*report)->any_failed;
 		any_passed |= (*report)->any_passed;

@@ -52,6 +52,7 @@ static void start_test(struct xml_report *report, const struct strvec *attribute
 	if (report->test < 0)
 		return;
 	report->seen[report->test] = true;
+	report->started++;
 	emit(report, (struct event){EVENT_START, .test = report->test});
 }
 

@@ -76,6 +76,7 @@ struct xml_report {
 	bool *seen; /* by case */
 
 	int depth;
+	size_t started; /* count of listed tests */
 	bool closed, in_test, crashed, any_failed, any_passed;
 	char *name; /* of the running test; NULL between tests */
 	int test;   /* its position, or -1 */

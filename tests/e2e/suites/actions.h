@@ -65,13 +65,14 @@ static int read_through(const int *nowhere)
 	return *nowhere;
 }
 
-static bool polluted;
+static bool polluted, in_child;
 
 // False when it went wrong.
 static bool common_action(const std::string &action)
 {
 	const char *rank = getenv("OMPI_COMM_WORLD_RANK");
 	pthread_t thread;
+	int status;
 
 	if (action == "crash")
 		raise(SIGSEGV);
@@ -110,6 +111,11 @@ static bool common_action(const std::string &action)
 		return write(open("reused", O_WRONLY | O_CREAT, 0600), "mine", 4) == 4;
 	else if (action == "fork")
 		return fork() == 0 || wait(nullptr) > 0;
+	else if (action.rfind("child-ends-with:", 0) == 0)
+		return (in_child = fork() == 0) ||
+		       (wait(&status) > 0 && status == atoi(action.c_str() + 16) << 8);
+	else if (action == "only-parent-passes")
+		return !in_child;
 	else if (action == "shell")
 		return system(getenv("SHELL_ACTION")) == 0;
 	else if (action == "overflow")
