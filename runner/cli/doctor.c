@@ -15,6 +15,8 @@ enum {
 struct doctor_options {
 	struct history_options history;
 	struct post_options post;
+	bool trunk;
+	const char *filter;
 };
 
 static void print_row(const char *grade, const char *topic, const char *text)
@@ -91,6 +93,10 @@ static int doctor_main(const void *raw, const struct operands *operands, struct 
 	size_t problems, warnings;
 	bool loaded;
 
+	if (!options->trunk && (operands->command.len || options->filter ||
+				options->history.build || options->history.variant))
+		return error_set(err, ERR_USAGE,
+				 "a command, --build, --variant and --filter need --trunk");
 	if (history_check_operands(operands, NULL, err) ||
 	    publish_check_options(&options->post, err))
 		return -1;
@@ -105,6 +111,8 @@ static int doctor_main(const void *raw, const struct operands *operands, struct 
 	doctor_check_repository(&doctor);
 	if (loaded)
 		doctor_check_history(&doctor);
+	if (loaded && options->trunk)
+		doctor_check_trunk(&doctor, &operands->command, options->filter);
 	check_ci_system(&doctor);
 	check_token(&doctor, &options->post);
 
@@ -122,6 +130,12 @@ _Static_assert(offsetof(struct doctor_options, history) == 0, "HISTORY_OPTION co
 static const struct cli_option doctor_option_table[] = {
 	HISTORY_OPTION(base, TEXT, "REF", "trunk (default: from the CI system or the repository)"),
 	HISTORY_FILE_OPTIONS,
+	{"trunk", 0, OPTION_FLAG, offsetof(struct doctor_options, trunk), NULL,
+	 "build trunk, run one test of each suite there, and say whether that run was clean", NULL},
+	HISTORY_OPTION(build, TEXT, "CMD", "with --trunk: as for run"),
+	HISTORY_OPTION(variant, TEXT, "NAME", "with --trunk: as for run"),
+	{"filter", 0, OPTION_TEXT, offsetof(struct doctor_options, filter), "PATTERN",
+	 "with --trunk: the test to run (default: the first that does not skip)", NULL},
 	{"forge", 0, OPTION_TEXT, offsetof(struct doctor_options, post.forge), "NAME",
 	 "try the token on this forge (default: the CI system's)", forge_names},
 	{"api-url", 0, OPTION_TEXT, offsetof(struct doctor_options, post.api_url), "URL",
@@ -134,15 +148,16 @@ static const struct cli_option doctor_option_table[] = {
 const struct cli_command doctor_command = {
 	.name = "doctor",
 	.summary = "check the GPUs, tools, repository, history and token",
-	.usage = "[OPTIONS]",
+	.usage = "[OPTIONS] [--trunk [-- COMMAND...]]",
 	.description =
-		"Checks what a run would rely on, and says how to fix what is missing. It runs no "
-		"test and posts nothing.\n\n"
+		"Checks what a run would rely on, and says how to fix what is missing. It posts "
+		"nothing, and runs a test only with --trunk.\n\n"
 		"Exits with 1 for a problem: something that is set up but broken, such as a bad "
 		"GPU "
 		"or a refused token. A warning, such as a missing tool or no GPU at all, only "
 		"limits what a run can tell, and exits with 0.",
 	.examples = "culprit doctor\n"
+		    "culprit doctor --trunk --build 'pip install .' -- pytest tests\n"
 		    "culprit doctor --forge gitea --api-url https://git.example.org/api/v1 "
 		    "--repo team/kernels",
 	.options = doctor_option_table,

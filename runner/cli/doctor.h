@@ -27,3 +27,5 @@ void doctor_check_configuration(struct doctor *doctor);
 /* Fills the revision, which the check of the history needs. */
 void doctor_check_repository(struct doctor *doctor);
 void doctor_check_history(struct doctor *doctor);
+/* Builds trunk and runs a test of `command`, or else of each configured suite. */
+void doctor_check_trunk(struct doctor *doctor, const struct strvec *command, const char *filter);

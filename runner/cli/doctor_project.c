@@ -129,11 +129,14 @@ void doctor_check_history(struct doctor *doctor)
 		doctor_advise("culprit run --record on trunk, or culprit history pull");
 	}
 	doctor->topic = "trunk build";
-	if (context->config.build) {
+	if (context->options->build) {
+		doctor_say(doctor, GRADE_OK, "%s", context->options->build);
+	} else if (context->config.build) {
 		doctor_say(doctor, GRADE_OK, "%s", context->config.build);
 	} else if (!tally.series) {
 		doctor_say(doctor, GRADE_WARNING,
-			   "none is configured; without one or a history, failures are uncompared");
+			   "none is configured; without one or a history, only Python suites are "
+			   "compared");
 		doctor_advise("set \"build\" in " CONFIG_NAME ", or give run --build CMD");
 	}
 }

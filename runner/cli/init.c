@@ -54,7 +54,7 @@ static void put_build(struct buf *out, const struct project *project)
 	if (project->build)
 		put_member(out, "  \"build\": ", project->build);
 	else
-		buf_puts(out, "  // Where nothing needs building, use \"true\".\n"
+		buf_puts(out, "  // A Python suite with nothing to build needs none.\n"
 			      "  // \"build\": \"make\"");
 	buf_puts(out, ",\n");
 }

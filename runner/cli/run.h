@@ -12,7 +12,7 @@ struct run_options {
 	const char *out, *jobs, *base, *build, *variant, *sanitize, *max_lost;
 	double budget, deadline;
 	bool append, resume, last_failed, record, post, advisory;
-	bool no_reruns, fail_fast, core_dumps, cold_cache, share_process, verbose;
+	bool no_reruns, no_trunk, fail_fast, core_dumps, cold_cache, share_process, verbose;
 	struct {
 		const char *on, *gpus;
 		int shards;

@@ -34,6 +34,7 @@ static int describe_session(const struct run_options *options, struct invocation
 	session->record = options->record;
 	session->advisory = options->advisory;
 	session->no_reruns = options->no_reruns;
+	session->no_trunk = options->no_trunk;
 	session->share_process = options->share_process;
 	session->fail_fast = options->fail_fast;
 	if (options->core_dumps || invocation->config.core_dumps)

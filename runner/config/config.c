@@ -49,6 +49,7 @@ static const struct key_table config_keys = KEY_TABLE("the configuration", struc
 	LIST_KEY(struct config, tests, rule_keys),
 	KEY(struct config, base, text),
 	KEY(struct config, build, text),
+	KEY(struct config, shared, texts),
 	KEY(struct config, history, path),
 	KEY(struct config, variant, text),
 	KEY(struct config, jobs, jobs),

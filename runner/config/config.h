@@ -10,6 +10,9 @@ enum {
 	JOBS_AUTO = -1
 };
 
+/* Long enough never to cut a working test short, and shorter than CI systems allow a job. */
+#define DEFAULT_TIMEOUT_SECONDS 1800.0
+
 /* Settings for the tests whose names match; a later rule wins. */
 struct test_rule {
 	char *match; /* wildcards */
@@ -50,7 +53,9 @@ struct config {
 	VEC(struct test_rule) tests; /* likewise */
 	char *base;
 	char *build;
-	char *history; /* absolute */
+	struct strvec
+		shared; /* files and servers that trunk's runs may use; only trunk's list counts */
+	char *history;  /* absolute */
 	char *variant;
 	int jobs;
 	double timeout;

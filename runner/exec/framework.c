@@ -7,8 +7,18 @@ void listing_add(struct listing *listing, struct listed_test test)
 	VEC_PUSH(&listing->tests, test);
 }
 
+void blind_spots_release(struct blind_spots *spots)
+{
+	VEC_EACH (spot, spots) {
+		free(spot->file);
+		free(spot->reason);
+	}
+	VEC_RELEASE(spots);
+}
+
 void listing_release(struct listing *listing)
 {
+	blind_spots_release(&listing->blind_spots);
 	VEC_EACH (test, &listing->tests) {
 		if (!test->name_given_away)
 			free(test->name);

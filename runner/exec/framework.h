@@ -13,7 +13,7 @@ struct suite_setup {
 	const char *scratch;           /* a private folder */
 	const char *agents;            /* holds the unpacked agents, such as fence.so */
 	const char *root;              /* the tree that it runs from; NULL outside a repository */
-	const char *foreign_root;      /* on trunk: the change's checkout, which must not be used */
+	const char *foreign_root;      /* in another tree: the change's checkout */
 	const struct strvec *junit;    /* from culprit.json, for an opaque command */
 	const char *rerun;             /* likewise */
 	bool share_process;            /* entries of one program may run in one process */
@@ -48,10 +48,23 @@ struct listed_test {
 	bool name_given_away : 1; /* to the run, which outlives the listing */
 };
 
+/* A file in which a listing may lack tests that are there. */
+struct blind_spot {
+	char *file; /* as reports name it; NULL stands for the tests that have none */
+	char *reason;
+};
+struct blind_spots {
+	struct blind_spot *items;
+	size_t len, cap;
+};
+void blind_spots_release(struct blind_spots *spots);
+
 struct listing {
 	VEC(struct listed_test) tests; /* in the order in which the native runner would run them */
 	int jobs;       /* the parallelism that the command asks for; 0: serial; -1: auto */
 	int stop_after; /* failures after which the command asks to stop; 0: never */
+	/* The runner fills these in, for another tree than the change. */
+	struct blind_spots blind_spots;
 };
 
 enum event_type {
@@ -63,7 +76,6 @@ enum event_type {
 	EVENT_ENTRY, /* a failure outside any test: `scope`, `name`, `text` */
 	EVENT_FOUND, /* a test inside an opaque command: `name`, `file`, `ending`, `text`... */
 	EVENT_DEADLINE, /* the running test has `seconds` left from now */
-	EVENT_FOREIGN,  /* on trunk: the process uses `text`, a file of the change */
 	EVENT_OUTPUT,   /* `text` is output that the framework held back from the pipe */
 	EVENT_NOTE,     /* `text` is worth telling the user */
 	EVENT_DONE, /* the framework ended its run, and its exit status agrees with its events */

@@ -7,8 +7,8 @@ static const struct {
 	enum event_type type;
 } event_names[] = {
 	{"start", EVENT_START}, {"end", EVENT_END},     {"hello", EVENT_HELLO},
-	{"fault", EVENT_FAULT}, {"entry", EVENT_ENTRY}, {"foreign", EVENT_FOREIGN},
-	{"note", EVENT_NOTE},   {"done", EVENT_DONE},
+	{"fault", EVENT_FAULT}, {"entry", EVENT_ENTRY}, {"note", EVENT_NOTE},
+	{"done", EVENT_DONE},
 };
 
 static int small_number(const json_t *json)

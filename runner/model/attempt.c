@@ -48,7 +48,7 @@ enum ending attempt_ending(const struct attempt *attempt)
 {
 	unsigned signs = attempt->signs;
 
-	if (signs & SIGN_NOT_REPORTED || (attempt->details && attempt->details->inputs.foreign))
+	if (signs & SIGN_NOT_REPORTED)
 		return ENDING_UNUSABLE;
 	if (signs & SIGN_GPU_FAULT && !(signs & SIGN_FAULT_EXPECTED))
 		return ENDING_GPU_FAULT;

@@ -59,6 +59,19 @@ static void restore_signs(json_t *attempt, const struct run *run)
 		json_object_set_new(attempt, "signs", json_pack("[s]", sign));
 }
 
+/* Format 1 stored a run on trunk as unusable if it found it tainted, so the others stand. */
+static void gather_details(json_t *attempt)
+{
+	json_t *details = json_object();
+
+	move_member(attempt, "gpu", details);
+	if (string_equals(json_text_at(attempt, "side"), "trunk"))
+		json_object_set_new(details, "inputs", json_pack("{sb}", "watched", true));
+	if (json_object_size(details))
+		json_object_set(attempt, "details", details);
+	json_decref(details);
+}
+
 void migrate_from_format_1(json_t *record, const struct run *run)
 {
 	const char *type = json_text_at(record, "record");
@@ -70,9 +83,6 @@ void migrate_from_format_1(json_t *record, const struct run *run)
 	} else if (string_equals(type, "attempt")) {
 		gather_conditions(record);
 		restore_signs(record, run);
-		if (json_object_get(record, "gpu"))
-			json_object_set_new(
-				record, "details",
-				json_pack("{sO}", "gpu", json_object_get(record, "gpu")));
+		gather_details(record);
 	}
 }

@@ -118,6 +118,10 @@ void inner_settle(const struct plan *plan, struct task *task, struct attempt *at
 		attempt->seen = own->seen;
 		attempt->signs = own->signs;
 		attempt->duration = own->duration;
+		if (own->details) {
+			shape_release(&inputs_shape, &attempt_details(attempt)->inputs);
+			shape_copy(&inputs_shape, &attempt->details->inputs, &own->details->inputs);
+		}
 	} else {
 		attempt->signs |= SIGN_NOT_REPORTED;
 		string_replace(&attempt->note, xstrdup("the command did not report this test"));

@@ -119,6 +119,15 @@ static enum progress strand(struct plan *plan, struct job job)
 	return JOB_TAKEN;
 }
 
+/* Why the listing may lack a test that is there, or NULL. */
+static const char *blind_spot_over(const struct listed_suite *there, const struct test *test)
+{
+	VEC_EACH (spot, &there->listing.blind_spots)
+		if (test->file ? string_equals(spot->file, test->file) : !spot->file)
+			return spot->reason;
+	return NULL;
+}
+
 static enum progress start_process(struct plan *plan, struct job job)
 {
 	const struct listed_suite *there =
@@ -134,6 +143,8 @@ static enum progress start_process(struct plan *plan, struct job job)
 		bool unsure = order.tests.len && *VEC_LAST(&order.tests) == MAYBE_LISTED;
 
 		order_release(&order);
+		if (blind_spot_over(there, test))
+			return refuse(plan, job, ENDING_UNUSABLE, blind_spot_over(there, test));
 		if (unsure)
 			return refuse(plan, job, ENDING_UNUSABLE,
 				      "it has other parameters there, which may be random or name "
@@ -181,6 +192,10 @@ static enum progress advance(struct plan *plan, struct job job)
 	if ((job.exclusive && running && running->queue.pending && plan_workers(plan)) ||
 	    slots_free(plan, job.suite) <= 0)
 		return JOB_WAITS;
+	if (job.request.conditions.tree != TREE_CHANGE && !plan->options.has_build &&
+	    !job.suite->spec->framework->fed)
+		return refuse(plan, job, ENDING_UNUSABLE,
+			      "no history covers it, and there were no live runs (see `--build`)");
 	if (tree->state < READY)
 		return ask_for(plan, &job, ORDER_BUILD, tree);
 	if (tree->state == READY && listing->state < READY)

@@ -24,7 +24,8 @@ bool repeats_concern(const struct repeat_options *options, const char *name);
 struct plan_options {
 	double budget; /* seconds for work after a failure; 0: the usual */
 	bool fail_fast;
-	bool live_trunk; /* trunk can be built */
+	bool live_trunk; /* trunk can be run */
+	bool has_build;  /* otherwise only its Python suites can, in a plain checkout */
 	bool list_only;
 	const struct repeat_options *repeat; /* may be NULL */
 };

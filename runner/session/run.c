@@ -5,7 +5,6 @@
 #include "base/files.h"
 #include "base/interrupt.h"
 #include "session/facts.h"
-#include "tree/installs.h"
 
 #include <malloc.h>
 
@@ -14,14 +13,25 @@ static const char *build_command(const struct session_options *options)
 	return options->build ? options->build : options->config->build;
 }
 
+/* A Python suite may need no build. */
+static bool can_run_trunk(const struct session *session)
+{
+	bool can = build_command(session->options);
+
+	VEC_EACH (suite, &session->suites)
+		can |= (*suite)->framework->fed;
+	return can && !session->options->no_trunk && session->run->facts.revision.base;
+}
+
 static void make_plan(struct session *session)
 {
 	const struct session_options *options = session->options;
-	struct plan_options wishes = {
-		.budget = options->budget > 0 ? options->budget : options->config->budget,
-		.fail_fast = options->fail_fast,
-		.live_trunk = build_command(options) && session->run->facts.revision.base,
-		.list_only = !session->folder};
+	struct plan_options wishes = {.budget = options->budget > 0 ? options->budget
+								    : options->config->budget,
+				      .fail_fast = options->fail_fast,
+				      .live_trunk = can_run_trunk(session),
+				      .has_build = build_command(options),
+				      .list_only = !session->folder};
 
 	if (options->repeat) {
 		session->repeat = *options->repeat;
@@ -50,19 +60,31 @@ static void check_selection(struct session *session)
 			run_add_passing_note(session->run, "%s", err.message);
 }
 
-static void work(struct session *session)
+struct host_options session_host_options(const struct session *session)
 {
 	const struct session_options *options = session->options;
-	struct host_options host = {.stacks = session->stacks,
-				    .revision = &session->revision,
-				    .env = &session->env,
-				    .suite_env = &session->suites.items[0]->command.env,
-				    .build = build_command(options),
-				    .folder = session->folder,
-				    .began = session->began,
-				    .grace = options->config->grace,
-				    .share_process = options->share_process ||
-						     options->config->share_process};
+
+	return (struct host_options){
+		.stacks = session->stacks,
+		.revision = &session->revision,
+		.tree = {.revision = &session->revision,
+			 .config = options->config,
+			 .stacks = session->stacks,
+			 .env = &session->job_env,
+			 .build = options->build,
+			 .variant = options->variant ? options->variant : options->config->variant,
+			 .leg = options->ci->leg},
+		.suite_env = &session->suites.items[0]->command.env,
+		.timeout = options->timeout,
+		.folder = session->folder,
+		.began = session->began,
+		.grace = options->config->grace,
+		.share_process = options->share_process || options->config->share_process};
+}
+
+static void work(struct session *session)
+{
+	struct host_options host = session_host_options(session);
 	struct error err;
 
 	/* Otherwise the large tables that we free stay resident. */
@@ -83,21 +105,6 @@ static int take_error(const struct session *session, struct error *err)
 	if (own)
 		*err = *own;
 	return own ? -1 : 0;
-}
-
-/* Also when nothing was built this time: what an earlier run installed is still being tested. */
-static void distrust_if_trunk_is_installed(struct session *session)
-{
-	char *record = NULL;
-
-	for (size_t i = 0; !record && i < session->suites.len; i++)
-		record = trunk_install_find(&session->suites.items[i]->command);
-	if (record)
-		run_add_note(session->run, NOTE_DISTRUST,
-			     "trunk's build has installed itself over the change (see %s); "
-			     "install the change again, and make the build command build in place",
-			     record);
-	free(record);
 }
 
 static void note_missing_tools(struct session *session)
@@ -127,10 +134,8 @@ static int conclude(struct session *session, struct error *err)
 	}
 	if (session->executor)
 		note_missing_tools(session);
-	if (session->executor && !session->options->repeat) {
-		distrust_if_trunk_is_installed(session);
+	if (session->executor && !session->options->repeat)
 		trunk_history_conclude(&session->history, &status);
-	}
 	if (status.error)
 		run_add_passing_note(session->run, "%s", status.error->message);
 	end.duration = clock_now() - session->began;

@@ -6,9 +6,6 @@
 #include "exec/launcher.h"
 #include "frameworks/frameworks.h"
 
-/* Long enough never to cut a working test short, and shorter than CI systems allow a job. */
-#define DEFAULT_TIMEOUT_SECONDS 1800.0
-
 static int check_program(const struct command *command, struct error *err)
 {
 	char *program = command_find_program(command, err);
@@ -117,6 +114,7 @@ int session_new(struct session **out, const struct session_options *options, str
 	env_inherit(&session->env);
 	ci_remove_tokens(&session->env);
 	forget_outer_runner(&session->env);
+	strvec_push_array(&session->job_env, session->env.items);
 	env_apply(&session->env, &options->config->env);
 	rc = stacks_load(&session->stacks, options->config->stacks, err);
 	for (size_t i = 0; rc == 0 && i < options->suites.len; i++)
@@ -148,5 +146,6 @@ void session_free(struct session *session)
 	repository_free(session->repository);
 	shape_release(&revision_shape, &session->revision);
 	strvec_release(&session->env);
+	strvec_release(&session->job_env);
 	free(session);
 }

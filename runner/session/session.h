@@ -22,7 +22,7 @@ struct session_options {
 	const struct strvec *filters, *excludes; /* wildcards on names; may be NULL */
 	const struct results *failed_in;         /* judged; only what failed there is run */
 	const struct repeat_options *repeat;     /* its method is the one above */
-	bool record, advisory, no_reruns, fail_fast, share_process;
+	bool record, advisory, no_reruns, no_trunk, fail_fast, share_process;
 	struct progress *progress; /* may be NULL */
 };
 

@@ -10,7 +10,7 @@
 struct session {
 	const struct session_options *options;
 	double began;
-	struct strvec env;
+	struct strvec job_env, env; /* without the configuration's variables, and with them */
 	struct stacks *stacks;
 	struct repository *repository;
 	struct revision revision;
@@ -25,5 +25,6 @@ struct session {
 	struct repeat_options repeat;
 };
 
+struct host_options session_host_options(const struct session *session);
 /* Joins the plan, the executor and the journal until the plan is finished. */
 void session_loop(struct session *session);

@@ -1,11 +1,13 @@
 /* Moving the paths in commands and variables from the user's checkout to another tree. */
 #pragma once
 
-#include "base/strvec.h"
+#include "base/command.h"
+#include "tree/places.h"
 
 struct relocation {
 	const char *from; /* the checkout */
 	const char *to;
+	const struct places *places; /* may be NULL */
 };
 
 /*
@@ -15,3 +17,5 @@ struct relocation {
 NEVER_NULL char *relocate_text(const struct relocation *move, const char *text);
 /* The same for each value; lists of paths are also followed through links and out of `cwd`. */
 void relocate_environment(const struct relocation *move, const char *cwd, struct strvec *env);
+/* The same for its arguments and its folder, which is absolute. Its variables have been moved. */
+void relocate_command(const struct relocation *move, struct command *command);

@@ -1,276 +1,174 @@
-#include "tree/worktree.h"
+/* Running tests in a tree that has been prepared. */
+#include "tree/state.h"
 
-#include "base/clock.h"
 #include "base/files.h"
-#include "base/interrupt.h"
-#include "base/proctree.h"
-#include "base/strmap.h"
 #include "base/text.h"
-#include "tree/export.h"
-#include "tree/installs.h"
+#include "base/watch/undo.h"
+#include "tree/layer.h"
 #include "tree/relocate.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* A slot is a locked folder that holds the tree and, once its build has succeeded, the stamp. */
-#define STAMP "built"
-
 enum {
-	KEPT_BUILDS = 3
+	LONGEST_QUOTE = 160
 };
 
-/* Variables that make one command build something else. */
-static const char *const build_variables[] = {
-	"CC=*",    "CXX=*",       "*FLAGS=*",  "CMAKE_*", "CUDA_HOME=*",    "CUDACXX=*",
-	"DEBUG=*", "CUDAARCHS=*", "*_ARCH*=*", "USE_*",   "CONDA_PREFIX=*", "VIRTUAL_ENV=*",
-};
-
-static bool is_usable_cache(const char *path, const char *root)
+int worktree_open(struct worktree **out, const struct tree_request *request, const char *slot,
+		  struct error *err)
 {
-	struct stat status;
+	struct worktree *tree = xcalloc(1, sizeof(*tree));
 
-	return !path_below(path, root) && dir_create(path, NULL) == 0 &&
-	       lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-	       chmod(path, 0700) == 0;
-}
-
-static char *cache_folder(const char *root, struct error *err)
-{
-	const char *cache = env_lookup("XDG_CACHE_HOME"), *home = env_lookup("HOME");
-	const char *temporary = env_lookup("TMPDIR");
-	struct strvec parents = {0};
-	char *folder = NULL;
-
-	if (cache)
-		strvec_push(&parents, cache);
-	if (home && dir_exists(home))
-		strvec_pushf(&parents, "%s/.cache", home);
-	if (temporary)
-		strvec_push(&parents, temporary);
-	strvec_push(&parents, "/tmp");
-	for (size_t i = 0; i < parents.len && !folder; i++) {
-		char *parent = path_absolute(parents.items[i]);
-
-		folder = xasprintf("%s/" WORKTREES_FOLDER "%u", parent, (unsigned)geteuid());
-		if (!is_usable_cache(folder, root))
-			string_replace(&folder, NULL);
-		free(parent);
-	}
-	strvec_release(&parents);
-	if (!folder)
-		error_format(err, ERR_SYSTEM,
-			     "there is no folder for trunk's build; set XDG_CACHE_HOME to one");
-	return folder;
-}
-
-static char *slot_name(const char *commit, const char *build, const struct strvec *env)
-{
-	uint64_t hash = hash_bytes(HASH_START, span_of(build));
-
-	/* A sum, because the order of the variables means nothing. */
-	VEC_EACH (entry, env) {
-		char *name = xasprintf("%.*s=", (int)strcspn(*entry, "="), *entry);
-
-		for (size_t i = 0; i < COUNT_OF(build_variables); i++)
-			if (wildcard_matches(build_variables[i], name))
-				hash += hash_bytes(HASH_START, span_of(*entry));
-		free(name);
-	}
-	return xasprintf("%.16s-%016" PRIx64, commit, hash);
-}
-
-static bool is_built(int slot)
-{
-	return faccessat(slot, STAMP, F_OK, 0) == 0;
-}
-
-/* False also when another run evicted the slot between our opening and locking it. */
-static bool try_lock(int slot, int kind)
-{
-	struct stat status;
-
-	return flock(slot, kind | LOCK_NB) == 0 && fstat(slot, &status) == 0 && status.st_nlink > 0;
-}
-
-/* Gives the slot, locked: shared if it is built, and otherwise exclusively. */
-static int claim_slot(const char *path, const struct command_options *options, struct error *err)
-{
-	double deadline = clock_now() + options->timeout;
-
-	while (!interrupt_signal()) {
-		int slot;
-
-		if (dir_create(path, err) != 0)
-			return -1;
-		slot = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		if (slot < 0 && errno == ENOENT)
-			continue; /* evicted just now */
-		if (slot < 0)
-			return error_errno(err, "cannot open %s", path);
-		errno = 0;
-		if (try_lock(slot, LOCK_SH) && (is_built(slot) || try_lock(slot, LOCK_EX)))
-			return slot;
-		if (errno && errno != EWOULDBLOCK && errno != ENOENT) {
-			error_format_errno(err, "cannot lock %s", path);
-			close(slot);
-			return -1;
-		}
-		close(slot);
-		if (options->timeout > 0 && clock_now() > deadline)
-			return error_set(err, ERR_SYSTEM, "another run is still building trunk");
-		if (options->on_output)
-			options->on_output(options->context, span_of(""));
-		clock_sleep(0.1 + (double)(random_bits() % 100) / 1000);
-	}
-	return error_set(err, ERR_SYSTEM, "interrupted");
-}
-
-struct idle_slot {
-	char *path;
-	int lock;
-	double used_at; /* 0 for a build that never finished */
-};
-
-static int most_recent_first(const void *a, const void *b)
-{
-	double first = ((const struct idle_slot *)a)->used_at;
-	double second = ((const struct idle_slot *)b)->used_at;
-
-	return (first < second) - (first > second);
-}
-
-/* Makes room for one more build. Slots that a run is using stay. */
-static void evict_slots(const char *cache)
-{
-	VEC(struct idle_slot) idle = {0};
-	struct strvec names = {0};
-
-	dir_list(cache, &names);
-	VEC_EACH (name, &names) {
-		struct idle_slot slot = {.path = path_join(cache, *name)};
-		struct stat stamp;
-
-		slot.lock = open(slot.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		if (slot.lock >= 0 && fstatat(slot.lock, STAMP, &stamp, 0) == 0)
-			slot.used_at = (double)stamp.st_mtime + (double)stamp.st_mtim.tv_nsec / 1e9;
-		VEC_PUSH(&idle, slot);
-	}
-	if (idle.len)
-		qsort(idle.items, idle.len, sizeof(*idle.items), most_recent_first);
-	VEC_EACH (slot, &idle) {
-		if ((slot - idle.items >= KEPT_BUILDS - 1 || slot->used_at == 0) &&
-		    try_lock(slot->lock, LOCK_EX) && (slot->used_at > 0 || !is_built(slot->lock))) {
-			unlinkat(slot->lock, STAMP, 0);
-			tree_remove(slot->path);
-		}
-		if (slot->lock >= 0)
-			close(slot->lock);
-		free(slot->path);
-	}
-	VEC_RELEASE(&idle);
-	strvec_release(&names);
-}
-
-static int run_build(const struct relocation *move, const char *build, const struct strvec *env,
-		     const struct command_options *options, struct error *err)
-{
-	struct command command = {.cwd = xstrdup(move->to)};
-	struct buf output = {0}, account = {0};
-	struct command_result result;
-	int rc;
-
-	strvec_push_each(&command.argv, "/bin/sh", "-c");
-	strvec_push_owned(&command.argv, relocate_text(move, build));
-	strvec_push_array(&command.env, env->items);
-	if (!command.env.len)
-		env_inherit(&command.env);
-	ci_remove_tokens(&command.env);
-	git_isolate_environment(&command.env);
-	relocate_environment(move, move->from, &command.env);
-	env_set(&command.env, "PWD", move->to);
-	rc = command_run(&command, options, &output, &result, err);
-	if (rc == 0 && !command_succeeded(&result)) {
-		buf_puts(&account, result.timed_out ? "ran out of time" : "failed with ");
-		if (!result.timed_out)
-			wait_status_describe(&account, result.wait_status);
-		quote_output_end(&account, &output);
-		rc = error_set(err, ERR_SYSTEM, "trunk's build %s", account.data);
-	}
-	buf_release(&account);
-	buf_release(&output);
-	command_release(&command);
-	return rc;
-}
-
-static int fill_slot(const struct worktree *worktree, const struct revision *revision,
-		     const char *build, const struct strvec *env,
-		     const struct command_options *options, struct error *err)
-{
-	struct relocation move = {revision->root, worktree->path};
-	int stamp;
-
-	if (export_commit(revision->root, revision->base, worktree->path, options, err) != 0)
-		return error_context(err, "cannot check out trunk at %.12s", revision->base);
-	if (run_build(&move, build, env, options, err) != 0)
+	if (tree_init(tree, request, slot, err) || survey_read(tree, err) ||
+	    tree_start_watching(tree, false, err)) {
+		tree_release(tree);
+		free(tree);
 		return -1;
-	stamp = openat(worktree->lock, STAMP, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	if (stamp < 0)
-		return error_errno(err, "cannot keep trunk's build in %s", worktree->path);
-	close(stamp);
-	flock(worktree->lock, LOCK_SH);
+	}
+	*out = tree;
 	return 0;
 }
 
-int worktree_prepare(struct worktree *worktree, const struct revision *revision, const char *build,
-		     const struct strvec *env, const struct command_options *options,
-		     struct error *err)
+void worktree_close(struct worktree *tree)
 {
-	char *cache, *slot;
-	int rc = 0;
+	char *mark, *build_ledger;
 
-	*worktree = (struct worktree){0};
-	if (!revision->base)
-		return error_set(err, ERR_USAGE, "there is no baseline to build");
-	if (build_installs_into_shared_python(build))
-		return error_set(
-			err, ERR_USAGE,
-			"the build command would install trunk over the change in their shared "
-			"Python environment; build in place, as with setup.py build_ext --inplace");
-	if (!(cache = cache_folder(revision->root, err)))
-		return -1;
-	slot = slot_name(revision->base, build, env);
-	string_replace(&slot, path_join(cache, slot));
-	worktree->path = path_join(slot, "tree");
-	worktree->lock = claim_slot(slot, options, err);
-	if (worktree->lock < 0) {
-		rc = -1;
-	} else if (is_built(worktree->lock) && dir_exists(worktree->path)) {
-		worktree->reused = true;
-		utimensat(worktree->lock, STAMP, NULL, 0);
-		flock(worktree->lock, LOCK_SH);
-	} else {
-		unlinkat(worktree->lock, STAMP, 0);
-		evict_slots(cache);
-		rc = fill_slot(worktree, revision, build, env, options, err);
-		if (rc != 0)
-			tree_remove(slot);
-	}
-	if (rc != 0)
-		worktree_release(worktree);
-	free(slot);
-	free(cache);
-	return rc;
+	if (!tree)
+		return;
+	mark = path_join(tree->slot, UNSETTLED_MARK);
+	build_ledger = path_join(tree->request.folder, "build.undo");
+	undo_apply(tree->rules.undo);
+	undo_apply(build_ledger);
+	/* A kernel that was compiled from the change's source must not serve the next run. */
+	if (!tree->had_kill && !audit_found_any(tree->audit) && !tree->survey.objections.len)
+		unlink(mark);
+	free(build_ledger);
+	free(mark);
+	tree_release(tree);
+	free(tree);
 }
 
-void worktree_release(struct worktree *worktree)
+const char *worktree_path(const struct worktree *tree)
 {
-	if (worktree->path && worktree->lock >= 0)
-		close(worktree->lock);
-	free(worktree->path);
-	*worktree = (struct worktree){0};
+	return tree->path;
+}
+
+const struct config *worktree_config(const struct worktree *tree)
+{
+	return tree->config;
+}
+
+const struct watch_rules *worktree_rules(const struct worktree *tree)
+{
+	return &tree->rules;
+}
+
+static const struct suite_config *find_suite(const struct config *config, const char *name)
+{
+	VEC_EACH (suite, &config->suites)
+		if (string_equals(suite->name, name))
+			return suite;
+	return NULL;
+}
+
+static void take_back(struct strvec *env, const struct strvec *changes, const struct strvec *job)
+{
+	VEC_EACH (change, changes) {
+		char *name = xstrndup(*change, strcspn(*change, "="));
+
+		if (env_get(job, name))
+			env_set(env, name, env_get(job, name));
+		else
+			env_unset(env, name);
+		free(name);
+	}
+}
+
+/* A command from the command line stays, as flags win. */
+static int configure(const struct worktree *tree, const struct suite_config *suite,
+		     struct command *command, const struct suite_config **own, struct error *err)
+{
+	static const struct suite_config nothing;
+	const struct config *change = tree->request.config;
+	const struct suite_config *named = find_suite(change, suite->name);
+	const struct suite_config *there = find_suite(tree->config, suite->name);
+
+	*own = suite;
+	if (tree->config == change)
+		return 0;
+	if (suite == named && !there)
+		return error_set(err, ERR_USAGE, "trunk's " CONFIG_NAME " has no such suite");
+	/* With --suite, a given command borrows that suite's settings. */
+	if (named && suite->env.items == named->env.items &&
+	    suite->junit.items == named->junit.items && suite->rerun == named->rerun)
+		*own = there ? there : &nothing;
+	take_back(&command->env, &change->env, tree->request.env);
+	take_back(&command->env, &suite->env, tree->request.env);
+	env_apply(&command->env, &tree->config->env);
+	env_apply(&command->env, &(*own)->env);
+	if (suite == named) {
+		strvec_release(&command->argv);
+		strvec_push_array(&command->argv, there->command.items);
+		string_replace(&command->cwd, path_resolved(there->directory));
+	}
+	return 0;
+}
+
+int worktree_map_suite(struct worktree *tree, const struct suite_config *suite,
+		       struct command *command, const struct suite_config **own, struct error *err)
+{
+	struct relocation move = {tree->request.revision->root, tree->path, &tree->places};
+	char *program;
+
+	if (configure(tree, suite, command, own, err))
+		return -1;
+	tree_move_environment(tree, command->cwd, &command->env);
+	relocate_command(&move, command);
+	layer_apply(tree->slot, &tree->survey.search_paths, command);
+	env_set(&command->env, "PWD", command->cwd);
+	if (!path_below(command->cwd, tree->slot))
+		return error_set(err, ERR_USAGE, "the suite runs in %s, outside the repository",
+				 command->cwd);
+	if (!(program = command_find_program(command, err)))
+		return error_context(err, "in trunk's build");
+	free(program);
+	return 0;
+}
+
+void worktree_inputs(struct worktree *tree, const char *unit, struct inputs *inputs)
+{
+	inputs->watched = true;
+	if (unit)
+		audit_unit(tree->audit, unit, inputs);
+	VEC_EACH (objection, &tree->survey.objections)
+		input_list_add(&inputs->notable, *objection);
+}
+
+static bool tells_of_lack(const struct places *places, struct span text)
+{
+	VEC_EACH (phrase, &places->machine_errors)
+		if (span_find(text, *phrase))
+			return true;
+	return false;
+}
+
+void worktree_note_lack(const struct worktree *tree, const struct cause *cause,
+			struct inputs *inputs)
+{
+	struct span rest = span_of(cause->message), line;
+	bool by_type = tells_of_lack(&tree->places, span_of(cause->type));
+
+	while (span_split(&rest, '\n', &line)) {
+		if (by_type || tells_of_lack(&tree->places, line)) {
+			char *quote = span_dup(utf8_head(span_trim(line), LONGEST_QUOTE));
+
+			input_list_add(&inputs->notable, (struct used_input){quote, INPUT_LACKING});
+			free(quote);
+			return;
+		}
+	}
+}
+
+void worktree_note_kill(struct worktree *tree)
+{
+	tree->had_kill = true;
 }

@@ -1,29 +1,57 @@
-/* A built checkout of the baseline, kept outside the user's checkout for later runs. */
+/*
+ * A built checkout of the baseline, kept outside the user's checkout for later runs, and all that
+ * keeps its runs apart from the change. docs/trunk.md gives the rules.
+ */
 #pragma once
 
 #include "base/command.h"
-#include "git/repository.h"
+#include "base/watch/watch.h"
+#include "config/config.h"
+#include "config/stacks.h"
 
-/* The folder of all kept builds has this name, followed by the user's id. */
-#define WORKTREES_FOLDER "culprit-trunk-"
-
-struct worktree {
-	char *path;
-	bool reused;
-	int lock;
+/* All of it is borrowed, and outlives the tree. */
+struct tree_request {
+	const struct revision *revision;
+	const struct config *config; /* the change's */
+	const struct stacks *stacks;
+	const struct strvec *env;  /* the job's, without the configuration's */
+	const char *build;         /* --build */
+	const char *variant, *leg; /* a kept build serves only the same */
+	const char *scratch;       /* the run's private folder */
+	const char *folder;        /* one in there for this tree; it need not exist */
 };
 
 /*
- * Checks out and builds, or finds the kept build. Blocks. `env` is the build's, as it would be in
- * the checkout, and `options` gets the build's output. After a failure there is nothing to release.
+ * Checks out and builds, or restores the kept build. Blocks. Gives the folder of its slot, which
+ * stays locked for as long as this process lives.
  */
-int worktree_prepare(struct worktree *worktree, const struct revision *revision, const char *build,
-		     const struct strvec *env, const struct command_options *options,
-		     struct error *err);
-void worktree_release(struct worktree *worktree);
+int worktree_prepare(const struct tree_request *request, char **slot, struct error *err);
+
+struct worktree;
+
+/* For a tree that has been prepared, by this process or another. */
+int worktree_open(struct worktree **out, const struct tree_request *request, const char *slot,
+		  struct error *err);
+/* Once its processes are gone, and while it is still locked. Undoes what they wrote elsewhere. */
+void worktree_close(struct worktree *worktree);
+
+const char *worktree_path(const struct worktree *worktree);
+/* The tree's own culprit.json, or the change's where it has none. */
+const struct config *worktree_config(const struct worktree *worktree);
 /*
- * Makes `command`, whose cwd is absolute, use the worktree wherever it used the checkout. Fails,
- * saying why, when it would still run something that was built from the change.
+ * Turns `command`, that of the change's `suite`, into the one to run in the tree. *own gets the
+ * suite as the tree configures it.
  */
-int worktree_map_command(const struct worktree *worktree, const struct revision *revision,
-			 struct command *command, struct error *err);
+int worktree_map_suite(struct worktree *worktree, const struct suite_config *suite,
+		       struct command *command, const struct suite_config **own, struct error *err);
+
+/* Every process of the tree must be started under these, with its channel's path as its unit. */
+const struct watch_rules *worktree_rules(const struct worktree *worktree);
+/* Adds what counts against all of the tree's runs, and what that unit (optional) has used so far.
+ */
+void worktree_inputs(struct worktree *worktree, const char *unit, struct inputs *inputs);
+/* Adds the error, if the failure is one that tells what the machine lacks. */
+void worktree_note_lack(const struct worktree *worktree, const struct cause *cause,
+			struct inputs *inputs);
+/* One of its processes was killed, and may have left a cache locked or half written. */
+void worktree_note_kill(struct worktree *worktree);

@@ -1,5 +1,7 @@
 #include "verdict/comparison.h"
 
+#include "verdict/inputs.h"
+
 enum {
 	ENOUGH_AFTER_PRECEDENT = 2,
 	WORTH_A_THIRD_LOOK = 2, /* failures here, when trunk has shown none */
@@ -291,7 +293,7 @@ static void compare_diagnoses(struct assessment *assessment)
 	if (!trunk)
 		assessment_want_diagnosis(assessment, TREE_TRUNK, here->conditions.method,
 					  URGENCY_FIRST_LOOK);
-	if (trunk && ending_is_failure(trunk->ending)) {
+	if (trunk && ending_is_failure(attempt_evidence(trunk))) {
 		if (!diagnoses_agree(here->cause, trunk->cause))
 			blame_change(assessment, REASON_DEEPER_DIFFERS);
 	} else if (trunk && trunk->ending == ENDING_PASSED) {
@@ -314,7 +316,7 @@ static void tell_apart_by_diagnosis(struct assessment *assessment)
 	if (!trunk)
 		assessment_want_diagnosis(assessment, TREE_TRUNK, here->conditions.method,
 					  URGENCY_FIRST_LOOK);
-	else if (ending_is_failure(trunk->ending) && !trunk->cause->vague &&
+	else if (ending_is_failure(attempt_evidence(trunk)) && !trunk->cause->vague &&
 		 !diagnoses_agree(here->cause, trunk->cause))
 		blame_change(assessment, REASON_DEEPER_DIFFERS);
 }

@@ -1,5 +1,7 @@
 #include "verdict/reruns.h"
 
+#include "verdict/inputs.h"
+
 enum {
 	SLOW_SECONDS = 10,
 	ENOUGH_WHEN_SLOW = 2,
@@ -59,7 +61,7 @@ bool attempt_is_forgiven(const struct attempt *attempt)
 
 bool reruns_counts_failure(const struct reruns *reruns, const struct attempt *attempt)
 {
-	return ending_is_failure(attempt->ending) &&
+	return ending_is_failure(attempt_evidence(attempt)) &&
 	       (reruns->forgiven || !attempt_is_forgiven(attempt));
 }
 
@@ -90,7 +92,8 @@ struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting se
 
 		if (!reruns_holds(reruns, attempt, tree, setting))
 			continue;
-		if (attempt->ending != ENDING_PASSED && !ending_is_failure(attempt->ending)) {
+		if (attempt->ending != ENDING_PASSED &&
+		    !ending_is_failure(attempt_evidence(attempt))) {
 			trial.voids++;
 			trial.last_void = attempt;
 			continue;

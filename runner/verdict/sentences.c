@@ -1,6 +1,7 @@
 #include "verdict/sentences.h"
 
 #include "base/text.h"
+#include "verdict/inputs.h"
 #include "verdict/ladder.h"
 
 enum {
@@ -48,6 +49,11 @@ static void put_why_no_trunk(struct buf *out, const struct assessment *assessmen
 	const struct attempt *unusable = assessment->trunk_runs.trial.last_void;
 	const char *why = "no history covers it, and there were no live runs (see `--build`)";
 
+	if (unusable && attempt_evidence(unusable) != unusable->ending) {
+		buf_printf(out, "; the run on %s proves nothing: ", trunk_name(assessment));
+		inputs_explain(unusable->details ? &unusable->details->inputs : NULL, out);
+		return;
+	}
 	if (run->facts.imported)
 		why = "the result comes from another runner";
 	else if (unusable && unusable->note)
@@ -390,9 +396,26 @@ static void add_excuse_clues(const struct assessment *assessment, struct strvec 
 			     trunk_name(assessment), SPAN_ARGS(quote(alike)));
 }
 
+/* Where the evidence does not say so already. */
+static void add_taint_clue(const struct assessment *assessment, struct strvec *clues)
+{
+	struct buf clue = {0};
+
+	if (assessment->reason == REASON_NO_TRUNK || !verdict_blocks(assessment->verdict))
+		return;
+	EACH_ATTEMPT (attempt, assessment->reruns.test) {
+		if (clue.len || attempt_evidence(attempt) == attempt->ending)
+			continue;
+		buf_printf(&clue, "a run on %s was left out: ", trunk_name(assessment));
+		inputs_explain(attempt->details ? &attempt->details->inputs : NULL, &clue);
+		strvec_push_owned(clues, clue.data);
+	}
+}
+
 void describe_clues(const struct assessment *assessment, struct strvec *clues)
 {
 	add_excuse_clues(assessment, clues);
+	add_taint_clue(assessment, clues);
 	add_setting_clues(assessment, clues);
 	add_source_clue(assessment, clues);
 	add_switch_clues(assessment, clues);

@@ -1,5 +1,7 @@
 #include "verdict/trunk_runs.h"
 
+#include "verdict/inputs.h"
+
 enum {
 	MOST_RECORDED = 1 << 24 /* keeps sums in range, whatever a journal claims */
 };
@@ -78,7 +80,9 @@ static void read_live(struct reading *reading)
 	trunk_runs->live.runs = trunk_runs->trial.tally.runs;
 	trunk_runs->passes = trunk_runs->live.runs - trunk_runs->trial.tally.failures;
 	EACH_ATTEMPT (attempt, reruns->test) {
-		if (attempt->conditions.tree == TREE_TRUNK && attempt->ending == ENDING_ABSENT)
+		enum ending ending = attempt_evidence(attempt);
+
+		if (attempt->conditions.tree == TREE_TRUNK && ending == ENDING_ABSENT)
 			trunk_runs->absent = true;
 		if (attempt->conditions.tree == TREE_TRUNK && attempt->purpose == PURPOSE_REPLAY &&
 		    attempt_stands(attempt)) {
@@ -91,7 +95,7 @@ static void read_live(struct reading *reading)
 		}
 		if (!reruns_holds(reruns, attempt, TREE_TRUNK, reruns->setting))
 			continue;
-		trunk_runs->skipped |= attempt->ending == ENDING_SKIPPED &&
+		trunk_runs->skipped |= ending == ENDING_SKIPPED &&
 				       !(reruns->skips_alone && reruns->setting == SETTING_ALONE);
 		if (reruns_counts_failure(reruns, attempt))
 			trunk_runs->live.failures += add_base_failure(reading, attempt->cause);
@@ -238,7 +242,7 @@ static bool diagnosis_shows_one_cause(const struct diagnosis *diagnosis)
 	const struct cause *here = diagnosis->source->cause;
 	const struct attempt *trunk = diagnosis_on_trunk(diagnosis);
 
-	if (!trunk || !ending_is_failure(trunk->ending))
+	if (!trunk || !ending_is_failure(attempt_evidence(trunk)))
 		return false;
 	return cause_excused_by(here, trunk->cause) ||
 	       (here->kernel && here->kind == trunk->cause->kind &&

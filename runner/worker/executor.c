@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "exec/strays.h"
-#include "tree/worktree.h"
 #include "worker/lister.h"
 #include "worker/steps.h"
 #include "worker/worker.h"
@@ -74,32 +73,29 @@ static struct target *find_target(const struct executor *executor, const struct 
 	return NULL;
 }
 
-static char *root_of(const struct executor *executor, int tree)
+/* NULL for the change. */
+static struct worktree *worktree_of(const struct executor *executor, int tree)
 {
 	VEC_EACH (step, &executor->steps)
 		if ((*step)->order.type == ORDER_BUILD && (*step)->order.conditions.tree == tree)
-			return (*step)->errand->answer.name;
-	return executor->host.options.revision->root;
+			return (*step)->worktree;
+	return NULL;
 }
 
 static void start_listing(struct executor *executor, const struct order *order)
 {
 	int tree = order->conditions.tree;
-	struct worktree worktree = {root_of(executor, tree)};
-	struct command command;
+	struct target *target;
 	struct error err;
 
-	command_copy(&command, &order->suite->command);
-	if (tree != TREE_CHANGE &&
-	    worktree_map_command(&worktree, executor->host.options.revision, &command, &err)) {
-		command_release(&command);
+	if (target_new(&target, &executor->host, order->suite, tree, worktree_of(executor, tree),
+		       &err)) {
 		lister_post_failure(&executor->host, order, &err);
 		return;
 	}
-	VEC_PUSH(&executor->targets,
-		 target_new(&executor->host, order->suite, tree, worktree.path, command));
-	VEC_PUSH(&executor->listers,
-		 lister_start(*VEC_LAST(&executor->targets), &executor->servers, order));
+	target->in_change = find_target(executor, order->suite, TREE_CHANGE);
+	VEC_PUSH(&executor->targets, target);
+	VEC_PUSH(&executor->listers, lister_start(target, &executor->servers, order));
 }
 
 static struct worker *find_worker(const struct executor *executor, int order)

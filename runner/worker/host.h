@@ -7,14 +7,15 @@
 #include "exec/process.h"
 #include "exec/scratch.h"
 #include "schedule/news.h"
+#include "tree/worktree.h"
 
 /* All of it is borrowed. */
 struct host_options {
 	struct stacks *stacks;
 	const struct revision *revision;
-	const struct strvec *env;       /* for builds */
+	struct tree_request tree; /* for other trees than the change; its folders are filled in */
 	const struct strvec *suite_env; /* in which GPUs and tools are looked for */
-	const char *build;              /* the shell command that builds a tree; may be NULL */
+	double timeout;                 /* --timeout */
 	const char *folder;             /* for logs; NULL for none */
 	double began;                   /* the run's start, by clock_now */
 	double grace;                   /* from SIGTERM to SIGKILL */

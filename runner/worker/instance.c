@@ -192,8 +192,8 @@ int instance_start(struct instance *instance, const struct launch *launch, struc
 	else if (rc == 0 && script.len)
 		process_send(instance->process, script);
 	if (rc == 0 && command.argv.len)
-		rc = process_start(instance->process, (struct keeper_job){.command = &command},
-				   err);
+		rc = process_start(instance->process,
+				   target_job(instance->target, &command, instance->process), err);
 	else if (rc == 0)
 		process_abandon(instance->process, 0);
 	command_release(&command);

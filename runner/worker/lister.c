@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "model/journal.h"
+#include "worker/blind_spots.h"
 #include "worker/entry_news.h"
 
 #include <errno.h>
@@ -85,7 +86,16 @@ static int run_at_once(void *runner, const struct command *command,
 		       const struct command_options *options, struct buf *output,
 		       struct command_result *result, struct error *err)
 {
-	return command_run(command, options, output, result, err);
+	struct target *target = runner;
+	struct command_options watched = *options;
+	int rc;
+
+	watched.watch = target->worktree ? worktree_rules(target->worktree) : NULL;
+	watched.unit = target->scratch;
+	rc = command_run(command, &watched, output, result, err);
+	if (target->worktree)
+		worktree_inputs(target->worktree, watched.unit, &target->listing_inputs);
+	return rc;
 }
 
 static void *open_framework(void *context)
@@ -130,9 +140,10 @@ static bool finish_call(struct lister *lister)
 					    call->err);
 		if (call->rc == 0) {
 			call->process->lingers = call->leaves_daemons;
-			call->rc = process_start(call->process,
-						 (struct keeper_job){.command = call->command},
-						 call->err);
+			call->rc = process_start(
+				call->process,
+				target_job(lister->target, call->command, call->process),
+				call->err);
 		}
 		if (call->rc == 0)
 			return false;
@@ -143,6 +154,9 @@ static bool finish_call(struct lister *lister)
 	} else {
 		return false;
 	}
+	if (call->process && lister->target->worktree)
+		worktree_inputs(lister->target->worktree, call->process->channel_path,
+				&lister->target->listing_inputs);
 	if (call->leaves_daemons && call->rc == 0)
 		VEC_PUSH(&lister->target->set_ups, call->process);
 	else
@@ -187,6 +201,16 @@ void lister_post_failure(struct host *host, const struct order *order, struct er
 	host_post_done(host, order->id, order->conditions.tree, err);
 }
 
+/* For the change, the output becomes a failure of its own. */
+static void add_reason(struct lister *lister)
+{
+	char *reason = target_quote_cause(lister->target, span_of(""), buf_span(&lister->output));
+	struct error plain = lister->err;
+
+	error_format(&lister->err, plain.kind, "%s: %s", plain.message, reason);
+	free(reason);
+}
+
 static void answer(struct lister *lister)
 {
 	struct target *target = lister->target;
@@ -199,6 +223,11 @@ static void answer(struct lister *lister)
 				  "%zu tests are more than the limit of %d", count, MOST_TESTS);
 	if (lister->rc == 0) {
 		listed_count_occurrences(&target->tests);
+		if (target->worktree)
+			blind_spots_find(target,
+					 lister->server
+						 ? lister->server->instance->process->channel_path
+						 : NULL);
 		host_post(target->host,
 			  (struct news){NEWS_ORDER_DONE, lister->order.id, .suite = target->spec,
 					.tree = target->tree, .tests = &target->tests});
@@ -208,6 +237,8 @@ static void answer(struct lister *lister)
 		host_post(target->host,
 			  entry_of_step(target, SCOPE_COLLECTION, "(listing the tests)",
 					lister->err.message, buf_span(&lister->output)));
+	if (target->worktree && lister->output.len)
+		add_reason(lister);
 	lister_post_failure(target->host, &lister->order, &lister->err);
 }
 
@@ -267,6 +298,7 @@ void lister_free(struct lister *lister)
 	lister_cancel(lister);
 	serve_framework(lister);
 	lister->target->setup.run = run_at_once;
+	lister->target->setup.runner = lister->target;
 	sem_destroy(&lister->frameworks_turn);
 	sem_destroy(&lister->runners_turn);
 	buf_release(&lister->output);

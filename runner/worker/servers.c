@@ -4,6 +4,7 @@
 #include "base/proctree.h"
 #include "exec/protocol.h"
 #include "model/journal.h"
+#include "worker/blind_spots.h"
 #include "worker/entry_news.h"
 
 /* Each holds an imported framework: a gigabyte, or GPU memory. */
@@ -26,8 +27,9 @@ static void on_event(void *context, const struct event *event)
 	struct server *server = context;
 	struct host *host = server->target->host;
 
-	if (event->type == EVENT_FOREIGN && !server->foreign)
-		server->foreign = span_dup(event->text);
+	if (event->type == EVENT_ENTRY && event->scope == SCOPE_COLLECTION && server->lists &&
+	    server->target->worktree)
+		blind_spots_hear_error(server->target, event->file, event->text);
 	if (event->type == EVENT_NOTE && speaks_for_suite(server))
 		host_post_note(host, NOTE_INFO, span_dup(event->text));
 	if ((event->type == EVENT_ENTRY || event->type == EVENT_FAULT) && speaks_for_suite(server))
@@ -82,11 +84,12 @@ static struct conditions conditions_of(const struct launch *launch)
 
 static void server_free(struct server *server)
 {
+	if (server->target->worktree && server->instance && !server->readies)
+		worktree_note_kill(server->target->worktree);
 	instance_free(server->instance);
 	capture_release(&server->capture);
 	VEC_RELEASE(&server->gpus);
 	free(server->refusal);
-	free(server->foreign);
 	free(server);
 }
 
@@ -150,9 +153,6 @@ int server_check_listing(struct server *server, struct buf *output, struct error
 
 	if (server->refusal)
 		return error_set(err, ERR_USAGE, "%s", server->refusal);
-	if (server->readies >= 2 && server->foreign)
-		return error_set(err, ERR_USAGE, "it would use the change's own %s",
-				 server->foreign);
 	if (server->readies >= 2)
 		return 0;
 	capture_cut(&server->capture, &excerpt);

@@ -20,7 +20,6 @@ struct server {
 	bool dismissed; /* it was told to stop, and how it ends is part of the suite's result */
 	bool retired;   /* takes no new workers */
 	char *refusal;  /* the command's usage is wrong */
-	char *foreign;  /* a file of the change that it loaded in another tree */
 	int users;      /* workers that wait for it or were forked from it */
 	double used_at;
 };

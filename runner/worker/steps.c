@@ -4,20 +4,14 @@
 #include "base/interrupt.h"
 #include "base/proctree.h"
 #include "base/text.h"
-#include "tree/worktree.h"
 #include "worker/entry_news.h"
 
 static void build(void *argument, struct errand_answer *answer)
 {
-	const struct host_options *options = &((struct step_run *)argument)->host->options;
-	struct worktree worktree;
 	struct error err;
 
-	if (worktree_prepare(&worktree, options->revision, options->build, options->env,
-			     &(struct command_options){0}, &err))
+	if (worktree_prepare(&((struct step_run *)argument)->request, &answer->name, &err))
 		answer->problem = xstrdup(err.message);
-	else
-		answer->name = worktree.path;
 }
 
 static void precompile(void *argument, struct errand_answer *answer)
@@ -66,6 +60,11 @@ struct step_run *step_start(struct host *host, struct target *target, struct ord
 	struct step_run *step = xcalloc(1, sizeof(*step));
 
 	*step = (struct step_run){order, host, target, .interrupted = interrupt_signal()};
+	if (order.type == ORDER_BUILD) {
+		step->request = host->options.tree;
+		step->request.scratch = host->scratch.path;
+		step->request.folder = step->folder = scratch_new_path(&host->scratch);
+	}
 	step->errand = errand_start(host,
 				    order.type == ORDER_BUILD        ? build
 				    : order.type == ORDER_PRECOMPILE ? precompile
@@ -91,6 +90,7 @@ static void post_conclusion(struct step_run *step, struct errand_answer *answer)
 void step_tick(struct step_run *step)
 {
 	struct errand_answer *answer = &step->errand->answer;
+	struct error err;
 
 	if (step->done)
 		return;
@@ -99,6 +99,9 @@ void step_tick(struct step_run *step)
 	if (!errand_tick(step->errand))
 		return;
 	step->done = true;
+	if (step->order.type == ORDER_BUILD && !answer->problem &&
+	    worktree_open(&step->worktree, &step->request, answer->name, &err))
+		answer->problem = xstrdup(err.message);
 	if (step->order.type == ORDER_CONCLUDE)
 		post_conclusion(step, answer);
 	else if (answer->text)
@@ -116,6 +119,8 @@ void step_cancel(struct step_run *step)
 
 void step_free(struct step_run *step)
 {
+	worktree_close(step->worktree);
 	errand_free(step->errand);
+	free(step->folder);
 	free(step);
 }

@@ -10,7 +10,10 @@ struct step_run {
 	struct host *host;
 	struct target *target; /* NULL for a build */
 	struct errand *errand; /* a build's names the tree's folder, and holds it while it lives */
-	bool interrupted;      /* the run was, before it began */
+	struct tree_request request; /* for a build, with the folder in it, and what it has made */
+	char *folder;
+	struct worktree *worktree;
+	bool interrupted; /* the run was, before it began */
 	bool done;
 };
 

@@ -17,13 +17,29 @@ struct target {
 	VEC(struct process *) set_ups; /* ended, but their daemons serve the tests */
 	bool opened;                   /* by its framework */
 	bool forkable;
+
+	/* In another tree than the change: */
+	struct worktree *worktree;
+	const struct target *in_change;
+	struct suite_spec own_spec;   /* as that tree configures it; `tests` goes by this */
+	struct inputs listing_inputs; /* of the programs that said what to run */
+	struct blind_spots collection_errors;
 };
 
-/* `root` is the tree's folder, or NULL outside a repository. Takes over `command`. */
-NEVER_NULL struct target *target_new(struct host *host, const struct suite_spec *spec, int tree,
-				     const char *root, struct command command);
+/* `worktree` is NULL for the change. */
+int target_new(struct target **out, struct host *host, const struct suite_spec *spec, int tree,
+	       struct worktree *worktree, struct error *err);
 void target_free(struct target *target);
 /* A file that the framework named, relative to the root where it is inside. May give NULL. */
 char *target_file_name(const struct target *target, const char *file);
 /* The cause of a failure that happened there. */
 NEVER_NULL struct cause *target_cause(const struct target *target, struct failure failure);
+/* The first line of that cause, in quotes. */
+NEVER_NULL char *target_quote_cause(const struct target *target, struct span report,
+				    struct span output);
+
+/* How a command of the target is started, under a watcher where its tree needs one. */
+struct keeper_job target_job(const struct target *target, const struct command *command,
+			     const struct process *process);
+/* Adds what the unit (optional) has used so far, and what the listing did. Not for the change. */
+void target_inputs(const struct target *target, const char *unit, struct inputs *inputs);

@@ -38,7 +38,6 @@ void tracker_release(struct tracker *tracker)
 	VEC_RELEASE(&tracker->live);
 	VEC_RELEASE(&tracker->rank_tests);
 	free(tracker->assignments);
-	free(tracker->foreign);
 }
 
 void tracker_assign(struct tracker *tracker, int listed)

@@ -62,11 +62,10 @@ struct tracker {
 	bool asked;   /* for a test, as a fed process does */
 	bool spoiled; /* what it says from now on does not count */
 	bool timed_out, cancelled;
-	bool reported;       /* the goal's one attempt has been made */
-	bool explained;      /* a test's failure accounts for the way that it ends */
-	bool sanitized;      /* a test's output holds a sanitizer's finding */
-	int stray_gpu_error; /* seen outside any test */
-	char *foreign;
+	bool reported;          /* the goal's one attempt has been made */
+	bool explained;         /* a test's failure accounts for the way that it ends */
+	bool sanitized;         /* a test's output holds a sanitizer's finding */
+	int stray_gpu_error;    /* seen outside any test */
 	struct cause *recurred; /* how the entry that it reruns failed again */
 	struct inner_summary inner;
 };

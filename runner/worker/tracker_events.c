@@ -204,8 +204,6 @@ static void on_entry(struct tracker *tracker, const struct event *event)
 
 void tracker_hear(struct tracker *tracker, const struct event *event)
 {
-	if (event->type == EVENT_FOREIGN && !tracker->foreign)
-		tracker->foreign = span_dup(event->text);
 	if (event->type == EVENT_OUTPUT)
 		capture_add(&tracker->capture, event->text);
 	if (tracker->spoiled)
@@ -244,7 +242,6 @@ void tracker_hear(struct tracker *tracker, const struct event *event)
 	case EVENT_DONE:
 		tracker->ranks_done++;
 		break;
-	case EVENT_FOREIGN:
 	case EVENT_OUTPUT:
 		break;
 	}

@@ -205,15 +205,16 @@ static void describe_process(struct worker *worker, struct attempt *attempt)
 
 static void describe_inputs(struct worker *worker, struct attempt *attempt)
 {
-	const char *foreign = worker->tracker.foreign;
+	const struct process *process = worker->tracker.process;
+	struct inputs *inputs = &attempt_details(attempt)->inputs;
 
-	if (!foreign)
-		return;
-	attempt_details(attempt)->inputs.foreign = xstrdup(foreign);
-	string_replace(&attempt->note, xasprintf("trunk would use the change's own %s", foreign));
-	host_post_note(worker->target->host, NOTE_WARNING, xstrdup(attempt->note));
-	cause_free(attempt->cause);
-	attempt->cause = NULL;
+	/* A framework may know a test's result without starting anything. */
+	target_inputs(worker->target, process && process->pid ? process->channel_path : NULL,
+		      inputs);
+	if (attempt->cause)
+		worktree_note_lack(worker->target->worktree, attempt->cause, inputs);
+	else
+		strvec_release(&inputs->packages);
 }
 
 static void post_news(struct worker *worker)
@@ -235,7 +236,8 @@ static void post_news(struct worker *worker)
 	VEC_EACH (news, &tracker->news) {
 		if (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_ENTRY)
 			describe_process(worker, &news->attempt);
-		if (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_INNER_TEST)
+		if (worker->target->worktree &&
+		    (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_INNER_TEST))
 			describe_inputs(worker, &news->attempt);
 		news->order = tracker->order.id;
 		host_post(host, *news);
@@ -273,6 +275,11 @@ void worker_cancel(struct worker *worker)
 
 void worker_free(struct worker *worker)
 {
+	const struct process *process = worker->tracker.process;
+
+	if (worker->target->worktree && process &&
+	    (!process->ended || process->stopped || process->lost_parent))
+		worktree_note_kill(worker->target->worktree);
 	instance_free(worker->instance);
 	process_free(worker->inspector);
 	if (worker->server)

@@ -132,7 +132,6 @@ static void begin_serving(struct worker *worker)
 	process_send(worker->instance->process, buf_span(&script));
 	buf_release(&script);
 	worker->tracker.process = worker->instance->process;
-	worker->tracker.foreign = xstrdup(worker->server->foreign);
 	worker->state = WORKER_RUNNING;
 }
 

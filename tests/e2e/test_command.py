@@ -137,7 +137,7 @@ def test_a_stale_or_broken_junit_file_is_not_green(project, script):
     [
         ('sh "$CHECKOUT/helper.sh"', "uncompared"),
         ('"$CHECKOUT/tool"', "uncompared"),
-        ("python -B -c \"import sys; sys.path.append('$CHECKOUT'); import helper\"", "uncompared"),
+        ("python -B -c \"import sys; sys.path[0] = '$CHECKOUT'; import helper\"", "uncompared"),
         ("python -c \"import ctypes; ctypes.CDLL('$CHECKOUT/libhelper.so.1')\"", "uncompared"),
         ('sh "$CHECKOUT/.venv/helper.sh"', "broken-on-trunk"),
         ("sh ./helper.sh", "broken-on-trunk"),
@@ -153,6 +153,7 @@ def test_trunk_must_not_use_the_changes_code(project, line, verdict):
     line = line.replace("$CHECKOUT", str(project.path))
     project.write("check", f"#!/bin/sh\n{line}\necho 'AssertionError: 1 != 2'\nexit 1\n", True)
     project.commit()
+    project.call("sh", "-c", "echo | tee -a helper.sh helper.py tool libhelper.so.1")
     project.commit(branch="change")
     result = project.run("--base", "main", "--build", "true", "--", "./check")
     assert result.verdicts == {"./check": verdict}, result.output

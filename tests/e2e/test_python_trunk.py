@@ -8,6 +8,7 @@ import venv
 from pathlib import Path
 
 import pytest
+from harness import PYTEST
 
 TESTS = """
     import subprocess, sys, kernels
@@ -34,13 +35,15 @@ def site(project):
     site = next(project.path.glob(".venv/lib/*/site-packages"))
     (site / "tools.pth").write_text(sysconfig.get_path("purelib") + "\n")
     (site / "third_party.py").write_text("")
+    (site / "third_party-1.dist-info").mkdir()
+    (site / "third_party-1.dist-info/RECORD").write_text("third_party.py,,\n")
     return site
 
 
 def verdicts(project):
     command = [project.path / ".venv/bin/python", "-m", "pytest", "-p", "no:cacheprovider"]
     command += ["tests/test_a.py", "tests/test_added.py"]
-    result = project.run("--base", "main", "--build", "true", "--", *command).expect(1)
+    result = project.run("--base", "main", "--no-reruns", "--", *command).expect(1)
     return {name.partition("::")[2]: verdict for name, verdict in result.verdicts.items()}
 
 
@@ -80,8 +83,6 @@ def test_a_copy_of_the_change_in_site_packages_excuses_nothing(project, site):
 def test_a_module_built_from_the_checkout_excuses_nothing(project, site):
     install_with_a_path_file(project, site)
     record = site / "third_party-1.dist-info"
-    record.mkdir()
-    (record / "RECORD").write_text("third_party.py,,\n")
     (record / "direct_url.json").write_text(json.dumps({"url": Path(project.path).as_uri()}))
     assert verdicts(project)["test_always_broken"] == "uncompared"
 
@@ -106,21 +107,49 @@ def test_an_install_that_only_a_child_imports_is_not_taken_for_trunk(project, si
     assert result.expect(1).verdicts == {"tests/test_child.py::test_child": "uncompared"}
 
 
-def test_a_build_script_that_installs_trunk_over_the_change_is_not_trusted(project, site):
-    package = '[project]\nname = "kernels"\nversion = "1"\n'
-    project.git("checkout", "-q", "main")
-    project.write("pyproject.toml", package)
-    pip = f"{project.path}/.venv/bin/python -m pip install --no-index --no-build-isolation"
-    project.write("build.sh", f"{pip} --disable-pip-version-check -e .")
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_trunks_install_lands_in_a_layer_and_the_change_stays(project, tmp_path, installer):
+    """The environment is named by its absolute path, and both wheels have the same version."""
+    venv.create(tmp_path / "env", symlinks=True)
+    python = tmp_path / "env/bin/python"
+    site = next(tmp_path.glob("env/lib/*/site-packages"))
+    (site / "tools.pth").write_text(sysconfig.get_path("purelib") + "\n")
+    info = "kernels-1.dist-info"
+    project.write(
+        f"src/{info}/METADATA",
+        "Metadata-Version: 2.1\nName: kernels\nVersion: 1\nRequires-Dist: pytest\n",
+    )
+    project.write(f"src/{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+    project.write(f"src/{info}/RECORD", "")
+    project.write("pyproject.toml", '[project]\nname = "kernels"\n')
+    project.write("src/kernels/__init__.py", "ANSWER = 42\nOTHER = 0\n")
+    project.write("tests/test_a.py", TESTS)
     project.commit()
-    project.git("checkout", "-q", "change")
-    project.git("merge", "-q", "--no-edit", "main")
-    assert project.call("sh", "build.sh").returncode == 0
-    command = [".venv/bin/python", "-m", "pytest", "tests/test_a.py", "-k", "regressed"]
-    words = ["--base", "main", "--build", "sh build.sh", "--", *command]
+    project.write("src/kernels/__init__.py", "ANSWER = 41\nOTHER = 0\n")
+    project.commit(branch="change")
+    wheel = "kernels-1-py3-none-any.whl"
+    pack = f"cd src && {python} -m zipfile -c ../{wheel} * && cd .."
+    uv = f"uv pip install --no-index --python {python}"
+    install = uv if installer == "uv" else f"{python} -m pip install --no-index"
+    assert project.call("sh", "-c", f"{pack} && {uv} --no-deps {wheel}").returncode == 0
+    words = ["--no-reruns", "--build", f"{pack} && {install} {wheel}", "--", python, *PYTEST[1:]]
+    found = project.run(*words).expect(1).verdicts
+    assert list(found.values()) == ["new", "broken-on-trunk", "new"]
+    assert "41" in (site / "kernels/__init__.py").read_text()
 
-    assert "installed itself" in project.run(*words).expect(1).output
-    # Now the tests import trunk's code, and pass.
-    assert "installed itself" in project.run("--", *command).expect(3).summary
-    assert project.call("sh", "build.sh").returncode == 0
-    assert "installed itself" not in project.run(*words).expect(1).output
+
+def test_a_plain_checkout_says_what_it_lacks(project):
+    project.write(".gitignore", "_version.py\n")
+    project.write("pkg/__init__.py", "")
+    project.write("pkg/_version.py", "")
+    project.write("test_a.py", "import pkg._version\ndef test_imports(): assert 1 == 2\n")
+    skips = "import pytest\npytest.importorskip('pkg._version')\ndef test_skips(): assert 1 == 2\n"
+    project.write("test_b.py", skips)
+    project.commit()
+    project.write("test_c.py", "def test_added(): assert 1 == 2\n")
+    project.commit(branch="change")
+    result = project.run("--no-reruns", "--", *PYTEST).expect(1)
+    assert list(result.verdicts.values()) == ["uncompared", "uncompared", "new"]
+    assert "pkg._version" in result.tests["test_a.py::test_imports"]["evidence"]
+    result = project.run("--no-reruns", "--no-trunk", "--", *PYTEST).expect(1)
+    assert set(result.verdicts.values()) == {"uncompared"}

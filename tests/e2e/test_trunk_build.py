@@ -114,30 +114,64 @@ def test_a_virtual_environment_in_the_checkout_is_kept(project):
         assert compare(project, python, "build/check", env=search).verdict == "new"
 
 
-def test_what_would_still_be_the_changes_is_refused(project, tmp_path):
+def test_a_program_that_is_still_the_changes_excuses_nothing(project, tmp_path):
     regress(project)
-    outside = Project(tmp_path / "outside", tmp_path / "home")
-    copy = shutil.copy(project.path / "build/check", outside.path)
-    wrapper = outside.write("wrap.sh", f"exec {project.path}/build/check\n")
-    outside.write("cmake/CMakeCache.txt", f"CMAKE_HOME_DIRECTORY:INTERNAL={project.path}\n")
-    installed = {"PATH": f"{outside.path}:{project.env['PATH']}"}
-    libraries = {"LD_LIBRARY_PATH": str(outside.path / "cmake")}
-    linking = (
-        f"mkdir build && ln -s $(echo {str(project.path)[1:]} | sed 's,^,/,')/build/check build"
-    )
-    for command, options, reason in [
-        ([copy], {}, "may have been built from the change"),
-        (["env", copy], {}, "may have been built from the change"),
-        (["sh", "-c", f"{copy} --all"], {}, "may have been built from the change"),
-        (["env", "check"], {"env": installed}, "may have been built from the change"),
-        (["sh", wrapper], {}, "names the change's checkout"),
-        (["build/check"], {"env": libraries}, "was built from the change"),
-        (["build/check"], {"build": linking}, "leads into the change's checkout"),
-        (["build/check"], {"build": "pip install -e ."}, "shared Python environment"),
+    copy = shutil.copy(project.path / "build/check", tmp_path)
+    wrapper = project.write("../wrap.sh", f"exec {project.path}/build/check\n").resolve()
+    for command, name in [
+        ([copy], f"the change's code, `{copy}`"),
+        (["sh", wrapper], str(wrapper)),
     ]:
-        result = compare(project, *command, **options)
+        result = compare(project, *command)
         assert result.verdict == "uncompared", command
-        assert reason in " ".join(result.output.split())
+        assert name in " ".join(result.output.split())
+
+
+def test_an_install_lands_beside_trunks_build_and_is_found_there(project, tmp_path):
+    prefix = tmp_path / "prefix"
+    rule = f"install:\n\tinstall -D check.in $(DESTDIR)$(PREFIX)/bin/check\nPREFIX={prefix}\n"
+    (project.path / "Makefile").write_text(rule)
+    regress(project)
+    project.call("make", "install")
+    build = "make install && make install PREFIX=$PWD/stage && stage/bin/check"
+    search = {"PATH": f"{prefix}/bin:{project.env['PATH']}"}
+    for command in ([prefix / "bin/check"], ["sh", "-c", "check"]):
+        assert compare(project, *command, build=build, env=search).verdict == "new"
+    refused = compare(project, prefix / "bin/check", build="make install DESTDIR=")
+    assert f"kept from writing to `{prefix}/bin/check`" in " ".join(refused.output.split())
+    assert (prefix / "bin/check").read_text() == FAILS
+
+
+def test_a_kept_build_is_found_as_it_was_left_and_serves_only_its_like(project, tmp_path):
+    regress(project)
+    build = f"{BUILD} && echo built >> {tmp_path}/builds"
+
+    def builds_after(script, *flags, **env):
+        script = f"test ! -e litter && build/check && touch litter && {script}"
+        words = ["doctor", "--trunk", "--build", build, *flags, "--", "sh", "-c", script]
+        assert "passed)" in project.culprit(*words, env=env).expect(0).stdout
+        return (tmp_path / "builds").read_text().count("built")
+
+    assert builds_after("mkdir ~/.jit") == 1
+    assert builds_after("test -d ~/.jit && echo exit 1 > build/check", GITHUB_RUN_ID="2") == 1
+    assert builds_after("true") == 2
+    assert builds_after("true", "--variant", "debug") == 3
+    assert builds_after("true", BACKEND="hip") == 4
+
+
+def test_trunk_is_built_and_run_by_its_own_configuration(project):
+    suite = {"name": "unit", "command": "build/check"}
+    project.configure(build=BUILD, suites=[suite])
+    project.write(".gitignore", "build\n")
+    project.write("check.in", '#!/bin/sh\n[ "$1$FUSED" ] || exit 0\necho "Error: sum"; exit 1\n')
+    project.commit()
+    suites = [suite | {"command": "build/check fast"}, suite | {"name": "added"}]
+    project.configure(build="false", env={"FUSED": "1"}, suites=suites)
+    project.commit(branch="topic")
+    project.call("sh", "-c", BUILD)
+    tests = project.run().expect(1).report["tests"]
+    assert [test["verdict"] for test in tests] == ["new", "uncompared"]
+    assert "has no such suite" in tests[1]["evidence"]
 
 
 @pytest.mark.parametrize("flag", ["--depth=1", "--filter=blob:none"])

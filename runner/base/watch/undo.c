@@ -119,16 +119,38 @@ static void restore(const char *ledger, const char *path)
 	free(saved);
 }
 
+static bool is_empty_file(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
+}
+
+static bool changes_content(const struct strvec *entries)
+{
+	VEC_EACH (entry, entries)
+		if (**entry != UNDO_REMOVE ||
+		    !(dir_exists(*entry + 1) || is_empty_file(*entry + 1)))
+			return true;
+	return false;
+}
+
 void undo_apply(const char *ledger)
 {
 	struct strvec entries = {0};
+	bool whole;
 
 	list_entries(ledger, &entries);
+	/* An empty file may be a lock that another holds by now. But it may also say that a cache
+	 * entry is complete, and must then go with that entry. */
+	whole = changes_content(&entries);
 	for (size_t i = entries.len; i-- > 0;) {
+		const char *path = entries.items[i] + 1;
+
 		if (entries.items[i][0] == UNDO_REMOVE_TREE)
-			tree_remove(entries.items[i] + 1);
-		else if (entries.items[i][0] == UNDO_REMOVE)
-			remove(entries.items[i] + 1);
+			tree_remove(path);
+		else if (entries.items[i][0] == UNDO_REMOVE && (whole || !is_empty_file(path)))
+			remove(path);
 	}
 	VEC_EACH (entry, &entries)
 		if (**entry == UNDO_RESTORE)
@@ -140,11 +162,10 @@ void undo_apply(const char *ledger)
 bool undo_is_needed(const char *ledger)
 {
 	struct strvec entries = {0};
-	bool needed = false;
+	bool needed;
 
 	list_entries(ledger, &entries);
-	VEC_EACH (entry, &entries)
-		needed |= !dir_exists(*entry + 1) || **entry == UNDO_REMOVE_TREE;
+	needed = changes_content(&entries);
 	strvec_release(&entries);
 	return needed;
 }

@@ -38,11 +38,13 @@ static struct thread *process_of(struct units *units, pid_t id);
 /* A daemon has lost its parent, but may still be in the process group of a known ancestor. */
 static uint64_t inherited_unit(struct units *units, pid_t id, const struct process_status *status)
 {
-	pid_t ancestor = status->parent == getpid() ? status->group : status->parent;
+	const pid_t ancestors[] = {status->parent, status->group};
+	uint64_t unit = units->first;
 
-	if (ancestor == id || ancestor == getpid() || ancestor <= 1)
-		return units->first;
-	return process_of(units, ancestor)->unit;
+	for (size_t i = 0; i < COUNT_OF(ancestors) && unit == units->first; i++)
+		if (ancestors[i] != id && ancestors[i] != getpid() && ancestors[i] > 1)
+			unit = process_of(units, ancestors[i])->unit;
+	return unit;
 }
 
 static struct thread *process_of(struct units *units, pid_t id)

@@ -14,6 +14,7 @@ void fake_init(struct fake *fake, int tests, int jobs, bool fed)
 			      .build_seconds = 1,
 			      .run = xcalloc(1, sizeof(*fake->run)),
 			      .options.live_trunk = true,
+			      .options.has_build = true,
 			      .suite_config.name = "unit",
 			      .framework.fed = fed,
 			      .devices.known = true};
@@ -154,6 +155,8 @@ static void tell_attempt(struct fake *fake, const struct fake_task *task, int te
 	attempt.conditions.start = task->order.conditions.start;
 	attempt.duration = fake->test_seconds;
 	attempt.started = fake->now - attempt.duration;
+	if (task->order.conditions.tree != TREE_CHANGE)
+		attempt_details(&attempt)->inputs.watched = true;
 	attempt.note = doubt == DOUBT_UNCLEAR ? xstrdup("unclear") : NULL;
 	tell(fake, (struct news){NEWS_ATTEMPT_ENDED, task->order.id, .test = test,
 				 .attempt = attempt, .doubt = doubt});

@@ -87,8 +87,7 @@ struct trunk_evidence *stage_record(struct stage *stage, int test, int runs, int
 static struct attempt perform(struct stage *stage, const struct request *request)
 {
 	struct act act = stage->script(stage, request);
-
-	return (struct attempt){
+	struct attempt attempt = {
 		.test = request->test,
 		.purpose = request->purpose,
 		.conditions = {request->conditions.tree, request->conditions.method,
@@ -99,6 +98,10 @@ static struct attempt perform(struct stage *stage, const struct request *request
 		.unfenced = stage->unfenced,
 		.duration = stage->duration,
 	};
+
+	if (request->conditions.tree != TREE_CHANGE)
+		attempt_details(&attempt)->inputs.watched = !stage->unwatched;
+	return attempt;
 }
 
 void stage_first_pass(struct stage *stage)

@@ -20,7 +20,8 @@ struct stage {
 	struct run *run;
 	script_fn script;
 	struct resources resources;
-	int budget; /* attempts after the first pass; negative for no limit */
+	int budget;     /* attempts after the first pass; negative for no limit */
+	bool unwatched; /* trunk's runs */
 	bool unfenced;
 	double duration; /* of each attempt */
 	uint64_t random;

@@ -1,0 +1,23 @@
+/*
+ * Reads the record of a tree's processes as it grows, and tells what each unit of them used. A unit
+ * answers for what it started, for the server that it was forked from, and for whichever made the
+ * files and ran the servers that it used; not for its other siblings.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "tree/facts.h"
+
+struct audit;
+
+/* Makes the record. What `around` points at must outlive the audit. */
+int audit_new(struct audit **out, const struct surroundings *around, const char *record,
+	      struct error *err);
+void audit_free(struct audit *audit);
+
+/* Adds what the unit has used so far, and sets `watched`. */
+void audit_unit(struct audit *audit, const char *unit, struct inputs *inputs);
+/* Whether anything counted against any unit, so that what they wrote is suspect. */
+bool audit_found_any(struct audit *audit);
+/* Appends "SIZE PATH" for each file of the machine that was used, and for its package's record. */
+void audit_list_foundations(const struct audit *audit, struct strvec *files);

@@ -1,0 +1,18 @@
+/* How the checkout differs from another tree, and since when. */
+#pragma once
+
+#include "base/error.h"
+#include "model/evidence.h"
+#include "model/inputs.h"
+#include "tree/places.h"
+
+/* Appends the tracked files that differ, relative to the root, and sorts the list. */
+int change_list_edits(const char *root, const char *tree, struct strvec *edited, struct error *err);
+/* The earliest sign of the change in the checkout, in nanoseconds of Unix time. */
+int64_t change_arrival(const struct revision *revision, const struct strvec *edited);
+/* Appends the edited files from which the job's environment, or one of `env`, may have come. */
+void change_find_environment_edits(const struct places *places, const char *root, const char *tree,
+				   const struct strvec *edited, const struct strvec *env,
+				   struct input_list *found);
+/* Whether two regular files hold the same bytes. */
+bool files_are_equal(const char *one, const char *other);

@@ -1,0 +1,20 @@
+/* A tree's own HOME, temporary folder and caches, and the links to what it shares with the change.
+ */
+#pragma once
+
+#include "config/stacks.h"
+#include "tree/places.h"
+
+struct home {
+	const char *slot, *root;
+	const char *temporary;
+	const struct places *places;
+	const struct stacks *stacks;
+};
+
+/* Makes the links afresh. `env` is the job's, and `since` the time of the change's arrival. */
+void home_furnish(const struct home *home, const struct strvec *env, int64_t since);
+/* Points `env` at the tree's own places, and adds those that it named before to `left`, a set. */
+void home_move_in(const struct home *home, struct strvec *env, struct strvec *left);
+/* The user's home, as a program would find it. */
+const char *home_of_user(const struct strvec *env);

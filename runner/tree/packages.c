@@ -1,0 +1,323 @@
+#include "tree/packages.h"
+
+#include "base/command.h"
+#include "base/files.h"
+#include "base/sha256.h"
+#include "base/shape.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <glob.h>
+
+enum {
+	RECORD_LIMIT = 256 << 20,
+	RPM_SECONDS = 30
+};
+#define DPKG_INFO "/var/lib/dpkg/info"
+
+static struct package *add_package(struct packages *packages, struct package package)
+{
+	struct package *stored = xcalloc(1, sizeof(*stored));
+
+	*stored = package;
+	if (stored->record)
+		stored->installed_at = file_state_at(AT_FDCWD, stored->record).modified;
+	VEC_PUSH(&packages->all, stored);
+	return stored;
+}
+
+/* Where pip has installed over conda, or the reverse, the later one owns the file. */
+static void add_file(struct packages *packages, const struct package *package, char *path,
+		     char *hash)
+{
+	int earlier = strmap_get(&packages->positions, path);
+
+	VEC_PUSH(&packages->files, (struct owned_file){path, package, hash});
+	if (earlier < 0 ||
+	    packages->files.items[earlier].package->installed_at < package->installed_at)
+		strmap_set(&packages->positions, path, (int)packages->files.len - 1);
+}
+
+/* `folder` has no links in it, so .. can be taken by its text. */
+static char *path_from(const char *folder, struct span relative)
+{
+	size_t len = strlen(folder);
+
+	if (span_starts(relative, "/"))
+		return span_dup(relative);
+	while (span_take(&relative, "../"))
+		while (len && folder[--len] != '/')
+			;
+	return xasprintf("%.*s/%.*s", (int)len, folder, SPAN_ARGS(relative));
+}
+
+/* NAME-VERSION.dist-info, NAME-VERSION-PYTHON.egg-info or, from conda, NAME-VERSION-BUILD.json. */
+static bool name_package(const char *file, struct package *package)
+{
+	const char *end = strrchr(file, '.'), *dash = strchr(file, '-');
+
+	if (string_ends(file, ".json") && (end = strrchr(file, '-')))
+		dash = memrchr(file, '-', (size_t)(end - file));
+	else if (!string_ends(file, ".dist-info") && !string_ends(file, ".egg-info"))
+		return false;
+	if (!dash || !end || dash > end)
+		return false;
+	package->name = xstrndup(file, (size_t)(dash - file));
+	package->version =
+		xstrndup(dash + 1, MIN((size_t)(end - dash - 1), strcspn(dash + 1, "-")));
+	return true;
+}
+
+static char *read_origin(const char *info)
+{
+	char *path = path_join(info, "direct_url.json");
+	json_t *json = json_load_file(path, 0, NULL);
+	const char *url = string_after(json_text_at(json, "url"), "file://");
+	struct buf origin = {0};
+	unsigned byte;
+
+	for (; url && *url; url++) {
+		bool escaped =
+			*url == '%' && url[1] && url[2] && sscanf(url + 1, "%2x", &byte) == 1;
+
+		buf_putc(&origin, (char)(escaped ? (int)byte : *url));
+		url += escaped ? 2 : 0;
+	}
+	json_decref(json);
+	free(path);
+	return origin.data;
+}
+
+/* A line of RECORD is PATH,HASH,SIZE; only the path can hold a comma, and is then quoted. */
+static void add_record_line(struct packages *packages, const struct package *package,
+			    const char *folder, struct span line)
+{
+	const char *size = memrchr(line.data, ',', line.len);
+	const char *hash = size ? memrchr(line.data, ',', (size_t)(size - line.data)) : NULL;
+	struct span path = {line.data, hash ? (size_t)(hash - line.data) : line.len};
+	struct span sum = hash ? (struct span){hash + 1, (size_t)(size - hash - 1)} : span_of("");
+
+	if (path.len > 2 && span_take(&path, "\""))
+		path.len--;
+	if (path.len)
+		add_file(packages, package, path_from(folder, path),
+			 span_take(&sum, "sha256=") ? span_dup(sum) : NULL);
+}
+
+static void read_python_package(struct packages *packages, const char *folder, const char *name)
+{
+	bool is_egg = string_ends(name, ".egg-info");
+	char *info = path_join(folder, name);
+	struct package package = {0};
+	struct buf text = {0};
+	struct span rest, line;
+
+	if (name_package(name, &package)) {
+		const struct package *stored;
+
+		package.record = path_join(info, is_egg ? "installed-files.txt" : "RECORD");
+		package.origin = read_origin(info);
+		stored = add_package(packages, package);
+		file_read(stored->record, RECORD_LIMIT, &text, NULL);
+		for (rest = buf_span(&text); span_split(&rest, '\n', &line);)
+			add_record_line(packages, stored, is_egg ? info : folder,
+					span_trim_end(line));
+	}
+	buf_release(&text);
+	free(info);
+}
+
+static void read_conda(struct packages *packages, const char *prefix)
+{
+	struct strvec records = {0};
+
+	files_matching(prefix, "conda-meta/*.json", &records);
+	VEC_EACH (record, &records) {
+		struct package package = {0};
+		const struct package *stored;
+		json_t *json, *file;
+		size_t at;
+
+		if (!name_package(path_name(*record), &package))
+			continue;
+		package.record = xstrdup(*record);
+		stored = add_package(packages, package);
+		json = json_load_file(*record, 0, NULL);
+		json_array_foreach (json_object_get(json, "files"), at, file) {
+			if (json_is_string(file))
+				add_file(packages, stored,
+					 path_join(prefix, json_string_value(file)), NULL);
+		}
+		json_decref(json);
+	}
+	strvec_release(&records);
+}
+
+static void read_folder(struct packages *packages, const char *folder)
+{
+	struct strvec names = {0};
+
+	if (strmap_get(&packages->folder_positions, folder) >= 0)
+		return;
+	strvec_push(&packages->folders, folder);
+	strmap_set(&packages->folder_positions, *VEC_LAST(&packages->folders), 0);
+	dir_list(folder, &names);
+	VEC_EACH (name, &names) {
+		if (string_ends(*name, "-info"))
+			read_python_package(packages, folder, *name);
+		else if (string_equals(*name, "conda-meta"))
+			read_conda(packages, folder);
+	}
+	strvec_release(&names);
+}
+
+/* Programs and data lie beside the folder that has their package's records. */
+static void read_sites_of_prefix(struct packages *packages, const char *prefix)
+{
+	char *pattern = path_join(prefix, "lib/python3*/*-packages");
+	glob_t found = {0};
+
+	if (glob(pattern, GLOB_ONLYDIR, NULL, &found) == 0)
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			read_folder(packages, found.gl_pathv[i]);
+	globfree(&found);
+	free(pattern);
+}
+
+static void read_dpkg(struct packages *packages)
+{
+	struct strvec names = {0};
+
+	dir_list(DPKG_INFO, &names);
+	VEC_EACH (name, &names) {
+		const struct package *package;
+		struct buf text = {0};
+		struct span rest, line;
+
+		if (!string_ends(*name, ".list"))
+			continue;
+		package = add_package(packages,
+				      (struct package){xstrndup(*name, MIN(strcspn(*name, ":"),
+									   strlen(*name) - 5)),
+						       .record = path_join(DPKG_INFO, *name)});
+		file_read(package->record, RECORD_LIMIT, &text, NULL);
+		for (rest = buf_span(&text); span_split(&rest, '\n', &line);)
+			add_file(packages, package, span_dup(line), NULL);
+		buf_release(&text);
+	}
+	strvec_release(&names);
+}
+
+static void read_rpm(struct packages *packages)
+{
+	struct command_options options = {.timeout = RPM_SECONDS, .discard_stderr = true};
+	struct package *package = NULL;
+	struct command command = {0};
+	struct command_result result;
+	struct span rest, line, name;
+	struct buf text = {0};
+
+	strvec_push_each(&command.argv, "rpm", "-qa", "--qf",
+			 "%{NAME} %{INSTALLTIME}\n[%{FILENAMES}\n]");
+	command_run(&command, &options, &text, &result, NULL);
+	for (rest = buf_span(&text); span_split(&rest, '\n', &line);) {
+		if (package && span_starts(line, "/")) {
+			add_file(packages, package, span_dup(line), NULL);
+		} else if (span_split(&line, ' ', &name) && line.len) {
+			package = add_package(packages, (struct package){span_dup(name)});
+			package->installed_at = (strtoll(line.data, NULL, 10) + 1) * 1000000000;
+		}
+	}
+	buf_release(&text);
+	command_release(&command);
+}
+
+static const struct owned_file *look_up(const struct packages *packages, const char *path)
+{
+	int at = path ? strmap_get(&packages->positions, path) : -1;
+
+	return at < 0 ? NULL : &packages->files.items[at];
+}
+
+const struct owned_file *packages_find(struct packages *packages, const char *path,
+				       bool with_system)
+{
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		char *folder = xstrndup(path, (size_t)(slash - path));
+		bool is_site = string_ends(folder, "-packages");
+
+		read_folder(packages, folder);
+		if (string_starts(slash, "/bin/") || string_starts(slash, "/share/") ||
+		    string_starts(slash, "/include/") || string_starts(slash, "/lib/lib"))
+			read_sites_of_prefix(packages, folder);
+		free(folder);
+		if (is_site && look_up(packages, path))
+			break;
+	}
+	if (look_up(packages, path) || !with_system)
+		return look_up(packages, path);
+	if (!packages->system_read) {
+		packages->system_read = true;
+		read_dpkg(packages);
+		read_rpm(packages);
+	}
+	/* Packages still name /lib and /bin, where those are links into /usr. */
+	return look_up(packages, look_up(packages, path) ? path : string_after(path, "/usr"));
+}
+
+/* An installer writes its record last. Copying an environment upsets that order, but no hash. */
+bool owned_file_is_altered(const struct owned_file *owned, const struct file_state *file)
+{
+	struct buf bytes = {0};
+	bool altered = file->modified >= owned->package->installed_at + !owned->hash;
+
+	if (altered && owned->hash && file_read(owned->path, RECORD_LIMIT, &bytes, NULL) == 0) {
+		char *hash = sha256_base64(buf_span(&bytes));
+
+		altered = !string_equals(hash, owned->hash);
+		free(hash);
+	}
+	buf_release(&bytes);
+	return altered;
+}
+
+static void package_release(struct package *package)
+{
+	free(package->name);
+	free(package->version);
+	free(package->record);
+	free(package->origin);
+}
+
+void packages_release(struct packages *packages)
+{
+	VEC_EACH (package, &packages->all) {
+		package_release(*package);
+		free(*package);
+	}
+	VEC_EACH (file, &packages->files) {
+		free(file->path);
+		free(file->hash);
+	}
+	VEC_RELEASE(&packages->all);
+	VEC_RELEASE(&packages->files);
+	strmap_release(&packages->positions);
+	strmap_release(&packages->folder_positions);
+	strvec_release(&packages->folders);
+}
+
+void packages_list(const char *folder, struct strvec *versions)
+{
+	struct strvec names = {0};
+
+	dir_list(folder, &names);
+	VEC_EACH (name, &names) {
+		struct package package = {0};
+
+		if (string_ends(*name, ".json") == string_ends(folder, "/conda-meta") &&
+		    name_package(*name, &package))
+			strvec_pushf(versions, "%s %s", package.name, package.version);
+		package_release(&package);
+	}
+	strvec_release(&names);
+}

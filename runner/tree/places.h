@@ -1,0 +1,40 @@
+/* What configs/trunk.json knows of places, variables and names; docs/trunk.md describes the lists.
+ */
+#pragma once
+
+#include "base/shape.h"
+
+/* Finds the project's names in files of one kind. */
+struct name_rule {
+	struct strvec files;
+	char *match; /* an expression with the group "value" */
+	bool builds; /* it finds programs and libraries, not packages */
+};
+
+/* Most are sets (base/path_set.h). */
+struct places {
+	/* Of absolute paths, with ~ and variables expanded. */
+	struct strvec system, devices, scaffolding, records, toolchains, downloads, settings,
+		caches;
+	struct strvec environments, by_products, remote_programs;
+	struct strvec shared; /* by trunk's configuration */
+	struct strvec linked; /* globs: what a tree's home always has a link to */
+	struct strvec
+		offered; /* globs: and what it has a link to if that is older than the change */
+	/* Of the names of variables. */
+	struct strvec own_variables, set_variables, passing_variables;
+	/* Of paths in the repository, with a leading slash. */
+	struct strvec environment_files, variable_files, vendored;
+
+	struct strvec inert_sections, package_endings, machine_errors;
+	VEC(struct name_rule) names;
+};
+
+/* A relative entry of `shared` starts at `root`. */
+void places_load(struct places *places, const struct strvec *env, const struct strvec *shared,
+		 const char *root);
+void places_release(struct places *places);
+/* Whether the path is one that both trees are meant to use, or a folder just above such. */
+bool places_are_common(const struct places *places, const char *path);
+/* Resolves the links in as much of the path as exists. */
+NEVER_NULL char *path_resolved(const char *path);

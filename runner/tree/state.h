@@ -1,0 +1,44 @@
+/* What preparing a tree (prepare.c) and running tests in it (worktree.c) have in common. */
+#pragma once
+
+#include "tree/audit.h"
+#include "tree/worktree.h"
+
+/* In a slot while a run uses it, and afterwards if that run's caches cannot be trusted. */
+#define UNSETTLED_MARK "hooks/unsettled"
+
+/* What preparing has found out. It reaches the runner as a file. */
+struct survey {
+	int64_t since; /* the change's arrival */
+	struct strvec edited;
+	struct project_names project;
+	struct strvec search_paths;   /* as layer_close gives them */
+	struct input_list objections; /* that hold for every run */
+};
+
+struct worktree {
+	struct tree_request request;
+	char *slot, *path;
+	char *temporary;
+	struct config own_config;
+	const struct config *config;
+	struct places places;
+	struct survey survey;
+	struct strvec own, caches; /* sets */
+	struct watch_rules rules;
+	struct audit *audit;
+	bool had_kill;
+};
+
+/* Reads the configuration, so the tree must be checked out. Release it whatever the result. */
+int tree_init(struct worktree *tree, const struct tree_request *request, const char *slot,
+	      struct error *err);
+void tree_release(struct worktree *tree);
+/* The shell command that builds it; NULL for a plain checkout. */
+const char *tree_build_command(const struct worktree *tree);
+/* Starts the record and the ledger of the build or of the tests, by what the survey holds now. */
+int tree_start_watching(struct worktree *tree, bool building, struct error *err);
+/* Gives `env` the tree's own places, and guards those that it named. `cwd` is in the checkout. */
+void tree_move_environment(struct worktree *tree, const char *cwd, struct strvec *env);
+int survey_write(const struct worktree *tree, struct error *err);
+int survey_read(struct worktree *tree, struct error *err);

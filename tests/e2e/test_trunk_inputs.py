@@ -1,0 +1,256 @@
+"""Every way in which the change can reach trunk's run is seen, and an ordinary run is clean."""
+
+import base64
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import time
+import zipfile
+
+import cxx
+import pytest
+from harness import CULPRIT, PYTEST
+
+OLD = 1_000_000_000
+
+
+def start_change(project, **edits):
+    """Commits what is there as trunk. A file's time is only as fine as the kernel's tick."""
+    project.commit("trunk")
+    time.sleep(0.02)
+    for name, text in (edits or {"note": "A change that breaks nothing.\n"}).items():
+        project.write(name, text)
+    project.commit(branch="change")
+
+
+def standing(project, script, *flags, wrapper=(), **options):
+    """What doctor says of a run of the script on trunk."""
+    words = [CULPRIT, "doctor", "--trunk", "--build", "true", *flags, "--", "sh", "-c", script]
+    done = project.call(*wrapper, *words, **options)
+    (line,) = (line for line in done.stdout.splitlines() if "trunk run" in line)
+    assert done.returncode == ("clean (" not in line), done.stdout + done.stderr
+    return line.partition("sh: ")[2]
+
+
+def install(site, name, files, version="1.0"):
+    info = site / f"{name}-{version}.dist-info"
+    info.mkdir(parents=True)
+    record = ""
+    for path, text in files.items():
+        (site / path).parent.mkdir(parents=True, exist_ok=True)
+        (site / path).write_text(text)
+        digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).rstrip(b"=")
+        record += f"{path},sha256={digest.decode()},{len(text)}\n"
+    (info / "RECORD").write_text(record)
+
+
+@pytest.fixture
+def checkout(project):
+    """The checkout's path in a form that is not moved to trunk's copy."""
+    return f"/$(echo {str(project.path)[1:]})"
+
+
+def test_what_an_ordinary_job_sets_up_after_its_checkout_is_clean(project, tmp_path, checkout):
+    home = tmp_path / "home"
+    (home / "corpus").mkdir()
+    (home / "corpus/old").write_text("a data set")
+    project.write("tests/numlib/__init__.py", "")
+    project.write("tests/numlib/test_sums.py", "")
+    project.write("same.txt", "as on trunk")
+    project.configure(shared=["fixtures", "$RESULTS/*.csv"])
+    start_change(project)
+    site = project.path / ".venv/lib/python3.12/site-packages"
+    install(site, "numlib", {"numlib/__init__.py": "", "numlib/sums.py": "x = 1\n"})
+    os.utime(site / "numlib/sums.py")
+    conda = tmp_path / "conda"
+    new = {
+        project.path / ".venv/pyvenv.cfg": "",
+        project.path / "fixtures/big": "declared",
+        tmp_path / "results/a.csv": "declared",
+        home / ".cache/huggingface/hub/model": "weights",
+        home / ".gitconfig": "",
+        tmp_path / "driver/libcuda.so.580.65.06": "mounted",
+        tmp_path / "python/lib/python3.12/json/decoder.py": "standard",
+        conda / "lib/libz.so.1": "packaged",
+        conda / "conda-meta/zlib-1.3-h0.json": json.dumps({"files": ["lib/libz.so.1"]}),
+    }
+    for path, text in new.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    script = f"""set -e
+        cat ~/corpus/old ~/.cache/huggingface/hub/model ~/.gitconfig fixtures/big $RESULTS/a.csv
+        cat {checkout}/same.txt {site}/numlib/sums.py {tmp_path}/driver/* {conda}/lib/*
+        cat {tmp_path}/python/lib/python3.12/json/decoder.py; git log -1
+        echo 1 >$TMPDIR/a; echo 2 >{tmp_path}/scratch; cat $TMPDIR/a {tmp_path}/scratch"""
+    said = standing(project, script, env={"RESULTS": str(tmp_path / "results")})
+    assert said.startswith("clean") and said.endswith("passed)")
+
+
+def test_the_changes_checkout_is_seen_however_it_is_reached(project, checkout):
+    project.write("gone", "on trunk")
+    project.write("kernel", "old")
+    start_change(project, kernel="new")
+    project.git("rm", "-q", "gone")
+    project.commit()
+    for script, name in [
+        (f"env -i /bin/cat {checkout}/kernel", "kernel"),
+        (f"cat {checkout}/gone", "gone"),
+        (f"git -C {checkout} show HEAD:kernel", ".git/"),
+    ]:
+        assert f"used the change's own `{name}" in standing(project, script)
+
+
+def test_a_copy_is_known_however_old_it_is(project, tmp_path):
+    """As in an image that was built from the change, before this job's checkout."""
+    prefix, site = tmp_path / "prefix", tmp_path / "env/site-packages"
+    source = "an edited kernel, long enough to be no coincidence\n"
+    project.write("../prefix/renamed", source)
+    project.write("../prefix/libfft.so.2", "built")
+    install(site, "published_name", {"kern/__init__.py": "", "kern/ops.py": "older"})
+    install(site, "kern_lib_cu12", {"_native.so": "built"})
+    with zipfile.ZipFile(prefix / "kern_lib-1.0.zip", "w") as archive:
+        archive.writestr("kern.py", "")
+    project.write("cpp/CMakeLists.txt", "add_library(fft SHARED fft.c)\n")
+    project.write("python/kern/pyproject.toml", '[project]\nversion = "1"\nname = "kern-lib"\n')
+    project.write("python/kern/kern/__init__.py", "")
+    project.write("python/kern/kern/ops.py", "")
+    tool = project.write("tool.c", "int main(void) { return 0; }\n")
+    subprocess.run(["cc", "-g", tool, "-o", prefix / "unnamed"], check=True)
+    start_change(project, kernel=source)
+    assert "a copy of the change's code" in standing(project, f"cat {prefix}/renamed")
+    for path in [
+        prefix / "libfft.so.2",
+        prefix / "unnamed",
+        prefix / "kern_lib-1.0.zip",
+        site / "kern/ops.py",
+        site / "_native.so",
+    ]:
+        assert f"installed copy of the project, `{path}`" in standing(project, f"cat {path}")
+
+
+def test_what_was_written_since_the_checkout_is_suspect(project, tmp_path):
+    site = tmp_path / "site-packages"
+    install(site, "numlib", {"numlib.py": "x = 1\n"})
+    project.write("../home/.cache/jit/stale", "from an earlier job")
+    start_change(project, **{"culprit.json": json.dumps({"shared": [str(tmp_path)]})})
+    os.utime(project.write("../unpacked", "an artefact that keeps its time"), (OLD, OLD))
+    (site / "numlib.py").write_text("x = 2\n")
+    assert "written after the checkout" in standing(project, f"cat {tmp_path}/unpacked")
+    assert "altered after the checkout" in standing(project, f"cat {site}/numlib.py")
+    assert "the change's cached" in standing(project, f"cat {tmp_path}/home/.cache/jit/stale")
+    said = standing(project, "true", "--build", f"cp {tmp_path}/unpacked .")
+    assert "its build used" in said
+
+
+def test_an_environment_that_the_change_defines_excuses_nothing(project):
+    project.write("pyproject.toml", '[project]\ndependencies = ["a"]\n[tool.ruff]\nx = 1\n')
+    project.write("ci/env.sh", "export FUSED=0\n")
+    start_change(project)
+    project.write("pyproject.toml", '[project]\ndependencies = ["a"]\n[tool.ruff]\nx = 2\n')
+    project.write("ci/env.sh", "export FUSED=1\n")
+    assert standing(project, "true").startswith("clean")
+    assert "edits `ci/env.sh`" in standing(project, "true", env={"FUSED": "1"})
+    project.write("pyproject.toml", '[project]\ndependencies = ["a", "b"]\n')
+    assert "edits `pyproject.toml`" in standing(project, "true")
+
+
+def test_a_build_fetches_trunks_package_and_not_the_changes(project, tmp_path):
+    project.write("pyproject.toml", '[project]\nname = "kern"\n')
+    start_change(project)
+    base, head = project.git("rev-parse", "main", "HEAD").split()
+    for commit in (base, head):
+        project.write(f"../store/{commit}/kern-1.whl", commit)
+    build = f"cp {tmp_path}/store/$JOB_SHA/*.whl . && grep $CULPRIT_TRUNK_COMMIT *.whl"
+    said = standing(project, f"grep {base} *.whl", "--build", build, env={"JOB_SHA": head})
+    assert said.startswith("clean") and said.endswith("passed)")
+
+
+def test_a_server_is_judged_by_its_code_and_its_start(project, tmp_path):
+    listen = (
+        "import socket,sys; s=socket.socket(1); s.bind(sys.argv[1]); s.listen(); print(); input()"
+    )
+    project.write("serve.py", listen)
+    project.configure(shared=[str(tmp_path / "declared")])
+    servers = []
+
+    def serve(name, *words, cwd=tmp_path):
+        words = [sys.executable, "-uS", *words, tmp_path / name]
+        servers.append(subprocess.Popen(words, cwd=cwd, stdin=-1, stdout=-1))
+        servers[-1].stdout.readline()
+
+    def ask(name):
+        connect = f"import socket; socket.socket(1).connect('{tmp_path / name}')"
+        return standing(project, f'{sys.executable} -Sc "{connect}"')
+
+    try:
+        serve("service", "-c", listen)
+        serve("ours", "serve.py", cwd=project.path)
+        time.sleep(0.02)
+        start_change(project)
+        time.sleep(0.02)
+        serve("late", "-c", listen)
+        serve("declared", "-c", listen)
+        assert ask("service").startswith("clean") and ask("declared").startswith("clean")
+        assert "runs the change's code" in ask("ours")
+        assert "started after the checkout" in ask("late")
+    finally:
+        for server in servers:
+            server.communicate(b"\n")
+
+
+def test_a_taint_passes_through_a_cache_and_not_to_other_tests(project, tmp_path):
+    """Only the first run compiles from the change's source; the next would look clean."""
+    project.write("kernel", "right")
+    project.write(
+        "test_a.py",
+        f"""
+        import pathlib, socket
+        def compiled():
+            cached = pathlib.Path.home() / ".kernel"
+            if not cached.exists():
+                cached.write_text(pathlib.Path("{project.path}/kernel").read_text())
+            return cached.read_text()
+        def test_regressed(): assert compiled() == "right"
+        def test_regressed_too(): assert compiled().upper() == "RIGHT"
+        def test_old():
+            server = socket.create_server(("127.0.0.1", 0))
+            socket.create_connection(server.getsockname())
+            raise NotImplementedError("no such op")
+        def test_fine(): pass
+        """,
+    )
+    start_change(project, kernel="wrong")
+    result = project.run("--no-reruns", "--", *PYTEST).expect(1)
+    assert list(result.verdicts.values()) == ["uncompared", "uncompared", "broken-on-trunk"]
+    assert "`.kernel` came from another that used the change's own `kernel`" in result.summary
+
+
+def test_trunk_leaves_nothing_for_the_change_to_find(project, tmp_path, checkout):
+    start_change(project)
+    project.write("../results.xml", "the change's")
+    cache = tmp_path / "kernels"
+    cache.mkdir()
+    script = f"""set -e; mkdir {tmp_path}/jit; echo 1 >{tmp_path}/jit/k
+        echo 2 >{tmp_path}/results.xml
+        mkdir -p ~/.cache/jit; echo 3 >~/.cache/jit/k; echo 4 >$MYJIT_CACHE/k"""
+    assert standing(project, script, env={"MYJIT_CACHE": str(cache)}).endswith("passed)")
+    assert not (tmp_path / "jit").exists() and not (tmp_path / "home/.cache/jit").exists()
+    assert (tmp_path / "results.xml").read_text() == "the change's" and not list(cache.iterdir())
+    assert "kept from writing to `note`" in standing(project, f"echo x >{checkout}/note")
+
+
+@pytest.mark.parametrize("refused", ["listener", "listener ptrace"])
+def test_without_a_listener_ptrace_watches_and_without_both_nothing_is_excused(
+    project, checkout, refused
+):
+    start_change(project)
+    wrapper = [cxx.program("refuse", cxx.SUITES / "refuse_watching.cc"), *refused.split(), "--"]
+    # The leak check needs ptrace too.
+    options = {"wrapper": wrapper, "env": {"ASAN_OPTIONS": "detect_leaks=0"}}
+    if refused == "listener":
+        assert standing(project, "true", **options).startswith("clean")
+        assert standing(project, f"cat {checkout}/note", **options).startswith("tainted")
+    else:
+        assert standing(project, "true", **options).startswith("unobserved")

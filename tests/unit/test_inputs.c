@@ -1,0 +1,116 @@
+/* What counts against a run on trunk, and what such a run may then show. */
+#include "support/stage.h"
+#include "support/unit.h"
+
+#include "base/sha256.h"
+#include "verdict/inputs.h"
+
+enum {
+	ALL_FACTS = (INPUT_LACKING << 1) - 1
+};
+
+static void only_what_is_trunks_own_or_shared_outweighs_the_changes_code(void **state)
+{
+	const unsigned damning = INPUT_EDITED | INPUT_REFUSED | INPUT_DEFINES_ENVIRONMENT |
+				 INPUT_NOT_BUILT | INPUT_LACKING;
+	uint64_t seed = 1;
+
+	for (int i = 0; i < 10000; i++) {
+		unsigned facts = (unsigned)seeded_below(&seed, ALL_FACTS);
+
+		facts &= (unsigned)seeded_below(&seed, ALL_FACTS);
+		if (facts & (INPUT_OWN | INPUT_SHARED))
+			assert_int_equal(input_standing(facts), STANDING_CLEAN);
+		else if (facts & damning)
+			assert_int_equal(input_standing(facts), STANDING_TAINTED);
+	}
+}
+
+static void a_new_file_needs_an_owner_other_than_the_project(void **state)
+{
+	const unsigned packaged = INPUT_RECENT | INPUT_IN_CHECKOUT | INPUT_PACKAGED;
+
+	assert_int_equal(input_standing(0), STANDING_CLEAN);
+	assert_int_equal(input_standing(INPUT_RECENT), STANDING_TAINTED);
+	assert_int_equal(input_standing(packaged), STANDING_CLEAN);
+	assert_int_equal(input_standing(packaged | INPUT_ALTERED), STANDING_TAINTED);
+	assert_int_equal(input_standing(packaged | INPUT_OF_PROJECT), STANDING_TAINTED);
+	assert_int_equal(input_standing(packaged | INPUT_OF_PROJECT | INPUT_RECORD),
+			 STANDING_CLEAN);
+	assert_int_equal(input_standing(INPUT_SUPPLIED | INPUT_OF_PROJECT), STANDING_TAINTED);
+	assert_int_equal(input_standing(INPUT_SERVER | INPUT_UNSEEN), STANDING_UNOBSERVED);
+}
+
+static void having_noticed_nothing_is_not_clean(void **state)
+{
+	struct attempt attempt = {.conditions.tree = TREE_TRUNK};
+
+	assert_int_equal(inputs_judge(NULL, NULL), STANDING_UNOBSERVED);
+	assert_int_equal(inputs_judge(&(struct inputs){0}, NULL), STANDING_UNOBSERVED);
+	assert_int_equal(inputs_judge(&(struct inputs){.watched = true}, NULL), STANDING_CLEAN);
+	for (enum ending ending = ENDING_PASSED; ending <= ENDING_GPU_FAULT; ending++) {
+		attempt.ending = ending;
+		assert_int_equal(attempt_evidence(&attempt),
+				 ending == ENDING_PASSED ? ENDING_PASSED : ENDING_UNUSABLE);
+	}
+}
+
+static struct act at_rates(struct stage *stage, const struct request *request)
+{
+	if (request->purpose == PURPOSE_FIRST ||
+	    stage_chance(stage, stage->rates[request->conditions.tree]))
+		return fails(stage->variant ? KIND_ILLEGAL_ACCESS : KIND_ASSERTION, "wrong");
+	return passes();
+}
+
+static void an_unwatched_trunk_can_blame_but_not_excuse(void **state)
+{
+	for (int seed = 0; seed < 200; seed++) {
+		double rate = seed % 2 ? 1 : 0.5;
+		bool trunk_fails = seed % 5;
+		struct stage stage;
+
+		stage_init(&stage, 1, at_rates);
+		stage_give_gpu(&stage);
+		stage.random = (uint64_t)seed;
+		stage.variant = seed % 3 == 0;
+		stage.unwatched = true;
+		stage.rates[TREE_CHANGE] = rate;
+		stage.rates[TREE_TRUNK] = trunk_fails ? rate : 0;
+		stage_play(&stage);
+		assert_true(verdict_blocks(stage_judgement(&stage, 0)->verdict));
+		if (rate == 1)
+			assert_int_equal(stage_judgement(&stage, 0)->verdict,
+					 trunk_fails ? VERDICT_UNCOMPARED : VERDICT_NEW);
+		stage_release(&stage);
+	}
+}
+
+static void hashes_are_those_of_a_wheels_record(void **state)
+{
+	static const char *const cases[][2] = {
+		{"", "47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU"},
+		{"abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq",
+		 "JI1qYdIGOLjlwCaTDD5gOaM85Flk_yFn9uzt1BnbBsE"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		char *hash = sha256_base64(span_of(cases[i][0]));
+
+		assert_string_equal(hash, cases[i][1]);
+		free(hash);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_what_is_trunks_own_or_shared_outweighs_the_changes_code),
+		cmocka_unit_test(a_new_file_needs_an_owner_other_than_the_project),
+		cmocka_unit_test(having_noticed_nothing_is_not_clean),
+		cmocka_unit_test(an_unwatched_trunk_can_blame_but_not_excuse),
+		cmocka_unit_test(hashes_are_those_of_a_wheels_record),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
