@@ -59,10 +59,23 @@ struct blind_spots {
 };
 void blind_spots_release(struct blind_spots *spots);
 
+enum repeat_until {
+	UNTIL_FAILURE,
+	UNTIL_PASS,
+	UNTIL_NO_TIMEOUT
+};
+
+/* Each process is started up to `times` times, and the last decides. */
+struct repeat {
+	enum repeat_until until;
+	int times;
+};
+
 struct listing {
 	VEC(struct listed_test) tests; /* in the order in which the native runner would run them */
-	int jobs;       /* the parallelism that the command asks for; 0: serial; -1: auto */
-	int stop_after; /* failures after which the command asks to stop; 0: never */
+	int jobs;             /* the parallelism that the command asks for; 0: serial; -1: auto */
+	int stop_after;       /* failures after which the command asks to stop; 0: never */
+	struct repeat repeat; /* not for a fed framework */
 	/* The runner fills these in, for another tree than the change. */
 	struct blind_spots blind_spots;
 };

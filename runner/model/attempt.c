@@ -67,6 +67,15 @@ enum ending attempt_native_ending(const struct attempt *attempt)
 	return attempt->signs & SIGN_FORGIVEN && ending == attempt->seen ? ENDING_PASSED : ending;
 }
 
+void attempt_forgive(struct attempt *attempt)
+{
+	attempt->signs |= SIGN_FORGIVEN;
+	/* History keeps causes, not attempts. */
+	if (attempt->cause)
+		attempt->cause->marks.items->forgiven =
+			attempt_native_ending(attempt) == ENDING_PASSED;
+}
+
 struct attempt_details *attempt_details(struct attempt *attempt)
 {
 	if (!attempt->details)

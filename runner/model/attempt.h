@@ -82,6 +82,8 @@ extern const struct shape attempt_shape;
 enum ending attempt_ending(const struct attempt *attempt);
 /* The same, but a pass where the native runner forgave a failure. */
 enum ending attempt_native_ending(const struct attempt *attempt);
+/* For a failure, with its cause, that the test's own runner lets pass. */
+void attempt_forgive(struct attempt *attempt);
 /* Makes them if there are none yet. */
 NEVER_NULL struct attempt_details *attempt_details(struct attempt *attempt);
 void attempt_release(struct attempt *attempt);

@@ -42,6 +42,8 @@ struct news entry_of_event(const struct target *target, const struct event *even
 						      .report = event->text,
 						      .output = buf_span(&capture->head),
 						      .outside_tests = true});
+	if (event->ending == ENDING_TIMED_OUT)
+		attempt.seen = ENDING_TIMED_OUT;
 	return entry_news(target, fault ? SCOPE_PROCESS : event->scope,
 			  fault ? DEATH_NAME : event->name, event->file, attempt);
 }

@@ -102,7 +102,7 @@ void tracker_forget_test(struct tracker *tracker, size_t live_at)
 
 static unsigned signs_of(struct tracker *tracker, const struct live_test *live)
 {
-	unsigned signs = live->forgiven ? SIGN_FORGIVEN : 0;
+	unsigned signs = 0;
 
 	if (live->gpu_error)
 		signs |= SIGN_GPU_FAULT;
@@ -220,10 +220,8 @@ static struct attempt attempt_of(struct tracker *tracker, const struct live_test
 		attempt.note = shown_note(failure.report);
 	if (failure.ending == ENDING_GPU_FAULT && !ending_is_failure(attempt.seen))
 		attempt.note = xstrdup("passed natively");
-	/* History keeps causes, not attempts. */
-	if (attempt.cause && attempt.signs & SIGN_FORGIVEN)
-		attempt.cause->marks.items->forgiven =
-			attempt_native_ending(&attempt) == ENDING_PASSED;
+	if (live->forgiven)
+		attempt_forgive(&attempt);
 	if (attempt.cause && !attempt.cause->rank && live->failed_rank)
 		attempt.cause->rank = xasprintf("%d", live->failed_rank - 1);
 	if (tracker->inner.names.len && tracker->order.goal != GOAL_INNER)

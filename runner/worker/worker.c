@@ -217,6 +217,23 @@ static void describe_inputs(struct worker *worker, struct attempt *attempt)
 		strvec_release(&inputs->packages);
 }
 
+static void post(struct worker *worker, struct news news)
+{
+	news.order = worker->tracker.order.id;
+	host_post(worker->target->host, news);
+}
+
+static void end_order(struct worker *worker)
+{
+	struct mailbox results = {0};
+
+	tries_conclude(&worker->tries, &results);
+	VEC_EACH (news, &results)
+		post(worker, *news);
+	post(worker, (struct news){NEWS_ORDER_DONE, .barren = worker->barren});
+	VEC_RELEASE(&results);
+}
+
 static void post_news(struct worker *worker)
 {
 	struct tracker *tracker = &worker->tracker;
@@ -231,16 +248,14 @@ static void post_news(struct worker *worker)
 		worker->winding_down = true;
 		VEC_PUSH(&tracker->news, (struct news){NEWS_WINDING_DOWN});
 	}
-	if (worker->state == WORKER_FINISHED)
-		VEC_PUSH(&tracker->news, (struct news){NEWS_ORDER_DONE, .barren = worker->barren});
 	VEC_EACH (news, &tracker->news) {
 		if (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_ENTRY)
 			describe_process(worker, &news->attempt);
 		if (worker->target->worktree &&
 		    (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_INNER_TEST))
 			describe_inputs(worker, &news->attempt);
-		news->order = tracker->order.id;
-		host_post(host, *news);
+		if (!tries_hold(&worker->tries, worker->target->tests.listing.repeat, *news))
+			post(worker, *news);
 	}
 	tracker->news.len = 0;
 }
@@ -258,6 +273,13 @@ void worker_tick(struct worker *worker)
 	if (worker->state == WORKER_INSPECTING_FAULT && inspection_is_over(worker))
 		finish(worker);
 	post_news(worker);
+	if (worker->state == WORKER_FINISHED && !worker->tracker.cancelled &&
+	    tries_go_on(&worker->tries, worker->target->tests.listing.repeat)) {
+		worker_try_again(worker);
+		post_news(worker);
+	}
+	if (worker->state == WORKER_FINISHED)
+		end_order(worker);
 }
 
 void worker_cancel(struct worker *worker)
@@ -285,6 +307,7 @@ void worker_free(struct worker *worker)
 	if (worker->server)
 		worker->server->users--;
 	tracker_release(&worker->tracker);
+	tries_release(&worker->tries);
 	launch_release(&worker->launch);
 	free(worker);
 }

@@ -6,6 +6,7 @@
 
 #include "worker/servers.h"
 #include "worker/tracker.h"
+#include "worker/tries.h"
 
 enum worker_state {
 	WORKER_WAITING,          /* for its server */
@@ -21,6 +22,7 @@ struct worker {
 	double state_since;
 	struct target *target;
 	struct tracker tracker; /* holds the order */
+	struct tries tries;
 	struct launch launch;
 	struct server *server;
 	struct instance *instance;
@@ -36,6 +38,8 @@ struct worker {
 /* Takes over `order`. A failure to start is news like any other. */
 NEVER_NULL struct worker *worker_start(struct target *target, struct servers *servers,
 				       struct order order);
+/* Gives the finished order a new process. */
+void worker_try_again(struct worker *worker);
 /* Goes on from WORKER_WAITING, once the server allows. */
 void worker_attach(struct worker *worker);
 /* Answers its NEWS_TEST_WANTED. */

@@ -203,6 +203,21 @@ void worker_attach(struct worker *worker)
 		give_up(worker, &err);
 }
 
+void worker_try_again(struct worker *worker)
+{
+	struct order order = worker->tracker.order;
+	struct error err;
+
+	instance_free(worker->instance);
+	worker->tracker.order = (struct order){0};
+	tracker_release(&worker->tracker);
+	tracker_init(&worker->tracker, worker->target, order);
+	worker->tracker.capture.log = host_log(worker->target->host, order.slot);
+	worker->signalled_at = 0;
+	if (start_cold(worker, &err))
+		give_up(worker, &err);
+}
+
 static bool needs_cold_start(const struct worker *worker)
 {
 	const struct order *order = &worker->tracker.order;

@@ -3,6 +3,9 @@
 
 #include "base/files.h"
 
+#include <math.h>
+#include <unistd.h>
+
 static bool recognises(const struct command *command)
 {
 	const char *name = command->argv.len ? path_name(command->argv.items[0]) : "";
@@ -20,7 +23,7 @@ static void close_suite(void *data)
 		strvec_release(&entry->argv);
 		json_decref(entry->properties);
 		VEC_RELEASE(&entry->depends);
-		buf_release(&entry->output);
+		VEC_RELEASE(&entry->output);
 		free(entry->not_run);
 	}
 	VEC_EACH (program, &suite->programs)
@@ -33,6 +36,8 @@ static void close_suite(void *data)
 	ctest_resources_release(suite);
 	ctest_options_release(&suite->options);
 	json_decref(suite->document);
+	if (suite->spool >= 0)
+		close(suite->spool);
 	free(suite);
 }
 
@@ -43,6 +48,8 @@ static int open_suite(void **out, const struct suite_setup *setup, struct listin
 	int rc = ctest_options_read(&suite->options, setup, err);
 
 	suite->setup = setup;
+	suite->started = time(NULL);
+	suite->spool = -1;
 	if (rc == 0)
 		rc = ctest_custom_read(&suite->options, setup, output, err);
 	/* They may build the tests, and so make the list. */
@@ -59,6 +66,17 @@ static int open_suite(void **out, const struct suite_setup *setup, struct listin
 	else
 		*out = suite;
 	return rc;
+}
+
+/* CTest waits for ever on a machine that others keep busy; here one entry may always run. */
+static bool load_allows(const struct ctest_suite *suite, const struct ctest_entry *entry)
+{
+	double load = 0;
+
+	if (suite->options.test_load <= 0 || suite->busy == 0)
+		return true;
+	getloadavg(&load, 1);
+	return MAX(ceil(load), suite->busy) + ctest_processors(entry) <= suite->options.test_load;
 }
 
 static bool admits(void *data, int test)
@@ -85,7 +103,7 @@ static bool admits(void *data, int test)
 	room = ctest_resources_fit(suite, entry, false, &claims) ||
 	       !ctest_resources_fit(suite, entry, true, &claims);
 	VEC_RELEASE(&claims);
-	return room;
+	return room && load_allows(suite, entry);
 }
 
 static void settled(void *data, int test, enum ending ending)

@@ -6,6 +6,9 @@
 #include "base/shape.h"
 #include "base/strmap.h"
 
+#include <sys/types.h>
+#include <time.h>
+
 /* options.c and preset.c */
 enum {
 	CTEST_JOBS_UNSET = -1
@@ -15,6 +18,13 @@ struct ctest_options {
 	struct strvec selecting; /* ctest, and the flags that say what to list */
 	struct strvec passed_on; /* -- and the words for every test */
 	struct strvec env;       /* changes that every test gets */
+	struct strvec dashboard; /* -T Test and the flags that go with it */
+	bool tests_for_dashboard;
+	bool selects; /* some flag leaves entries out */
+	bool share_process;
+	struct repeat repeat;
+	int test_load;
+	int kept_of_pass, kept_of_failure; /* bytes of output in the XML files */
 	char *preset, *presets_file, *build_dir, *junit, *resource_file;
 	int jobs; /* 0: as many as help */
 	bool stop_on_failure;
@@ -26,12 +36,17 @@ struct ctest_options {
 
 int ctest_options_read(struct ctest_options *options, const struct suite_setup *setup,
 		       struct error *err);
+/* `mode` is as in --repeat MODE:TIMES. */
+int ctest_repeat_read(struct ctest_options *options, struct span mode, int times,
+		      struct error *err);
 /* Fills in what the command line left open. */
 int ctest_preset_read(struct ctest_options *options, const struct suite_setup *setup,
 		      struct error *err);
 /* Runs ctest with the selecting flags and then `more`, a NULL-ended list. */
 int ctest_ask(const struct ctest_options *options, const struct suite_setup *setup,
 	      const char *const *more, struct buf *output, struct error *err);
+/* Such as "3.25.1"; empty if CTest does not say. */
+char *ctest_version(const struct ctest_options *options, const struct suite_setup *setup);
 void ctest_options_release(struct ctest_options *options);
 
 /* A GoogleTest program behind one entry, or behind many that are one case each. */
@@ -49,8 +64,14 @@ struct ctest_program {
 	} alone; /* its entries that passed in a process of their own */
 };
 
+struct ctest_extent {
+	off_t offset;
+	size_t len;
+};
+
 struct ctest_entry {
 	const char *name;
+	int number;         /* CTest's own, from 1 */
 	struct strvec argv; /* empty when the program is missing */
 	json_t *properties; /* by name */
 	const char *file;
@@ -64,8 +85,12 @@ struct ctest_entry {
 	/* The first pass. */
 	int unsettled, running;
 	bool failed, counted;
-	char *not_run; /* why, in CTest's words */
-	struct buf output;
+	char *not_run;                   /* why, in CTest's words */
+	time_t started;                  /* 0: never */
+	int started_with;                /* the position of the first test that it ran */
+	int wait_status;                 /* of its last process that failed */
+	VEC(struct ctest_extent) output; /* in the spool */
+	size_t printed;
 };
 
 struct ctest_position {
@@ -91,6 +116,11 @@ struct ctest_suite {
 	bool has_resources;
 	VEC(struct ctest_resource) resources;
 	bool zero_timeout_is_none;
+	int highest_number;
+	int busy; /* processors that the running entries take */
+	time_t started;
+	int spool; /* a descriptor, or -1 */
+	off_t spooled;
 	int singles_left; /* entries of one case that have yet to be counted */
 };
 
@@ -111,6 +141,7 @@ int ctest_entries_read(struct ctest_suite *suite, struct buf *output, struct err
 void ctest_entry_find_program(struct ctest_suite *suite, struct ctest_entry *entry);
 json_t *ctest_property(const struct ctest_entry *entry, const char *name);
 bool ctest_lists_overlap(const json_t *first, const json_t *second);
+int ctest_processors(const struct ctest_entry *entry);
 double ctest_timeout(const struct ctest_suite *suite, const struct ctest_entry *entry);
 /* Gives the command the entry's words, folder and variables. False for a bad modification. */
 bool ctest_entry_command(const struct ctest_suite *suite, const struct ctest_entry *entry,
@@ -207,6 +238,25 @@ void ctest_message(void *data, const struct message *message);
 void ctest_readable(void *data, int fd);
 void ctest_finish(void *data, int wait_status, bool stopped);
 
+/* output.c */
+void ctest_output_keep(struct ctest_suite *suite, struct ctest_entry *entry, struct span bytes);
+void ctest_output_read(const struct ctest_suite *suite, const struct ctest_entry *entry,
+		       struct buf *out);
+/* To what CTest puts in its XML files. */
+void ctest_output_shorten(const struct ctest_options *options, bool passed, struct buf *output);
+
+/* records.c. `tag` is the dashboard's, or NULL. */
+int ctest_write_records(const struct ctest_suite *suite, const struct first_result *results,
+			const char *tag, struct error *err);
+void ctest_put_date(struct buf *out, time_t when);
+
+/* dashboard.c: gives the tag that CTest chose. */
+int ctest_write_dashboard(const struct ctest_suite *suite, const struct first_result *results,
+			  struct buf *tag, struct error *err);
+
 /* results.c */
+/* The worst of an entry's tests, with the time of them all. */
+struct first_result ctest_entry_result(const struct ctest_entry *entry,
+				       const struct first_result *results);
 int ctest_conclude(void *data, const struct first_result *results, struct conclusion *conclusion,
 		   struct error *err);

@@ -4,6 +4,8 @@
 #include "base/files.h"
 #include "base/proctree.h"
 
+#include <unistd.h>
+
 enum {
 	FILE_LIMIT = 16 << 20
 };
@@ -105,11 +107,14 @@ static int evaluate(const struct ctest_options *options, const struct suite_setu
 	return rc;
 }
 
-static void list_from(struct ctest_options *options, const char *folder)
+static int list_from(struct ctest_options *options, const char *folder, struct error *err)
 {
 	static const char file_flags[] =
 		" -I --tests-information --tests-from-file --exclude-from-file ";
 	struct strvec *words = &options->selecting;
+	char *records = path_join(options->build_dir, "Testing");
+	char *link = path_join(folder, "Testing");
+	int rc;
 
 	for (size_t i = 1; i < words->len; i++)
 		if (word_is_among(span_of(words->items[i - 1]), file_flags) &&
@@ -118,6 +123,12 @@ static void list_from(struct ctest_options *options, const char *folder)
 				       path_join(options->build_dir, words->items[i]));
 	strvec_push(words, "--overwrite");
 	strvec_pushf(words, "BuildDirectory=%s", folder);
+	/* So that CTest still finds its records, and starts a dashboard's files beside them. */
+	dir_create(records, NULL);
+	rc = symlink(records, link) == 0 ? 0 : error_errno(err, "cannot make the link %s", link);
+	free(records);
+	free(link);
+	return rc;
 }
 
 int ctest_custom_read(struct ctest_options *options, const struct suite_setup *setup,
@@ -135,7 +146,7 @@ int ctest_custom_read(struct ctest_options *options, const struct suite_setup *s
 		read_results(options, folder);
 	}
 	if (options->custom.pre_test.len > 0 || options->custom.post_test.len > 0)
-		list_from(options, folder);
+		rc = list_from(options, folder, err);
 	free(folder);
 	return rc;
 }

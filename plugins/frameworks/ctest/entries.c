@@ -17,6 +17,11 @@ bool ctest_lists_overlap(const json_t *first, const json_t *second)
 	return false;
 }
 
+int ctest_processors(const struct ctest_entry *entry)
+{
+	return (int)MAX(json_integer_value(ctest_property(entry, "PROCESSORS")), 1);
+}
+
 double ctest_timeout(const struct ctest_suite *suite, const struct ctest_entry *entry)
 {
 	const json_t *own = ctest_property(entry, "TIMEOUT");
@@ -58,7 +63,8 @@ static void read_entry(struct ctest_suite *suite, const json_t *test)
 {
 	const json_t *graph = json_object_get(suite->document, "backtraceGraph");
 	const json_t *trace = json_object_get(test, "backtrace");
-	struct ctest_entry entry = {json_text_at(test, "name"), .properties = json_object()};
+	struct ctest_entry entry = {json_text_at(test, "name"), (int)suite->entries.len + 1,
+				    .properties = json_object()};
 	json_t *item;
 	size_t i;
 
@@ -127,21 +133,37 @@ static const struct ctest_entry *find_cycle(const struct ctest_suite *suite)
 
 static bool zero_timeout_is_none(const struct ctest_suite *suite)
 {
-	struct buf text = {0};
 	bool used = false, newer;
-	struct error ignored;
-	const char *version;
+	char *version;
 
 	VEC_EACH (entry, &suite->entries)
 		used |= ctest_property(entry, "TIMEOUT") &&
 			json_number_value(ctest_property(entry, "TIMEOUT")) == 0;
-	if (used)
-		ctest_ask(&suite->options, suite->setup, (const char *[]){"--version", NULL}, &text,
-			  &ignored);
-	version = strstr(buf_string(&text), "version ");
-	newer = version && strverscmp(version, "version 3.27") >= 0;
-	buf_release(&text);
+	if (!used)
+		return false;
+	version = ctest_version(&suite->options, suite->setup);
+	newer = strverscmp(version, "3.27") >= 0;
+	free(version);
 	return newer;
+}
+
+/* Entries keep their numbers when others are left out, and only the printed list has those. */
+static int ask_for_numbers(struct ctest_suite *suite, struct buf *output, struct error *err)
+{
+	struct span rest, line;
+	size_t next = 0;
+
+	if (ctest_ask(&suite->options, suite->setup, (const char *[]){"-N", NULL}, output, err))
+		return -1;
+	rest = buf_span(output);
+	while (next < suite->entries.len && span_split(&rest, '\n', &line)) {
+		const char *mark = span_starts(line, "  Test ") ? span_find(line, "#") : NULL;
+
+		if (mark)
+			suite->entries.items[next++].number = (int)strtol(mark + 1, NULL, 10);
+	}
+	buf_truncate(output, 0);
+	return 0;
 }
 
 int ctest_entries_read(struct ctest_suite *suite, struct buf *output, struct error *err)
@@ -155,6 +177,11 @@ int ctest_entries_read(struct ctest_suite *suite, struct buf *output, struct err
 	buf_truncate(output, 0);
 	json_array_foreach (json_object_get(suite->document, "tests"), i, test)
 		read_entry(suite, test);
+	if (suite->options.selects && suite->entries.len && !suite->setup->foreign_root &&
+	    ask_for_numbers(suite, output, err) != 0)
+		return -1;
+	VEC_EACH (entry, &suite->entries)
+		suite->highest_number = MAX(suite->highest_number, entry->number);
 	link_dependencies(suite);
 	if ((stuck = find_cycle(suite)))
 		return error_set(err, ERR_USAGE,

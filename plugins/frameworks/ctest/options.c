@@ -2,6 +2,12 @@
 
 #include "base/files.h"
 
+/* How much of an entry's output CTest puts in its XML files. */
+enum {
+	KEPT_OF_PASS = 1024,
+	KEPT_OF_FAILURE = 300 << 10
+};
+
 enum use {
 	SELECTS, /* CTest applies it when it lists */
 	UNION,   /* likewise; newer versions want a value after it */
@@ -16,6 +22,14 @@ enum use {
 	PRESETS_FILE,
 	FOLDER,
 	CONFIGURATION,
+	FAILED_BEFORE,
+	REPEAT,
+	REPEAT_UNTIL_FAILURE,
+	LOAD,
+	PASS_OUTPUT,
+	FAILURE_OUTPUT,
+	ACTION,
+	DASHBOARD,
 };
 
 static const struct flag {
@@ -33,8 +47,8 @@ static const struct flag {
 	 "--no-label-summary --no-subproject-summary --no-compress-output --schedule-random "
 	 "--force-new-ctest-process ",
 	 false, SHOWS, NULL},
-	{" --no-tests --max-width --test-output-size-passed --test-output-size-failed "
-	 "--test-output-truncation --interactive-debug-mode --schedule-random-seed ",
+	{" --no-tests --max-width --test-output-truncation --interactive-debug-mode "
+	 "--schedule-random-seed ",
 	 true, SHOWS, NULL},
 	{" -j --parallel ", true, JOBS, NULL},
 	{" --timeout ", true, TIMEOUT, NULL},
@@ -45,12 +59,18 @@ static const struct flag {
 	{" --presets-file ", true, PRESETS_FILE, NULL},
 	{" --test-dir --build-dir ", true, FOLDER, NULL},
 	{" -C --build-config ", true, CONFIGURATION, NULL},
-	{" --repeat --repeat-until-fail ", false, REFUSED,
-	 "culprit reruns failures itself, and `culprit stress` repeats a test"},
+	{" --rerun-failed ", false, FAILED_BEFORE, NULL},
+	{" --repeat ", true, REPEAT, NULL},
+	{" --repeat-until-fail ", true, REPEAT_UNTIL_FAILURE, NULL},
+	{" --test-load ", true, LOAD, NULL},
+	{" --test-output-size-passed ", true, PASS_OUTPUT, NULL},
+	{" --test-output-size-failed ", true, FAILURE_OUTPUT, NULL},
+	{" -T --test-action -D --dashboard ", true, ACTION, NULL},
+	{" -M --test-model --group --track ", true, DASHBOARD, NULL},
+	{" --tomorrow-tag ", false, DASHBOARD, NULL},
 	{" -N --show-only --print-labels --list-presets ", false, REFUSED,
 	 "it runs no tests; use `culprit list`"},
-	{" --rerun-failed -F ", false, REFUSED,
-	 "it reads CTest's own records; `culprit run --help` shows how to rerun failures"},
+	{" -F ", false, REFUSED, "use `culprit run --resume`"},
 	{" --stop-time ", false, REFUSED, "use `culprit run --deadline`"},
 	{" -O --output-log ", false, REFUSED, "the logs are in the results folder"},
 };
@@ -71,7 +91,7 @@ static const struct flag *split_word(const char *word, struct span *name, const 
 	*name = (struct span){word, strcspn(word, "= ")};
 	*value = word[name->len] == '=' ? word + name->len + 1 : NULL;
 	flag = flag_named(*name);
-	if (!flag && (string_starts(word, "-j") || string_starts(word, "-C"))) {
+	if (!flag && word[0] == '-' && word[1] && strchr("jCTM", word[1])) {
 		name->len = 2;
 		*value = word + 2;
 		flag = flag_named(*name);
@@ -87,9 +107,67 @@ static int read_jobs(struct ctest_options *options, const char *value, struct er
 	return 0;
 }
 
-static int apply(struct ctest_options *options, enum use use, const char *name, const char *value,
-		 const char *cwd, struct error *err)
+static int read_count(const char *name, const char *value, int *count, struct error *err)
 {
+	if (!string_to_int(value, count) || *count < 0)
+		return error_set(err, ERR_USAGE, "ctest's %s is '%s', not a count", name, value);
+	return 0;
+}
+
+int ctest_repeat_read(struct ctest_options *options, struct span mode, int times, struct error *err)
+{
+	static const char *const modes[] = {[UNTIL_FAILURE] = "until-fail",
+					    [UNTIL_PASS] = "until-pass",
+					    [UNTIL_NO_TIMEOUT] = "after-timeout"};
+
+	for (size_t i = 0; i < COUNT_OF(modes) && times > 0; i++)
+		if (span_equals(mode, modes[i])) {
+			options->repeat = (struct repeat){(enum repeat_until)i, times};
+			return 0;
+		}
+	return error_set(err, ERR_USAGE,
+			 "ctest's --repeat takes until-fail:N, until-pass:N or after-timeout:N");
+}
+
+static int read_repeat(struct ctest_options *options, enum use use, const char *value,
+		       struct error *err)
+{
+	struct span mode = {value, strcspn(value, ":")};
+	int times = 0;
+
+	string_to_int(use == REPEAT ? value + mode.len + (value[mode.len] == ':') : value, &times);
+	return ctest_repeat_read(options, use == REPEAT ? mode : span_of("until-fail"), times, err);
+}
+
+static bool only_tests(const char *action)
+{
+	return strcasecmp(action, "Test") == 0 ||
+	       word_is_among(span_of(action), " ExperimentalTest ContinuousTest NightlyTest ");
+}
+
+static int apply(struct ctest_options *options, enum use use, const char *name, const char *value,
+		 const struct suite_setup *setup, struct error *err)
+{
+	/* Trunk has no record of the change's failures, so it is listed whole. */
+	if (use == FAILED_BEFORE && honours_shard(setup))
+		strvec_push(&options->selecting, name);
+	options->selects |= use == SELECTS || use == PRESET || use == FAILED_BEFORE;
+	if (use == ACTION && !only_tests(value))
+		return error_set(
+			err, ERR_USAGE,
+			"cannot honour %s %s: of a dashboard's steps, culprit takes only Test",
+			name, value);
+	options->tests_for_dashboard |= use == ACTION;
+	if (use == ACTION || use == DASHBOARD)
+		strvec_push_each(&options->dashboard, name, value);
+	if (use == REPEAT || use == REPEAT_UNTIL_FAILURE)
+		return read_repeat(options, use, value, err);
+	if (use == LOAD)
+		return read_count(name, value, &options->test_load, err);
+	if (use == PASS_OUTPUT)
+		return read_count(name, value, &options->kept_of_pass, err);
+	if (use == FAILURE_OUTPUT)
+		return read_count(name, value, &options->kept_of_failure, err);
 	if (use == SELECTS || use == UNION || use == PRESET || use == PRESETS_FILE ||
 	    use == FOLDER || use == CONFIGURATION)
 		strvec_push_each(&options->selecting, name, value);
@@ -106,7 +184,7 @@ static int apply(struct ctest_options *options, enum use use, const char *name, 
 	else if (use == PRESETS_FILE)
 		string_replace(&options->presets_file, xstrdup(value));
 	else if (use == FOLDER)
-		string_replace(&options->build_dir, path_join(cwd, value));
+		string_replace(&options->build_dir, path_join(setup->command->cwd, value));
 	else if (use == CONFIGURATION)
 		strvec_pushf(&options->env, "CMAKE_CONFIG_TYPE=%s", value);
 	options->stop_on_failure |= use == STOP;
@@ -114,9 +192,10 @@ static int apply(struct ctest_options *options, enum use use, const char *name, 
 }
 
 /* Reads the flag at *at, and moves on to its last word. */
-static int read_flag(struct ctest_options *options, const struct command *command, size_t *at,
+static int read_flag(struct ctest_options *options, const struct suite_setup *setup, size_t *at,
 		     struct error *err)
 {
+	const struct command *command = setup->command;
 	const char *word = command->argv.items[*at], *next = command->argv.items[*at + 1], *value;
 	struct span name;
 	const struct flag *flag = split_word(word, &name, &value);
@@ -134,7 +213,7 @@ static int read_flag(struct ctest_options *options, const struct command *comman
 	if (flag->has_value && !value && !optional)
 		return error_set(err, ERR_USAGE, "ctest's %s needs a value", word);
 	plain_name = span_dup(name);
-	rc = apply(options, flag->use, plain_name, value, command->cwd, err);
+	rc = apply(options, flag->use, plain_name, value, setup, err);
 	free(plain_name);
 	return rc;
 }
@@ -161,7 +240,11 @@ static void read_build_dir(struct ctest_options *options)
 {
 	const char *folder = options->build_dir;
 	char *timeout = generated_value(folder, "DartConfiguration.tcl", "\nTimeOut: ", "\r\n");
+	char *load = generated_value(folder, "DartConfiguration.tcl", "\nTestLoad: ", "\r\n");
 
+	if (options->test_load == 0 && load)
+		string_to_int(load, &options->test_load);
+	free(load);
 	if (options->timeout <= 0 && timeout)
 		string_to_double(timeout, &options->timeout);
 	free(timeout);
@@ -176,6 +259,24 @@ static void read_build_dir(struct ctest_options *options)
 		string_replace(&options->junit, path_join(folder, options->junit));
 }
 
+/* Before version 4, -T by itself left the tests' variables as they are without it. */
+static void tell_tests_of_mode(struct ctest_options *options, const struct suite_setup *setup)
+{
+	const struct strvec *words = &options->dashboard;
+	char *version = words->len ? ctest_version(options, setup) : NULL;
+	bool unattended = version && strverscmp(version, "4") >= 0;
+
+	VEC_EACH (word, words)
+		unattended |= word_is_among(span_of(*word), " -D --dashboard -M --test-model ");
+	if (unattended) {
+		strvec_push(&options->env, "DART_TEST_FROM_DART=1");
+		strvec_pushf(&options->env, "DASHBOARD_TEST_FROM_CTEST=%s", version);
+	} else {
+		strvec_push(&options->env, "CTEST_INTERACTIVE_DEBUG_MODE=1");
+	}
+	free(version);
+}
+
 int ctest_options_read(struct ctest_options *options, const struct suite_setup *setup,
 		       struct error *err)
 {
@@ -183,13 +284,17 @@ int ctest_options_read(struct ctest_options *options, const struct suite_setup *
 	const char *level;
 
 	options->jobs = CTEST_JOBS_UNSET;
+	options->kept_of_pass = KEPT_OF_PASS;
+	options->kept_of_failure = KEPT_OF_FAILURE;
 	strvec_push(&options->selecting, command->argv.items[0]);
-	strvec_push(&options->env, "CTEST_INTERACTIVE_DEBUG_MODE=1");
 	for (size_t at = 1; at < command->argv.len && options->passed_on.len == 0; at++)
 		if (strcmp(command->argv.items[at], "--") == 0)
 			strvec_push_array(&options->passed_on, command->argv.items + at);
-		else if (read_flag(options, command, &at, err) != 0)
+		else if (read_flag(options, setup, &at, err) != 0)
 			return -1;
+	if (options->dashboard.len && !options->tests_for_dashboard)
+		return refuse_flag(err, options->dashboard.items[0], "it needs -T Test");
+	tell_tests_of_mode(options, setup);
 	/* The last -I wins, over a preset's too. */
 	if (!honours_shard(setup))
 		strvec_push_each(&options->selecting, "-I", "1,,1");
@@ -202,6 +307,8 @@ int ctest_options_read(struct ctest_options *options, const struct suite_setup *
 	if (!options->build_dir)
 		options->build_dir = xstrdup(command->cwd);
 	read_build_dir(options);
+	/* A try is of a whole process, and one entry's failure must not spoil another's pass. */
+	options->share_process = setup->share_process && options->repeat.times < 2;
 	return 0;
 }
 
@@ -224,8 +331,24 @@ int ctest_ask(const struct ctest_options *options, const struct suite_setup *set
 	return rc;
 }
 
+char *ctest_version(const struct ctest_options *options, const struct suite_setup *setup)
+{
+	struct buf text = {0};
+	struct error ignored;
+	const char *found;
+	char *version;
+
+	ctest_ask(options, setup, (const char *[]){"--version", NULL}, &text, &ignored);
+	found = strstr(buf_string(&text), "version ");
+	found = found ? found + strlen("version ") : "";
+	version = xstrndup(found, strcspn(found, " \r\n"));
+	buf_release(&text);
+	return version;
+}
+
 void ctest_options_release(struct ctest_options *options)
 {
+	strvec_release(&options->dashboard);
 	strvec_release(&options->selecting);
 	strvec_release(&options->env);
 	strvec_release(&options->passed_on);

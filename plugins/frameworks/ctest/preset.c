@@ -197,8 +197,9 @@ static int read_variables(struct ctest_options *options, const struct presets *p
 static int read_settings(struct ctest_options *options, const struct presets *presets,
 			 struct error *err)
 {
-	static const char *const refused[] = {"repeat", "showOnly", "enableFailover", "testLoad"};
+	static const char *const refused[] = {"showOnly", "enableFailover"};
 	const json_t *execution = json_object_get(presets->test, "execution");
+	const json_t *repeat = json_object_get(execution, "repeat");
 
 	if (json_object_size(presets->test) == 0)
 		return refuse_flag(err, "--preset", "culprit cannot read the file that defines it");
@@ -212,6 +213,12 @@ static int read_settings(struct ctest_options *options, const struct presets *pr
 	}
 	if (json_object_get(execution, "jobs") && options->jobs == CTEST_JOBS_UNSET)
 		options->jobs = (int)json_int_at(execution, "jobs");
+	if (repeat && !options->repeat.times &&
+	    ctest_repeat_read(options, span_of(json_text_at(repeat, "mode")),
+			      (int)json_int_at(repeat, "count"), err) != 0)
+		return -1;
+	if (options->test_load == 0)
+		options->test_load = (int)json_int_at(execution, "testLoad");
 	if (options->timeout <= 0)
 		options->timeout = json_number_at(execution, "timeout");
 	options->stop_on_failure |= json_true_at(execution, "stopOnFailure");

@@ -3,20 +3,14 @@
 
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/text.h"
 
 #include <sys/wait.h>
-
-/* How much output CTest puts in its JUnit file. */
-enum {
-	KEPT_OF_PASS = 1024,
-	KEPT_OF_FAILURE = 300 << 10
-};
 
 struct ctest_process {
 	struct sink inner_sink; /* first, so that its address is the process's */
 	struct ctest_suite *suite;
-	struct ctest_entry *entry; /* of the first test; the others have the same properties */
+	struct ctest_entry *entry;   /* of the first test; the others have the same properties */
+	struct ctest_entry *speaker; /* whose output is arriving */
 	const struct batch *batch;
 	struct sink *sink;
 	struct ctest_claims claims;
@@ -119,6 +113,7 @@ static void hold(struct ctest_process *process, bool wanted)
 		return;
 	process->holds_locks = wanted;
 	process->entry->running += wanted ? 1 : -1;
+	process->suite->busy += (wanted ? 1 : -1) * ctest_processors(process->entry);
 	ctest_resources_use(process->suite, &process->claims, wanted ? 1 : -1);
 	json_array_foreach (ctest_property(process->entry, "RESOURCE_LOCK"), i, lock) {
 		const char *name = json_is_string(lock) ? json_string_value(lock) : "";
@@ -128,6 +123,21 @@ static void hold(struct ctest_process *process, bool wanted)
 		else
 			strvec_remove(held, (size_t)string_index((const char **)held->items, name));
 	}
+}
+
+/* Forgets an earlier try, but not the cases before a crash. */
+static void note_start(struct ctest_process *process, int test)
+{
+	struct ctest_entry *entry = entry_at(process->suite, test);
+
+	process->speaker = entry;
+	if (!process->batch->first_pass || (entry->started && entry->started_with != test))
+		return;
+	entry->started = time(NULL);
+	entry->started_with = test;
+	entry->output.len = entry->printed = 0;
+	entry->wait_status = 0;
+	entry->failed = false;
 }
 
 static void emit_inner(struct sink *sink, const struct event *event)
@@ -142,6 +152,8 @@ static void emit_inner(struct sink *sink, const struct event *event)
 		return;
 	if (event->type == EVENT_START || event->type == EVENT_END || event->type == EVENT_UNCLEAR)
 		outer.test = entry->program->outer.items[event->test];
+	if (event->type == EVENT_START && entry_at(process->suite, outer.test) != process->speaker)
+		note_start(process, outer.test);
 	if (event->type == EVENT_ENTRY) {
 		outer.name = name = xasprintf(
 			"%s/%s", entry->whole ? entry->name : path_name(entry->argv.items[0]),
@@ -167,7 +179,7 @@ static int start_inner(struct ctest_process *process, struct command *command, s
 	for (size_t i = 0; i < batch->count; i++)
 		tests[i] = process->suite->positions.items[batch->tests[i]].inner;
 	process->is_single = !process->entry->whole && batch->count == 1 &&
-			     !process->suite->setup->share_process;
+			     !process->suite->options.share_process;
 	process->inner_batch = *batch;
 	process->inner_batch.tests = tests;
 	process->inner_sink = (struct sink){emit_inner, watch_inner};
@@ -225,6 +237,7 @@ int ctest_start(void **out, void *data, const struct batch *batch, struct comman
 		free(obstacle);
 		return 0;
 	}
+	note_start(process, batch->tests[0]);
 	if (!entry->program) {
 		process->cases = ctest_cases_watch(entry, batch->first_pass, command,
 						   suite->setup->agents, sink);
@@ -244,15 +257,14 @@ void ctest_output(void *data, struct span bytes)
 	struct ctest_entry *entry = process->entry;
 	double limit;
 
+	if (process->batch->first_pass)
+		ctest_output_keep(process->suite, process->speaker, bytes);
 	if (process->inner && process->watch.entry == entry)
 		return;
 	limit = ctest_watch_output(&process->watch, bytes);
 	if (limit > 0)
 		emit(process, (struct event){EVENT_DEADLINE, .test = process->batch->tests[0],
 					     .seconds = limit});
-	if (process->batch->first_pass && process->suite->options.junit &&
-	    entry->output.len < KEPT_OF_FAILURE)
-		buf_add(&entry->output, bytes);
 }
 
 static void on_set_up_end(struct ctest_process *process, struct span digits)
@@ -314,12 +326,7 @@ static void finish_entry(struct ctest_process *process, int wait_status, bool st
 	 */
 	by_expression = ending == ENDING_FAILED && !span_starts(buf_span(&reason), "exit status");
 	ctest_cases_finish(process->cases, test, by_expression ? ENDING_UNFINISHED : ending);
-	if (process->batch->first_pass) {
-		entry->failed |= ending == ENDING_FAILED;
-		if (ending == ENDING_PASSED)
-			buf_truncate(&entry->output,
-				     utf8_head(buf_span(&entry->output), KEPT_OF_PASS).len);
-	}
+	entry->failed |= process->batch->first_pass && ending == ENDING_FAILED;
 	/* Without an END, the runner blames the signal or the timeout on the test. */
 	if (exited && ending != ENDING_UNFINISHED) {
 		emit(process, (struct event){EVENT_END, .test = test, .ending = ending,
@@ -340,7 +347,7 @@ static void check_total_time(struct ctest_process *process)
 	buf_printf(&text, "the cases together took longer than the entry's limit of %g s", limit);
 	emit_inner(&process->inner_sink,
 		   &(struct event){EVENT_ENTRY, .scope = SCOPE_PROCESS, .name = "TIMEOUT",
-				   .text = buf_span(&text)});
+				   .ending = ENDING_TIMED_OUT, .text = buf_span(&text)});
 	buf_release(&text);
 }
 
@@ -359,6 +366,8 @@ void ctest_finish(void *data, int wait_status, bool stopped)
 {
 	struct ctest_process *process = data;
 
+	if (process->speaker && process->batch->first_pass && !stopped && wait_status != 0)
+		process->speaker->wait_status = wait_status;
 	if (process->inner && !stopped && process->batch->first_pass)
 		check_total_time(process);
 	if (process->inner)

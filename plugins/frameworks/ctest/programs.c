@@ -248,7 +248,7 @@ static void add_test(struct planner *planner, struct ctest_entry *entry, int inn
 		test.file = xstrdup(own->file);
 		test.line = own->line;
 		test.set_up_prefix = (unsigned short)(strcspn(name, ".") + 1);
-		if (own->group || !(entry->whole || suite->setup->share_process))
+		if (own->group || !(entry->whole || suite->options.share_process))
 			test.group = planner->groups++;
 		/* As under CTest, so that one case sees what the earlier ones left behind. */
 		test.follows = entry->count > 0;
@@ -343,6 +343,7 @@ int ctest_listing_make(struct ctest_suite *suite, struct listing *listing, struc
 		add_entry(&planner, order.items[i]);
 	VEC_RELEASE(&order);
 	listing->jobs = jobs == 0 ? -1 : jobs > 1 ? jobs : 0;
+	listing->repeat = suite->options.repeat;
 	listing->stop_after = suite->options.stop_on_failure;
 	strmap_release(&planner.by_key);
 	strmap_release(&planner.recognised);

@@ -10,9 +10,8 @@ struct totals {
 	double seconds;
 };
 
-/* The worst of an entry's tests, with the time of them all. */
-static struct first_result entry_result(const struct ctest_entry *entry,
-					const struct first_result *results)
+struct first_result ctest_entry_result(const struct ctest_entry *entry,
+				       const struct first_result *results)
 {
 	struct first_result worst = results[entry->first];
 
@@ -31,10 +30,12 @@ static struct first_result entry_result(const struct ctest_entry *entry,
 	return worst;
 }
 
-static void put_case(struct buf *out, const struct ctest_entry *entry, struct first_result result,
+static void put_case(struct buf *out, const struct ctest_suite *suite,
+		     const struct ctest_entry *entry, struct first_result result,
 		     struct totals *totals)
 {
 	const char *status = "run", *child = NULL, *message = result.text ? result.text : "";
+	struct buf output = {0};
 
 	if (json_is_true(ctest_property(entry, "DISABLED"))) {
 		status = "disabled";
@@ -63,7 +64,10 @@ static void put_case(struct buf *out, const struct ctest_entry *entry, struct fi
 		buf_puts(out, "/>");
 	}
 	buf_puts(out, "<system-out>");
-	xml_put(out, buf_string(&entry->output));
+	ctest_output_read(suite, entry, &output);
+	ctest_output_shorten(&suite->options, result.ending == ENDING_PASSED, &output);
+	xml_put(out, buf_string(&output));
+	buf_release(&output);
 	buf_puts(out, "</system-out></testcase>\n");
 }
 
@@ -75,7 +79,7 @@ static int write_junit(const struct ctest_suite *suite, const struct first_resul
 	int rc;
 
 	VEC_EACH (entry, &suite->entries)
-		put_case(&cases, entry, entry_result(entry, results), &totals);
+		put_case(&cases, suite, entry, ctest_entry_result(entry, results), &totals);
 	buf_printf(
 		&text,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"ctest\" "
@@ -102,18 +106,33 @@ static int write_gtest_file(const struct ctest_suite *suite, const struct ctest_
 				   results + entry->first, err);
 }
 
+static int write_testing_folder(const struct ctest_suite *suite, const struct first_result *results,
+				struct error *err)
+{
+	struct buf tag = {0};
+	int rc =
+		suite->options.dashboard.len ? ctest_write_dashboard(suite, results, &tag, err) : 0;
+
+	if (rc == 0)
+		rc = ctest_write_records(suite, results, tag.data, err);
+	buf_release(&tag);
+	return rc;
+}
+
 int ctest_conclude(void *data, const struct first_result *results, struct conclusion *conclusion,
 		   struct error *err)
 {
 	const struct ctest_suite *suite = data;
+	int rc;
 
 	VEC_EACH (entry, &suite->entries)
 		if (entry->program && write_gtest_file(suite, entry, results, err) != 0)
 			return -1;
 	if (suite->options.junit && write_junit(suite, results, err) != 0)
 		return -1;
+	rc = write_testing_folder(suite, results, err);
 	if (ctest_run_post_test(suite, &conclusion->output, err) == 0)
-		return 0;
+		return rc;
 	conclusion->failed_check = interrupt_signal() ? NULL : "CTEST_CUSTOM_POST_TEST";
 	return -1;
 }

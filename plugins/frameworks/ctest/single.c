@@ -93,6 +93,6 @@ void ctest_single_count(struct ctest_suite *suite, struct ctest_entry *entry, bo
 			program->alone.passes++ ? fmin(program->alone.quickest, seconds) : seconds;
 		program->alone.seconds += seconds;
 	}
-	if (--suite->singles_left == 0 && sink)
+	if (--suite->singles_left == 0 && sink && suite->options.repeat.times < 2)
 		note_saving(suite, sink);
 }
