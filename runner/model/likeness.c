@@ -127,20 +127,20 @@ static struct spread spread_at(const struct samples *samples, struct place place
 	return spread;
 }
 
-static bool is_worse(const struct samples *samples, struct place here, struct place trunk,
-		     measure_fn measure)
+static enum likeness compare_measure(const struct samples *samples, struct place here,
+				     struct place trunk, measure_fn measure)
 {
 	struct spread ours, theirs;
 
 	if (measure(here.cause, here.mark) <= measure(trunk.cause, trunk.mark))
-		return false;
+		return LIKENESS_SAME;
 	ours = spread_at(samples, here, measure);
 	theirs = spread_at(samples, trunk, measure);
 	/* Rounding explains no further failed check, and no change in a whole number. */
 	if (!theirs.varies && (measure == count_of || (measure == magnitude_of && !ours.varies &&
 						       ours.runs > 1 && here.mark->has_operands)))
-		return true;
-	return spreads_compare_measure(&ours, &theirs, MEANING_ERROR, 0) != LIKENESS_SAME;
+		return LIKENESS_DIFFERENT;
+	return spreads_compare_measure(&ours, &theirs, MEANING_ERROR, 0);
 }
 
 static bool is_check(const struct cause *cause)
@@ -279,6 +279,7 @@ static enum likeness compare_with_unsited(struct samples *samples, struct place 
 static enum likeness compare_marks(struct samples *samples, struct place here, struct place trunk,
 				   struct contrast *contrast)
 {
+	static const measure_fn measures[] = {count_of, magnitude_of, mismatches_of};
 	bool is_older = here.mark->site && !trunk.mark->site;
 	enum likeness likeness;
 
@@ -293,10 +294,11 @@ static enum likeness compare_marks(struct samples *samples, struct place here, s
 		return LIKENESS_DIFFERENT;
 	likeness = is_older ? compare_with_unsited(samples, here, trunk)
 			    : compare_texts(samples, here, trunk, contrast);
-	if (likeness && (is_worse(samples, here, trunk, count_of) ||
-			 is_worse(samples, here, trunk, magnitude_of) ||
-			 is_worse(samples, here, trunk, mismatches_of)))
-		return LIKENESS_DIFFERENT;
+	for (size_t i = 0; likeness && i < COUNT_OF(measures); i++) {
+		enum likeness found = compare_measure(samples, here, trunk, measures[i]);
+
+		likeness = MIN(likeness, found);
+	}
 	return likeness;
 }
 

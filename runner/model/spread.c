@@ -13,12 +13,13 @@ enum {
 
 struct spread spread_of(double value, int runs)
 {
-	return (struct spread){value, value, value, runs, false};
+	return (struct spread){value, value, value, runs, 1, false};
 }
 
 void spread_add(struct spread *spread, double value, int runs)
 {
 	spread->varies |= value != spread->value;
+	spread->distinct += value != spread->value && value != spread->low && value != spread->high;
 	spread->low = fmin(spread->low, value);
 	spread->high = fmax(spread->high, value);
 	spread->runs += runs;
@@ -40,14 +41,34 @@ static bool exceeds(double here, double trunk, double factor)
 	return here > 0 && here > trunk && here >= factor * trunk;
 }
 
+/* The fewer values the ranges rest on, the further apart they must be. */
+static bool are_clearly_apart(const struct spread *a, const struct spread *b)
+{
+	double gap = fmax(a->low - b->high, b->low - a->high);
+	double width = fmax(a->high - a->low, b->high - b->low);
+
+	return gap > (a->distinct + b->distinct >= 2 * STEADY_RUNS ? 2 : MUCH_LARGER) * width;
+}
+
 /* Whether the runs show that all of one range is `slack` times the other; more so if they vary. */
 static bool lies_above(const struct spread *upper, const struct spread *lower, double slack)
 {
 	if (are_fixed(upper, lower))
 		return exceeds(upper->low, lower->high, slack);
 	return MIN(upper->runs, lower->runs) >= STEADY_RUNS &&
-	       upper->runs + lower->runs >= RUNS_FOR_RANGES &&
+	       (upper->distinct + lower->distinct >= RUNS_FOR_RANGES ||
+		are_clearly_apart(upper, lower)) &&
 	       exceeds(upper->low, lower->high, slack * slack);
+}
+
+/* Few runs here lie well outside all of trunk's, so that further ones are worth making. */
+static bool is_suspect(const struct spread *here, const struct spread *trunk, enum meaning meaning)
+{
+	if (here->runs >= STEADY_RUNS || trunk->runs < STEADY_RUNS)
+		return false;
+	if (meaning == MEANING_SCORE)
+		return exceeds(trunk->low, here->high, 1.2);
+	return meaning == MEANING_ERROR && exceeds(here->low, trunk->high, 2.5);
 }
 
 static bool error_is_worse(const struct spread *here, const struct spread *trunk)
@@ -59,11 +80,14 @@ static bool error_is_worse(const struct spread *here, const struct spread *trunk
 
 static enum likeness compare_scores(const struct spread *here, const struct spread *trunk)
 {
-	bool narrow = trunk->runs >= STEADY_RUNS && trunk->high <= 1.1 * trunk->low;
+	bool narrow = trunk->runs >= STEADY_RUNS && trunk->distinct != 2 &&
+		      trunk->high <= 1.1 * trunk->low;
 
 	if (lies_above(trunk, here, 1.1) || (narrow && exceeds(trunk->low, here->value, 2)))
 		return LIKENESS_DIFFERENT;
-	return exceeds(trunk->low, here->high, 2) ? LIKENESS_UNSURE : LIKENESS_SAME;
+	return exceeds(trunk->low, here->high, 2) || is_suspect(here, trunk, MEANING_SCORE)
+		       ? LIKENESS_UNSURE
+		       : LIKENESS_SAME;
 }
 
 /* Time also depends on the machine and its load, and a cold start takes far longer than a fork. */
@@ -88,7 +112,9 @@ enum likeness spreads_compare_measure(const struct spread *here, const struct sp
 		worse = here->low >= LARGEST_ROUNDING && lies_above(here, trunk, 3);
 	else
 		worse = error_is_worse(here, trunk);
-	return worse ? LIKENESS_DIFFERENT : LIKENESS_SAME;
+	if (worse)
+		return LIKENESS_DIFFERENT;
+	return is_suspect(here, trunk, meaning) ? LIKENESS_UNSURE : LIKENESS_SAME;
 }
 
 static bool are_near(double a, double b, double share)
@@ -104,11 +130,10 @@ static double largest(const struct spread *spread)
 static bool ranges_are_apart(const struct spread *here, const struct spread *trunk, bool whole)
 {
 	double gap = fmax(here->low - trunk->high, trunk->low - here->high);
-	double width = fmax(here->high - here->low, trunk->high - trunk->low);
 	double smaller = fmin(largest(here), largest(trunk));
 	bool many_runs = here->runs + trunk->runs >= 2 * STEADY_RUNS;
 
-	if (gap <= 3 * width || (whole && smaller >= LEAST_ID))
+	if (!are_clearly_apart(here, trunk) || (whole && smaller >= LEAST_ID))
 		return false;
 	return gap >= (many_runs && !whole ? 0.5 : MUCH_LARGER) * smaller;
 }

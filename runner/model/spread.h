@@ -12,6 +12,7 @@ struct spread {
 	double value; /* in the failure at hand */
 	double low, high;
 	int runs;
+	int distinct; /* at most: runs that share a seed give one value */
 	bool varies;
 };
 
@@ -23,4 +24,5 @@ bool spread_is_steady(const struct spread *spread);
 enum likeness spreads_compare_measure(const struct spread *here, const struct spread *trunk,
 				      enum meaning meaning, double step);
 /* For a number that has no better or worse, and is not the same on both sides. */
-enum likeness spreads_compare_name(const struct spread *here, const struct spread *trunk, bool whole);
+enum likeness spreads_compare_name(const struct spread *here, const struct spread *trunk,
+				   bool whole);

@@ -30,7 +30,8 @@ static void align_middle(const struct token *a, size_t rows, const struct token 
 			lengths[i * width + j] =
 				fits(&a[i], &b[j])
 					? (uint16_t)(lengths[(i + 1) * width + j + 1] + 1)
-					: MAX(lengths[(i + 1) * width + j], lengths[i * width + j + 1]);
+					: MAX(lengths[(i + 1) * width + j],
+					      lengths[i * width + j + 1]);
 	for (size_t i = 0, j = 0; i < rows && j < columns;) {
 		if (fits(&a[i], &b[j]))
 			partners[i++] = offset + (int)j++;
@@ -68,7 +69,8 @@ void statement_init(struct statement *statement, struct span text, unsigned flag
 	*statement = (struct statement){text, flags, wording_read(text, flags), NULL, runs, 1};
 	statement->variations = xcalloc(statement->wording.len + 1, sizeof(struct variation));
 	for (size_t i = 0; i < statement->wording.len; i++)
-		statement->variations[i].spread = spread_of(statement->wording.items[i].value, runs);
+		statement->variations[i].spread =
+			spread_of(statement->wording.items[i].value, runs);
 }
 
 void statement_learn(struct statement *statement, struct span text, int runs)
@@ -90,7 +92,8 @@ void statement_learn(struct statement *statement, struct span text, int runs)
 		expected = partners[i] + 1;
 		if (i < own->len) {
 			spread_add(&variation->spread, other.items[partners[i]].value, runs);
-			variation->spread.varies |= other.items[partners[i]].hash != own->items[i].hash;
+			variation->spread.varies |=
+				other.items[partners[i]].hash != own->items[i].hash;
 		}
 	}
 	statement->runs += runs;
@@ -130,9 +133,9 @@ static enum noise noise_in(struct stretch stretch)
 	const struct variation *variations = statement->variations;
 	enum noise noise = NOISE_ASSUMED;
 
-	if (stretch.start == stretch.end && (variations[stretch.end].preceded ||
-					     variations[stretch.end].replaced ||
-					     (stretch.end && variations[stretch.end - 1].replaced)))
+	if (stretch.start == stretch.end &&
+	    (variations[stretch.end].preceded || variations[stretch.end].replaced ||
+	     (stretch.end && variations[stretch.end - 1].replaced)))
 		return NOISE_SEEN;
 	for (size_t i = stretch.start; i < stretch.end; i++) {
 		enum meaning meaning = statement->wording.items[i].meaning;
@@ -169,13 +172,17 @@ static bool is_noise(struct stretch here, struct stretch trunk)
 	       here.statement->forms == here.statement->runs;
 }
 
-static bool has_name_number(struct stretch stretch)
+/* What a signature leaves out: numbers, and the names of temporary files. */
+static bool has_steady_detail(struct stretch stretch)
 {
-	for (size_t i = stretch.start; i < stretch.end; i++)
-		if (stretch.statement->wording.items[i].is_number &&
-		    stretch.statement->wording.items[i].meaning == MEANING_NAME &&
-		    !stretch.statement->variations[i].spread.varies)
+	for (size_t i = stretch.start; i < stretch.end; i++) {
+		const struct token *token = &stretch.statement->wording.items[i];
+		const struct variation *variation = &stretch.statement->variations[i];
+
+		if (token->meaning == (token->is_number ? MEANING_NAME : MEANING_CHANCE) &&
+		    !variation->spread.varies && !variation->replaced)
 			return true;
+	}
 	return false;
 }
 
@@ -253,10 +260,11 @@ enum likeness statements_compare(const struct statement *here, const struct stat
 			continue;
 		theirs.end = (size_t)partners[ours.end];
 		if ((ours.start < ours.end || theirs.start < theirs.end) &&
-		    (numbers_only ? has_name_number(ours) : !is_noise(ours, theirs))) {
+		    (numbers_only ? has_steady_detail(ours) : !is_noise(ours, theirs))) {
 			likeness = LIKENESS_DIFFERENT;
 			*contrast = (struct contrast){text_of(ours), text_of(theirs)};
-		} else if (ours.end < here->wording.len && here->wording.items[ours.end].is_number) {
+		} else if (ours.end < here->wording.len &&
+			   here->wording.items[ours.end].is_number) {
 			found = compare_numbers(&comparison, ours.end, theirs.end);
 		}
 		if (found < likeness) {

@@ -100,7 +100,8 @@ static enum meaning meaning_of_digits(struct span part)
 									       : MEANING_CHANCE;
 }
 
-static void add_part(struct wording *out, struct token token, struct span part, enum meaning meaning)
+static void add_part(struct wording *out, struct token token, struct span part,
+		     enum meaning meaning)
 {
 	if (part.data != token.text.data)
 		token.before.len = 0;
@@ -111,7 +112,8 @@ static void add_part(struct wording *out, struct token token, struct span part, 
 }
 
 /* In ckpt_x7k2.pt only one part is random, and the others still say which file it is. */
-static void add_parts(struct wording *out, const struct token *token, struct span rest, bool in_check)
+static void add_parts(struct wording *out, const struct token *token, struct span rest,
+		      bool in_check)
 {
 	while (rest.len) {
 		struct span part = {rest.data, 0};
@@ -155,7 +157,8 @@ static bool is_host(struct span word, struct span label)
 	if (span_find(word, "/") || span_find(word, "_"))
 		return false;
 	return ends_like_pod(word) || word_is(label, "host hostname") ||
-	       ((has_digit || has_dash) && word_is(label, "node runner pod machine server resolve")) ||
+	       ((has_digit || has_dash) &&
+		word_is(label, "node runner pod machine server resolve")) ||
 	       (has_digit && (word_has(word, machines) || (has_dash && word_is(label, "on")))) ||
 	       (span_find(word, ".") && word_has(word, "internal local svc"));
 }
@@ -180,7 +183,8 @@ static void add_word(struct wording *out, struct token token, struct span label,
 		token.text = word = span_from(word, (size_t)(slash + 1 - word.data));
 		add_parts(out, &token, word, false);
 	} else if (fit(word, "0") && word.len > 2 && word.data[1] == 'x') {
-		add_part(out, token, word, is_address(&token, label) ? MEANING_AMBIENT : MEANING_CHANCE);
+		add_part(out, token, word,
+			 is_address(&token, label) ? MEANING_AMBIENT : MEANING_CHANCE);
 	} else if ((span_find(word, "...") && (span_find(word, "/") || fit(word, "d"))) ||
 		   is_host(word, label) || token.meaning == MEANING_AMBIENT) {
 		/* What is left of a shortened path depends on the length of the checkout's. */
@@ -200,8 +204,10 @@ static bool is_source_file(struct span word)
 
 static bool is_timestamp(const struct token *number)
 {
-	for (double unit = 1; unit <= 1e9; unit *= 1000)
-		if (number->value > 1.6e9 * unit && number->value < 2.1e9 * unit &&
+	static const double units[] = {1, 1e3, 1e6, 1e9};
+
+	for (size_t i = 0; i < COUNT_OF(units); i++)
+		if (number->value > 1.6e9 * units[i] && number->value < 2.1e9 * units[i] &&
 		    (!number->is_whole || (int64_t)number->value % 100000))
 			return true;
 	return starts_date(number->text);
@@ -217,7 +223,8 @@ static bool is_ambient_number(const struct token *number, const struct token *pr
 	if (is_timestamp(number) || word_has(label, "version"))
 		return true;
 	if (!number->is_whole)
-		return word_is(label, "cuda cudnn nccl rocm driver python torch numpy capability") ||
+		return word_is(label,
+			       "cuda cudnn nccl rocm driver python torch numpy capability") ||
 		       span_equals(number->before, ":");
 	return word_is(label, devices) ||
 	       word_is(label, "pid tid ppid process thread worker port line lineno") ||
@@ -252,7 +259,8 @@ static bool joins_in_date(const struct token *token, const struct token *next)
 
 static void mark_dates(struct wording *wording)
 {
-	for (struct token *token = wording->items; token + 1 < wording->items + wording->len; token++) {
+	for (struct token *token = wording->items; token + 1 < wording->items + wording->len;
+	     token++) {
 		struct token *next = token + 1, *last = token + 2;
 
 		if (joins_in_date(token, next))
@@ -290,7 +298,8 @@ void tokens_mark_ambient(struct wording *wording, unsigned flags)
 			VEC_PUSH(&out, token);
 		else
 			add_word(&out, token,
-				 previous && !token_starts_line(&token) ? previous->text : span_of(""),
+				 previous && !token_starts_line(&token) ? previous->text
+									: span_of(""),
 				 flags);
 	}
 	VEC_RELEASE(wording);

@@ -43,7 +43,7 @@ static bool take_failure(const char *name, const struct strvec *listed,
 			 const struct strmap *positions, struct strmap *wanted)
 {
 	int at = strmap_get(positions, name);
-	bool found = at >= 0;
+	bool found = at >= 0 && (size_t)at < listed->len;
 
 	if (found)
 		strmap_set(wanted, listed->items[at], 1);

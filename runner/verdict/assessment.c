@@ -25,7 +25,8 @@ static enum cold_starts cold_starts_for(const struct assessment *assessment,
 					assessment->reruns.first->conditions.start == START_COLD))
 		return COLD_ALL;
 	if (!cold.runs)
-		return runs > 1 && assessment->precedent == PRECEDENT_NONE ? COLD_ONE : COLD_NONE;
+		return runs > (assessment->precedent == PRECEDENT_NONE ? 1 : 2) ? COLD_ONE
+										: COLD_NONE;
 	/* So far it fails exactly in the cold starts. */
 	return tally_is_steady(cold) && cold.failures == trial->tally.failures ? COLD_ALL
 									       : COLD_NONE;

@@ -2,6 +2,7 @@
 
 import textwrap
 
+import cxx
 from harness import PYTEST
 from repositories import clone
 
@@ -82,6 +83,35 @@ def test_failures_on_both_sides_are_told_apart_from_history(project, tmp_path):
     assert verdicts == {
         f"test_a.py::test_{name}": verdict for verdict, names in groups.items() for name in names
     }
+
+
+CALLERS = """
+#include <gtest/gtest.h>
+#include <fstream>
+static const bool changed = std::ifstream("changed").good();
+__attribute__((noinline)) void check(bool ok) { EXPECT_TRUE(ok); }
+__attribute__((noinline)) void forward(bool ok) { check(ok); check(true); }
+__attribute__((noinline)) void backward(bool ok) { check(ok); check(true); }
+TEST(A, OtherCall) { check(!changed); check(changed); check(true); }
+TEST(A, OtherCaller) { forward(!changed); backward(changed); check(true); }
+TEST(A, Same) { check(true); forward(false); check(true); }
+"""
+
+
+def test_a_googletest_check_that_another_caller_reaches_is_another_failure(project, tmp_path):
+    program = cxx.program("callers", cxx.source("callers.cc", CALLERS), link=cxx.GTEST_MAIN)
+    words = ["--history", tmp_path / "history.db", "--no-reruns"]
+    project.commit()
+    project.run(*words, "--record", "--", program)
+    project.write("changed", "")
+    project.commit(branch="change")
+    result = project.run(*words, "--", program).expect(1)
+    assert result.verdicts == {
+        "A.OtherCall": "new",
+        "A.OtherCaller": "new",
+        "A.Same": "broken-on-trunk",
+    }
+    assert "the 1st call in forward(bool)" in result.tests["A.Same"]["cause"]["message"]
 
 
 def test_a_wrapper_that_starts_pytest_twice_is_refused(project):

@@ -106,6 +106,8 @@ static void what_varies_between_reruns_is_noise(void **state)
 		 "52011|52012|52014|52015|52018"},
 		{"values", RAISED("bad logits [@]"), "0.5, -1.|2.5, 0.1|-0.3, 0.2",
 		 "1.1, 1.2|-0.7, 0.4"},
+		{"runs that share a seed", ASSERTED("assert x > 2", "assert @ > 2"),
+		 "0.5|0.5|0.5|0.5|0.6", "0.8|0.8|0.8|0.8|0.9"},
 		{"errors that overlap", NEAR, "0.2|0.9|0.4", "0.1|0.3|0.25"},
 	};
 
@@ -150,6 +152,7 @@ static void a_measure_may_be_no_worse(void **state)
 static const struct pair steady_differences[] = {
 	{"other dimensions", RAISED("shapes (1024,@) and (1024,4096)"), "1024", "4097"},
 	{"another case", RAISED("MUL_MAT(m=@,n=1) is wrong"), "4096", "2048"},
+	{"a temporary file", RAISED("no /tmp/x/@"), "config.json", "lora.bin"},
 	{"a collapse", ASSERTED("assert f1 >= 0.75", "assert @ >= 0.75"), "0.4", "0.7"},
 	{"a score in own words", RAISED("accuracy is @"), "0.10", "0.89"},
 	{"an error in own words", RAISED("loss diverged by @"), "0.5", "0.1"},
@@ -163,7 +166,6 @@ static const struct pair steady_differences[] = {
 static void what_is_steady_on_each_side_is_a_difference(void **state)
 {
 	static const struct pair pairs[] = {
-		{"a temporary file", RAISED("no /tmp/x/@"), "config.json", "lora.bin"},
 		{"a word beside noise", RAISED("no @"), "lora_a|lora_b|lora_c",
 		 "ckpt_x|ckpt_y|ckpt_z"},
 		{"swapped words", RAISED("expected @"), "half, got float", "float, got half"},

@@ -67,5 +67,8 @@ void gtest_prints(const char *format);
 void xml_init(const char *path);
 bool xml_writes(int fd, const char *bytes, size_t len);
 
+/* callers.c: gtest_writes for a failed check, with the calls that led to it. */
+bool callers_write(int fd, const char *bytes, size_t len);
+
 /* hooks.c: finds libc's functions ahead of need, as a signal handler could not. */
 void hooks_init(void);

@@ -32,7 +32,8 @@ HOOK(int, connect, int fd, const struct sockaddr *address, socklen_t len)
 
 HOOK(ssize_t, write, int fd, const void *bytes, size_t len)
 {
-	if (gtest_writes(fd, bytes, len) || xml_writes(fd, bytes, len))
+	if (callers_write(fd, bytes, len) || gtest_writes(fd, bytes, len) ||
+	    xml_writes(fd, bytes, len))
 		return (ssize_t)len;
 	return NEXT(write)(fd, bytes, len);
 }
