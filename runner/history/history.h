@@ -72,6 +72,8 @@ void history_view_free(struct history_view *view);
 /* Fills the part of `evidence` that comes from history. */
 int history_evidence(struct history_view *view, const struct test *test,
 		     struct trunk_evidence *evidence, struct error *err);
+/* Appends the versions that the baseline was last recorded with. Call history_evidence first. */
+void history_versions(const struct history_view *view, struct strvec *versions);
 /* Whether the suite's recorded runs, on whatever platform, normally had a GPU. */
 bool history_used_gpu(struct history_view *view);
 /* Adds the judged run's tests that were fixed, vanished, now skip or have become stable, and

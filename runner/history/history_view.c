@@ -82,6 +82,16 @@ void history_view_free(struct history_view *view)
 	free(view);
 }
 
+void history_versions(const struct history_view *view, struct strvec *versions)
+{
+	struct span rest = view->base ? buf_span(&VEC_LAST(&view->base->runs)->versions)
+				      : span_of(""),
+		    line;
+
+	while (span_split(&rest, '\n', &line))
+		strvec_push_owned(versions, span_dup(line));
+}
+
 bool history_used_gpu(struct history_view *view)
 {
 	return view && view->used_gpu;

@@ -101,6 +101,8 @@ static void record_suite(struct history *history, const struct run *run, int sui
 
 	series_key_of(&stored.series, run, suite, facts->leg);
 	portable_command(run, suite, &stored.command);
+	VEC_EACH (version, &about->versions)
+		buf_printf(&stored.versions, "%s\n", *version);
 	VEC_EACH (entry, &facts->quarantine)
 		put_quarantine_line(&stored.quarantine, entry);
 	VEC_EACH (test, &run->tests)

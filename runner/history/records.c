@@ -307,6 +307,28 @@ static char *column_commit(struct history *history, sqlite3_stmt *row, int colum
 	"uid, commit_id, parent, suite, variant, platform, selection, plan, shard, shards, "       \
 	"complete, gpu, recorded_at, seconds, covered, skipped, quarantine, command"
 
+/* The versions follow the NUL that ends the command's last word. */
+static void split_command(struct stored_run *run, struct span blob)
+{
+	const char *last = blob.len ? memrchr(blob.data, '\0', blob.len) : NULL;
+	size_t len = last ? (size_t)(last - blob.data) + 1 : blob.len;
+
+	buf_add(&run->command, (struct span){blob.data, len});
+	buf_add(&run->versions, span_from(blob, len));
+}
+
+static int save_command(struct history *history, const struct stored_run *run)
+{
+	struct buf blob = {0};
+	int id;
+
+	buf_add(&blob, buf_span(&run->command));
+	buf_add(&blob, buf_span(&run->versions));
+	id = save_blob(history, buf_span(&blob));
+	buf_release(&blob);
+	return id;
+}
+
 void stored_run_load(struct history *history, int id, struct stored_run *run)
 {
 	int64_t highest = database_value(history, "SELECT max(id) FROM tests", "");
@@ -337,7 +359,7 @@ void stored_run_load(struct history *history, int id, struct stored_run *run)
 			  (int)highest))
 		database_damaged(history, "a list of tests cannot be read");
 	buf_add(&run->quarantine, load_blob(history, sqlite3_column_int(row, 16)));
-	buf_add(&run->command, load_blob(history, sqlite3_column_int(row, 17)));
+	split_command(run, load_blob(history, sqlite3_column_int(row, 17)));
 	load_results(history, id, run);
 }
 
@@ -346,7 +368,7 @@ void stored_run_save(struct history *history, const struct stored_run *run)
 	const struct series_key *series = &run->series;
 	int covered = save_set(history, &run->covered), skipped = save_set(history, &run->skipped);
 	int quarantine = save_blob(history, buf_span(&run->quarantine));
-	int command = save_blob(history, buf_span(&run->command));
+	int command = save_command(history, run);
 	int id;
 
 	database_value(history,
@@ -382,6 +404,7 @@ void stored_run_release(struct stored_run *run)
 	VEC_RELEASE(&run->results);
 	buf_release(&run->quarantine);
 	buf_release(&run->command);
+	buf_release(&run->versions);
 }
 
 const struct stored_result *stored_run_results(const struct stored_run *run, int test)

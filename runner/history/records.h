@@ -72,6 +72,7 @@ struct stored_run {
 	VEC(struct stored_result) results; /* ordered by test once loaded */
 	struct buf quarantine;             /* a line for each entry */
 	struct buf command;                /* from portable_command */
+	struct buf versions;               /* a line for each of the suite's */
 };
 
 void stored_run_load(struct history *history, int id, struct stored_run *run);

@@ -74,6 +74,8 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, reruns_whole, BOOL),
 	FIELD(struct suite, shares_process, BOOL),
 	FIELD(struct suite, used_gpu_on_trunk, BOOL),
+	FIELD(struct suite, versions, STRINGS),
+	FIELD(struct suite, drift, STRINGS),
 	FIELD_OF(struct suite, shortfall, OBJECT, &shortfall_shape),
 	FIELD(struct suite, started_by, STRING));
 

@@ -57,6 +57,9 @@ struct patched_tree {
 };
 extern const struct shape patched_tree_shape;
 
+/* Stands among the names of packages. */
+#define DRIVER_NAME "GPU-driver"
+
 struct suite {
 	char *name;
 	char *framework;
@@ -72,6 +75,8 @@ struct suite {
 	bool reruns_whole; /* the tests inside its command cannot be rerun one by one */
 	bool shares_process; /* CTest entries of one program could run in one process */
 	bool used_gpu_on_trunk;
+	struct strvec versions; /* of a trunk run: "NAME VERSION" of the driver and the packages */
+	struct strvec drift; /* "NAME THEN NOW" of those that differ from the baseline's record */
 	struct shortfall shortfall;
 	char *started_by; /* the name of the suite whose command started it, if one did */
 };

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "model/shown.h"
 #include "session/selection.h"
+#include "tree/versions.h"
 #include "verdict/judge.h"
 
 enum {
@@ -151,6 +152,34 @@ static struct history_view *view_of(struct trunk_history *history, int id)
 	return suite->view;
 }
 
+static void list_versions(struct trunk_history *history, int id, struct strvec *versions)
+{
+	const char *driver = history->journal->run->facts.platform.driver;
+
+	if (driver)
+		strvec_pushf(versions, DRIVER_NAME " %s", driver);
+	if (suite_of(history, id)->tests)
+		versions_list(&suite_of(history, id)->tests->spec->command, versions);
+}
+
+static void seek_drift(struct trunk_history *history, int id)
+{
+	struct strvec *drift = &history->journal->run->suites.items[id].drift;
+	struct suite_history *suite = suite_of(history, id);
+	struct strvec then = {0}, now = {0};
+
+	if (!suite->drift_sought && !drift->len)
+		history_versions(suite->view, &then);
+	suite->drift_sought = true;
+	if (!then.len)
+		return;
+	list_versions(history, id, &now);
+	versions_compare(&then, &now, drift);
+	journal_update_suite(history->journal, id);
+	strvec_release(&then);
+	strvec_release(&now);
+}
+
 void trunk_history_add_evidence(struct trunk_history *history, struct test *test)
 {
 	struct history_view *view = view_of(history, test->suite);
@@ -163,6 +192,8 @@ void trunk_history_add_evidence(struct trunk_history *history, struct test *test
 		shape_release(&trunk_evidence_shape, test->evidence);
 		give_up_history(history, &err);
 	}
+	if (test->evidence->recorded == RECORDED_RAN)
+		seek_drift(history, test->suite);
 	journal_update_evidence(history->journal, test);
 }
 
@@ -205,6 +236,10 @@ static void store_run(struct trunk_history *history)
 {
 	struct error err;
 
+	for (int id = 0; (size_t)id < history->journal->run->suites.len; id++) {
+		strvec_release(&history->journal->run->suites.items[id].versions);
+		list_versions(history, id, &history->journal->run->suites.items[id].versions);
+	}
 	close_history(history);
 	if (history_open(&history->database, history->path, true, &err) ||
 	    history_record(history->database, history->journal->run, &err))

@@ -10,6 +10,7 @@ struct suite_history {
 	const struct listed_suite *tests; /* of the change; NULL until they are listed */
 	struct history_view *view;
 	bool tried;
+	bool drift_sought;
 };
 
 /* The first three members are borrowed. */

@@ -245,6 +245,28 @@ static bool sets_variable(const struct buf *text, const struct buf *other, const
 	return found;
 }
 
+/* Keeps the commands that install something, with their continued lines. */
+static void keep_installs(const struct places *places, struct buf *text)
+{
+	struct span rest = buf_span(text), line;
+	struct buf kept = {0};
+	bool continued = false;
+
+	while (span_split(&rest, '\n', &line)) {
+		char *command = xasprintf("%.*s ", SPAN_ARGS(span_trim(line)));
+		bool installs = continued;
+
+		VEC_EACH (pattern, &places->install_commands)
+			installs |= wildcard_matches(*pattern, command);
+		if (installs)
+			buf_puts(&kept, command);
+		continued = installs && string_ends(command, "\\ ");
+		free(command);
+	}
+	buf_release(text);
+	*text = kept;
+}
+
 void change_find_environment_edits(const struct places *places, const char *root, const char *tree,
 				   const struct strvec *edited, const struct strvec *env,
 				   struct input_list *found)
@@ -253,12 +275,17 @@ void change_find_environment_edits(const struct places *places, const char *root
 		char *anchored = path_join("/", *name);
 		bool defines = path_set_has(&places->environment_files, anchored);
 		struct buf here = {0}, there = {0};
+		bool sets;
 
 		if (defines || path_set_has(&places->variable_files, anchored)) {
 			read_what_counts(places, root, *name, &here);
 			read_what_counts(places, tree, *name, &there);
-			if (defines ? !string_equals(buf_string(&here), buf_string(&there))
-				    : sets_variable(&here, &there, env))
+			sets = !defines && sets_variable(&here, &there, env);
+			if (!defines) {
+				keep_installs(places, &here);
+				keep_installs(places, &there);
+			}
+			if (sets || !string_equals(buf_string(&here), buf_string(&there)))
 				VEC_PUSH(found, (struct used_input){xstrdup(*name),
 								    INPUT_DEFINES_ENVIRONMENT});
 		}

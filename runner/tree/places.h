@@ -26,7 +26,7 @@ struct places {
 	/* Of paths in the repository, with a leading slash. */
 	struct strvec environment_files, variable_files, vendored;
 
-	struct strvec inert_sections, package_endings, machine_errors;
+	struct strvec inert_sections, install_commands, package_endings, machine_errors;
 	VEC(struct name_rule) names;
 };
 

@@ -1,5 +1,6 @@
 #include "verdict/comparison.h"
 
+#include "verdict/drift.h"
 #include "verdict/inputs.h"
 
 enum {
@@ -108,6 +109,8 @@ static bool first_look_decides(struct assessment *assessment)
 		if (!trunk_runs->recorded.runs ||
 		    cause_same_site(trunk_runs->unmatched, trunk_runs->other))
 			want_live(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
+		else if (drift_is_known(&assessment->reruns))
+			want_live(assessment, 1, URGENCY_FIRST_LOOK);
 		/* A test that fails in several ways may not have shown them all on trunk yet. */
 		if (always_otherwise && trunk_runs->base.failures && trunk_runs->varies)
 			want_live(assessment,
@@ -222,6 +225,10 @@ static void compare_rates(struct assessment *assessment)
 	want_here(assessment, enough, URGENCY_FIRST_LOOK);
 	if (assessment->reruns.setting != SETTING_ALONE)
 		want_live(assessment, 1, URGENCY_FIRST_LOOK);
+	/* Trunk may be broken today, whatever was recorded, and only live runs can show that. */
+	if (drift_is_known(&assessment->reruns) && trunk_runs->live.runs &&
+	    tally_is_steady(trunk_runs->live))
+		want_live(assessment, enough, URGENCY_FIRST_LOOK);
 	want_first_form_on_trunk(assessment);
 	if (first_look_decides(assessment))
 		return;

@@ -1,6 +1,7 @@
 #include "verdict/sentences.h"
 
 #include "base/text.h"
+#include "verdict/drift.h"
 #include "verdict/inputs.h"
 #include "verdict/ladder.h"
 
@@ -179,6 +180,8 @@ char *describe_evidence(const struct assessment *assessment)
 		buf_printf(&out, "; %s", remarks[assessment->reason]);
 	if (assessment->reason == REASON_TOO_LITTLE && assessment->reruns.run->end.budget_spent)
 		buf_puts(&out, " (the time budget ended)");
+	if (assessment->verdict == VERDICT_BROKEN_ON_TRUNK)
+		drift_describe(&assessment->reruns, &out);
 	if (assessment->reruns.forgiven)
 		buf_puts(&out, "; its own runner let the failure pass");
 	if (assessment->verdict == VERDICT_UNSTABLE) {

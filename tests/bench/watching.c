@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-	ROUNDS = 15
+	ROUNDS = 25
 };
 
 static double seconds_for(const struct command *command, const struct watch_rules *rules)
@@ -26,16 +26,10 @@ static double seconds_for(const struct command *command, const struct watch_rule
 	return clock_now() - began;
 }
 
-static int ascending(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
 int main(int argc, char **argv)
 {
 	struct watch_rules rules = {.record = xasprintf("/tmp/bench-watching-%d", getpid())};
-	double ratios[ROUNDS], fastest = INFINITY;
+	double plain = INFINITY, watched = INFINITY;
 	struct command command = {0};
 	struct record_reader reader;
 	struct access access;
@@ -46,21 +40,15 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	strvec_push_array(&command.argv, argv + 1);
-	seconds_for(&command, NULL);
-	/* In pairs, so that a change in the machine's load hits both sides. */
+	/* In turns, and the fastest of each counts, as other work on the machine only adds time. */
 	for (int round = 0; round < ROUNDS; round++) {
-		double plain = seconds_for(&command, NULL);
-
-		fastest = MIN(fastest, plain);
-		ratios[round] = seconds_for(&command, &rules) / plain;
+		plain = fmin(plain, seconds_for(&command, NULL));
+		watched = fmin(watched, seconds_for(&command, &rules));
 	}
 	while (record_next(&reader, &access))
 		entries++;
-	qsort(ratios, ROUNDS, sizeof(*ratios), ascending);
-	printf("unwatched %.2f s, %zu entries a run; watched / unwatched: median %.3f, quartiles "
-	       "%.3f and %.3f\n",
-	       fastest, entries / ROUNDS, ratios[ROUNDS / 2], ratios[ROUNDS / 4],
-	       ratios[3 * ROUNDS / 4]);
+	printf("unwatched %.3f s, watched %.3f s with %zu entries: %.3f times\n", plain, watched,
+	       entries / ROUNDS, watched / plain);
 	unlink(rules.record);
 	record_close(&reader);
 	watch_rules_release(&rules);

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -152,8 +153,27 @@ def test_an_environment_that_the_change_defines_excuses_nothing(project):
     project.write("ci/env.sh", "export FUSED=1\n")
     assert standing(project, "true").startswith("clean")
     assert "edits `ci/env.sh`" in standing(project, "true", env={"FUSED": "1"})
+    project.write("ci/env.sh", "pip install \\\n  numlib==2\n")
+    assert "edits `ci/env.sh`" in standing(project, "true")
     project.write("pyproject.toml", '[project]\ndependencies = ["a", "b"]\n')
+    project.git("checkout", "ci")
     assert "edits `pyproject.toml`" in standing(project, "true")
+
+
+def test_a_package_that_drifted_since_trunk_was_recorded_is_named(project, tmp_path):
+    site = tmp_path / "site-packages"
+    install(site, "numlib", {"numlib.py": "def area(): return 3\n"}, "1.4.0")
+    project.write("test_a.py", "import numlib\ndef test_area(): numlib.area()\ndef test_ok(): pass")
+    project.commit()
+    project.env["PYTHONPATH"] = str(site)
+    words = ["--no-reruns", "--history", tmp_path / "history.db", "--", *PYTEST]
+    project.run("--record", *words).expect(0)
+    shutil.rmtree(site)
+    install(site, "numlib", {"numlib.py": ""}, "2.7.1")
+    install(site, "unused", {"unused.py": ""})
+    project.commit(branch="change")
+    summary = project.run(*words).expect(0).summary
+    assert "`numlib` went from 1.4.0 to 2.7.1" in summary and "unused" not in summary
 
 
 def test_a_build_fetches_trunks_package_and_not_the_changes(project, tmp_path):

@@ -82,7 +82,7 @@ def drop_finders_that_hide(folder: str) -> None:
     for finder, module in _editable_finders():
         if below(str(sys.modules[module].__file__), SLOT):
             continue
-        if any(f"_{name}_" in module.lower() for name in installed):
+        if any(f"_{name}_" in f"{module}_".lower() for name in installed):
             sys.meta_path.remove(finder)  # type: ignore[arg-type]
             del sys.modules[module]
 
