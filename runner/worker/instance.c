@@ -118,8 +118,7 @@ static void tell_agent(const struct instance *instance, unsigned switches, struc
 	set_or_unset(env, "CULPRIT_CONTROL",
 		     framework_of(instance)->fed ? instance->process->control_path : NULL);
 	set_or_unset(env, "CULPRIT_RANKED", target->launcher.words.len ? "1" : NULL);
-	set_or_unset(env, "CULPRIT_FOREIGN_ROOT", target->setup.foreign_root);
-	set_or_unset(env, "CULPRIT_ROOT", target->setup.root);
+	set_or_unset(env, "CULPRIT_ON_TRUNK", target->worktree ? "1" : NULL);
 	set_or_unset(env, "CULPRIT_SWITCHES", classes.data);
 	buf_release(&classes);
 }

@@ -65,9 +65,8 @@ void channel_init(void)
 
 void channel_hide(void)
 {
-	static const char *const names[] = {"CULPRIT_CHANNEL", "CULPRIT_STAMP",
-					    "CULPRIT_RANKED",  "CULPRIT_FOREIGN_ROOT",
-					    "CULPRIT_ROOT",    "CULPRIT_SWITCHES"};
+	static const char *const names[] = {"CULPRIT_CHANNEL", "CULPRIT_STAMP", "CULPRIT_RANKED",
+					    "CULPRIT_ON_TRUNK", "CULPRIT_SWITCHES"};
 
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
 		unsetenv(names[i]);
@@ -172,19 +171,4 @@ void channel_send_fault(int code)
 
 	snprintf(members, sizeof(members), ",\"code\":%d}", code);
 	send_event("fault", members);
-}
-
-void channel_send_foreign(const char *path)
-{
-	char members[PATH_MAX], plain[PATH_MAX - 16];
-	size_t len = strnlen(path, sizeof(plain) - 1);
-
-	/* The path is only shown, and need not be UTF-8. */
-	memcpy(plain, path, len);
-	plain[len] = '\0';
-	for (char *at = plain; *at; at++)
-		if ((unsigned char)*at < ' ' || (unsigned char)*at > '~' || strchr("\"\\", *at))
-			*at = '?';
-	snprintf(members, sizeof(members), ",\"text\":\"%s\"}", plain);
-	send_event("foreign", members);
 }

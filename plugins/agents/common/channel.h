@@ -16,4 +16,3 @@ bool channel_is_ranked(void);
 void channel_send(const char *head, const char *body, size_t body_len);
 void channel_send_hello(void);
 void channel_send_fault(int code);
-void channel_send_foreign(const char *path);

@@ -23,7 +23,6 @@ static void check_before_teardown(void *unused)
 	if (getpid() != program)
 		return;
 	exiting = true;
-	foreign_check_libraries();
 	if (!(cuda_loaded() || hip_started()) ||
 	    !(fence_in_charge() || lineage_started_by_wrappers()))
 		return;

@@ -24,7 +24,6 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 		return;
 	fence_arguments = argv;
 	channel_init();
-	foreign_init();
 	at_exit_init();
 	/* An interpreter's native stack is the same whichever line of a script crashed. */
 	if (crash_init(getenv("CULPRIT_CRASH_DIR")) && !lineage_is_interpreter() &&
@@ -120,7 +119,6 @@ void fence_relay_checked(const char *bytes, size_t len, const char *notice)
 	/* Waiting for the GPU prints what its kernels printed, so this comes second. */
 	fflush(stdout);
 	fflush(stderr);
-	foreign_check_libraries();
 	if (error)
 		channel_send_fault(error);
 	if (error && notice)

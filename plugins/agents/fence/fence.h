@@ -53,11 +53,6 @@ bool lineage_started_by_wrappers(void);
 /* Whether this program is a shell, a launcher or a language's interpreter. */
 bool lineage_is_interpreter(void);
 
-/* foreign.c: on trunk, reports code that comes from the change's checkout. */
-void foreign_init(void);
-void foreign_check_libraries(void);
-void foreign_check_opened(const char *path);
-
 /* gtest.c and xml.c. The hooks return true when they have dealt with the call. */
 struct sockaddr;
 void gtest_init(const char *port);

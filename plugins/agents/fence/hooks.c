@@ -4,7 +4,6 @@
 #include "agents/common/crash.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -73,47 +72,6 @@ HOOK(int, __vfprintf_chk, FILE *file, int flag, const char *format, va_list valu
 	return NEXT(__vfprintf_chk)(file, flag, format, values);
 }
 
-static int open_with(int (*next)(const char *, int, ...), const char *path, int flags, va_list rest)
-{
-	bool creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
-	int fd = next(path, flags, creates ? va_arg(rest, mode_t) : 0);
-
-	if (fd >= 0 && (flags & O_ACCMODE) == O_RDONLY && !(flags & O_DIRECTORY))
-		foreign_check_opened(path);
-	return fd;
-}
-
-#define OPEN_HOOK(name)                                                                            \
-	HOOK(int, name, const char *path, int flags, ...)                                          \
-	{                                                                                          \
-		va_list rest;                                                                      \
-		int fd;                                                                            \
-                                                                                                   \
-		va_start(rest, flags);                                                             \
-		fd = open_with(NEXT(name), path, flags, rest);                                     \
-		va_end(rest);                                                                      \
-		return fd;                                                                         \
-	}
-OPEN_HOOK(open)
-OPEN_HOOK(open64)
-
-static FILE *opened(FILE *file, const char *path, const char *mode)
-{
-	if (file && *mode == 'r')
-		foreign_check_opened(path);
-	return file;
-}
-
-HOOK(FILE *, fopen, const char *path, const char *mode)
-{
-	return opened(NEXT(fopen)(path, mode), path, mode);
-}
-
-HOOK(FILE *, fopen64, const char *path, const char *mode)
-{
-	return opened(NEXT(fopen64)(path, mode), path, mode);
-}
-
 #define EXIT_HOOK(name)                                                                            \
 	HOOK(void, name, int status)                                                               \
 	{                                                                                          \
@@ -160,8 +118,6 @@ void hooks_init(void)
 	(void)NEXT(connect);
 	(void)NEXT(write);
 	(void)NEXT(writev);
-	(void)NEXT(open);
-	(void)NEXT(open64);
 }
 
 /*

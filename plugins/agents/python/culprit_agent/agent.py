@@ -9,7 +9,7 @@ import os
 import re
 import signal
 from os import _exit, getpid
-from typing import TYPE_CHECKING, Any, Callable, NamedTuple, NoReturn
+from typing import Any, Callable, NamedTuple, NoReturn
 
 from . import exits, forking, libc, output, sharding, tracebacks
 from .channel import Channel, Control, printable
@@ -22,16 +22,12 @@ from .generators import Generators, run_seed
 from .hazards import Hazards
 from .restarts import Loader, Restarts
 
-if TYPE_CHECKING:
-    from .trunk import Trunk
-
 VARIABLES = (
     "CHANNEL",
     "STAMP",
     "CONTROL",
     "RANKED",
-    "FOREIGN_ROOT",
-    "ROOT",
+    "ON_TRUNK",
     "SWITCHES",
     "SCRATCH",
     "CRASH_DIR",
@@ -101,17 +97,12 @@ class Agent:
         libc.buffer_stdout_by_line()
         # Otherwise torch.cuda.is_available() starts CUDA, and no fork can use it.
         os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
-        self.on_trunk = bool(given["FOREIGN_ROOT"])
+        self.on_trunk = bool(given["ON_TRUNK"])
         for name in sharding.settings(os.environ) if self.on_trunk else ():
             del os.environ[name]
         seed = None if given["UNSEEDED"] else run_seed()
         self._generators = Generators(seed) if seed is not None and self.rank is None else None
         Examples(self.on_trunk, self.scratch)
-        self.trunk: Trunk | None = None
-        if given["FOREIGN_ROOT"] and given["ROOT"]:
-            from . import trunk
-
-            self.trunk = trunk.Trunk(given["FOREIGN_ROOT"], given["ROOT"])
         if given["SWITCHES"]:
             from .switches import Switches
 
@@ -223,14 +214,8 @@ class Agent:
 
     def _report_collection(self) -> None:
         output.flush()
-        self._report_foreign()
         for name, members in self._collection_errors.items():
             self.send("entry", scope="collection", name=name, **members)
-
-    def _report_foreign(self) -> None:
-        path = self.trunk.foreign_file() if self.trunk else None
-        if path:
-            self.send("foreign", text=path)
 
     def _list(self) -> None:
         if self.rank:
@@ -310,7 +295,7 @@ class Agent:
             return None
         # Parameters may hold addresses or random values. On trunk, though, a different parameter
         # is a different test, so only addresses may differ.
-        varying = r"0x[0-9a-f]{6,}" if self.trunk else r"(?s)\[.*"
+        varying = r"0x[0-9a-f]{6,}" if self.on_trunk else r"(?s)\[.*"
         same = re.sub(varying, "", name) == re.sub(varying, "", self._tests[position].name)
         return position if same else None
 
@@ -333,7 +318,6 @@ class Agent:
         self._stop_stray_child(text or ending if failed else "")
         self.failures += failed
         output.flush()
-        self._report_foreign()
         if fault:
             self.send("fault", code=fault)
             self._salvage()

@@ -101,12 +101,3 @@ def mapped_code() -> set[str]:
     except OSError:
         return set()
     return {os.fsdecode(row[5]) for row in rows if len(row) == 6 and b"x" in row[1]}
-
-
-def code_size() -> bytes:
-    """Changes when `mapped_code` does, and costs much less."""
-    try:
-        with open("/proc/self/status", "rb") as status:
-            return status.read().partition(b"VmLib:")[2].partition(b"\n")[0] or b"unknown"
-    except OSError:
-        return b"unknown"

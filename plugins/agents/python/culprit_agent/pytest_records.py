@@ -114,7 +114,7 @@ class Records:
     def before_configure(self, config: pytest.Config) -> None:
         self._config = config
         self._cache = GuardedCache(self._agent.scratch, config)
-        self._cache.writable = not self._agent.trunk
+        self._cache.writable = not self._agent.on_trunk
         option = config.option
         for destination in RESULT_FILES:
             if getattr(option, destination, None):

@@ -162,7 +162,7 @@ class Session:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> bool | None:
-        if self._agent.trunk and not pytest_options.narrow_to_existing(session.config):
+        if self._agent.on_trunk and not pytest_options.narrow_to_existing(session.config):
             return True
         return None
 

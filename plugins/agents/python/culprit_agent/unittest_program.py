@@ -98,7 +98,7 @@ def launch(words: list[str], adds_folder: bool) -> None:
         del sys.orig_argv[-len(words) - 1]
     agent = Agent(_load)
     if not is_module and not os.path.isfile(name):
-        if agent.trunk:
+        if agent.on_trunk:
             agent.serve_nothing()
         agent.refuse(f"python cannot open {name}: no such file")
     interception = _Interception(agent, name)
