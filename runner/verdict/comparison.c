@@ -105,11 +105,11 @@ static bool first_look_decides(struct assessment *assessment)
 			blame_change(assessment, trunk_runs->other || trunk_runs->base.failures
 							 ? REASON_OTHER_CAUSE
 							 : REASON_TALLIES);
-		/* What was recorded on another day and machine may differ for that reason. */
-		if (!trunk_runs->recorded.runs ||
-		    cause_same_site(trunk_runs->unmatched, trunk_runs->other))
+		if (!trunk_runs->recorded.runs || trunk_runs->live.failures)
 			want_live(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
-		else if (drift_is_known(&assessment->reruns))
+		/* What was recorded on another day and machine may differ for that reason. */
+		else if (cause_same_site(trunk_runs->unmatched, trunk_runs->other) ||
+			 drift_is_known(&assessment->reruns))
 			want_live(assessment, 1, URGENCY_FIRST_LOOK);
 		/* A test that fails in several ways may not have shown them all on trunk yet. */
 		if (always_otherwise && trunk_runs->base.failures && trunk_runs->varies)

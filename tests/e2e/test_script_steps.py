@@ -149,7 +149,7 @@ def test_a_step_after_the_last_printed_test_is_not_that_tests_noise(project):
 
 @pytest.mark.parametrize(
     ("flags", "test", "told"),
-    [("", "import a_missing_module", "during collection"), ("-x", ALIKE, "stopping after")],
+    [("", "raise ValueError(1)", "during collection"), ("-x", ALIKE, "stopping after")],
     ids=["collection", "first failure"],
 )
 def test_pytest_that_stops_early_inside_a_script_is_not_excused(project, flags, test, told):
