@@ -13,7 +13,6 @@
 enum {
 	FIRST_LIMIT_STATUS = 10, /* of pytest_replay.py */
 	REPLAY_SECONDS = 1800,
-	WRAPPER_SECONDS = 600,
 };
 
 static bool is_pytest(const char *name)
@@ -84,33 +83,6 @@ static void command_for_errand(struct command *command, const struct suite_setup
 	env_set(&command->env, variable, path);
 }
 
-/*
- * Only a wrapper's first pytest is ever given tests, so those of a second would be lost. It is run
- * once with each pytest ending at once. A wrapper that cannot run fails when it is asked for tests.
- */
-static int check_wrapper(const struct suite_setup *setup, struct error *err)
-{
-	const struct command_options options = {.timeout = WRAPPER_SECONDS};
-	char *path = path_join(setup->scratch, "starts");
-	struct command_result result;
-	struct command command = {0};
-	struct stat starts;
-	int rc = 0;
-
-	command_for_errand(&command, setup, "CULPRIT_STARTS", path);
-	if (setup->run(setup->runner, &command, &options, NULL, &result, NULL) == 0 &&
-	    stat(path, &starts) == 0 && starts.st_size > 1)
-		rc = error_set(
-			err, ERR_USAGE,
-			"%s starts pytest %lld times, and only one can be followed; make each "
-			"a suite of its own, or use --framework command",
-			setup->command->argv.items[0], (long long)starts.st_size);
-	unlink(path);
-	command_release(&command);
-	free(path);
-	return rc;
-}
-
 static int pytest_open(void **suite, const struct suite_setup *setup, struct listing *listing,
 		       struct buf *output, struct error *err)
 {
@@ -129,7 +101,7 @@ static int pytest_open(void **suite, const struct suite_setup *setup, struct lis
 			return error_set(err, ERR_USAGE,
 					 "pytest's %s cannot be honoured: it runs no tests", *word);
 	*suite = (void *)setup;
-	return pytest_recognises(setup->command) ? 0 : check_wrapper(setup, err);
+	return 0;
 }
 
 static int pytest_start(void **process, void *suite, const struct batch *batch,
@@ -365,6 +337,9 @@ static void pytest_plain_command(void *suite, const struct listing *listing,
 
 const struct framework pytest_framework = {
 	.name = "pytest",
+	.summary = {"===== <{failed} failed><, {passed} passed><, {skipped} skipped> in {seconds}s "
+		    "=====\n",
+		    .collection_status = 2},
 	.fed = true,
 	.recognises = pytest_recognises,
 	.open = pytest_open,

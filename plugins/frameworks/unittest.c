@@ -236,6 +236,10 @@ static void unittest_plain_command(void *suite, const struct listing *listing,
 
 const struct framework unittest_framework = {
 	.name = "unittest",
+	.summary = {"Ran {total} tests in {seconds}s\n\nOK< (skipped={skipped})>\n",
+		    "Ran {total} tests in {seconds}s\n\nFAILED (failures={failed}<, "
+		    "skipped={skipped}>)\n",
+		    true},
 	.fed = true,
 	.recognises = unittest_recognises,
 	.open = unittest_open,

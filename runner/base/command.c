@@ -24,7 +24,7 @@ void command_set_deadline(double deadline)
 
 void command_copy(struct command *to, const struct command *from)
 {
-	*to = (struct command){.cwd = xstrdup(from->cwd)};
+	*to = (struct command){.cwd = xstrdup(from->cwd), .inheritance = from->inheritance};
 	strvec_push_array(&to->argv, from->argv.items);
 	strvec_push_array(&to->env, from->env.items);
 }

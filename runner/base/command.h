@@ -4,10 +4,13 @@
 #include "base/error.h"
 #include "base/strvec.h"
 
+struct inheritance;
+
 struct command {
 	struct strvec argv;
-	struct strvec env; /* the whole environment; when empty, ours */
-	char *cwd;         /* NULL: ours */
+	struct strvec env;                     /* the whole environment; when empty, ours */
+	char *cwd;                             /* NULL: ours */
+	const struct inheritance *inheritance; /* borrowed; NULL: ours */
 };
 
 void command_copy(struct command *to, const struct command *from);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/inheritance.h"
 #include "base/interrupt.h"
 #include "base/proctree.h"
 
@@ -79,6 +80,8 @@ static _Noreturn void become_child(const struct keeper_job *job, char *program, 
 		fflush(stdout);
 		_exit(status);
 	}
+	if (command->inheritance)
+		inheritance_apply(command->inheritance);
 	if (!command->cwd || chdir(command->cwd) == 0)
 		execvpe(program, command->argv.items,
 			command->env.len ? command->env.items : environ);

@@ -70,22 +70,46 @@ static char *default_name(const struct strvec *command)
 	return xstrdup(path_name(command->items[0]));
 }
 
+static bool is_assignment(const char *word)
+{
+	size_t name =
+		strspn(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789");
+
+	return name && word[name] == '=' && (*word < '0' || *word > '9');
+}
+
+/* As a shell takes the NAME=value before a command. */
+static struct strvec take_assignments(const struct strvec *command, struct strvec *env)
+{
+	struct strvec rest = *command;
+
+	for (; rest.len > 1 && is_assignment(rest.items[0]); rest.items++, rest.len--)
+		strvec_push(env, rest.items[0]);
+	return rest;
+}
+
 static int take_given_suite(struct invocation *invocation, const struct suite_options *options,
 			    const struct strvec *command, struct error *err)
 {
+	struct strvec assignments = {0}, rest;
 	const struct suite_config *configured;
 
 	if (options->suites.len > 1)
 		return error_set(err, ERR_USAGE, "a command is one suite, so it takes one --suite");
+	rest = take_assignments(command, &assignments);
 	invocation->given_name =
-		options->suites.len ? xstrdup(options->suites.items[0]) : default_name(command);
+		options->suites.len ? xstrdup(options->suites.items[0]) : default_name(&rest);
 	configured = options->suites.len
 			     ? configured_suite(&invocation->config, invocation->given_name)
 			     : NULL;
 	if (configured)
 		invocation->given = *configured;
 	invocation->given.name = invocation->given_name;
-	invocation->given.command = *command;
+	invocation->given.command = rest;
+	strvec_push_array(&invocation->given_env, invocation->given.env.items);
+	env_apply(&invocation->given_env, &assignments);
+	strvec_release(&assignments);
+	invocation->given.env = invocation->given_env;
 	invocation->given.directory = NULL;
 	if (options->framework)
 		invocation->given.framework.text = (char *)options->framework;
@@ -175,6 +199,7 @@ void invocation_release(struct invocation *invocation)
 	VEC_RELEASE(&invocation->session.suites);
 	config_release(&invocation->config);
 	ci_release(&invocation->ci);
+	strvec_release(&invocation->given_env);
 	free(invocation->given_name);
 	json_decref(invocation->durations);
 }

@@ -45,6 +45,7 @@ struct invocation {
 	struct suite_config
 		given; /* the suite of the command line; shares a configured one's lists */
 	char *given_name;
+	struct strvec given_env;
 	json_t *durations;
 	struct session_options session;
 };

@@ -144,8 +144,26 @@ struct conclusion {
 	const char *failed_check;
 };
 
+struct suite_totals {
+	size_t passed, failed, skipped;
+	size_t uncollected; /* of the failures */
+	double seconds;
+};
+
+/*
+ * How the native runner ends. In the lines, {passed}, {failed}, {skipped}, {total}, {percent} and
+ * {seconds} are filled in, and a part in <> is left out if a count in it is zero.
+ */
+struct summary_form {
+	const char *passed, *failed; /* `failed` may be NULL if it is the same */
+	bool on_stderr;
+	int failure_status;    /* if not 1 */
+	int collection_status; /* if not that */
+};
+
 struct framework {
 	const char *name;
+	struct summary_form summary;
 	/*
 	 * A fed framework's agent lists the tests from inside a process and is then given them one
 	 * by one; `open` leaves the listing empty, and the agent sends the events itself.

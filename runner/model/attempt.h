@@ -38,6 +38,7 @@ enum sign {
 	SIGN_NOT_REPORTED = 1 << 5,    /* the ending is that of a program which left the test out */
 	SIGN_STEP = 1 << 6,            /* of a step of the suite's, such as listing its tests */
 	SIGN_FORGIVEN = 1 << 7,        /* its own runner lets the failure pass, as after a retry */
+	SIGN_STARTED_SUITES = 1 << 8,  /* of a script, which is therefore run only once */
 };
 
 /* A file that belongs to an attempt, kept as a stretch of a log. */

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 const char *const scope_names[] = {"test", "collection", "process", NULL};
+static const char *const fate_names[] = {"passed", "failed", "dropped", NULL};
 static const char *const level_names[] = {"info", "warning", "distrust", NULL};
 
 enum {
@@ -77,6 +78,7 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, versions, STRINGS),
 	FIELD(struct suite, drift, STRINGS),
 	FIELD_OF(struct suite, shortfall, OBJECT, &shortfall_shape),
+	FIELD_OF(struct suite, fate, ENUM, fate_names),
 	FIELD(struct suite, started_by, STRING));
 
 const struct shape test_shape = SHAPE(struct test,

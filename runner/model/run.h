@@ -60,6 +60,13 @@ extern const struct shape patched_tree_shape;
 /* Stands among the names of packages. */
 #define DRIVER_NAME "GPU-driver"
 
+/* What became of the status that a script was given for a suite. */
+enum suite_fate {
+	SUITE_PASSED_ITS_SCRIPT, /* or no script started it */
+	SUITE_FAILED_ITS_SCRIPT, /* so the script may have left out its later steps */
+	SUITE_STATUS_DROPPED,    /* it was a failure, and the script passed all the same */
+};
+
 struct suite {
 	char *name;
 	char *framework;
@@ -79,6 +86,7 @@ struct suite {
 	struct strvec drift; /* "NAME THEN NOW" of those that differ from the baseline's record */
 	struct shortfall shortfall;
 	char *started_by; /* the name of the suite whose command started it, if one did */
+	enum suite_fate fate;
 };
 extern const struct shape suite_shape;
 

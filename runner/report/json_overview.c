@@ -74,6 +74,7 @@ static void put_run(struct buf *out, const struct run *run, const char *label)
 		field_text(out, "framework", suite->framework);
 		field_texts(out, "command", &suite->command);
 		field_text(out, "directory", suite->directory);
+		field_text(out, "started_by", suite->started_by);
 		buf_putc(out, '}');
 	}
 	buf_putc(out, ']');

@@ -22,13 +22,18 @@ void budget_pause(struct plan *plan)
 	plan->budget.running = false;
 }
 
+double budget_seconds(const struct plan *plan)
+{
+	return plan->options.budget > 0
+		       ? plan->options.budget
+		       : MAX(LEAST_BUDGET_SECONDS, BUDGET_SHARE_OF_RUN * plan->figures.first_pass);
+}
+
 /* Building trunk is extra. */
 bool budget_is_spent(const struct plan *plan)
 {
-	double allowed = plan->options.budget, building = plan->figures.trunk_build;
+	double allowed = budget_seconds(plan), building = plan->figures.trunk_build;
 
-	if (allowed <= 0)
-		allowed = MAX(LEAST_BUDGET_SECONDS, BUDGET_SHARE_OF_RUN * plan->figures.first_pass);
 	VEC_EACH (task, &plan->tasks)
 		if ((*task)->type == ORDER_BUILD)
 			building += plan->now - (*task)->began;
@@ -67,7 +72,7 @@ bool follow_up_next(struct plan *plan, struct job *job)
 		return false;
 	test = plan->run->tests.items[job->request.test];
 	first = test_first_attempt(test);
-	job->suite = plan->suites.items[test->suite];
+	job->suite = plan_suite_of(plan, test);
 	job->exclusive = first && first->cause && first->cause->kind == KIND_GPU_OOM;
 	return true;
 }
@@ -89,7 +94,10 @@ void follow_up_review(struct plan *plan)
 	size_t kept = 0;
 
 	VEC_EACH (test, &plan->unexamined) {
-		if (plan->run->tests.items[*test]->evidence)
+		const struct test *failed = plan->run->tests.items[*test];
+		const struct planned_suite *suite = plan_suite_of(plan, failed);
+
+		if (failed->evidence && (!suite->awaited || suite_awaits_verdicts(suite)))
 			triage_add(plan->triage, *test);
 		else
 			plan->unexamined.items[kept++] = *test;

@@ -11,4 +11,5 @@ void follow_up_review(struct plan *plan);
 /* Reruns that overlap a first pass delay nothing much, so the clock runs only while none does. */
 void budget_start(struct plan *plan);
 void budget_pause(struct plan *plan);
+double budget_seconds(const struct plan *plan);
 bool budget_is_spent(const struct plan *plan);

@@ -17,6 +17,7 @@ struct inner_results {
 	int process;
 	VEC(struct inner_result) list;
 	struct strmap last_by_name; /* positions in `list` */
+	struct strmap taken_over;   /* names of the tests in suites that a script started */
 };
 
 bool inner_is(const struct plan *plan, int test)
@@ -70,11 +71,25 @@ static void add_first_attempt(struct plan *plan, const struct task *task,
 	count_attempt(plan, &task->job, attempt);
 }
 
+/* A script's JUnit files also list the tests that we ran for it. */
+static bool has_own_suite(const struct plan *plan, struct task *task, const char *name)
+{
+	struct strmap *names = &results_of(task)->taken_over;
+
+	if (!names->len && !results_of(task)->list.len)
+		VEC_EACH (test, &plan->run->tests)
+			if (plan->run->suites.items[(*test)->suite].started_by)
+				strmap_set(names, (*test)->name, 1);
+	return strmap_get(names, name) > 0;
+}
+
 void inner_take(struct plan *plan, struct task *task, struct news *news)
 {
 	struct inner_results *results = results_of(task);
 	struct inner_result result = {news->name, .attempt = news->attempt};
 
+	if (task->first_pass && has_own_suite(plan, task, news->name))
+		return;
 	news->name = NULL;
 	news->attempt = (struct attempt){0};
 	result.namesake = strmap_get(&results->last_by_name, result.name);
@@ -175,5 +190,6 @@ void inner_results_free(struct inner_results *results)
 	}
 	VEC_RELEASE(&results->list);
 	strmap_release(&results->last_by_name);
+	strmap_release(&results->taken_over);
 	free(results);
 }

@@ -64,6 +64,8 @@ static const char *why_impossible(struct plan *plan, const struct job *job)
 	if (inner_is(plan, test->id) && inner_holder(plan, job->suite, test->id) == UNLISTED)
 		return "it ran before the run was resumed, inside a program that is no longer "
 		       "known";
+	if (test->attempts && test->attempts->signs & SIGN_STARTED_SUITES)
+		return "a script that starts suites is run only once";
 	if (test->scope != SCOPE_TEST && !plan->repeats && !entry_can_recur(job->suite, test))
 		return "this step cannot be rerun by itself";
 	return NULL;
@@ -231,22 +233,25 @@ bool jobs_await_tree(const struct plan *plan)
 	return false;
 }
 
+/* A suite that is serial, or may turn out to be, finishes its first pass before any rerun. */
+static bool keeps_reruns_out(const struct plan *plan, const struct planned_suite *suite)
+{
+	return suite->phase == SUITE_LISTING || suite->phase == SUITE_PRECOMPILING ||
+	       (suite->phase == SUITE_RUNNING && !suite->pausing && slots_most(plan, suite) == 1);
+}
+
 bool jobs_have_room(const struct plan *plan)
 {
 	VEC_EACH (job, &plan->jobs)
 		if (job->request.purpose != PURPOSE_FIRST &&
 		    !(job->request.conditions.tree != TREE_CHANGE && jobs_await_tree(plan)))
 			return false;
-	/* A suite that is serial, or may turn out to be, finishes its first pass before any rerun.
-	 */
-	VEC_EACH (each, &plan->suites) {
-		const struct planned_suite *suite = *each;
-
-		if (suite->phase == SUITE_LISTING || suite->phase == SUITE_PRECOMPILING ||
-		    (suite->phase == SUITE_RUNNING && !suite->pausing &&
-		     slots_most(plan, suite) == 1))
+	VEC_EACH (suite, &plan->suites)
+		if (suite_awaits_verdicts(*suite) && slots_free(plan, *suite) > 0)
+			return true;
+	VEC_EACH (suite, &plan->suites)
+		if (keeps_reruns_out(plan, *suite))
 			return false;
-	}
 	VEC_EACH (task, &plan->tasks)
 		if (!(*task)->job.suite || (*task)->type == ORDER_CONCLUDE ||
 		    slots_free(plan, (*task)->job.suite) <= 0)

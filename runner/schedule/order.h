@@ -14,6 +14,7 @@ enum order_type {
 	/* These have no answer of their own. */
 	ORDER_FEED,   /* the test that a process wanted, or with none, that it is to stop */
 	ORDER_CANCEL, /* an earlier order */
+	ORDER_ANSWER, /* to the script that waits for a suite */
 	ORDER_CHECK_GPUS,
 	ORDER_END_DAEMONS, /* that a first pass's set-ups have left running */
 };
@@ -26,15 +27,24 @@ enum goal {
 	GOAL_ENTRY, /* whether the failure `name` outside any test happens again */
 };
 
+enum answer {
+	ANSWER_RUN_AS_IT_IS,
+	ANSWER_PASSED,
+	ANSWER_FAILED
+};
+
 struct order {
 	enum order_type type;
-	int id; /* from 1; for FEED and CANCEL, that of the order concerned */
+	int id; /* from 1; for FEED, CANCEL and ANSWER, that of the order concerned */
 	const struct suite_spec *suite;
 	/* The method is all that applies. The predecessors are among `tests` instead. */
 	struct conditions conditions;
 	struct intvec tests; /* positions in the tree's listing */
 	struct intvec gpus;  /* to check; for a process, set only when it must not see the others */
 	struct first_result *results; /* for CONCLUDE: one for each listed test */
+
+	enum answer answer;
+	struct suite_totals totals; /* for ANSWER */
 
 	enum goal goal;
 	const char *name;     /* borrowed from the run */

@@ -20,11 +20,13 @@ static int choose_jobs(const struct plan *plan, const struct planned_suite *suit
 	return suite->tests && suite->tests->listing.jobs ? suite->tests->listing.jobs : 1;
 }
 
-void phases_add_suite(struct plan *plan, const struct suite_spec *spec)
+void phases_add_suite(struct plan *plan, const struct suite_spec *spec, int script)
 {
 	struct planned_suite *suite = xcalloc(1, sizeof(*suite));
 
 	suite->spec = spec;
+	suite->script = script;
+	suite->awaited = script != 0;
 	suite->jobs = choose_jobs(plan, suite);
 	VEC_PUSH(&plan->suites, suite);
 	plan->finished = false;
@@ -59,11 +61,11 @@ static void take_up_earlier_results(struct plan *plan, struct planned_suite *sui
 	}
 }
 
-static void begin_listing(struct plan *plan, struct planned_suite *suite)
+void phases_begin_listing(struct plan *plan, struct planned_suite *suite)
 {
 	struct order order = {ORDER_LIST,
 			      .conditions.method = slots_method(plan, suite, (struct method){0}),
-			      .reports_entries = !plan->options.repeat};
+			      .reports_entries = !plan->options.repeat && !suite->script};
 
 	take_up_earlier_results(plan, suite);
 	suite->phase = SUITE_LISTING;
@@ -123,8 +125,8 @@ static int check_listing(struct plan *plan, const struct planned_suite *suite,
 {
 	const char *name = suite->spec->config->name;
 
-	if (news->problem &&
-	    (plan->options.repeat || (news->error_kind == ERR_USAGE && !plan->stopping)))
+	if (news->problem && (plan->options.repeat ||
+			      (news->error_kind == ERR_USAGE && !plan->stopping && !suite->script)))
 		return error_set(err, news->error_kind, "%s", news->problem);
 	if (news->problem)
 		run_add_passing_note(plan->run, "%s has no list of tests: %s", name, news->problem);
@@ -149,6 +151,16 @@ void phases_listed(struct plan *plan, struct planned_suite *suite, struct news *
 	suite->tests = news->tests;
 	suite->jobs = choose_jobs(plan, suite);
 	suite->phase = SUITE_CONCLUDED;
+	suite->began = suite->ended = plan->now;
+	/* It only lists or prints its version, has a flag that we cannot honour, or cannot start.
+	 */
+	if (suite->spec->id == NO_ID) {
+		if (news->problem && !plan->stopping)
+			run_add_note(plan->run, NOTE_INFO, "%s ran %s as it is: %s",
+				     suite->spec->started_by->config->name,
+				     suite->spec->framework->name, news->problem);
+		return;
+	}
 	rc = check_listing(plan, suite, news, &err);
 	if (rc == 0 && news->selection.test_of) {
 		take_selection(plan, suite, news->selection);
@@ -169,20 +181,21 @@ void phases_listed(struct plan *plan, struct planned_suite *suite, struct news *
 	}
 }
 
-static void end_first_pass(struct plan *plan, struct planned_suite *suite)
+void phases_end_first_pass(struct plan *plan, struct planned_suite *suite)
 {
 	entries_resolve_doubts(plan, suite);
+	suite->ended = plan->now;
 	suite->phase = suite->pausing ? SUITE_PAUSED : SUITE_RAN;
 	if (suite->pausing)
 		budget_start(plan);
 	else
-		VEC_PUSH(&plan->outbox, (struct order){ORDER_END_DAEMONS});
+		VEC_PUSH(&plan->outbox, (struct order){ORDER_END_DAEMONS, .suite = suite->spec});
 }
 
 static struct planned_suite *first_before(const struct plan *plan, enum suite_phase phase)
 {
 	VEC_EACH (suite, &plan->suites)
-		if ((*suite)->phase < phase)
+		if ((*suite)->phase < phase && !(*suite)->awaited)
 			return *suite;
 	return NULL;
 }
@@ -193,7 +206,7 @@ void phases_advance(struct plan *plan)
 
 	while ((suite = first_before(plan, SUITE_RAN))) {
 		if (suite->phase == SUITE_RUNNING && !first_pass_goes_on(plan, suite)) {
-			end_first_pass(plan, suite);
+			phases_end_first_pass(plan, suite);
 		} else if (suite->phase != SUITE_WAITING) {
 			return;
 		} else if (plan->stopping || plan->first_passes_stopped || plan->repeats) {
@@ -205,14 +218,14 @@ void phases_advance(struct plan *plan)
 		} else {
 			budget_pause(plan);
 			if (slots_free(plan, suite) > 0)
-				begin_listing(plan, suite);
+				phases_begin_listing(plan, suite);
 			return;
 		}
 	}
 	budget_start(plan);
 }
 
-static void resume_or_stop(struct plan *plan, struct planned_suite *suite)
+void phases_resume_or_stop(struct plan *plan, struct planned_suite *suite)
 {
 	bool excused = !budget_is_spent(plan);
 
@@ -228,7 +241,7 @@ static void resume_or_stop(struct plan *plan, struct planned_suite *suite)
 		stop_early(plan, suite);
 }
 
-static void conclude(struct plan *plan, struct planned_suite *suite)
+void phases_conclude(struct plan *plan, struct planned_suite *suite)
 {
 	struct order order = {ORDER_CONCLUDE};
 
@@ -255,10 +268,10 @@ bool phases_advance_when_idle(struct plan *plan)
 
 	/* A first pass that is still running has only tests left that can never start. */
 	if (suite && suite->phase == SUITE_RUNNING)
-		end_first_pass(plan, suite);
+		phases_end_first_pass(plan, suite);
 	else if (suite)
-		resume_or_stop(plan, suite);
+		phases_resume_or_stop(plan, suite);
 	else if ((suite = first_before(plan, SUITE_CONCLUDED)))
-		conclude(plan, suite);
+		phases_conclude(plan, suite);
 	return suite != NULL;
 }

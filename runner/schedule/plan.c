@@ -6,6 +6,7 @@
 #include "schedule/jobs.h"
 #include "schedule/phases.h"
 #include "schedule/repeats.h"
+#include "schedule/scripts.h"
 
 /* So that signals and deadlines are seen between decisions that need no process. */
 enum {
@@ -107,9 +108,11 @@ static void wind_up(struct plan *plan)
 static bool decide(struct plan *plan)
 {
 	health_review(plan);
-	follow_up_review(plan);
 	phases_advance(plan);
-	if (plan->outbox.len || (!plan->stopping && fill_a_slot(plan)))
+	scripts_advance(plan);
+	follow_up_review(plan);
+	if (plan->outbox.len || (!plan->stopping && fill_a_slot(plan)) ||
+	    scripts_advance_when_idle(plan))
 		return true;
 	if (awaits_news(plan))
 		return false;
@@ -159,7 +162,7 @@ struct plan_status plan_status(const struct plan *plan)
 	VEC_EACH (each, &plan->tasks) {
 		const struct task *task = *each;
 
-		if (task->started > task->ended &&
+		if (task->started > task->ended && !plan_script_waits(plan, task->job.suite) &&
 		    plan->now - task->running_since > status.slowest_seconds) {
 			status.slowest = task->listed->listing.tests.items[task->running].name;
 			status.slowest_seconds = plan->now - task->running_since;

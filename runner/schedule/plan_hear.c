@@ -6,6 +6,7 @@
 #include "schedule/health.h"
 #include "schedule/inner_tests.h"
 #include "schedule/phases.h"
+#include "schedule/scripts.h"
 
 int plan_started_test(const struct plan *plan, const struct news *news)
 {
@@ -81,6 +82,8 @@ static void take_attempt(struct plan *plan, struct task *task, struct news *news
 		queue_set(&suite->queue, news->test, QUEUE_FINISHED);
 	if (bulk && news->doubt != DOUBT_UNCLEAR)
 		note_pace(task, &attempt);
+	if (suite->spec->takes_over)
+		scripts_ended(plan, task, &attempt);
 	if (inner_is(plan, attempt.test))
 		inner_settle(plan, task, &attempt);
 	retry_or_count(plan, task, attempt, news->doubt);
@@ -152,7 +155,10 @@ void plan_hear(struct plan *plan, struct news *news)
 	plan->now = MAX(plan->now, news->at);
 	switch (news->type) {
 	case NEWS_SUITE_FOUND:
-		phases_add_suite(plan, news->suite);
+		phases_add_suite(plan, news->suite, news->order);
+		break;
+	case NEWS_SUITE_ABANDONED:
+		scripts_abandon(plan, plan_find_suite(plan, news->suite));
 		break;
 	case NEWS_GPUS_CHECKED:
 		plan->devices = news->devices;
@@ -165,7 +171,7 @@ void plan_hear(struct plan *plan, struct news *news)
 		plan_stop(plan, &err);
 		break;
 	case NEWS_ENTRY:
-		entries_take(plan, plan->suites.items[news->suite->id], task, news);
+		entries_take(plan, plan_find_suite(plan, news->suite), task, news);
 		break;
 	default:
 		if (task)

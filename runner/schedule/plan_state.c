@@ -39,14 +39,46 @@ int plan_workers(const struct plan *plan)
 	int workers = 0;
 
 	VEC_EACH (task, &plan->tasks)
-		workers += (*task)->type == ORDER_RUN;
+		workers +=
+			(*task)->type == ORDER_RUN && !plan_script_waits(plan, (*task)->job.suite);
 	return workers;
+}
+
+struct planned_suite *plan_find_suite(const struct plan *plan, const struct suite_spec *spec)
+{
+	VEC_EACH (suite, &plan->suites)
+		if ((*suite)->spec == spec)
+			return *suite;
+	return NULL;
+}
+
+struct planned_suite *plan_suite_of(const struct plan *plan, const struct test *test)
+{
+	VEC_EACH (suite, &plan->suites)
+		if ((*suite)->spec->id == test->suite)
+			return *suite;
+	return NULL;
+}
+
+bool plan_script_waits(const struct plan *plan, const struct planned_suite *suite)
+{
+	if (suite && suite->spec->takes_over)
+		VEC_EACH (started, &plan->suites)
+			if ((*started)->awaited && (*started)->spec->started_by == suite->spec)
+				return true;
+	return false;
+}
+
+bool suite_awaits_verdicts(const struct planned_suite *suite)
+{
+	return suite->awaited && (suite->phase == SUITE_PAUSED || suite->phase == SUITE_CONCLUDED);
 }
 
 struct planned_suite *plan_running_suite(const struct plan *plan)
 {
 	VEC_EACH (suite, &plan->suites)
-		if ((*suite)->phase == SUITE_RUNNING && !(*suite)->pausing)
+		if ((*suite)->phase == SUITE_RUNNING && !(*suite)->pausing &&
+		    !plan_script_waits(plan, *suite))
 			return *suite;
 	return NULL;
 }

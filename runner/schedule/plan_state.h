@@ -39,7 +39,9 @@ struct planned_suite {
 	struct queue queue;
 	struct pace pace;
 	int promised_workers; /* that the last batch was cut for, until all have started */
-	double began;
+	double began, ended;  /* its first pass, or the part of it up to a pause */
+	int script;           /* the order of the script that started it, or 0 */
+	bool awaited;         /* that script is waiting for its status */
 
 	size_t passes, failures;
 	size_t excused; /* failures that do not count towards stopping early */
@@ -139,6 +141,12 @@ void plan_cancel(struct plan *plan, struct task *task);
 struct task *plan_find_task(const struct plan *plan, int id);
 void plan_forget_task(struct plan *plan, struct task *task);
 int plan_workers(const struct plan *plan);
+struct planned_suite *plan_find_suite(const struct plan *plan, const struct suite_spec *spec);
+struct planned_suite *plan_suite_of(const struct plan *plan, const struct test *test);
+/* Whether it is a script that does nothing just now but wait for a suite. */
+bool plan_script_waits(const struct plan *plan, const struct planned_suite *suite);
+/* Whether a script waits for it, and only the verdicts are missing. */
+bool suite_awaits_verdicts(const struct planned_suite *suite);
 /* A suite whose first pass is starting tests, or NULL. */
 struct planned_suite *plan_running_suite(const struct plan *plan);
 /* The test's position in the change's listing, or UNLISTED. */

@@ -17,7 +17,8 @@ int slots_free(const struct plan *plan, const struct planned_suite *suite)
 	VEC_EACH (each, &plan->tasks) {
 		const struct task *task = *each;
 
-		if (!task->job.suite)
+		/* What a script starts side by side, it has chosen to. */
+		if (!task->job.suite || (suite->awaited && task->job.suite != suite))
 			continue;
 		limit = MIN(limit, slots_most(plan, task->job.suite));
 		used += slots_of(plan, task->job.suite, task->needs);
@@ -42,7 +43,8 @@ static struct gpu_load load_of(const struct plan *plan, size_t gpu, const struct
 		const struct task *task = *each;
 		size_t first = task->gpus.len ? (size_t)task->gpus.items[0] : 0;
 
-		if (task == except || task->type != ORDER_RUN || !gpus_include(&task->gpus, gpu))
+		if (task == except || task->type != ORDER_RUN ||
+		    plan_script_waits(plan, task->job.suite) || !gpus_include(&task->gpus, gpu))
 			continue;
 		load.workers++;
 		load.exclusive |= task->needs.whole_gpu;
@@ -65,6 +67,7 @@ enum placement slots_place(const struct plan *plan, const struct planned_suite *
 	/* With no device that we can see, having it to oneself means running alone. */
 	VEC_EACH (task, &plan->tasks)
 		if (!count && (*task)->type == ORDER_RUN &&
+		    !plan_script_waits(plan, (*task)->job.suite) &&
 		    (needs.whole_gpu || (*task)->needs.whole_gpu))
 			return PLACEMENT_LATER;
 	loads = xcalloc(count, sizeof(*loads));
@@ -177,7 +180,8 @@ void slots_start(struct plan *plan, struct job job, struct order order, struct n
 	int workers;
 
 	describe_process(plan, &job, needs, &order);
-	if (gpus.len < plan->devices->gpus.len)
+	/* A script may have chosen the GPUs itself. */
+	if (gpus.len < plan->devices->gpus.len && !job.suite->spec->started_by)
 		order.gpus = intvec_copy(&gpus);
 	task = plan_order(plan, order, job);
 	task->listed = suite_listing(job.suite, order.conditions.tree)->tests;

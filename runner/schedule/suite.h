@@ -5,11 +5,20 @@
 #include "exec/framework.h"
 #include "schedule/queue.h"
 
+#include <time.h>
+
 /* A test has no position in a listing when it is an entry, or was found in an opaque command. */
 enum {
 	UNLISTED = -1,
 	MAYBE_LISTED = -2, /* under a name that is not steady */
 };
+
+/* A suite that a script started joins the run only once it turns out to have tests. */
+enum {
+	NO_ID = -1
+};
+/* Long enough never to cut a working test short, and shorter than CI systems allow a job. */
+#define DEFAULT_TIMEOUT_SECONDS 1800.0
 
 /* It outlives the plan and the executor. */
 struct suite_spec {
@@ -21,6 +30,11 @@ struct suite_spec {
 	bool opaque;            /* one test, which is the whole command */
 	double timeout;         /* for each test; 0 for none */
 	int jobs;               /* 0: what the command asks for */
+	bool takes_over; /* the frameworks that its command starts become suites of their own */
+
+	const struct suite_spec *started_by; /* NULL, or that script */
+	struct timespec started_at;
+	char *reads; /* the folder that lists the files which the script has read */
 };
 
 struct listed_suite {

@@ -31,6 +31,8 @@ static struct suite describe_suite(const struct session *session, const struct s
 		.framework = xstrdup(suite->framework->name),
 		.directory = xstrdup(below ? below : suite->command.cwd),
 		.timeout = suite->timeout,
+		.started_by =
+			suite->started_by ? shown_name(suite->started_by->config->name) : NULL,
 		.selectors = stacks_hash_selectors(session->stacks, &suite->command.env),
 		.reruns_whole = suite->opaque && !suite->config->rerun,
 		.shares_process =
@@ -110,6 +112,26 @@ void facts_begin(struct session *session, struct results *results)
 		trunk_history_confirm_quarantine(&session->history);
 }
 
+void facts_place_suite(struct session *session, struct suite_spec *suite, bool has_tests)
+{
+	struct run *run = session->run;
+	char *name;
+
+	if (suite->id != NO_ID)
+		return;
+	name = shown_name(suite->config->name);
+	for (size_t id = 0; id < run->suites.len; id++) {
+		if (run->suites.items[id].started_by &&
+		    string_equals(run->suites.items[id].name, name)) {
+			suite->id = (int)id;
+			run->suites.items[id].fate = SUITE_PASSED_ITS_SCRIPT;
+		}
+	}
+	if (suite->id == NO_ID && has_tests)
+		suite->id = (int)VEC_PUSH(&run->suites, describe_suite(session, suite));
+	free(name);
+}
+
 static bool same_suite(const struct session *session, const struct suite_spec *suite,
 		       const struct suite *earlier)
 {
@@ -141,8 +163,9 @@ static const char *what_differs(const struct session *session, const struct run 
 	    (run->facts.method.switches ^ options->method.switches) & SWITCH_NO_CACHE)
 		return "kind of run";
 	for (size_t i = 0; i < run->suites.len; i++)
-		if (i >= session->suites.len ||
-		    !same_suite(session, session->suites.items[i], &run->suites.items[i]))
+		if (!run->suites.items[i].started_by &&
+		    (i >= session->suites.len ||
+		     !same_suite(session, session->suites.items[i], &run->suites.items[i])))
 			return "command";
 	return NULL;
 }

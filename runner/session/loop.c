@@ -5,6 +5,7 @@
 #include "base/cpus.h"
 #include "base/interrupt.h"
 #include "model/shown.h"
+#include "session/facts.h"
 #include "session/selection.h"
 
 #include <math.h>
@@ -63,7 +64,7 @@ static void note_answer(struct session *session, struct news *news)
 		journal_update_facts(&session->journal);
 		run_add_note(session->run, NOTE_WARNING, "%s", news->problem);
 	}
-	if (news->tree == TREE_CHANGE && news->tests &&
+	if (news->tree == TREE_CHANGE && news->tests && news->suite->id != NO_ID &&
 	    selection_make(session, news->tests, &news->selection, &err))
 		plan_stop(session->plan, &err);
 }
@@ -73,6 +74,10 @@ static void hear(struct following *following, struct news *news)
 	struct session *session = following->session;
 	int test;
 
+	if (news->suite)
+		facts_place_suite(session, (struct suite_spec *)news->suite,
+				  news->type == NEWS_ENTRY ||
+					  (news->tests && news->tests->listing.tests.len));
 	if (news->type == NEWS_TEST_STARTED &&
 	    (test = plan_started_test(session->plan, news)) >= 0) {
 		journal_add_start(&session->journal, test, news->process);

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/interrupt.h"
 #include "session/facts.h"
+#include "session/selection.h"
 
 #include <malloc.h>
 
@@ -13,13 +14,13 @@ static const char *build_command(const struct session_options *options)
 	return options->build ? options->build : options->config->build;
 }
 
-/* A Python suite may need no build. */
+/* A Python suite may need no build, and a script may start one. */
 static bool can_run_trunk(const struct session *session)
 {
 	bool can = build_command(session->options);
 
 	VEC_EACH (suite, &session->suites)
-		can |= (*suite)->framework->fed;
+		can |= (*suite)->framework->fed || (*suite)->takes_over;
 	return can && !session->options->no_trunk && session->run->facts.revision.base;
 }
 
@@ -43,17 +44,29 @@ static void make_plan(struct session *session)
 		plan_hear(session->plan, &(struct news){NEWS_SUITE_FOUND, .suite = *suite});
 }
 
+/* A lone script runs whatever the filters say, for the sake of the suites that it may start. */
+static bool ran_unasked(const struct session *session)
+{
+	const struct run *run = session->run;
+
+	return session->suites.items[0]->takes_over && run->tests.len == 1 &&
+	       test_first_attempt(run->tests.items[0]) &&
+	       test_first_attempt(run->tests.items[0])->ending == ENDING_PASSED &&
+	       !filters_take(session->options, run->tests.items[0]->name);
+}
+
 static void check_selection(struct session *session)
 {
+	bool unasked = ran_unasked(session);
 	struct error err;
 	int listed = 0;
 
 	VEC_EACH (suite, &session->run->suites)
 		listed += suite->listed;
-	if (listed || plan_status(session->plan).stopping)
+	if (listed > unasked || plan_status(session->plan).stopping)
 		return;
 	error_format(&err, ERR_USAGE, "the filters leave no test to run");
-	if (!session->run->tests.len)
+	if (!session->run->tests.len || unasked)
 		plan_stop(session->plan, &err);
 	VEC_EACH (suite, &session->run->suites)
 		if (suite->filtered && !session->options->repeat)
@@ -127,6 +140,9 @@ static int conclude(struct session *session, struct error *err)
 	struct plan_status status = plan_status(session->plan);
 	struct run_end end = plan_figures(session->plan);
 
+	for (size_t id = 0; id < session->run->suites.len; id++)
+		if (session->run->suites.items[id].started_by)
+			journal_update_suite(&session->journal, (int)id);
 	end.signal = interrupt_signal();
 	if (status.stopping && !status.error && !end.signal) {
 		end.budget_spent = true;

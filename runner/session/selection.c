@@ -78,6 +78,19 @@ static bool find_earlier_failures(const struct session *session, const struct li
 	return all;
 }
 
+/* Filters and shards then choose among the tests that it starts, so it always runs. */
+static bool is_lone_script(const struct session *session, const struct suite_spec *suite)
+{
+	return suite->takes_over && session->suites.len == 1;
+}
+
+static bool is_sharded(const struct session *session, const struct suite_spec *suite)
+{
+	return session->run->facts.shards &&
+	       (suite->started_by ? is_lone_script(session, suite->started_by)
+				  : !is_lone_script(session, suite));
+}
+
 /* `only` may be NULL. */
 static bool is_wanted(const struct session *session, const struct listed_suite *tests,
 		      const char *name, const struct strmap *only)
@@ -86,7 +99,8 @@ static bool is_wanted(const struct session *session, const struct listed_suite *
 
 	if (options->repeat)
 		return tests->spec->opaque || repeats_concern(options->repeat, name);
-	return filters_take(options, name) && (!only || strmap_get(only, name) > 0);
+	return is_lone_script(session, tests->spec) ||
+	       (filters_take(options, name) && (!only || strmap_get(only, name) > 0));
 }
 
 static void drop_candidates(const struct listing *listing, struct candidates *candidates)
@@ -292,7 +306,7 @@ int selection_make(struct session *session, const struct listed_suite *tests,
 	trunk_history_forecast(&session->history, tests,
 			       (const char *const *)candidates.names.items, candidates.names.len,
 			       candidates.forecasts);
-	if (session->run->facts.shards)
+	if (is_sharded(session, tests->spec))
 		plan_shards(session, tests, &candidates);
 	rc = describe_selection(session, tests, &candidates, err);
 	if (rc == 0)

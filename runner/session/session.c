@@ -60,9 +60,15 @@ static int add_suite(struct session *session, const struct suite_config *config,
 	command_copy(&inner, &suite->command);
 	launcher_split(&inner, &launcher);
 	suite->framework = framework_choose(config->framework.text, &inner, err);
+	/* Behind a wrapper there may be any number of them. */
+	if (suite->framework == &pytest_framework && !pytest_framework.recognises(&inner))
+		suite->framework = &command_framework;
 	strvec_release(&launcher.words);
 	command_release(&inner);
 	suite->opaque = suite->framework == &command_framework;
+	suite->takes_over =
+		suite->opaque && !string_equals(config->framework.text, command_framework.name) &&
+		!session->options->repeat && !tool_is_sanitizer(session->options->method.tool);
 	choose_limits(session->options, suite);
 	if (!suite->framework && config->framework.place)
 		return error_context(err, "%s", config->framework.place);
@@ -101,6 +107,7 @@ static void forget_outer_runner(struct strvec *env)
 {
 	for (size_t at = env->len; at-- > 0;)
 		if (string_starts(env->items[at], "CULPRIT_FENCE") ||
+		    string_starts(env->items[at], "CULPRIT_TAKEOVER=") ||
 		    string_starts(env->items[at], "CULPRIT_TEST="))
 			strvec_remove(env, at);
 }

@@ -183,7 +183,7 @@ void assessment_init(struct assessment *assessment, const struct run *run, const
 		assessment_want_runs(assessment, TREE_CHANGE, SETTING_ALONE, 1, URGENCY_CONFIRM);
 	if (quarantine_of(run, assessment->diagnosis.subject, QUARANTINE_ACTIVE)) {
 		assess_quarantined(assessment);
-	} else if (assessment->reruns.forgiven) {
+	} else if (assessment->reruns.forgiven || assessment->reruns.dropped) {
 		assess_forgiven(assessment);
 	} else {
 		want_setting_found(assessment);

@@ -13,6 +13,9 @@ struct rule {
 static const struct rule rules[] = {
 	{INPUT_OWN, STANDING_CLEAN},
 	{INPUT_SHARED, STANDING_CLEAN},
+	{INPUT_OF_SCRIPT, STANDING_TAINTED,
+	 "got its arguments and variables from a command that had used the change's own ",
+	 "; only trunk's recorded history can excuse a failure then"},
 	{INPUT_DEFINES_ENVIRONMENT, STANDING_TAINTED,
 	 "ran in the change's environment, as the change edits ",
 	 "; only trunk's recorded history can excuse a failure then"},

@@ -177,7 +177,8 @@ static void want_first_rung(struct assessment *assessment)
 static bool is_settled_elsewhere(const struct assessment *assessment)
 {
 	if (assessment->verdict == VERDICT_UNSTABLE ||
-	    (assessment->reruns.forgiven && !verdict_blocks(assessment->verdict)))
+	    ((assessment->reruns.forgiven || assessment->reruns.dropped) &&
+	     !verdict_blocks(assessment->verdict)))
 		return true;
 	return !verdict_blocks(assessment->verdict) && !assessment->trunk_runs.unmatched &&
 	       !cause_is_gpu_fault(assessment->diagnosis.source->cause);

@@ -40,7 +40,7 @@ static bool ever_passed(const struct test *test)
 	EACH_ATTEMPT (attempt, test)
 		if (attempt->conditions.tree == TREE_CHANGE &&
 		    attempt->purpose != PURPOSE_DIAGNOSE && attempt_stands(attempt) &&
-		    !(attempt->signs & SIGN_FAILED_INSIDE) &&
+		    !(attempt->signs & (SIGN_FAILED_INSIDE | SIGN_STARTED_SUITES)) &&
 		    (attempt->ending == ENDING_PASSED || attempt_is_forgiven(attempt)))
 			return test->scope == SCOPE_TEST;
 	return false;
@@ -74,7 +74,8 @@ static void count_tests(const struct run *run, struct outcome *outcome, struct c
 		outcome->failed++;
 		outcome->by_verdict[test->judgement->verdict]++;
 		outcome->blocking += verdict_blocks(test->judgement->verdict);
-		seen->native_failure |= !passed_natively(test);
+		seen->native_failure |= !passed_natively(test) &&
+					run->suites.items[test->suite].fate != SUITE_STATUS_DROPPED;
 	}
 }
 
@@ -134,6 +135,18 @@ static void check_run(const struct run *run, struct outcome *outcome, struct cir
 		check_lost_gpu(run, &outcome->distrust);
 }
 
+/* It had no verdict in time, or one that has changed since. */
+static void check_cut_scripts(const struct results *results, struct strvec *distrust)
+{
+	VEC_EACH (run, &results->runs)
+		VEC_EACH (suite, &(*run)->suites)
+			if (suite->fate == SUITE_FAILED_ITS_SCRIPT && suite->started_by)
+				strvec_pushf(distrust,
+					     "%s was told that its suite %s had failed, so its "
+					     "later steps may not have run",
+					     suite->started_by, suite->name);
+}
+
 static void check_counts(struct outcome *outcome, const struct circumstances *seen)
 {
 	size_t infra = outcome->by_verdict[VERDICT_INFRA];
@@ -183,6 +196,8 @@ static void judge_all(struct results *results, struct outcome *outcome, bool who
 		check_run(*run, outcome, &seen);
 	}
 	check_counts(outcome, &seen);
+	if (!outcome->blocking && !seen.all_advisory)
+		check_cut_scripts(results, &outcome->distrust);
 	if (seen.other_code)
 		outcome->blocking = 0;
 	else

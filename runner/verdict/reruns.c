@@ -221,6 +221,7 @@ void reruns_read(struct reruns *reruns, const struct run *run, const struct test
 		.opaque = is_opaque(run, test),
 	};
 	reruns->forgiven = attempt_is_forgiven(reruns->first);
+	reruns->dropped = run->suites.items[test->suite].fate == SUITE_STATUS_DROPPED;
 	EACH_ATTEMPT (attempt, test)
 		if (attempt->purpose == PURPOSE_REPLAY && attempt->conditions.tree == TREE_CHANGE &&
 		    (!reruns->sequence || attempt->conditions.after.len > reruns->sequence->len))

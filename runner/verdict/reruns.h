@@ -37,6 +37,7 @@ struct reruns {
 	const struct intvec *sequence; /* the worker's order, once it has been replayed */
 	bool opaque;                   /* a whole command */
 	bool forgiven;                 /* the first failure did not fail the test's own runner */
+	bool dropped;                  /* nor the script that had started its suite */
 	bool skips_alone;              /* as when it depends on an earlier test */
 	struct trial trials[SETTINGS];
 	enum suspicion suspicions[SETTINGS];

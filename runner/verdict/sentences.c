@@ -184,6 +184,8 @@ char *describe_evidence(const struct assessment *assessment)
 		drift_describe(&assessment->reruns, &out);
 	if (assessment->reruns.forgiven)
 		buf_puts(&out, "; its own runner let the failure pass");
+	else if (assessment->reruns.dropped)
+		buf_puts(&out, "; the script that started it let the failure pass");
 	if (assessment->verdict == VERDICT_UNSTABLE) {
 		const char *reason = quarantine_of(assessment->reruns.run,
 						   assessment->diagnosis.subject, QUARANTINE_ACTIVE)

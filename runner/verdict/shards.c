@@ -92,7 +92,7 @@ void shards_check(const struct results *results, struct strvec *problems)
 		const struct run_facts *facts = &(*run)->facts;
 
 		VEC_EACH (suite, &(*run)->suites)
-			if (facts->shards)
+			if (facts->shards && !suite->started_by)
 				VEC_PUSH(&pieces,
 					 (struct piece){name_whole(facts, suite), facts, suite});
 	}

@@ -20,6 +20,7 @@ struct executor {
 	VEC(struct lister *) listers;
 	VEC(struct step_run *) steps; /* a finished build stays, as it holds its tree */
 	struct servers servers;
+	struct started_suites started;
 	int dismissal; /* the order to end the servers, while they do */
 	double dismissal_deadline;
 	struct intvec health; /* of each GPU, as the plan last heard it */
@@ -56,6 +57,7 @@ void executor_free(struct executor *executor)
 	VEC_EACH (step, &executor->steps)
 		step_free(*step);
 	host_release(&executor->host);
+	started_suites_release(&executor->started);
 	VEC_RELEASE(&executor->workers);
 	VEC_RELEASE(&executor->listers);
 	VEC_RELEASE(&executor->targets);
@@ -132,7 +134,8 @@ void executor_start(struct executor *executor, struct order order)
 		VEC_PUSH(&executor->steps, step_start(&executor->host, target, order));
 		return;
 	case ORDER_RUN:
-		VEC_PUSH(&executor->workers, worker_start(target, &executor->servers, order));
+		VEC_PUSH(&executor->workers,
+			 worker_start(target, &executor->servers, &executor->started, order));
 		return;
 	case ORDER_LIST:
 		start_listing(executor, &order);
@@ -146,6 +149,10 @@ void executor_start(struct executor *executor, struct order order)
 		if (find_worker(executor, order.id))
 			worker_feed(find_worker(executor, order.id), &order.tests);
 		break;
+	case ORDER_ANSWER:
+		if (find_worker(executor, order.id))
+			worker_answer(find_worker(executor, order.id), &order);
+		break;
 	case ORDER_CANCEL:
 		cancel(executor, order.id);
 		break;
@@ -154,7 +161,7 @@ void executor_start(struct executor *executor, struct order order)
 			monitor_check(executor->host.monitor, (size_t)*gpu);
 		break;
 	case ORDER_END_DAEMONS:
-		host_end_daemons(&executor->host);
+		host_end_daemons(&executor->host, order.suite);
 		break;
 	}
 	order_release(&order);

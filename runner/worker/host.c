@@ -11,16 +11,23 @@ int host_init(struct host *host, const struct host_options *options, struct erro
 		       : scratch_create(&host->scratch, err);
 }
 
-void host_end_daemons(struct host *host)
+void host_end_daemons(struct host *host, const struct suite_spec *suite)
 {
-	VEC_EACH (process, &host->lingering)
-		process_free(*process);
-	VEC_RELEASE(&host->lingering);
+	size_t kept = 0;
+
+	VEC_EACH (daemons, &host->lingering) {
+		if (suite && daemons->suite != suite)
+			host->lingering.items[kept++] = *daemons;
+		else
+			process_free(daemons->process);
+	}
+	host->lingering.len = kept;
 }
 
 void host_release(struct host *host)
 {
-	host_end_daemons(host);
+	host_end_daemons(host, NULL);
+	VEC_RELEASE(&host->lingering);
 	VEC_EACH (log, &host->logs) {
 		log_close(*log);
 		free(*log);

@@ -27,6 +27,12 @@ struct mailbox {
 	size_t len, cap;
 };
 
+/* A process that has ended, but whose daemons serve the suite's other tests. */
+struct daemons {
+	const struct suite_spec *suite;
+	struct process *process;
+};
+
 struct host {
 	struct host_options options;
 	struct monitor *monitor;
@@ -34,9 +40,9 @@ struct host {
 	struct loop loop;
 	struct toolbox tools;
 	bool tools_found;
-	VEC(struct log_file *) logs;     /* by slot */
-	VEC(struct process *) lingering; /* ended, but their daemons serve other tests */
-	int rejected_switches;           /* how many have been dropped so far */
+	VEC(struct log_file *) logs; /* by slot */
+	VEC(struct daemons) lingering;
+	int rejected_switches; /* how many have been dropped so far */
 	struct mailbox news;
 };
 
@@ -52,7 +58,8 @@ struct log_file *host_log(struct host *host, int slot);
 /* A process in a folder of its own, not yet started. */
 int host_new_process(struct host *host, struct process **out, bool launched,
 		     struct channel_listener listener, struct error *err);
-void host_end_daemons(struct host *host);
+/* Those of one suite, or with NULL of all. */
+void host_end_daemons(struct host *host, const struct suite_spec *suite);
 
 /* Takes over `news`. */
 void host_post(struct host *host, struct news news);

@@ -162,6 +162,8 @@ static int build_command(struct instance *instance, const struct launch *launch,
 		launcher_prepend(&target->launcher, command);
 		apply_tool(host, launch->method.tool, instance->tool_dir, command);
 	}
+	if (launch->takeover)
+		takeover_prepare(launch->takeover, command);
 	return 0;
 }
 
@@ -231,7 +233,8 @@ void instance_free(struct instance *instance)
 	instance->listener.event = NULL;
 	instance_finish(instance, true);
 	if (instance->process && instance->process->lingers && instance->process->ended)
-		VEC_PUSH(&host_of(instance)->lingering, instance->process);
+		VEC_PUSH(&host_of(instance)->lingering,
+			 (struct daemons){instance->target->spec, instance->process});
 	else
 		process_free(instance->process);
 	VEC_RELEASE(&instance->tests);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "worker/takeover.h"
 #include "worker/target.h"
 
 struct instance_listener {
@@ -19,7 +20,8 @@ struct launch {
 	struct strvec env;    /* further changes */
 	struct intvec tests;  /* for a framework that takes batches */
 	bool first_pass;
-	bool unseeded; /* a sample of what else the import could have drawn */
+	bool unseeded;             /* a sample of what else the import could have drawn */
+	struct takeover *takeover; /* borrowed; for a script whose suites become ours */
 };
 void launch_release(struct launch *launch);
 

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "worker/script_reads.h"
 
 enum {
 	LONGEST_QUOTE = 200
@@ -26,6 +27,13 @@ static int move_to_tree(struct target *target, struct error *err)
 		return -1;
 	target->own_spec.common = worktree_config(target->worktree);
 	target->own_spec.timeout = own_timeout(target);
+	if (target->spec->started_by) {
+		struct strvec files = {0};
+
+		script_reads_before(target->spec, &files);
+		worktree_note_script(target->worktree, &files, &target->listing_inputs);
+		strvec_release(&files);
+	}
 	return 0;
 }
 

@@ -76,6 +76,9 @@ void tracker_release(struct tracker *tracker);
 /* Gives the process one more test. */
 void tracker_assign(struct tracker *tracker, int listed);
 void tracker_hear(struct tracker *tracker, const struct event *event);
+/* Its script has been given the status of a suite, and prints `summary`. */
+void tracker_note_suite(struct tracker *tracker, const char *name, bool failed,
+			struct span summary);
 /* When the process counts as hung; may be INFINITY. */
 double tracker_deadline(const struct tracker *tracker);
 void tracker_time_out(struct tracker *tracker);

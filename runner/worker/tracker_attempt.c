@@ -89,6 +89,17 @@ void tracker_post_inner(struct tracker *tracker, const struct event *event)
 			       .file = target_file_name(tracker->target, event->file)});
 }
 
+void tracker_note_suite(struct tracker *tracker, const char *name, bool failed, struct span summary)
+{
+	struct inner_summary *inner = &tracker->inner;
+
+	strvec_push(&inner->names, name);
+	inner_tests_add(&inner->tests, *VEC_LAST(&inner->names),
+			failed ? ENDING_FAILED : ENDING_PASSED, summary, summary);
+	inner->any_ran = true;
+	inner->any_failed |= failed;
+}
+
 void tracker_forget_test(struct tracker *tracker, size_t live_at)
 {
 	struct live_test *live = &tracker->live.items[live_at];

@@ -133,6 +133,8 @@ static void finish(struct worker *worker)
 {
 	const struct process *process = worker->instance->process;
 
+	takeover_close(worker->launch.takeover);
+	worker->launch.takeover = NULL;
 	instance_finish(worker->instance, process->stopped || process->lost_parent ||
 						  tracker_status_is_sanitizers(&worker->tracker));
 	tracker_finish(&worker->tracker);
@@ -260,8 +262,18 @@ static void post_news(struct worker *worker)
 	tracker->news.len = 0;
 }
 
+/* A script's time limit is for its own steps; the tests that we run for it have theirs. */
+static void stop_clock_while_awaited(struct worker *worker)
+{
+	if (worker->launch.takeover && takeover_is_awaited(worker->launch.takeover))
+		VEC_EACH (live, &worker->tracker.live)
+			live->deadline += live->deadline > 0 ? clock_now() - worker->ticked_at : 0;
+	worker->ticked_at = clock_now();
+}
+
 void worker_tick(struct worker *worker)
 {
+	stop_clock_while_awaited(worker);
 	if (worker->state == WORKER_WAITING)
 		watch_server(worker);
 	if (worker->state == WORKER_DUMPING_STACKS)
@@ -302,6 +314,7 @@ void worker_free(struct worker *worker)
 	if (worker->target->worktree && process &&
 	    (!process->ended || process->stopped || process->lost_parent))
 		worktree_note_kill(worker->target->worktree);
+	takeover_close(worker->launch.takeover);
 	instance_free(worker->instance);
 	process_free(worker->inspector);
 	if (worker->server)

@@ -30,6 +30,7 @@ struct worker {
 	enum start start;
 	size_t sent;         /* of the order's tests */
 	double signalled_at; /* when it was found dead of a signal that cancels jobs */
+	double ticked_at;
 	int peak_mib;
 	bool barren;
 	bool winding_down; /* the plan has been told so */
@@ -37,13 +38,15 @@ struct worker {
 
 /* Takes over `order`. A failure to start is news like any other. */
 NEVER_NULL struct worker *worker_start(struct target *target, struct servers *servers,
-				       struct order order);
+				       struct started_suites *started, struct order order);
 /* Gives the finished order a new process. */
 void worker_try_again(struct worker *worker);
 /* Goes on from WORKER_WAITING, once the server allows. */
 void worker_attach(struct worker *worker);
 /* Answers its NEWS_TEST_WANTED. */
 void worker_feed(struct worker *worker, const struct intvec *tests);
+/* Lets the script that it runs go on, past the suite that the order names. */
+void worker_answer(struct worker *worker, const struct order *order);
 
 /* Does what is due, and posts its news. The last of those comes with WORKER_FINISHED. */
 void worker_tick(struct worker *worker);

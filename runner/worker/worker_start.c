@@ -35,6 +35,18 @@ void worker_feed(struct worker *worker, const struct intvec *tests)
 	answer_want(worker);
 }
 
+void worker_answer(struct worker *worker, const struct order *order)
+{
+	struct buf printed = {0};
+
+	if (worker->launch.takeover)
+		takeover_answer(worker->launch.takeover, order, &printed);
+	if (order->answer != ANSWER_RUN_AS_IT_IS)
+		tracker_note_suite(&worker->tracker, order->suite->config->name,
+				   order->answer == ANSWER_FAILED, buf_span(&printed));
+	buf_release(&printed);
+}
+
 static void on_fed(void *context, const char *type, const json_t *json)
 {
 	struct worker *worker = context;
@@ -227,17 +239,22 @@ static bool needs_cold_start(const struct worker *worker)
 	       tool_is_sanitizer(worker->launch.method.tool) || order->goal == GOAL_ENTRY;
 }
 
-struct worker *worker_start(struct target *target, struct servers *servers, struct order order)
+struct worker *worker_start(struct target *target, struct servers *servers,
+			    struct started_suites *started, struct order order)
 {
 	struct worker *worker = xcalloc(1, sizeof(*worker));
 	struct error err;
 	int rc;
 
 	worker->target = target;
+	worker->ticked_at = clock_now();
 	tracker_init(&worker->tracker, target, order);
 	worker->tracker.capture.log = host_log(target->host, order.slot);
 	describe_launch(worker);
-	if (needs_cold_start(worker))
+	if (order.suite->takes_over && order.first_pass &&
+	    takeover_open(&worker->launch.takeover, target->host, started, &order, &err))
+		rc = -1;
+	else if (needs_cold_start(worker))
 		rc = start_cold(worker, &err);
 	else
 		rc = servers_take(servers, &worker->server, &worker->launch, order.wants_spare,

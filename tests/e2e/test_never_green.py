@@ -109,10 +109,10 @@ def test_an_interrupted_trunk_build_is_not_held_against_the_resumed_run(project,
     assert "interrupted" not in result.output
 
 
-@pytest.mark.parametrize("framework", ["gtest", "pytest"])
-def test_the_deadline_ends_a_listing_that_hangs(project, framework):
-    project.write("hangs", "#!/bin/sh\nsleep 1000\n", executable=True)
-    words = ["--deadline", "2", "--framework", framework, "--", "./hangs"]
+@pytest.mark.parametrize(("framework", "name"), [("gtest", "hangs"), ("pytest", "pytest")])
+def test_the_deadline_ends_a_listing_that_hangs(project, framework, name):
+    project.write(name, "#!/bin/sh\nsleep 1000\n", executable=True)
+    words = ["--deadline", "2", "--framework", framework, "--", f"./{name}"]
     assert not project.run(*words, timeout=30).expect(3).tests
     assert not survivors(project)
 

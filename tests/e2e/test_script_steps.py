@@ -20,7 +20,7 @@ def no_bytecode(project):
 
 
 def script_suite(project, script, **keys):
-    suite = {"name": "s", "command": ["./run"], "junit": ["r.xml"]}
+    suite = {"name": "s", "command": ["./run"], "junit": ["r.xml"], "framework": "command"}
     project.configure(suites=[suite], **keys)
     project.write("run", f"#!/bin/sh\n{script}\n", executable=True)
 
@@ -69,7 +69,8 @@ TWO_STEPS = "pytest test_a.py --junitxml=a.xml; first=$?; pytest test_b.py && ex
 )
 def test_a_step_that_writes_no_junit_file_is_judged_by_itself(project, on_trunk, here, verdicts):
     command = ["sh", "-c", TWO_STEPS]
-    project.configure(suites=[{"name": "s", "command": command, "junit": ["a.xml"]}])
+    suite = {"name": "s", "command": command, "junit": ["a.xml"], "framework": "command"}
+    project.configure(suites=[suite])
     project.write("test_a.py", NOISY_FAILURES)
     project.write("test_b.py", f"def test_other(): assert {on_trunk} == 1")
     branch_off(project)

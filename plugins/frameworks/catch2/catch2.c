@@ -257,6 +257,8 @@ static void plain_command(void *data, const struct listing *listing, const struc
 
 const struct framework catch2_framework = {
 	.name = "catch2",
+	.summary = {"All tests passed ({total} test cases)\n",
+		    "test cases: {total} | {passed} passed | {failed} failed\n"},
 	.recognises = recognises,
 	.open = open_suite,
 	.close = xml_suite_close,

@@ -159,6 +159,8 @@ static void plain_command(void *data, const struct listing *listing, const struc
 
 const struct framework ctest_framework = {
 	.name = "ctest",
+	.summary = {"{percent}% tests passed, {failed} tests failed out of {total}\n",
+		    .failure_status = 8},
 	.recognises = recognises,
 	.open = open_suite,
 	.close = close_suite,

@@ -32,10 +32,6 @@ def _restore_environment() -> None:
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     """The first hook to be called, before any other plugin has imported the project."""
     _restore_environment()
-    if "CULPRIT_STARTS" in os.environ:
-        with open(os.environ["CULPRIT_STARTS"], "ab") as starts:
-            starts.write(b".")
-        os._exit(0)
     if "CULPRIT_RESULTS" in os.environ:
         from .pytest_replay import Replay
 

@@ -1,0 +1,126 @@
+/*
+ * The files that the script reads or runs, so that the runner can tell whether the change chose a
+ * suite's arguments. Each becomes one link, named by its hash, in a folder beside this library.
+ */
+#undef _FORTIFY_SOURCE
+#include "agents/takeover/takeover.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static char links[PATH_MAX];
+
+void reads_init(const char *socket_name)
+{
+	snprintf(links, sizeof(links), "%.*s/%s",
+		 (int)(strrchr(takeover_library, '/') - takeover_library), takeover_library,
+		 socket_name);
+}
+
+static bool put_folder(char *out, int folder)
+{
+	char link[32];
+	ssize_t len;
+
+	if (folder == AT_FDCWD)
+		return getcwd(out, PATH_MAX);
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", folder);
+	len = readlink(link, out, PATH_MAX - 1);
+	out[len > 0 ? len : 0] = '\0';
+	return len > 0;
+}
+
+void reads_note(int folder, const char *path)
+{
+	char whole[PATH_MAX] = "", link[PATH_MAX + 32];
+	uint64_t hash = 0xcbf29ce484222325ULL;
+	int saved = errno;
+
+	if (!*links || !path || (*path != '/' && !put_folder(whole, folder))) {
+		errno = saved;
+		return;
+	}
+	snprintf(whole + strlen(whole), sizeof(whole) - strlen(whole), "%s%s",
+		 *path == '/' ? "" : "/", path);
+	for (const char *at = whole; *at; at++)
+		hash = (hash ^ (unsigned char)*at) * 0x100000001b3ULL;
+	snprintf(link, sizeof(link), "%s/%016" PRIx64, links, hash);
+	/* It fails for a file that is known already. */
+	if (symlink(whole, link) != 0)
+		errno = saved;
+}
+
+/* A compiler reads hundreds of these for each file, and no checkout lies there. */
+static bool is_of_system(const char *path)
+{
+	static const char *const folders[] = {"/usr/include/", "/usr/lib", "/usr/share/", "/lib",
+					      "/etc/",         "/proc/",   "/sys/",       "/dev/"};
+
+	for (size_t i = 0; path && i < sizeof(folders) / sizeof(*folders); i++)
+		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+			return true;
+	return false;
+}
+
+static int open_noted(int folder, const char *path, int flags, va_list more)
+{
+	static int (*real)(int, const char *, int, ...);
+	int mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(more, int) : 0;
+
+	if (!real)
+		real = (int (*)(int, const char *, int, ...))dlsym(RTLD_NEXT, "openat");
+	if ((flags & O_ACCMODE) != O_WRONLY && !(flags & (O_DIRECTORY | O_TRUNC | O_EXCL)) &&
+	    !is_of_system(path))
+		reads_note(folder, path);
+	return real(folder, path, flags, mode);
+}
+
+EXPORT int open(const char *file, int oflag, ...)
+{
+	va_list more;
+	int fd;
+
+	va_start(more, oflag);
+	fd = open_noted(AT_FDCWD, file, oflag, more);
+	va_end(more);
+	return fd;
+}
+
+EXPORT int openat(int fd, const char *file, int oflag, ...)
+{
+	va_list more;
+
+	va_start(more, oflag);
+	fd = open_noted(fd, file, oflag, more);
+	va_end(more);
+	return fd;
+}
+
+EXPORT int __open_2(const char *file, int oflag);
+EXPORT int __open_2(const char *file, int oflag)
+{
+	return open(file, oflag);
+}
+
+EXPORT FILE *fopen(const char *filename, const char *modes)
+{
+	static FILE *(*real)(const char *, const char *);
+
+	if (!real)
+		real = (FILE * (*)(const char *, const char *)) dlsym(RTLD_NEXT, "fopen");
+	if (*modes == 'r' && !is_of_system(filename))
+		reads_note(AT_FDCWD, filename);
+	return real(filename, modes);
+}
+
+EXPORT int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
+EXPORT int openat64(int fd, const char *file, int oflag, ...) __attribute__((alias("openat")));
+EXPORT int __open64_2(const char *file, int oflag) __attribute__((alias("__open_2")));
+EXPORT FILE *fopen64(const char *filename, const char *modes) __attribute__((alias("fopen")));

@@ -1,0 +1,207 @@
+#include "worker/started_suites.h"
+
+#include "base/files.h"
+#include "base/secrets.h"
+#include "exec/launcher.h"
+#include "frameworks/frameworks.h"
+#include "worker/suite_names.h"
+
+#include <sys/stat.h>
+#include <time.h>
+
+enum {
+	SHORTEST_SECRET = 16
+};
+
+/* They only prepare an environment, and the framework that they start will introduce itself. */
+static const char *const preparers[] = {"env", "uv", "poetry", "pdm", "pipenv", "pixi", NULL};
+/* One rank cannot be run by itself, and a tool follows only the processes that it started. */
+static const char *const ties[] = {"OMPI_COMM_WORLD_RANK",
+				   "PMIX_RANK",
+				   "PMI_RANK",
+				   "TORCHELASTIC_RUN_ID",
+				   "CUDA_INJECTION64_PATH",
+				   "NV_SANITIZER_INJECTION_PORT_BASE",
+				   "VALGRIND_LAUNCHER"};
+
+static bool is_tied_to_its_parent(const struct suite_spec *script, const struct command *command,
+				  const struct strvec *added)
+{
+	const char *preloads = env_get(&command->env, "LD_PRELOAD");
+
+	for (size_t i = 0; i < COUNT_OF(ties); i++) {
+		const char *value = env_get(&command->env, ties[i]);
+
+		if (value && !string_equals(value, env_get(&script->command.env, ties[i])) &&
+		    !string_equals(value, env_get(added, ties[i])))
+			return true;
+	}
+	return preloads && strstr(preloads, "/vgpreload");
+}
+
+static void drop_entries(struct strvec *env, const char *name, const char *agents)
+{
+	struct span rest = span_of(env_get(env, name)), entry;
+	struct buf kept = {0};
+
+	while (span_split(&rest, ':', &entry))
+		if (!span_starts(entry, agents))
+			buf_printf(&kept, "%s%.*s", kept.len ? ":" : "", SPAN_ARGS(entry));
+	if (kept.len)
+		env_set(env, name, kept.data);
+	else
+		env_unset(env, name);
+	buf_release(&kept);
+}
+
+/* Undoes what we added for the script, unless the script has set it anew. */
+static void restore_environment(struct strvec *env, const struct host *host,
+				const struct suite_spec *script, const struct strvec *added)
+{
+	VEC_EACH (entry, added) {
+		char *name = xstrndup(*entry, strcspn(*entry, "="));
+		const char *own = env_get(&script->command.env, name);
+
+		if (strvec_contains(env, *entry) && own)
+			env_set(env, name, own);
+		else if (strvec_contains(env, *entry))
+			env_unset(env, name);
+		free(name);
+	}
+	drop_entries(env, "LD_PRELOAD", host->scratch.agents);
+	env_unset(env, "CULPRIT_TAKEOVER");
+}
+
+/* A program may be started under any name, as by `exec -a`. */
+static void name_true_program(pid_t pid, struct command *command)
+{
+	char *link = xasprintf("/proc/%d/exe", pid), *named = command_find_program(command, NULL);
+	struct stat running, found;
+
+	if (stat(link, &running) == 0 &&
+	    (!named || stat(named, &found) != 0 || found.st_ino != running.st_ino))
+		string_replace(&command->argv.items[0], path_absolute(link));
+	free(named);
+	free(link);
+}
+
+static const struct framework *framework_of(const struct introduction *program,
+					    const struct command *command)
+{
+	const struct framework *framework = NULL;
+	struct launcher launcher;
+	struct command inner;
+
+	command_copy(&inner, command);
+	launcher_split(&inner, &launcher);
+	if (string_index(preparers, path_name(command->argv.items[0])) < 0)
+		framework = framework_choose(program->framework, &inner, NULL);
+	strvec_release(&launcher.words);
+	command_release(&inner);
+	return framework == &command_framework ? NULL : framework;
+}
+
+static char *unused_name(const struct started_suites *suites, char *name)
+{
+	char *unused = xstrdup(name);
+	int count = 1;
+
+	VEC_EACH (suite, suites)
+		if (strcmp((*suite)->config.name, unused) == 0)
+			string_replace(&unused, xasprintf("%s (%d)", name, ++count));
+	free(name);
+	return unused;
+}
+
+/* Nobody wrote it into a command, so a long value may be a secret that the script has fetched. */
+static bool is_plain_setting(const char *value)
+{
+	return value && (strlen(value) < SHORTEST_SECRET || *value == '/' || *value == '.');
+}
+
+/* What reproducing needs: the script's settings, but not what a shell or make keeps for itself. */
+static void add_settings(struct strvec *settings, const struct stacks *stacks,
+			 const struct suite_spec *script, const struct strvec *env)
+{
+	VEC_EACH (entry, env) {
+		char *name = xstrndup(*entry, strcspn(*entry, "="));
+
+		if (env_get(&script->config->env, name) ||
+		    (!strvec_contains(&script->command.env, *entry) &&
+		     !stacks_is_incidental(stacks, name) && is_plain_setting(env_get(env, name))))
+			strvec_push(settings, *entry);
+		free(name);
+	}
+}
+
+static struct started_suite *describe(const struct suite_spec *script,
+				      const struct framework *framework, struct command command,
+				      char *name)
+{
+	struct started_suite *suite = xcalloc(1, sizeof(*suite));
+	const struct suite_config *outer = script->config;
+
+	suite->config =
+		(struct suite_config){name, .no_fork = outer->no_fork, .tests = outer->tests};
+	suite->spec = (struct suite_spec){NO_ID,
+					  &suite->config,
+					  script->common,
+					  framework,
+					  command,
+					  .timeout = script->timeout > 0 ? script->timeout
+									 : DEFAULT_TIMEOUT_SECONDS,
+					  .jobs = script->jobs,
+					  .started_by = script};
+	suite->spec.command.inheritance = &suite->inheritance;
+	clock_gettime(CLOCK_REALTIME, &suite->spec.started_at);
+	return suite;
+}
+
+struct started_suite *started_suites_add(struct started_suites *suites, struct host *host,
+					 const struct suite_spec *script,
+					 const struct strvec *added,
+					 const struct introduction *program)
+{
+	const struct framework *framework;
+	struct inheritance inheritance;
+	struct command command;
+	char *name;
+
+	command_copy(&command, &program->command);
+	name_true_program(program->pid, &command);
+	framework = framework_of(program, &command);
+	if (framework && (is_tied_to_its_parent(script, &command, added) ||
+			  !inheritance_read(program->pid, &inheritance))) {
+		host_post_note(host, NOTE_WARNING,
+			       xasprintf("%s starts %s under a tool, a launcher or another user, "
+					 "where culprit cannot "
+					 "follow, so those tests have no results of their own",
+					 script->config->name, framework->name));
+		framework = NULL;
+	}
+	if (!framework) {
+		command_release(&command);
+		return NULL;
+	}
+	restore_environment(&command.env, host, script, added);
+	secrets_learn(&command.env);
+	name = started_suite_name(script, &command, host->options.revision->root,
+				  host->options.stacks);
+	name = unused_name(suites, name);
+	VEC_PUSH(suites, describe(script, framework, command, name));
+	(*VEC_LAST(suites))->inheritance = inheritance;
+	add_settings(&(*VEC_LAST(suites))->config.env, host->options.stacks, script, &command.env);
+	return *VEC_LAST(suites);
+}
+
+void started_suites_release(struct started_suites *suites)
+{
+	VEC_EACH (suite, suites) {
+		command_release(&(*suite)->spec.command);
+		strvec_release(&(*suite)->config.env);
+		free((*suite)->config.name);
+		free((*suite)->spec.reads);
+		free(*suite);
+	}
+	VEC_RELEASE(suites);
+}

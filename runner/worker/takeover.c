@@ -1,0 +1,234 @@
+#include "worker/takeover.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "frameworks/summary.h"
+#include "worker/script_reads.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+	LONGEST_INTRODUCTION = 64 << 20
+};
+
+/* A program that has connected, and is held before its main. */
+struct caller {
+	struct takeover *takeover;
+	int fd;
+	struct buf received;
+	struct introduction program;
+	const struct suite_spec *suite; /* once it is known to be one */
+};
+
+struct takeover {
+	struct host *host;
+	struct started_suites *suites;
+	const struct suite_spec *script;
+	int order;
+	int fd;
+	char *name; /* of the socket, and of the folder of reads */
+	char *reads;
+	struct strvec added; /* to the script's environment */
+	VEC(struct caller *) callers;
+};
+
+static void hang_up(struct caller *caller)
+{
+	struct takeover *takeover = caller->takeover;
+
+	for (size_t at = 0; at < takeover->callers.len; at++)
+		if (takeover->callers.items[at] == caller)
+			takeover->callers.items[at] =
+				takeover->callers.items[--takeover->callers.len];
+	loop_unwatch(&takeover->host->loop, caller->fd);
+	/* A keeper that was forked meanwhile may still hold the descriptor. */
+	shutdown(caller->fd, SHUT_RDWR);
+	close(caller->fd);
+	buf_release(&caller->received);
+	command_release(&caller->program.command);
+	free(caller->program.framework);
+	free(caller);
+}
+
+static void lose(struct caller *caller)
+{
+	if (caller->suite)
+		host_post(caller->takeover->host,
+			  (struct news){NEWS_SUITE_ABANDONED, .suite = caller->suite});
+	hang_up(caller);
+}
+
+/* Takes in the fields that are whole. True after the last. */
+static bool read_fields(struct caller *caller)
+{
+	struct introduction *program = &caller->program;
+	const char *field = caller->received.data, *end = field + caller->received.len, *stop;
+	bool last = false;
+
+	for (; !last && (stop = memchr(field, '\0', (size_t)(end - field))); field = stop + 1) {
+		if (*field == 'a' || *field == 'e')
+			strvec_push(*field == 'a' ? &program->command.argv : &program->command.env,
+				    field + 1);
+		else if (*field == 'd' || *field == 'f')
+			string_replace(*field == 'd' ? &program->command.cwd : &program->framework,
+				       xstrdup(field + 1));
+		last = *field == '.';
+	}
+	buf_consume(&caller->received, (size_t)(field - caller->received.data));
+	return last;
+}
+
+static void consider(struct caller *caller)
+{
+	struct takeover *takeover = caller->takeover;
+	const struct command *command = &caller->program.command;
+	struct started_suite *suite = NULL;
+
+	if (command->argv.len && command->cwd)
+		suite = started_suites_add(takeover->suites, takeover->host, takeover->script,
+					   &takeover->added, &caller->program);
+	if (!suite) {
+		hang_up(caller);
+		return;
+	}
+	suite->spec.reads = xstrdup(takeover->reads);
+	caller->suite = &suite->spec;
+	host_post(takeover->host,
+		  (struct news){NEWS_SUITE_FOUND, takeover->order, .suite = caller->suite});
+}
+
+static void on_caller(void *context, int fd)
+{
+	struct caller *caller = context;
+	char chunk[65536];
+	ssize_t got = read(fd, chunk, sizeof(chunk));
+
+	if (got < 0 && errno == EAGAIN)
+		return;
+	if (got <= 0 || caller->suite || caller->received.len > LONGEST_INTRODUCTION) {
+		lose(caller);
+		return;
+	}
+	buf_append(&caller->received, chunk, (size_t)got);
+	if (read_fields(caller))
+		consider(caller);
+}
+
+/* Anyone can connect to a socket that has no file, and we run what a caller names. */
+static void on_connection(void *context, int fd)
+{
+	struct takeover *takeover = context;
+	int accepted = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct ucred peer;
+	struct caller *caller;
+
+	if (accepted < 0)
+		return;
+	if (getsockopt(accepted, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
+	    peer.uid != geteuid()) {
+		close(accepted);
+		return;
+	}
+	caller = xcalloc(1, sizeof(*caller));
+	*caller = (struct caller){takeover, accepted, .program.pid = peer.pid};
+	VEC_PUSH(&takeover->callers, caller);
+	loop_watch(&takeover->host->loop, (struct watcher){accepted, on_caller, caller});
+}
+
+int takeover_open(struct takeover **out, struct host *host, struct started_suites *suites,
+		  const struct order *order, struct error *err)
+{
+	struct takeover *takeover = *out = xcalloc(1, sizeof(*takeover));
+	struct sockaddr_un address = {AF_UNIX};
+	socklen_t len;
+
+	*takeover =
+		(struct takeover){host,
+				  suites,
+				  order->suite,
+				  order->id,
+				  socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+				  xasprintf("culprit-%016" PRIx64, random_bits())};
+	takeover->reads = path_join(host->scratch.agents, takeover->name);
+	len = (socklen_t)(stpcpy(address.sun_path + 1, takeover->name) - (char *)&address);
+	if (takeover->fd < 0 || bind(takeover->fd, (struct sockaddr *)&address, len) != 0 ||
+	    listen(takeover->fd, SOMAXCONN) != 0)
+		return error_errno(err, "cannot listen for the suites of %s",
+				   order->suite->config->name);
+	loop_watch(&host->loop, (struct watcher){takeover->fd, on_connection, takeover});
+	return dir_create(takeover->reads, err);
+}
+
+void takeover_prepare(struct takeover *takeover, struct command *command)
+{
+	char *library = path_join(takeover->host->scratch.agents, "takeover.so");
+
+	env_add_path(&command->env, "LD_PRELOAD", library, false);
+	env_set(&command->env, "CULPRIT_TAKEOVER", takeover->name);
+	env_difference(&takeover->script->command.env, &command->env, &takeover->added);
+	free(library);
+}
+
+bool takeover_is_awaited(const struct takeover *takeover)
+{
+	VEC_EACH (caller, &takeover->callers)
+		if ((*caller)->suite)
+			return true;
+	return false;
+}
+
+void takeover_answer(struct takeover *takeover, const struct order *order, struct buf *printed)
+{
+	struct caller *caller = NULL;
+	struct buf reply = {0};
+
+	VEC_EACH (each, &takeover->callers)
+		if ((*each)->suite == order->suite)
+			caller = *each;
+	if (!caller)
+		return;
+	if (order->answer != ANSWER_RUN_AS_IT_IS) {
+		const struct summary_form *form = &order->suite->framework->summary;
+
+		summary_write(printed, form, &order->totals);
+		buf_putc(&reply, (char)(order->answer == ANSWER_PASSED
+						? 0
+						: summary_failure_status(form, &order->totals)));
+		buf_putc(&reply, form->on_stderr ? STDERR_FILENO : STDOUT_FILENO);
+		buf_add(&reply, buf_span(printed));
+		fd_write_all(caller->fd, buf_span(&reply));
+	}
+	buf_release(&reply);
+	hang_up(caller);
+}
+
+void takeover_close(struct takeover *takeover)
+{
+	char *elsewhere;
+
+	if (!takeover)
+		return;
+	while (takeover->callers.len)
+		lose(takeover->callers.items[0]);
+	elsewhere = script_reads_find_remote(takeover->reads, &takeover->script->command);
+	if (elsewhere)
+		host_post_note(takeover->host, NOTE_WARNING,
+			       xasprintf("%s runs %s, where culprit cannot follow: tests in there "
+					 "have no results "
+					 "of their own unless culprit runs there too",
+					 takeover->script->config->name, elsewhere));
+	if (takeover->fd >= 0) {
+		loop_unwatch(&takeover->host->loop, takeover->fd);
+		close(takeover->fd);
+	}
+	VEC_RELEASE(&takeover->callers);
+	strvec_release(&takeover->added);
+	free(elsewhere);
+	free(takeover->name);
+	free(takeover->reads);
+	free(takeover);
+}

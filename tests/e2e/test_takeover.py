@@ -1,0 +1,227 @@
+"""Suites that a script, a build target or a driver starts."""
+
+import shutil
+import xml.etree.ElementTree as ET
+
+import pytest
+
+KNOWN = "def test_known(): assert 1 == 2\ndef test_fine(): pass\n"
+USES_LIB = "import lib\ndef test_add(): assert lib.add(2, 2) == 4\n"
+
+
+def script(project, body, shell="/bin/sh"):
+    project.write(".gitignore", "*.log\n*.xml\nculprit-out\n__pycache__\n.pytest_cache\n.culprit\n")
+    project.write("ci.sh", f"#!{shell}\n{body}\n", executable=True)
+
+
+def two_suites(project, body):
+    script(project, body)
+    project.write("lib.py", "def add(a, b): return a + b")
+    project.write("test_a.py", KNOWN)
+    project.write("test_b.py", USES_LIB)
+    project.commit()
+    project.commit(branch="change")
+
+
+def break_lib(project):
+    project.write("lib.py", "def add(a, b): return a - b - 0")
+    project.commit()
+
+
+def suite_names(result):
+    return [suite["name"] for run in result.report["runs"] for suite in run["suites"]]
+
+
+def test_an_excused_suite_lets_the_script_go_on_and_a_new_failure_stops_it(project):
+    two_suites(
+        project,
+        "set -e; echo x >>starts.log; pytest test_a.py; python -m pytest test_b.py; touch end.log",
+    )
+    result = project.run("--", "./ci.sh").expect(0)
+    assert result.verdicts == {"test_a.py::test_known": "broken-on-trunk"}
+    assert result.statuses["test_b.py::test_add"] == "passed"
+    assert suite_names(result) == ["ci.sh", "ci.sh: pytest test_a.py", "ci.sh: pytest test_b.py"]
+    assert result.report["runs"][0]["suites"][1]["started_by"] == "ci.sh"
+    (project.path / "end.log").unlink()
+
+    break_lib(project)
+    result = project.run("--", "./ci.sh").expect(1)
+    assert result.verdicts == {
+        "test_a.py::test_known": "broken-on-trunk",
+        "test_b.py::test_add": "new",
+    }
+    assert not (project.path / "end.log").exists()
+    assert (project.path / "starts.log").read_text() == "x\nx\n"
+
+
+def test_the_scripts_own_failure_blocks_beside_an_excused_suite(project):
+    two_suites(project, "set -e; pytest test_a.py; echo 'error: no wheel' >&2; exit 7")
+    result = project.run("--", "./ci.sh").expect(1)
+    assert result.verdicts["test_a.py::test_known"] == "broken-on-trunk"
+    assert "no wheel" in result.tests["./ci.sh"]["cause"]["message"]
+
+
+def test_a_dropped_status_blocks_only_a_steady_regression(project):
+    two_suites(project, "pytest test_a.py test_b.py || true")
+    project.write("test_a.py", KNOWN.replace("1 == 2", "1 == 3, 'another way'"))
+    project.commit()
+    result = project.run("--", "./ci.sh").expect(0)
+    assert "let the failure pass" in result.tests["test_a.py::test_known"]["evidence"]
+    break_lib(project)
+    assert project.run("--", "./ci.sh").expect(1).verdicts["test_b.py::test_add"] == "new"
+
+
+@pytest.mark.parametrize("edited", ["ci.sh", "settings", "Makefile"])
+def test_a_live_trunk_run_excuses_nothing_when_the_change_chose_the_variables(project, edited):
+    project.write("test_a.py", "import os\ndef test_a(): assert '1' not in os.environ['ON']")
+    project.write("test_b.py", "def test_b(): pass")
+    project.write("settings", "B=0")
+    project.write("Makefile", "C=0\ntest:\n\tON=$(A)$(B)$(C) pytest\n")
+    script(project, "A=0; . ./settings; export A B; make test")
+    project.commit()
+    file = project.path / edited
+    file.write_text(file.read_text().replace("=0", "=1"))
+    project.commit(branch="change")
+    result = project.run("--", "./ci.sh").expect(1)
+    assert result.verdicts == {"test_a.py::test_a": "uncompared"}
+    assert f"the change's own `{edited}`" in result.tests["test_a.py::test_a"]["evidence"]
+
+
+def test_history_excuses_although_the_change_edits_the_script(project):
+    script(project, "pytest test_a.py")
+    project.write("test_a.py", KNOWN)
+    project.commit()
+    project.run("--record", "--", "./ci.sh")
+    script(project, "# tidied\npytest test_a.py")
+    project.commit(branch="change")
+    result = project.run("--", "./ci.sh").expect(0)
+    assert result.verdicts == {"test_a.py::test_known": "broken-on-trunk"}
+
+
+def test_a_script_gets_the_native_status_when_trunk_takes_too_long(project):
+    two_suites(project, "set -e; pytest test_a.py; touch published.log")
+    result = project.run("--budget", "2", "--build", "sleep 5", "--", "./ci.sh")
+    assert result.status in (1, 3), result.output
+    assert not (project.path / "published.log").exists()
+
+
+def test_the_script_gets_its_result_file_and_summary_line(project):
+    two_suites(project, "pytest test_a.py --junitxml=r.xml >out.log; cp r.xml seen.xml")
+    project.run("--", "./ci.sh").expect(0)
+    assert "1 failed, 1 passed" in (project.path / "out.log").read_text()
+    cases = ET.parse(project.path / "seen.xml").iter("testcase")
+    assert {case.get("name"): case.find("failure") is None for case in cases} == {
+        "test_known": False,
+        "test_fine": True,
+    }
+
+
+def test_listing_and_a_tests_own_framework_pass_through(project):
+    project.write("inner/test_inner.py", "def test_meant_to_fail(): assert False")
+    project.write(
+        "test_outer.py",
+        """
+        import subprocess
+        def test_outer(): assert subprocess.run(["pytest", "inner"]).returncode == 1
+        """,
+    )
+    script(
+        project,
+        "set -e; pytest --version >v.log 2>&1; pytest -q --collect-only test_outer.py >list.log\n"
+        "pytest test_outer.py",
+    )
+    result = project.run("--", "./ci.sh").expect(0)
+    assert set(result.tests) == {"./ci.sh", "test_outer.py::test_outer"}
+    assert "pytest" in (project.path / "v.log").read_text()
+    assert "test_outer.py::test_outer" in (project.path / "list.log").read_text()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'env -i PATH="$PATH" WANTED=yes pytest',
+        "WANTED=yes timeout 60 python -m pytest",
+        "echo test_a.py | WANTED=yes xargs pytest",
+        "WANTED=yes python -c 'import subprocess as s; s.check_call([\"pytest\"])'",
+    ],
+    ids=["emptied environment", "timeout", "xargs", "driver"],
+)
+def test_a_suite_has_the_folder_and_variables_of_its_moment(project, line):
+    project.write(
+        "sub/test_a.py",
+        """
+        import os, resource
+        def test_setting():
+            assert os.environ["WANTED"] == "yes" and os.getcwd().endswith("/sub")
+            assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] == 333
+            assert os.umask(0) == 0o077
+        def test_crash(): os.abort()
+        def test_after(): pass
+        """,
+    )
+    script(project, f"cd sub; ulimit -S -n 333; umask 077; {line}")
+    result = project.run("--no-reruns", "--", "./ci.sh").expect(1)
+    assert result.statuses["test_a.py::test_setting"] == "passed"
+    assert result.statuses["test_a.py::test_after"] == "passed"
+    assert result.tests["test_a.py::test_crash"]["cause"]["kind"] == "host-crash"
+
+
+def test_suites_that_a_driver_starts_at_once_run_at_once(project):
+    project.write(
+        "test_a.py",
+        """
+        import os, time
+        def test_meet():
+            open(os.environ["ME"] + ".log", "w").close()
+            while not (os.path.exists("a.log") and os.path.exists("b.log")): time.sleep(0.02)
+        """,
+    )
+    script(project, "ME=a pytest & first=$!; ME=b pytest && wait $first")
+    result = project.run("--timeout", "30", "--", "./ci.sh").expect(0)
+    assert sorted(suite_names(result)) == ["ci.sh", "ci.sh: ME=a pytest", "ci.sh: ME=b pytest"]
+
+
+def test_a_script_that_gives_up_on_its_suite_is_not_green(project):
+    project.write("test_a.py", "import time\ndef test_a(): pass\ndef test_slow(): time.sleep(60)")
+    script(project, "timeout 3 pytest; true")
+    result = project.run("--", "./ci.sh")
+    assert result.status in (1, 3), result.output
+    assert "stopped waiting" in result.output
+
+
+def test_a_suites_name_leaves_out_what_changes_from_run_to_run(project):
+    project.write("test_a.py", "def test_a(): pass")
+    script(project, 'PORT=5$$1 pytest --basetemp="$(mktemp -d)" --junitxml=r-$$0000.xml test_a.py')
+    names = [suite_names(project.run("--", "./ci.sh").expect(0)) for _ in range(2)]
+    assert names[0] == names[1] == ["ci.sh", "ci.sh: pytest test_a.py"]
+
+
+def test_a_leading_assignment_is_a_variable(project):
+    project.write("test_a.py", "import os\ndef test_a(): assert os.environ['DEV'] == 'a b'")
+    result = project.run("--", "DEV=a b", "pytest").expect(0)
+    assert result.statuses == {"test_a.py::test_a": "passed"}
+
+
+def test_framework_command_keeps_a_script_opaque(project):
+    project.write("test_a.py", "def test_a(): pass")
+    script(project, "pytest")
+    result = project.run("--framework", "command", "--", "./ci.sh").expect(0)
+    assert result.statuses == {"./ci.sh": "passed"}
+
+
+def test_a_container_is_named_as_a_place_that_we_cannot_follow(project):
+    (project.path / "bin").mkdir()
+    shutil.copy(shutil.which("true"), project.path / "bin/docker")
+    script(project, "bin/docker run image pytest")
+    assert "runs docker, where culprit cannot follow" in project.run("--", "./ci.sh").output
+
+
+def test_filters_and_shards_choose_among_the_scripts_tests(project):
+    project.write("test_a.py", "".join(f"def test_{n}(): pass\n" for n in range(8)))
+    script(project, "pytest")
+    chosen = project.run("--filter", "*test_3", "--", "./ci.sh").expect(0)
+    assert set(chosen.tests) == {"./ci.sh", "test_a.py::test_3"}
+    assert "no test" in project.run("--filter", "typo", "--", "./ci.sh").expect(2).stderr
+    halves = [set(project.run("--shard", f"{n}/2", "--", "./ci.sh").tests) for n in (1, 2)]
+    assert halves[0] & halves[1] == {"./ci.sh"}
+    assert len(halves[0] | halves[1]) == 9
