@@ -28,11 +28,6 @@ struct opaque_process {
 	VEC(struct earlier_file) earlier;
 };
 
-static bool recognises(const struct command *command)
-{
-	return true;
-}
-
 static void add_without_root(struct buf *out, const char *word, const struct suite_setup *setup)
 {
 	while (*word) {
@@ -326,7 +321,6 @@ static void finish(void *data, int wait_status, bool stopped)
 
 const struct framework command_framework = {
 	.name = "command",
-	.recognises = recognises,
 	.open = open_suite,
 	.close = close_suite,
 	.start = start,

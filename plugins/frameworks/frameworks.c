@@ -1,29 +1,53 @@
 #include "frameworks/frameworks.h"
 
+#include "frameworks/described/described.h"
+
 #define ADDRESS(name) &name##_framework,
 #define NAME(name) #name,
 
-static const struct framework *const frameworks[] = {EACH_FRAMEWORK(ADDRESS)};
-const char *const framework_names[] = {EACH_FRAMEWORK(NAME) NULL};
+static const struct framework *const built_in[] = {EACH_FRAMEWORK(ADDRESS)};
+const char *const framework_names[] = {EACH_FRAMEWORK(NAME) "command", NULL};
 
-const struct framework *framework_choose(const char *name, const struct command *command,
-					 struct error *err)
+static const struct framework *choose_described(const struct descriptions *descriptions,
+						const char *name, const struct command *command)
+{
+	if (descriptions)
+		VEC_EACH (description, descriptions)
+			if (name ? strcmp(name, description->name) == 0
+				 : described_recognises(description, command))
+				return described_framework(description);
+	return NULL;
+}
+
+static void complain(const struct descriptions *own, const char *name, struct error *err)
 {
 	struct buf known = {0};
 
-	for (size_t i = 0; i < COUNT_OF(frameworks); i++) {
-		const struct framework *framework = frameworks[i];
-		bool last = i + 1 == COUNT_OF(frameworks);
-
-		if (name ? string_equals(name, framework->name)
-			 : last || framework->recognises(command)) {
-			buf_release(&known);
-			return framework;
-		}
-		buf_printf(&known, "%s%s", i ? ", " : "", framework->name);
-	}
-	error_format(err, ERR_USAGE, "unknown framework '%s'; expected one of %s", name ? name : "",
-		     buf_string(&known));
+	if (own)
+		VEC_EACH (description, own)
+			buf_printf(&known, "%s, ", description->name);
+	for (size_t i = 0; i < COUNT_OF(built_in); i++)
+		buf_printf(&known, "%s, ", built_in[i]->name);
+	VEC_EACH (description, descriptions_shipped())
+		buf_printf(&known, "%s, ", description->name);
+	error_format(err, ERR_USAGE, "unknown framework '%s'; expected one of %s%s", name,
+		     buf_string(&known), command_framework.name);
 	buf_release(&known);
-	return NULL;
+}
+
+const struct framework *framework_choose(const struct descriptions *own, const char *name,
+					 const struct command *command, struct error *err)
+{
+	const struct framework *chosen = choose_described(own, name, command);
+
+	for (size_t i = 0; !chosen && i < COUNT_OF(built_in); i++)
+		if (name ? strcmp(name, built_in[i]->name) == 0 : built_in[i]->recognises(command))
+			chosen = built_in[i];
+	if (!chosen)
+		chosen = choose_described(descriptions_shipped(), name, command);
+	if (!chosen && (!name || strcmp(name, command_framework.name) == 0))
+		chosen = &command_framework;
+	if (!chosen)
+		complain(own, name, err);
+	return chosen;
 }

@@ -3,15 +3,22 @@
 
 #include "exec/framework.h"
 
-/* In the order in which they are tried. The last takes whatever no other recognises. */
-#define EACH_FRAMEWORK(X) X(pytest) X(unittest) X(ctest) X(gtest) X(catch2) X(doctest) X(command)
+/* Those that are written in C, in the order in which they are tried. */
+#define EACH_FRAMEWORK(X) X(pytest) X(unittest) X(ctest) X(gtest) X(catch2) X(doctest)
 
 #define DECLARE_FRAMEWORK(name) extern const struct framework name##_framework;
 EACH_FRAMEWORK(DECLARE_FRAMEWORK)
+/* Takes whatever no other recognises. */
+DECLARE_FRAMEWORK(command)
 
-/* Ends at NULL. */
+/* Their names, ending at NULL. */
 extern const char *const framework_names[];
 
-/* By `name`, or when that is NULL, the first that recognises the command. */
-const struct framework *framework_choose(const char *name, const struct command *command,
-					 struct error *err);
+struct descriptions;
+
+/*
+ * By `name`, or when that is NULL, the first that recognises the command: among the project's `own`
+ * descriptions (optional), those above, and the shipped descriptions.
+ */
+const struct framework *framework_choose(const struct descriptions *own, const char *name,
+					 const struct command *command, struct error *err);

@@ -73,6 +73,22 @@ struct span elf_section_named(struct span file, const char *name)
 	return (struct span){0};
 }
 
+bool elf_needs(struct span file, const char *part)
+{
+	struct span entries = elf_section_named(file, ".dynamic");
+	struct span names = elf_section_named(file, ".dynstr");
+	Elf64_Dyn entry;
+
+	for (size_t at = 0; read_at(entries, at, &entry, sizeof(entry)); at += sizeof(entry)) {
+		const char *name =
+			entry.d_tag == DT_NEEDED ? string_at(names, entry.d_un.d_val) : NULL;
+
+		if (name && strstr(name, part))
+			return true;
+	}
+	return false;
+}
+
 const char *elf_function_at(struct span file, uint64_t address)
 {
 	struct span symbols, names;

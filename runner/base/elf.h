@@ -12,5 +12,7 @@ void elf_unmap(struct span file);
 bool elf_section(struct span file, size_t index, Elf64_Shdr *header, struct span *bytes);
 /* Empty if there is none. */
 struct span elf_section_named(struct span file, const char *name);
+/* Whether the name of a library that it needs holds `part`. */
+bool elf_needs(struct span file, const char *part);
 /* The function that holds `address`, or NULL. It points into `file`. */
 const char *elf_function_at(struct span file, uint64_t address);

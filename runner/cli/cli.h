@@ -21,6 +21,7 @@ struct cli_option {
 	const char *value;          /* the value's name in help, such as "DIR" */
 	const char *help;           /* NULL hides it */
 	const char *const *choices; /* if set, the NULL-ended values that it may take */
+	bool takes_others;          /* those are only what the shell suggests */
 };
 
 struct operands {

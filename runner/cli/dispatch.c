@@ -64,7 +64,7 @@ static int check_choice(const struct cli_option *option, const char *value, stru
 	struct strvec choices = {0};
 	struct buf listed = {0};
 
-	if (!option->choices || string_index(option->choices, value) >= 0)
+	if (!option->choices || option->takes_others || string_index(option->choices, value) >= 0)
 		return 0;
 	strvec_push_array(&choices, (char *const *)option->choices);
 	strvec_join(&choices, ", ", &listed);

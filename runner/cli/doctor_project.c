@@ -23,7 +23,8 @@ static void check_suite(struct doctor *doctor, const struct suite_config *suite)
 	env_inherit(&command.env);
 	env_apply(&command.env, &doctor->context.config.env);
 	env_apply(&command.env, &suite->env);
-	framework = framework_choose(suite->framework.text, &command, &err);
+	framework = framework_choose(&doctor->context.config.runners, suite->framework.text,
+				     &command, &err);
 	program = framework ? command_find_program(&command, &err) : NULL;
 	if (!program) {
 		doctor_say(doctor, GRADE_PROBLEM, "suite %s: %s", suite->name, err.message);

@@ -6,12 +6,6 @@
 #include "config/config_values.h"
 
 // clang-format off
-#define KEY_AS(name, owner, member, type) {name, &type##_value, offsetof(owner, member), false, NULL}
-#define KEY(owner, member, type) KEY_AS(#member, owner, member, type)
-#define REQUIRED_KEY(owner, member, type) {#member, &type##_value, offsetof(owner, member), true, NULL}
-#define LIST_KEY(owner, member, table) {#member, &list_value, offsetof(owner, member), false, &(table)}
-#define KEY_TABLE(what, owner, ...) {what, sizeof(owner), (const struct key[]){__VA_ARGS__, {0}}}
-
 static const struct key_table rule_keys = KEY_TABLE("a test rule", struct test_rule,
 	REQUIRED_KEY(struct test_rule, match, text),
 	KEY(struct test_rule, timeout, seconds),
@@ -62,6 +56,7 @@ static const struct key_table config_keys = KEY_TABLE("the configuration", struc
 	KEY(struct config, nearest_ancestor, flag),
 	KEY(struct config, history_window, count),
 	LIST_KEY(struct config, quarantine, quarantine_keys),
+	KEY(struct config, runners, descriptions),
 	KEY(struct config, stacks, objects));
 // clang-format on
 

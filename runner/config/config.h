@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "config/description.h"
 #include "model/evidence.h"
 
 #define CONFIG_NAME "culprit.json"
@@ -67,6 +68,7 @@ struct config {
 	bool nearest_ancestor; /* may stand in for a merge base that was never recorded */
 	int history_window;    /* commits that flake rates come from; default 100 */
 	struct quarantine_list quarantine;
+	struct descriptions runners;
 	json_t *stacks; /* an array of stack profiles to add to the built-in ones */
 };
 

@@ -35,6 +35,14 @@ struct key_table {
 	const struct key *keys; /* ends at a NULL name */
 };
 
+// clang-format off
+#define KEY_AS(name, owner, member, type) {name, &type##_value, offsetof(owner, member), false, NULL}
+#define KEY(owner, member, type) KEY_AS(#member, owner, member, type)
+#define REQUIRED_KEY(owner, member, type) {#member, &type##_value, offsetof(owner, member), true, NULL}
+#define LIST_KEY(owner, member, table) {#member, &list_value, offsetof(owner, member), false, &(table)}
+#define KEY_TABLE(what, owner, ...) {what, sizeof(owner), (const struct key[]){__VA_ARGS__, {0}}}
+// clang-format on
+
 extern const struct value_type text_value;    /* char * */
 extern const struct value_type located_value; /* struct located_text */
 extern const struct value_type path_value;    /* char *, made absolute */

@@ -24,10 +24,10 @@ struct compiled_regex {
 };
 
 static const char *const group_names[] = {
-	"message",  "type",     "check",      "file",   "line",   "kernel",  "block",
-	"thread",   "rank",     "function",   "module", "offset", "index",   "error",
-	"value",    "expected", "code",       "test",   "stream", "warning", "switch",
-	"failures", "score",    "mismatches", NULL};
+	"message",  "type",     "check",      "file",    "line",   "kernel",  "block",
+	"thread",   "rank",     "function",   "module",  "offset", "index",   "error",
+	"value",    "expected", "code",       "test",    "stream", "warning", "switch",
+	"failures", "score",    "mismatches", "seconds", NULL};
 
 /* A path starts a word. It may hold spaces only where it is absolute and starts the line. */
 static const char path_expression[] =

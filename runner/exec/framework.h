@@ -9,6 +9,7 @@
 
 /* A suite is opened once for each tree. All of this outlives it. */
 struct suite_setup {
+	const struct framework *framework;
 	const struct command *command; /* as the user gave it, less any launcher; cwd is absolute */
 	const char *scratch;           /* a private folder */
 	const char *agents;            /* holds the unpacked agents, such as fence.so */
@@ -89,6 +90,7 @@ enum event_type {
 	EVENT_ENTRY, /* a failure outside any test: `scope`, `name`, `text` */
 	EVENT_FOUND, /* a test inside an opaque command: `name`, `file`, `ending`, `text`... */
 	EVENT_DEADLINE, /* the running test has `seconds` left from now */
+	EVENT_UNSEEN,   /* the process is alive, and may be running tests that have had no START */
 	EVENT_OUTPUT,   /* `text` is output that the framework held back from the pipe */
 	EVENT_NOTE,     /* `text` is worth telling the user */
 	EVENT_DONE, /* the framework ended its run, and its exit status agrees with its events */
@@ -101,10 +103,15 @@ struct event {
 	enum ending ending;
 	enum scope scope;
 	bool forgiven; /* for END: the framework lets this failure pass, as after a retry */
+	bool in_child; /* for END: not the process's status counts, but `wait_status` */
+	int wait_status;
 	int gpu_error;
 	double seconds;   /* for END and FOUND, the duration if the framework measured it */
 	const char *name; /* for ENTRY, the same in every process and tree where it happens again */
 	const char *file;
+	/* For ENTRY, optional: tests that are still to run. It lapses if one of them then crashes.
+	 */
+	const struct intvec *suspects;
 	struct span text;
 	struct span output; /* for FOUND, what the test printed, if its report keeps that */
 };
@@ -169,7 +176,9 @@ struct framework {
 	 * by one; `open` leaves the listing empty, and the agent sends the events itself.
 	 */
 	bool fed;
-	/* From the words and the files that they name; runs nothing. */
+	bool sorts_output; /* of what is printed, only what comes back as EVENT_OUTPUT counts */
+	/* From the words and the files that they name; runs nothing. NULL for a described runner.
+	 */
 	bool (*recognises)(const struct command *command);
 
 	/*
@@ -191,6 +200,8 @@ struct framework {
 	void (*output)(void *process, struct span bytes);
 	void (*message)(void *process, const struct message *message);
 	void (*readable)(void *process, int fd);
+	/* Optional, before `finish`: the status of a child whose crash is the one to look into. */
+	int (*crash_status)(void *process, int wait_status);
 	/* The process is gone; `stopped` if we ended it. Emits what is left and frees `process`. */
 	void (*finish)(void *process, int wait_status, bool stopped);
 

@@ -59,7 +59,11 @@ static int add_suite(struct session *session, const struct suite_config *config,
 		return -1;
 	command_copy(&inner, &suite->command);
 	launcher_split(&inner, &launcher);
-	suite->framework = framework_choose(config->framework.text, &inner, err);
+	suite->framework =
+		framework_choose(&suite->common->runners, config->framework.text, &inner, err);
+	/* Declared JUnit files name the tests, and the history knows them by those names. */
+	if (!config->framework.text && config->junit.len && !suite->framework->recognises)
+		suite->framework = &command_framework;
 	/* Behind a wrapper there may be any number of them. */
 	if (suite->framework == &pytest_framework && !pytest_framework.recognises(&inner))
 		suite->framework = &command_framework;

@@ -48,7 +48,8 @@ static void on_output(void *context, struct span bytes)
 {
 	struct instance *instance = context;
 
-	instance->listener.output(instance->listener.context, bytes);
+	if (!instance->decoding || !framework_of(instance)->sorts_output)
+		instance->listener.output(instance->listener.context, bytes);
 	if (instance->decoding && framework_of(instance)->output)
 		framework_of(instance)->output(instance->decoder, bytes);
 }
@@ -214,6 +215,15 @@ int instance_fork(struct instance *instance, struct instance *server, int id,
 	process_send(server->process, buf_span(&line));
 	buf_release(&line);
 	return 0;
+}
+
+int instance_crash_status(const struct instance *instance)
+{
+	int wait_status = instance->process->wait_status;
+
+	if (!instance->decoding || !framework_of(instance)->crash_status)
+		return wait_status;
+	return framework_of(instance)->crash_status(instance->decoder, wait_status);
 }
 
 void instance_finish(struct instance *instance, bool stopped)

@@ -46,6 +46,8 @@ int instance_start(struct instance *instance, const struct launch *launch, struc
 /* Asks `server` for the fork. Its `forked` event will carry `id`. */
 int instance_fork(struct instance *instance, struct instance *server, int id,
 		  const struct strvec *env, struct error *err);
+/* Once the process has ended: how the program that may have crashed did. */
+int instance_crash_status(const struct instance *instance);
 /* The process has ended: the plugin emits what is left. */
 void instance_finish(struct instance *instance, bool stopped);
 void instance_free(struct instance *instance);

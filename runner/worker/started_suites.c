@@ -85,7 +85,8 @@ static void name_true_program(pid_t pid, struct command *command)
 	free(link);
 }
 
-static const struct framework *framework_of(const struct introduction *program,
+static const struct framework *framework_of(const struct suite_spec *script,
+					    const struct introduction *program,
 					    const struct command *command)
 {
 	const struct framework *framework = NULL;
@@ -95,7 +96,8 @@ static const struct framework *framework_of(const struct introduction *program,
 	command_copy(&inner, command);
 	launcher_split(&inner, &launcher);
 	if (string_index(preparers, path_name(command->argv.items[0])) < 0)
-		framework = framework_choose(program->framework, &inner, NULL);
+		framework = framework_choose(&script->common->runners, program->framework, &inner,
+					     NULL);
 	strvec_release(&launcher.words);
 	command_release(&inner);
 	return framework == &command_framework ? NULL : framework;
@@ -169,7 +171,7 @@ struct started_suite *started_suites_add(struct started_suites *suites, struct h
 
 	command_copy(&command, &program->command);
 	name_true_program(program->pid, &command);
-	framework = framework_of(program, &command);
+	framework = framework_of(script, program, &command);
 	if (framework && (is_tied_to_its_parent(script, &command, added) ||
 			  !inheritance_read(program->pid, &inheritance))) {
 		host_post_note(host, NOTE_WARNING,

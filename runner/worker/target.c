@@ -57,6 +57,7 @@ int target_new(struct target **out, struct host *host, const struct suite_spec *
 	target->tests = (struct listed_suite){worktree ? &target->own_spec : spec,
 					      .launched = target->launcher.words.len > 0};
 	target->setup = (struct suite_setup){
+		.framework = spec->framework,
 		.command = &target->command,
 		.scratch = target->scratch,
 		.agents = host->scratch.agents,

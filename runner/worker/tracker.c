@@ -76,6 +76,8 @@ double tracker_deadline(const struct tracker *tracker)
 
 	if (live)
 		return live->deadline > 0 ? live->deadline : INFINITY;
+	if (tracker->unseen && !tracker->spoiled && spec->timeout > 0)
+		return tracker->active_at + spec->timeout;
 	if (!tracker->started)
 		return tracker->active_at + suite_startup_limit(spec);
 	if (tracker->spoiled)

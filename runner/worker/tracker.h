@@ -18,6 +18,8 @@ struct live_test {
 	enum ending ending; /* the worst so far */
 	int gpu_error;
 	bool forgiven;
+	bool in_child; /* it had a process of its own, which ended with `wait_status` */
+	int wait_status;
 	bool unclear;      /* it has ended, but how is not known yet */
 	bool in_hindsight; /* it was first heard of after the process had gone */
 	struct buf report;
@@ -59,8 +61,10 @@ struct tracker {
 	int rejected_switches;    /* that had been dropped when it began */
 
 	bool fenced;
-	bool asked;   /* for a test, as a fed process does */
-	bool spoiled; /* what it says from now on does not count */
+	bool unseen;       /* tests may be running that have had no start */
+	bool has_suspects; /* an entry waits for tests that the process did not report */
+	bool asked;        /* for a test, as a fed process does */
+	bool spoiled;      /* what it says from now on does not count */
 	bool timed_out, cancelled;
 	bool reported;          /* the goal's one attempt has been made */
 	bool explained;         /* a test's failure accounts for the way that it ends */

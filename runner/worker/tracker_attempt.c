@@ -59,6 +59,7 @@ void tracker_post_entry(struct tracker *tracker, struct news entry)
 	while (entry.scope == SCOPE_PROCESS && entry.reached < tests->len &&
 	       tracker->assignments[tests->items[entry.reached++]] != ASSIGNED)
 		;
+	tracker->has_suspects |= entry.suspects.len > 0;
 	VEC_PUSH(&tracker->news, entry);
 }
 
@@ -139,7 +140,9 @@ static struct failure failure_of(const struct tracker *tracker, const struct liv
 		process->ended && !process->stopped && (opaque || live->ending == ENDING_CRASHED);
 
 	return (struct failure){.ending = attempt_ending(attempt),
-				.wait_status = ended_it ? process->wait_status : 0,
+				.wait_status = live->in_child ? live->wait_status
+					       : ended_it     ? process->wait_status
+							      : 0,
 				.gpu_error =
 					attempt->signs & SIGN_FAULT_EXPECTED ? 0 : live->gpu_error,
 				.timeout = live->timeout,

@@ -62,6 +62,11 @@ static void post_death(struct tracker *tracker, bool doubtful)
 	if (doubtful)
 		VEC_EACH (live, &tracker->live)
 			VEC_PUSH(&entry.suspects, live->listed);
+	if (tracker->unseen && tracker->order.goal == GOAL_SUITE &&
+	    (tracker->timed_out || WIFSIGNALED(tracker->process->wait_status)))
+		VEC_EACH (listed, &tracker->order.tests)
+			if (tracker->assignments[*listed] == ASSIGNED)
+				VEC_PUSH(&entry.suspects, *listed);
 	tracker_post_entry(tracker, entry);
 }
 
@@ -252,6 +257,6 @@ void tracker_finish(struct tracker *tracker)
 /* One that asked for a test and got none is not at fault. */
 bool tracker_was_barren(const struct tracker *tracker)
 {
-	return !tracker->started &&
+	return !tracker->started && !tracker->has_suspects &&
 	       !(tracker->asked && !tracker->order.tests.len && tracker->ranks_done);
 }

@@ -90,6 +90,13 @@ static void take_result(struct tracker *tracker, struct live_test *live, const s
 		return;
 	live->ending = event->ending;
 	live->forgiven = event->forgiven;
+	live->in_child = event->in_child;
+	live->wait_status = event->wait_status;
+	/* Output that the framework held back may have come only now. */
+	if (live->cut && !live->excerpt.text.len && ending_is_failure(event->ending)) {
+		buf_release(&live->excerpt.text);
+		live->cut = false;
+	}
 	buf_truncate(&live->report, 0);
 	buf_append(&live->report, event->text.data, MIN(event->text.len, LONGEST_REPORT));
 	if (launched && ending_is_failure(event->ending))
@@ -194,6 +201,8 @@ static void on_entry(struct tracker *tracker, const struct event *event)
 		return;
 	entry = entry_of_event(tracker->target, event, &tracker->capture);
 	if (tracker->order.reports_entries) {
+		if (event->suspects && tracker->order.goal == GOAL_SUITE)
+			entry.suspects = intvec_copy(event->suspects);
 		tracker_post_entry(tracker, entry);
 		return;
 	}
@@ -238,6 +247,9 @@ void tracker_hear(struct tracker *tracker, const struct event *event)
 	case EVENT_NOTE:
 		if (tracker->order.first_pass)
 			host_post_note(tracker->target->host, NOTE_INFO, span_dup(event->text));
+		break;
+	case EVENT_UNSEEN:
+		tracker->unseen = true;
 		break;
 	case EVENT_DONE:
 		tracker->ranks_done++;

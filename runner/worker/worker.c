@@ -44,10 +44,10 @@ static struct fault_scene scene_of(const struct worker *worker)
 	const struct process *process = worker->instance->process;
 
 	/* Forks share a folder with their siblings; any other process has its own. */
-	return (struct fault_scene){worker->instance->tool_dir,
-				    worker->start == START_COLD ? 0 : process->pid,
-				    process->wait_status, worker->target->host->scratch.path,
-				    worker->target->spec->framework->fed};
+	return (struct fault_scene){
+		worker->instance->tool_dir, worker->start == START_COLD ? 0 : process->pid,
+		instance_crash_status(worker->instance), worker->target->host->scratch.path,
+		worker->target->spec->framework->fed};
 }
 
 static int print_hang(void *context)

@@ -1,6 +1,7 @@
 # Writes the C file that holds configs/, web/ and the agents, so that the binary stands alone.
 file(GLOB_RECURSE embedded_names CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     configs/trunk.json configs/stacks/*.json configs/devices/*.json configs/schemas/*.json web/*.html web/*.css web/*.js
+     configs/trunk.json configs/stacks/*.json configs/runners/*.json
+     configs/devices/*.json configs/schemas/*.json web/*.html web/*.css web/*.js
      plugins/agents/python/*.py plugins/agents/python/*.sh)
 list(SORT embedded_names)
 

@@ -51,7 +51,7 @@ def test_the_demo_shows_each_kind_of_failure(project):
         (["--timeout", "soon", "--", "true"], "--timeout is 'soon'"),
         (["-j", "0", "--", "true"], "-j is '0'"),
         (["--shard", "3/2", "--", "true"], "--shard is '3/2'"),
-        (["--framework", "jest", "--", "true"], "--framework is 'jest', expected one of pytest"),
+        (["--framework", "jest", "--", "true"], "unknown framework 'jest'; expected one of pytest"),
         (["--filter", "nothing", "--", "true"], "no test"),
         (["--last-failed", "--", "true"], "not a results folder"),
         ([], "nothing to run"),

@@ -38,8 +38,17 @@ static void check_before_teardown(void *unused)
 /* A child that exits with a failure has told its parent, who decides what that means. */
 static void report_if_silent(int status, void *unused)
 {
-	if (unreported_error && status == 0)
+	if (!unreported_error || status != 0)
+		return;
+	if (!getenv("CULPRIT_FENCE_RUNNER")) {
 		channel_send_fault(unreported_error);
+		return;
+	}
+	/* Only the runner knows which test this program is, so it must see the failure. */
+	fflush(NULL);
+	dprintf(STDERR_FILENO, "culprit: the program left a GPU fault behind (error %d)\n",
+		unreported_error);
+	_exit(1);
 }
 
 /* The framework's failed tests could pass for the reason, and their excuse would cover this. */

@@ -31,8 +31,8 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 		crash_watch(false);
 	if (strncmp(mode, "gtest:", 6) == 0)
 		gtest_init(mode + 6);
-	else if (strncmp(mode, "xml:", 4) == 0)
-		xml_init(mode + 4);
+	else if (strncmp(mode, "report:", 7) == 0)
+		report_init(mode + 7);
 }
 
 static void leave_preload_list(void)
@@ -65,6 +65,7 @@ void fence_take_charge(void)
 	channel_hide();
 	unsetenv("CULPRIT_FENCE");
 	unsetenv("CULPRIT_FENCE_PROGRAM");
+	unsetenv("CULPRIT_FENCE_LINES");
 	unsetenv("CULPRIT_CRASH_DIR");
 	leave_preload_list();
 	crash_watch(true);

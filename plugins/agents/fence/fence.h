@@ -4,10 +4,13 @@
  *
  *   exit         nothing: check the GPU context when the program exits
  *   gtest:PORT   also GoogleTest's connection to that port on loopback
- *   xml:PATH     also Catch2's or doctest's XML report to that file
+ *   report:PATH  also Catch2's or doctest's XML report to that file. With CULPRIT_FENCE_LINES it is
+ *                a report in lines, and the variable's two lines are the texts by which one ends a
+ *                test, and by which one fails it
  *
- * CULPRIT_FENCE_PROGRAM is set when the whole program is one test. CULPRIT_CRASH_DIR is where
- * the stack of a crash goes.
+ * CULPRIT_FENCE_PROGRAM is set when the whole program is one test, and CULPRIT_FENCE_RUNNER when
+ * the command is a runner that starts the test programs. CULPRIT_CRASH_DIR is where the stack of a
+ * crash goes.
  *
  * The process in which that turns up takes charge. It sends what the framework writes through the
  * channel instead, as "RANK BYTES", and checks the GPU context at the end of each test.
@@ -53,14 +56,14 @@ bool lineage_started_by_wrappers(void);
 /* Whether this program is a shell, a launcher or a language's interpreter. */
 bool lineage_is_interpreter(void);
 
-/* gtest.c and xml.c. The hooks return true when they have dealt with the call. */
+/* gtest.c and report.c. The hooks return true when they have dealt with the call. */
 struct sockaddr;
 void gtest_init(const char *port);
 bool gtest_connects(int fd, const struct sockaddr *address);
 bool gtest_writes(int fd, const char *bytes, size_t len);
 void gtest_prints(const char *format);
-void xml_init(const char *path);
-bool xml_writes(int fd, const char *bytes, size_t len);
+void report_init(const char *path);
+bool report_writes(int fd, const char *bytes, size_t len);
 
 /* callers.c: gtest_writes for a failed check, with the calls that led to it. */
 bool callers_write(int fd, const char *bytes, size_t len);

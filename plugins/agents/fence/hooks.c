@@ -32,7 +32,7 @@ HOOK(int, connect, int fd, const struct sockaddr *address, socklen_t len)
 HOOK(ssize_t, write, int fd, const void *bytes, size_t len)
 {
 	if (callers_write(fd, bytes, len) || gtest_writes(fd, bytes, len) ||
-	    xml_writes(fd, bytes, len))
+	    report_writes(fd, bytes, len))
 		return (ssize_t)len;
 	return NEXT(write)(fd, bytes, len);
 }
@@ -42,7 +42,7 @@ HOOK(ssize_t, writev, int fd, const struct iovec *pieces, int count)
 	size_t taken = 0;
 	int i = 0;
 
-	for (; i < count && xml_writes(fd, pieces[i].iov_base, pieces[i].iov_len); i++)
+	for (; i < count && report_writes(fd, pieces[i].iov_base, pieces[i].iov_len); i++)
 		taken += pieces[i].iov_len;
 	return i > 0 ? (ssize_t)taken : NEXT(writev)(fd, pieces, count);
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char wrappers[] = " sh bash dash ash busybox zsh ksh csh tcsh env time timeout "
@@ -54,6 +55,38 @@ bool lineage_is_the_command(void)
 	return is_keeper;
 }
 
+static bool same_program(pid_t first, pid_t second)
+{
+	struct stat files[2];
+	char link[64];
+
+	for (int i = 0; i < 2; i++) {
+		snprintf(link, sizeof(link), "/proc/%d/exe", i ? second : first);
+		if (stat(link, &files[i]) != 0)
+			return false;
+	}
+	return files[0].st_ino == files[1].st_ino && files[0].st_dev == files[1].st_dev;
+}
+
+/* Whether the process is the command, or a copy of it, when that is a runner of test programs. */
+static bool is_runner(pid_t pid)
+{
+	bool is_keeper = false;
+	pid_t command = pid;
+
+	if (!getenv("CULPRIT_FENCE_RUNNER"))
+		return false;
+	for (pid_t above = describe(pid, &is_keeper); above > 0;) {
+		pid_t next = describe(above, &is_keeper);
+
+		if (is_keeper)
+			break;
+		command = above;
+		above = next;
+	}
+	return is_keeper && same_program(pid, command);
+}
+
 bool lineage_started_by_wrappers(void)
 {
 	bool is_keeper = false;
@@ -61,7 +94,7 @@ bool lineage_started_by_wrappers(void)
 	for (pid_t pid = getppid(); pid > 0;) {
 		pid_t parent = describe(pid, &is_keeper);
 
-		if (is_keeper || !program_is_among(pid, wrappers))
+		if (is_keeper || !(program_is_among(pid, wrappers) || is_runner(pid)))
 			break;
 		pid = parent;
 	}

@@ -123,7 +123,7 @@ static void consider_program(struct project *project, const char *folder, const 
 	const struct framework *framework;
 
 	strvec_push_owned(&command.argv, path_join(folder, name));
-	framework = framework_choose(NULL, &command, NULL);
+	framework = framework_choose(NULL, NULL, &command, NULL);
 	if (framework == &gtest_framework || framework == &catch2_framework ||
 	    framework == &doctest_framework) {
 		char *reason = xasprintf("A program that is built with %s.", framework->name);

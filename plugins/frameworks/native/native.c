@@ -23,6 +23,7 @@ void fence_preload(struct command *command, const char *agents, const char *mode
 	env_add_path(&command->env, "ASAN_OPTIONS", "verify_asan_link_order=0", false);
 	env_set(&command->env, "CULPRIT_FENCE", mode);
 	env_unset(&command->env, "CULPRIT_FENCE_PROGRAM");
+	env_unset(&command->env, "CULPRIT_FENCE_RUNNER");
 	buf_release(&list);
 }
 
@@ -50,14 +51,20 @@ bool fence_unwrap(const struct message *message, int *rank, struct span *bytes)
 int listing_run(const struct suite_setup *setup, const struct command *command, struct buf *output,
 		int *wait_status, struct error *err)
 {
-	const struct command_options options = {.timeout = LISTING_SECONDS};
+	return listing_run_within(setup, command, 0, output, wait_status, err);
+}
+
+int listing_run_within(const struct suite_setup *setup, const struct command *command,
+		       double seconds, struct buf *output, int *wait_status, struct error *err)
+{
+	const struct command_options options = {.timeout = seconds > 0 ? seconds : LISTING_SECONDS};
 	struct command_result result;
 
 	if (setup->run(setup->runner, command, &options, output, &result, err) != 0)
 		return -1;
 	if (result.timed_out)
-		return error_set(err, ERR_SYSTEM, "%s did not list its tests within %d seconds",
-				 path_name(command->argv.items[0]), LISTING_SECONDS);
+		return error_set(err, ERR_SYSTEM, "%s did not list its tests within %g seconds",
+				 path_name(command->argv.items[0]), options.timeout);
 	*wait_status = result.wait_status;
 	return 0;
 }
@@ -85,6 +92,24 @@ bool word_is_among(struct span word, const char *words)
 
 	free(spaced);
 	return found;
+}
+
+void split_quoted(const char *text, struct strvec *words)
+{
+	while (text && *(text += strspn(text, " \t\n"))) {
+		struct buf word = {0};
+
+		for (char quote = 0; *text && (quote || !strchr(" \t\n", *text)); text++) {
+			if (quote ? *text == quote : *text == '"' || *text == '\'') {
+				quote = (char)(quote ? 0 : *text);
+				continue;
+			}
+			text += *text == '\\' && text[1] &&
+				(!quote || (quote == '"' && strchr("\"\\", text[1])));
+			buf_putc(&word, *text);
+		}
+		strvec_push_owned(words, buf_detach(&word));
+	}
 }
 
 int refuse_flag(struct error *err, const char *flag, const char *reason)

@@ -15,6 +15,8 @@ enum linked_framework {
 enum linked_framework file_links(const char *path);
 /* The same for the program that the command starts. */
 enum linked_framework command_links(const struct command *command);
+/* Whether that program's ELF section holds the text. With `cxx`, only a C++ program is searched. */
+bool command_holds(const struct command *command, const char *section, const char *text, bool cxx);
 
 /* Preloads fence.so; plugins/agents/fence/fence.h lists the modes. */
 void fence_preload(struct command *command, const char *agents, const char *mode);
@@ -28,6 +30,9 @@ bool fence_unwrap(const struct message *message, int *rank, struct span *bytes);
 /* Runs a command that lists tests. A timeout or an interrupt is an error; the status is not. */
 int listing_run(const struct suite_setup *setup, const struct command *command, struct buf *output,
 		int *wait_status, struct error *err);
+/* With a limit of its own, if `seconds` is not 0. */
+int listing_run_within(const struct suite_setup *setup, const struct command *command,
+		       double seconds, struct buf *output, int *wait_status, struct error *err);
 /* The error for a suite that gave no list. */
 int listing_failed(const struct command *command, int wait_status, struct error *err);
 /*
@@ -37,6 +42,8 @@ int listing_failed(const struct command *command, int wait_status, struct error 
 bool honours_shard(const struct suite_setup *setup);
 /* `words` has a space before and after each. */
 bool word_is_among(struct span word, const char *words);
+/* Splits at blanks, as a shell would with nothing to expand. `text` may be NULL. */
+void split_quoted(const char *text, struct strvec *words);
 int refuse_flag(struct error *err, const char *flag, const char *reason);
 
 /* Adds a failed check to the text of a test's END, up to a limit. */

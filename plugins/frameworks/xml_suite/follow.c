@@ -40,7 +40,7 @@ int xml_follow_start(void **out, struct xml_suite *suite, const struct batch *ba
 	*out = process = xcalloc(1, sizeof(*process));
 	*process = (struct xml_process){suite, sink, batch, path, .fd = fd};
 	sink->watch(sink, fd, true);
-	mode = xasprintf("xml:%s", path);
+	mode = xasprintf("report:%s", path);
 	fence_preload(command, suite->setup->agents, mode);
 	free(mode);
 	*report = path;

@@ -1,7 +1,8 @@
-/* Stands in for the file that Catch2's or doctest's XML reporter writes as the tests run. */
+/* Stands in for the file that a framework's reporter writes as the tests run. */
 #include "agents/fence/fence.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -12,13 +13,18 @@ enum {
 static struct stat report;
 static int stream = -1;
 static bool expected, crashing;
-/* Catch2 3 writes each word by itself, so bytes wait here for the end of a tag. */
+static char *test_ends, *test_fails; /* NULL for XML */
+/* Catch2 3 writes each word by itself, so bytes wait here for the end of a tag or line. */
 static char pending[PENDING_LIMIT];
 static size_t pending_len;
 
-void xml_init(const char *path)
+void report_init(const char *path)
 {
+	const char *texts = getenv("CULPRIT_FENCE_LINES");
+
 	expected = stat(path, &report) == 0;
+	test_fails = texts ? strdup(texts) : NULL;
+	test_ends = strsep(&test_fails, "\n");
 }
 
 /* A descriptor that a test has closed still gets the reporter's writes. */
@@ -44,7 +50,7 @@ static bool is_pass(const char *result, size_t len)
 }
 
 /* Both frameworks escape < in text, so only the reporter can write these. */
-static void relay_piece(const char *bytes, size_t len)
+static void relay_tags(const char *bytes, size_t len)
 {
 	bool ends_test;
 
@@ -61,9 +67,24 @@ static void relay_piece(const char *bytes, size_t len)
 		fence_end_child(is_pass(bytes, len));
 }
 
-static void relay_by_tags(const char *bytes, size_t len)
+static void relay_lines(const char *bytes, size_t len)
 {
-	bool ends_tag = memchr(bytes, '>', len) != NULL;
+	static bool child_failed;
+	bool ends_test = holds(bytes, len, test_ends);
+
+	if (fence_in_charge() && ends_test)
+		fence_relay_checked(bytes, len, NULL);
+	else if (fence_in_charge())
+		fence_relay(bytes, len);
+	else if (holds(bytes, len, test_fails))
+		child_failed = true;
+	else if (ends_test)
+		fence_end_child(!child_failed);
+}
+
+static void relay_in_pieces(const char *bytes, size_t len)
+{
+	bool ends_piece = memchr(bytes, test_fails ? '\n' : '>', len) != NULL;
 
 	do {
 		size_t room = PENDING_LIMIT - pending_len, piece = len < room ? len : room;
@@ -72,23 +93,24 @@ static void relay_by_tags(const char *bytes, size_t len)
 		pending_len += piece;
 		bytes += piece;
 		len -= piece;
-		if (ends_tag || pending_len == PENDING_LIMIT) {
-			relay_piece(pending, pending_len);
+		if (ends_piece || pending_len == PENDING_LIMIT) {
+			(test_fails ? relay_lines : relay_tags)(pending, pending_len);
 			pending_len = 0;
 		}
 	} while (len > 0);
 }
 
-bool xml_writes(int fd, const char *bytes, size_t len)
+bool report_writes(int fd, const char *bytes, size_t len)
 {
 	if (!expected || fd < 0)
 		return false;
-	if (stream < 0 && len >= 5 && memcmp(bytes, "<?xml", 5) == 0 && is_report(fd)) {
+	if (stream < 0 && (test_fails || (len >= 5 && memcmp(bytes, "<?xml", 5) == 0)) &&
+	    is_report(fd)) {
 		stream = fd;
 		fence_take_charge();
 	}
 	if (fd != stream || !is_report(fd))
 		return false;
-	relay_by_tags(bytes, len);
+	relay_in_pieces(bytes, len);
 	return true;
 }
