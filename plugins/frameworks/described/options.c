@@ -16,14 +16,23 @@ static bool is_program(const struct description *description, const char *word)
 	return strvec_contains(&description->programs, path_name(word));
 }
 
-/* Where the runner's own program stands, directly or as Python's script or module; or -1. */
+static bool is_interpreter(const char *word)
+{
+	const char *name = path_name(word);
+
+	return word_is_among((struct span){name, strcspn(name, "0123456789")},
+			     " python pypy sh bash dash zsh perl ruby node ");
+}
+
+/* Where the runner's own program stands, directly or as an interpreter's script or module; or -1.
+ */
 static int program_at(const struct description *description, const struct command *command)
 {
 	const struct strvec *words = &command->argv;
 
 	if (words->len && is_program(description, words->items[0]))
 		return 0;
-	if (!words->len || !string_starts(path_name(words->items[0]), "python"))
+	if (!words->len || !is_interpreter(words->items[0]))
 		return -1;
 	for (size_t i = 1; i < words->len && strcmp(words->items[i], "-c") != 0; i++)
 		if (words->items[i][0] != '-')
