@@ -291,7 +291,9 @@ def test_a_whole_program_is_one_process_among_any_number_of_workers(project):
 
 def test_cases_turn_up_behind_any_wrapper(project):
     env = {"CASES": "A.a=pid A.b=fail A.c=skip", "PROGRAM": str(gtest()), "PIDS": "pids"}
-    define(project, entry("hidden", "$PROGRAM"), entry("inverted", "! PIDS=/dev/null $PROGRAM"))
+    define(
+        project, entry("hidden", "eval $PROGRAM"), entry("inverted", "! PIDS=/dev/null $PROGRAM")
+    )
     result = project.run("--", "ctest", env=env).expect(1)
     assert result.statuses == {
         "hidden": P,

@@ -122,7 +122,7 @@ def test_repeats_are_as_many_as_natively_and_end_alike(project, mode):
     assert forgiven == {"until-pass": ["flaky", "slow"], "after-timeout": ["slow"]}.get(mode, [])
 
 
-@pytest.mark.parametrize("words", [[gtest], ["sh", "-c", "$PROGRAM && true"]])
+@pytest.mark.parametrize("words", [[gtest], ["sh", "-c", "eval $PROGRAM"]])
 def test_a_program_is_forgiven_only_by_a_try_that_passes_whole(project, words):
     define(project, entry("unit", [word() if callable(word) else word for word in words]))
     nth_fails = "echo >> unit.tries; ! echo $FAILING | grep -q $(wc -l < unit.tries)"

@@ -23,6 +23,7 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 	if (!mode)
 		return;
 	fence_arguments = argv;
+	wrapped_init();
 	channel_init();
 	at_exit_init();
 	/* An interpreter's native stack is the same whichever line of a script crashed. */

@@ -53,6 +53,8 @@ void at_exit_sees_status(int status);
 bool lineage_is_the_command(void);
 /* Any other parent is a test, which may have started this process in order to see it fail. */
 bool lineage_started_by_wrappers(void);
+/* `names` has a space before and after each. */
+bool lineage_is_among(const char *names);
 /* Whether this program is a shell, a launcher or a language's interpreter. */
 bool lineage_is_interpreter(void);
 
@@ -67,6 +69,9 @@ bool report_writes(int fd, const char *bytes, size_t len);
 
 /* callers.c: gtest_writes for a failed check, with the calls that led to it. */
 bool callers_write(int fd, const char *bytes, size_t len);
+
+/* wrapped.c: may end or replace the process. */
+void wrapped_init(void);
 
 /* hooks.c: finds libc's functions ahead of need, as a signal handler could not. */
 void hooks_init(void);

@@ -101,7 +101,12 @@ bool lineage_started_by_wrappers(void)
 	return is_keeper || channel_is_ranked();
 }
 
+bool lineage_is_among(const char *names)
+{
+	return program_is_among(getpid(), names);
+}
+
 bool lineage_is_interpreter(void)
 {
-	return program_is_among(getpid(), wrappers) || program_is_among(getpid(), interpreters);
+	return lineage_is_among(wrappers) || lineage_is_among(interpreters);
 }

@@ -122,6 +122,8 @@ static void settled(void *data, int test, enum ending ending)
 	if (!entry->running)
 		ctest_single_count(suite, entry, false, 0, NULL);
 	entry->failed |= ending_is_failure(ending);
+	if (entry->program && entry->program->framework->settled)
+		entry->program->framework->settled(entry->program->suite, position->inner, ending);
 	/* An unreadable file leaves no devices, so the entries that need some are not run. */
 	if (generated && ending == ENDING_PASSED && !suite->has_resources)
 		ctest_resources_read(suite, generated, &ignored);
@@ -145,9 +147,11 @@ static void plain_command(void *data, const struct listing *listing, const struc
 		ctest_resources_export(suite, entry, &claims, &command->env);
 	VEC_EACH (test, tests)
 		VEC_PUSH(&inner, suite->positions.items[*test].inner);
-	if (entry->program)
-		gtest_framework.plain_command(entry->program->suite, &entry->program->listing,
-					      &inner, command);
+	if (entry->program) {
+		ctest_wrapped_command(&entry->program->wrapped, command);
+		entry->program->framework->plain_command(entry->program->suite,
+							 &entry->program->listing, &inner, command);
+	}
 	ctest_fixture_steps(suite, entry, &set_ups, &clean_ups);
 	ctest_prepend_set_ups(suite, &set_ups, &base, false, command);
 	command_release(&base);

@@ -49,11 +49,20 @@ int ctest_ask(const struct ctest_options *options, const struct suite_setup *set
 char *ctest_version(const struct ctest_options *options, const struct suite_setup *setup);
 void ctest_options_release(struct ctest_options *options);
 
-/* A GoogleTest program behind one entry, or behind many that are one case each. */
+/* How a wrapper starts its one program. Zeroed: there is no wrapper. */
+struct ctest_wrapped {
+	char *path;
+	struct command program; /* its `env` holds only the wrapper's changes */
+	int failure_status;     /* the wrapper's wait status when the program fails */
+};
+
+/* A framework's program behind one entry, or GoogleTest's behind many that are one case each. */
 struct ctest_program {
+	const struct framework *framework;
+	struct ctest_wrapped wrapped;
 	struct command command;
 	struct suite_setup setup;
-	void *suite; /* the GoogleTest plugin's; NULL when it could not be listed */
+	void *suite; /* the framework's; NULL when it could not be listed */
 	struct listing listing;
 	struct intvec outer; /* by its own position: ours, or -1 */
 	char *key;
@@ -147,11 +156,39 @@ double ctest_timeout(const struct ctest_suite *suite, const struct ctest_entry *
 bool ctest_entry_command(const struct ctest_suite *suite, const struct ctest_entry *entry,
 			 struct command *command);
 
-/* programs.c: makes the listing, with the cases of GoogleTest programs. */
+/* programs.c: makes the listing, with the cases of the frameworks' programs. */
 int ctest_listing_make(struct ctest_suite *suite, struct listing *listing, struct error *err);
 /* The value of the entry's last --gtest_FLAG=, or NULL. */
 const char *ctest_gtest_flag(const struct ctest_entry *entry, const char *prefix);
 void ctest_program_free(struct ctest_program *program);
+
+/* scripts.c */
+bool ctest_shell_only_wraps(const char *text);
+bool ctest_cmake_only_wraps(const char *text);
+
+/* wrappers.c */
+/* The framework of a compiled program whose cases can be followed inside an entry, or NULL. */
+const struct framework *ctest_framework_of(const char *path);
+/* Whether the command is worth a trial, and harmless in one. */
+bool ctest_may_only_wrap(const struct command *command);
+/* For a shell or cmake, whether its script only wraps. The script is added to `text`. */
+bool ctest_helper_only_wraps(char *const *words, const char *cwd, struct buf *text);
+/* Whether it is a GoogleTest program behind tools such as valgrind, and so gets added words. */
+bool ctest_tool_passes_words_on(const struct command *command);
+
+/* wrapped.c */
+/* Gives whether the wrapper starts one program and ends as that does. */
+bool ctest_unwrap(const struct ctest_suite *suite, const struct ctest_entry *entry,
+		  const struct command *wrapper, struct ctest_wrapped *wrapped);
+/* Turns the wrapper's command into its program's. */
+void ctest_wrapped_command(const struct ctest_wrapped *wrapped, struct command *command);
+/* Makes the wrapper's program start as `program`, which its framework has edited. */
+int ctest_wrapped_orders(const struct ctest_wrapped *wrapped, const struct suite_setup *setup,
+			 const char *scratch, const struct command *program,
+			 struct command *wrapper, struct error *err);
+/* What the wrapper itself printed, for when its program never spoke. */
+void ctest_wrapper_show_log(const char *scratch, struct sink *sink);
+void ctest_wrapped_release(struct ctest_wrapped *wrapped);
 
 /* resources.c */
 struct ctest_claim {

@@ -1,4 +1,4 @@
-/* One process: an entry as it stands, or a batch of cases that the GoogleTest plugin follows. */
+/* One process: an entry as it stands, or a batch of cases that their framework's plugin follows. */
 #include "frameworks/ctest/ctest.h"
 
 #include "base/clock.h"
@@ -27,6 +27,7 @@ struct ctest_process {
 	void *inner;
 	struct batch inner_batch;
 	bool is_single;
+	bool inner_spoke, inner_failed, inner_done;
 	struct ctest_single single;
 };
 
@@ -147,6 +148,8 @@ static void emit_inner(struct sink *sink, const struct event *event)
 	struct event outer = *event;
 	char *name = NULL;
 
+	process->inner_done |= event->type == EVENT_DONE;
+	process->inner_failed |= event->type == EVENT_ENTRY || ending_is_failure(event->ending);
 	if (process->refused ||
 	    (process->is_single && ctest_single_absorbs(&process->single, event)))
 		return;
@@ -174,7 +177,9 @@ static void watch_inner(struct sink *sink, int fd, bool wanted)
 static int start_inner(struct ctest_process *process, struct command *command, struct error *err)
 {
 	const struct batch *batch = process->batch;
-	int *tests = xcalloc(batch->count, sizeof(int));
+	const struct ctest_program *program = process->entry->program;
+	int *tests = xcalloc(batch->count, sizeof(int)), rc;
+	struct command inside;
 
 	for (size_t i = 0; i < batch->count; i++)
 		tests[i] = process->suite->positions.items[batch->tests[i]].inner;
@@ -183,8 +188,19 @@ static int start_inner(struct ctest_process *process, struct command *command, s
 	process->inner_batch = *batch;
 	process->inner_batch.tests = tests;
 	process->inner_sink = (struct sink){emit_inner, watch_inner};
-	return gtest_framework.start(&process->inner, process->entry->program->suite,
-				     &process->inner_batch, command, &process->inner_sink, err);
+	if (!program->wrapped.path)
+		return program->framework->start(&process->inner, program->suite,
+						 &process->inner_batch, command,
+						 &process->inner_sink, err);
+	command_copy(&inside, command);
+	ctest_wrapped_command(&program->wrapped, &inside);
+	rc = program->framework->start(&process->inner, program->suite, &process->inner_batch,
+				       &inside, &process->inner_sink, err);
+	if (rc == 0 && (rc = ctest_wrapped_orders(&program->wrapped, process->suite->setup,
+						  batch->scratch, &inside, command, err)))
+		program->framework->finish(process->inner, 0, true);
+	command_release(&inside);
+	return rc;
 }
 
 /* Turns to the next set-up, or to the entry itself. */
@@ -291,10 +307,11 @@ void ctest_message(void *data, const struct message *message)
 	struct ctest_process *process = data;
 	struct span bytes = message->bytes;
 
+	process->inner_spoke |= process->set_ups_done == process->set_ups.len;
 	if (process->set_ups_done < process->set_ups.len && span_take(&bytes, "set-up "))
 		on_set_up_end(process, bytes);
 	else if (process->inner)
-		gtest_framework.message(process->inner, message);
+		process->entry->program->framework->message(process->inner, message);
 	else if (process->cases)
 		ctest_cases_message(process->cases, message);
 }
@@ -304,7 +321,7 @@ void ctest_readable(void *data, int fd)
 	struct ctest_process *process = data;
 
 	if (process->inner)
-		gtest_framework.readable(process->inner, fd);
+		process->entry->program->framework->readable(process->inner, fd);
 	else if (process->cases)
 		ctest_cases_readable(process->cases);
 }
@@ -351,6 +368,27 @@ static void check_total_time(struct ctest_process *process)
 	buf_release(&text);
 }
 
+static void finish_inner(struct ctest_process *process, int wait_status, bool stopped)
+{
+	const struct ctest_program *program = process->entry->program;
+	int usual = MAX(program->framework->summary.failure_status, 1);
+
+	if (program->wrapped.path && !process->inner_spoke)
+		ctest_wrapper_show_log(process->batch->scratch, process->sink);
+	/* A wrapper may have one status for any failure of its program. */
+	if (program->wrapped.path && wait_status == program->wrapped.failure_status &&
+	    process->inner_failed)
+		wait_status = W_EXITCODE(usual, 0);
+	program->framework->finish(process->inner, wait_status, stopped);
+	/* As when Catch2 has skipped every case. */
+	if (process->inner_done && wait_status != 0 && !process->inner_failed &&
+	    process->batch->count == (size_t)process->entry->count)
+		emit_inner(&process->inner_sink,
+			   &(struct event){EVENT_ENTRY, .scope = SCOPE_PROCESS,
+					   .name = "exit status",
+					   .text = span_of("no case failed, but the program did")});
+}
+
 static void finish_single(struct ctest_process *process)
 {
 	struct ctest_single *single = &process->single;
@@ -371,7 +409,7 @@ void ctest_finish(void *data, int wait_status, bool stopped)
 	if (process->inner && !stopped && process->batch->first_pass)
 		check_total_time(process);
 	if (process->inner)
-		gtest_framework.finish(process->inner, wait_status, stopped);
+		finish_inner(process, wait_status, stopped);
 	else if (process->cases)
 		finish_entry(process, wait_status, stopped);
 	if (process->is_single)

@@ -1,4 +1,4 @@
-/* Finds the GoogleTest programs among the entries, and hands them to the GoogleTest plugin. */
+/* Finds the frameworks' programs among the entries, and hands each to its plugin. */
 #include "frameworks/ctest/ctest.h"
 
 #include "base/files.h"
@@ -7,31 +7,30 @@
 
 #include <limits.h>
 #include <signal.h>
-#include <sys/stat.h>
-
-enum {
-	SCRIPT_LIMIT = 64 << 10
-};
 
 struct planner {
 	struct ctest_suite *suite;
 	struct listing *listing;
-	struct strmap by_key;     /* programs */
-	struct strmap recognised; /* argv[0]: whether it is a GoogleTest program */
+	struct strmap by_key; /* programs */
 	int groups;
 };
 
-const char *ctest_gtest_flag(const struct ctest_entry *entry, const char *prefix)
+static const char *last_flag(const struct strvec *words, const char *prefix)
 {
 	const char *value = NULL;
 
-	VEC_EACH (word, &entry->argv)
+	VEC_EACH (word, words)
 		if (string_starts(*word, prefix))
 			value = string_after(*word, prefix);
 	return value;
 }
 
-/* Whether GoogleTest's own results are the whole verdict. */
+const char *ctest_gtest_flag(const struct ctest_entry *entry, const char *prefix)
+{
+	return last_flag(&entry->argv, prefix);
+}
+
+/* Whether the framework's own results are the whole verdict. */
 static bool has_plain_verdict(const struct ctest_entry *entry)
 {
 	static const char *const special[] = {"WILL_FAIL",
@@ -55,80 +54,33 @@ static bool has_plain_verdict(const struct ctest_entry *entry)
 	return entry->argv.len > 0;
 }
 
-static bool is_gtest_in(const char *folder, const char *name)
+static bool has_launcher(const struct ctest_entry *entry)
 {
-	char *path = path_join(folder, name);
-	bool found = file_links(path) == LINKS_GTEST;
+	VEC_EACH (word, &entry->argv) {
+		const char *name = path_name(*word);
 
-	free(path);
-	return found;
-}
-
-static bool is_launcher(const char *word)
-{
-	const char *name = path_name(word);
-
-	return string_starts(name, "mpirun") || string_starts(name, "mpiexec") ||
-	       string_index((const char *[]){"srun", "jsrun", "torchrun", NULL}, name) >= 0;
-}
-
-/* Whether the last line of a script starts a GoogleTest program in its own folder or in `cwd`. */
-static bool ends_in_gtest(const char *script, char *text, const char *cwd)
-{
-	char *folder = path_parent(script), *line = text + strlen(text), *word;
-	bool found = false, launched = false;
-
-	while (line > text && strchr(" \t\r\n", line[-1]))
-		*--line = '\0';
-	while (line > text && line[-1] != '\n')
-		line--;
-	while ((word = strsep(&line, " \t\"'(){}"))) {
-		launched |= is_launcher(word);
-		found = found || is_gtest_in(cwd, word) || is_gtest_in(cwd, path_name(word)) ||
-			is_gtest_in(folder, path_name(word));
+		if (string_starts(name, "mpirun") || string_starts(name, "mpiexec") ||
+		    word_is_among(span_of(name), " srun jsrun torchrun "))
+			return true;
 	}
-	free(folder);
-	return found && !launched;
+	return false;
 }
 
-/* Listing runs the wrapper once more, so this wants a sign that it is no more than a wrapper. */
-static bool wraps_gtest(const struct ctest_entry *entry, const char *cwd)
+/* Catch2's and doctest's discovery name each entry after the one case that it selects. */
+static bool is_named_after_a_word(const struct ctest_entry *entry)
 {
-	static const char *const tools[] = {
-		"env",  "sh",      "bash",    "stdbuf",   "timeout",
-		"nice", "taskset", "numactl", "valgrind", "compute-sanitizer",
-		NULL};
-	bool wrapper = string_index(tools, path_name(entry->argv.items[0])) >= 0, found = false;
+	bool found = false;
 
-	VEC_EACH (word, &entry->argv)
-		if (is_launcher(*word))
-			return false;
-	for (size_t i = 0; i < entry->argv.len && !found && (wrapper || i == 0); i++) {
-		char *path = path_join(cwd, entry->argv.items[i]);
-		struct buf text = {0};
-		struct stat file;
+	for (size_t i = 1; !found && i < entry->argv.len; i++) {
+		const char *word = entry->argv.items[i], *equals = strchr(word, '=');
+		struct buf plain = {0};
 
-		found = file_links(path) == LINKS_GTEST;
-		if (!found && i < 2 && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-		    file_read(path, SCRIPT_LIMIT, &text, NULL) == 0 &&
-		    span_starts(buf_span(&text), "#!")) {
-			wrapper = true;
-			found = ends_in_gtest(path, text.data, cwd);
-		}
-		buf_release(&text);
-		free(path);
+		for (word = *word == '-' && equals ? equals + 1 : word; *word; word++)
+			buf_append(&plain, word, *word != '\\');
+		found = plain.len > 0 && strstr(entry->name, plain.data);
+		buf_release(&plain);
 	}
 	return found;
-}
-
-static bool runs_gtest(struct planner *planner, const struct ctest_entry *entry)
-{
-	const char *program = entry->argv.items[0];
-	const char *cwd = json_string_value(ctest_property(entry, "WORKING_DIRECTORY"));
-
-	if (strmap_get(&planner->recognised, program) < 0)
-		strmap_set(&planner->recognised, program, file_links(program) == LINKS_GTEST);
-	return strmap_get(&planner->recognised, program) || wraps_gtest(entry, cwd);
 }
 
 /* Entries with the same key differ in nothing but the case that they run. */
@@ -166,26 +118,55 @@ static void drop_filter(struct strvec *argv)
 			strvec_remove(argv, i);
 }
 
-/* A program that cannot be listed is left to fail, or not, as an ordinary entry. */
+/* Turns the entry's command into the one that the framework is to read. */
+static const struct framework *find_framework(const struct ctest_suite *suite,
+					      const struct ctest_entry *entry, const char *only,
+					      struct ctest_program *program)
+{
+	const struct framework *framework = ctest_framework_of(entry->argv.items[0]);
+	struct command *command = &program->command;
+	bool may_divide = !only && !is_named_after_a_word(entry);
+
+	if (!framework && !has_launcher(entry)) {
+		if (ctest_may_only_wrap(command) &&
+		    ctest_unwrap(suite, entry, command, &program->wrapped))
+			framework = ctest_framework_of(program->wrapped.path);
+		else if (ctest_tool_passes_words_on(command))
+			framework = &gtest_framework;
+	}
+	if (only && program->wrapped.path) {
+		if (!string_equals(last_flag(&program->wrapped.program.argv, "--gtest_filter="),
+				   only))
+			return NULL;
+		drop_filter(&program->wrapped.program.argv);
+	}
+	ctest_wrapped_command(&program->wrapped, command);
+	if (only)
+		drop_filter(&command->argv);
+	return framework == &gtest_framework || may_divide ? framework : NULL;
+}
+
+/*
+ * `only` is the entry's one GoogleTest case, or NULL. A program that cannot be listed is left to
+ * fail, or not, as an ordinary entry.
+ */
 static struct ctest_program *open_program(struct planner *planner, const struct ctest_entry *entry,
-					  bool whole)
+					  const char *only)
 {
 	struct ctest_program *program = xcalloc(1, sizeof(*program));
 	struct ctest_suite *suite = planner->suite;
 	struct buf output = {0};
 	struct error ignored;
 
+	command_copy(&program->command, suite->setup->command);
+	if (ctest_entry_command(suite, entry, &program->command))
+		program->framework = find_framework(suite, entry, only, program);
 	program->setup = *suite->setup;
+	program->setup.framework = program->framework;
 	program->setup.command = &program->command;
 	program->group = planner->groups++;
-	command_copy(&program->command, suite->setup->command);
-	VEC_PUSH(&suite->programs, program);
-	if (!ctest_entry_command(suite, entry, &program->command))
-		return program;
-	if (!whole)
-		drop_filter(&program->command.argv);
-	if (gtest_framework.open(&program->suite, &program->setup, &program->listing, &output,
-				 &ignored) != 0)
+	if (!program->framework || program->framework->open(&program->suite, &program->setup,
+							    &program->listing, &output, &ignored))
 		program->suite = NULL;
 	while (program->outer.len < program->listing.tests.len)
 		VEC_PUSH(&program->outer, -1);
@@ -247,7 +228,8 @@ static void add_test(struct planner *planner, struct ctest_entry *entry, int inn
 
 		test.file = xstrdup(own->file);
 		test.line = own->line;
-		test.set_up_prefix = (unsigned short)(strcspn(name, ".") + 1);
+		if (own->set_up_prefix)
+			test.set_up_prefix = (unsigned short)(strcspn(name, ".") + 1);
 		if (own->group || !(entry->whole || suite->options.share_process))
 			test.group = planner->groups++;
 		/* As under CTest, so that one case sees what the earlier ones left behind. */
@@ -279,7 +261,8 @@ static bool add_single_case(struct planner *planner, struct ctest_entry *entry, 
 		program = planner->suite->programs.items[known];
 		free(key);
 	} else {
-		program = open_program(planner, entry, false);
+		program = open_program(planner, entry, name);
+		VEC_PUSH(&planner->suite->programs, program);
 		program->key = key;
 		strmap_set(&planner->by_key, key, (int)planner->suite->programs.len - 1);
 	}
@@ -296,10 +279,13 @@ static bool add_single_case(struct planner *planner, struct ctest_entry *entry, 
 
 static bool add_whole_program(struct planner *planner, struct ctest_entry *entry)
 {
-	struct ctest_program *program = open_program(planner, entry, true);
+	struct ctest_program *program = open_program(planner, entry, NULL);
 
-	if (!program->suite || program->listing.tests.len == 0)
+	if (!program->suite || program->listing.tests.len == 0) {
+		ctest_program_free(program);
 		return false;
+	}
+	VEC_PUSH(&planner->suite->programs, program);
 	entry->program = program;
 	entry->whole = true;
 	for (size_t i = 0; i < program->listing.tests.len; i++)
@@ -314,7 +300,7 @@ static void add_entry(struct planner *planner, struct ctest_entry *entry)
 	bool single = filter && *filter && !strpbrk(filter, ":-*?");
 
 	entry->first = (int)planner->suite->positions.len;
-	if (has_plain_verdict(entry) && runs_gtest(planner, entry) &&
+	if (has_plain_verdict(entry) &&
 	    (single ? add_single_case(planner, entry, filter) : add_whole_program(planner, entry)))
 		return;
 	add_test(planner, entry, -1, ctest_stable_name(entry));
@@ -346,16 +332,16 @@ int ctest_listing_make(struct ctest_suite *suite, struct listing *listing, struc
 	listing->repeat = suite->options.repeat;
 	listing->stop_after = suite->options.stop_on_failure;
 	strmap_release(&planner.by_key);
-	strmap_release(&planner.recognised);
 	return interrupt_signal() ? error_set(err, ERR_SYSTEM, "interrupted") : 0;
 }
 
 void ctest_program_free(struct ctest_program *program)
 {
 	if (program->suite)
-		gtest_framework.close(program->suite);
+		program->framework->close(program->suite);
 	listing_release(&program->listing);
 	command_release(&program->command);
+	ctest_wrapped_release(&program->wrapped);
 	VEC_RELEASE(&program->outer);
 	free(program->key);
 	free(program);

@@ -1,4 +1,4 @@
-/* The file of --output-junit, in CTest's own form, and the files of GoogleTest programs. */
+/* The file of --output-junit, in CTest's own form, and the files of the frameworks' programs. */
 #include "frameworks/ctest/ctest.h"
 
 #include "base/interrupt.h"
@@ -106,6 +106,19 @@ static int write_gtest_file(const struct ctest_suite *suite, const struct ctest_
 				   results + entry->first, err);
 }
 
+static int conclude_program(const struct ctest_suite *suite, const struct ctest_entry *entry,
+			    const struct first_result *results, struct conclusion *conclusion,
+			    struct error *err)
+{
+	const struct framework *framework = entry->program->framework;
+
+	if (framework == &gtest_framework)
+		return write_gtest_file(suite, entry, results, err);
+	if (!framework->conclude || entry->not_run)
+		return 0;
+	return framework->conclude(entry->program->suite, results + entry->first, conclusion, err);
+}
+
 static int write_testing_folder(const struct ctest_suite *suite, const struct first_result *results,
 				struct error *err)
 {
@@ -126,7 +139,7 @@ int ctest_conclude(void *data, const struct first_result *results, struct conclu
 	int rc;
 
 	VEC_EACH (entry, &suite->entries)
-		if (entry->program && write_gtest_file(suite, entry, results, err) != 0)
+		if (entry->program && conclude_program(suite, entry, results, conclusion, err) != 0)
 			return -1;
 	if (suite->options.junit && write_junit(suite, results, err) != 0)
 		return -1;
