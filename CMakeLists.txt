@@ -22,7 +22,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  libgit2>=1.5 libcurl jansson sqlite3 libpcre2-8 expat)
+                  libgit2>=1.5 libcurl jansson sqlite3 libpcre2-8 expat zlib)
 # Where GNU libiconv lies beside those, as for the bundle, its header hides glibc's.
 find_library(ICONV_LIBRARY iconv PATHS ${LIBRARIES_LIBRARY_DIRS} NO_DEFAULT_PATH)
 

@@ -126,15 +126,12 @@ static int explain_file(struct cause **cause, struct stacks *stacks, const char 
 			struct error *err)
 {
 	bool is_input = strcmp(path, "-") == 0;
-	int fd = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-	int rc;
+	int fd = is_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			  : open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return error_set(err, ERR_USAGE, "cannot read %s: %s", path, strerror(errno));
-	rc = log_explain(cause, stacks, fd, is_input ? "standard input" : path, NULL, err);
-	if (!is_input)
-		close(fd);
-	return rc;
+	return log_explain(cause, stacks, fd, is_input ? "standard input" : path, NULL, err);
 }
 
 static int explain(struct cause **cause, const char *path, struct error *err)

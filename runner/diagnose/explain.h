@@ -4,9 +4,9 @@
 #include "config/stacks.h"
 
 /*
- * Reads `fd` to its end, in bounded memory; `name` is for messages. *out is the caller's, and its
- * kind is none when the log shows no failure. `root` may be NULL. It may run addr2line, so it
- * blocks.
+ * Reads `fd`, which may give gzip, to its end in bounded memory, and closes it; `name` is for
+ * messages. *out is the caller's, and its kind is none when the log shows no failure. `root` may be
+ * NULL. It may run addr2line, so it blocks.
  */
 int log_explain(struct cause **out, struct stacks *stacks, int fd, const char *name,
 		const char *root, struct error *err);

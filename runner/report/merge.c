@@ -1,6 +1,7 @@
 #include "report/merge.h"
 
 #include "base/files.h"
+#include "model/junit_folder.h"
 #include "report/import.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@ struct merge {
 	const char *out;
 	enum merge_purpose purpose;
 	VEC(struct input) inputs;
+	struct strvec paths; /* of the inputs */
 	struct stacks *stacks;
 	bool in_place;
 	bool changed; /* the journal in `out` is not already right */
@@ -50,6 +52,15 @@ static int add_input(struct merge *merge, const char *path, struct error *err)
 	if (!input.is_out || !merge->in_place)
 		VEC_PUSH(&merge->inputs, input);
 	merge->in_place |= input.is_out && input.is_folder;
+	return 0;
+}
+
+/* A folder that is not one of ours stands for the results in it. */
+static int find_inputs(struct merge *merge, const char *path, struct error *err)
+{
+	if (merge->purpose != MERGE_RUN && dir_exists(path) && !is_results_folder(path))
+		return junit_folder_list(path, merge->out, &merge->paths, err);
+	strvec_push(&merge->paths, path);
 	return 0;
 }
 
@@ -310,6 +321,9 @@ int merge_results(const char *out, enum merge_purpose purpose, const struct strv
 	*folder = (struct folder){.lock = -1};
 	VEC_EACH (path, inputs)
 		if (rc == 0)
+			rc = find_inputs(&merge, *path, err);
+	VEC_EACH (path, &merge.paths)
+		if (rc == 0)
 			rc = add_input(&merge, *path, err);
 	if (rc == 0)
 		rc = load_inputs(&merge, folder, err);
@@ -325,6 +339,7 @@ int merge_results(const char *out, enum merge_purpose purpose, const struct strv
 		VEC_RELEASE(&input->logs);
 	}
 	VEC_RELEASE(&merge.inputs);
+	strvec_release(&merge.paths);
 	if (merge.stacks)
 		stacks_free(merge.stacks);
 	return rc;

@@ -1,6 +1,11 @@
 """`culprit explain` on sample logs, on every stack's formats, and on awkward files."""
 
+import bz2
+import gzip
 import json
+import lzma
+import random
+import shutil
 import subprocess
 from pathlib import PurePosixPath
 
@@ -145,6 +150,35 @@ def test_a_profile_of_the_users(project):
 @pytest.mark.parametrize("log", ["absent.log", "."])
 def test_an_unreadable_log(project, log):
     assert f"cannot read {log}: " in project.culprit("explain", log).expect(2).stderr
+
+
+def test_gzip_is_read(project):
+    log = project.path / "job.log.gz"
+    packed = gzip.compress(b"a line\n" * 100_000) + gzip.compress(TRACEBACK.encode())
+    log.write_bytes(packed)
+    assert explain(project, log) == explain_text(project, TRACEBACK)
+    for bad, complaint in (packed[:-20], "cut short"), (packed[:-8] + bytes(8), "damaged"):
+        log.write_bytes(bad)
+        assert complaint in project.culprit("explain", log).expect(2).stderr
+
+
+def test_what_is_no_log_is_named(project):
+    project.write("logs/job.log", TRACEBACK)
+    shutil.copy("/bin/true", project.path / "program")
+    for kind in ("zip", "gztar"):
+        shutil.make_archive(project.path / "job", kind, project.path / "logs")
+    (project.path / "job.xz").write_bytes(lzma.compress(TRACEBACK.encode()))
+    (project.path / "job.bz2").write_bytes(bz2.compress(TRACEBACK.encode()))
+    (project.path / "weights").write_bytes(random.Random(1).randbytes(500))
+    for name, complaint in {
+        "job.zip": "a zip archive, not a log; unpack it first",
+        "job.tar.gz": "a tar archive inside gzip",
+        "job.xz": "compressed with xz",
+        "job.bz2": "compressed with bzip2",
+        "program": "an ELF program",
+        "weights": "binary data",
+    }.items():
+        assert f"{name} is {complaint}" in project.culprit("explain", name).expect(2).stderr
 
 
 def test_the_built_in_profiles_meet_the_schema():

@@ -135,6 +135,29 @@ def test_ctests_own_file_fails_a_test_that_could_not_start(project):
     }
 
 
+def test_a_folder_stands_for_the_results_in_it(project):
+    project.write("all/a.xml", "<testsuite><testcase name='a'/></testsuite>")
+    project.write("all/gpu/b.XML", "<testsuite><testcase name='b' status='failed'/></testsuite>")
+    project.write("all/coverage.xml", "<?xml version='1.0'?><!DOCTYPE c SYSTEM 'c'><coverage/>")
+    project.write("all/notes.txt", "no XML")
+    failing_folder(project, "c")
+    (project.path / "c").rename(project.path / "all/c")
+    for _ in range(2):
+        result = project.culprit("report", "--out", "all/merged", "all").expect(1)
+        verdicts = {name: test["verdict"] for name, test in result.tests.items()}
+        assert verdicts == {"a": "passed", "b": "uncompared", "T.c": "uncompared"}
+
+
+@pytest.mark.parametrize("text", ["", "<testsu", "<Catch2TestRun/>", "PK\3\4", None])
+def test_no_results_in_a_folder_are_passed_over(project, text):
+    project.write("all/a.xml", "<testsuite><testcase name='a'/></testsuite>")
+    if text is None:
+        (project.path / "all/b.xml").symlink_to("a.xml")
+    else:
+        project.write("all/b.xml", text)
+    assert "all/b.xml" in project.culprit("report", "all").expect(2).stderr
+
+
 def test_an_imported_retry_passes_and_repeated_names_stay_apart(project):
     cases = "<testcase name='t'><flakyFailure message='once'/></testcase><testcase name='t'/>"
     project.write("a.xml", f"<testsuite>{cases}</testsuite>")

@@ -80,6 +80,25 @@ static void children_decide_the_result_not_the_totals(void **state)
 	       "outer|d|failed|0|0|one!\ntwo\n<3>\n");
 }
 
+static void a_status_alone_decides_the_result(void **state)
+{
+	expect("<testsuite tests='7' failures='3' errors='1'>"
+	       "<testcase name='a' status='FAILED'/>"
+	       "<testcase name='b' status='error'><skipped/></testcase>"
+	       "<testcase name='c' status='run' result='interrupted'/>"
+	       "<testcase name='d' status='fail'><failure message='no'/></testcase>"
+	       "<testcase name='e' status='Skipped'/>"
+	       "<testcase name='f' status='passed'><failure/></testcase>"
+	       "<testcase name='g' status='run' result='completed'/></testsuite>",
+	       "|a|failed|0|0|status: FAILED\n"
+	       "|b|failed|0|0|status: error\n"
+	       "|c|failed|0|0|status: interrupted\n"
+	       "|d|failed|0|0|no\n"
+	       "|e|skipped|0|0|\n"
+	       "|f|failed|0|0|\n"
+	       "|g|passed|0|0|\n");
+}
+
 static void retries_keep_the_runners_result(void **state)
 {
 	expect("<testsuite><testcase name='a'><flakyFailure message='x'><stackTrace>x at y"
@@ -171,6 +190,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(totals_above_what_is_listed_leave_an_unfinished_case),
 		cmocka_unit_test(children_decide_the_result_not_the_totals),
+		cmocka_unit_test(a_status_alone_decides_the_result),
 		cmocka_unit_test(retries_keep_the_runners_result),
 		cmocka_unit_test(a_test_that_ctest_could_not_start_fails),
 		cmocka_unit_test(a_failure_outside_any_case_is_kept),
