@@ -1,5 +1,6 @@
 #include "model/junit.h"
 
+#include "base/binary.h"
 #include "base/encoding.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "model/junit_totals.h"
 
 #include <expat.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #if XML_MAJOR_VERSION * 100 + XML_MINOR_VERSION >= 209
@@ -27,7 +29,8 @@ struct open_case {
 	int line;
 	double duration;
 	bool failed, skipped;
-	bool not_run; /* by its status */
+	bool not_run;        /* by its status */
+	char *failed_status; /* the attribute, if it says that the case failed */
 	int failed_retries;
 	struct buf failures, skip_reason, output;
 };
@@ -79,9 +82,32 @@ static void stop(struct reader *reader, const char *problem)
 	XML_StopParser(reader->parser, XML_FALSE);
 }
 
+static bool starts_with_any(const char *word, const char *const *starts)
+{
+	for (; *starts; starts++)
+		if (strncasecmp(word, *starts, strlen(*starts)) == 0)
+			return true;
+	return false;
+}
+
+/* Some tools give a case's result only in an attribute. Bazel and GoogleTest call theirs result. */
+static void read_status(struct open_case *open, const char **attributes, const char *name)
+{
+	static const char *const failed[] = {
+		"fail",   "err",     "fatal",  "crash",  "abort",      "kill",      "time",
+		"broken", "regress", "cancel", "not ok", "incomplete", "interrupt", NULL};
+	static const char *const skipped[] = {"skip",    "disable", "ignore",   "suppress",
+					      "filter",  "pending", "untested", "notrun",
+					      "not run", "not_run", NULL};
+	const char *status = junit_attribute(attributes, name);
+
+	open->skipped |= starts_with_any(status, skipped);
+	if (!open->failed_status && starts_with_any(status, failed))
+		open->failed_status = name_attribute(attributes, name);
+}
+
 static void start_case(struct reader *reader, const char **attributes)
 {
-	const char *status = junit_attribute(attributes, "status");
 	struct open_case *open = &reader->open;
 
 	open->depth = reader->depth;
@@ -94,8 +120,9 @@ static void start_case(struct reader *reader, const char **attributes)
 	else if (reader->dialect == JUNIT_PYTEST)
 		open->line++; /* it counts from 0 */
 	open->duration = parse_seconds(junit_attribute(attributes, "time"));
-	open->not_run = strcmp(status, "notrun") == 0;
-	open->skipped = open->not_run || strcmp(status, "disabled") == 0;
+	open->not_run = strcmp(junit_attribute(attributes, "status"), "notrun") == 0;
+	read_status(open, attributes, "status");
+	read_status(open, attributes, "result");
 }
 
 static void open_case_release(struct open_case *open)
@@ -103,6 +130,7 @@ static void open_case_release(struct open_case *open)
 	free(open->classname);
 	free(open->name);
 	free(open->file);
+	free(open->failed_status);
 	buf_release(&open->failures);
 	buf_release(&open->skip_reason);
 	buf_release(&open->output);
@@ -114,6 +142,18 @@ static bool ctest_could_not_run(const struct open_case *open)
 {
 	return open->not_run && string_equals(open->name, open->classname) &&
 	       open->skip_reason.len && !span_starts(buf_span(&open->skip_reason), "SKIP_");
+}
+
+static void fail_by_status(struct reader *reader)
+{
+	struct open_case *open = &reader->open;
+
+	if (open->failed || !open->failed_status)
+		return;
+	open->failed = true;
+	reader->totals.listed.failures++;
+	if (!open->failures.len)
+		buf_printf(&open->failures, "status: %s", open->failed_status);
 }
 
 static void end_case(struct reader *reader)
@@ -263,10 +303,12 @@ static void on_end(void *context, const char *element)
 		junit_totals_close(&reader->totals);
 	if (reader->depth == reader->text_depth)
 		end_text(reader);
-	if (reader->depth == reader->open.depth)
+	if (reader->depth == reader->open.depth) {
+		fail_by_status(reader);
 		end_case(reader);
-	else if (!reader->open.depth && strcmp(element, "testsuite") == 0)
+	} else if (!reader->open.depth && strcmp(element, "testsuite") == 0) {
 		strvec_remove(&reader->suites, reader->suites.len - 1);
+	}
 	reader->depth--;
 }
 
@@ -323,14 +365,21 @@ static int parse(struct reader *reader, struct span rest, const char *path, stru
 static int load(const char *path, struct buf *text, struct error *err)
 {
 	struct stat status;
+	struct buf raw = {0};
+	const char *format;
+	int rc;
 
 	if (stat(path, &status) == 0 && status.st_size > JUNIT_LARGEST_FILE)
 		return error_set(err, ERR_USAGE, "%s is larger than the limit of 1 GiB", path);
-	if (text_file_read(path, JUNIT_LARGEST_FILE, text, err) == 0)
-		return 0;
-	if (err)
+	rc = file_read(path, JUNIT_LARGEST_FILE, &raw, err);
+	if (rc == 0 && (format = binary_format(buf_span(&raw))))
+		rc = error_set(err, ERR_USAGE, "%s is not a JUnit file: it is %s", path, format);
+	if (rc == 0)
+		text_decode(text, buf_span(&raw));
+	else if (err)
 		err->kind = ERR_USAGE;
-	return -1;
+	buf_release(&raw);
+	return rc;
 }
 
 static void report_unlisted(struct reader *reader, const char *path)

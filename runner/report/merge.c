@@ -58,9 +58,18 @@ static int add_input(struct merge *merge, const char *path, struct error *err)
 /* A folder that is not one of ours stands for the results in it. */
 static int find_inputs(struct merge *merge, const char *path, struct error *err)
 {
-	if (merge->purpose != MERGE_RUN && dir_exists(path) && !is_results_folder(path))
-		return junit_folder_list(path, merge->out, &merge->paths, err);
-	strvec_push(&merge->paths, path);
+	if (merge->purpose == MERGE_RUN || !dir_exists(path) || is_results_folder(path)) {
+		strvec_push(&merge->paths, path);
+		return 0;
+	}
+	if (junit_folder_list(path, merge->out, &merge->paths, err))
+		return -1;
+	/* Its next report would read only our journal, and miss newer files. */
+	if (same_file(path, merge->out))
+		return error_set(
+			err, ERR_USAGE,
+			"%s is an input of another runner's; choose another folder with --out",
+			path);
 	return 0;
 }
 

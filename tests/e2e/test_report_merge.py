@@ -144,8 +144,8 @@ def test_a_folder_stands_for_the_results_in_it(project):
     (project.path / "c").rename(project.path / "all/c")
     for _ in range(2):
         result = project.culprit("report", "--out", "all/merged", "all").expect(1)
-        verdicts = {name: test["verdict"] for name, test in result.tests.items()}
-        assert verdicts == {"a": "passed", "b": "uncompared", "T.c": "uncompared"}
+        assert result.statuses == {"a": "passed", "b": "failed", "T.c": "failed"}
+    assert "another folder" in project.culprit("report", "--out", "all", "all").expect(2).stderr
 
 
 @pytest.mark.parametrize("text", ["", "<testsu", "<Catch2TestRun/>", "PK\3\4", None])
