@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "diagnose/conclusion.h"
 #include "diagnose/failed_steps.h"
+#include "diagnose/frames.h"
 #include "diagnose/log_reader.h"
 #include "diagnose/root.h"
 #include "diagnose/signature.h"
@@ -208,6 +209,20 @@ static struct finding *choose_root(struct findings *findings, const struct failu
 	return failed_root(findings, failure);
 }
 
+/* A bare FAIL() says nothing, so the line that it stands on is all that identifies it. */
+static void identify_bare_checks(struct findings *findings)
+{
+	VEC_EACH (item, &findings->list) {
+		struct finding *finding = *item;
+
+		if (!finding_is_check(finding) || !finding->cause.vague ||
+		    !finding->mark.occurrences)
+			continue;
+		frames_consult_tree(&finding->cause, &findings->context);
+		finding_sign(finding, &findings->context);
+	}
+}
+
 static struct findings read_failure(struct stacks *stacks, const struct failure *failure)
 {
 	struct findings findings = {
@@ -217,6 +232,7 @@ static struct findings read_failure(struct stacks *stacks, const struct failure 
 	if (span_trim(failure->report).len)
 		read_report(&findings, failure->report);
 	log_read(&findings, failure->output, false);
+	identify_bare_checks(&findings);
 	return findings;
 }
 

@@ -208,7 +208,8 @@ static bool has_empty_message(const struct finding *finding)
 	const struct frame *user = frames_first_on_host(&finding->cause);
 
 	return !finding_message_after_type(finding).len && !finding->check.len &&
-	       !(user && user->source && strstr(user->source, "assert"));
+	       !(user && user->source &&
+		 (finding_is_check(finding) || strstr(user->source, "assert")));
 }
 
 static char *shortened(struct buf *signature)

@@ -95,11 +95,18 @@ __attribute__((noinline)) void backward(bool ok) { check(ok); check(true); }
 TEST(A, OtherCall) { check(!changed); check(changed); check(true); }
 TEST(A, OtherCaller) { forward(!changed); backward(changed); check(true); }
 TEST(A, Same) { check(true); forward(false); check(true); }
+TEST(A, Bare) { FAIL(); }
+TEST(A, OtherBare) {
+  if (changed) FAIL();
+  if (!changed) FAIL();
+}
 """
 
 
 def test_a_googletest_check_that_another_caller_reaches_is_another_failure(project, tmp_path):
-    program = cxx.program("callers", cxx.source("callers.cc", CALLERS), link=cxx.GTEST_MAIN)
+    source = project.write("callers.cc", CALLERS)
+    program = tmp_path / "callers"
+    assert not project.call("g++", source.name, "-o", program, *cxx.GTEST_MAIN).stderr
     words = ["--history", tmp_path / "history.db", "--no-reruns"]
     project.commit()
     project.run(*words, "--record", "--", program)
@@ -110,6 +117,8 @@ def test_a_googletest_check_that_another_caller_reaches_is_another_failure(proje
         "A.OtherCall": "new",
         "A.OtherCaller": "new",
         "A.Same": "broken-on-trunk",
+        "A.Bare": "broken-on-trunk",
+        "A.OtherBare": "new",
     }
     assert "the 1st call in forward(bool)" in result.tests["A.Same"]["cause"]["message"]
 
