@@ -25,7 +25,7 @@ static struct span quote(const struct cause *cause)
 
 static const char *trunk_name(const struct assessment *assessment)
 {
-	return assessment->reruns.run->facts.on_trunk ? "the parent commit" : "trunk";
+	return assessment->reruns.run->facts.on_trunk ? "the last tested commit" : "trunk";
 }
 
 static void put_here(struct buf *out, const struct reruns *reruns)

@@ -6,7 +6,7 @@ enum {
 
 /* One suite of one shard. */
 struct piece {
-	char *whole; /* names the suite, job, variant and platform */
+	char *whole; /* names the suite, job, leg, variant and platform */
 	const struct run_facts *facts;
 	const struct suite *suite;
 };
@@ -18,6 +18,8 @@ static char *name_whole(const struct run_facts *facts, const struct suite *suite
 	buf_printf(&name, "suite %s", suite->name);
 	if (facts->job)
 		buf_printf(&name, " in job %s", facts->job);
+	if (facts->leg)
+		buf_printf(&name, ", leg %s", facts->leg);
 	if (facts->variant)
 		buf_printf(&name, ", variant %s", facts->variant);
 	if (facts->platform.key)
@@ -42,7 +44,7 @@ static const char *disagreement(const struct piece *a, const struct piece *b)
 	if (!string_equals(a->suite->list_hash, b->suite->list_hash))
 		return "listed different tests";
 	if (!string_equals(a->suite->plan_hash, b->suite->plan_hash))
-		return "divided the tests differently (give each the same history)";
+		return "divided the tests differently (give each the same `--plan`)";
 	return NULL;
 }
 

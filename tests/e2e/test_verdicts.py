@@ -131,7 +131,7 @@ def test_a_trunk_run_is_judged_against_its_parent(repo):
     repo.trunk(Broken="fail old", Regressed="fail new")
     result = repo.record().expect(1)
     assert verdicts(result) == {"Broken": "broken-on-trunk", "Regressed": "new"}
-    assert "on the parent commit" in entry(result, "Regressed")["evidence"]
+    assert "on the last tested commit" in entry(result, "Regressed")["evidence"]
 
 
 def test_ancestors_supply_only_flake_rates(repo):
