@@ -263,7 +263,8 @@ def test_a_cargo_crash_that_needs_threads_is_not_lost(project):
 
 
 def test_cargo_on_trunk(project):
-    tests = "#[test] fn old() { assert_eq!(1, 2) }\n#[test] fn crash() { " + CRASH + " }\n"
+    crash = f"std::thread::spawn(|| {CRASH}).join().unwrap()"
+    tests = "#[test] fn old() { assert_eq!(1, 2) }\n#[test] fn crash() { " + crash + " }\n"
     write_cargo(project, tests + "#[test] fn fresh() { assert_eq!(1, 1) }")
     branch_off(project)
     write_cargo(project, "\n" + tests + "#[test] fn fresh() { assert_eq!(1, 3) }")

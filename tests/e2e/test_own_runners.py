@@ -60,6 +60,13 @@ def test_a_test_that_the_runner_never_reports_did_not_run(project):
     assert result.statuses == {"a": "passed", "b": "not-run"}
 
 
+def test_a_failure_of_a_test_that_was_listed_as_disabled_counts(project):
+    write_ops(project, a="true", off="false")
+    lines = [{"means": "disabled", "match": "^(?<test>off)$"}, *OPS["list"]["lines"]]
+    project.configure(runners=[OPS | {"list": {"words": "--list", "lines": lines}}])
+    assert len(entries(project.run(*ONCE, "--", "./run_ops").expect(1))) == 1
+
+
 def complaint(project, description):
     project.write("culprit.json", '{"runners": ["ci/ops.json"]}')
     project.write("ci/ops.json", json.dumps(description, indent=1))

@@ -17,6 +17,7 @@
 enum {
 	/* The program's own handlers may come to run on it too. */
 	SPARE_STACK_SIZE = 256 << 10,
+	LEAST_STACK_SIZE = 32 << 10,
 	SECONDS_FOR_EACH_STEP = 2,
 	SECONDS_FOR_FIRST_THREAD = 10,
 	NULL_PAGE_SIZE = 4096,
@@ -151,17 +152,31 @@ void crash_record(int number, void *context)
 		sleep(SECONDS_FOR_FIRST_THREAD);
 }
 
+static bool is_on_a_small_stack(void)
+{
+	stack_t current;
+
+	return sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_ONSTACK &&
+	       current.ss_size < LEAST_STACK_SIZE;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	long thread = syscall(SYS_gettid);
 	bool sent_by_another = info->si_code <= 0 && info->si_pid != getpid();
+	struct sigaction next = {.sa_handler = SIG_DFL};
 
 	if (in_step && recording_thread == thread)
 		siglongjmp(step_failed, 1);
-	if (!sent_by_another)
+	/* Rust gives each thread such a stack. The signal comes again, on the thread's own. */
+	if (is_on_a_small_stack()) {
+		next = (struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
+		sigfillset(&next.sa_mask);
+	} else if (!sent_by_another) {
 		crash_record(number, context);
+	}
 	/* It arrives as this returns, so a core file shows the original registers and address. */
-	libc_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+	libc_sigaction(number, &next, NULL);
 	if (syscall(SYS_rt_tgsigqueueinfo, getpid(), thread, number, info) != 0)
 		raise(number);
 }

@@ -59,6 +59,10 @@ void result_note(struct described_process *process, int test, enum ending ending
 				  span_of("it was reported as failed after it had been reported as "
 					  "not failed"),
 				  NULL);
+	if (process->first && process->suite->tests.items[test].disabled &&
+	    ending_is_failure(ending))
+		result_emit_entry(process, process->suite->tests.items[test].key,
+				  span_of("it failed, though it was listed as disabled"), NULL);
 	if (severity(ending) > severity(result->ending))
 		result->ending = ending;
 }
