@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,6 +48,36 @@ pid_t process_of_thread(pid_t thread)
 	process = line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
 	buf_release(&status);
 	return process > 0 ? process : thread;
+}
+
+static bool process_catches(pid_t pid, int number)
+{
+	struct buf status = {0};
+	const char *line;
+	bool catches;
+
+	read_proc_file(xasprintf("/proc/%d/status", pid), &status);
+	line = strstr(buf_string(&status), "\nSigCgt:");
+	catches = line && strtoull(line + strlen("\nSigCgt:"), NULL, 16) >> (number - 1) & 1;
+	buf_release(&status);
+	return catches;
+}
+
+bool process_ask(pid_t pid, int number)
+{
+	return pid > 1 && process_catches(pid, number) &&
+	       syscall(SYS_tgkill, pid, pid, number) == 0 && kill(pid, SIGCONT) == 0;
+}
+
+void process_words(pid_t pid, struct strvec *words)
+{
+	struct buf text = {0};
+	struct span rest, word;
+
+	read_proc_file(xasprintf("/proc/%d/cmdline", pid), &text);
+	for (rest = buf_span(&text); span_split(&rest, '\0', &word);)
+		strvec_push_owned(words, span_dup(word));
+	buf_release(&text);
 }
 
 static void children_from_lists(pid_t parent, struct intvec *pids)

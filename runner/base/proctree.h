@@ -1,7 +1,7 @@
 /* Process trees, as /proc shows them. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/strvec.h"
 
 #include <sys/types.h>
 
@@ -12,6 +12,10 @@ struct process_status {
 bool process_status_read(pid_t pid, struct process_status *status);
 /* The id of the thread's process; the thread's own if that cannot be found. */
 pid_t process_of_thread(pid_t thread);
+/* Signals its main thread, and lets it run if it was stopped. False if it has no such handler. */
+bool process_ask(pid_t pid, int number);
+/* Appends its command line. */
+void process_words(pid_t pid, struct strvec *words);
 
 void proctree_children(pid_t parent, struct intvec *pids);
 /* Appends the descendants of `root`, parents before their children. */

@@ -1,6 +1,6 @@
 /*
  * Reads what a fault left behind: core.HOST.PID from the driver, launch.PID from the probe, and
- * crash.PID or signal.NUMBER.PID from the recorder of crashes.
+ * crash.PID, signal.NUMBER.PID or stopped.PID from the recorder of crashes.
  */
 #include "diagnose/inspect.h"
 
@@ -10,6 +10,7 @@
 #include "diagnose/gpu_dump.h"
 #include "diagnose/inspect_symbols.h"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +26,7 @@ enum trace_kind {
 	TRACE_DUMP,
 	TRACE_LAUNCH,
 	TRACE_CRASH,
+	TRACE_STOP,
 	TRACE_NONE
 };
 
@@ -56,14 +58,29 @@ static bool ended_command(const char *name, int wait_status)
 	return string_starts(name, start);
 }
 
-static enum trace_kind kind_of(const char *name, int wait_status)
+/* An earlier one is of a program that the test itself stopped. */
+static bool is_stop_of_ours(const char *name, const struct fault_scene *scene)
 {
+	char *path = path_join(scene->dir, name);
+	struct stat status;
+	bool ours = scene->stopped_at && string_starts(name, "stopped.") &&
+		    stat(path, &status) == 0 && status.st_mtime >= scene->stopped_at - 1;
+
+	free(path);
+	return ours;
+}
+
+static enum trace_kind kind_of(const char *name, const struct fault_scene *scene)
+{
+	if (is_stop_of_ours(name, scene))
+		return TRACE_STOP;
 	if (string_starts(name, "core."))
 		return TRACE_DUMP;
 	if (string_starts(name, "launch."))
 		return TRACE_LAUNCH;
-	return string_starts(name, "crash.") || ended_command(name, wait_status) ? TRACE_CRASH
-										 : TRACE_NONE;
+	return string_starts(name, "crash.") || ended_command(name, scene->wait_status)
+		       ? TRACE_CRASH
+		       : TRACE_NONE;
 }
 
 /* Of a script's programs that crashed, the last one gave it its exit status. */
@@ -83,7 +100,7 @@ static void find_traces(const struct fault_scene *scene, struct trace_list *list
 
 	dir_list(scene->dir, &names);
 	VEC_EACH (name, &names) {
-		enum trace_kind kind = kind_of(*name, scene->wait_status);
+		enum trace_kind kind = kind_of(*name, scene);
 
 		if (kind != TRACE_NONE && string_to_int(strrchr(*name, '.') + 1, &pid) &&
 		    (!scene->pid || pid == scene->pid))
@@ -260,6 +277,34 @@ static void inspect_crash(const struct toolbox *tools, const struct fault_scene 
 	record_release(&crash);
 }
 
+void stopped_python_stacks(const char *dir, int pid, struct buf *out)
+{
+	char *path = xasprintf("%s/stopped-python.%d", dir, pid);
+
+	file_read(path, LARGEST_RECORD, out, NULL);
+	free(path);
+}
+
+/* Python's stacks come first, as looking up the others may take longer than there is. */
+static void inspect_stop(const struct toolbox *tools, const struct fault_scene *scene,
+			 const struct trace *trace)
+{
+	struct record stop = {0};
+	struct buf python = {0};
+
+	stopped_python_stacks(scene->dir, trace->pid, &python);
+	printf("\n%s", buf_string(&python));
+	fflush(stdout);
+	read_record(trace->path, "crash 1\n", &stop);
+	if (scene->interpreted)
+		printf("culprit: host stack of the interpreter: process %d\n", trace->pid);
+	else
+		printf("Thread 1 (process %d):\n", trace->pid);
+	symbols_print_stack(tools, scene->memos, stop.frames.items, stop.frames.len);
+	buf_release(&python);
+	record_release(&stop);
+}
+
 void inspect_fault(const struct toolbox *tools, const struct fault_scene *scene)
 {
 	struct trace_list list = {0};
@@ -272,6 +317,8 @@ void inspect_fault(const struct toolbox *tools, const struct fault_scene *scene)
 			inspect_dump(tools, trace->path, trace->pid);
 		else if (i < MOST_TRACES_READ && trace->kind == TRACE_LAUNCH)
 			inspect_launch(tools, scene->memos, trace->path);
+		else if (i < MOST_TRACES_READ && trace->kind == TRACE_STOP)
+			inspect_stop(tools, scene, trace);
 		else if (i < MOST_TRACES_READ)
 			inspect_crash(tools, scene, trace->path, list.items[0].kind == TRACE_DUMP);
 		fflush(stdout);

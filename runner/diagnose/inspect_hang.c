@@ -189,7 +189,8 @@ static bool starts_thread(struct span line)
 	return span_starts(line, "Thread ") && line.data[line.len - 1] == ':';
 }
 
-static void print_stacks(struct process *process, double deadline)
+/* False if there were none. */
+static bool print_stacks(struct process *process, double deadline)
 {
 	struct span rest, line;
 	struct buf output = {0};
@@ -211,6 +212,7 @@ static void print_stacks(struct process *process, double deadline)
 		printf("culprit: the debugger may not attach here: allow ptrace, as with "
 		       "docker's --cap-add SYS_PTRACE, for native stacks\n");
 	buf_release(&output);
+	return printed;
 }
 
 static const char *state_text(char state)
@@ -228,14 +230,17 @@ static const char *state_text(char state)
 	}
 }
 
-static void print_process(struct process *process, double deadline)
+static bool print_process(struct process *process, double deadline)
 {
+	bool shown;
+
 	printf("culprit: hang: process %d (%s)", process->pid, process->name);
 	if (process->rank)
 		printf(", rank %s", process->rank);
 	printf(": %s\n", state_text(process->state));
-	print_stacks(process, deadline);
+	shown = print_stacks(process, deadline);
 	fflush(stdout);
+	return shown;
 }
 
 /* Ranks come first, as only the first few processes get a debugger. */
@@ -260,12 +265,13 @@ static size_t list_processes(pid_t root, struct process listed[MOST_LISTED])
 	return count;
 }
 
-void inspect_hang(const struct toolbox *tools, pid_t root)
+bool inspect_hang(const struct toolbox *tools, pid_t root)
 {
 	struct process listed[MOST_LISTED];
 	size_t count = list_processes(root, listed), debugged = 0;
 	const struct process *compiler = NULL;
 	const char *debugger = tools->debugger;
+	bool shown = false;
 	double deadline;
 
 	putchar('\n');
@@ -278,14 +284,16 @@ void inspect_hang(const struct toolbox *tools, pid_t root)
 		printf("culprit: hang: a compiler is running: %s (process %d)\n", compiler->name,
 		       compiler->pid);
 	if (!debugger)
-		printf("culprit: install gdb for native stacks of a test that hangs\n");
+		printf("culprit: install gdb for the native stacks of all threads of a test that "
+		       "hangs\n");
 	for (size_t i = 0; debugger && i < count; i++)
 		if (deserves_stack(&listed[i]) && debugged++ < MOST_DEBUGGED)
 			start_debugger(debugger, &listed[i]);
 	deadline = clock_now() + DEBUGGER_SECONDS;
 	for (size_t i = 0; i < count; i++) {
-		print_process(&listed[i], deadline);
+		shown |= print_process(&listed[i], deadline);
 		free(listed[i].name);
 		free(listed[i].rank);
 	}
+	return shown;
 }

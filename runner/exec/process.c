@@ -221,6 +221,21 @@ void process_stop(struct process *process, double grace)
 	proctree_signal(process->pid, SIGCONT);
 }
 
+void process_forsake(struct process *process)
+{
+	struct process *kept = process->server ? process->server : process;
+
+	if (process->ended)
+		return;
+	proctree_signal(process->pid, SIGKILL);
+	if (kept->keeper.pid) {
+		loop_unwatch(kept->loop, kept->keeper.reports);
+		close(kept->keeper.reports);
+		kept->keeper = (struct keeper){.reports = -1};
+	}
+	mark_ended(process);
+}
+
 void process_tick(struct process *process)
 {
 	if (process->ended)

@@ -50,5 +50,7 @@ void process_abandon(struct process *process, int wait_status);
 void process_send(struct process *process, struct span line);
 /* SIGTERM to its whole tree now, and SIGKILL after `grace` seconds. */
 void process_stop(struct process *process, double grace);
+/* Stops waiting for a process that has been killed. Its keeper ends when we do. */
+void process_forsake(struct process *process);
 /* Does what is due; call it often. */
 void process_tick(struct process *process);

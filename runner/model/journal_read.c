@@ -8,7 +8,8 @@ enum {
 	MOST_PROCESSES = 4 * MOST_TESTS,
 	SPARE_PROCESSES = 100000, /* that ran no test, in one run */
 	SPARE_PROCESSES_IN_FILE = 10 * SPARE_PROCESSES,
-	MOST_SHARDS = 100000
+	MOST_SHARDS = 100000,
+	MOST_UNFINISHED_NAMED = 8
 };
 
 static bool within(int64_t position, size_t count)
@@ -197,6 +198,19 @@ static int read_record(json_t *json, struct results *results, struct run **run, 
 	return 0;
 }
 
+/* `started` is emptied. A run that ended has said itself what was running. */
+static void name_unfinished(struct run *run, struct intvec *started)
+{
+	size_t named = 0;
+
+	VEC_EACH (test, started)
+		if (run && !run->ended && within(*test, run->tests.len) &&
+		    !run->tests.items[*test]->attempts && named++ < MOST_UNFINISHED_NAMED)
+			run_add_passing_note(run, "`%s` was still running when the run was killed",
+					     run->tests.items[*test]->name);
+	started->len = 0;
+}
+
 /* False at the end of the file, also when that comes in mid-line. */
 static bool read_line(FILE *stream, struct buf *line)
 {
@@ -215,18 +229,25 @@ int journal_read(FILE *stream, const char *label, struct results *results, struc
 {
 	struct run *run = NULL;
 	struct buf line = {0};
+	struct intvec started = {0};
 	size_t processes = 0; /* of the runs before `run` */
 	int64_t format = 0;
 	int rc = 0;
 
 	for (size_t number = 1; rc == 0 && read_line(stream, &line); number++) {
 		const struct run *before = run;
+		const char *start =
+			string_after(buf_string(&line), "{\"record\":\"start\",\"test\":");
 		json_t *json;
 
-		/* Starts are for people who follow the file; the attempt says the rest. */
-		if (span_starts(buf_span(&line), "{\"record\":\"start\""))
+		/* There is one for each test, and all that matters of it needs no parser. */
+		if (start) {
+			VEC_PUSH(&started, (int)strtol(start, NULL, 10));
 			continue;
+		}
 		json = json_loadb(line.data, line.len, 0, NULL);
+		if (string_equals(json_text_at(json, "record"), "run"))
+			name_unfinished(run, &started);
 		if (read_record(json, results, &run, &format, err))
 			rc = error_context(err, "%s:%zu", label, number);
 		json_decref(json);
@@ -238,6 +259,8 @@ int journal_read(FILE *stream, const char *label, struct results *results, struc
 	}
 	if (rc == 0 && ferror(stream))
 		rc = error_errno(err, "cannot read %s", label);
+	name_unfinished(run, &started);
+	VEC_RELEASE(&started);
 	buf_release(&line);
 	return rc;
 }

@@ -13,6 +13,8 @@
 #define LONGEST_WAIT_SECONDS 0.1
 /* Waking us costs a quick test more than its own run, so their events are taken in handfuls. */
 #define GATHER_SECONDS 0.001
+/* GitHub and GitLab kill a job 10 s after their first signal, and posting takes time too. */
+#define AFTER_SIGNAL_SECONDS 4.0
 
 /* How far the loop has followed the run. */
 struct following {
@@ -28,14 +30,20 @@ static double now_in(const struct session *session)
 	return clock_now() - session->began;
 }
 
-/* It leaves time to stop the tests and write the reports. */
-static bool is_past_deadline(const struct session *session)
+/* The deadline leaves time to inspect the tests, stop them and write the reports. */
+static void stop_if_due(struct session *session)
 {
 	double deadline = session->options->deadline;
-	double reserve =
-		MIN(deadline / 2, session->options->config->grace + 1 + MIN(deadline / 50, 30));
+	double stopping = LONGEST_LAST_LOOK_SECONDS + session->options->config->grace + 1;
+	double reserve = MIN(deadline / 2, stopping + 1 + MIN(deadline / 50, 30));
 
-	return deadline > 0 && now_in(session) >= deadline - reserve;
+	if (interrupt_signal())
+		executor_hurry(session->executor, AFTER_SIGNAL_SECONDS);
+	else if (deadline > 0 && now_in(session) >= deadline - reserve)
+		executor_hurry(session->executor, MIN(stopping, reserve * 0.8));
+	else
+		return;
+	plan_stop(session->plan, NULL);
 }
 
 static void note_platform(struct session *session, const struct devices *devices)
@@ -170,8 +178,7 @@ void session_loop(struct session *session)
 		executor_wait(session->executor,
 			      gained ? 0
 				     : fmin(status.wake_at, waited_from + LONGEST_WAIT_SECONDS));
-		if (interrupt_signal() || is_past_deadline(session))
-			plan_stop(plan, NULL);
+		stop_if_due(session);
 		while (executor_take(session->executor, &news))
 			hear(&following, &news);
 		follow_run(&following);

@@ -148,8 +148,10 @@ static int conclude(struct session *session, struct error *err)
 		end.budget_spent = true;
 		run_add_note(session->run, NOTE_WARNING, "the run stopped at its deadline");
 	}
-	if (session->executor)
+	if (session->executor) {
+		executor_tell_interruptions(session->executor, session->run);
 		note_missing_tools(session);
+	}
 	if (session->executor && !session->options->repeat)
 		trunk_history_conclude(&session->history, &status);
 	if (status.error)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "exec/strays.h"
+#include "worker/interruption.h"
 #include "worker/lister.h"
 #include "worker/steps.h"
 #include "worker/worker.h"
@@ -259,6 +260,22 @@ void executor_wait(struct executor *executor, double until)
 	tick_listers(executor);
 	tick_steps(executor);
 	tick_servers(executor);
+}
+
+void executor_hurry(struct executor *executor, double seconds)
+{
+	struct host *host = &executor->host;
+
+	if (host->stop_by > 0 && host->stop_by <= clock_now() + seconds)
+		return;
+	host->stop_by = clock_now() + seconds;
+	host->kill_by = host->stop_by - MIN(seconds / 4, 1);
+	host->debug_until = clock_now() + MIN(seconds * 0.4, LONGEST_LAST_LOOK_SECONDS);
+}
+
+void executor_tell_interruptions(struct executor *executor, struct run *run)
+{
+	interruptions_tell(&executor->host, run);
 }
 
 bool executor_take(struct executor *executor, struct news *news)

@@ -4,6 +4,9 @@
 #include "schedule/order.h"
 #include "worker/host.h"
 
+/* The most that a debugger may take once the run is being stopped. */
+#define LONGEST_LAST_LOOK_SECONDS 2.0
+
 struct executor;
 
 /* Starts looking for GPUs, and makes the run's private folder. */
@@ -16,6 +19,13 @@ void executor_start(struct executor *executor, struct order order);
 /* Waits for something to happen, at most until that many seconds into the run, and deals with it.
  */
 void executor_wait(struct executor *executor, double until);
+/*
+ * The run is being stopped from outside. What is cancelled from now on is asked where it stands,
+ * and has ended within that many seconds.
+ */
+void executor_hurry(struct executor *executor, double seconds);
+/* Adds notes of what was running then. */
+void executor_tell_interruptions(struct executor *executor, struct run *run);
 /* The oldest news that has not been taken. The caller releases it. */
 bool executor_take(struct executor *executor, struct news *news);
 /* Writes the output so far to the logs. */

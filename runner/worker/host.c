@@ -36,6 +36,9 @@ void host_release(struct host *host)
 	VEC_EACH (news, &host->news)
 		news_release(news);
 	VEC_RELEASE(&host->news);
+	VEC_EACH (interruption, &host->interruptions)
+		free(interruption->text);
+	VEC_RELEASE(&host->interruptions);
 	if (host->monitor)
 		monitor_free(host->monitor);
 	scratch_release(&host->scratch);
@@ -46,6 +49,12 @@ void host_release(struct host *host)
 double host_clock(const struct host *host)
 {
 	return clock_now() - host->options.began;
+}
+
+double host_grace(const struct host *host)
+{
+	return host->stop_by > 0 ? MIN(host->options.grace, host->kill_by - clock_now())
+				 : host->options.grace;
 }
 
 const struct toolbox *host_tools(struct host *host)

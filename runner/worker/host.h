@@ -33,6 +33,13 @@ struct daemons {
 	struct process *process;
 };
 
+/* Something that was under way when the run was stopped. */
+struct interruption {
+	char *text;
+	double seconds;
+	bool counts;
+};
+
 struct host {
 	struct host_options options;
 	struct monitor *monitor;
@@ -44,6 +51,9 @@ struct host {
 	VEC(struct daemons) lingering;
 	int rejected_switches; /* how many have been dropped so far */
 	struct mailbox news;
+	/* Once a signal or the deadline stops the run, by clock_now; until then 0. */
+	double debug_until, kill_by, stop_by;
+	VEC(struct interruption) interruptions;
 };
 
 /* Release it whatever the result. */
@@ -51,6 +61,8 @@ int host_init(struct host *host, const struct host_options *options, struct erro
 void host_release(struct host *host);
 /* Seconds into the run. */
 double host_clock(const struct host *host);
+/* From SIGTERM to SIGKILL, for a process that is stopped now. */
+double host_grace(const struct host *host);
 /* Looked for on first use. */
 const struct toolbox *host_tools(struct host *host);
 /* The log of a worker slot; NULL, and the run breaks down, when it cannot be written. */

@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "diagnose/inspect.h"
 #include "model/journal.h"
 #include "worker/blind_spots.h"
 #include "worker/entry_news.h"
+#include "worker/interruption.h"
 
 #include <errno.h>
 #include <math.h>
@@ -257,6 +259,22 @@ static void begin_collecting(struct lister *lister)
 		answer(lister);
 }
 
+static void note_interruption(const struct lister *lister)
+{
+	const struct target *target = lister->target;
+	const struct instance *instance = lister->server->instance;
+	struct buf stacks = {0};
+	char *place;
+
+	stopped_python_stacks(instance->tool_dir, instance->process->pid, &stacks);
+	place = interruption_place(target, buf_span(&stacks));
+	interruption_add(target->host,
+			 xasprintf("%s was still collecting its tests", target->spec->config->name),
+			 clock_now() - lister->server->used_at, place, true);
+	buf_release(&stacks);
+	free(place);
+}
+
 static void watch_collection(struct lister *lister)
 {
 	struct server *server = lister->server;
@@ -264,12 +282,17 @@ static void watch_collection(struct lister *lister)
 
 	if (server_has_listed(server)) {
 		lister->rc = server_check_listing(server, &lister->output, &lister->err);
+		if (lister->rc && lister->cancelled && target->host->stop_by > 0 &&
+		    target->tree == TREE_CHANGE)
+			note_interruption(lister);
 		server->retired = lister->rc != 0;
 		server->users--;
 		answer(lister);
 	} else if (lister->cancelled || server->refusal ||
 		   clock_now() > server->used_at + suite_startup_limit(target->spec)) {
-		process_stop(server->instance->process, target->host->options.grace);
+		process_stop(server->instance->process, host_grace(target->host));
+		if (target->host->stop_by > 0 && clock_now() >= target->host->stop_by)
+			process_forsake(server->instance->process);
 	}
 }
 

@@ -114,7 +114,7 @@ void step_tick(struct step_run *step)
 void step_cancel(struct step_run *step)
 {
 	if (!step->errand->answered)
-		process_stop(step->errand->process, step->host->options.grace);
+		process_stop(step->errand->process, host_grace(step->host));
 }
 
 void step_free(struct step_run *step)

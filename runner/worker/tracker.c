@@ -1,6 +1,7 @@
 #include "worker/tracker.h"
 
 #include "base/clock.h"
+#include "worker/interruption.h"
 
 #include <math.h>
 
@@ -38,6 +39,7 @@ void tracker_release(struct tracker *tracker)
 	VEC_RELEASE(&tracker->live);
 	VEC_RELEASE(&tracker->rank_tests);
 	free(tracker->assignments);
+	free(tracker->awaited_program);
 }
 
 void tracker_assign(struct tracker *tracker, int listed)
@@ -69,6 +71,15 @@ static struct live_test *most_pressed(const struct tracker *tracker)
 	return first;
 }
 
+bool tracker_tests_are_over(const struct tracker *tracker)
+{
+	if (tracker->target->spec->framework->fed)
+		return tracker->ranks_done >=
+		       MAX(MAX(tracker->ranks_seen, tracker->target->launcher.ranks), 1);
+	return tracker->started && tracker->started >= tracker->order.tests.len &&
+	       !most_pressed(tracker);
+}
+
 double tracker_deadline(const struct tracker *tracker)
 {
 	const struct live_test *live = most_pressed(tracker);
@@ -97,4 +108,11 @@ void tracker_time_out(struct tracker *tracker)
 		live->ending = ENDING_TIMED_OUT;
 		live->duration = clock_now() - live->started;
 	}
+}
+
+void tracker_interrupt(struct tracker *tracker)
+{
+	tracker->cancelled = tracker->spoiled = true;
+	tracker->interrupted_at = clock_now();
+	capture_add(&tracker->capture, span_of(INTERRUPTION_MARK));
 }

@@ -66,6 +66,8 @@ struct tracker {
 	bool asked;        /* for a test, as a fed process does */
 	bool spoiled;      /* what it says from now on does not count */
 	bool timed_out, cancelled;
+	double interrupted_at;  /* by a signal to the runner, or its deadline; 0 if not */
+	char *awaited_program;  /* then, as interruption_program says it */
 	bool reported;          /* the goal's one attempt has been made */
 	bool explained;         /* a test's failure accounts for the way that it ends */
 	bool sanitized;         /* a test's output holds a sanitizer's finding */
@@ -83,9 +85,13 @@ void tracker_hear(struct tracker *tracker, const struct event *event);
 /* Its script has been given the status of a suite, and prints `summary`. */
 void tracker_note_suite(struct tracker *tracker, const char *name, bool failed,
 			struct span summary);
+/* All that it was given have ended, so it has only to exit. */
+bool tracker_tests_are_over(const struct tracker *tracker);
 /* When the process counts as hung; may be INFINITY. */
 double tracker_deadline(const struct tracker *tracker);
 void tracker_time_out(struct tracker *tracker);
+/* The run is being stopped: what is under way gets no result, and is named instead. */
+void tracker_interrupt(struct tracker *tracker);
 /* Whether the exit status is a sanitizer's rather than the program's. */
 bool tracker_status_is_sanitizers(const struct tracker *tracker);
 /* The process has ended, and its framework has said all that it will. */

@@ -3,8 +3,12 @@
 #include "base/clock.h"
 #include "model/shown.h"
 #include "worker/entry_news.h"
+#include "worker/interruption.h"
 
 #include <sys/wait.h>
+
+/* A process that is between two tests for less is not worth a word. */
+#define NOTABLE_PAUSE_SECONDS 1.0
 
 void tracker_abandon(struct tracker *tracker, const char *reason)
 {
@@ -235,10 +239,73 @@ bool tracker_status_is_sanitizers(const struct tracker *tracker)
 	       WEXITSTATUS(status) == SANITIZER_EXIT_STATUS;
 }
 
+/* Of ranks that are in different tests, those in the earliest hold up the others. */
+static struct live_test *running_test(const struct tracker *tracker)
+{
+	VEC_EACH (live, &tracker->live)
+		if (!has_result(tracker, live) && !live->unclear)
+			return live;
+	return NULL;
+}
+
+static void post_unfinished(struct tracker *tracker, struct live_test *live, const char *place)
+{
+	char *note = xasprintf("the run was stopped while it ran%s%s", place ? ", " : "",
+			       place ? place : "");
+	struct attempt attempt = {.seen = ENDING_UNFINISHED,
+				  .started = live->started - tracker->target->host->options.began,
+				  .duration = tracker->interrupted_at - live->started,
+				  .note = shown_note(span_of(note))};
+
+	attempt_take_log(&attempt, &tracker->capture);
+	tracker_post_attempt(tracker, live->listed, attempt, span_of(""), span_of(""));
+	free(note);
+}
+
+static char *describe_outside_tests(const struct tracker *tracker)
+{
+	const char *suite = tracker->target->spec->config->name;
+
+	if (!tracker->started)
+		return xasprintf("a process of %s had not reached its first test", suite);
+	return xasprintf("a process of %s was still %s", suite,
+			 tracker_tests_are_over(tracker) ? "exiting" : "between two tests");
+}
+
+static void account_for_interruption(struct tracker *tracker)
+{
+	const struct target *target = tracker->target;
+	struct live_test *live = running_test(tracker);
+	double seconds = tracker->interrupted_at - (live ? live->started : tracker->active_at);
+	bool counts = tracker->order.first_pass || tracker->order.reports_entries;
+	char *stack = interruption_place(target, capture_latest(&tracker->capture));
+	const char *place = stack ? stack : tracker->awaited_program;
+
+	if (live) {
+		char *name = shown_name(target->tests.listing.tests.items[live->listed].name);
+
+		interruption_add(target->host,
+				 xasprintf("%s`%s`%s was still running",
+					   counts ? "" : "a rerun of ", name,
+					   target->tree == TREE_TRUNK ? " on trunk" : ""),
+				 seconds, place, counts);
+		free(name);
+	} else if (counts &&
+		   (seconds >= NOTABLE_PAUSE_SECONDS || tracker_tests_are_over(tracker))) {
+		interruption_add(target->host, describe_outside_tests(tracker), seconds, place,
+				 true);
+	}
+	if (live && tracker->order.goal == GOAL_SUITE)
+		post_unfinished(tracker, live, place);
+	free(stack);
+}
+
 void tracker_finish(struct tracker *tracker)
 {
 	bool explained;
 
+	if (tracker->interrupted_at > 0)
+		account_for_interruption(tracker);
 	settle_unclear_tests(tracker);
 	explained = conclude_finished_tests(tracker) || tracker->cancelled;
 	if (!explained && tracker->live.len) {

@@ -1,26 +1,21 @@
 #include "worker/worker.h"
 
 #include "base/clock.h"
-#include "diagnose/inspect.h"
+#include "base/proctree.h"
+#include "worker/interruption.h"
 
 #include <math.h>
 #include <sys/wait.h>
 
-#define DUMP_STACKS_SIGNAL (SIGRTMIN + 4)
-/* Time for the Python stacks to be printed. */
-#define DUMPING_SECONDS 0.25
-#define LONGEST_INSPECTION_SECONDS 30.0
+#define LONGEST_DEBUGGING_SECONDS 30.0
 #define CANCELLATION_SECONDS 0.5
+#define FREEZING_SECONDS 0.02
+/* A test that has run for less is hardly what held up the job, so Ctrl-C need not wait. */
+#define WORTH_A_DEBUGGER_SECONDS 1.0
 
-static void enter(struct worker *worker, enum worker_state state)
+static struct host *host_of(const struct worker *worker)
 {
-	worker->state = state;
-	worker->state_since = clock_now();
-}
-
-static double grace_of(const struct worker *worker)
-{
-	return worker->target->host->options.grace;
+	return worker->target->host;
 }
 
 double worker_next_deadline(const struct worker *worker)
@@ -39,94 +34,56 @@ double worker_next_deadline(const struct worker *worker)
 	return MIN(tracker_deadline(tracker), tracker->stop_at > 0 ? tracker->stop_at : INFINITY);
 }
 
-static struct fault_scene scene_of(const struct worker *worker)
+/* A shell passes on its program's signal as a status. */
+static bool was_cancelling_signal(const struct process *process)
 {
-	const struct process *process = worker->instance->process;
+	int status = process->wait_status;
+	int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128;
 
-	/* Forks share a folder with their siblings; any other process has its own. */
-	return (struct fault_scene){
-		worker->instance->tool_dir, worker->start == START_COLD ? 0 : process->pid,
-		instance_crash_status(worker->instance), worker->target->host->scratch.path,
-		worker->target->spec->framework->fed};
-}
-
-static int print_hang(void *context)
-{
-	const struct worker *worker = context;
-
-	inspect_hang(host_tools(worker->target->host), worker->instance->process->pid);
-	return 0;
-}
-
-static int print_fault(void *context)
-{
-	const struct worker *worker = context;
-	struct fault_scene scene = scene_of(worker);
-
-	inspect_fault(host_tools(worker->target->host), &scene);
-	return 0;
-}
-
-static void begin_inspection(struct worker *worker, enum worker_state state, int (*print)(void *))
-{
-	struct channel_listener listener = {worker->instance->listener.output, NULL, worker};
-
-	enter(worker, state);
-	if (host_new_process(worker->target->host, &worker->inspector, true, listener, NULL) == 0 &&
-	    process_start(worker->inspector,
-			  (struct keeper_job){.function = print, .argument = worker}, NULL) != 0)
-		process_abandon(worker->inspector, 0);
-}
-
-static bool inspection_is_over(struct worker *worker)
-{
-	if (!worker->inspector)
-		return true;
-	if (clock_now() > worker->state_since + LONGEST_INSPECTION_SECONDS ||
-	    worker->tracker.cancelled)
-		process_stop(worker->inspector, 0);
-	process_tick(worker->inspector);
-	if (!worker->inspector->ended)
-		return false;
-	process_free(worker->inspector);
-	worker->inspector = NULL;
-	return true;
+	return number == SIGTERM || number == SIGINT || number == SIGHUP || process->lost_parent;
 }
 
 static void time_out(struct worker *worker)
 {
 	tracker_time_out(&worker->tracker);
-	VEC_EACH (pid, &worker->instance->agents)
-		if (*pid > 1)
-			kill(*pid, DUMP_STACKS_SIGNAL);
-	enter(worker, WORKER_DUMPING_STACKS);
+	inspection_begin(&worker->inspection, worker->instance, LONGEST_DEBUGGING_SECONDS, false);
+	worker->state = WORKER_INSPECTING_HANG;
+}
+
+static void interrupt(struct worker *worker)
+{
+	struct tracker *tracker = &worker->tracker;
+	const struct process *process = worker->instance->process;
+	bool lasted = clock_now() - tracker->active_at >= WORTH_A_DEBUGGER_SECONDS;
+
+	if (process->ended && process->wait_status == 0 && tracker_tests_are_over(tracker)) {
+		worker->state = WORKER_RUNNING;
+		return;
+	}
+	tracker_interrupt(tracker);
+	if (!process->ended)
+		tracker->awaited_program = interruption_program(process->pid);
+	inspection_begin(&worker->inspection, worker->instance,
+			 lasted ? host_of(worker)->debug_until - clock_now() : 0, true);
+	worker->state = WORKER_INSPECTING_HANG;
 }
 
 static void stop_hung_process(struct worker *worker)
 {
 	struct process *process = worker->instance->process;
-	double grace = grace_of(worker);
+	double grace = host_grace(host_of(worker));
 
 	VEC_EACH (live, &worker->tracker.live) {
 		const struct listed_test *test =
 			&worker->target->tests.listing.tests.items[live->listed];
 
+		if (worker->tracker.cancelled)
+			break;
 		process->stop_signal = test->stop_signal;
 		grace = test->stop_grace > 0 ? test->stop_grace : grace;
 	}
 	process_stop(process, grace);
-	enter(worker, WORKER_RUNNING);
-}
-
-/* The debugger comes second: it stops the process, and the lines of the two would mix. */
-static void watch_dumping(struct worker *worker)
-{
-	if (worker->instance->agents.len && clock_now() < worker->state_since + DUMPING_SECONDS)
-		return;
-	if (worker->instance->process->ended || worker->tracker.cancelled)
-		stop_hung_process(worker);
-	else
-		begin_inspection(worker, WORKER_INSPECTING_HANG, print_hang);
+	worker->state = WORKER_RUNNING;
 }
 
 static void finish(struct worker *worker)
@@ -136,27 +93,29 @@ static void finish(struct worker *worker)
 	takeover_close(worker->launch.takeover);
 	worker->launch.takeover = NULL;
 	instance_finish(worker->instance, process->stopped || process->lost_parent ||
+						  worker->tracker.timed_out ||
+						  worker->tracker.interrupted_at > 0 ||
 						  tracker_status_is_sanitizers(&worker->tracker));
 	tracker_finish(&worker->tracker);
 	worker->barren = tracker_was_barren(&worker->tracker);
-	enter(worker, WORKER_FINISHED);
+	worker->state = WORKER_FINISHED;
 }
 
-static bool left_traces(const struct worker *worker)
+static bool read_traces(struct worker *worker)
 {
-	struct fault_scene scene = scene_of(worker);
+	const struct tracker *tracker = &worker->tracker;
 
-	return !worker->tracker.cancelled && fault_left_traces(&scene);
+	return (!tracker->cancelled || tracker->interrupted_at > 0) &&
+	       inspection_read_traces(&worker->inspection, worker->instance);
 }
 
 /* A CI system that cancels a job signals all its processes, and a test may hear before we do. */
 static bool may_have_been_cancelled(struct worker *worker)
 {
 	const struct process *process = worker->instance->process;
-	int number = WIFSIGNALED(process->wait_status) ? WTERMSIG(process->wait_status) : 0;
 
 	if (!process->ended || process->stopped || worker->tracker.cancelled ||
-	    (number != SIGTERM && number != SIGINT && number != SIGHUP))
+	    worker->tracker.timed_out || !was_cancelling_signal(process))
 		return false;
 	if (worker->signalled_at == 0)
 		worker->signalled_at = clock_now();
@@ -171,12 +130,12 @@ static void watch_running(struct worker *worker)
 	process_tick(process);
 	if (may_have_been_cancelled(worker))
 		return;
-	if (process->ended && left_traces(worker))
-		begin_inspection(worker, WORKER_INSPECTING_FAULT, print_fault);
+	if (process->ended && read_traces(worker))
+		worker->state = WORKER_INSPECTING_FAULT;
 	else if (process->ended)
 		finish(worker);
 	else if (tracker->stop_at > 0 && clock_now() >= tracker->stop_at)
-		process_stop(process, grace_of(worker));
+		process_stop(process, host_grace(host_of(worker)));
 	else if (!process->stopped && clock_now() >= tracker_deadline(tracker))
 		time_out(worker);
 }
@@ -186,7 +145,7 @@ static void watch_server(struct worker *worker)
 	struct instance *server = worker->server->instance;
 
 	if (server && clock_now() >= tracker_deadline(&worker->tracker) && !worker->server->readies)
-		process_stop(server->process, grace_of(worker));
+		process_stop(server->process, host_grace(host_of(worker)));
 	worker_attach(worker);
 }
 
@@ -271,21 +230,40 @@ static void stop_clock_while_awaited(struct worker *worker)
 	worker->ticked_at = clock_now();
 }
 
+/* The reports come first, even if the stacks are slow or a GPU driver holds on to the process. */
+static void keep_time(struct worker *worker)
+{
+	const struct host *host = host_of(worker);
+	struct process *process = worker->instance ? worker->instance->process : NULL;
+
+	if (host->stop_by == 0 || !process)
+		return;
+	if (clock_now() >= host->stop_by ||
+	    (worker->inspection.step == INSPECTION_DEBUGGING && clock_now() >= host->debug_until))
+		inspection_cut_short(&worker->inspection);
+	if (process->stopped)
+		process->kill_at = MIN(process->kill_at, host->kill_by);
+	if (process->stopped && clock_now() >= host->stop_by)
+		process_forsake(process);
+}
+
 void worker_tick(struct worker *worker)
 {
 	stop_clock_while_awaited(worker);
 	if (worker->state == WORKER_WAITING)
 		watch_server(worker);
-	if (worker->state == WORKER_DUMPING_STACKS)
-		watch_dumping(worker);
-	if (worker->state == WORKER_INSPECTING_HANG && inspection_is_over(worker))
+	if (worker->state == WORKER_FREEZING && clock_now() >= worker->frozen_at + FREEZING_SECONDS)
+		interrupt(worker);
+	keep_time(worker);
+	if (worker->state == WORKER_INSPECTING_HANG && inspection_is_over(&worker->inspection))
 		stop_hung_process(worker);
 	if (worker->state == WORKER_RUNNING)
 		watch_running(worker);
-	if (worker->state == WORKER_INSPECTING_FAULT && inspection_is_over(worker))
+	if (worker->state == WORKER_INSPECTING_FAULT && inspection_is_over(&worker->inspection))
 		finish(worker);
 	post_news(worker);
 	if (worker->state == WORKER_FINISHED && !worker->tracker.cancelled &&
+	    host_of(worker)->stop_by == 0 &&
 	    tries_go_on(&worker->tries, worker->target->tests.listing.repeat)) {
 		worker_try_again(worker);
 		post_news(worker);
@@ -294,17 +272,37 @@ void worker_tick(struct worker *worker)
 		end_order(worker);
 }
 
+/* A script that waits for one of its suites is not what the job was waiting for. */
+static bool is_worth_naming(const struct worker *worker)
+{
+	const struct process *process = worker->instance->process;
+
+	return host_of(worker)->stop_by > 0 && worker->state == WORKER_RUNNING &&
+	       !process->stopped && !worker->tracker.spoiled &&
+	       !(worker->launch.takeover && takeover_is_awaited(worker->launch.takeover));
+}
+
 void worker_cancel(struct worker *worker)
 {
 	if (worker->tracker.cancelled || worker->state == WORKER_FINISHED)
 		return;
-	worker->tracker.cancelled = worker->tracker.spoiled = true;
-	if (worker->state != WORKER_WAITING) {
-		process_stop(worker->instance->process, grace_of(worker));
+	if (worker->state != WORKER_WAITING && is_worth_naming(worker)) {
+		/* Otherwise the stack could be that of a later test than the one that we name. */
+		if (!worker->instance->process->ended)
+			proctree_signal(worker->instance->process->pid, SIGSTOP);
+		worker->frozen_at = clock_now();
+		worker->state = WORKER_FREEZING;
 		return;
 	}
-	tracker_abandon(&worker->tracker, "it was stopped before it began");
-	enter(worker, WORKER_FINISHED);
+	worker->tracker.cancelled = worker->tracker.spoiled = true;
+	if (worker->state == WORKER_WAITING) {
+		tracker_abandon(&worker->tracker, "it was stopped before it began");
+		worker->state = WORKER_FINISHED;
+	} else if (worker->state == WORKER_RUNNING) {
+		process_stop(worker->instance->process, host_grace(host_of(worker)));
+	} else if (host_of(worker)->stop_by == 0) {
+		inspection_cut_short(&worker->inspection);
+	}
 }
 
 void worker_free(struct worker *worker)
@@ -316,7 +314,7 @@ void worker_free(struct worker *worker)
 		worktree_note_kill(worker->target->worktree);
 	takeover_close(worker->launch.takeover);
 	instance_free(worker->instance);
-	process_free(worker->inspector);
+	inspection_release(&worker->inspection);
 	if (worker->server)
 		worker->server->users--;
 	tracker_release(&worker->tracker);

@@ -4,29 +4,31 @@
  */
 #pragma once
 
+#include "worker/inspection.h"
 #include "worker/servers.h"
 #include "worker/tracker.h"
 #include "worker/tries.h"
 
 enum worker_state {
-	WORKER_WAITING,          /* for its server */
-	WORKER_RUNNING,          /* also while it is being stopped */
-	WORKER_DUMPING_STACKS,   /* it has timed out, and its agents say where they stand */
-	WORKER_INSPECTING_HANG,  /* then a debugger does */
+	WORKER_WAITING,  /* for its server */
+	WORKER_RUNNING,  /* also while it is being stopped */
+	WORKER_FREEZING, /* the run is being stopped, and what it said until then is still arriving
+			  */
+	WORKER_INSPECTING_HANG,  /* it is about to be ended, and is asked where it stands */
 	WORKER_INSPECTING_FAULT, /* it has ended, and left a dump or a record */
 	WORKER_FINISHED,
 };
 
 struct worker {
 	enum worker_state state;
-	double state_since;
+	double frozen_at;
 	struct target *target;
 	struct tracker tracker; /* holds the order */
 	struct tries tries;
 	struct launch launch;
 	struct server *server;
 	struct instance *instance;
-	struct process *inspector;
+	struct inspection inspection;
 	enum start start;
 	size_t sent;         /* of the order's tests */
 	double signalled_at; /* when it was found dead of a signal that cancels jobs */

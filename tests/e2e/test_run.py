@@ -186,6 +186,7 @@ def test_a_deadline_reports_in_time_and_is_not_green(project):
     result = project.run("--deadline", "4", "--", program).expect(3)
     assert result.statuses == {"S.a": "passed", "S.b": "not-run"}
     assert "deadline" in result.output
+    assert "`S.b` was still running after" in result.summary
 
 
 def test_filters_fail_fast_and_last_failed(project):

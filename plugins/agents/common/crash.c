@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -20,10 +21,16 @@ enum {
 	LEAST_STACK_SIZE = 32 << 10,
 	SECONDS_FOR_EACH_STEP = 2,
 	SECONDS_FOR_FIRST_THREAD = 10,
+	NANOSECONDS_FOR_CHILDREN = 150000000,
 	NULL_PAGE_SIZE = 4096,
 };
 
-static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+/* The runner's question, before it ends a process that hangs. */
+#define RECORD_SIGNAL (SIGRTMIN + 5)
+
+/* SIGTERM is among them because some CI systems send it to every process of a cancelled job. */
+static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTERM};
+static void (*on_terminated)(const char *folder);
 static char folder[PATH_MAX];
 static pid_t watched;
 static bool watched_runs_tests;
@@ -124,9 +131,12 @@ static void record(int number, ucontext_t *context)
 {
 	static mcontext_t registers;
 
-	/* Of any other process, the runner must first see that the command ended for this signal.
-	 */
-	if (watched_runs_tests)
+	if (number == SIGTERM && on_terminated)
+		on_terminated(folder);
+	/* The runner believes a signal.* only if the command ended for that signal. */
+	if (number == SIGTERM || number == RECORD_SIGNAL)
+		snprintf(record_path, sizeof(record_path), "%s/stopped.%d", folder, watched);
+	else if (watched_runs_tests)
 		snprintf(record_path, sizeof(record_path), "%s/crash.%d", folder, watched);
 	else
 		snprintf(record_path, sizeof(record_path), "%s/signal.%d.%d", folder, number,
@@ -160,11 +170,21 @@ static bool is_on_a_small_stack(void)
 	       current.ss_size < LEAST_STACK_SIZE;
 }
 
+/* They may have got the signal too, and the keeper kills them as soon as this process ends. */
+static void let_children_record(void)
+{
+	siginfo_t child;
+
+	if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0)
+		nanosleep(&(struct timespec){.tv_nsec = NANOSECONDS_FOR_CHILDREN}, NULL);
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	long thread = syscall(SYS_gettid);
 	bool sent_by_another = info->si_code <= 0 && info->si_pid != getpid();
 	struct sigaction next = {.sa_handler = SIG_DFL};
+	sigset_t none;
 
 	if (in_step && recording_thread == thread)
 		siglongjmp(step_failed, 1);
@@ -172,6 +192,15 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	if (is_on_a_small_stack()) {
 		next = (struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
 		sigfillset(&next.sa_mask);
+	} else if (number == RECORD_SIGNAL) {
+		crash_record(number, context);
+		/* Going on would cut short the wait that it was in. */
+		sigemptyset(&none);
+		sigsuspend(&none);
+		return;
+	} else if (number == SIGTERM && getpid() == watched) {
+		crash_record(number, context);
+		let_children_record();
 	} else if (!sent_by_another) {
 		crash_record(number, context);
 	}
@@ -212,19 +241,29 @@ void crash_replace_default(int number)
 			install(number);
 }
 
-void crash_watch(bool runs_tests)
+void crash_when_terminated(void (*record_more)(const char *folder))
+{
+	on_terminated = record_more;
+}
+
+static void install_if_default(int number)
 {
 	struct sigaction action;
 
+	if (libc_sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+		install(number);
+}
+
+void crash_watch(bool runs_tests)
+{
 	if (!*folder)
 		return;
 	watched = getpid();
 	watched_runs_tests = runs_tests;
 	use_spare_stack_if_under(0);
 	for (size_t i = 0; i < sizeof(fatal_signals) / sizeof(*fatal_signals); i++)
-		if (libc_sigaction(fatal_signals[i], NULL, &action) == 0 &&
-		    action.sa_handler == SIG_DFL)
-			install(fatal_signals[i]);
+		install_if_default(fatal_signals[i]);
+	install_if_default(RECORD_SIGNAL);
 }
 
 bool crash_init(const char *wanted)

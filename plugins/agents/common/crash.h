@@ -1,6 +1,6 @@
 /*
- * Records the stack of a thread that crashes. The handler stands in for the default action only:
- * the program's own handlers come first, and it dies of the same signal.
+ * Records the stack of a thread that crashes, or is stopped. The handler stands in for the default
+ * action only: the program's own handlers come first, and it dies of the same signal.
  */
 #pragma once
 
@@ -11,6 +11,8 @@
 bool crash_init(const char *wanted);
 /* Watches this process, but not its forks. */
 void crash_watch(bool runs_tests);
+/* Has the handler of SIGTERM call this first. */
+void crash_when_terminated(void (*record_more)(const char *folder));
 /* What the program is told that a signal's handler was. */
 sighandler_t crash_disguise(sighandler_t handler);
 /* The program has asked for a signal's default action. */
