@@ -37,7 +37,7 @@ static void answer_probe(const char *probe, const char *program)
 	char folder[PATH_MAX];
 
 	if (file && getcwd(folder, sizeof(folder))) {
-		put(file, helps ? 'h' : lineage_started_by_wrappers() ? 'p' : 'x', program);
+		put(file, (char)(helps ? 'h' : lineage_started_by_wrappers() ? 'p' : 'x'), program);
 		put(file, 'd', folder);
 		for (char **word = fence_arguments; *word; word++)
 			put(file, 'a', *word);

@@ -152,7 +152,7 @@ static int apply(struct ctest_options *options, enum use use, const char *name, 
 	if (use == FAILED_BEFORE && honours_shard(setup))
 		strvec_push(&options->selecting, name);
 	options->selects |= use == SELECTS || use == PRESET || use == FAILED_BEFORE;
-	if (use == ACTION && !only_tests(value))
+	if (use == ACTION && value && !only_tests(value))
 		return error_set(
 			err, ERR_USAGE,
 			"cannot honour %s %s: of a dashboard's steps, culprit takes only Test",
@@ -160,7 +160,7 @@ static int apply(struct ctest_options *options, enum use use, const char *name, 
 	options->tests_for_dashboard |= use == ACTION;
 	if (use == ACTION || use == DASHBOARD)
 		strvec_push_each(&options->dashboard, name, value);
-	if (use == REPEAT || use == REPEAT_UNTIL_FAILURE)
+	if (value && (use == REPEAT || use == REPEAT_UNTIL_FAILURE))
 		return read_repeat(options, use, value, err);
 	if (use == LOAD)
 		return read_count(name, value, &options->test_load, err);

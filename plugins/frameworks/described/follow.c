@@ -132,8 +132,8 @@ static struct buf *failure_text(struct described_process *process)
 {
 	if (process->current < 0)
 		return &process->stray;
-	return wanted_result(process, process->current) ? &process->results[process->current].text
-							: NULL;
+	return process->results[process->current].wanted ? &process->results[process->current].text
+							 : NULL;
 }
 
 static void on_failure(struct described_process *process, bool counts_as_check)
