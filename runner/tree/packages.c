@@ -259,7 +259,9 @@ const struct owned_file *packages_find(struct packages *packages, const char *pa
 	if (!packages->system_read) {
 		packages->system_read = true;
 		read_dpkg(packages);
-		read_rpm(packages);
+		/* Where rpm is only a tool, asking it would make a database in the home. */
+		if (dir_exists("/var/lib/rpm") || dir_exists("/usr/lib/sysimage/rpm"))
+			read_rpm(packages);
 	}
 	/* Packages still name /lib and /bin, where those are links into /usr. */
 	return look_up(packages, look_up(packages, path) ? path : string_after(path, "/usr"));

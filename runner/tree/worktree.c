@@ -105,7 +105,7 @@ static int configure(const struct worktree *tree, const struct suite_config *sui
 	take_back(&command->env, &suite->env, tree->request.env);
 	env_apply(&command->env, &tree->config->env);
 	env_apply(&command->env, &(*own)->env);
-	if (suite == named) {
+	if (there && suite == named) {
 		strvec_release(&command->argv);
 		strvec_push_array(&command->argv, there->command.items);
 		string_replace(&command->cwd, path_resolved(there->directory));

@@ -6,30 +6,46 @@
 #include "base/watch/watch.h"
 
 #include <math.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
 	ROUNDS = 25
 };
 
-static double seconds_for(const struct command *command, const struct watch_rules *rules)
+struct cost {
+	double wall, processor; /* seconds; the second includes the keeper's */
+};
+
+static double processor_seconds(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+	       (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
+static void lower(struct cost *least, const struct command *command,
+		  const struct watch_rules *rules)
 {
 	struct command_options options = {.watch = rules, .unit = "bench"};
-	struct command_result result;
-	double began = clock_now();
+	struct cost before = {clock_now(), processor_seconds()};
 	struct error err = {.message = "the command failed"};
+	struct command_result result;
 
 	if (command_run(command, &options, NULL, &result, &err) || !command_succeeded(&result)) {
 		fprintf(stderr, "%s\n", err.message);
 		exit(1);
 	}
-	return clock_now() - began;
+	least->wall = fmin(least->wall, clock_now() - before.wall);
+	least->processor = fmin(least->processor, processor_seconds() - before.processor);
 }
 
 int main(int argc, char **argv)
 {
 	struct watch_rules rules = {.record = xasprintf("/tmp/bench-watching-%d", getpid())};
-	double plain = INFINITY, watched = INFINITY;
+	struct cost plain = {INFINITY, INFINITY}, watched = plain;
 	struct command command = {0};
 	struct record_reader reader;
 	struct access access;
@@ -42,13 +58,15 @@ int main(int argc, char **argv)
 	strvec_push_array(&command.argv, argv + 1);
 	/* In turns, and the fastest of each counts, as other work on the machine only adds time. */
 	for (int round = 0; round < ROUNDS; round++) {
-		plain = fmin(plain, seconds_for(&command, NULL));
-		watched = fmin(watched, seconds_for(&command, &rules));
+		lower(&plain, &command, NULL);
+		lower(&watched, &command, &rules);
 	}
 	while (record_next(&reader, &access))
 		entries++;
-	printf("unwatched %.3f s, watched %.3f s with %zu entries: %.3f times\n", plain, watched,
-	       entries / ROUNDS, watched / plain);
+	printf("%.2f s unwatched; watched, with %zu entries, %.3f times that and %.3f times the "
+	       "processor time\n",
+	       plain.wall, entries / ROUNDS, watched.wall / plain.wall,
+	       watched.processor / plain.processor);
 	unlink(rules.record);
 	record_close(&reader);
 	watch_rules_release(&rules);

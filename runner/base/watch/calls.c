@@ -173,7 +173,10 @@ static int install(uint32_t stop, unsigned long flags)
 
 int filter_install_notifying(void)
 {
-	const unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+	/* This is no sandbox, so it must not turn on the slow guards that older kernels give one.
+	 */
+	const unsigned long flags =
+		SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
 	/* Since Linux 5.19 a signal need not interrupt a call that the keeper is looking at. */
 	int fd = install(SECCOMP_RET_USER_NOTIF, flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
 

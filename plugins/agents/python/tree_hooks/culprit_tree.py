@@ -89,12 +89,14 @@ def drop_finders_that_hide(folder: str) -> None:
 
 def _put_first(folder: str) -> None:
     drop_finders_that_hide(folder)
+    sites = [at for at, entry in enumerate(sys.path) if entry.endswith("-packages")]
+    place = sites[0] if sites else len(sys.path)
+    # Before its path files run, since they import finders that the environment may have too.
+    sys.path.insert(place, folder)
     count = len(sys.path)
     site.addsitedir(folder)
     added, sys.path[count:] = sys.path[count:], []
-    sites = [at for at, entry in enumerate(sys.path) if entry.endswith("-packages")]
-    place = sites[0] if sites else count
-    sys.path[place:place] = added
+    sys.path[place + 1 : place + 1] = added
 
 
 def _start_again_in_layer() -> None:
