@@ -34,7 +34,7 @@ static struct fault_scene scene_of(const struct inspection *inspection)
 	/* Forks share a folder with their siblings; any other process has its own. */
 	return (struct fault_scene){instance->tool_dir,
 				    process->fork_id ? process->pid : 0,
-				    process->wait_status,
+				    instance_crash_status(instance),
 				    host_of(inspection)->scratch.path,
 				    instance->target->spec->framework->fed,
 				    inspection->stopped_at};
