@@ -234,10 +234,18 @@ static void tick_steps(struct executor *executor)
 
 static void tick_servers(struct executor *executor)
 {
+	bool awaited = false;
+
 	servers_tick(&executor->servers);
-	if (!executor->dismissal ||
+	if (executor->dismissal && executor->dismissal_deadline > 0)
+		VEC_EACH (server, &executor->servers)
+			awaited |= farewell_goes_on(*server);
+	if (!executor->dismissal || awaited ||
 	    (executor->servers.len && clock_now() < executor->dismissal_deadline))
 		return;
+	if (executor->host.stop_by > 0)
+		VEC_EACH (server, &executor->servers)
+			farewell_interrupt(*server);
 	servers_release(&executor->servers);
 	host_post_done(&executor->host, executor->dismissal, TREE_CHANGE, NULL);
 	executor->dismissal = 0;

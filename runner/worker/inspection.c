@@ -11,8 +11,10 @@
 #define DUMP_SIGNAL (SIGRTMIN + 4)
 #define RECORD_SIGNAL (SIGRTMIN + 5)
 /* Time for an answer. */
+#define ASKING_SECONDS 2.0
 #define DUMPING_SECONDS 0.25
 #define RECORDING_SECONDS 0.4
+#define DEBUGGING_AT_EXIT_SECONDS 5.0
 #define LONGEST_READING_SECONDS 30.0
 
 static struct host *host_of(const struct inspection *inspection)
@@ -90,6 +92,56 @@ void inspection_begin(struct inspection *inspection, struct instance *instance,
 	enter(inspection, INSPECTION_DUMPING, asked ? DUMPING_SECONDS : 0);
 }
 
+void inspection_begin_at_exit(struct inspection *inspection, struct instance *instance)
+{
+	bool asked = false;
+
+	*inspection = (struct inspection){instance, .debugger_seconds = DEBUGGING_AT_EXIT_SECONDS};
+	if (!instance->exit.answers.len)
+		VEC_EACH (pid, &instance->agents)
+			asked |= process_ask(*pid, EXIT_QUESTION_SIGNAL);
+	enter(inspection, INSPECTION_ASKING, asked ? ASKING_SECONDS : 0);
+}
+
+/* A fork of the tests' process has inherited its handler. */
+static bool dump_a_child(const struct instance *instance)
+{
+	struct intvec pids = {0};
+	bool asked = false;
+
+	VEC_EACH (answer, &instance->exit.answers)
+		proctree_descendants(answer->process, &pids);
+	VEC_EACH (pid, &pids)
+		asked = asked || process_ask(*pid, DUMP_SIGNAL);
+	VEC_RELEASE(&pids);
+	return asked;
+}
+
+/* Stacks of all threads would not say which of them is in the way, so they are the last resort. */
+static void take_answers(struct inspection *inspection)
+{
+	struct instance *instance = inspection->instance;
+
+	VEC_EACH (answer, &instance->exit.answers) {
+		if (!answer->stacks)
+			continue;
+		instance->listener.output(instance->listener.context, span_of(answer->stacks));
+		inspection->step = INSPECTION_OVER;
+	}
+	if (inspection->step == INSPECTION_OVER)
+		return;
+	if (dump_a_child(instance))
+		enter(inspection, INSPECTION_RECORDING, RECORDING_SECONDS);
+	else
+		inspection_begin(inspection, instance, inspection->debugger_seconds, false);
+	/* An interpreter that could answer is waiting in Python, and its native stack says nothing.
+	 */
+	if (instance->exit.answers.len) {
+		inspection->debugger_seconds = 0;
+		inspection->stopped_at = 0;
+	}
+}
+
 static bool is_python(pid_t pid)
 {
 	char *link = xasprintf("/proc/%d/exe", pid), *program = path_absolute(link);
@@ -134,6 +186,10 @@ bool inspection_read_traces(struct inspection *inspection, struct instance *inst
 
 bool inspection_is_over(struct inspection *inspection)
 {
+	if (inspection->step == INSPECTION_ASKING &&
+	    (clock_now() >= inspection->until ||
+	     inspection->instance->exit.answers.len >= inspection->instance->agents.len))
+		take_answers(inspection);
 	/* The debugger comes second: it stops the process, and the lines of the two would mix. */
 	if (inspection->step == INSPECTION_DUMPING && clock_now() >= inspection->until) {
 		enter(inspection, INSPECTION_DEBUGGING, inspection->debugger_seconds);

@@ -6,8 +6,12 @@
 
 #include "worker/instance.h"
 
+/* A Python agent whose tests are over answers this with a `threads` event. */
+#define EXIT_QUESTION_SIGNAL (SIGRTMIN + 6)
+
 enum inspection_step {
 	INSPECTION_OVER,
+	INSPECTION_ASKING,    /* its Python agents say what its exit waits for */
 	INSPECTION_DUMPING,   /* its Python agents print their stacks */
 	INSPECTION_DEBUGGING, /* a debugger prints the native ones */
 	INSPECTION_RECORDING, /* failing that, its processes record their own */
@@ -30,6 +34,7 @@ struct inspection {
  */
 void inspection_begin(struct inspection *inspection, struct instance *instance,
 		      double debugger_seconds, bool may_interrupt);
+void inspection_begin_at_exit(struct inspection *inspection, struct instance *instance);
 /* For a process that has ended. False if it left nothing to read. */
 bool inspection_read_traces(struct inspection *inspection, struct instance *instance);
 /* Does what is due; call it often. */

@@ -54,12 +54,37 @@ static void on_output(void *context, struct span bytes)
 		framework_of(instance)->output(instance->decoder, bytes);
 }
 
+static struct intvec ids_at(const json_t *json, const char *key)
+{
+	const json_t *list = json_object_get(json, key);
+	struct intvec ids = {0};
+
+	for (size_t i = 0; i < json_array_size(list); i++)
+		VEC_PUSH(&ids, (int)json_integer_value(json_array_get(list, i)));
+	return ids;
+}
+
+static void note_exit_signs(struct exit_signs *signs, const char *type, const json_t *json, int pid)
+{
+	if (string_equals(type, "hello"))
+		VEC_PUSH(&signs->testers, pid);
+	else if (string_equals(type, "exiting"))
+		VEC_PUSH(&signs->leaving, pid);
+	else if (string_equals(type, "exit_counts"))
+		signs->counts = true;
+	else if (string_equals(type, "threads"))
+		VEC_PUSH(&signs->answers,
+			 (struct exit_answer){pid, ids_at(json, "awaited"), ids_at(json, "endless"),
+					      xstrdup(json_text_at(json, "stacks"))});
+}
+
 static void on_json(struct instance *instance, const struct message *message)
 {
 	json_t *json = json_loadb(message->bytes.data, message->bytes.len, JSON_ALLOW_NUL, NULL);
 	const char *type = json_text_at(json, "event");
 	struct event event;
 
+	note_exit_signs(&instance->exit, type, json, message->pid);
 	if (protocol_read_event(json, &event)) {
 		if (event.type == EVENT_HELLO && framework_of(instance)->fed)
 			VEC_PUSH(&instance->agents, message->pid);
@@ -249,6 +274,7 @@ void instance_free(struct instance *instance)
 		process_free(instance->process);
 	VEC_RELEASE(&instance->tests);
 	VEC_RELEASE(&instance->agents);
+	exit_signs_release(&instance->exit);
 	free(instance->tool_dir);
 	free(instance);
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "worker/exit_watch.h"
 #include "worker/takeover.h"
 #include "worker/target.h"
 
@@ -36,6 +37,7 @@ struct instance {
 	struct batch batch;
 	struct intvec tests;
 	struct intvec agents; /* ids of the processes that said hello */
+	struct exit_signs exit;
 };
 
 /* The instance is made before anything starts, as a plugin may emit events at once. */

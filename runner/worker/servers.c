@@ -86,6 +86,8 @@ static void server_free(struct server *server)
 {
 	if (server->target->worktree && server->instance && !server->readies)
 		worktree_note_kill(server->target->worktree);
+	inspection_release(&server->farewell.inspection);
+	exit_watch_release(&server->farewell.watch);
 	instance_free(server->instance);
 	capture_release(&server->capture);
 	VEC_RELEASE(&server->gpus);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "worker/instance.h"
+#include "worker/exiting.h"
 
 struct server {
 	struct target *target;
@@ -22,6 +22,7 @@ struct server {
 	char *refusal;  /* the command's usage is wrong */
 	int users;      /* workers that wait for it or were forked from it */
 	double used_at;
+	struct farewell farewell;
 };
 
 struct servers {

@@ -110,6 +110,14 @@ void tracker_time_out(struct tracker *tracker)
 	}
 }
 
+void tracker_hang_at_exit(struct tracker *tracker)
+{
+	tracker_time_out(tracker);
+	tracker->silent_for = 0;
+	VEC_EACH (live, &tracker->live)
+		live->timeout = 0;
+}
+
 void tracker_interrupt(struct tracker *tracker)
 {
 	tracker->cancelled = tracker->spoiled = true;

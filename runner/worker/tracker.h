@@ -90,6 +90,8 @@ bool tracker_tests_are_over(const struct tracker *tracker);
 /* When the process counts as hung; may be INFINITY. */
 double tracker_deadline(const struct tracker *tracker);
 void tracker_time_out(struct tracker *tracker);
+/* As a timeout, but no limit had a part in it. */
+void tracker_hang_at_exit(struct tracker *tracker);
 /* The run is being stopped: what is under way gets no result, and is named instead. */
 void tracker_interrupt(struct tracker *tracker);
 /* Whether the exit status is a sanitizer's rather than the program's. */

@@ -50,6 +50,21 @@ static void time_out(struct worker *worker)
 	worker->state = WORKER_INSPECTING_HANG;
 }
 
+/* A limit that is short, for the sake of tests, does not cut off the writing of coverage. */
+static void watch_exit(struct worker *worker)
+{
+	struct tracker *tracker = &worker->tracker;
+	struct exit_watch *watch = &worker->exit;
+
+	if (exit_hangs(watch, worker->instance, tracker_tests_are_over(tracker))) {
+		tracker_hang_at_exit(tracker);
+		inspection_begin_at_exit(&worker->inspection, worker->instance);
+		worker->state = WORKER_INSPECTING_HANG;
+	} else if (watch->moved_data_at < watch->began + DEFAULT_TIMEOUT_SECONDS) {
+		tracker->active_at = MAX(tracker->active_at, watch->moved_data_at);
+	}
+}
+
 static void interrupt(struct worker *worker)
 {
 	struct tracker *tracker = &worker->tracker;
@@ -138,6 +153,8 @@ static void watch_running(struct worker *worker)
 		process_stop(process, host_grace(host_of(worker)));
 	else if (!process->stopped && clock_now() >= tracker_deadline(tracker))
 		time_out(worker);
+	else if (!process->stopped && !tracker->spoiled && process->pid)
+		watch_exit(worker);
 }
 
 static void watch_server(struct worker *worker)
@@ -265,6 +282,7 @@ void worker_tick(struct worker *worker)
 	if (worker->state == WORKER_FINISHED && !worker->tracker.cancelled &&
 	    host_of(worker)->stop_by == 0 &&
 	    tries_go_on(&worker->tries, worker->target->tests.listing.repeat)) {
+		exit_watch_release(&worker->exit);
 		worker_try_again(worker);
 		post_news(worker);
 	}
@@ -315,6 +333,7 @@ void worker_free(struct worker *worker)
 	takeover_close(worker->launch.takeover);
 	instance_free(worker->instance);
 	inspection_release(&worker->inspection);
+	exit_watch_release(&worker->exit);
 	if (worker->server)
 		worker->server->users--;
 	tracker_release(&worker->tracker);

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "worker/inspection.h"
 #include "worker/servers.h"
 #include "worker/tracker.h"
 #include "worker/tries.h"
@@ -29,6 +28,7 @@ struct worker {
 	struct server *server;
 	struct instance *instance;
 	struct inspection inspection;
+	struct exit_watch exit;
 	enum start start;
 	size_t sent;         /* of the order's tests */
 	double signalled_at; /* when it was found dead of a signal that cancels jobs */

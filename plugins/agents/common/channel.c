@@ -165,6 +165,11 @@ void channel_send_hello(void)
 	send_event("hello", "}");
 }
 
+void channel_send_exiting(void)
+{
+	send_event("exiting", "}");
+}
+
 void channel_send_fault(int code)
 {
 	char members[32];

@@ -15,4 +15,5 @@ bool channel_is_ranked(void);
 /* Sends one message, made of `head` and then `body`. Leaves errno alone. */
 void channel_send(const char *head, const char *body, size_t body_len);
 void channel_send_hello(void);
+void channel_send_exiting(void);
 void channel_send_fault(int code);

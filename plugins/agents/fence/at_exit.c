@@ -23,6 +23,8 @@ static void check_before_teardown(void *unused)
 	if (getpid() != program)
 		return;
 	exiting = true;
+	if (fence_in_charge() || lineage_is_the_command())
+		channel_send_exiting();
 	if (!(cuda_loaded() || hip_started()) ||
 	    !(fence_in_charge() || lineage_started_by_wrappers()))
 		return;

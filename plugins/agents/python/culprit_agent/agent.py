@@ -11,7 +11,7 @@ import signal
 from os import _exit, getpid
 from typing import Any, Callable, NamedTuple, NoReturn
 
-from . import exits, forking, libc, output, sharding, tracebacks
+from . import exits, forking, libc, output, sharding, slow_exit, tracebacks
 from .channel import Channel, Control, printable
 from .crashes import NativeStacks
 from .ending import Ending, run_exit_handlers
@@ -109,6 +109,7 @@ class Agent:
             Switches(given["SWITCHES"].split(","), self.note)
         self.hazards = Hazards(self.fence)
         exits.watch(self._review_exit)
+        slow_exit.note_where_threads_start()
 
     def _greet(self, control: str) -> None:
         self._pid = getpid()
@@ -256,6 +257,8 @@ class Agent:
         gc.freeze()
         # No test ran here, so a failure says nothing, unless no fork could get as far.
         self._only_tidies = not self.ending.was_cut_short
+        if not self._only_tidies:
+            self.send("exit_counts")
         try:
             if not self.ending.was_whole_in_a_fork:
                 self.on_dismissed()
@@ -361,6 +364,7 @@ class Agent:
         if not self._is_done:
             self._is_done = True
             self.ending.tests_over()
+            slow_exit.answer_from_now_on(self.send)
             output.flush()
             self.send("done")
 
