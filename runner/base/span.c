@@ -32,6 +32,11 @@ const char *span_find(struct span span, const char *needle)
 	return span.len ? memmem(span.data, span.len, needle, strlen(needle)) : NULL;
 }
 
+bool span_holds(struct span span, struct span part)
+{
+	return part.len && span.len && memmem(span.data, span.len, part.data, part.len);
+}
+
 struct span span_from(struct span span, size_t offset)
 {
 	offset = MIN(offset, span.len);

@@ -17,6 +17,8 @@ NEVER_NULL char *span_dup(struct span span);
 bool span_equals(struct span span, const char *text);
 bool span_starts(struct span span, const char *prefix);
 const char *span_find(struct span span, const char *needle);
+/* False for an empty `part`. */
+bool span_holds(struct span span, struct span part);
 struct span span_from(struct span span, size_t offset);
 struct span span_trim(struct span span);
 struct span span_trim_end(struct span span);

@@ -73,14 +73,18 @@ struct distinct_cause {
 static void print_cause(const struct repeated *repeated, const struct distinct_cause *distinct)
 {
 	struct judgement judgement = {.cause = distinct->first->cause, .source = distinct->first};
+	struct test test = *repeated->test;
 	struct console console = console_on(stdout);
 	struct buf text = {0};
 
-	cause_title(&text, judgement.cause);
+	test.judgement = &judgement;
+	failure_title(&text, &test);
 	if (repeated->tally.runs > 1)
 		buf_printf(&text, " (%zu time%s)", distinct->count, plural(distinct->count));
 	buf_putc(&text, '\n');
-	cause_excerpt(&text, &judgement, repeated->folder.path);
+	failure_excerpt(&text, &test);
+	if (failure_needs_output(&test))
+		failure_output(&text, &test, repeated->folder.path);
 	putchar('\n');
 	console_print(&console, COLOUR_RED, "FAIL", 6, text.data);
 	buf_release(&text);

@@ -4,6 +4,7 @@
 #include "base/proctree.h"
 #include "base/text.h"
 #include "diagnose/conclusion.h"
+#include "diagnose/display.h"
 #include "diagnose/failed_steps.h"
 #include "diagnose/frames.h"
 #include "diagnose/log_reader.h"
@@ -228,9 +229,12 @@ static struct findings read_failure(struct stacks *stacks, const struct failure 
 	struct findings findings = {
 		.context = {stacks, failure->root ? failure->root : failure->cwd,
 			    failure->cwd ? failure->cwd : failure->root, failure->opaque}};
+	struct buf report = {0};
 
-	if (span_trim(failure->report).len)
-		read_report(&findings, failure->report);
+	display_strip(&report, failure->report);
+	if (span_trim(buf_span(&report)).len)
+		read_report(&findings, buf_span(&report));
+	buf_release(&report);
 	log_read(&findings, failure->output, false);
 	identify_bare_checks(&findings);
 	return findings;
@@ -245,6 +249,7 @@ static struct cause *cause_from(struct findings *findings, const struct failure 
 	cause = conclude(root, findings);
 	/* What was dropped may hold other failures, unless the framework has listed them itself. */
 	cause->vague |= failure->truncated && (failure->opaque || !failure->report.len);
+	display_fill(cause, findings->context.stacks, failure);
 	return cause;
 }
 

@@ -58,11 +58,6 @@ void inner_tests_add(struct inner_tests *inner, const char *name, enum ending en
 	buf_putc(&inner->accounts, '\0');
 }
 
-static bool contains(struct span text, struct span part)
-{
-	return part.len && text.len && memmem(text.data, text.len, part.data, part.len);
-}
-
 /* A heading may say more than the name: "ERROR at setup of test_add[a b]". */
 static bool is_among(const struct buf *names, const char *heading)
 {
@@ -71,7 +66,7 @@ static bool is_among(const struct buf *names, const char *heading)
 	bool found;
 
 	put_words(&words, span_of(space ? space : heading));
-	found = words.len > 1 && contains(buf_span(names), buf_span(&words));
+	found = words.len > 1 && span_holds(buf_span(names), buf_span(&words));
 	buf_release(&words);
 	return found;
 }
@@ -145,7 +140,7 @@ static bool is_in_an_account(const struct inner_tests *inner, const struct findi
 	span_split(&rest, '\n', &line);
 	line = line.len ? span_trim(line) : finding_headline(finding);
 	while (span_split(&accounts, '\0', &account))
-		if (contains(account, line) && may_be_same_place(account, finding))
+		if (span_holds(account, line) && may_be_same_place(account, finding))
 			return true;
 	return false;
 }

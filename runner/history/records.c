@@ -140,6 +140,7 @@ int stored_cause_save(struct history *history, const struct cause *cause)
 	secrets_redact(&message);
 	brief.message = span_dup(utf8_head(buf_span(&message), MESSAGE_LIMIT));
 	brief.frames.len = 0;
+	brief.display = (struct cause_display){0};
 	brief.marks.len = MIN(brief.marks.len, MARK_LIMIT);
 	shape_write(&cause_shape, &brief, &json);
 	id = database_insert(history, "INSERT INTO causes VALUES (NULL, ?, ?)", "lt", identity,

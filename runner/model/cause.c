@@ -18,6 +18,7 @@ const struct shape frame_shape = SHAPE(struct frame,
 	FIELD(struct frame, module, STRING),
 	FIELD(struct frame, offset, INT64),
 	FIELD(struct frame, source, STRING),
+	FIELD(struct frame, own_file, STRING),
 	FIELD(struct frame, framework, BOOL));
 
 static const struct shape mark_shape = SHAPE(struct failure_mark,
@@ -37,6 +38,12 @@ static const struct shape mark_shape = SHAPE(struct failure_mark,
 	FIELD(struct failure_mark, left, INT),
 	FIELD(struct failure_mark, right, INT));
 
+static const struct shape display_shape = SHAPE(struct cause_display,
+	FIELD(struct cause_display, file, STRING),
+	FIELD(struct cause_display, line, INT),
+	FIELD(struct cause_display, detail, STRING),
+	FIELD(struct cause_display, printed, INT64));
+
 const struct shape cause_shape = SHAPE(struct cause,
 	FIELD_OF(struct cause, kind, ENUM, cause_kind_names),
 	FIELD(struct cause, message, STRING),
@@ -55,7 +62,8 @@ const struct shape cause_shape = SHAPE(struct cause,
 	FIELD(struct cause, stopped, BOOL),
 	FIELD(struct cause, vague, BOOL),
 	FIELD_OF(struct cause, frames, LIST, &frame_shape),
-	FIELD_OF(struct cause, marks, LIST, &mark_shape));
+	FIELD_OF(struct cause, marks, LIST, &mark_shape),
+	FIELD_OF(struct cause, display, OBJECT, &display_shape));
 // clang-format on
 
 struct cause *cause_copy(const struct cause *cause)

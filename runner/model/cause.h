@@ -40,6 +40,7 @@ struct frame {
 	char *module;   /* the program or library of a native frame, when the log names it */
 	int64_t offset; /* of the address in that module; 0 when unknown */
 	char *source;   /* the text of the line, when the log shows it */
+	char *own_file; /* that file in the checkout, also when an installed copy ran */
 	bool framework; /* not the user's code, so reports fold it */
 };
 extern const struct shape frame_shape;
@@ -63,6 +64,17 @@ struct failure_mark {
 	int left, right;
 };
 
+/* Starts each line of a GoogleTest message that names a caller of the failed check. */
+#define CALLER_NOTICE "  from the "
+
+/* For reports alone: no verdict reads it, and history leaves it out. */
+struct cause_display {
+	char *file; /* the project's own line for the cause's place, which may be generated */
+	int line;
+	char *detail;    /* how compared arrays differ, or the code that a compiler points at */
+	int64_t printed; /* bytes of the attempt's log before the framework's account */
+};
+
 struct cause {
 	enum cause_kind kind;
 	char *message; /* clean text, perhaps of several lines; the first says the most */
@@ -81,6 +93,7 @@ struct cause {
 	bool vague;       /* a bare exit status or the like: too little to match with another */
 	VEC(struct frame) frames;       /* innermost first, device frames before host frames */
 	VEC(struct failure_mark) marks; /* the root first, then every other distinct failure */
+	struct cause_display display;
 };
 extern const struct shape cause_shape;
 

@@ -56,9 +56,16 @@ static const char *suite_of(const struct digest *digest, struct member member)
 	return digest_run(digest, member)->suites.items[member.test->suite].name;
 }
 
-static void put_test(const struct account *account, struct buf *out, struct member member)
+static void put_test(const struct account *account, struct buf *out, const struct family *family)
 {
-	account->voice->name(out, member.test->name);
+	struct member member = family->first;
+
+	account->voice->name(out, family->name);
+	if (family->cases > 1) {
+		buf_puts(out, " (");
+		put_counted(out, family->cases, "case");
+		buf_putc(out, ')');
+	}
 	if (account->digest->several_suites &&
 	    !string_starts(member.test->name, suite_of(account->digest, member))) {
 		buf_puts(out, " in ");
@@ -66,46 +73,46 @@ static void put_test(const struct account *account, struct buf *out, struct memb
 	}
 }
 
-void account_put_member(const struct account *account, struct buf *out, struct member member)
+void account_put_family(const struct account *account, struct buf *out, const struct family *family)
 {
-	put_test(account, out, member);
+	put_test(account, out, family);
 	if (account->digest->platform_count > 1) {
 		buf_puts(out, " on ");
-		account->voice->name(out, account->digest->platforms.items[member.run]);
+		account->voice->name(out, account->digest->platforms.items[family->first.run]);
 	}
+}
+
+void account_put_member(const struct account *account, struct buf *out, struct member member)
+{
+	account_put_family(account, out, &(struct family){member, member.test->name, 1});
 }
 
 /* The lead comes first, and a test that failed on several platforms is named once. */
 static void add_tests(struct account *account, const struct problem *problem)
 {
-	struct strmap seen = {0};
-	struct strvec keys = {0};
+	struct families families = families_of(account->digest, problem, false);
 	struct buf text = {0};
+	size_t shown = 0, total = 0;
 
-	for (size_t i = 0; i <= problem->members.len; i++) {
-		struct member member = i ? problem->members.items[i - 1] : problem->shown;
-		enum verdict verdict = member.test->judgement->verdict;
+	VEC_EACH (family, &families) {
+		enum verdict verdict = family->first.test->judgement->verdict;
 
-		strvec_pushf(&keys, "%d %s\n%s", member.test->occurrence,
-			     suite_of(account->digest, member), member.test->name);
-		if (strmap_get(&seen, *VEC_LAST(&keys)) >= 0)
+		total += family->cases;
+		if (family - families.items >= MOST_NAMES)
 			continue;
-		strmap_set(&seen, *VEC_LAST(&keys), 0);
-		if (seen.len > MOST_NAMES)
-			continue;
-		buf_puts(&text, i ? ", " : "");
-		put_test(account, &text, member);
+		buf_puts(&text, shown ? ", " : "");
+		shown += family->cases;
+		put_test(account, &text, family);
 		if (verdict != problem->shown.test->judgement->verdict)
 			buf_printf(&text, " (%s)", verdict_words(verdict));
 	}
-	put_more(&text, MOST_NAMES, seen.len);
+	put_more(&text, shown, total);
 	add_line(account,
 		 problem->shown.test->scope != SCOPE_TEST ? "Outside any test"
-		 : seen.len > 1                           ? "Tests"
+		 : total > 1                              ? "Tests"
 							  : "Test",
 		 &text);
-	strmap_release(&seen);
-	strvec_release(&keys);
+	families_release(&families);
 }
 
 static void add_platforms(struct account *account, const struct problem *problem)
@@ -142,25 +149,32 @@ static void add_device_place(struct account *account, const struct cause *cause)
 		account->voice->name(&text, parts[i][1]);
 	}
 	add_line(account, "First hit", &text);
-	if (cause->other_file) {
-		char *place = place_text(cause->other_file, cause->other_line);
+}
+
+void account_of_suspects(struct account *account, const struct problem *problem)
+{
+	const struct judgement *judgement = problem->shown.test->judgement;
+	struct buf text = {0};
+
+	if (judgement->cause->other_file) {
+		char *place =
+			place_text(judgement->cause->other_file, judgement->cause->other_line);
 
 		account->voice->name(&text, place);
 		add_line(account, "Other access", &text);
 		free(place);
 	}
+	put_names(account, &text, &judgement->polluted_by, MOST_NAMES);
+	add_line(account, "Polluted by", &text);
 }
 
 void account_of_problem(struct account *account, const struct problem *problem)
 {
 	const struct judgement *judgement = problem->shown.test->judgement;
-	struct buf text = {0};
 
 	add_tests(account, problem);
 	add_platforms(account, problem);
 	add_device_place(account, judgement->cause);
-	put_names(account, &text, &judgement->polluted_by, MOST_NAMES);
-	add_line(account, "Polluted by", &text);
 	add_sentence(account, "Evidence", judgement->evidence);
 	for (size_t i = 0; i < MIN(judgement->clues.len, MOST_CLUES); i++)
 		add_sentence(account, "Clue", judgement->clues.items[i]);

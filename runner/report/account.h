@@ -1,7 +1,7 @@
 /* What is said about a problem or a run, once, for both the terminal and the comment. */
 #pragma once
 
-#include "report/digest.h"
+#include "report/families.h"
 
 /* How a medium shows untrusted text on one line. */
 struct voice {
@@ -20,6 +20,8 @@ struct account {
 	VEC(struct account_line) lines;
 };
 
+/* Adds what else to open, as an experiment or a tool has shown. It goes right under the title. */
+void account_of_suspects(struct account *account, const struct problem *problem);
 /* Adds a problem's tests, platforms and evidence, and what its reruns revealed. */
 void account_of_problem(struct account *account, const struct problem *problem);
 /* Adds why the results cannot be trusted. */
@@ -33,3 +35,6 @@ void account_clear(struct account *account);
 
 /* A test's name, with its suite and platform where they tell it from others. */
 void account_put_member(const struct account *account, struct buf *out, struct member member);
+/* The same, with the number of its cases. */
+void account_put_family(const struct account *account, struct buf *out,
+			const struct family *family);

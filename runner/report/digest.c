@@ -1,7 +1,10 @@
 #include "report/digest.h"
 
+#include "report/kinship.h"
+
 enum {
-	NOT_RUN_EXAMPLES = 5
+	NOT_RUN_EXAMPLES = 5,
+	MOST_PROBLEMS_AT_A_PLACE = 8
 };
 
 /* A strmap that owns its keys. */
@@ -90,6 +93,32 @@ static int problem_for_root(struct digest *digest, struct index *roots, struct m
 	return fresh;
 }
 
+/* The same, or else a problem that differs only as a test's parameters make it. */
+static int problem_for(struct digest *digest, struct index *roots, struct member member)
+{
+	int fresh = (int)digest->problems.len, found = problem_for_root(digest, roots, member);
+	char *place = found == fresh ? kinship_place(member.test) : NULL;
+
+	for (int turn = 0; place && turn < MOST_PROBLEMS_AT_A_PLACE; turn++) {
+		int at = index_claim(roots,
+				     xasprintf("at %d %d %s", weight_of(member.test), turn, place),
+				     fresh);
+
+		if (at == fresh ||
+		    kinship_holds(member.test, digest->problems.items[at].members.items->test)) {
+			found = at;
+			break;
+		}
+	}
+	free(place);
+	if (found != fresh) {
+		/* Its root may have been claimed for a problem that is now not made. */
+		strvec_push_owned(&roots->keys, root_key(member.test));
+		strmap_set(&roots->map, *VEC_LAST(&roots->keys), found);
+	}
+	return found;
+}
+
 static void add_failure(struct digest *digest, struct index *groups, struct index *roots,
 			struct member member)
 {
@@ -99,7 +128,7 @@ static void add_failure(struct digest *digest, struct index *groups, struct inde
 	struct problem *problem;
 
 	position = index_claim(groups, group,
-			       position < 0 ? problem_for_root(digest, roots, member) : position);
+			       position < 0 ? problem_for(digest, roots, member) : position);
 	if ((size_t)position == digest->problems.len)
 		VEC_PUSH(&digest->problems, (struct problem){.weight = weight, .shown = member});
 	problem = &digest->problems.items[position];

@@ -1,135 +1,188 @@
 #include "report/excerpt.h"
 
 #include "base/text.h"
+#include "diagnose/frames.h"
+#include "report/gist.h"
+#include "report/place.h"
 #include "report/safe_text.h"
 #include "report/wording.h"
 
 enum {
-	MESSAGE_LINES = 8,
 	OUTPUT_LINES = 8,
-	OUTPUT_BYTES = 8192,
+	OUTPUT_BYTES = 64 << 10,
 	LINE_BYTES = 240,
 	FUNCTION_BYTES = 100,
-	MOST_FRAMES = 4
+	INNER_FRAMES = 3
 };
 
-static size_t count_lines(struct span text)
+static void put_place(struct buf *out, const char *file, int line)
 {
-	struct span line;
-	size_t count = 0;
-
-	while (span_split(&text, '\n', &line))
-		count++;
-	return count;
+	safe_line(out, file, LINE_BYTES);
+	if (file && line > 0)
+		buf_printf(out, ":%d", line);
 }
 
-/* Lines `from` up to `to` of safe text. */
-static void put_lines(struct buf *out, struct span text, size_t from, size_t to, const char *prefix)
+void failure_title(struct buf *out, const struct test *test)
 {
-	struct span line;
+	const struct cause *cause = test->judgement->cause;
+	struct place place = place_of_failure(test);
 
-	for (size_t i = 0; i < to && span_split(&text, '\n', &line); i++) {
-		if (i < from)
-			continue;
-		buf_puts(out, prefix);
-		safe_text(out, line, LINE_BYTES);
-		buf_putc(out, '\n');
-	}
-}
-
-static void put_message(struct buf *out, const struct cause *cause)
-{
-	struct buf text = {0};
-	size_t lines;
-
-	safe_text(&text, span_trim(span_of(cause->message)), SIZE_MAX);
-	lines = count_lines(buf_span(&text));
-	put_lines(out, buf_span(&text), 0, MESSAGE_LINES, "");
-	if (lines > MESSAGE_LINES)
-		buf_printf(out, "… %zu more line%s\n", lines - MESSAGE_LINES,
-			   plural(lines - MESSAGE_LINES));
-	if (cause->other_errors > 0)
-		buf_printf(out, "(and %d more error%s)\n", cause->other_errors,
-			   plural((size_t)cause->other_errors));
-	buf_release(&text);
+	buf_puts(out, cause_words(cause));
+	buf_puts(out, cause->kernel ? " in kernel " : "");
+	safe_line(out, cause->kernel, LINE_BYTES);
+	buf_puts(out, !place.file ? "" : place.is_definition ? " in the test at " : " at ");
+	put_place(out, place.file, place.line);
 }
 
 static void put_frame(struct buf *out, const struct frame *frame, bool with_source)
 {
+	struct buf function = {0};
+
+	if (frame->language == FRAME_PYTHON)
+		buf_puts(&function, frame->function);
+	else
+		function_bare_name(&function, frame->function);
 	buf_puts(out, "  at ");
-	safe_line(out, frame->file, LINE_BYTES);
-	if (frame->file && frame->line > 0)
-		buf_printf(out, ":%d", frame->line);
-	buf_puts(out, frame->file && frame->function ? " in " : "");
-	safe_line(out, frame->function, FUNCTION_BYTES);
+	put_place(out, frame_file(frame), frame->line);
+	buf_puts(out, frame->file && function.len ? " in " : "");
+	safe_line(out, function.data, FUNCTION_BYTES);
 	buf_puts(out, frame->language == FRAME_DEVICE ? " [GPU]\n" : "\n");
 	if (with_source && frame->source) {
 		buf_puts(out, "       ");
 		safe_text(out, first_line(frame->source), LINE_BYTES);
 		buf_putc(out, '\n');
 	}
+	buf_release(&function);
 }
 
-static bool frame_matters(const struct frame *frame, bool any_own)
+static bool is_at(const struct frame *frame, const char *file, int line)
 {
-	return (frame->file || frame->function) && (!frame->framework || !any_own);
+	return file && frame->line == line &&
+	       (string_equals(frame->file, file) || string_equals(frame->own_file, file));
 }
 
-/* The innermost frames of the user's code, and the outermost, which is the test's own line. */
-static void put_frames(struct buf *out, const struct cause *cause)
+/* The place in generated or foreign code, which the title leaves out. */
+static void put_named_place(struct buf *out, const struct cause *cause, struct place place)
 {
-	size_t total = 0, seen = 0;
-	bool any_own = false;
+	char *text = cause->file ? place_text(cause->file, cause->line) : NULL;
+	bool is_shown = !text || span_find(buf_span(out), cause->file) ||
+			(place.line == cause->line &&
+			 string_ends(cause->file, place.file ? place.file : "/"));
 
 	VEC_EACH (frame, &cause->frames)
-		any_own |= frame_matters(frame, true);
-	VEC_EACH (frame, &cause->frames)
-		total += frame_matters(frame, any_own);
-	VEC_EACH (frame, &cause->frames) {
-		if (!frame_matters(frame, any_own))
+		is_shown |= is_at(frame, cause->file, cause->line);
+	if (!is_shown)
+		put_frame(out, &(struct frame){.file = cause->file, .line = cause->line}, false);
+	free(text);
+}
+
+/* The innermost frames of the user's code, the one in the title, and the test's own. */
+static void put_frames(struct buf *out, const struct test *test, struct place place)
+{
+	const struct cause *cause = test->judgement->cause;
+	struct stretch stretch = stretch_of_failure(test);
+	const struct frame *folded = NULL;
+	size_t seen = 0, left_out = 0;
+	bool any_own = false, has_title = false;
+
+	for (size_t at = stretch.start; at < stretch.end; at++)
+		any_own |= frame_is_users(&cause->frames.items[at]);
+	for (size_t at = stretch.start; at < stretch.end; at++) {
+		const struct frame *frame = &cause->frames.items[at];
+		bool is_title = !has_title && is_at(frame, place.file, place.line);
+		bool is_key = is_title || at == stretch.test;
+
+		has_title |= is_title;
+		if (!is_key && !frame_is_users(frame) && !is_at(frame, cause->file, cause->line) &&
+		    (any_own || !(frame->file || frame->function)))
 			continue;
-		if (++seen == total && total > MOST_FRAMES)
-			buf_printf(out, "  … %zu more frame%s\n", total - MOST_FRAMES,
-				   plural(total - MOST_FRAMES));
-		if (seen < MOST_FRAMES || seen == total)
-			put_frame(out, frame, seen == 1 || seen == total);
+		if (++seen > INNER_FRAMES && !is_key) {
+			folded = frame;
+			left_out++;
+			continue;
+		}
+		if (left_out == 1)
+			put_frame(out, folded, false);
+		else if (left_out)
+			buf_printf(out, "  … %zu more frames\n", left_out);
+		left_out = 0;
+		put_frame(out, frame, is_key || (seen == 1 && place.is_definition));
 	}
+	if (left_out)
+		buf_printf(out, "  … %zu more frame%s\n", left_out, plural(left_out));
 }
 
-static void put_output_end(struct buf *out, const char *folder, const struct attempt *attempt)
+void failure_excerpt(struct buf *out, const struct test *test)
 {
-	struct buf whole = {0}, output = {0};
-	struct span text, line;
-	size_t lines;
+	struct place place = place_of_failure(test);
+	struct buf text = {0};
 
-	safe_output(&whole, folder, attempt, OUTPUT_BYTES);
-	/* What our own inspectors added is already in the message. */
-	for (text = buf_span(&whole); span_split(&text, '\n', &line);)
-		if (!span_starts(line, "culprit: "))
-			buf_printf(&output, "%.*s\n", SPAN_ARGS(line));
-	buf_release(&whole);
-	text = span_trim(buf_span(&output));
-	lines = count_lines(text);
-	buf_puts(out, lines ? "The output ends:\n" : "");
-	put_lines(out, text, lines - MIN(lines, OUTPUT_LINES), lines, "  | ");
+	cause_gist(&text, test->judgement->cause);
+	put_named_place(&text, test->judgement->cause, place);
+	put_frames(&text, test, place);
+	buf_add(out, buf_span(&text));
+	buf_release(&text);
+}
+
+bool failure_needs_output(const struct test *test)
+{
+	return test->judgement->cause->vague && !test->judgement->cause->frames.len;
+}
+
+/* From here on the lines are our inspectors', or a stack that the frames show already. */
+static bool starts_inspection(struct span line)
+{
+	return span_starts(line, "culprit: ") || span_starts(line, "Fatal Python error: ") ||
+	       span_find(line, "(most recent call first):") || span_starts(line, "#0 ") ||
+	       span_starts(line, "[Thread debugging") || span_starts(line, "[New LWP") ||
+	       span_find(line, ")[0x");
+}
+
+/* GoogleTest's own lines, such as "[ RUN      ] A.b" and "a.cc:3: Failure". */
+static bool is_frameworks(struct span line)
+{
+	return (span_starts(line, "[") && span_starts(span_from(line, 11), "] ") &&
+		strspn(line.data + 1, " =-ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 10) ||
+	       span_equals(span_from(line, line.len - MIN(line.len, strlen(": Failure"))),
+			   ": Failure");
+}
+
+static bool is_news(struct span line, const struct cause *cause)
+{
+	struct span words = span_trim(line), detail = span_of(cause->display.detail), quoted;
+
+	while (span_split(&detail, '\n', &quoted))
+		if (span_holds(words, span_trim(quoted)))
+			return false;
+	return words.len && !is_frameworks(line) && !span_equals(line, "Failed") &&
+	       !span_holds(span_of(cause->message), words);
+}
+
+void failure_output(struct buf *out, const struct test *test, const char *folder)
+{
+	const struct attempt *source = test->judgement->source;
+	struct span rest, line, last[OUTPUT_LINES];
+	struct buf output = {0};
+	struct attempt own;
+	size_t count = 0;
+
+	if (!source || !source->cause)
+		return;
+	own = *source;
+	if (!failure_needs_output(test) && source->cause->display.printed < OUTPUT_BYTES)
+		own.log_length = MIN(own.log_length, source->cause->display.printed);
+	safe_output(&output, folder, &own, OUTPUT_BYTES);
+	for (rest = buf_span(&output); span_split(&rest, '\n', &line);) {
+		if (starts_inspection(line) && !failure_needs_output(test))
+			break;
+		if (!span_starts(line, "culprit: ") && is_news(line, test->judgement->cause))
+			last[count++ % OUTPUT_LINES] = line;
+	}
+	buf_puts(out, count ? "The output ends:\n" : "");
+	for (size_t at = count - MIN(count, OUTPUT_LINES); at < count; at++) {
+		buf_puts(out, "  | ");
+		safe_text(out, last[at % OUTPUT_LINES], LINE_BYTES);
+		buf_putc(out, '\n');
+	}
 	buf_release(&output);
-}
-
-void cause_title(struct buf *out, const struct cause *cause)
-{
-	buf_puts(out, cause_words(cause));
-	buf_puts(out, cause->kernel ? " in kernel " : "");
-	safe_line(out, cause->kernel, LINE_BYTES);
-	buf_puts(out, cause->file ? " at " : "");
-	safe_line(out, cause->file, LINE_BYTES);
-	if (cause->file && cause->line > 0)
-		buf_printf(out, ":%d", cause->line);
-}
-
-void cause_excerpt(struct buf *out, const struct judgement *judgement, const char *folder)
-{
-	put_message(out, judgement->cause);
-	put_frames(out, judgement->cause);
-	if (judgement->cause->vague && !judgement->cause->frames.len && judgement->source)
-		put_output_end(out, folder, judgement->source);
 }

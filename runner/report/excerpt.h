@@ -1,12 +1,13 @@
-/* A cause in a few lines. */
+/* A failed test's cause in a few safe lines. */
 #pragma once
 
-#include "model/judgement.h"
+#include "model/run.h"
 
-/* One safe line, such as "Illegal memory access in kernel gather at gather.cu:41". */
-void cause_title(struct buf *out, const struct cause *cause);
-/*
- * Appends safe lines: the message, then the few frames that matter. A cause that says too little
- * gets the end of the output instead, unless `folder` is NULL.
- */
-void cause_excerpt(struct buf *out, const struct judgement *judgement, const char *folder);
+/* One line, such as "Illegal memory access in kernel gather at gather.cu:41". */
+void failure_title(struct buf *out, const struct test *test);
+/* The gist of the message, then the few frames that matter. */
+void failure_excerpt(struct buf *out, const struct test *test);
+/* Whether those say so little that only the output can help. */
+bool failure_needs_output(const struct test *test);
+/* The last lines that the test printed itself, beyond its message. `folder` may be NULL. */
+void failure_output(struct buf *out, const struct test *test, const char *folder);

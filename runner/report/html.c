@@ -1,10 +1,12 @@
 /* The data of report.html. web/report-data.js describes it. */
 #include "report/formats.h"
 
+#include "report/gist.h"
 #include "report/json.h"
 #include "report/json_fields.h"
 #include "report/links.h"
 #include "report/page.h"
+#include "report/place.h"
 #include "report/safe_text.h"
 #include "report/wording.h"
 
@@ -158,10 +160,18 @@ static void put_detail(struct writer *writer, struct member member)
 	field_int(out, "row", (int64_t)writer->first_rows[member.run] + member.test->id);
 	json_put_test(out, writer->digest, member);
 	if (judgement) {
+		struct place place = place_of_failure(member.test);
+		struct stretch stretch = stretch_of_failure(member.test);
 		char *url = source_link(writer->digest->report, digest_run(writer->digest, member),
-					judgement->cause->file, judgement->cause->line);
+					place.file, place.line);
+		struct buf gist = {0};
 
+		cause_gist(&gist, judgement->cause);
+		field_word(out, "gist", buf_string(&gist));
 		field_word(out, "url", url);
+		field_raw(out, "stretch", "");
+		buf_printf(out, "[%zu,%zu]", stretch.start, stretch.end);
+		buf_release(&gist);
 		free(url);
 	}
 	put_attempts(writer, member);

@@ -2,6 +2,7 @@
 
 #include "report/formats.h"
 #include "report/json_fields.h"
+#include "report/place.h"
 #include "report/reproduce.h"
 #include "report/safe_text.h"
 
@@ -16,6 +17,8 @@ static void put_frame(struct buf *out, const struct frame *frame)
 	field_text(out, "file", frame->file);
 	field_known(out, "line", frame->line);
 	field_text(out, "source", frame->source);
+	if (frame->own_file && !string_equals(frame->own_file, frame->file))
+		field_text(out, "own_file", frame->own_file);
 	field_bool(out, "framework", frame->framework);
 	buf_putc(out, '}');
 }
@@ -49,6 +52,7 @@ static void put_cause(struct buf *out, const struct cause *cause)
 	field_known(out, "line", cause->line);
 	field_text(out, "kernel", cause->kernel);
 	optional_flag(out, "vague", cause->vague);
+	optional_text(out, "detail", cause->display.detail);
 	optional_text(out, "type", cause->type);
 	optional_text(out, "other_file", cause->other_file);
 	optional_int(out, "other_line", cause->other_line);
@@ -144,6 +148,17 @@ static void put_history(struct buf *out, const struct trunk_evidence *evidence)
 	buf_putc(out, '}');
 }
 
+static void put_place(struct buf *out, struct place place)
+{
+	field_raw(out, "place", place.file ? "{" : "null");
+	if (!place.file)
+		return;
+	field_text(out, "file", place.file);
+	field_known(out, "line", place.line);
+	optional_flag(out, "definition", place.is_definition);
+	buf_putc(out, '}');
+}
+
 static void put_judgement(struct buf *out, const struct run *run, const struct test *test)
 {
 	const struct judgement *judgement = test->judgement;
@@ -157,6 +172,7 @@ static void put_judgement(struct buf *out, const struct run *run, const struct t
 	field_word(out, "verdict", verdict_names[judgement->verdict]);
 	field_bool(out, "blocks", verdict_blocks(judgement->verdict));
 	put_cause(out, judgement->cause);
+	put_place(out, place_of_failure(test));
 	if (source >= 0)
 		field_int(out, "cause_attempt", source);
 	field_text(out, "evidence", judgement->evidence);

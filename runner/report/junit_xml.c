@@ -159,7 +159,7 @@ static void put_verdict(struct writer *writer, const char *element, struct membe
 	const struct judgement *judgement = member.test->judgement;
 	struct buf text = {0}, command = {0};
 
-	cause_excerpt(&text, judgement, NULL);
+	failure_excerpt(&text, member.test);
 	buf_printf(&text, "\nVerdict: %s", verdict_names[judgement->verdict]);
 	if (judgement->evidence)
 		buf_printf(&text, " (%s)", judgement->evidence);

@@ -3,8 +3,10 @@
 #include "base/text.h"
 #include "report/account.h"
 #include "report/excerpt.h"
+#include "report/gist.h"
 #include "report/links.h"
 #include "report/markdown_text.h"
+#include "report/place.h"
 #include "report/reproduce.h"
 #include "report/safe_text.h"
 #include "report/wording.h"
@@ -48,19 +50,20 @@ static void put_account(struct account *account, struct buf *out)
 static void put_place(const struct comment *comment, struct buf *out, struct member member)
 {
 	const struct cause *cause = member.test->judgement->cause;
+	struct place place = place_of_failure(member.test);
 	char *url = source_link(comment->report, digest_run(comment->account.digest, member),
-				cause->file, cause->line);
+				place.file, place.line);
 
 	if (cause->kernel) {
 		buf_puts(out, " in kernel ");
 		markdown_code(out, cause->kernel);
 	}
-	if (cause->file) {
-		char *place = place_text(cause->file, cause->line);
+	if (place.file) {
+		char *text = place_text(place.file, place.line);
 
-		buf_puts(out, " at ");
-		markdown_link(out, place, url);
-		free(place);
+		buf_puts(out, place.is_definition ? " in the test at " : " at ");
+		markdown_link(out, text, url);
+		free(text);
 	}
 	free(url);
 }
@@ -78,7 +81,14 @@ static void put_full_entry(struct comment *comment, struct buf *out, const struc
 	buf_puts(out, cause_words(judgement->cause));
 	put_place(comment, out, problem->shown);
 	buf_printf(out, " (%s)\n\n", verdict_words(judgement->verdict));
-	cause_excerpt(&block, judgement, comment->report->folder);
+	account_of_suspects(&comment->account, problem);
+	if (comment->account.lines.len) {
+		put_account(&comment->account, out);
+		buf_putc(out, '\n');
+	}
+	failure_excerpt(&block, problem->shown.test);
+	if (failure_needs_output(problem->shown.test))
+		failure_output(&block, problem->shown.test, comment->report->folder);
 	if (block.len) {
 		markdown_block(out, "text", buf_span(&block));
 		buf_putc(out, '\n');
@@ -99,8 +109,11 @@ static void put_full_entry(struct comment *comment, struct buf *out, const struc
 static void put_cause_line(const struct comment *comment, struct buf *out, struct member member)
 {
 	const struct cause *cause = member.test->judgement->cause;
-	char *message = span_dup(first_line(cause->message));
+	struct buf gist = {0};
+	char *message;
 
+	cause_gist(&gist, cause);
+	message = span_dup(first_line(gist.data));
 	buf_printf(out, "- %s", cause_words(cause));
 	put_place(comment, out, member);
 	if (*message) {
@@ -108,15 +121,17 @@ static void put_cause_line(const struct comment *comment, struct buf *out, struc
 		markdown_code(out, message);
 	}
 	buf_putc(out, '\n');
+	buf_release(&gist);
 	free(message);
 }
 
-static void put_test_line(const struct comment *comment, struct buf *out, struct member member)
+static void put_test_line(const struct comment *comment, struct buf *out,
+			  const struct family *family)
 {
-	const struct judgement *judgement = member.test->judgement;
+	const struct judgement *judgement = family->first.test->judgement;
 
 	buf_puts(out, "  - ");
-	account_put_member(&comment->account, out, member);
+	account_put_family(&comment->account, out, family);
 	buf_printf(out, " (**%s**)%s", verdict_words(judgement->verdict),
 		   judgement->evidence ? ": " : "");
 	markdown_sentence(out, judgement->evidence);
@@ -133,26 +148,30 @@ static void count_cut(struct comment *comment, const struct problem *problem, si
 static void add_short_entry(struct comment *comment, const struct problem *problem)
 {
 	size_t count = problem->members.len, shown = 0;
+	struct families families;
 	struct buf piece = {0};
 
 	if (comment->cut_blocking || comment->cut_other) {
 		count_cut(comment, problem, count);
 		return;
 	}
+	families = families_of(comment->account.digest, problem, true);
 	put_cause_line(comment, &piece, problem->shown);
 	if (problem->weight == WEIGHT_EXCUSED) {
-		for (; shown < count; shown++) {
-			put_test_line(comment, &piece, problem->members.items[shown]);
+		VEC_EACH (family, &families) {
+			put_test_line(comment, &piece, family);
 			if (!add_if_it_fits(comment, &piece))
 				break;
+			shown += family->cases;
 		}
 	} else {
-		put_test_line(comment, &piece, problem->shown);
-		if (count > 1)
-			buf_printf(&piece, "  - and %zu more\n", count - 1);
+		put_test_line(comment, &piece, families.items);
+		if (count > families.items->cases)
+			buf_printf(&piece, "  - and %zu more\n", count - families.items->cases);
 		shown = add_if_it_fits(comment, &piece) ? count : 0;
 	}
 	count_cut(comment, problem, count - shown);
+	families_release(&families);
 }
 
 static void add_fold(struct comment *comment, const struct problem *from, const struct problem *to,

@@ -93,10 +93,12 @@ static void print_full_entry(struct terminal *terminal, const struct problem *pr
 	struct buf text = {0};
 
 	print_blank(terminal);
-	cause_title(&text, problem->shown.test->judgement->cause);
+	failure_title(&text, problem->shown.test);
 	print_verdict(terminal, problem->shown.test, &text);
-	cause_excerpt(&text, problem->shown.test->judgement,
-		      terminal->account.digest->report->folder);
+	account_of_suspects(&terminal->account, problem);
+	print_account(terminal, COLOUR_BOLD, INDENT);
+	failure_excerpt(&text, problem->shown.test);
+	failure_output(&text, problem->shown.test, terminal->account.digest->report->folder);
 	console_print(&terminal->console, COLOUR_NONE, "", INDENT, text.data);
 	buf_release(&text);
 	account_of_problem(&terminal->account, problem);
@@ -104,26 +106,30 @@ static void print_full_entry(struct terminal *terminal, const struct problem *pr
 	print_where_to_look(terminal, problem->shown);
 }
 
-static void print_short_entry(const struct terminal *terminal, struct member member)
+static void print_short_entry(const struct terminal *terminal, const struct family *family)
 {
-	const struct judgement *judgement = member.test->judgement;
+	const struct test *test = family->first.test;
+	const struct judgement *judgement = test->judgement;
 	struct buf text = {0};
 
-	account_put_member(&terminal->account, &text, member);
+	account_put_family(&terminal->account, &text, family);
 	buf_puts(&text, ": ");
-	cause_title(&text, judgement->cause);
+	failure_title(&text, test);
 	if (!verdict_blocks(judgement->verdict)) {
 		buf_putc(&text, '\n');
 		put_sentence(&text, judgement->evidence);
 	}
-	print_verdict(terminal, member.test, &text);
+	print_verdict(terminal, test, &text);
 }
 
 static void print_problems(struct terminal *terminal, enum weight weight)
 {
-	size_t full = weight == WEIGHT_EXCUSED ? FULL_ENTRIES : 0, brief = 0;
+	const struct digest *digest = terminal->account.digest;
+	size_t full = weight == WEIGHT_EXCUSED ? FULL_ENTRIES : 0, brief = 0, left_out = 0;
 
-	VEC_EACH (problem, &terminal->account.digest->problems) {
+	VEC_EACH (problem, &digest->problems) {
+		struct families families;
+
 		if (problem->weight != weight)
 			continue;
 		if (full++ < FULL_ENTRIES) {
@@ -132,13 +138,18 @@ static void print_problems(struct terminal *terminal, enum weight weight)
 		}
 		if (!brief)
 			print_blank(terminal);
-		VEC_EACH (member, &problem->members)
+		families = families_of(digest, problem, true);
+		VEC_EACH (family, &families) {
 			if (brief++ < SHORT_ENTRIES)
-				print_short_entry(terminal, *member);
+				print_short_entry(terminal, family);
+			else
+				left_out += family->cases;
+		}
+		families_release(&families);
 	}
-	if (brief > SHORT_ENTRIES)
+	if (left_out)
 		fprintf(terminal->console.stream, "… and %zu more, which report.html lists\n",
-			brief - SHORT_ENTRIES);
+			left_out);
 }
 
 static double total_duration(const struct results *results)

@@ -295,6 +295,21 @@ static void add_tests(const struct session *session, const struct listed_suite *
 	free(files.resolved);
 }
 
+/* How many tests an opaque command holds shows only once it has run. */
+static void announce(const struct session *session, const struct listed_suite *tests,
+		     const struct selection *selection)
+{
+	size_t count = 0;
+
+	if (!session->options->progress || !session->folder || session->options->repeat ||
+	    tests->spec->opaque)
+		return;
+	for (size_t listed = 0; listed < tests->listing.tests.len; listed++)
+		count += selection->test_of[listed] >= 0;
+	progress_say(session->options->progress, "Running %zu test%s of %s", count, plural(count),
+		     session->run->suites.items[tests->spec->id].name);
+}
+
 int selection_make(struct session *session, const struct listed_suite *tests,
 		   struct selection *selection, struct error *err)
 {
@@ -309,8 +324,10 @@ int selection_make(struct session *session, const struct listed_suite *tests,
 	if (is_sharded(session, tests->spec))
 		plan_shards(session, tests, &candidates);
 	rc = describe_selection(session, tests, &candidates, err);
-	if (rc == 0)
+	if (rc == 0) {
 		add_tests(session, tests, &candidates, selection);
+		announce(session, tests, selection);
+	}
 	drop_candidates(&tests->listing, &candidates);
 	free(candidates.forecasts);
 	free(candidates.shard_of);

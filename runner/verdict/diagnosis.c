@@ -256,6 +256,25 @@ static void sharpen_kind(struct cause *cause, const struct cause *from)
 	string_replace(&cause->type, xstrdup(from->type));
 }
 
+static void take_display_place(struct cause *cause, const struct cause *from)
+{
+	string_replace(&cause->display.file, xstrdup(from->display.file));
+	cause->display.line = from->display.line;
+}
+
+/* Under fuller traces Triton raises the bare error, without its kernel and the quoted code. */
+static void complete_compile_error(struct cause *cause, const struct cause *first)
+{
+	if (cause->kind != KIND_COMPILE_ERROR || first->kind != KIND_COMPILE_ERROR)
+		return;
+	if (!cause->kernel)
+		cause->kernel = xstrdup(first->kernel);
+	if (!cause->display.detail && first->display.detail) {
+		cause->display.detail = xstrdup(first->display.detail);
+		take_display_place(cause, first);
+	}
+}
+
 struct cause *diagnosis_cause(const struct diagnosis *diagnosis)
 {
 	struct cause *cause = cause_copy(diagnosis->source->cause);
@@ -263,9 +282,7 @@ struct cause *diagnosis_cause(const struct diagnosis *diagnosis)
 
 	sharpen_kind(cause, host);
 	sharpen_kind(cause, diagnosis->reruns->first->cause);
-	if (!cause->kernel && cause->kind == KIND_COMPILE_ERROR &&
-	    diagnosis->reruns->first->cause->kind == KIND_COMPILE_ERROR)
-		cause->kernel = xstrdup(diagnosis->reruns->first->cause->kernel);
+	complete_compile_error(cause, diagnosis->reruns->first->cause);
 	if (diagnosis->host == diagnosis->source)
 		return cause;
 	cause_take_host_frames(cause, host);
@@ -273,6 +290,7 @@ struct cause *diagnosis_cause(const struct diagnosis *diagnosis)
 	if (!cause_is_located(cause) && host->file && (!cause->file || !cause->kernel)) {
 		string_replace(&cause->file, xstrdup(host->file));
 		cause->line = host->line;
+		take_display_place(cause, host);
 	}
 	return cause;
 }

@@ -133,8 +133,8 @@ static struct failure failure_of(const struct tracker *tracker, const struct liv
 {
 	const struct target *target = tracker->target;
 	const struct process *process = tracker->process;
-	bool opaque =
-		target->spec->opaque || target->tests.listing.tests.items[live->listed].is_opaque;
+	const struct listed_test *test = &target->tests.listing.tests.items[live->listed];
+	bool opaque = target->spec->opaque || test->is_opaque;
 	/* A test that merely failed has the same cause whether or not its process ended with it. */
 	bool ended_it =
 		process->ended && !process->stopped && (opaque || live->ending == ENDING_CRASHED);
@@ -151,7 +151,9 @@ static struct failure failure_of(const struct tracker *tracker, const struct liv
 				.truncated = live->excerpt.truncated,
 				.opaque = opaque,
 				.root = target->setup.root,
-				.cwd = target->command.cwd};
+				.cwd = target->command.cwd,
+				.test_file = test->file,
+				.test_line = test->line};
 }
 
 /* Not when the command shows a worse failure than any inside, which their excuses must not cover.

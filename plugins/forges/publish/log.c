@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "report/digest.h"
 #include "report/excerpt.h"
+#include "report/place.h"
 #include "report/safe_text.h"
 #include "report/wording.h"
 
@@ -77,7 +78,9 @@ static void put_message(struct buf *out, const struct problem *problem, const ch
 	const struct judgement *judgement = problem->shown.test->judgement;
 	struct buf text = {0};
 
-	cause_excerpt(&text, judgement, folder);
+	failure_excerpt(&text, problem->shown.test);
+	if (failure_needs_output(problem->shown.test))
+		failure_output(&text, problem->shown.test, folder);
 	buf_truncate(&text, utf8_head(buf_span(&text), MESSAGE_BYTES).len);
 	if (text.len && text.data[text.len - 1] != '\n')
 		buf_putc(&text, '\n');
@@ -92,10 +95,11 @@ static void annotate(const struct problem *problem, const char *folder)
 {
 	const struct test *test = problem->shown.test;
 	const struct cause *cause = test->judgement->cause;
+	struct place place = place_of_failure(test);
 	struct buf line = {0}, title = {0};
 
 	buf_puts(&line, "::error ");
-	if (!put_place(&line, cause->file, cause->line))
+	if (!put_place(&line, place.file, place.line))
 		put_place(&line, test->file, test->line);
 	buf_printf(&title, "%s in %s", kind_title(cause->kind), test->name);
 	if (problem->members.len > 1)

@@ -8,14 +8,20 @@ import math
 import warnings
 from collections.abc import Iterator
 from types import TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
-from . import operands
+from . import differences, operands
+from .differences import Difference, Worst
 
 NUMBERS = (bool, int, float)
 SCALARS = (*NUMBERS, str, bytes, type(None))
 MOST_ELEMENTS = 1_000_000
 MOST_SHOWN = 40
+
+
+class Measures(NamedTuple):
+    lines: list[str]  # for the message, which is compared with trunk's
+    summary: str = ""  # for people
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -36,20 +42,47 @@ def _tolerances(check: operands.Comparison) -> tuple[float, float]:
     return float(given["rtol"]), float(given["atol"])
 
 
-def _of_arrays(check: operands.Comparison) -> tuple[int, int, float]:
+def _element(value: Any, index: tuple[int, ...]) -> Any:
+    """What broadcasting puts at that index."""
+    if not operands.is_array(value):
+        return value
+    ends = index[len(index) - len(value.shape) :]
+    return value[tuple(at % size for at, size in zip(ends, value.shape))].item()
+
+
+def _worst_of(check: operands.Comparison, wrong: Any, errors: Any) -> Worst:
+    """`errors` are those of the wrong elements. A NaN among them counts as the largest."""
+    found = wrong.reshape(-1).nonzero()
+    position = int((found[0] if isinstance(found, tuple) else found)[errors.argmax()].item())
+    index: tuple[int, ...] = ()
+    for size in reversed(wrong.shape):
+        position, at = divmod(position, size)
+        index = (at, *index)
+    return Worst(index, *(_element(value, index) for value in check.values[:2]))
+
+
+def _of_arrays(check: operands.Comparison) -> Difference:
     first, second = check.values[:2]
     if check.name in ("<", "<="):
         wrong = ~(first < second if check.name == "<" else first <= second)
-        return int(wrong.sum()), math.prod(wrong.shape), float((first - second)[wrong].max())
-    rtol, atol = _tolerances(check)
-    # Booleans cannot be subtracted, and unsigned numbers wrap around.
-    differences = abs(first * 1.0 - second * 1.0)
-    # Equal infinities are close, although their difference is NaN.
-    wrong = (first != second) & ~(differences <= atol + rtol * abs(second * 1.0))
-    return int(wrong.sum()), math.prod(wrong.shape), float(differences[wrong].max())
+        errors = (first - second)[wrong]
+    else:
+        rtol, atol = _tolerances(check)
+        # Booleans cannot be subtracted, and unsigned numbers wrap around.
+        gaps = abs(first * 1.0 - second * 1.0)
+        # Equal infinities are close, although their difference is NaN.
+        wrong = (first != second) & ~(gaps <= atol + rtol * abs(second * 1.0))
+        if check.options.get("equal_nan"):
+            wrong = wrong & ((first == first) | (second == second))  # noqa: PLR0124
+        errors = gaps[wrong]
+    difference = Difference(int(wrong.sum()), math.prod(wrong.shape), float(errors.max()))
+    with contextlib.suppress(Exception):
+        difference.not_numbers = int((errors != errors).sum())  # noqa: PLR0124
+        difference.worst = _worst_of(check, wrong, errors)
+    return difference
 
 
-def _of_lists(check: operands.Comparison) -> tuple[int, int, float]:
+def _of_lists(check: operands.Comparison) -> Difference:
     first, second = (
         value.tolist() if operands.is_array(value) else value for value in check.values[:2]
     )
@@ -65,7 +98,7 @@ def _of_lists(check: operands.Comparison) -> tuple[int, int, float]:
         elif one != other and not abs(one - other) <= atol + rtol * abs(other):
             wrong += 1
             largest = largest if math.isnan(largest) else max(abs(one - other), largest)
-    return wrong, total, largest
+    return Difference(wrong, total, largest)
 
 
 def _of_sets(first: set[Any], second: set[Any]) -> str:
@@ -78,32 +111,36 @@ def _of_sets(first: set[Any], second: set[Any]) -> str:
     return f"only the left set has {listed(first - second)}; the right {listed(second - first)}"
 
 
-def _describe(check: operands.Comparison) -> list[str]:
+def _describe(check: operands.Comparison) -> Measures:
     first, second = check.values[:2]
     arrays = [value for value in (first, second) if operands.is_array(value)]
     if check.name == "==" and {type(first), type(second)} <= {set, frozenset}:
-        return [f" +  where {_of_sets(first, second)}"]
+        sets = _of_sets(first, second)
+        return Measures([f" +  where {sets}"], sets)
     if len(arrays) == 2 and "equal" in check.name and first.shape != second.shape:
-        return [f" +  where the shapes are {tuple(first.shape)} and {tuple(second.shape)}"]
+        shapes = f"the shapes are {tuple(first.shape)} and {tuple(second.shape)}"
+        return Measures([f" +  where {shapes}"], shapes)
     if any(array.shape for array in arrays) and all(
         operands.is_array(value) or type(value) in NUMBERS for value in (first, second)
     ):
-        wrong, total, largest = _of_arrays(check)
+        difference = _of_arrays(check)
     elif check.name in ("<", "<="):
-        return []
+        return Measures([])
     else:
-        wrong, total, largest = _of_lists(check)
-    by = f", by up to {largest:#.6g}" if largest else ""
-    count = f" +  where {wrong} of {total} elements differ"
+        difference = _of_lists(check)
+    summary = differences.summarise(difference, check)
+    by = f", by up to {difference.largest:#.6g}" if difference.largest else ""
+    count = f" +  where {difference.wrong} of {difference.total} elements differ"
     if check.name == "allclose":
-        return [f"Max absolute difference: {largest:.6g}", count]
-    return [count + by] if total > 1 or check.name in ("array_equal", "equal") else []
+        return Measures([f"Max absolute difference: {difference.largest:.6g}", count], summary)
+    is_counted = difference.total > 1 or check.name in ("array_equal", "equal")
+    return Measures([count + by] if is_counted else [], summary)
 
 
-def measure(statement: str, entry: TracebackType) -> list[str]:
-    """Lines for the message of a failed check that compares arrays, lists or sets; or none."""
+def measure(statement: str, entry: TracebackType) -> Measures:
+    """Of a failed check that compares arrays, lists or sets; empty for any other."""
     with contextlib.suppress(Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         check = operands.find(statement, entry)
-        return _describe(check) if check else []
-    return []
+        return _describe(check) if check else Measures([])
+    return Measures([])

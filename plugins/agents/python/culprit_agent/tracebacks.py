@@ -97,15 +97,16 @@ def _message(error: BaseException) -> list[str]:
     return text.rstrip().splitlines()
 
 
-def _explanations(error: BaseException, entries: list[TracebackType]) -> list[str]:
+def _explanations(error: BaseException, entries: list[TracebackType]) -> closeness.Measures:
     last = entries[-1]
     line = last.tb_lineno or 0
     statement = "\n".join(_source(last, line, _last_line(last, line)))
     first = max(last.tb_frame.f_code.co_firstlineno, line - 2 * LINES_OF_CONTEXT)
     lines = circumstances.child_status(last, _source(last, first, line - 1), statement)
-    if isinstance(error, AssertionError):
-        lines += closeness.measure(statement, last) + circumstances.loop_rounds(entries)
-    return lines
+    if not isinstance(error, AssertionError):
+        return closeness.Measures(lines)
+    measured, summary = closeness.measure(statement, last)
+    return closeness.Measures(lines + measured + circumstances.loop_rounds(entries), summary)
 
 
 def _one_exception(error: BaseException, start: TracebackType | None) -> list[str]:
@@ -126,8 +127,12 @@ def _one_exception(error: BaseException, start: TracebackType | None) -> list[st
         lines.append(SEPARATOR)
     if lines:
         lines.append("")
-    message = _message(error) + _explanations(error, entries)
-    return lines + _in_full(entries[-1], message, type(error).__name__)
+    explanations, summary = _explanations(error, entries)
+    lines += _in_full(entries[-1], _message(error) + explanations, type(error).__name__)
+    if summary:
+        # The runner takes this line out before it reads the rest.
+        lines.append(f"culprit: compared at line {entries[-1].tb_lineno}: {summary}")
+    return lines
 
 
 def _with_relatives(error: BaseException, start: TracebackType | None, seen: set[int]) -> list[str]:
