@@ -107,6 +107,7 @@ struct event {
 	int wait_status;
 	int gpu_error;
 	double seconds;   /* for END and FOUND, the duration if the framework measured it */
+	double limit;     /* for END, the framework's own, if it timed the test out; 0 if unknown */
 	const char *name; /* for ENTRY, the same in every process and tree where it happens again */
 	const char *file;
 	/* For ENTRY, optional: tests that are still to run. It lapses if one of them then crashes.

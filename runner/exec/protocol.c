@@ -33,6 +33,7 @@ bool protocol_read_event(const json_t *json, struct event *event)
 		.scope = collection ? SCOPE_COLLECTION : SCOPE_PROCESS,
 		.forgiven = json_true_at(json, "forgiven"),
 		.gpu_error = small_number(json_object_get(json, "code")),
+		.limit = json_number_value(json_object_get(json, "limit")),
 		.name = name ? name : "(unnamed)",
 		.file = json_text_at(json, "file"),
 		.text = {json_string_value(text), json_string_length(text)},

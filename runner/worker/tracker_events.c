@@ -90,6 +90,8 @@ static void take_result(struct tracker *tracker, struct live_test *live, const s
 		return;
 	live->ending = event->ending;
 	live->forgiven = event->forgiven;
+	if (event->ending == ENDING_TIMED_OUT)
+		live->timeout = event->limit;
 	live->in_child = event->in_child;
 	live->wait_status = event->wait_status;
 	/* Output that the framework held back may have come only now. */

@@ -113,6 +113,26 @@ def test_timeout_and_rerunfailures(project):
         assert result.tests[f"test_a.py::{name}"]["cause"]["kind"] == "timeout"
 
 
+@pytest.mark.parametrize("method", ["signal", "thread"])
+def test_a_timeout_is_reported_with_the_plugins_own_limit(project, method):
+    project.write("pytest.ini", f"[pytest]\ntimeout = 0.3\ntimeout_method = {method}\n")
+    project.write(
+        "test_a.py",
+        """
+        import pytest, time
+        @pytest.mark.timeout(0.2)
+        def test_marked(): time.sleep(60)
+        def test_plain(): time.sleep(60)
+        """,
+    )
+    result = project.run("--no-reruns", "--", *PYTEST, "-p", "timeout").expect(1)
+    causes = [test["cause"] for test in result.tests.values()]
+    assert [(cause["message"].splitlines()[0], cause["line"]) for cause in causes] == [
+        ("timed out after 0.2 s", 3),
+        ("timed out after 0.3 s", 4),
+    ]
+
+
 RETRIED = """
     import pytest, unittest
     tries = []

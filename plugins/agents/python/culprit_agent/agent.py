@@ -34,6 +34,7 @@ VARIABLES = (
     "UNSEEDED",
 )
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
+STATED_LIMIT = r"(?m)^(?:E +Failed: )?Timeout \(?>(\d+(?:\.\d+)?(?:e[+-]\d+)?)s"
 TESTS_PER_MESSAGE = 500
 TESTS_FAILED = 1  # the exit status, in both frameworks
 
@@ -58,6 +59,12 @@ class Order(NamedTuple):
 def _rank() -> int:
     names = ("RANK",) if "TORCHELASTIC_RUN_ID" in os.environ else RANK_VARIABLES
     return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), 0)
+
+
+def _limit(ending: str, text: str) -> dict[str, float]:
+    """The time limit that pytest-timeout's message states."""
+    stated = re.search(STATED_LIMIT, text) if ending == "timed-out" else None
+    return {"limit": float(stated[1])} if stated else {}
 
 
 def _nothing() -> None:
@@ -327,7 +334,7 @@ class Agent:
         if forgiven and ending == "passed":
             self.send("end", id=self.running.id, ending="failed", text=forgiven, forgiven=True)
         else:
-            self.send("end", id=self.running.id, ending=ending, text=text)
+            self.send("end", id=self.running.id, ending=ending, text=text, **_limit(ending, text))
         self.running = None
         if fault:
             self.send("done")
@@ -340,7 +347,7 @@ class Agent:
         """Ends the running test from another thread, when the test itself cannot be stopped."""
         if self.running:
             self._salvage()
-            self.send("end", id=self.running.id, ending=ending, text=text)
+            self.send("end", id=self.running.id, ending=ending, text=text, **_limit(ending, text))
             self.send("done")
             _exit(0)
         _exit(1)
