@@ -38,8 +38,7 @@ static bool read_facts(struct run *run, const json_t *json)
 	struct run_facts *facts = &run->facts;
 
 	shape_release(&run_facts_shape, facts);
-	return shape_read(&run_facts_shape, facts, json) &&
-	       within(facts->shards, MOST_SHARDS + 1) &&
+	return shape_read(&run_facts_shape, facts, json) && facts->shards >= 0 &&
 	       within(facts->shard, (size_t)facts->shards + 1) && !facts->shard == !facts->shards;
 }
 
@@ -70,8 +69,7 @@ static bool read_test(struct run *run, const json_t *json)
 {
 	struct test test = {0};
 
-	if (!shape_read(&test_shape, &test, json) || !within(test.suite, run->suites.len) ||
-	    run->tests.len >= MOST_TESTS) {
+	if (!shape_read(&test_shape, &test, json) || !within(test.suite, run->suites.len)) {
 		shape_release(&test_shape, &test);
 		return false;
 	}
@@ -195,6 +193,12 @@ static int read_record(json_t *json, struct results *results, struct run **run, 
 	for (size_t i = 0; i < COUNT_OF(readers); i++)
 		if (strcmp(type, readers[i].type) == 0 && !readers[i].read(*run, json))
 			return error_set(err, ERR_USAGE, "a damaged %s record", readers[i].type);
+	if ((*run)->tests.len > MOST_TESTS)
+		return error_set(err, ERR_USAGE, "a run has more than the limit of %d tests",
+				 MOST_TESTS);
+	if ((*run)->facts.shards > MOST_SHARDS)
+		return error_set(err, ERR_USAGE, "a run has more than the limit of %d shards",
+				 MOST_SHARDS);
 	return 0;
 }
 
@@ -217,12 +221,12 @@ static bool read_line(FILE *stream, struct buf *line)
 	char piece[4096];
 
 	buf_truncate(line, 0);
-	while (line->len < LONGEST_RECORD && fgets(piece, sizeof(piece), stream)) {
+	while (line->len <= LONGEST_RECORD && fgets(piece, sizeof(piece), stream)) {
 		buf_puts(line, piece);
 		if (line->len && line->data[line->len - 1] == '\n')
 			return true;
 	}
-	return line->len >= LONGEST_RECORD;
+	return line->len > LONGEST_RECORD;
 }
 
 int journal_read(FILE *stream, const char *label, struct results *results, struct error *err)
@@ -240,6 +244,12 @@ int journal_read(FILE *stream, const char *label, struct results *results, struc
 			string_after(buf_string(&line), "{\"record\":\"start\",\"test\":");
 		json_t *json;
 
+		if (line.len > LONGEST_RECORD) {
+			rc = error_set(err, ERR_USAGE,
+				       "%s:%zu: a record is longer than the limit of %d MB", label,
+				       number, LONGEST_RECORD >> 20);
+			break;
+		}
 		/* There is one for each test, and all that matters of it needs no parser. */
 		if (start) {
 			VEC_PUSH(&started, (int)strtol(start, NULL, 10));

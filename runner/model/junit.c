@@ -4,6 +4,7 @@
 #include "base/encoding.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "model/journal.h"
 #include "model/junit_names.h"
 #include "model/junit_repair.h"
 #include "model/junit_totals.h"
@@ -40,6 +41,7 @@ struct reader {
 	const char *problem; /* why we stopped the parser */
 	void (*each)(void *context, const struct junit_case *test);
 	void *context;
+	size_t cases, most_cases;
 	int depth;
 	struct strvec suites; /* the names of the open testsuite elements */
 	enum junit_dialect dialect;
@@ -110,6 +112,8 @@ static void start_case(struct reader *reader, const char **attributes)
 {
 	struct open_case *open = &reader->open;
 
+	if (++reader->cases > reader->most_cases)
+		stop(reader, "it holds too many tests");
 	open->depth = reader->depth;
 	open->classname = name_attribute(attributes, "classname");
 	open->name = name_attribute(attributes, "name");
@@ -354,6 +358,9 @@ static int parse(struct reader *reader, struct span rest, const char *path, stru
 	buf_release(&chunk);
 	if (status == XML_STATUS_OK)
 		return 0;
+	if (reader->cases > reader->most_cases)
+		return error_set(err, ERR_USAGE, "%s holds more than the limit of %zu tests", path,
+				 reader->most_cases);
 	if (!reader->problem && is_cut_short(XML_GetErrorCode(reader->parser)))
 		reader->problem = "it is cut short";
 	return error_set(err, ERR_USAGE, "%s:%lu: cannot be read as JUnit XML: %s", path,
@@ -400,12 +407,15 @@ static void report_unlisted(struct reader *reader, const char *path)
 	buf_release(&name);
 }
 
-int junit_read(const char *path, void (*each)(void *context, const struct junit_case *test),
-	       void *context, struct error *err)
+int junit_read_at_most(size_t most, const char *path,
+		       void (*each)(void *context, const struct junit_case *test), void *context,
+		       struct error *err)
 {
 	/* The text is UTF-8 by now, whatever its declaration says. */
-	struct reader reader = {
-		.parser = XML_ParserCreate("UTF-8"), .each = each, .context = context};
+	struct reader reader = {.parser = XML_ParserCreate("UTF-8"),
+				.each = each,
+				.context = context,
+				.most_cases = most};
 	struct buf text = {0};
 	int rc;
 
@@ -428,4 +438,10 @@ int junit_read(const char *path, void (*each)(void *context, const struct junit_
 	buf_release(&reader.text);
 	buf_release(&text);
 	return rc;
+}
+
+int junit_read(const char *path, void (*each)(void *context, const struct junit_case *test),
+	       void *context, struct error *err)
+{
+	return junit_read_at_most(MOST_TESTS, path, each, context, err);
 }

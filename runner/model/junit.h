@@ -35,3 +35,7 @@ struct junit_case {
  */
 int junit_read(const char *path, void (*each)(void *context, const struct junit_case *test),
 	       void *context, struct error *err);
+/* The same with another limit than a run's. Reading stops at the first case past it. */
+int junit_read_at_most(size_t most, const char *path,
+		       void (*each)(void *context, const struct junit_case *test), void *context,
+		       struct error *err);

@@ -185,9 +185,31 @@ static void bad_files_are_refused_with_their_line(void **state)
 	buf_release(&deep);
 }
 
+static void reading_stops_at_the_first_test_past_the_limit(void **state)
+{
+	static const char two[] = "<testsuite><testcase name='a'/><testcase name='b'/></testsuite>";
+	static const char more[] =
+		"<testsuite><testcase name='a'/><testcase name='b'/><testcase name='c'/><<<";
+	char *folder = temporary_folder(), *path = path_join(folder, "many.xml");
+	struct buf seen = {0};
+	struct error err;
+
+	assert_int_equal(file_write(path, span_of(two), &err), 0);
+	assert_int_equal(junit_read_at_most(2, path, describe_case, &seen, &err), 0);
+	assert_int_equal(file_write(path, span_of(more), &err), 0);
+	assert_int_equal(junit_read_at_most(2, path, describe_case, &seen, &err), -1);
+	assert_non_null(strstr(err.message, "many.xml holds more than the limit of 2 tests"));
+	assert_null(strstr(seen.data, "|c|"));
+	tree_remove(folder);
+	buf_release(&seen);
+	free(folder);
+	free(path);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(reading_stops_at_the_first_test_past_the_limit),
 		cmocka_unit_test(totals_above_what_is_listed_leave_an_unfinished_case),
 		cmocka_unit_test(children_decide_the_result_not_the_totals),
 		cmocka_unit_test(a_status_alone_decides_the_result),
