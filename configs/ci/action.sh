@@ -16,7 +16,17 @@ split_words() {
 	if [[ $text == *$'\n'* ]] || ! bash -n -c "words=($text)" 2>/dev/null; then
 		fail 2 "the input '$input' must be one simple command; put anything longer in a script"
 	fi
-	eval "words=($text)"
+	# A leading NAME=value stays one word, whatever it expands to.
+	local part=$'\\$\\([^)]*\\)|"([^"\\]|\\\\.)*"|\'[^\']*\'|\\\\.|[^[:space:]"\'\\]' value
+	local assignment="^[[:space:]]*([[:alpha:]_][[:alnum:]_]*)=(($part)*)"
+	set +u
+	while [[ $text =~ $assignment ]]; do
+		eval "value=${BASH_REMATCH[2]}"
+		words+=("${BASH_REMATCH[1]}=$value")
+		text=${text:${#BASH_REMATCH[0]}}
+	done
+	eval "words+=($text)"
+	set -u
 }
 
 install_culprit() {

@@ -1,10 +1,8 @@
 /* pytest: loads the agent as a plugin, and afterwards writes what the command asked for. */
 #include "base/files.h"
-#include "base/text.h"
 #include "frameworks/python.h"
 
 #include <jansson.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,8 +47,12 @@ static void load_plugin(const struct suite_setup *setup, struct strvec *env)
 	char *options = given && *given ? xasprintf(PLUGIN_OPTION " %s", given) : NULL;
 	char *folder = python_agent_folder(setup);
 
-	env_set(env, "PYTEST_ADDOPTS", options ? options : PLUGIN_OPTION);
-	env_add_path(env, "PYTHONPATH", folder, false);
+	if (python_is_call(setup->command)) {
+		python_load_driver_agent(setup->agents, env);
+	} else {
+		env_set(env, "PYTEST_ADDOPTS", options ? options : PLUGIN_OPTION);
+		env_add_path(env, "PYTHONPATH", folder, false);
+	}
 	env_set(env, "CULPRIT_SCRATCH", setup->scratch);
 	free(folder);
 	free(options);
@@ -97,7 +99,7 @@ static int pytest_open(void **suite, const struct suite_setup *setup, struct lis
 				 python.ignores_environment);
 	/* pytest answers these before it loads any plugin. */
 	VEC_EACH (word, &setup->command->argv)
-		if (string_index(informative, *word) >= 0)
+		if (string_index(informative, *word) >= 0 && !python_is_call(setup->command))
 			return error_set(err, ERR_USAGE,
 					 "pytest's %s cannot be honoured: it runs no tests", *word);
 	*suite = (void *)setup;
@@ -183,29 +185,6 @@ static void update_last_failed(const struct suite_setup *setup, json_t *plan,
 	free(folder);
 }
 
-static int write_results(const char *path, const struct first_result *results, size_t count,
-			 struct error *err)
-{
-	struct new_file file;
-	struct buf text = {0};
-
-	if (new_file_open(&file, path, err) != 0)
-		return -1;
-	for (size_t at = 0; at < count; at++) {
-		json_t *line;
-
-		buf_truncate(&text, 0);
-		text_clean(&text, span_of(results[at].text));
-		line = json_pack("{sssfss}", "ending", ending_names[results[at].ending], "duration",
-				 results[at].duration, "text", buf_string(&text));
-		json_dumpf(line, file.stream, JSON_COMPACT);
-		fputc('\n', file.stream);
-		json_decref(line);
-	}
-	buf_release(&text);
-	return new_file_commit(&file, err);
-}
-
 static int judge_replay(const struct command_result *result, struct conclusion *conclusion,
 			struct error *err)
 {
@@ -228,18 +207,16 @@ static int judge_replay(const struct command_result *result, struct conclusion *
 }
 
 /* Runs pytest once more, with no tests, for its plugins to write their files. */
-static int replay(const struct suite_setup *setup, const struct first_result *results, size_t count,
-		  struct conclusion *conclusion, struct error *err)
+static int replay(const struct suite_setup *setup, struct conclusion *conclusion, struct error *err)
 {
 	const struct command_options options = {.timeout = REPLAY_SECONDS};
 	char *path = path_join(setup->scratch, "results");
 	struct command_result result;
 	struct command command = {0};
-	int rc = write_results(path, results, count, err);
+	int rc;
 
 	command_for_errand(&command, setup, "CULPRIT_RESULTS", path);
-	if (rc == 0)
-		rc = command_run(&command, &options, &conclusion->output, &result, err);
+	rc = command_run(&command, &options, &conclusion->output, &result, err);
 	if (rc == 0)
 		rc = judge_replay(&result, conclusion, err);
 	command_release(&command);
@@ -263,11 +240,14 @@ static int pytest_conclude(void *suite, const struct first_result *results,
 {
 	json_t *plan = load_plan(suite);
 	size_t count = (size_t)json_integer_value(json_object_get(plan, "count"));
+	bool replays = wants_replay(suite, plan);
 	int rc = 0;
 
 	update_last_failed(suite, plan, results, count);
-	if (wants_replay(suite, plan))
-		rc = replay(suite, results, count, conclusion, err);
+	if (replays || json_is_true(json_object_get(plan, "retold")))
+		rc = python_write_results(suite, results, count, err);
+	if (replays && rc == 0)
+		rc = replay(suite, conclusion, err);
 	json_decref(plan);
 	return rc;
 }
@@ -306,12 +286,17 @@ static void add_with_needs(struct intvec *tests, const json_t *all_needs, int te
 static void pytest_plain_command(void *suite, const struct listing *listing,
 				 const struct intvec *chosen, struct command *command)
 {
-	json_t *plan = load_plan(suite), *paths = json_object_get(plan, "paths");
-	json_t *seeds = json_object_get(plan, "seeds");
+	json_t *plan, *paths, *seeds;
 	struct intvec tests = {0};
 	struct test_reader reader;
 	size_t first;
 
+	/* No word of a driver's is known to choose tests. */
+	if (python_is_call(command))
+		return;
+	plan = load_plan(suite);
+	paths = json_object_get(plan, "paths");
+	seeds = json_object_get(plan, "seeds");
 	VEC_EACH (test, chosen)
 		add_with_needs(&tests, json_object_get(plan, "needs"), *test);
 	for (size_t at = 0; at < json_array_size(paths); at++)

@@ -1,6 +1,9 @@
 #include "frameworks/python.h"
 
 #include "base/files.h"
+#include "base/text.h"
+
+#include <jansson.h>
 
 /* `python`, `python3.12`, `python3.13t`, `pypy3`. */
 static bool is_interpreter(const char *name)
@@ -53,6 +56,7 @@ static void parse_interpreter_words(struct python_command *out, const struct str
 		valued = word + strcspn(word, "cmWX");
 		if (word + strcspn(word, "IE") < valued)
 			out->ignores_environment = word;
+		out->skips_site |= word + strcspn(word, "S") < valued;
 		if (*valued == 'm')
 			out->module = valued[1] ? valued + 1 : argv->items[at + 1];
 		if (*valued == 'm' || *valued == 'c' || !word[1])
@@ -76,6 +80,61 @@ void python_command_parse(struct python_command *out, const struct command *comm
 char *python_agent_folder(const struct suite_setup *setup)
 {
 	return path_join(setup->agents, "python");
+}
+
+bool python_may_drive(const struct command *command)
+{
+	struct python_command python;
+
+	if (!is_interpreter(path_name(command->argv.items[0])))
+		return false;
+	python_command_parse(&python, command);
+	return !python.ignores_environment && !python.skips_site;
+}
+
+/* The agent takes exactly this out again. */
+void python_load_driver_agent(const char *agents, struct strvec *env)
+{
+	const char *given = env_get(env, "PYTHONPATH");
+	char *folder = path_join(agents, "python/driver_hooks");
+	char *path = xasprintf("%s%s%s", folder, given ? ":" : "", given ? given : "");
+
+	/* A launcher that is named like the interpreter hands it on. */
+	if (!given || !string_starts(given, folder))
+		env_set(env, "PYTHONPATH", path);
+	free(path);
+	free(folder);
+}
+
+bool python_is_call(const struct command *command)
+{
+	return env_get(&command->env, CALL_VARIABLE) != NULL;
+}
+
+int python_write_results(const struct suite_setup *setup, const struct first_result *results,
+			 size_t count, struct error *err)
+{
+	char *path = path_join(setup->scratch, "results");
+	struct new_file file;
+	struct buf text = {0};
+	int rc = new_file_open(&file, path, err);
+
+	free(path);
+	if (rc != 0)
+		return -1;
+	for (size_t at = 0; at < count; at++) {
+		json_t *line;
+
+		buf_truncate(&text, 0);
+		text_clean(&text, span_of(results[at].text));
+		line = json_pack("{sssfss}", "ending", ending_names[results[at].ending], "duration",
+				 results[at].duration, "text", buf_string(&text));
+		json_dumpf(line, file.stream, JSON_COMPACT);
+		fputc('\n', file.stream);
+		json_decref(line);
+	}
+	buf_release(&text);
+	return new_file_commit(&file, err);
 }
 
 void python_suite_close(void *suite)

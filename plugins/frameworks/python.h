@@ -12,12 +12,24 @@ struct python_command {
 	const char *script;  /* or the file that it was given */
 	size_t target;       /* the position of the word that holds the -m, or of the file */
 	const char *ignores_environment; /* the interpreter's word that holds -I or -E, or NULL */
+	bool skips_site;                 /* -S */
 };
 
 void python_command_parse(struct python_command *out, const struct command *command);
 
 /* The folder that holds the package culprit_agent. The caller frees it. */
 char *python_agent_folder(const struct suite_setup *setup);
+
+/* In the command of a suite that a Python program, its driver, starts inside itself: which call. */
+#define CALL_VARIABLE "CULPRIT_CALL"
+
+/* Whether the command is itself an interpreter, and one that would load the agent for drivers. */
+bool python_may_drive(const struct command *command);
+void python_load_driver_agent(const char *agents, struct strvec *env);
+bool python_is_call(const struct command *command);
+/* The file `results` in the scratch folder, from which the agent tells of the first pass. */
+int python_write_results(const struct suite_setup *setup, const struct first_result *results,
+			 size_t count, struct error *err);
 
 /* The agent sends the events, so a suite is only its setup and a process needs no state. */
 void python_suite_close(void *suite);

@@ -2,6 +2,8 @@
 #include "base/files.h"
 #include "frameworks/python.h"
 
+#include <limits.h>
+
 enum {
 	LARGEST_SCRIPT = 64 << 20
 };
@@ -129,7 +131,7 @@ static int unittest_open(void **suite, const struct suite_setup *setup, struct l
 	struct python_command python;
 
 	python_command_parse(&python, setup->command);
-	if (!python.module && !python.script)
+	if (!python.module && !python.script && !python_is_call(setup->command))
 		return error_set(err, ERR_USAGE,
 				 "the unittest framework needs a command like `python -m unittest` "
 				 "or `python test_x.py`; for any other use --framework command");
@@ -138,10 +140,8 @@ static int unittest_open(void **suite, const struct suite_setup *setup, struct l
 }
 
 /* `python -um unittest -v` becomes `python -u LAUNCHER -m unittest -v`. */
-static int unittest_start(void **process, void *suite, const struct batch *batch,
-			  struct command *command, struct sink *sink, struct error *err)
+static void insert_launcher(const struct suite_setup *setup, struct command *command)
 {
-	const struct suite_setup *setup = suite;
 	char *folder = python_agent_folder(setup);
 	char *launcher = path_join(folder, "launch_unittest.py");
 	struct strvec *argv = &command->argv;
@@ -163,11 +163,42 @@ static int unittest_start(void **process, void *suite, const struct batch *batch
 		free(word);
 	}
 	strvec_insert(argv, at, launcher);
-	env_set(&command->env, "CULPRIT_SCRATCH", setup->scratch);
-	*process = suite;
 	free(launcher);
 	free(folder);
+}
+
+static int unittest_start(void **process, void *suite, const struct batch *batch,
+			  struct command *command, struct sink *sink, struct error *err)
+{
+	const struct suite_setup *setup = suite;
+
+	if (python_is_call(setup->command))
+		python_load_driver_agent(setup->agents, &command->env);
+	else
+		insert_launcher(setup, command);
+	env_set(&command->env, "CULPRIT_SCRATCH", setup->scratch);
+	*process = suite;
 	return 0;
+}
+
+/* A driver is told the results. Its copy has written the tests' names, one a line. */
+static int unittest_conclude(void *suite, const struct first_result *results,
+			     struct conclusion *conclusion, struct error *err)
+{
+	const struct suite_setup *setup = suite;
+	char *path = path_join(setup->scratch, "names");
+	struct buf names = {0};
+	size_t count = 0;
+	int rc = 0;
+
+	if (file_read(path, INT_MAX, &names, NULL) == 0) {
+		for (size_t at = 0; at < names.len; at++)
+			count += names.data[at] == '\n';
+		rc = python_write_results(setup, results, count, err);
+	}
+	buf_release(&names);
+	free(path);
+	return rc;
 }
 
 /* Keeps the switches among the words from `first` on, and drops what selects tests. */
@@ -216,6 +247,8 @@ static void unittest_plain_command(void *suite, const struct listing *listing,
 	bool is_script;
 	size_t first;
 
+	if (python_is_call(command))
+		return;
 	python_command_parse(&python, command);
 	is_script = !string_equals(python.module, "unittest");
 	first = python.target + 1;
@@ -246,5 +279,6 @@ const struct framework unittest_framework = {
 	.close = python_suite_close,
 	.start = unittest_start,
 	.finish = python_process_finish,
+	.conclude = unittest_conclude,
 	.plain_command = unittest_plain_command,
 };

@@ -58,6 +58,11 @@ static int print_tests(const struct run *run, bool json)
 		}
 		puts(buf_string(&line));
 	}
+	VEC_EACH (suite, &run->suites)
+		if (string_equals(suite->framework, "command"))
+			console_warn(
+				"%s is listed as one test: only a run shows which suites it starts",
+				suite->name);
 	buf_release(&line);
 	return status;
 }
@@ -72,10 +77,12 @@ static int list_main(const void *raw, const struct operands *operands, struct er
 
 	if (refuse_operands(operands, "list", err) == 0 &&
 	    invocation_open(&invocation, &options->suites, &operands->command, err) == 0 &&
-	    invocation_filter(&invocation, &options->filters, err) == 0 &&
-	    session_new(&session, &invocation.session, err) == 0 &&
-	    session_list(session, &results, err) == 0)
-		status = print_tests(results.runs.items[0], options->json);
+	    invocation_filter(&invocation, &options->filters, err) == 0) {
+		invocation.session.lists = true;
+		if (session_new(&session, &invocation.session, err) == 0 &&
+		    session_list(session, &results, err) == 0)
+			status = print_tests(results.runs.items[0], options->json);
+	}
 	session_free(session);
 	results_release(&results);
 	invocation_release(&invocation);

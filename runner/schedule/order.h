@@ -41,7 +41,7 @@ struct order {
 	struct conditions conditions;
 	struct intvec tests; /* positions in the tree's listing */
 	struct intvec gpus;  /* to check; for a process, set only when it must not see the others */
-	struct first_result *results; /* for CONCLUDE: one for each listed test */
+	struct first_result *results; /* for CONCLUDE, each listed test's; for ANSWER, the failed */
 
 	enum answer answer;
 	struct suite_totals totals; /* for ANSWER */

@@ -166,9 +166,12 @@ void phases_listed(struct plan *plan, struct planned_suite *suite, struct news *
 		take_selection(plan, suite, news->selection);
 		news->selection = (struct selection){0};
 	}
-	if (rc == 0 && plan->options.repeat &&
-	    (suite->queue.pending || suite == *VEC_LAST(&plan->suites)))
+	if (rc == 0 && repeats_must_search(plan, suite))
+		phases_begin_first_pass(plan, suite);
+	else if (rc == 0 && plan->options.repeat && !plan->repeats && suite->queue.pending)
 		rc = repeats_begin(plan, suite, &err);
+	else if (rc == 0 && plan->options.repeat && !suite->script)
+		rc = repeats_begin_in_last(plan, suite, &err);
 	if (rc)
 		plan_stop(plan, &err);
 	if (rc || plan->options.repeat || plan->options.list_only)
@@ -183,6 +186,11 @@ void phases_listed(struct plan *plan, struct planned_suite *suite, struct news *
 
 void phases_end_first_pass(struct plan *plan, struct planned_suite *suite)
 {
+	struct error err;
+
+	if (plan->options.repeat && !plan->repeats && !plan->stopping &&
+	    repeats_begin_in_last(plan, suite, &err))
+		plan_stop(plan, &err);
 	entries_resolve_doubts(plan, suite);
 	suite->ended = plan->now;
 	suite->phase = suite->pausing ? SUITE_PAUSED : SUITE_RAN;

@@ -72,7 +72,10 @@ static void take_attempt(struct plan *plan, struct task *task, struct news *news
 	struct attempt attempt = news->attempt;
 	bool bulk = job_is_bulk(&task->job);
 
-	if (task->cut_short)
+	/* A script that is run in search of a test to repeat has no result. */
+	if (plan->options.repeat && bulk)
+		queue_set(&suite->queue, news->test, QUEUE_FINISHED);
+	if (task->cut_short || (plan->options.repeat && bulk))
 		return;
 	news->attempt = (struct attempt){0};
 	job_describe(&task->job, bulk ? suite->test_of[news->test] : task->job.request.test,

@@ -105,6 +105,32 @@ int repeats_begin(struct plan *plan, struct planned_suite *suite, struct error *
 	return 0;
 }
 
+bool repeats_must_search(const struct plan *plan, const struct planned_suite *suite)
+{
+	return plan->options.repeat && !plan->options.list_only && suite->spec->takes_over &&
+	       !find_test(plan, suite, plan->options.repeat->test);
+}
+
+int repeats_begin_in_last(struct plan *plan, struct planned_suite *suite, struct error *err)
+{
+	bool started_any = false;
+
+	VEC_EACH (other, &plan->suites) {
+		if (!(*other)->script && (*other)->spec->id > suite->spec->id)
+			return 0;
+		started_any |= (*other)->spec->started_by == suite->spec;
+	}
+	if (started_any)
+		return error_set(err, ERR_USAGE, "%s ended without starting a suite that has %s",
+				 suite->spec->config->name, plan->options.repeat->test);
+	return repeats_begin(plan, suite, err);
+}
+
+bool repeats_are_in(const struct plan *plan, const struct planned_suite *suite)
+{
+	return plan->repeats && plan->repeats->suite == suite;
+}
+
 const struct listed_suite *plan_repeated_tests(const struct plan *plan, struct intvec *tests)
 {
 	const struct repeats *repeats = plan->repeats;

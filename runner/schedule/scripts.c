@@ -4,16 +4,18 @@
 #include "schedule/follow_up.h"
 #include "schedule/jobs.h"
 #include "schedule/phases.h"
+#include "schedule/repeats.h"
 #include "verdict/judge.h"
 
 static void give(struct plan *plan, struct planned_suite *suite, enum answer answer,
-		 struct suite_totals totals)
+		 struct suite_totals totals, struct first_result *failures)
 {
 	suite->awaited = false;
 	if (answer == ANSWER_FAILED)
 		plan->run->suites.items[suite->spec->id].fate = SUITE_FAILED_ITS_SCRIPT;
-	VEC_PUSH(&plan->outbox, (struct order){ORDER_ANSWER, suite->script, suite->spec,
-					       .answer = answer, .totals = totals});
+	VEC_PUSH(&plan->outbox,
+		 (struct order){ORDER_ANSWER, suite->script, suite->spec, .answer = answer,
+				.totals = totals, .results = failures});
 }
 
 static bool is_excused(const struct plan *plan, const struct test *test)
@@ -26,6 +28,7 @@ static bool is_excused(const struct plan *plan, const struct test *test)
 static void answer(struct plan *plan, struct planned_suite *suite)
 {
 	struct suite_totals totals = {.seconds = suite->ended - suite->began};
+	VEC(struct first_result) failures = {0};
 	bool fails = false;
 
 	if (suite->failures)
@@ -40,12 +43,17 @@ static void answer(struct plan *plan, struct planned_suite *suite)
 			continue;
 		totals.passed += ending == ENDING_PASSED;
 		totals.skipped += ending == ENDING_SKIPPED;
-		totals.failed += ending_is_failure(ending);
+		if (ending_is_failure(ending))
+			VEC_PUSH(&failures,
+				 (struct first_result){ending, first->duration,
+						       first->cause ? first->cause->message
+								    : first->note});
 		totals.uncollected += test->scope == SCOPE_COLLECTION;
 		fails |= ending != ENDING_PASSED && ending != ENDING_SKIPPED &&
 			 !is_excused(plan, test);
 	}
-	give(plan, suite, fails ? ANSWER_FAILED : ANSWER_PASSED, totals);
+	totals.failed = failures.len;
+	give(plan, suite, fails ? ANSWER_FAILED : ANSWER_PASSED, totals, failures.items);
 }
 
 static void stop_waiting(struct plan *plan, struct planned_suite *suite)
@@ -82,8 +90,11 @@ static void advance(struct plan *plan, struct planned_suite *suite)
 						       .answer = ANSWER_FAILED});
 	} else if (suite->phase == SUITE_WAITING) {
 		phases_begin_listing(plan, suite);
-	} else if (suite->phase == SUITE_CONCLUDED && suite->spec->id == NO_ID) {
-		give(plan, suite, ANSWER_RUN_AS_IT_IS, (struct suite_totals){0});
+	} else if (repeats_are_in(plan, suite)) {
+		return;
+	} else if (suite->phase == SUITE_CONCLUDED &&
+		   (suite->spec->id == NO_ID || plan->options.repeat)) {
+		give(plan, suite, ANSWER_RUN_AS_IT_IS, (struct suite_totals){0}, NULL);
 	} else if (suite->phase == SUITE_RUNNING && !first_pass_goes_on(plan, suite)) {
 		phases_end_first_pass(plan, suite);
 	}
@@ -122,6 +133,18 @@ static bool is_idle(const struct plan *plan, const struct planned_suite *suite)
 	return !has_tasks(plan, suite, true) && !plan->held.len && plan->devices->known;
 }
 
+/* It was only run as far as the test to repeat. */
+static void end_script(struct plan *plan, struct planned_suite *suite)
+{
+	struct task *script = plan_find_task(plan, suite->script);
+
+	suite->awaited = false;
+	if (script) {
+		suite_give_up(script->job.suite);
+		plan_cancel(plan, script);
+	}
+}
+
 bool scripts_advance_when_idle(struct plan *plan)
 {
 	VEC_EACH (each, &plan->suites) {
@@ -129,7 +152,9 @@ bool scripts_advance_when_idle(struct plan *plan)
 
 		if (!suite->awaited || !is_idle(plan, suite))
 			continue;
-		if (suite->phase == SUITE_RUNNING)
+		if (repeats_are_in(plan, suite))
+			end_script(plan, suite);
+		else if (suite->phase == SUITE_RUNNING)
 			phases_end_first_pass(plan, suite);
 		else if (suite_awaits_verdicts(suite) && jobs_have_room(plan) &&
 			 !jobs_await_tree(plan))

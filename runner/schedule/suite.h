@@ -35,6 +35,7 @@ struct suite_spec {
 	const struct suite_spec *started_by; /* NULL, or that script */
 	struct timespec started_at;
 	char *reads; /* the folder that lists the files which the script has read */
+	int driver;  /* in there, the tag of the Python program that started it inside itself */
 };
 
 struct listed_suite {

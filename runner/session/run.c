@@ -49,8 +49,8 @@ static bool ran_unasked(const struct session *session)
 {
 	const struct run *run = session->run;
 
-	return session->suites.items[0]->takes_over && run->tests.len == 1 &&
-	       test_first_attempt(run->tests.items[0]) &&
+	return session->suites.items[0]->takes_over && !session->options->repeat &&
+	       run->tests.len == 1 && test_first_attempt(run->tests.items[0]) &&
 	       test_first_attempt(run->tests.items[0])->ending == ENDING_PASSED &&
 	       !filters_take(session->options, run->tests.items[0]->name);
 }

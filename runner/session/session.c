@@ -41,6 +41,14 @@ static void learn_secrets(const struct suite_spec *suite)
 	strvec_release(&words);
 }
 
+/* A sanitizer follows only the processes that it started. Repeats apply theirs to one test. */
+static bool can_take_over(const struct session_options *options, const struct suite_config *suite)
+{
+	if (options->repeat)
+		return !suite->junit.len && !suite->rerun;
+	return !tool_is_sanitizer(options->method.tool);
+}
+
 static int add_suite(struct session *session, const struct suite_config *config, struct error *err)
 {
 	struct suite_spec *suite = xcalloc(1, sizeof(*suite));
@@ -65,14 +73,16 @@ static int add_suite(struct session *session, const struct suite_config *config,
 	if (!config->framework.text && config->junit.len && !suite->framework->recognises)
 		suite->framework = &command_framework;
 	/* Behind a wrapper there may be any number of them. */
-	if (suite->framework == &pytest_framework && !pytest_framework.recognises(&inner))
+	if (suite->framework == &pytest_framework && !pytest_framework.recognises(&inner) &&
+	    can_take_over(session->options, config) && !session->options->repeat &&
+	    !session->options->lists)
 		suite->framework = &command_framework;
 	strvec_release(&launcher.words);
 	command_release(&inner);
 	suite->opaque = suite->framework == &command_framework;
-	suite->takes_over =
-		suite->opaque && !string_equals(config->framework.text, command_framework.name) &&
-		!session->options->repeat && !tool_is_sanitizer(session->options->method.tool);
+	suite->takes_over = suite->opaque &&
+			    !string_equals(config->framework.text, command_framework.name) &&
+			    can_take_over(session->options, config);
 	choose_limits(session->options, suite);
 	if (!suite->framework && config->framework.place)
 		return error_context(err, "%s", config->framework.place);

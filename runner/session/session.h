@@ -22,6 +22,7 @@ struct session_options {
 	const struct strvec *filters, *excludes; /* wildcards on names; may be NULL */
 	const struct results *failed_in;         /* judged; only what failed there is run */
 	const struct repeat_options *repeat;     /* its method is the one above */
+	bool lists;                              /* it is for session_list, so no script is run */
 	bool record, advisory, no_reruns, no_trunk, fail_fast, share_process;
 	struct progress *progress; /* may be NULL */
 };

@@ -1,6 +1,7 @@
 #include "worker/script_reads.h"
 
 #include "base/files.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -15,8 +16,19 @@ static bool is_after(struct timespec one, struct timespec other)
 	return one.tv_sec != other.tv_sec ? one.tv_sec > other.tv_sec : one.tv_nsec > other.tv_nsec;
 }
 
-/* `until` may be NULL. */
-static void list_reads(const char *folder, const struct timespec *until, struct strvec *paths)
+/* Trunk has its own copy of a driver, which reads trunk's files for itself. */
+static bool counts_for(const struct suite_spec *suite, const char *link)
+{
+	struct stat status;
+	int tag = 0;
+
+	string_to_int(strrchr(link, '.') + 1, &tag);
+	return lstat(link, &status) == 0 && !is_after(status.st_mtim, suite->started_at) &&
+	       (!tag || tag != suite->driver);
+}
+
+/* With a suite, only those that may have chosen its command. */
+static void list_reads(const char *folder, const struct suite_spec *suite, struct strvec *paths)
 {
 	struct strvec names = {0};
 
@@ -24,10 +36,8 @@ static void list_reads(const char *folder, const struct timespec *until, struct 
 	VEC_EACH (name, &names) {
 		char *link = path_join(folder, *name), target[PATH_MAX];
 		ssize_t len = readlink(link, target, sizeof(target));
-		struct stat status;
 
-		if (len > 0 && lstat(link, &status) == 0 &&
-		    !(until && is_after(status.st_mtim, *until)))
+		if (len > 0 && strchr(*name, '.') && (!suite || counts_for(suite, link)))
 			strvec_push_owned(paths, xstrndup(target, (size_t)len));
 		free(link);
 	}
@@ -48,7 +58,7 @@ void script_reads_before(const struct suite_spec *suite, struct strvec *paths)
 {
 	char *script = command_find_program(&suite->started_by->command, NULL);
 
-	list_reads(suite->reads, &suite->started_at, paths);
+	list_reads(suite->reads, suite, paths);
 	if (script)
 		strvec_push_owned(paths, script);
 	/* It may hold the script's arguments and variables. */

@@ -4,6 +4,7 @@
 #include "base/secrets.h"
 #include "exec/launcher.h"
 #include "frameworks/frameworks.h"
+#include "frameworks/python.h"
 #include "worker/suite_names.h"
 
 #include <sys/stat.h>
@@ -95,7 +96,7 @@ static const struct framework *framework_of(const struct suite_spec *script,
 
 	command_copy(&inner, command);
 	launcher_split(&inner, &launcher);
-	if (string_index(preparers, path_name(command->argv.items[0])) < 0)
+	if (program->framework || string_index(preparers, path_name(command->argv.items[0])) < 0)
 		framework = framework_choose(&script->common->runners, program->framework, &inner,
 					     NULL);
 	strvec_release(&launcher.words);
@@ -159,41 +160,79 @@ static struct started_suite *describe(const struct suite_spec *script,
 	return suite;
 }
 
+static bool is_insisted_on(const struct suite_spec *script, const struct introduction *program)
+{
+	return program->framework &&
+	       string_equals(script->config->framework.text, program->framework);
+}
+
+/* NULL if nothing keeps us from running its tests for it. */
+static const char *obstacle_of(const struct suite_spec *script, const struct strvec *added,
+			       const struct introduction *program, struct inheritance *inheritance)
+{
+	if (is_tied_to_its_parent(script, &program->command, added) ||
+	    !inheritance_read(program->pid, inheritance))
+		return "it runs under a tool, a launcher or another user";
+	return is_insisted_on(script, program) ? NULL : program->obstacle;
+}
+
+/* A copy of the driver is told which call to stop at, and so is `culprit repro`. */
+static void describe_call(struct started_suite *suite, const struct introduction *program)
+{
+	struct suite_spec *spec = &suite->spec;
+
+	spec->driver = program->driver;
+	env_set(&suite->config.env, CALL_VARIABLE, env_get(&spec->command.env, CALL_VARIABLE));
+	if (is_insisted_on(spec->started_by, program))
+		env_set(&spec->command.env, "CULPRIT_INSISTS", "1");
+}
+
 struct started_suite *started_suites_add(struct started_suites *suites, struct host *host,
 					 const struct suite_spec *script,
-					 const struct strvec *added,
-					 const struct introduction *program)
+					 const struct strvec *added, struct introduction *program)
 {
 	const struct framework *framework;
 	struct inheritance inheritance;
+	struct started_suite *suite;
 	struct command command;
+	const char *obstacle;
 	char *name;
 
-	command_copy(&command, &program->command);
-	name_true_program(program->pid, &command);
-	framework = framework_of(script, program, &command);
-	if (framework && (is_tied_to_its_parent(script, &command, added) ||
-			  !inheritance_read(program->pid, &inheritance))) {
+	name_true_program(program->pid, &program->command);
+	framework = framework_of(script, program, &program->command);
+	program->is_framework = framework != NULL;
+	if (!framework || (program->framework && !env_get(&program->command.env, CALL_VARIABLE)))
+		return NULL;
+	if ((obstacle = obstacle_of(script, added, program, &inheritance))) {
 		host_post_note(host, NOTE_WARNING,
-			       xasprintf("%s starts %s under a tool, a launcher or another user, "
-					 "where culprit cannot "
-					 "follow, so those tests have no results of their own",
-					 script->config->name, framework->name));
-		framework = NULL;
-	}
-	if (!framework) {
-		command_release(&command);
+			       xasprintf("%s starts %s where culprit cannot follow, so those tests "
+					 "have no results of their own: %s",
+					 script->config->name, framework->name, obstacle));
 		return NULL;
 	}
+	command_copy(&command, &program->command);
 	restore_environment(&command.env, host, script, added);
-	secrets_learn(&command.env);
-	name = started_suite_name(script, &command, host->options.revision->root,
-				  host->options.stacks);
-	name = unused_name(suites, name);
-	VEC_PUSH(suites, describe(script, framework, command, name));
-	(*VEC_LAST(suites))->inheritance = inheritance;
-	add_settings(&(*VEC_LAST(suites))->config.env, host->options.stacks, script, &command.env);
-	return *VEC_LAST(suites);
+	secrets_learn_words(&command.argv);
+	secrets_learn_words(&program->words);
+	name = started_suite_name(
+		&(struct suite_origin){script, &command, &program->words, &program->variables},
+		host->options.revision->root, host->options.stacks);
+	suite = describe(script, framework, command, unused_name(suites, name));
+	suite->inheritance = inheritance;
+	add_settings(&suite->config.env, host->options.stacks, script, &command.env);
+	if (program->framework)
+		describe_call(suite, program);
+	VEC_PUSH(suites, suite);
+	return suite;
+}
+
+void introduction_release(struct introduction *program)
+{
+	command_release(&program->command);
+	strvec_release(&program->words);
+	strvec_release(&program->variables);
+	free(program->framework);
+	free(program->obstacle);
 }
 
 void started_suites_release(struct started_suites *suites)

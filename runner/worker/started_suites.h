@@ -19,12 +19,20 @@ struct started_suites {
 struct introduction {
 	pid_t pid;
 	struct command command; /* with what we added to the script's environment */
-	char *framework;        /* set when it is a framework inside a Python program */
+	bool is_framework;      /* although it may run as it is */
+
+	/* For a call of a framework inside a Python program, whose command that is. */
+	char *framework;
+	int driver;              /* the tag of that program's reads */
+	struct strvec words;     /* for the suite's name */
+	struct strvec variables; /* that the driver has set */
+	char *obstacle;          /* why the driver would notice that its tests ran elsewhere */
 };
+
+void introduction_release(struct introduction *program);
 
 /* NULL when the program is to run as it is. The suite stays in `suites` until the run ends. */
 struct started_suite *started_suites_add(struct started_suites *suites, struct host *host,
 					 const struct suite_spec *script,
-					 const struct strvec *added,
-					 const struct introduction *program);
+					 const struct strvec *added, struct introduction *program);
 void started_suites_release(struct started_suites *suites);

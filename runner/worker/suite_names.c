@@ -42,12 +42,13 @@ static void add_word(struct strvec *words, const char *word, const char *root)
 }
 
 /* The variables that the script set to choose, say, a back end. */
-static void add_settings(struct strvec *words, const struct suite_spec *script,
-			 const struct command *command, const struct stacks *stacks)
+static void add_settings(struct strvec *words, const struct suite_origin *origin,
+			 const struct stacks *stacks)
 {
 	struct strvec changes = {0};
 
-	env_difference(&script->command.env, &command->env, &changes);
+	env_difference(&origin->script->command.env, &origin->command->env, &changes);
+	env_apply(&changes, origin->variables);
 	strvec_sort(&changes);
 	VEC_EACH (change, &changes) {
 		const char *value = strchr(*change, '=');
@@ -71,19 +72,42 @@ static size_t skip_interpreter(const struct strvec *argv)
 	return argv->len > 2 && string_equals(argv->items[1], "-m") ? 2 : 1;
 }
 
-char *started_suite_name(const struct suite_spec *script, const struct command *command,
-			 const char *root, const struct stacks *stacks)
+static void add_command(struct strvec *words, const struct strvec *argv, const char *root)
 {
+	size_t first = skip_interpreter(argv);
+	const char *program = argv->items[first];
+
+	strvec_push(words, *program == '/' ? path_name(program) : program);
+	for (size_t at = first + 1; at < argv->len && !string_equals(program, "-c"); at++)
+		add_word(words, argv->items[at], root);
+}
+
+/* Then its name has been said. */
+static bool is_the_script(const struct suite_origin *origin)
+{
+	const struct strvec *own = &origin->script->command.argv, *argv = &origin->command->argv;
+	bool same = origin->call->len && argv->len >= own->len;
+
+	/* Either may begin with the interpreter. */
+	for (size_t back = 1; same && back <= MAX(own->len - 1, 1); back++)
+		same = string_equals(own->items[own->len - back], argv->items[argv->len - back]);
+	return same;
+}
+
+char *started_suite_name(const struct suite_origin *origin, const char *root,
+			 const struct stacks *stacks)
+{
+	const struct suite_spec *script = origin->script;
+	const struct command *command = origin->command;
 	const char *folder = path_below(command->cwd, root ? root : script->command.cwd);
-	size_t first = skip_interpreter(&command->argv);
-	const char *program = command->argv.items[first];
 	struct strvec words = {0};
 	struct buf name = {0};
 
-	add_settings(&words, script, command, stacks);
-	strvec_push(&words, *program == '/' ? path_name(program) : program);
-	for (size_t at = first + 1; at < command->argv.len; at++)
-		add_word(&words, command->argv.items[at], root);
+	add_settings(&words, origin, stacks);
+	if (!is_the_script(origin))
+		add_command(&words, &command->argv, root);
+	VEC_EACH (word, origin->call)
+		add_word(&words, *word, root);
 	buf_printf(&name, "%s: ", script->config->name);
 	strvec_join(&words, " ", &name);
 	if (folder && !string_equals(command->cwd, script->command.cwd) && !holds_serial(folder))

@@ -4,6 +4,13 @@
 #include "config/stacks.h"
 #include "schedule/suite.h"
 
-/* `command` is how the script started it; `root` is the checkout, and may be NULL. */
-NEVER_NULL char *started_suite_name(const struct suite_spec *script, const struct command *command,
-				    const char *root, const struct stacks *stacks);
+struct suite_origin {
+	const struct suite_spec *script;
+	const struct command *command; /* that the script started */
+	/* For a call inside that program: its words, and the variables that the program has set. */
+	const struct strvec *call, *variables;
+};
+
+/* `root` is the checkout, and may be NULL. */
+NEVER_NULL char *started_suite_name(const struct suite_origin *origin, const char *root,
+				    const struct stacks *stacks);

@@ -2,6 +2,10 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/proctree.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "frameworks/python.h"
 #include "frameworks/summary.h"
 #include "worker/script_reads.h"
 
@@ -12,7 +16,8 @@
 #include <unistd.h>
 
 enum {
-	LONGEST_INTRODUCTION = 64 << 20
+	LONGEST_INTRODUCTION = 64 << 20,
+	WOULD_HAVE_DIED = 0x80 /* in the status that a driver gets */
 };
 
 /* A program that has connected, and is held before its main. */
@@ -34,6 +39,8 @@ struct takeover {
 	char *reads;
 	struct strvec added; /* to the script's environment */
 	VEC(struct caller *) callers;
+	struct intvec
+		drivers; /* the process of each Python program; its tag is its place, from 1 */
 };
 
 static void hang_up(struct caller *caller)
@@ -49,8 +56,7 @@ static void hang_up(struct caller *caller)
 	shutdown(caller->fd, SHUT_RDWR);
 	close(caller->fd);
 	buf_release(&caller->received);
-	command_release(&caller->program.command);
-	free(caller->program.framework);
+	introduction_release(&caller->program);
 	free(caller);
 }
 
@@ -62,24 +68,83 @@ static void lose(struct caller *caller)
 	hang_up(caller);
 }
 
+/* 0 if it is none. A process id may be used again, and a program may replace itself. */
+static int tag_of_driver(const struct takeover *takeover, pid_t pid)
+{
+	size_t tag = takeover->drivers.len;
+
+	while (tag && takeover->drivers.items[tag - 1] != pid)
+		tag--;
+	return (int)tag;
+}
+
+static void take_field(struct caller *caller, char tag, const char *text)
+{
+	struct introduction *program = &caller->program;
+	int pid;
+
+	if (tag == 'a' || tag == 'e')
+		strvec_push(tag == 'a' ? &program->command.argv : &program->command.env, text);
+	else if (tag == 'w' || tag == 'v')
+		strvec_push(tag == 'w' ? &program->words : &program->variables, text);
+	else if (tag == 'f' || tag == 'o')
+		string_replace(tag == 'f' ? &program->framework : &program->obstacle,
+			       xstrdup(text));
+	else if (tag == 'd')
+		string_replace(&program->command.cwd, xstrdup(text));
+	else if (tag == 'p' && string_to_int(text, &pid))
+		program->driver = tag_of_driver(caller->takeover, pid);
+}
+
 /* Takes in the fields that are whole. True after the last. */
 static bool read_fields(struct caller *caller)
 {
-	struct introduction *program = &caller->program;
 	const char *field = caller->received.data, *end = field + caller->received.len, *stop;
 	bool last = false;
 
 	for (; !last && (stop = memchr(field, '\0', (size_t)(end - field))); field = stop + 1) {
-		if (*field == 'a' || *field == 'e')
-			strvec_push(*field == 'a' ? &program->command.argv : &program->command.env,
-				    field + 1);
-		else if (*field == 'd' || *field == 'f')
-			string_replace(*field == 'd' ? &program->command.cwd : &program->framework,
-				       xstrdup(field + 1));
+		take_field(caller, *field, field + 1);
 		last = *field == '.';
 	}
 	buf_consume(&caller->received, (size_t)(field - caller->received.data));
 	return last;
+}
+
+/* A process that multiprocessing has spawned is part of its parent's program. */
+static int tag_new_driver(struct takeover *takeover, const struct introduction *program)
+{
+	struct process_status status;
+
+	VEC_EACH (word, &program->command.argv)
+		if (string_starts(*word, "from multiprocessing.") &&
+		    process_status_read(program->pid, &status))
+			return tag_of_driver(takeover, status.parent);
+	VEC_PUSH(&takeover->drivers, program->pid);
+	return (int)takeover->drivers.len;
+}
+
+/* Has a Python program load the agent, which asks again if it calls a framework. */
+static void follow_inside(struct caller *caller)
+{
+	struct command *command = &caller->program.command;
+	struct buf reply = {0};
+
+	python_load_driver_agent(caller->takeover->host->scratch.agents, &command->env);
+	buf_printf(&reply, "%c%c%d %s", 0, 0, tag_new_driver(caller->takeover, &caller->program),
+		   env_get(&command->env, "PYTHONPATH"));
+	fd_write_all(caller->fd, buf_span(&reply));
+	buf_release(&reply);
+}
+
+/* As early as can be, since the script's own output is stored too. */
+static void learn_secrets(const struct takeover *takeover, const struct introduction *program)
+{
+	struct strvec changes = {0};
+
+	env_difference(&takeover->script->command.env, &program->command.env, &changes);
+	secrets_learn(&changes);
+	secrets_learn(&program->variables);
+	strvec_release(&changes);
 }
 
 static void consider(struct caller *caller)
@@ -88,10 +153,13 @@ static void consider(struct caller *caller)
 	const struct command *command = &caller->program.command;
 	struct started_suite *suite = NULL;
 
+	learn_secrets(takeover, &caller->program);
 	if (command->argv.len && command->cwd)
 		suite = started_suites_add(takeover->suites, takeover->host, takeover->script,
 					   &takeover->added, &caller->program);
 	if (!suite) {
+		if (command->argv.len && !caller->program.is_framework && python_may_drive(command))
+			follow_inside(caller);
 		hang_up(caller);
 		return;
 	}
@@ -181,6 +249,18 @@ bool takeover_is_awaited(const struct takeover *takeover)
 	return false;
 }
 
+static int status_of(const struct order *order)
+{
+	int status = summary_failure_status(&order->suite->framework->summary, &order->totals);
+
+	for (size_t at = 0; python_is_call(&order->suite->command) && at < order->totals.failed;
+	     at++)
+		if (order->results[at].ending == ENDING_CRASHED ||
+		    order->results[at].ending == ENDING_TIMED_OUT)
+			status |= WOULD_HAVE_DIED;
+	return order->answer == ANSWER_PASSED ? 0 : status;
+}
+
 void takeover_answer(struct takeover *takeover, const struct order *order, struct buf *printed)
 {
 	struct caller *caller = NULL;
@@ -195,9 +275,7 @@ void takeover_answer(struct takeover *takeover, const struct order *order, struc
 		const struct summary_form *form = &order->suite->framework->summary;
 
 		summary_write(printed, form, &order->totals);
-		buf_putc(&reply, (char)(order->answer == ANSWER_PASSED
-						? 0
-						: summary_failure_status(form, &order->totals)));
+		buf_putc(&reply, (char)status_of(order));
 		buf_putc(&reply, form->on_stderr ? STDERR_FILENO : STDOUT_FILENO);
 		buf_add(&reply, buf_span(printed));
 		fd_write_all(caller->fd, buf_span(&reply));
@@ -226,6 +304,7 @@ void takeover_close(struct takeover *takeover)
 		close(takeover->fd);
 	}
 	VEC_RELEASE(&takeover->callers);
+	VEC_RELEASE(&takeover->drivers);
 	strvec_release(&takeover->added);
 	free(elsewhere);
 	free(takeover->name);

@@ -83,8 +83,7 @@ void tracker_release(struct tracker *tracker);
 void tracker_assign(struct tracker *tracker, int listed);
 void tracker_hear(struct tracker *tracker, const struct event *event);
 /* Its script has been given the status of a suite, and prints `summary`. */
-void tracker_note_suite(struct tracker *tracker, const char *name, bool failed,
-			struct span summary);
+void tracker_note_suite(struct tracker *tracker, const struct order *answer, struct span summary);
 /* All that it was given have ended, so it has only to exit. */
 bool tracker_tests_are_over(const struct tracker *tracker);
 /* When the process counts as hung; may be INFINITY. */

@@ -90,13 +90,20 @@ void tracker_post_inner(struct tracker *tracker, const struct event *event)
 			       .file = target_file_name(tracker->target, event->file)});
 }
 
-void tracker_note_suite(struct tracker *tracker, const char *name, bool failed, struct span summary)
+void tracker_note_suite(struct tracker *tracker, const struct order *answer, struct span summary)
 {
 	struct inner_summary *inner = &tracker->inner;
+	bool failed = answer->answer == ANSWER_FAILED;
 
-	strvec_push(&inner->names, name);
+	strvec_push(&inner->names, answer->suite->config->name);
 	inner_tests_add(&inner->tests, *VEC_LAST(&inner->names),
 			failed ? ENDING_FAILED : ENDING_PASSED, summary, summary);
+	/* A driver prints the failures that it is told of, and a script may show a result file. */
+	for (size_t at = 0; at < answer->totals.failed; at++) {
+		inner_tests_add(&inner->tests, *VEC_LAST(&inner->names), ENDING_FAILED,
+				span_of(answer->results[at].text), span_of(""));
+		inner->any_severe |= failed && answer->results[at].ending != ENDING_FAILED;
+	}
 	inner->any_ran = true;
 	inner->any_failed |= failed;
 }

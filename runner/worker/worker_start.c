@@ -42,8 +42,7 @@ void worker_answer(struct worker *worker, const struct order *order)
 	if (worker->launch.takeover)
 		takeover_answer(worker->launch.takeover, order, &printed);
 	if (order->answer != ANSWER_RUN_AS_IT_IS)
-		tracker_note_suite(&worker->tracker, order->suite->config->name,
-				   order->answer == ANSWER_FAILED, buf_span(&printed));
+		tracker_note_suite(&worker->tracker, order, buf_span(&printed));
 	buf_release(&printed);
 }
 

@@ -57,6 +57,14 @@ def test_the_action_refuses_more_than_one_command(project, command):
     assert (done.returncode, "one simple command" in done.stderr) == (2, True)
 
 
+def test_the_action_takes_leading_assignments_as_a_shell_does(project, tmp_path):
+    project.write("check", '#!/bin/sh\n[ "$A|$B|$C" = "x y|.:|1 2 *" ]', executable=True)
+    env = {"TWO": "x y", "RUNNER_TEMP": str(tmp_path), "ACTION_MATRIX": "null"}
+    line = """A=$TWO B=.:$UNSET C=$(echo 1 2)' *' ./check"""
+    done = run_action(project, env, run=line, post="false", history="false")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_the_action_runs_and_posts_with_no_flags(project):
     project.write("check", '#!/bin/sh\n[ "$1" = "a b" ] && [ -z "$GITHUB_TOKEN" ]', executable=True)
     with GitHub() as github:

@@ -114,10 +114,12 @@ def test_each_way_of_starting_the_suite_sees_a_crash_at_exit(project, command):
 
 @pytest.mark.parametrize(
     ("rest", "forked", "status"),
-    [("sys.exit(status)", True, 0), ("assert not status + 1", False, 1)],
+    [("sys.exit(status)", True, 0), ("import test_it\nassert not test_it.ran", False, 1)],
 )
-def test_a_script_that_goes_on_after_pytest_does_so_in_cold_workers(project, rest, forked, status):
-    project.write("test_it.py", "def test_a(): pass")
+def test_a_named_driver_that_looks_at_its_tests_goes_on_in_cold_workers(
+    project, rest, forked, status
+):
+    project.write("test_it.py", "ran = []\ndef test_a(): ran.append(1)")
     project.write("main.py", f"import sys, pytest\nstatus = pytest.main([])\n{rest}")
     words = ["--no-reruns", "--framework", "pytest", "--", sys.executable, "main.py"]
     result = project.run(*words).expect(status)

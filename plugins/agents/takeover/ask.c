@@ -78,8 +78,24 @@ static ssize_t receive(int fd, char *bytes, size_t len)
 	return got;
 }
 
-/* Returns if the program is to run as it is. The answer is a status, a stream and the text for it.
- */
+/* This is Python, and may start a framework inside itself. */
+static void become_driver(int fd)
+{
+	FILE *answer = fdopen(dup(fd), "r");
+	char *path = NULL;
+	size_t size = 0;
+
+	if (answer && getdelim(&path, &size, ' ', answer) > 0) {
+		reads_tag(strtoul(path, NULL, 10));
+		if (getdelim(&path, &size, '\0', answer) > 0)
+			setenv("PYTHONPATH", path, 1);
+	}
+	free(path);
+	if (answer)
+		fclose(answer);
+}
+
+/* Returns if the program is to run. The answer is a status, a stream and the text for it. */
 static void obey(int fd)
 {
 	char status, stream, text[4096];
@@ -87,6 +103,10 @@ static void obey(int fd)
 
 	if (receive(fd, &status, 1) <= 0 || receive(fd, &stream, 1) <= 0)
 		return;
+	if (!stream) {
+		become_driver(fd);
+		return;
+	}
 	while ((got = receive(fd, text, sizeof(text))) > 0 && write(stream, text, (size_t)got) >= 0)
 		;
 	_exit((unsigned char)status);

@@ -4,7 +4,6 @@
 
 #include <alloca.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <spawn.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,7 +40,7 @@ static int launch_as_is(const struct launch *launch, char *const env[])
 {
 	if (!real_execve)
 		exec_init();
-	reads_note(AT_FDCWD, launch->path);
+	reads_note(launch->path);
 	if (launch->exec)
 		return (*launch->exec)(launch->path, launch->argv, env);
 	return (*launch->spawn)(launch->pid, launch->path, launch->actions, launch->attributes,

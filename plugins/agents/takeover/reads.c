@@ -1,6 +1,7 @@
 /*
  * The files that the script reads or runs, so that the runner can tell whether the change chose a
- * suite's arguments. Each becomes one link, named by its hash, in a folder beside this library.
+ * suite's arguments. Each becomes one link, in a folder beside this library. Its name is
+ * a hash of the path, and the tag of the Python program that read it, or 0.
  */
 #undef _FORTIFY_SOURCE
 #include "agents/takeover/takeover.h"
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 static char links[PATH_MAX];
+static unsigned long own_tag;
 
 void reads_init(const char *socket_name)
 {
@@ -37,9 +39,9 @@ static bool put_folder(char *out, int folder)
 	return len > 0;
 }
 
-void reads_note(int folder, const char *path)
+static void note(int folder, const char *path, unsigned long tag)
 {
-	char whole[PATH_MAX] = "", link[PATH_MAX + 32];
+	char whole[PATH_MAX] = "", link[PATH_MAX + 48];
 	uint64_t hash = 0xcbf29ce484222325ULL;
 	int saved = errno;
 
@@ -51,10 +53,20 @@ void reads_note(int folder, const char *path)
 		 *path == '/' ? "" : "/", path);
 	for (const char *at = whole; *at; at++)
 		hash = (hash ^ (unsigned char)*at) * 0x100000001b3ULL;
-	snprintf(link, sizeof(link), "%s/%016" PRIx64, links, hash);
+	snprintf(link, sizeof(link), "%s/%016" PRIx64 ".%lu", links, hash, tag);
 	/* It fails for a file that is known already. */
 	if (symlink(whole, link) != 0)
 		errno = saved;
+}
+
+void reads_note(const char *program)
+{
+	note(AT_FDCWD, program, 0);
+}
+
+void reads_tag(unsigned long driver)
+{
+	own_tag = driver;
 }
 
 /* A compiler reads hundreds of these for each file, and no checkout lies there. */
@@ -78,7 +90,7 @@ static int open_noted(int folder, const char *path, int flags, va_list more)
 		real = (int (*)(int, const char *, int, ...))dlsym(RTLD_NEXT, "openat");
 	if ((flags & O_ACCMODE) != O_WRONLY && !(flags & (O_DIRECTORY | O_TRUNC | O_EXCL)) &&
 	    !is_of_system(path))
-		reads_note(folder, path);
+		note(folder, path, own_tag);
 	return real(folder, path, flags, mode);
 }
 
@@ -116,7 +128,7 @@ EXPORT FILE *fopen(const char *filename, const char *modes)
 	if (!real)
 		real = (FILE * (*)(const char *, const char *)) dlsym(RTLD_NEXT, "fopen");
 	if (*modes == 'r' && !is_of_system(filename))
-		reads_note(AT_FDCWD, filename);
+		note(AT_FDCWD, filename, own_tag);
 	return real(filename, modes);
 }
 

@@ -15,9 +15,11 @@
 extern char takeover_variable[]; /* CULPRIT_TAKEOVER=... */
 extern const char *takeover_library;
 
-/* reads.c: adds a file that this process reads or runs to the runner's list. */
+/* reads.c: adds the files that this process reads, and the programs that it runs, to a list. */
 void reads_init(const char *socket_name);
-void reads_note(int folder, const char *path);
+void reads_note(const char *program);
+/* Marks what it reads from now on as this driver's own. */
+void reads_tag(unsigned long driver);
 
 /* exec.c: finds libc's functions ahead of need, as a child of vfork could not. */
 void exec_init(void);

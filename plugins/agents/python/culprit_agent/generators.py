@@ -21,7 +21,7 @@ EARLIER_CODE = ("__main__", "sitecustomize", "usercustomize")
 
 def run_seed() -> int | None:
     """The runner gives it to every process of both trees, and to the command that reproduces."""
-    given = os.environ.get("PYTHON_TEST_SEED") or os.environ.get("PYTHONHASHSEED", "")
+    given = os.environ.get("PYTHON_TEST_SEED", "")
     return int(given) % 2**32 if given.isdecimal() else None
 
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import importlib
-from importlib.machinery import ModuleSpec
-from typing import Any, Protocol
 
+# Every Python program of a script loads this, and `typing` is slow to import.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any, Protocol
 
-class Observer(Protocol):
-    def loading(self, name: str) -> None: ...
+    class Observer(Protocol):
+        def loading(self, name: str) -> None: ...
 
-    def loaded(self, name: str, succeeded: bool) -> None: ...
+        def loaded(self, name: str, succeeded: bool) -> None: ...
 
 
 # Unlike a finder, this leaves every spec and loader as it is.

@@ -33,8 +33,8 @@ def allow_debuggers() -> None:
         _libc.prctl(PR_SET_PTRACER, ctypes.c_ulong(-1), 0, 0, 0)
 
 
-def adopt_orphans() -> None:
-    _libc.prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+def adopt_orphans(adopts: bool = True) -> None:
+    _libc.prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(adopts), 0, 0, 0)
 
 
 @contextlib.contextmanager
@@ -76,6 +76,12 @@ def filter_system_calls(instructions: list[bytes]) -> bool:
         _libc.prctl(PR_SET_NO_NEW_PRIVS, one, zero, zero, zero)
         or _libc.prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER), program, zero, zero)
     )
+
+
+def end_interpreter(status: int) -> None:
+    """Returns only where the interpreter cannot be shut down from within."""
+    if AVAILABLE and hasattr(ctypes, "pythonapi"):
+        ctypes.pythonapi.Py_Exit(int(status))
 
 
 def load_library(path: str) -> Any:

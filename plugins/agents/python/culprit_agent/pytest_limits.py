@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import builtins
 import inspect
+import os
 import warnings
 from typing import Any
 
 import pytest
 
-from .layout import INSTALLED
+from .layout import AGENTS, INSTALLED
 
 LISTENING_HOOKS = (
     "pytest_runtest_logreport",
@@ -35,9 +36,10 @@ def _judges(hook: Any) -> bool:
         code is None
         or INSTALLED.match(code.co_filename)
         or "_pytest" in code.co_filename.split("/")
+        or os.path.realpath(code.co_filename).startswith(AGENTS)
     ):
         return False
-    if hook.plugin_name.startswith("culprit") or hasattr(hook.plugin, "pytest_testnodedown"):
+    if hasattr(hook.plugin, "pytest_testnodedown"):
         return False  # xdist's hooks are not called, so what they gather would be missing.
     listens = any(hasattr(hook.plugin, name) for name in LISTENING_HOOKS)
     return listens or _asks(code)

@@ -33,9 +33,9 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     """The first hook to be called, before any other plugin has imported the project."""
     _restore_environment()
     if "CULPRIT_RESULTS" in os.environ:
-        from .pytest_replay import Replay
+        from .pytest_replay import FinalReplay
 
-        pluginmanager.register(Replay(_load), "culprit")
+        pluginmanager.register(FinalReplay(_load), "culprit")
     elif "CULPRIT_CHANNEL" in os.environ:
         from .agent import Agent
         from .pytest_session import Session

@@ -87,8 +87,9 @@ class GuardedCache:
 
 
 class Records:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, is_retold: bool) -> None:
         self._agent = agent
+        self._is_retold = is_retold  # to the plugins of a driver
         self._started = time.time()
         self._wanted = False
         self._coverage: Measurement | None = None
@@ -166,6 +167,7 @@ class Records:
         plan = {
             "replay": replay,
             "replay_if_divided": self._judged,
+            "retold": self._is_retold,
             "needs": self._needs,
             "seeds": pytest_seeds.publish(self._config.option, self._agent.on_trunk),
             "count": len(tests),
@@ -175,7 +177,7 @@ class Records:
             "last_failed": self._cache.values.get(LAST_FAILED, {}),
         }
         _write_json(os.path.join(self._agent.scratch, "plan.json"), plan)
-        if replay or self._judged:
+        if replay or self._judged or self._is_retold:
             collection = {
                 "names": [item.nodeid for item in session.items],
                 "locations": [item.location for item in session.items],
@@ -202,7 +204,7 @@ class Records:
             self._settle_cache(session)
             self._cache.write(NODE_IDS, self._cache.values[NODE_IDS])
         folder = os.path.join(agent.scratch, "records")
-        if (self._wanted or self._judged) and not agent.rank:
+        if (self._wanted or self._judged or self._is_retold) and not agent.rank:
             os.makedirs(folder, exist_ok=True)
             self._path = os.path.join(folder, str(os.getpid()))
 

@@ -25,10 +25,12 @@ def _listed(item: pytest.Item, root: str, follows: bool) -> Listed:
     return Listed(item.nodeid, path, (line or 0) + 1, follows=follows)
 
 
-def _obstacle_to_forking(config: pytest.Config) -> str:
+def _obstacle_in_callers() -> str:
     caller = callers.caller_that_goes_on()
-    if caller:
-        return f"{os.path.relpath(caller)} goes on after its tests"
+    return caller and f"{os.path.relpath(caller)} goes on after its tests"
+
+
+def _obstacle_in_plugins(config: pytest.Config) -> str:
     # Forks would share what such a conftest starts, and the first to finish would end it.
     for plugin in config.pluginmanager.get_plugins():
         file = str(getattr(plugin, "__file__", ""))
@@ -71,11 +73,13 @@ class _LoopGuard:
 
 
 class Session:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, obstacle: str | None = None, is_retold: bool = False) -> None:
+        """A driver's copy knows the `obstacle` to forking, and if reports are to be retold."""
         self._agent = agent
+        self._obstacle = obstacle
         self._gate = Gate()
         self._guard = _LoopGuard(agent)
-        self._records = Records(agent)
+        self._records = Records(agent, is_retold)
         self._identity = Identity(agent)
         self._wishes = pytest_options.Wishes()
         self._root = ""
@@ -215,9 +219,9 @@ class Session:
         agent.on_listed = lambda: self._records.write_plan(session, tests, self._wishes.jobs)
         agent.on_dismissed = config._ensure_unconfigure
         self._identity.after_collection()
-        agent.await_work(
-            tests, self._wishes.jobs, self._wishes.stop_after, _obstacle_to_forking(config)
-        )
+        obstacle = _obstacle_in_callers() if self._obstacle is None else self._obstacle
+        obstacle = obstacle or _obstacle_in_plugins(config)
+        agent.await_work(tests, self._wishes.jobs, self._wishes.stop_after, obstacle)
         if agent.forked:
             pytest_ending.adapt_to_fork(config, agent.ending)
         self._identity.become_worker(config)

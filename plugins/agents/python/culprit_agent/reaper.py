@@ -11,7 +11,7 @@ from time import monotonic, sleep
 LONGEST_KILL_SECONDS = 10.0
 
 
-def _parent_of(pid: int) -> int:
+def parent_of(pid: int) -> int:
     try:
         with open(f"/proc/{pid}/stat", "rb") as status:
             return int(status.read().rpartition(b")")[2].split()[1])
@@ -27,7 +27,7 @@ def children() -> set[int]:
             return set(map(int, listed.read().split()))
     except FileNotFoundError:  # The kernel may be built without these lists.
         pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
-        return {pid for pid in pids if _parent_of(pid) == me}
+        return {pid for pid in pids if parent_of(pid) == me}
 
 
 def outlive(worker: int) -> None:

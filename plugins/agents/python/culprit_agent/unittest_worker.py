@@ -19,6 +19,7 @@ from .agent import Agent, Listed, Order
 class _Case(NamedTuple):
     test: Any
     suites: tuple[Any, ...]  # those around it that have a way of their own to run tests
+    part: int  # which of the suites that a driver runs one after another
 
 
 def _runs_its_own_way(suite: object) -> bool:
@@ -40,21 +41,28 @@ class Collection:
     def __init__(self, suite: object) -> None:
         self.cases: list[_Case] = []
         self.errors: dict[str, str] = {}
-        self._add(suite, ())
+        self.add(suite, 0)
 
-    def _add(self, test: Any, suites: tuple[Any, ...]) -> None:
+    def add(self, test: Any, part: int, suites: tuple[Any, ...] = ()) -> None:
         if isinstance(test, unittest.BaseTestSuite):
             inner = (*suites, test) if _runs_its_own_way(test) else suites
             for member in test:
-                self._add(member, inner)
+                self.add(member, part, inner)
         elif type(test).__name__ == "_FailedTest":
             error = test._exception
             self.errors[test._testMethodName] = f"{type(error).__name__}: {error}"
         else:
-            self.cases.append(_Case(test, suites))
+            self.cases.append(_Case(test, suites, part))
 
     def listed(self) -> list[Listed]:
-        return [_listed(case.test) for case in self.cases]
+        """Where there are several parts, each stays with one worker."""
+        parts = [case.part for case in self.cases]
+        follows = [False, *(one == next_one for one, next_one in zip(parts, parts[1:]))]
+        is_divided = any(parts)
+        return [
+            _listed(case.test)._replace(follows=is_divided and stays)
+            for case, stays in zip(self.cases, follows)
+        ]
 
 
 class Worker(unittest.TestSuite):
@@ -71,6 +79,11 @@ class Worker(unittest.TestSuite):
         self._set_up_ending = ("skipped", "unittest did not run it")
         self._result: Any = None
         self.is_running = False
+        self.part = 0  # a run ends at the first test of another
+
+    def next_part(self) -> int | None:
+        case = self._peek()
+        return case.part if case else None
 
     def countTestCases(self) -> int:
         return len(self._cases)
@@ -171,9 +184,9 @@ class Worker(unittest.TestSuite):
 
     def _feed(self, suites: tuple[Any, ...]) -> Iterator[Any]:
         depth = len(suites)
-        while (case := self._peek()) and list(map(id, case.suites[:depth])) == list(
-            map(id, suites)
-        ):
+        while (case := self._peek()) and case.part == self.part:
+            if list(map(id, case.suites[:depth])) != list(map(id, suites)):
+                break
             if len(case.suites) == depth:
                 self._leave_fixtures(type(case.test))
                 self._start()
