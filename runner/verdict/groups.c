@@ -10,8 +10,7 @@ void numbering_release(struct numbering *numbering)
 	strvec_release(&numbering->keys);
 }
 
-/* Takes over `key`. */
-static int number_of(struct numbering *numbering, char *key)
+int number_of(struct numbering *numbering, char *key)
 {
 	int number = strmap_get(&numbering->numbers, key);
 

@@ -13,6 +13,8 @@ struct numbering {
 	struct strvec keys;
 };
 
+/* Takes over `key`. A new one gets the next number. */
+int number_of(struct numbering *numbering, char *key);
 void numbering_release(struct numbering *numbering);
 /* The group of a test by its first failure. Quarantined tests keep to themselves. */
 int group_by_first_failure(struct numbering *groups, const struct run *run,

@@ -10,57 +10,77 @@ struct job_count {
 	double passed; /* on trunk */
 	int64_t ran, lost;
 	const struct run_facts *facts;
-	struct strvec sharded; /* suites whose whole listing has been counted */
+	struct strmap sharded; /* suites whose whole listing has been counted */
 };
 
 struct job_counts {
 	struct job_count *items;
 	size_t len, cap;
+	struct strmap by_name;
+};
+
+struct suite_count {
+	double tests;
+	int64_t ran;
 };
 
 static struct job_count *count_for(struct job_counts *counts, const struct run_facts *facts)
 {
 	const char *const parts[] = {facts->job, facts->leg, facts->variant, facts->platform.key};
 	struct buf name = {0};
+	int known;
 
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		if (parts[i])
 			buf_printf(&name, "%s%s", name.len ? ", " : "", parts[i]);
-	VEC_EACH (count, counts) {
-		if (string_equals(count->name, buf_string(&name))) {
-			buf_release(&name);
-			return count;
-		}
+	known = strmap_get(&counts->by_name, buf_string(&name));
+	if (known >= 0) {
+		buf_release(&name);
+		return &counts->items[known];
 	}
 	VEC_PUSH(counts, (struct job_count){.name = buf_detach(&name), .facts = facts});
+	strmap_set(&counts->by_name, VEC_LAST(counts)->name, (int)counts->len - 1);
 	return VEC_LAST(counts);
 }
 
-static void count_suite(struct job_count *count, const struct run *run, int position)
+static void count_suite(struct job_count *count, const struct suite *suite, struct suite_count own)
 {
-	const struct suite *suite = &run->suites.items[position];
 	const struct shortfall *shortfall = &suite->shortfall;
-	const struct test *command = run_opaque_entry(run, position);
-	double tests = 0;
+	double tests = own.tests;
 
-	VEC_EACH (test, &run->tests) {
-		if ((*test)->suite != position || (*test)->scope != SCOPE_TEST)
-			continue;
-		tests++;
-		/* One that did not get its turn is not lost, and makes the run untrusted anyway. */
-		count->ran += *test != command && (*test)->status != STATUS_SKIPPED;
-	}
+	count->ran += own.ran;
 	/* A shard answers for its share of what vanished. */
 	count->passed +=
 		shortfall->passed +
 		shortfall->suite_vanished * (tests < suite->listed ? tests / suite->listed : 1);
 	count->lost += shortfall->lost;
-	if (shortfall->suite_lost && !strvec_contains(&count->sharded, suite->name)) {
-		strvec_push(&count->sharded, suite->name);
+	if (shortfall->suite_lost && strmap_get(&count->sharded, suite->name) < 0) {
+		strmap_set(&count->sharded, suite->name, 0);
 		count->lost += shortfall->suite_lost;
 	}
+}
+
+static void count_run(struct job_count *count, const struct run *run)
+{
+	struct suite_count *suites = xcalloc(run->suites.len, sizeof(*suites));
+
+	VEC_EACH (test, &run->tests) {
+		struct suite_count *own = &suites[(*test)->suite];
+		bool is_command =
+			own->tests == 0 &&
+			string_equals(run->suites.items[(*test)->suite].framework, "command");
+
+		if ((*test)->scope != SCOPE_TEST)
+			continue;
+		own->tests++;
+		/* One that did not get its turn is not lost, and makes the run untrusted anyway. */
+		own->ran += !is_command && (*test)->status != STATUS_SKIPPED;
+	}
+	for (size_t at = 0; at < run->suites.len; at++)
+		count_suite(count, &run->suites.items[at], suites[at]);
 	if (run->facts.max_lost)
 		count->facts = &run->facts;
+	free(suites);
 }
 
 static int64_t check_job(const struct job_count *count, bool among_others, struct strvec *reasons)
@@ -96,13 +116,13 @@ size_t losses_check(const struct results *results, struct strvec *reasons)
 	int64_t lost = 0;
 
 	VEC_EACH (run, &results->runs)
-		for (size_t suite = 0; !(*run)->facts.imported && suite < (*run)->suites.len;
-		     suite++)
-			count_suite(count_for(&counts, &(*run)->facts), *run, (int)suite);
+		if (!(*run)->facts.imported && (*run)->suites.len)
+			count_run(count_for(&counts, &(*run)->facts), *run);
+	strmap_release(&counts.by_name);
 	VEC_EACH (count, &counts) {
 		lost += check_job(count, counts.len > 1, reasons);
 		free(count->name);
-		strvec_release(&count->sharded);
+		strmap_release(&count->sharded);
 	}
 	VEC_RELEASE(&counts);
 	return (size_t)lost;

@@ -2,6 +2,7 @@
 #include "verdict/judge.h"
 
 #include "base/text.h"
+#include "verdict/groups.h"
 #include "verdict/losses.h"
 #include "verdict/reruns.h"
 #include "verdict/shards.h"
@@ -22,8 +23,9 @@ struct circumstances {
 	bool other_code;     /* than the change was tested */
 	size_t entries;      /* failures outside any test */
 	bool any_passed;
-	bool handpicked;  /* the user chose the tests, perhaps for failing */
-	bool empty_shard; /* there are tests, but other shards have them */
+	bool handpicked;       /* the user chose the tests, perhaps for failing */
+	bool empty_shard;      /* there are tests, but other shards have them */
+	struct numbering said; /* the sentences that any number of runs may share */
 };
 
 static bool passed_natively(const struct test *test)
@@ -100,15 +102,21 @@ static void check_lost_gpu(const struct run *run, struct strvec *distrust)
 	free(counts);
 }
 
-static void distrust_checkout(const struct revision *revision, struct strvec *distrust)
+/* Takes over `sentence`. */
+static void distrust_once(struct outcome *outcome, struct circumstances *seen, char *sentence)
 {
-	char *sentence = xasprintf("the change's head, %.10s, is not checked out, so these results "
-				   "say nothing about it; check it out, or give --commit if this "
-				   "checkout stands for it",
-				   revision->missing_head);
+	size_t known = seen->said.keys.len;
 
-	strvec_push_unique(distrust, sentence);
-	free(sentence);
+	if ((size_t)number_of(&seen->said, sentence) == known)
+		strvec_push(&outcome->distrust, seen->said.keys.items[known]);
+}
+
+static char *describe_missing_head(const struct revision *revision)
+{
+	return xasprintf(
+		"the change's head, %.10s, is not checked out, so these results say nothing "
+		"about it; check it out, or give --commit if this checkout stands for it",
+		revision->missing_head);
 }
 
 static void check_run(const struct run *run, struct outcome *outcome, struct circumstances *seen)
@@ -120,17 +128,17 @@ static void check_run(const struct run *run, struct outcome *outcome, struct cir
 	VEC_EACH (suite, &run->suites)
 		seen->empty_shard |= run->facts.shards && suite->listed > 0;
 	if (!run->ended)
-		strvec_push_unique(&outcome->distrust, "a run was killed before it ended");
+		distrust_once(outcome, seen, xstrdup("a run was killed before it ended"));
 	else if (run->end.signal)
-		strvec_pushf(&outcome->distrust, "a run was interrupted by signal %d",
-			     run->end.signal);
+		distrust_once(outcome, seen,
+			      xasprintf("a run was interrupted by signal %d", run->end.signal));
 	VEC_EACH (note, &run->notes) {
 		seen->complete &= !note->passing;
 		if (note->level == NOTE_DISTRUST && outcome->distrust.len < MOST_DISTRUST)
-			strvec_push_unique(&outcome->distrust, note->text);
+			distrust_once(outcome, seen, xstrdup(note->text));
 	}
 	if (run->facts.revision.missing_head)
-		distrust_checkout(&run->facts.revision, &outcome->distrust);
+		distrust_once(outcome, seen, describe_missing_head(&run->facts.revision));
 	if (!run->facts.platform.gpu)
 		check_lost_gpu(run, &outcome->distrust);
 }
@@ -195,6 +203,7 @@ static void judge_all(struct results *results, struct outcome *outcome, bool who
 		count_tests(*run, outcome, &seen);
 		check_run(*run, outcome, &seen);
 	}
+	numbering_release(&seen.said);
 	check_counts(outcome, &seen);
 	if (!outcome->blocking && !seen.all_advisory)
 		check_cut_scripts(results, &outcome->distrust);
