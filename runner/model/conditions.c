@@ -9,15 +9,15 @@ static const char *const start_names[] = {"cold", "imported", "collected", NULL}
 
 // clang-format off
 const struct instrument instruments[TOOLS] = {
-	[TOOL_NONE]      = {CARRIER_NONE,      NULL,                     NULL,   0,              10, false},
-	[TOOL_PROBE]     = {CARRIER_PROBE,     "CUDA_LAUNCH_BLOCKING=1", NULL,   0,              10, true},
+	[TOOL_NONE]      = {CARRIER_NONE,      false, NULL,                     NULL,   0,              10},
+	[TOOL_PROBE]     = {CARRIER_PROBE,     true,  "CUDA_LAUNCH_BLOCKING=1", NULL,   0,              10},
 	/* Without padding, an overrun into the next allocation is a legal access. */
-	[TOOL_MEMCHECK]  = {CARRIER_SANITIZER, "--padding 128",          NULL,   SWITCH_NO_POOL, 50, true},
-	[TOOL_RACECHECK] = {CARRIER_SANITIZER, NULL,                     NULL,   0,              50, true},
-	[TOOL_INITCHECK] = {CARRIER_SANITIZER, NULL,                     NULL,   SWITCH_NO_POOL, 50, false},
-	[TOOL_SYNCCHECK] = {CARRIER_SANITIZER, NULL,                     NULL,   0,              50, false},
-	[TOOL_FILL_JUNK] = {CARRIER_PROBE,     "CULPRIT_FILL=junk",      "junk", SWITCH_NO_POOL, 10, false},
-	[TOOL_FILL_NAN]  = {CARRIER_PROBE,     "CULPRIT_FILL=nan",       "NaN",  SWITCH_NO_POOL, 10, false},
+	[TOOL_MEMCHECK]  = {CARRIER_SANITIZER, true,  "--padding 128",          NULL,   SWITCH_NO_POOL, 50},
+	[TOOL_RACECHECK] = {CARRIER_SANITIZER, true,  NULL,                     NULL,   0,              50},
+	[TOOL_INITCHECK] = {CARRIER_SANITIZER, false, NULL,                     NULL,   SWITCH_NO_POOL, 50},
+	[TOOL_SYNCCHECK] = {CARRIER_SANITIZER, false, NULL,                     NULL,   0,              50},
+	[TOOL_FILL_JUNK] = {CARRIER_PROBE,     false, "CULPRIT_FILL=junk",      "junk", SWITCH_NO_POOL, 10},
+	[TOOL_FILL_NAN]  = {CARRIER_PROBE,     false, "CULPRIT_FILL=nan",       "NaN",  SWITCH_NO_POOL, 10},
 };
 
 const struct shape method_shape = SHAPE(struct method,

@@ -49,11 +49,11 @@ enum carrier {
 
 struct instrument {
 	enum carrier carrier;
+	bool locates;       /* it often finds the place, so it goes before the others */
 	const char *option; /* more arguments of the sanitizer, or a variable for the probe */
 	const char *fill;   /* what it puts into fresh memory, in words; NULL for nothing */
 	unsigned needs;     /* switches without which it would miss things */
 	int slowdown;       /* how many times longer than its first run a test may take */
-	bool locates;       /* it often finds the place, so it goes before the others */
 };
 extern const struct instrument instruments[TOOLS];
 bool tool_is_sanitizer(enum tool tool);

@@ -26,8 +26,8 @@ void samples_add(struct samples *samples, int tree, const struct cause *cause, i
 void samples_free(struct samples *samples);
 
 /*
- * How well `trunk` accounts for all of `here`. Among several failed checks, the root here may be any
- * of trunk's. A vague cause is like no other. Neither need be a sample; `contrast` may be NULL.
+ * How well `trunk` accounts for all of `here`. Among several failed checks, the root here may be
+ * any of trunk's. A vague cause is like no other. Neither need be a sample; `contrast` may be NULL.
  */
 enum likeness samples_compare(struct samples *samples, const struct cause *here,
 			      const struct cause *trunk, struct contrast *contrast);

@@ -35,10 +35,10 @@ struct wording {
 
 /* What is known of a message beside its text. */
 enum {
-	WORDING_CHECK = 1 << 0,      /* of a failed check */
-	WORDING_MEASURED = 1 << 1,   /* whose error is known */
-	WORDING_CODES = 1 << 2,      /* whose whole numbers are statuses, shapes or the like */
-	WORDING_NO_NUMBERS = 1 << 3, /* its numbers are places in source code */
+	WORDING_CHECK = 1 << 0,       /* of a failed check */
+	WORDING_MEASURED = 1 << 1,    /* whose error is known */
+	WORDING_CODES = 1 << 2,       /* whose whole numbers are statuses, shapes or the like */
+	WORDING_NO_NUMBERS = 1 << 3,  /* its numbers are places in source code */
 	WORDING_UNEXPLAINED = 1 << 4, /* leave out the "where" lines that explain an expression */
 };
 

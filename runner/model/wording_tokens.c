@@ -96,12 +96,12 @@ static bool holds_only(struct span text, const char *bytes)
 static bool extend_list(struct cutter *cutter, const struct token *token)
 {
 	struct token *list = cutter->wording->len ? VEC_LAST(cutter->wording) : NULL;
-	bool stands_for_number =
-		word_is(token->text, "nan inf") ||
-		(is_digit(token->text.data[0]) && span_find(token->text, "..."));
+	bool stands_for_number = word_is(token->text, "nan inf") ||
+				 (is_digit(token->text.data[0]) && span_find(token->text, "..."));
 
 	if (!list || !list->is_number || !(token->is_number || stands_for_number) ||
-	    !(cutter->in_diff || (is_one_of(token->bracket, "[{") && is_one_of(list->bracket, "[{"))) ||
+	    !(cutter->in_diff ||
+	      (is_one_of(token->bracket, "[{") && is_one_of(list->bracket, "[{"))) ||
 	    !holds_only(token->before, cutter->in_diff ? " ,.[]\n+-?^" : " ,.[]\n"))
 		return false;
 	list->is_list = true;

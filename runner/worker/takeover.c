@@ -290,8 +290,8 @@ void takeover_close(struct takeover *takeover)
 
 	if (!takeover)
 		return;
-	while (takeover->callers.len)
-		lose(takeover->callers.items[0]);
+	for (size_t left = takeover->callers.len; left > 0; left--)
+		lose(takeover->callers.items[left - 1]);
 	elsewhere = script_reads_find_remote(takeover->reads, &takeover->script->command);
 	if (elsewhere)
 		host_post_note(takeover->host, NOTE_WARNING,

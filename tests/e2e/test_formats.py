@@ -33,7 +33,11 @@ def test_format_1_is_read_as_what_was_seen_and_written_anew_as_format_2(project)
     assert (first["ending"], first["signs"]) == ("passed", ["gpu-fault"])
     assert on_trunk["conditions"] == {"tree": 1}
     assert forked["details"] == {"gpu": "GPU-1"}
-    assert forked["conditions"] == {"method": {"tool": "memcheck"}, "start": "collected", "after": [0]}
+    assert forked["conditions"] == {
+        "method": {"tool": "memcheck"},
+        "start": "collected",
+        "after": [0],
+    }
 
 
 def test_a_patched_tree_is_not_trunk_and_attached_files_follow_a_merge(project):

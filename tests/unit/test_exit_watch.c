@@ -17,9 +17,9 @@ enum {
 /* What the second thread does each second, while the main thread waits for it. */
 struct habit {
 	enum thread_wait wait;
+	bool of_driver, only_at_first;
 	double limit, cpu;
 	uint64_t waits, transfers;
-	bool of_driver, only_at_first;
 };
 
 static enum exit_state state_after(int seconds, struct habit habit, struct exit_answer *answer)
@@ -45,20 +45,23 @@ static enum exit_state state_after(int seconds, struct habit habit, struct exit_
 
 static void threads_that_nothing_will_wake_hang(void **state)
 {
-	struct habit late = {WAIT_WITHIN, INFINITY, .waits = 1, .only_at_first = true};
+	struct habit late = {WAIT_WITHIN, .limit = INFINITY, .waits = 1, .only_at_first = true};
 
-	assert_int_equal(state_after(1, (struct habit){WAIT_WITHIN, INFINITY}, NULL), EXIT_GOES_ON);
-	assert_int_equal(state_after(4, (struct habit){WAIT_WITHIN, INFINITY}, NULL), EXIT_BLOCKED);
-	assert_int_equal(state_after(4, (struct habit){WAIT_WITHIN, 1000}, NULL), EXIT_BLOCKED);
+	assert_int_equal(state_after(1, (struct habit){WAIT_WITHIN, .limit = INFINITY}, NULL),
+			 EXIT_GOES_ON);
+	assert_int_equal(state_after(4, (struct habit){WAIT_WITHIN, .limit = INFINITY}, NULL),
+			 EXIT_BLOCKED);
+	assert_int_equal(state_after(4, (struct habit){WAIT_WITHIN, .limit = 1000}, NULL),
+			 EXIT_BLOCKED);
 	assert_int_equal(state_after(5, late, NULL), EXIT_BLOCKED);
 }
 
 static void work_and_waits_that_will_end_are_left_alone(void **state)
 {
 	const struct habit honest[] = {{WAIT_UNKNOWN, .cpu = 0.2},
-				       {WAIT_WITHIN, 1, .waits = 1, .transfers = 1},
-				       {WAIT_OUTSIDE, INFINITY},
-				       {WAIT_WITHIN, 100}};
+				       {WAIT_WITHIN, .limit = 1, .waits = 1, .transfers = 1},
+				       {WAIT_OUTSIDE, .limit = INFINITY},
+				       {WAIT_WITHIN, .limit = 100}};
 
 	for (size_t i = 0; i < COUNT_OF(honest); i++)
 		assert_true(state_after(600, honest[i], NULL) <= EXIT_IN_DOUBT);
@@ -66,7 +69,7 @@ static void work_and_waits_that_will_end_are_left_alone(void **state)
 
 static void a_loop_hangs_early_only_if_the_agent_says_so(void **state)
 {
-	struct habit polls = {WAIT_WITHIN, 1, .waits = 1};
+	struct habit polls = {WAIT_WITHIN, .limit = 1, .waits = 1};
 	struct intvec other = {&(int){OTHER}, 1};
 
 	assert_int_equal(state_after(10, polls, NULL), EXIT_IN_DOUBT);
@@ -79,7 +82,8 @@ static void a_loop_hangs_early_only_if_the_agent_says_so(void **state)
 
 static void the_drivers_threads_hide_no_hang(void **state)
 {
-	struct habit driver = {WAIT_OUTSIDE, 0.1, .waits = 10, .transfers = 10, .of_driver = true};
+	struct habit driver = {WAIT_OUTSIDE, .limit = 0.1, .waits = 10, .transfers = 10,
+			       .of_driver = true};
 
 	assert_int_equal(state_after(10, driver, NULL), EXIT_CIRCLING);
 }

@@ -3,8 +3,8 @@
 #include "actions.h"
 
 #ifdef CATCH2_V3
-#include <catch2/catch_test_macros.hpp>
 #include <catch2/catch_test_case_info.hpp>
+#include <catch2/catch_test_macros.hpp>
 #include <catch2/reporters/catch_reporter_event_listener.hpp>
 #include <catch2/reporters/catch_reporter_registrars.hpp>
 using Listener = Catch::EventListenerBase;
