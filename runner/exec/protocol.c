@@ -92,6 +92,13 @@ void protocol_run(struct buf *out, int position, const char *name, int occurrenc
 	buf_puts(out, "}\n");
 }
 
+void protocol_preload(struct buf *out, const char *recipe)
+{
+	buf_puts(out, "{\"command\":\"preload\"");
+	put_text(out, "recipe", recipe);
+	buf_puts(out, "}\n");
+}
+
 void protocol_fork(struct buf *out, const struct process *fork, const struct strvec *env)
 {
 	buf_printf(out, "{\"command\":\"fork\",\"id\":%d", fork->fork_id);

@@ -13,4 +13,5 @@ void protocol_read_listed(const json_t *json, struct listing *listing);
 void protocol_command(struct buf *out, const char *command);
 void protocol_serve(struct buf *out, bool first_pass, bool exit_counts, int slot, int slots);
 void protocol_run(struct buf *out, int position, const char *name, int occurrence);
+void protocol_preload(struct buf *out, const char *recipe);
 void protocol_fork(struct buf *out, const struct process *fork, const struct strvec *env);

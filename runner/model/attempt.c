@@ -3,9 +3,17 @@
 const char *const purpose_names[] = {"first", "confirm", "replay", "cold-cache", "diagnose", NULL};
 const char *const ending_names[] = {"unfinished", "passed",    "skipped", "failed",   "crashed",
 				    "timed-out",  "gpu-fault", "absent",  "unusable", NULL};
-static const char *const sign_names[] = {
-	"gpu-fault",    "fault-expected", "sanitizer-error", "failed-inside",  "skipped-inside",
-	"not-reported", "step",           "forgiven",        "started-suites", NULL};
+static const char *const sign_names[] = {"gpu-fault",
+					 "fault-expected",
+					 "sanitizer-error",
+					 "failed-inside",
+					 "skipped-inside",
+					 "not-reported",
+					 "step",
+					 "forgiven",
+					 "started-suites",
+					 "cut-short",
+					 NULL};
 
 // clang-format off
 static const struct shape attachment_shape = SHAPE(struct attachment,
@@ -16,6 +24,7 @@ static const struct shape attachment_shape = SHAPE(struct attachment,
 
 static const struct shape details_shape = SHAPE(struct attempt_details,
 	FIELD(struct attempt_details, gpu, STRING),
+	FIELD(struct attempt_details, sequence, INT64),
 	FIELD_OF(struct attempt_details, inputs, OBJECT, &inputs_shape),
 	FIELD_OF(struct attempt_details, files, LIST, &attachment_shape));
 
@@ -48,7 +57,7 @@ enum ending attempt_ending(const struct attempt *attempt)
 {
 	unsigned signs = attempt->signs;
 
-	if (signs & SIGN_NOT_REPORTED)
+	if (signs & (SIGN_NOT_REPORTED | SIGN_CUT_SHORT))
 		return ENDING_UNUSABLE;
 	if (signs & SIGN_GPU_FAULT && !(signs & SIGN_FAULT_EXPECTED))
 		return ENDING_GPU_FAULT;
@@ -65,6 +74,12 @@ enum ending attempt_native_ending(const struct attempt *attempt)
 	enum ending ending = attempt_ending(attempt);
 
 	return attempt->signs & SIGN_FORGIVEN && ending == attempt->seen ? ENDING_PASSED : ending;
+}
+
+unsigned attempt_shortcuts(const struct attempt *attempt)
+{
+	return (attempt->details && attempt->details->sequence ? SHORTCUT_TOGETHER : 0) |
+	       (attempt->conditions.start == START_IMPORTED ? SHORTCUT_PRELOADED : 0);
 }
 
 void attempt_forgive(struct attempt *attempt)

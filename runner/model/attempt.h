@@ -7,7 +7,7 @@
 
 enum purpose {
 	PURPOSE_FIRST,      /* the suite's own run */
-	PURPOSE_CONFIRM,    /* unchanged, alone in a fresh process: a sample of the failure rate */
+	PURPOSE_CONFIRM,    /* unchanged, in a fresh process: a sample of the failure rate */
 	PURPOSE_REPLAY,     /* unchanged, after some predecessors */
 	PURPOSE_COLD_CACHE, /* alone, with empty caches and nothing else changed */
 	PURPOSE_DIAGNOSE,   /* under switches or a tool; says nothing about flakiness */
@@ -39,6 +39,13 @@ enum sign {
 	SIGN_STEP = 1 << 6,            /* of a step of the suite's, such as listing its tests */
 	SIGN_FORGIVEN = 1 << 7,        /* its own runner lets the failure pass, as after a retry */
 	SIGN_STARTED_SUITES = 1 << 8,  /* of a script, which is therefore run only once */
+	SIGN_CUT_SHORT = 1 << 9,       /* by a limit that only reruns have */
+};
+
+/* Ways to make a rerun cheaper, which may change its result. */
+enum shortcut {
+	SHORTCUT_TOGETHER = 1 << 0,
+	SHORTCUT_PRELOADED = 1 << 1,
 };
 
 /* A file that belongs to an attempt, kept as a stretch of a log. */
@@ -50,7 +57,8 @@ struct attachment {
 
 /* What few attempts have. It is kept apart, as there may be a million of them. */
 struct attempt_details {
-	char *gpu; /* the UUIDs it was given, when workers are spread over devices */
+	char *gpu;        /* the UUIDs it was given, when workers are spread over devices */
+	int64_t sequence; /* in a process shared by reruns, a hash of those before it; never 0 */
 	struct inputs inputs;
 	VEC(struct attachment) files;
 };
@@ -83,6 +91,7 @@ extern const struct shape attempt_shape;
 enum ending attempt_ending(const struct attempt *attempt);
 /* The same, but a pass where the native runner forgave a failure. */
 enum ending attempt_native_ending(const struct attempt *attempt);
+unsigned attempt_shortcuts(const struct attempt *attempt);
 /* For a failure, with its cause, that the test's own runner lets pass. */
 void attempt_forgive(struct attempt *attempt);
 /* Makes them if there are none yet. */

@@ -29,5 +29,6 @@ bool judgement_counts(const struct judgement *judgement, const struct attempt *a
 		return false;
 	return attempt->purpose == PURPOSE_FIRST ||
 	       (judgement && attempt->purpose == judgement->sampled &&
+		!(attempt_shortcuts(attempt) & judgement->doubted) &&
 		attempt->conditions.after.len == judgement->sampled_after);
 }

@@ -42,6 +42,7 @@ struct judgement {
 	struct method method;      /* what it needs in order to fail, such as cold caches */
 	enum purpose sampled;      /* the kind of rerun that `here` counts */
 	size_t sampled_after;      /* and how many tests ran before each */
+	unsigned doubted;          /* the shortcuts whose reruns it leaves out */
 	int group;                 /* failures of one run that share a root cause share this */
 };
 

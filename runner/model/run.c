@@ -107,6 +107,7 @@ const struct shape run_end_shape = SHAPE(struct run_end,
 	FIELD(struct run_end, trunk_build, DOUBLE),
 	FIELD(struct run_end, workers, INT),
 	FIELD(struct run_end, signal, INT),
+	FIELD(struct run_end, budget_needed, INT),
 	FIELD(struct run_end, budget_spent, BOOL));
 
 static const struct shape run_shape = SHAPE(struct run,

@@ -142,6 +142,7 @@ struct run_end {
 	double duration;
 	double first_pass;  /* seconds until the last first attempt ended */
 	double trunk_build; /* seconds */
+	int budget_needed;  /* seconds that would have let the comparisons finish, or 0 */
 	int workers;        /* the most at once */
 	int signal;         /* that interrupted it */
 	bool budget_spent;
@@ -171,9 +172,8 @@ struct results {
 };
 
 /* `attempt` walks over a test's attempts. */
-#define EACH_ATTEMPT(attempt, test)                                                                \
-	for (const struct attempt *attempt = (test)->attempts; (attempt);                          \
-	     (attempt) = (attempt)->next)
+#define EACH_ATTEMPT(each, test)                                                                   \
+	for (const struct attempt *each = (test)->attempts; (each); (each) = (each)->next)
 
 /* These take over what the value owns, and lend the stored copy. */
 struct test *run_add_test(struct run *run, struct test test);

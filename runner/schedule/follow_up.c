@@ -2,9 +2,15 @@
 
 #include "schedule/jobs.h"
 #include "schedule/slots.h"
+#include "schedule/together.h"
+
+#include <math.h>
 
 #define LEAST_BUDGET_SECONDS 120.0
 #define BUDGET_SHARE_OF_RUN 0.25
+/* For advice on the budget, since the next run will not take just as long. */
+#define MARGIN 1.5
+#define ROUND_SECONDS 10
 
 void budget_start(struct plan *plan)
 {
@@ -29,16 +35,25 @@ double budget_seconds(const struct plan *plan)
 		       : MAX(LEAST_BUDGET_SECONDS, BUDGET_SHARE_OF_RUN * plan->figures.first_pass);
 }
 
-/* Building trunk is extra. */
-bool budget_is_spent(const struct plan *plan)
+double budget_seconds_of(const struct plan *plan, const struct task *task)
 {
-	double allowed = budget_seconds(plan), building = plan->figures.trunk_build;
+	return plan->budget.running ? plan->now - MAX(task->began, plan->budget.since) : 0;
+}
+
+/* Building trunk is extra. */
+static double budget_used(const struct plan *plan)
+{
+	double used = plan->budget.used - plan->budget.building;
 
 	VEC_EACH (task, &plan->tasks)
 		if ((*task)->type == ORDER_BUILD)
-			building += plan->now - (*task)->began;
-	return plan->budget.running &&
-	       plan->budget.used + plan->now - plan->budget.since > allowed + building;
+			used -= budget_seconds_of(plan, *task);
+	return plan->budget.running ? used + plan->now - plan->budget.since : used;
+}
+
+bool budget_is_spent(const struct plan *plan)
+{
+	return plan->budget.running && budget_used(plan) >= budget_seconds(plan);
 }
 
 static struct resources resources_of(struct plan *plan)
@@ -50,7 +65,9 @@ static struct resources resources_of(struct plan *plan)
 				      .trunk_preparing = jobs_await_tree(plan),
 				      .gpu = slots_limits(plan).gpus > 0,
 				      .tools = plan->capacity.tools,
-				      .workers = 1};
+				      .workers = 1,
+				      .frugal = plan->options.budget <= 0,
+				      .seconds_left = budget_seconds(plan) - budget_used(plan)};
 
 	VEC_EACH (suite, &plan->suites)
 		resources.workers = MAX(resources.workers, slots_most(plan, *suite));
@@ -68,8 +85,10 @@ bool follow_up_next(struct plan *plan, struct job *job)
 	resources = resources_of(plan);
 	plan->figures.budget_spent |= resources.budget_spent;
 	*job = (struct job){0};
-	if (!triage_next(plan->triage, &resources, &job->request))
+	if (!triage_next(plan->triage, &resources, &job->request)) {
+		plan->figures.budget_spent |= triage_omissions(plan->triage).for_time;
 		return false;
+	}
 	test = plan->run->tests.items[job->request.test];
 	first = test_first_attempt(test);
 	job->suite = plan_suite_of(plan, test);
@@ -89,16 +108,42 @@ static bool can_do_without(const struct plan *plan, const struct request *reques
 	return false;
 }
 
+static void take_on(struct plan *plan, struct planned_suite *suite, int test)
+{
+	triage_add(plan->triage, test, together_cost(plan, suite, test));
+	suite->is_followed_up = true;
+	if (!suite->needs_trunk && plan->options.live_trunk)
+		suite->needs_trunk = triage_last_needs_trunk(plan->triage);
+}
+
+void follow_up_end(struct plan *plan)
+{
+	double wanted;
+
+	if (!plan->triage || plan->stopping)
+		return;
+	wanted = plan->figures.budget_spent ? triage_seconds_wanted(plan->triage) : 0;
+	if (wanted > 0)
+		plan->figures.budget_needed =
+			ROUND_SECONDS *
+			(int)ceil(MARGIN * MAX(budget_used(plan) + wanted, budget_seconds(plan)) /
+				  ROUND_SECONDS);
+	if (triage_omissions(plan->triage).spared_tools)
+		run_add_note(plan->run, NOTE_INFO,
+			     "the sanitizers were not run on a wrong result that repeats exactly, "
+			     "as the suite is slow to start; any `--budget` brings them back");
+}
+
 void follow_up_review(struct plan *plan)
 {
 	size_t kept = 0;
 
 	VEC_EACH (test, &plan->unexamined) {
 		const struct test *failed = plan->run->tests.items[*test];
-		const struct planned_suite *suite = plan_suite_of(plan, failed);
+		struct planned_suite *suite = plan_suite_of(plan, failed);
 
 		if (failed->evidence && (!suite->awaited || suite_awaits_verdicts(suite)))
-			triage_add(plan->triage, *test);
+			take_on(plan, suite, *test);
 		else
 			plan->unexamined.items[kept++] = *test;
 	}
@@ -109,7 +154,7 @@ void follow_up_review(struct plan *plan)
 		struct task *task = *each;
 
 		if (task->type == ORDER_RUN && task->job.request.purpose != PURPOSE_FIRST &&
-		    can_do_without(plan, &task->job.request))
+		    (task->members.len || can_do_without(plan, &task->job.request)))
 			plan_cancel(plan, task);
 	}
 }

@@ -6,11 +6,9 @@
 #include "schedule/health.h"
 #include "schedule/inner_tests.h"
 #include "schedule/slots.h"
+#include "schedule/time_limits.h"
 
 #include <limits.h>
-
-/* Cold serial compiles and sanitizers are slow, and the switches can make a test hang. */
-#define DIAGNOSIS_LEAST_SECONDS 120.0
 
 enum progress {
 	JOB_WAITS,
@@ -18,14 +16,24 @@ enum progress {
 	JOB_TAKEN,     /* started or answered */
 };
 
-static enum progress refuse(struct plan *plan, struct job job, enum ending ending,
-			    const char *reason)
+static void answer_unrun(struct plan *plan, struct job job, int test, enum ending ending,
+			 const char *reason)
 {
 	struct attempt attempt = {
 		.seen = ending, .started = plan->now, .note = shown_note(span_of(reason))};
 
-	job_describe(&job, job.request.test, &attempt);
+	job.request.test = test;
+	job_describe(&job, test, &attempt);
 	count_attempt(plan, &job, attempt);
+}
+
+static enum progress refuse(struct plan *plan, struct job job, enum ending ending,
+			    const char *reason)
+{
+	if (!job.request.together.len)
+		answer_unrun(plan, job, job.request.test, ending, reason);
+	VEC_EACH (member, &job.request.together)
+		answer_unrun(plan, job, *member, ending, reason);
 	job_release(&job);
 	return JOB_TAKEN;
 }
@@ -85,27 +93,6 @@ static struct needs needs_of(const struct job *job, const struct listed_suite *t
 	return needs;
 }
 
-static double timeout_of(const struct plan *plan, const struct job *job,
-			 const struct listed_suite *there, int subject)
-{
-	const struct request *request = &job->request;
-	double timeout = listed_timeout(there, subject);
-	bool slowed =
-		request->purpose == PURPOSE_DIAGNOSE || request->purpose == PURPOSE_COLD_CACHE;
-	/* Even a test with no limit must not hang the run in a rerun, which nobody asked for. */
-	bool endless = timeout <= 0 && request->purpose != PURPOSE_FIRST && !plan->repeats;
-	int timed = inner_is(plan, request->test)
-			    ? job->suite->test_of[inner_holder(plan, job->suite, request->test)]
-			    : request->test;
-	const struct attempt *first =
-		timed < 0 ? NULL : test_first_attempt(plan->run->tests.items[timed]);
-
-	if (!(slowed || endless) || !first || first->ending == ENDING_TIMED_OUT)
-		return timeout;
-	return MAX(DIAGNOSIS_LEAST_SECONDS,
-		   first->duration * instruments[request->conditions.method.tool].slowdown);
-}
-
 static enum progress strand(struct plan *plan, struct job job)
 {
 	struct intvec stranded = {0};
@@ -130,8 +117,44 @@ static const char *blind_spot_over(const struct listed_suite *there, const struc
 	return NULL;
 }
 
-static enum progress start_process(struct plan *plan, struct job job)
+/* `found` is what the listing there says of the test's position. */
+static void answer_missing(struct plan *plan, struct job job, const struct listed_suite *there,
+			   int test, int found)
 {
+	const char *blind_spot = blind_spot_over(there, plan->run->tests.items[test]);
+
+	if (blind_spot)
+		answer_unrun(plan, job, test, ENDING_UNUSABLE, blind_spot);
+	else if (found == MAYBE_LISTED)
+		answer_unrun(plan, job, test, ENDING_UNUSABLE,
+			     "it has other parameters there, which may be random or name a device");
+	else
+		answer_unrun(plan, job, test, ENDING_ABSENT, "there is no such test here");
+}
+
+/* Answers for the members that are not there, and drops them. False when none is left. */
+static bool locate_members(struct plan *plan, struct job *job, const struct listed_suite *there,
+			   struct intvec *tests)
+{
+	struct intvec *members = &job->request.together;
+
+	VEC_EACH (member, members) {
+		int found = listed_find(there, job->suite->tests, plan_position(plan, *member));
+
+		if (found < 0) {
+			answer_missing(plan, *job, there, *member, found);
+			continue;
+		}
+		job->request.test = members->items[tests->len] = *member;
+		VEC_PUSH(tests, found);
+	}
+	members->len = tests->len;
+	return tests->len > 0;
+}
+
+static enum progress start_process(struct plan *plan, struct job *waiting)
+{
+	struct job job = *waiting;
 	const struct listed_suite *there =
 		suite_listing(job.suite, job.request.conditions.tree)->tests;
 	const struct test *test = plan->run->tests.items[job.request.test];
@@ -140,18 +163,20 @@ static enum progress start_process(struct plan *plan, struct job job)
 	enum placement placement = PLACEMENT_LATER;
 	struct intvec gpus = {0};
 	struct needs needs;
+	bool found;
 
-	if (!locate_tests(plan, &job, there, &order.tests)) {
-		bool unsure = order.tests.len && *VEC_LAST(&order.tests) == MAYBE_LISTED;
-
+	if (job.request.together.len) {
+		order.goal = GOAL_EACH;
+		found = locate_members(plan, waiting, there, &order.tests);
+		job = *waiting;
+	} else if (!(found = locate_tests(plan, &job, there, &order.tests))) {
+		answer_missing(plan, job, there, test->id,
+			       order.tests.len ? *VEC_LAST(&order.tests) : UNLISTED);
+	}
+	if (!found) {
 		order_release(&order);
-		if (blind_spot_over(there, test))
-			return refuse(plan, job, ENDING_UNUSABLE, blind_spot_over(there, test));
-		if (unsure)
-			return refuse(plan, job, ENDING_UNUSABLE,
-				      "it has other parameters there, which may be random or name "
-				      "a device");
-		return refuse(plan, job, ENDING_ABSENT, "there is no such test here");
+		job_release(&job);
+		return JOB_TAKEN;
 	}
 	needs = needs_of(&job, there, &order.tests);
 	if (needs.slots != INT_MAX || !plan_running_suite(plan) ||
@@ -163,7 +188,7 @@ static enum progress start_process(struct plan *plan, struct job job)
 		return placement == PLACEMENT_NEVER ? strand(plan, job) : JOB_WAITS;
 	}
 	if (test->scope == SCOPE_TEST)
-		order.timeout = timeout_of(plan, &job, there, order_subject(&order));
+		time_limit_set(plan, &job, there, &order);
 	else
 		order.goal = GOAL_ENTRY;
 	slots_start(plan, job, order, needs, gpus);
@@ -184,8 +209,9 @@ static enum progress ask_for(struct plan *plan, const struct job *job, enum orde
 	return JOB_PREPARING;
 }
 
-static enum progress advance(struct plan *plan, struct job job)
+static enum progress advance(struct plan *plan, struct job *waiting)
 {
+	struct job job = *waiting;
 	const struct planned_suite *running = plan_running_suite(plan);
 	struct prerequisite *tree = plan_tree(plan, job.request.conditions.tree);
 	struct prerequisite *listing = suite_listing(job.suite, job.request.conditions.tree);
@@ -205,7 +231,7 @@ static enum progress advance(struct plan *plan, struct job job)
 	if (why_impossible(plan, &job))
 		return refuse(plan, job, ENDING_UNUSABLE, why_impossible(plan, &job));
 	if (!inner_answer_from_whole(plan, &job))
-		return start_process(plan, job);
+		return start_process(plan, waiting);
 	job_release(&job);
 	return JOB_TAKEN;
 }
@@ -213,7 +239,7 @@ static enum progress advance(struct plan *plan, struct job job)
 bool jobs_advance(struct plan *plan)
 {
 	for (size_t at = 0; at < plan->jobs.len; at++) {
-		enum progress progress = advance(plan, plan->jobs.items[at]);
+		enum progress progress = advance(plan, &plan->jobs.items[at]);
 
 		if (progress == JOB_TAKEN)
 			memmove(plan->jobs.items + at, plan->jobs.items + at + 1,

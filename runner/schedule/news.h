@@ -14,7 +14,7 @@ enum news_type {
 	/* The rest concern an order. */
 	NEWS_TEST_WANTED,   /* to be answered by ORDER_FEED */
 	NEWS_TEST_STARTED,  /* `test`, `process`, `startup` */
-	NEWS_ATTEMPT_ENDED, /* `attempt`, `doubt`; under GOAL_SUITE, `test` */
+	NEWS_ATTEMPT_ENDED, /* `attempt`, `doubt`; where each test counts, `test` */
 	NEWS_INNER_TEST,    /* a result from inside the program `test`: `name`, `file`, `attempt` */
 	NEWS_ENTRY,         /* a failure outside any test: `scope`, `name`, `file`, `attempt`... */
 	NEWS_WINDING_DOWN,  /* the process will run no more tests */

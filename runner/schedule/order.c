@@ -6,6 +6,11 @@ int order_subject(const struct order *order)
 								     : UNLISTED;
 }
 
+bool order_counts_each(const struct order *order)
+{
+	return order->goal == GOAL_SUITE || order->goal == GOAL_EACH;
+}
+
 void order_release(struct order *order)
 {
 	conditions_release(&order->conditions);

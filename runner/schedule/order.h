@@ -16,6 +16,7 @@ enum order_type {
 	ORDER_CANCEL, /* an earlier order */
 	ORDER_ANSWER, /* to the script that waits for a suite */
 	ORDER_CHECK_GPUS,
+	ORDER_WARM_UP,     /* a server for reruns under these conditions */
 	ORDER_END_DAEMONS, /* that a first pass's set-ups have left running */
 };
 
@@ -23,6 +24,7 @@ enum order_type {
 enum goal {
 	GOAL_SUITE, /* the first attempts of all the tests that it is given */
 	GOAL_TEST,  /* one attempt, of the last of them */
+	GOAL_EACH,  /* a further attempt of each, for as long as the process lives */
 	GOAL_INNER, /* one attempt, of the test `name` inside the last of them */
 	GOAL_ENTRY, /* whether the failure `name` outside any test happens again */
 };
@@ -48,9 +50,12 @@ struct order {
 
 	enum goal goal;
 	const char *name;     /* borrowed from the run */
-	double timeout;       /* for the goal's one test; 0 for none */
+	double timeout;       /* for the goal's tests; 0 for none */
 	int process;          /* its number in the run */
 	int slot, slots;      /* which of how many workers it is */
+	bool limit_is_ours;   /* reaching that timeout is no failure of a test's */
+	bool aside;           /* it takes no worker's slot, and gives way to the tests */
+	bool may_preload;     /* its libraries may have been imported before the suite */
 	bool first_pass;      /* it may write the user's result files */
 	bool reports_entries; /* its failures outside any test count */
 	bool switched;        /* it has switches beyond the run's own, which a stack may reject */
@@ -61,4 +66,6 @@ struct order {
 
 /* The position of the goal's one test, or UNLISTED. */
 int order_subject(const struct order *order);
+/* Whether each of its tests gets an attempt. */
+bool order_counts_each(const struct order *order);
 void order_release(struct order *order);

@@ -7,6 +7,7 @@
 #include "schedule/phases.h"
 #include "schedule/repeats.h"
 #include "schedule/scripts.h"
+#include "schedule/warm_up.h"
 
 /* So that signals and deadlines are seen between decisions that need no process. */
 enum {
@@ -78,7 +79,7 @@ static bool fill_a_slot(struct plan *plan)
 		if ((*suite)->phase == SUITE_RUNNING && !(*suite)->pausing &&
 		    first_pass_start_worker(plan, *suite))
 			return true;
-	return jobs_advance(plan) || queue_next_job(plan);
+	return warm_up_next(plan) || jobs_advance(plan) || queue_next_job(plan);
 }
 
 static bool awaits_news(const struct plan *plan)
@@ -101,6 +102,7 @@ static void wind_up(struct plan *plan)
 		return;
 	}
 	repeats_end(plan);
+	follow_up_end(plan);
 	plan->finished = true;
 }
 
@@ -138,7 +140,8 @@ bool plan_next(struct plan *plan, const struct capacity *capacity, double now, s
 static const char *activity_of(const struct plan *plan)
 {
 	VEC_EACH (task, &plan->tasks)
-		if ((*task)->type == ORDER_BUILD || (*task)->type == ORDER_PRECOMPILE)
+		if (((*task)->type == ORDER_BUILD && !plan_running_suite(plan)) ||
+		    (*task)->type == ORDER_PRECOMPILE)
 			return (*task)->type == ORDER_BUILD ? "building trunk" : "precompiling";
 	if (plan_running_suite(plan) || plan->repeats)
 		return "running";
@@ -178,5 +181,5 @@ struct run_end plan_figures(const struct plan *plan)
 
 unsigned plan_missed_tools(const struct plan *plan)
 {
-	return plan->triage ? triage_missed_tools(plan->triage) : 0;
+	return plan->triage ? triage_omissions(plan->triage).tools : 0;
 }

@@ -3,10 +3,12 @@
 #include "schedule/counting.h"
 #include "schedule/entries.h"
 #include "schedule/first_pass.h"
+#include "schedule/follow_up.h"
 #include "schedule/health.h"
 #include "schedule/inner_tests.h"
 #include "schedule/phases.h"
 #include "schedule/scripts.h"
+#include "schedule/together.h"
 
 int plan_started_test(const struct plan *plan, const struct news *news)
 {
@@ -15,6 +17,9 @@ int plan_started_test(const struct plan *plan, const struct news *news)
 
 	if (job_is_bulk(&task->job))
 		return task->job.suite->test_of[news->test];
+	for (size_t at = 0; at < task->members.len; at++)
+		if (task->tests.items[at] == news->test)
+			return task->members.items[at];
 	return plan->run->tests.items[test]->scope == SCOPE_TEST &&
 			       news->test == *VEC_LAST(&task->tests)
 		       ? test
@@ -78,6 +83,8 @@ static void take_attempt(struct plan *plan, struct task *task, struct news *news
 	if (task->cut_short || (plan->options.repeat && bulk))
 		return;
 	news->attempt = (struct attempt){0};
+	if (task->members.len)
+		together_take(task, news->test, &attempt);
 	job_describe(&task->job, bulk ? suite->test_of[news->test] : task->job.request.test,
 		     &attempt);
 	task->reserved_mib = MAX(task->reserved_mib, attempt.gpu_memory_mib);
@@ -107,6 +114,7 @@ static void take_answer(struct plan *plan, struct task *task, struct news *news)
 	if (task->type == ORDER_BUILD) {
 		settle(plan_tree(plan, tree), news);
 		plan->figures.trunk_build += plan->now - task->began;
+		plan->budget.building += budget_seconds_of(plan, task);
 	} else if (task->type == ORDER_LIST) {
 		settle(suite_listing(suite, tree), news);
 		if (tree == TREE_CHANGE)
@@ -117,6 +125,7 @@ static void take_answer(struct plan *plan, struct task *task, struct news *news)
 		run_add_passing_note(plan->run, "%s: %s", suite->spec->config->name, news->problem);
 	} else if (task->type == ORDER_RUN) {
 		inner_keep(task);
+		together_end(plan, task);
 		if (job_is_bulk(&task->job))
 			first_pass_worker_ended(plan, task, news->barren);
 	}

@@ -6,7 +6,11 @@ struct task *plan_order(struct plan *plan, struct order order, struct job job)
 
 	order.id = ++plan->orders;
 	order.suite = job.suite ? job.suite->spec : NULL;
-	*task = (struct task){.id = order.id, .type = order.type, .job = job, .began = plan->now};
+	*task = (struct task){.id = order.id,
+			      .type = order.type,
+			      .job = job,
+			      .began = plan->now,
+			      .aside = order.aside};
 	plan->servers_may_run |= order.type == ORDER_LIST || order.type == ORDER_RUN;
 	VEC_PUSH(&plan->tasks, task);
 	VEC_PUSH(&plan->outbox, order);
@@ -129,12 +133,13 @@ struct job job_copy(const struct job *job)
 	struct job copy = *job;
 
 	copy.request.conditions = conditions_copy(&job->request.conditions);
+	copy.request.together = (struct intvec){0};
 	return copy;
 }
 
 void job_release(struct job *job)
 {
-	conditions_release(&job->request.conditions);
+	request_release(&job->request);
 }
 
 void job_describe(const struct job *job, int test, struct attempt *attempt)
@@ -158,6 +163,7 @@ void plan_forget_task(struct plan *plan, struct task *task)
 	job_release(&task->job);
 	VEC_RELEASE(&task->gpus);
 	VEC_RELEASE(&task->tests);
+	VEC_RELEASE(&task->members);
 	free(task);
 }
 

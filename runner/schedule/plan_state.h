@@ -43,6 +43,9 @@ struct planned_suite {
 	int script;           /* the order of the script that started it, or 0 */
 	bool awaited;         /* that script is waiting for its status */
 
+	bool is_followed_up, needs_trunk; /* for one of its failures */
+	bool warmed_up;
+
 	size_t passes, failures;
 	size_t excused; /* failures that do not count towards stopping early */
 	bool pausing;   /* its workers get no more tests, so that it can pause */
@@ -75,12 +78,14 @@ struct task {
 	enum order_type type;
 	struct job job; /* for a step, just its suite and tree */
 	double began;
-	bool cancelled;
+	bool cancelled, aside;
 
 	const struct listed_suite *listed;
 	struct needs needs;
-	struct intvec gpus;  /* that it is counted on; empty before they are known */
-	struct intvec tests; /* given to it, in order */
+	struct intvec gpus;    /* that it is counted on; empty before they are known */
+	struct intvec tests;   /* given to it, in order */
+	struct intvec members; /* under GOAL_EACH, their ids in the run; -1 once answered */
+	uint64_t sequence;     /* a hash of those that have been */
 	int process, slot, reserved_mib;
 	size_t started, ended; /* counts of `tests` */
 	int running;           /* the test that it last started */
@@ -96,7 +101,8 @@ struct task {
 struct budget {
 	bool running;
 	double since;
-	double used; /* by first passes that paused for verdicts */
+	double used;     /* by first passes that paused for verdicts */
+	double building; /* trunk, while it was running */
 };
 
 struct plan {
@@ -164,6 +170,7 @@ static inline bool job_is_bulk(const struct job *job)
 	return job->request.test < 0;
 }
 bool task_makes_first_attempts(const struct task *task);
+/* Of the job's own test alone. */
 struct job job_copy(const struct job *job);
 void job_release(struct job *job);
 /* Fills in what the job asks for. The attempt keeps its own start. */

@@ -18,7 +18,7 @@ int slots_free(const struct plan *plan, const struct planned_suite *suite)
 		const struct task *task = *each;
 
 		/* What a script starts side by side, it has chosen to. */
-		if (!task->job.suite || (suite->awaited && task->job.suite != suite))
+		if (!task->job.suite || task->aside || (suite->awaited && task->job.suite != suite))
 			continue;
 		limit = MIN(limit, slots_most(plan, task->job.suite));
 		used += slots_of(plan, task->job.suite, task->needs);
@@ -165,6 +165,7 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 	order->slots = slots_most(plan, job->suite);
 	order->first_pass = first && !asked->after.len;
 	order->reports_entries = first;
+	order->may_preload = !first && !plan->repeats;
 	order->switched = asked->method.switches != 0;
 	/* Only a first pass reports the tests inside. */
 	order->counts_inner = !plan->repeats && (!first || order->first_pass);
@@ -185,6 +186,8 @@ void slots_start(struct plan *plan, struct job job, struct order order, struct n
 		order.gpus = intvec_copy(&gpus);
 	task = plan_order(plan, order, job);
 	task->listed = suite_listing(job.suite, order.conditions.tree)->tests;
+	task->members = task->job.request.together;
+	task->job.request.together = (struct intvec){0};
 	task->needs = needs;
 	task->gpus = gpus;
 	task->process = order.process;

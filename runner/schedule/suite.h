@@ -41,9 +41,11 @@ struct suite_spec {
 struct listed_suite {
 	const struct suite_spec *spec;
 	struct listing listing;
-	int *occurrences; /* for each test: earlier ones of the same name */
-	void *plugin;     /* the framework's own state */
-	bool launched;    /* under mpirun or torchrun */
+	int *occurrences;  /* for each test: earlier ones of the same name */
+	void *plugin;      /* the framework's own state */
+	double cold_start; /* seconds that a fed process took to collect */
+	bool forkable;     /* then, so that others need not */
+	bool launched;     /* under mpirun or torchrun */
 };
 
 /* Call once the listing is complete. */

@@ -17,19 +17,26 @@ static const struct intvec *predecessors_in(const struct reruns *reruns, enum se
 
 /* Forks share what was decided at import, so they alone are no fair sample. */
 static enum cold_starts cold_starts_for(const struct assessment *assessment,
-					const struct trial *trial, enum setting setting, int runs)
+					const struct trial *trial, int tree, enum setting setting,
+					int runs)
 {
+	const struct reruns *reruns = &assessment->reruns;
+	bool began_cold = reruns->first->conditions.start == START_COLD;
 	struct tally cold = trial->cold_starts;
 
-	if (setting == SETTING_COLD || (setting == SETTING_ORDERED &&
-					assessment->reruns.first->conditions.start == START_COLD))
+	if (setting == SETTING_COLD || (setting == SETTING_ORDERED && began_cold) ||
+	    reruns->shortcuts.doubted[tree] & SHORTCUT_PRELOADED)
 		return COLD_ALL;
+	if (tree == TREE_CHANGE && began_cold && tally_is_steady(trial->tally))
+		return COLD_NONE;
 	if (!cold.runs)
 		return runs > (assessment->precedent == PRECEDENT_NONE ? 1 : 2) ? COLD_ONE
 										: COLD_NONE;
 	/* So far it fails exactly in the cold starts. */
-	return tally_is_steady(cold) && cold.failures == trial->tally.failures ? COLD_ALL
-									       : COLD_NONE;
+	return tally_is_steady(cold) && cold.failures == trial->tally.failures &&
+			       cold.runs < trial->tally.runs
+		       ? COLD_ALL
+		       : COLD_NONE;
 }
 
 void assessment_want_runs(struct assessment *assessment, int tree, enum setting setting, int runs,
@@ -45,13 +52,25 @@ void assessment_want_runs(struct assessment *assessment, int tree, enum setting 
 		.purpose = setting_purposes[setting],
 		.method = setting_method(setting),
 		.after = predecessors_in(reruns, setting),
-		.cold = cold_starts_for(assessment, &trial, setting, runs),
+		.cold = cold_starts_for(assessment, &trial, tree, setting, runs),
 		.count = runs - trial.tally.runs,
+		.may_share = setting == SETTING_ALONE && !reruns->opaque &&
+			     !(reruns->shortcuts.doubted[tree] & SHORTCUT_TOGETHER),
+		.backward = trial.tally.runs % 2 && assessment->precedent == PRECEDENT_NONE,
 	};
 
 	if (step.count <= 0 || reruns_exhausted(reruns, &trial, tree) ||
 	    (tree == TREE_TRUNK && !assessment->resources.trunk))
 		return;
+	if (tree == TREE_TRUNK && !trial.tally.runs && urgency == URGENCY_FIRST_LOOK) {
+		step.urgency = URGENCY_ONE_ON_TRUNK;
+		step.count = 1;
+	}
+	if (tree == TREE_TRUNK && reruns->shortcuts.awaits_sequence) {
+		step.tree = TREE_CHANGE;
+		step.cold = COLD_NONE;
+		step.count = 1;
+	}
 	/* One at a time, where the next result may well end the trial. */
 	if (reruns->opaque || reruns->first->ending == ENDING_TIMED_OUT || trial.timeouts ||
 	    trial.voids)
@@ -179,7 +198,8 @@ void assessment_init(struct assessment *assessment, const struct run *run, const
 	pollution_read(&assessment->pollution, &assessment->reruns);
 	diagnosis_read(&assessment->diagnosis, &assessment->reruns, &assessment->pollution);
 	trunk_runs_read(&assessment->trunk_runs, &assessment->diagnosis);
-	if (precedent != PRECEDENT_BROKEN)
+	/* What a shared process showed may have been dropped, and must not go unchecked. */
+	if (precedent != PRECEDENT_BROKEN || assessment->reruns.shortcuts.reruns[TREE_CHANGE])
 		assessment_want_runs(assessment, TREE_CHANGE, SETTING_ALONE, 1, URGENCY_CONFIRM);
 	if (quarantine_of(run, assessment->diagnosis.subject, QUARANTINE_ACTIVE)) {
 		assess_quarantined(assessment);

@@ -12,6 +12,7 @@
 /* The order in which the budget is spent, over all failures. */
 enum urgency {
 	URGENCY_CONFIRM,
+	URGENCY_ONE_ON_TRUNK,
 	URGENCY_DIAGNOSE,
 	URGENCY_FIRST_LOOK,
 	URGENCY_LOCATE,
@@ -37,6 +38,8 @@ struct step {
 	const struct intvec *after; /* borrowed; NULL for all that its worker had run */
 	enum cold_starts cold;
 	int count;
+	bool may_share; /* its process with other failures */
+	bool backward;  /* then, in the opposite order: what needs an earlier test passes */
 };
 
 /* Why a verdict was given, where the tallies alone do not say. */
@@ -74,7 +77,7 @@ struct assessment {
 	enum verdict verdict;
 	enum reason reason;
 	VEC(struct step) steps;
-	unsigned missed_tools;
+	struct omissions omissions;
 };
 
 /* The test's first attempt must have failed. The resources shape the steps, never the verdict. */

@@ -102,6 +102,7 @@ static struct judgement *judgement_of(const struct assessment *assessment)
 		.evidence = describe_evidence(assessment),
 		.method = reruns->run->facts.method,
 		.sampled = setting_purposes[reruns->setting],
+		.doubted = reruns->shortcuts.doubted[TREE_CHANGE],
 	};
 	judgement->method.switches |= setting_method(reruns->setting).switches;
 	add_predecessors(judgement, assessment);
@@ -194,10 +195,16 @@ static void judge_group(const struct judge *judge, const struct intvec *members)
 	}
 	if (members->len > SMALL_GROUP)
 		precedent = sample_precedent(&sample);
-	VEC_EACH (id, members)
-		if (!was_rerun(tests[*id], PURPOSE_CONFIRM))
+	VEC_EACH (id, members) {
+		const struct judgement *own = tests[*id]->judgement;
+
+		/* Those that follow the sample are rerun too, when trunk runs them together. */
+		if (!was_rerun(tests[*id], PURPOSE_CONFIRM) ||
+		    (precedent == PRECEDENT_BROKEN && own && own->verdict == VERDICT_UNCOMPARED &&
+		     own->here.runs < FIRST_LOOK && !was_rerun(tests[*id], PURPOSE_DIAGNOSE)))
 			judge_failure(judge, tests[*id], precedent, precedent == PRECEDENT_NEW,
 				      &examples);
+	}
 	VEC_EACH (id, members)
 		if (tests[*id]->judgement && !was_rerun(tests[*id], PURPOSE_DIAGNOSE))
 			share_diagnosis(&examples, tests[*id]);

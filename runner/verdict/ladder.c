@@ -24,7 +24,7 @@ static void want(struct assessment *assessment, unsigned switches, enum tool too
 
 static bool has_tool(struct assessment *assessment, enum tool tool)
 {
-	assessment->missed_tools |= (1U << tool) & ~assessment->resources.tools;
+	assessment->omissions.tools |= (1U << tool) & ~assessment->resources.tools;
 	return assessment->resources.tools & (1U << tool);
 }
 
@@ -116,6 +116,18 @@ static void want_tools(struct assessment *assessment, unsigned switches, const e
 	}
 }
 
+/* A race or stray memory would hardly give the same wrong values twice. */
+static bool repeats_exactly(const struct reruns *reruns)
+{
+	EACH_ATTEMPT (one, reruns->test)
+		for (const struct attempt *other = one->next; other; other = other->next)
+			if (reruns_must_explain(reruns, one) &&
+			    reruns_must_explain(reruns, other) &&
+			    string_equals(one->cause->message, other->cause->message))
+				return tally_is_steady(reruns_here(reruns));
+	return false;
+}
+
 /* Once a class of switches is seen to cure it, only a race could have faked that. */
 static void explain_wrong_result(struct assessment *assessment, unsigned switches, bool cured)
 {
@@ -124,7 +136,9 @@ static void explain_wrong_result(struct assessment *assessment, unsigned switche
 				 ? TOOL_FILL_NAN
 				 : TOOL_FILL_JUNK;
 
-	if (cured)
+	if (assessment->resources.frugal && !cured && repeats_exactly(&assessment->reruns))
+		assessment->omissions.spared_tools = true;
+	else if (cured)
 		want_tools(assessment, switches, (const enum tool[]){TOOL_RACECHECK, TOOL_NONE});
 	else
 		want_tools(assessment, switches,

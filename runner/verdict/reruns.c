@@ -45,7 +45,8 @@ bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, in
 {
 	if (attempt->conditions.tree != tree || attempt->purpose != setting_purposes[setting] ||
 	    !attempt_stands(attempt) ||
-	    !methods_are_alike(attempt->conditions.method, setting_method(setting)))
+	    !methods_are_alike(attempt->conditions.method, setting_method(setting)) ||
+	    !shortcuts_admit(&reruns->shortcuts, reruns->test, attempt))
 		return false;
 	/* Shorter sequences are steps of the search for polluters. */
 	return setting != SETTING_ORDERED ||
@@ -220,6 +221,7 @@ void reruns_read(struct reruns *reruns, const struct run *run, const struct test
 		.first = test_first_attempt(test),
 		.opaque = is_opaque(run, test),
 	};
+	shortcuts_read(&reruns->shortcuts, run, test);
 	reruns->forgiven = attempt_is_forgiven(reruns->first);
 	reruns->dropped = run->suites.items[test->suite].fate == SUITE_STATUS_DROPPED;
 	EACH_ATTEMPT (attempt, test)

@@ -3,6 +3,7 @@
 
 #include "model/run.h"
 #include "verdict/rates.h"
+#include "verdict/shortcuts.h"
 
 enum setting {
 	SETTING_ALONE,
@@ -39,6 +40,7 @@ struct reruns {
 	bool forgiven;                 /* the first failure did not fail the test's own runner */
 	bool dropped;                  /* nor the script that had started its suite */
 	bool skips_alone;              /* as when it depends on an earlier test */
+	struct shortcuts shortcuts;
 	struct trial trials[SETTINGS];
 	enum suspicion suspicions[SETTINGS];
 	enum setting setting; /* in which the two sides are compared */

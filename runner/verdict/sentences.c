@@ -180,6 +180,11 @@ char *describe_evidence(const struct assessment *assessment)
 		buf_printf(&out, "; %s", remarks[assessment->reason]);
 	if (assessment->reason == REASON_TOO_LITTLE && assessment->reruns.run->end.budget_spent)
 		buf_puts(&out, " (the time budget ended)");
+	if (assessment->verdict == VERDICT_UNCOMPARED &&
+	    assessment->reruns.run->end.budget_needed &&
+	    (assessment_is_comparing(assessment) || assessment->reason == REASON_NO_TRUNK))
+		buf_printf(&out, "; `--budget %d` should be enough",
+			   assessment->reruns.run->end.budget_needed);
 	if (assessment->verdict == VERDICT_BROKEN_ON_TRUNK)
 		drift_describe(&assessment->reruns, &out);
 	if (assessment->reruns.forgiven)

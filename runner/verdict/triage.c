@@ -1,56 +1,23 @@
 #include "verdict/triage.h"
 
-#include "verdict/groups.h"
 #include "verdict/ladder.h"
+#include "verdict/parties.h"
 
 enum {
 	EARLY_SAMPLE = 3,    /* members of a group that are looked into while it still grows */
 	ASSURED_CAUSES = 3,  /* groups whose first reruns happen whatever the budget */
 	MOST_SPOILED = 4,    /* attempts of one failure that came to nothing */
 	MOST_REQUESTS = 600, /* above what any rule asks for, so that no answer can cause a loop */
-	RESTING = URGENCIES,
 };
+/* Each tool starts the suite anew. */
+#define SLOW_START_SECONDS 6.0
+#define BRIEF_COMMAND_SECONDS 5.0
 
-/* A failure that is being followed up. */
-struct failure {
-	int test;
-	int group;
-	size_t position; /* in its group */
-	int requests, spoiled;
-};
-
-/* What the members outside a large group's sample are to do. */
-enum following {
-	FOLLOW_NOTHING, /* the sample is not yet judged, or it blocks and so speaks for them */
-	FOLLOW_BROKEN,  /* show the same failure on trunk */
-	FOLLOW_ALONE,   /* each needs the whole comparison */
-};
-
-struct group {
-	struct intvec members; /* positions among the failures */
-	bool assured;
-	enum following following;
-};
-
-/* A request that is not yet answered. */
-struct sent_request {
-	size_t failure;
-	struct request request; /* without its predecessors */
-};
-
-struct triage {
-	const struct run *run;
-	struct resources resources;
-	bool stale; /* every failure must be looked at again */
-	VEC(struct failure) failures;
-	VEC(unsigned char) urgencies; /* by failure: none of its steps is more urgent */
-	size_t filed[RESTING + 1];    /* how many failures have each */
-	struct numbering numbering;
-	VEC(struct group) groups;
-	int assured_groups;
-	VEC(struct sent_request) requests;
-	unsigned missed_tools;
-};
+void request_release(struct request *request)
+{
+	conditions_release(&request->conditions);
+	VEC_RELEASE(&request->together);
+}
 
 struct triage *triage_new(const struct run *run)
 {
@@ -81,12 +48,12 @@ static void set_urgency(struct triage *triage, size_t failure, unsigned urgency)
 	triage->urgencies.items[failure] = (unsigned char)urgency;
 }
 
-void triage_add(struct triage *triage, int test)
+void triage_add(struct triage *triage, int test, struct rerun_cost cost)
 {
 	const struct run *run = triage->run;
 	const struct test *failed = run->tests.items[test];
 	const struct attempt *first = test_first_attempt(failed);
-	struct failure failure = {.test = test};
+	struct failure failure = {.test = test, .cost = cost};
 	struct group *group;
 
 	if (!first || !ending_is_failure(first->ending))
@@ -109,7 +76,7 @@ void triage_add(struct triage *triage, int test)
 }
 
 /* The sample of a large group is spread over it, as neighbours tend to be alike. */
-static bool is_sampled(const struct triage *triage, const struct failure *failure)
+bool failure_is_sampled(const struct triage *triage, const struct failure *failure)
 {
 	size_t size = triage->groups.items[failure->group].members.len;
 
@@ -127,8 +94,46 @@ static bool is_given_up(const struct failure *failure)
 static void assessment_failure(const struct triage *triage, const struct failure *failure,
 			       enum precedent precedent, struct assessment *assessment)
 {
+	struct resources resources = triage->resources;
+
+	resources.frugal &= failure->cost.start > SLOW_START_SECONDS;
 	assessment_init(assessment, triage->run, triage->run->tests.items[failure->test],
-			&triage->resources, precedent);
+			&resources, precedent);
+}
+
+bool failure_assess(const struct triage *triage, const struct failure *failure,
+		    struct assessment *assessment)
+{
+	enum following following = triage->groups.items[failure->group].following;
+	bool sampled = failure_is_sampled(triage, failure);
+
+	if (is_given_up(failure) || (!sampled && following == FOLLOW_NOTHING))
+		return false;
+	assessment_failure(triage, failure,
+			   !sampled && following == FOLLOW_BROKEN ? PRECEDENT_BROKEN
+								  : PRECEDENT_NONE,
+			   assessment);
+	return true;
+}
+
+bool triage_last_needs_trunk(const struct triage *triage)
+{
+	const struct run *run = triage->run;
+	struct assessment assessment;
+	bool needs = false;
+
+	assessment_init(&assessment, run, run->tests.items[VEC_LAST(&triage->failures)->test],
+			&(struct resources){.trunk = true}, PRECEDENT_NONE);
+	VEC_EACH (step, &assessment.steps)
+		needs |= step->tree == TREE_TRUNK;
+	assessment_release(&assessment);
+	return needs;
+}
+
+double failure_seconds(const struct triage *triage, const struct failure *failure)
+{
+	return failure->cost.start +
+	       test_first_attempt(triage->run->tests.items[failure->test])->duration;
 }
 
 static enum following judge_sample(const struct triage *triage, const struct group *group)
@@ -140,7 +145,7 @@ static enum following judge_sample(const struct triage *triage, const struct gro
 		const struct failure *failure = &triage->failures.items[*member];
 		struct assessment assessment;
 
-		if (!is_sampled(triage, failure))
+		if (!failure_is_sampled(triage, failure))
 			continue;
 		assessment_failure(triage, failure, PRECEDENT_NONE, &assessment);
 		comparing |= assessment_is_comparing(&assessment) && !is_given_up(failure);
@@ -164,13 +169,13 @@ static void review_group(struct triage *triage, struct group *group)
 		group->following = judge_sample(triage, group);
 	VEC_EACH (member, &group->members)
 		if (group->following != before ||
-		    is_sampled(triage, &triage->failures.items[*member]))
+		    failure_is_sampled(triage, &triage->failures.items[*member]))
 			set_urgency(triage, (size_t)*member, URGENCY_CONFIRM);
 }
 
-/* Whether the diagnosis of its group's first member holds for this one too. */
-static bool shares_diagnosis(const struct triage *triage, const struct failure *failure,
-			     const struct assessment *assessment)
+/* Nobody would read it, or the diagnosis of its group's first member holds for it too. */
+static bool needs_no_diagnosis(const struct triage *triage, const struct failure *failure,
+			       const struct assessment *assessment)
 {
 	const struct group *group = &triage->groups.items[failure->group];
 	const struct cause *cause = assessment->reruns.first->cause;
@@ -179,6 +184,9 @@ static bool shares_diagnosis(const struct triage *triage, const struct failure *
 	struct assessment head;
 	bool twins, shares;
 
+	if (assessment->verdict == VERDICT_BROKEN_ON_TRUNK && !group->assured && !cause->masked &&
+	    !cause->vague && !cause_is_gpu_fault(cause))
+		return true;
 	if (failure->position == 0 || assessment->reruns.setting != SETTING_ALONE)
 		return false;
 	assessment_failure(triage, &triage->failures.items[group->members.items[0]], PRECEDENT_NONE,
@@ -203,8 +211,7 @@ static bool is_request_for(const struct sent_request *sent, int test, int tree,
 	       request->conditions.method.tool == method.tool;
 }
 
-/* How many of the step's attempts are under way, and whether one of those is a cold start. */
-static int requests_of(const struct triage *triage, const struct step *step, bool *cold)
+int requests_of(const struct triage *triage, const struct step *step, bool *cold)
 {
 	int requests = 0;
 
@@ -218,47 +225,95 @@ static int requests_of(const struct triage *triage, const struct step *step, boo
 	return requests;
 }
 
-static bool can_start(const struct triage *triage, const struct failure *failure,
-		      const struct step *step)
+/* A whole command is too dear to be run for less than a verdict. */
+static bool is_assured(const struct triage *triage, const struct failure *failure,
+		       const struct assessment *assessment, const struct step *step)
+{
+	return (step->urgency == URGENCY_CONFIRM || step->urgency == URGENCY_DIAGNOSE) &&
+	       failure->position == 0 && triage->groups.items[failure->group].assured &&
+	       (!assessment->reruns.opaque ||
+		failure_seconds(triage, failure) < BRIEF_COMMAND_SECONDS);
+}
+
+/* The one rerun of a whole command is of no use without the run on trunk that it needs. */
+static bool can_finish(const struct triage *triage, const struct failure *failure,
+		       const struct assessment *assessment, const struct step *step)
+{
+	double seconds = failure_seconds(triage, failure), left = triage->resources.seconds_left;
+	int runs = 1;
+
+	if (!step->after || step->after == assessment->reruns.sequence)
+		seconds += reruns_replay_cost(&assessment->reruns);
+	VEC_EACH (other, &assessment->steps)
+		if (assessment->reruns.opaque && other->purpose == PURPOSE_CONFIRM &&
+		    other->tree != step->tree)
+			runs = 2;
+	return left <= 0 || runs * seconds <= left;
+}
+
+static bool can_start(struct triage *triage, const struct failure *failure,
+		      const struct assessment *assessment, const struct step *step)
 {
 	bool cold;
 
 	if (step->tree == TREE_TRUNK &&
 	    (!triage->resources.first_pass_done || triage->resources.trunk_preparing))
 		return false;
-	if (triage->resources.budget_spent &&
-	    (step->urgency > URGENCY_DIAGNOSE || failure->position > 0 ||
-	     !triage->groups.items[failure->group].assured))
+	/* Those that are done wait for the rest, or the next process would have fewer. */
+	if ((triage->together && step_may_share(triage, failure, step)) ||
+	    requests_of(triage, step, &cold) >= step->count)
 		return false;
-	return requests_of(triage, step, &cold) < step->count;
+	if (is_assured(triage, failure, assessment, step) ||
+	    (!triage->resources.budget_spent && can_finish(triage, failure, assessment, step)))
+		return true;
+	triage->omissions.for_time |= step->urgency != URGENCY_SPARE;
+	return false;
 }
 
-/* Each cause gets its turn before a second member of any group, and before quarantined tests. */
+/* Every failure is run once on each side before any is run twice, or diagnosed at leisure. */
 static enum urgency urgency_of(const struct triage *triage, const struct failure *failure,
 			       const struct assessment *assessment, const struct step *step)
 {
-	if (assessment->verdict == VERDICT_UNSTABLE || !is_sampled(triage, failure))
+	if (assessment->verdict == VERDICT_UNSTABLE)
 		return MAX(step->urgency, URGENCY_DETAIL);
-	return failure->position > 0 ? MAX(step->urgency, URGENCY_FIRST_LOOK) : step->urgency;
+	if (step->urgency == URGENCY_DIAGNOSE && !is_assured(triage, failure, assessment, step))
+		return URGENCY_LOCATE;
+	return failure_is_sampled(triage, failure) ? step->urgency
+						   : MAX(step->urgency, URGENCY_LOCATE);
 }
 
-static void launch(struct triage *triage, size_t failure, const struct assessment *assessment,
+static void send(struct triage *triage, size_t failure, struct request request, bool together)
+{
+	VEC_PUSH(&triage->requests, (struct sent_request){failure, together, request});
+	triage->failures.items[failure].requests++;
+	triage->together += together;
+}
+
+static void launch(struct triage *triage, size_t position, const struct assessment *assessment,
 		   const struct step *step, struct request *request)
 {
-	struct sent_request sent = {.failure = failure};
-	bool cold_under_way;
+	const struct failure *failure = &triage->failures.items[position];
+	struct intvec party = {0};
+	bool cold, cold_under_way;
 
-	requests_of(triage, step, &cold_under_way);
-	sent.request = (struct request){
-		.test = step->test,
-		.purpose = step->purpose,
-		.conditions = {step->tree, step->method, START_COLLECTED},
-	};
-	if (step->cold == COLD_ALL || (step->cold == COLD_ONE && !cold_under_way))
-		sent.request.conditions.start = START_COLD;
-	VEC_PUSH(&triage->requests, sent);
-	triage->failures.items[failure].requests++;
-	*request = sent.request;
+	if (step_may_share(triage, failure, step))
+		party = party_gather(triage, failure, assessment, step, &cold);
+	if (!party.len) {
+		requests_of(triage, step, &cold_under_way);
+		cold = step->cold == COLD_ALL || (step->cold == COLD_ONE && !cold_under_way);
+	}
+	*request =
+		(struct request){step->test,
+				 step->purpose,
+				 {step->tree, step->method, cold ? START_COLD : START_COLLECTED}};
+	if (!party.len)
+		send(triage, position, *request, false);
+	VEC_EACH (member, &party) {
+		request->test = triage->failures.items[*member].test;
+		send(triage, (size_t)*member, *request, true);
+		*member = request->test;
+	}
+	request->together = party;
 	if (!step->after)
 		run_predecessors(triage->run, assessment->reruns.first, &request->conditions.after);
 	else
@@ -270,27 +325,28 @@ static void launch(struct triage *triage, size_t failure, const struct assessmen
 static bool try_failure(struct triage *triage, size_t position, struct request *request)
 {
 	const struct failure *failure = &triage->failures.items[position];
-	enum following following = triage->groups.items[failure->group].following;
-	bool sampled = is_sampled(triage, failure), started;
 	const struct step *best = NULL;
 	enum urgency urgency = URGENCIES;
 	struct assessment assessment;
+	bool started;
 
-	if (is_given_up(failure) || (!sampled && following == FOLLOW_NOTHING)) {
+	if (!failure_assess(triage, failure, &assessment)) {
 		set_urgency(triage, position, RESTING);
 		return false;
 	}
-	assessment_failure(triage, failure,
-			   !sampled && following == FOLLOW_BROKEN ? PRECEDENT_BROKEN
-								  : PRECEDENT_NONE,
-			   &assessment);
-	if (sampled && !shares_diagnosis(triage, failure, &assessment))
+	if (failure_is_sampled(triage, failure) &&
+	    !needs_no_diagnosis(triage, failure, &assessment))
 		ladder_climb(&assessment);
-	triage->missed_tools |= assessment.missed_tools;
+	triage->omissions.tools |= assessment.omissions.tools;
+	triage->omissions.spared_tools |= assessment.omissions.spared_tools;
 	VEC_EACH (step, &assessment.steps) {
-		if (urgency_of(triage, failure, &assessment, step) < urgency &&
-		    can_start(triage, failure, step)) {
-			urgency = urgency_of(triage, failure, &assessment, step);
+		enum urgency own = urgency_of(triage, failure, &assessment, step);
+		/* The sides take turns, so that each one's next process has time to start. */
+		bool has_turn = best && own == urgency && step->count > best->count &&
+				step->may_share && best->may_share && failure->cost.company;
+
+		if ((own < urgency || has_turn) && can_start(triage, failure, &assessment, step)) {
+			urgency = own;
 			best = step;
 		}
 	}
@@ -306,13 +362,15 @@ static bool try_failure(struct triage *triage, size_t position, struct request *
 static void take_resources(struct triage *triage, const struct resources *resources)
 {
 	const struct resources *old = &triage->resources;
+	bool same =
+		old->first_pass_done == resources->first_pass_done &&
+		old->budget_spent == resources->budget_spent && old->trunk == resources->trunk &&
+		old->trunk_preparing == resources->trunk_preparing && old->gpu == resources->gpu &&
+		old->tools == resources->tools && (old->workers > 1) == (resources->workers > 1);
 
-	if (!triage->stale && old->first_pass_done == resources->first_pass_done &&
-	    old->budget_spent == resources->budget_spent && old->trunk == resources->trunk &&
-	    old->trunk_preparing == resources->trunk_preparing && old->gpu == resources->gpu &&
-	    old->tools == resources->tools && (old->workers > 1) == (resources->workers > 1))
-		return;
 	triage->resources = *resources;
+	if (same && !triage->stale)
+		return;
 	triage->stale = false;
 	VEC_EACH (group, &triage->groups)
 		review_group(triage, group);
@@ -347,7 +405,7 @@ static bool last_attempt_stands(const struct test *test)
 	return stands;
 }
 
-void triage_done(struct triage *triage, const struct request *request)
+static void forget_request(struct triage *triage, const struct request *request, bool made)
 {
 	struct sent_request *answered = NULL;
 	struct failure *failure;
@@ -360,15 +418,27 @@ void triage_done(struct triage *triage, const struct request *request)
 	if (!answered)
 		return;
 	failure = &triage->failures.items[answered->failure];
-	failure->spoiled += !last_attempt_stands(triage->run->tests.items[request->test]);
+	failure->spoiled += made && !last_attempt_stands(triage->run->tests.items[request->test]);
 	set_urgency(triage, answered->failure, URGENCY_CONFIRM);
+	triage->together -= answered->together;
+	triage->stale |= answered->together && !triage->together;
 	*answered = *VEC_LAST(&triage->requests);
 	triage->requests.len--;
-	if (is_sampled(triage, failure))
+	if (failure_is_sampled(triage, failure))
 		review_group(triage, &triage->groups.items[failure->group]);
 }
 
-unsigned triage_missed_tools(const struct triage *triage)
+void triage_done(struct triage *triage, const struct request *request)
 {
-	return triage->missed_tools;
+	forget_request(triage, request, true);
+}
+
+void triage_withdraw(struct triage *triage, const struct request *request)
+{
+	forget_request(triage, request, false);
+}
+
+struct omissions triage_omissions(const struct triage *triage)
+{
+	return triage->omissions;
 }

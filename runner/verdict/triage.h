@@ -3,12 +3,25 @@
 
 #include "model/run.h"
 
-/* One attempt to make, in a fresh process. */
+/* One attempt to make in a fresh process, or one for each of several tests. */
 struct request {
 	int test;
 	enum purpose purpose;
-	struct conditions
-		conditions; /* its method is on top of the run's; the caller releases it */
+	struct conditions conditions; /* its method is on top of the run's */
+	struct intvec together;       /* empty, or all those tests in order, `test` among them */
+};
+void request_release(struct request *request);
+
+struct rerun_cost {
+	double start;     /* seconds, for each process */
+	uint64_t company; /* tests with the same may share a process; 0 for one that may not */
+};
+
+/* What the triage would have asked for, with more. */
+struct omissions {
+	unsigned tools;    /* 1 << tool for each that the resources did not hold */
+	bool spared_tools; /* for the sake of a slow start */
+	bool for_time;     /* an attempt could not have finished within the budget */
 };
 
 /* What the runner can do just now. */
@@ -20,6 +33,8 @@ struct resources {
 	bool gpu;             /* there is a GPU */
 	unsigned tools;       /* 1 << tool for each that can be used */
 	int workers;
+	bool frugal;         /* the user has not chosen the budget, so less is better */
+	double seconds_left; /* of the budget; 0 when time does not count */
 };
 
 struct triage;
@@ -28,7 +43,9 @@ struct triage;
 struct triage *triage_new(const struct run *run);
 void triage_free(struct triage *triage);
 /* Takes on a test whose first attempt failed, once its evidence from history is in place. */
-void triage_add(struct triage *triage, int test);
+void triage_add(struct triage *triage, int test, struct rerun_cost cost);
+/* Whether the failure that was added last cannot be judged without running trunk. */
+bool triage_last_needs_trunk(const struct triage *triage);
 /*
  * The most useful attempt to start now. False when there is none until a running one is done, or
  * the resources change. Trunk is asked for only after the first pass.
@@ -37,5 +54,8 @@ bool triage_next(struct triage *triage, const struct resources *resources, struc
 /* The request's attempt is now in the run. Each request gets exactly one, if only an unusable one.
  */
 void triage_done(struct triage *triage, const struct request *request);
-/* 1 << tool for each tool that would have been asked for if the resources had held it. */
-unsigned triage_missed_tools(const struct triage *triage);
+/* Its process ended before it got to the request's test. */
+void triage_withdraw(struct triage *triage, const struct request *request);
+struct omissions triage_omissions(const struct triage *triage);
+/* Roughly what the comparisons that are still open would take. */
+double triage_seconds_wanted(const struct triage *triage);

@@ -161,6 +161,12 @@ void executor_start(struct executor *executor, struct order order)
 		VEC_EACH (gpu, &order.gpus)
 			monitor_check(executor->host.monitor, (size_t)*gpu);
 		break;
+	case ORDER_WARM_UP:
+		servers_provide(
+			&executor->servers, &(struct server *){NULL},
+			&(struct launch){target, order.conditions.method, .may_preload = true},
+			START_COLLECTED, NULL);
+		break;
 	case ORDER_END_DAEMONS:
 		host_end_daemons(&executor->host, order.suite);
 		break;

@@ -177,6 +177,7 @@ static int build_command(struct instance *instance, const struct launch *launch,
 		devices_select(monitor_devices(host->monitor), &launch->gpus, &command->env);
 	tell_agent(instance, launch->method.switches, &command->env);
 	set_or_unset(&command->env, "CULPRIT_UNSEEDED", launch->unseeded ? "1" : NULL);
+	set_or_unset(&command->env, "CULPRIT_PRELOAD", launch->preloads ? "1" : NULL);
 	if (dir_create(instance->tool_dir, err) ||
 	    (launch->method.switches && stacks_apply(host->options.stacks, launch->method.switches,
 						     instance->tool_dir, &command->env, err)) ||

@@ -21,6 +21,8 @@ struct launch {
 	struct strvec env;    /* further changes */
 	struct intvec tests;  /* for a framework that takes batches */
 	bool first_pass;
+	bool may_preload;          /* it need not import just as the native process does */
+	bool preloads;             /* it imports the installed libraries, and only forks */
 	bool unseeded;             /* a sample of what else the import could have drawn */
 	struct takeover *takeover; /* borrowed; for a script whose suites become ours */
 };

@@ -41,13 +41,16 @@ static void on_ready(struct server *server, const json_t *json)
 	struct target *target = server->target;
 	struct listing *listing = &target->tests.listing;
 	const char *reason = json_text_at(json, "reason");
+	const char *recipe = json_text_at(json, "recipe");
 	bool wanted = !target->spec->config->no_fork && !target->tests.launched;
 
 	server->readies++;
 	server->forkable = wanted && json_true_at(json, "forkable");
 	if (!server->lists)
 		return;
-	target->forkable = server->forkable;
+	target->tests.forkable = server->forkable;
+	target->tests.cold_start = clock_now() - server->used_at;
+	string_replace(&target->recipe, wanted && recipe && *recipe ? xstrdup(recipe) : NULL);
 	listing->jobs = (int)MAX(MIN(json_int_at(json, "jobs"), 4096), JOBS_AUTO);
 	listing->stop_after = (int)MAX(MIN(json_int_at(json, "stop_after"), MOST_TESTS), 0);
 	if (wanted && !server->forkable && reason && target->tree == TREE_CHANGE)
@@ -91,31 +94,64 @@ static void server_free(struct server *server)
 	instance_free(server->instance);
 	capture_release(&server->capture);
 	VEC_RELEASE(&server->gpus);
+	if (server->preloader)
+		server->preloader->users--;
+	free(server->recipe);
 	free(server->refusal);
 	free(server);
 }
 
-static int server_start(struct servers *servers, struct server **out, const struct launch *launch,
-			struct span script, struct error *err)
+static struct server *server_new(const struct launch *launch)
 {
 	struct server *server = xcalloc(1, sizeof(*server));
-	struct launch general = {launch->target, launch->method, launch->gpus, .first_pass = true};
 
-	*server = (struct server){launch->target,
-				  conditions_of(launch),
-				  intvec_copy(&launch->gpus),
-				  launch->target->host->rejected_switches,
-				  .lists = script.len > 0,
+	*server = (struct server){.target = launch->target,
+				  .conditions = conditions_of(launch),
+				  .gpus = intvec_copy(&launch->gpus),
+				  .rejected_switches = launch->target->host->rejected_switches,
 				  .used_at = clock_now()};
 	server->instance = instance_new(
 		launch->target, (struct instance_listener){on_output, on_event, on_fed, server});
-	if (instance_start(server->instance, &general, script, err)) {
+	return server;
+}
+
+/* `rc` says whether it has started. */
+static int server_enlist(struct servers *servers, struct server **out, struct server *server,
+			 int rc)
+{
+	if (rc) {
 		server_free(server);
 		return -1;
 	}
 	VEC_PUSH(servers, server);
 	*out = server;
 	return 0;
+}
+
+static int server_start(struct servers *servers, struct server **out, const struct launch *launch,
+			struct span script, struct error *err)
+{
+	struct server *server = server_new(launch);
+	struct launch general = {launch->target, launch->method, launch->gpus, .first_pass = true,
+				 .preloads = launch->preloads};
+
+	return server_enlist(servers, out, server,
+			     instance_start(server->instance, &general, script, err));
+}
+
+static int start_preloader(struct servers *servers, struct server **out, struct launch launch,
+			   const char *recipe, struct error *err)
+{
+	struct buf script = {0};
+	int rc;
+
+	launch.preloads = true;
+	protocol_preload(&script, recipe);
+	rc = server_start(servers, out, &launch, buf_span(&script), err);
+	buf_release(&script);
+	if (rc == 0)
+		(*out)->recipe = xstrdup(recipe);
+	return rc;
 }
 
 static bool is_gone(const struct server *server)
@@ -127,6 +163,7 @@ int servers_start_lister(struct servers *servers, struct server **out, struct ta
 			 struct method method, struct error *err)
 {
 	struct buf script = {0};
+	struct server *preloader;
 	int rc;
 
 	if (tool_is_sanitizer(method.tool))
@@ -136,9 +173,15 @@ int servers_start_lister(struct servers *servers, struct server **out, struct ta
 		protocol_command(&script, "stop");
 	rc = server_start(servers, out, &(struct launch){target, method}, buf_span(&script), err);
 	buf_release(&script);
-	if (rc == 0)
-		(*out)->users++;
-	return rc;
+	if (rc)
+		return -1;
+	(*out)->lists = true;
+	(*out)->users++;
+	/* Trunk most likely imports what the change does. It is used only if the listing agrees. */
+	if (target->in_change && target->in_change->recipe)
+		start_preloader(servers, &preloader, (struct launch){target, method},
+				target->in_change->recipe, NULL);
+	return 0;
 }
 
 /* Under a launcher it is told to stop at once, and its other ranks may still be talking. */
@@ -168,38 +211,94 @@ int server_check_listing(struct server *server, struct buf *output, struct error
 	return -1;
 }
 
-/* One of its switches may have been dropped since it started. */
+/* One of its switches may have been dropped since it started, or its recipe was a wrong guess. */
 static bool is_retired(const struct server *server)
 {
-	return server->retired ||
-	       (server->conditions.method.switches &&
-		server->rejected_switches != server->target->host->rejected_switches);
+	const struct target *target = server->target;
+
+	if (server->recipe && target->tests.occurrences &&
+	    !string_equals(server->recipe, target->recipe))
+		return true;
+	return server->retired || (server->conditions.method.switches &&
+				   server->rejected_switches != target->host->rejected_switches);
 }
 
-int servers_take(struct servers *servers, struct server **out, const struct launch *launch,
-		 bool wants_spare, struct error *err)
+static bool stands_for(const struct server *server, const struct launch *launch)
 {
 	struct conditions wanted = conditions_of(launch);
-	struct target *target = launch->target;
-	struct server *spare;
 
-	*out = NULL;
+	wanted.start = server->conditions.start;
+	return server->target == launch->target && !is_retired(server) && !is_gone(server) &&
+	       conditions_equal(&server->conditions, &wanted) &&
+	       intvec_equal(&server->gpus, &launch->gpus);
+}
+
+static bool may_preload(const struct launch *launch, enum start warmest)
+{
+	return launch->target->recipe && warmest != START_COLD && launch->may_preload;
+}
+
+/* The oldest is the likeliest to be ready, and is the cold one if there is any. */
+struct server *servers_find(const struct servers *servers, const struct launch *launch,
+			    enum start warmest)
+{
 	VEC_EACH (each, servers) {
 		struct server *server = *each;
 
-		if (server->target == target && !is_retired(server) && !is_gone(server) &&
-		    conditions_equal(&server->conditions, &wanted) &&
-		    intvec_equal(&server->gpus, &launch->gpus) &&
-		    (target->forkable || !server->users))
-			*out = server;
+		if (stands_for(server, launch) && !server->recipe &&
+		    (launch->target->tests.forkable
+			     ? warmest != START_COLD
+			     : !server->users &&
+				       (!server->preloader || may_preload(launch, warmest))))
+			return server;
 	}
-	if (!*out && server_start(servers, out, launch, span_of(""), err))
+	return NULL;
+}
+
+static int fork_spare(struct servers *servers, struct server **out, const struct launch *launch,
+		      struct error *err)
+{
+	struct server *preloader = NULL, *spare;
+
+	VEC_EACH (server, servers)
+		if ((*server)->recipe && stands_for(*server, launch))
+			preloader = *server;
+	if (!preloader &&
+	    start_preloader(servers, &preloader, *launch, launch->target->recipe, err))
+		return -1;
+	spare = server_new(launch);
+	spare->conditions.start = START_IMPORTED;
+	spare->preloader = preloader;
+	preloader->users++;
+	preloader->used_at = spare->used_at;
+	return server_enlist(servers, out, spare,
+			     instance_fork(spare->instance, preloader->instance, ++preloader->forks,
+					   &(struct strvec){0}, err));
+}
+
+int servers_provide(struct servers *servers, struct server **out, const struct launch *launch,
+		    enum start warmest, struct error *err)
+{
+	*out = servers_find(servers, launch, warmest);
+	if (*out)
+		return 0;
+	if (may_preload(launch, warmest))
+		return fork_spare(servers, out, launch, err);
+	return server_start(servers, out, launch, span_of(""), err);
+}
+
+int servers_take(struct servers *servers, struct server **out, const struct launch *launch,
+		 enum start warmest, bool wants_spare, struct error *err)
+{
+	struct server *spare;
+
+	if (servers_provide(servers, out, launch, warmest, err))
 		return -1;
 	(*out)->users++;
 	(*out)->used_at = clock_now();
-	if (wants_spare && !target->forkable && !(launch->method.switches & SWITCHES_DIAGNOSTIC) &&
-	    !launch->method.tool)
-		server_start(servers, &spare, launch, span_of(""), NULL);
+	if (wants_spare && !launch->target->tests.forkable &&
+	    !(launch->method.switches & SWITCHES_DIAGNOSTIC) && !launch->method.tool)
+		servers_provide(servers, &spare, launch, START_COLLECTED, NULL);
 	return 0;
 }
 
@@ -287,7 +386,8 @@ void servers_dismiss(struct servers *servers, bool reported)
 
 void servers_release(struct servers *servers)
 {
-	VEC_EACH (server, servers)
-		server_free(*server);
+	/* Forks come after their preloader. */
+	while (servers->len)
+		server_free(servers->items[--servers->len]);
 	VEC_RELEASE(servers);
 }

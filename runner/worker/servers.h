@@ -2,6 +2,8 @@
  * Fed processes that have collected their tests and wait. One that may fork serves any number of
  * workers; one that may not is a spare, and becomes a worker itself. Each stands for one tree,
  * method and set of GPUs, because switches are read at import.
+ *
+ * The spares for reruns are forks of a preloader, which has imported only installed libraries.
  */
 #pragma once
 
@@ -9,7 +11,9 @@
 
 struct server {
 	struct target *target;
-	struct conditions conditions;
+	struct conditions conditions; /* the start is its own: cold, or a preloader's fork */
+	char *recipe;                 /* set for a preloader */
+	struct server *preloader;     /* that it is a fork of, and counts as a user of */
 	struct intvec gpus;
 	int rejected_switches; /* that had been dropped when it started */
 	struct instance *instance;
@@ -21,6 +25,7 @@ struct server {
 	bool retired;   /* takes no new workers */
 	char *refusal;  /* the command's usage is wrong */
 	int users;      /* workers that wait for it or were forked from it */
+	int forks;      /* that a preloader has been asked for */
 	double used_at;
 	struct farewell farewell;
 };
@@ -39,9 +44,15 @@ bool server_has_listed(const struct server *server);
  */
 int server_check_listing(struct server *server, struct buf *output, struct error *err);
 
-/* The server for such a launch, started if there is none. The caller counts as a user. */
+/* One that is there for such a launch, and no warmer than that; or NULL. */
+struct server *servers_find(const struct servers *servers, const struct launch *launch,
+			    enum start warmest);
+/* The same, started if there is none. */
+int servers_provide(struct servers *servers, struct server **out, const struct launch *launch,
+		    enum start warmest, struct error *err);
+/* The same, and the caller counts as a user. */
 int servers_take(struct servers *servers, struct server **out, const struct launch *launch,
-		 bool wants_spare, struct error *err);
+		 enum start warmest, bool wants_spare, struct error *err);
 /* Hands the process over to its one user. The server is spent. */
 struct instance *server_surrender(struct server *server);
 void servers_tick(struct servers *servers);

@@ -6,11 +6,16 @@
 #include "base/text.h"
 #include "worker/entry_news.h"
 
+#include <sys/resource.h>
+
 static void build(void *argument, struct errand_answer *answer)
 {
+	struct step_run *step = argument;
 	struct error err;
 
-	if (worktree_prepare(&((struct step_run *)argument)->request, &answer->name, &err))
+	if (step->order.aside)
+		setpriority(PRIO_PROCESS, 0, PRIO_MAX);
+	if (worktree_prepare(&step->request, &answer->name, &err))
 		answer->problem = xstrdup(err.message);
 }
 

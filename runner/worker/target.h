@@ -16,7 +16,8 @@ struct target {
 	char *scratch;
 	VEC(struct process *) set_ups; /* ended, but their daemons serve the tests */
 	bool opened;                   /* by its framework */
-	bool forkable;
+	char *recipe; /* if it is not forkable: what its agent can import before a fork. May be NULL
+		       */
 
 	/* In another tree than the change: */
 	struct worktree *worktree;

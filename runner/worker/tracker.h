@@ -17,6 +17,7 @@ struct live_test {
 	int failed_rank;    /* from 1; 0 for none */
 	enum ending ending; /* the worst so far */
 	int gpu_error;
+	bool limit_is_ours;
 	bool forgiven;
 	bool in_child; /* it had a process of its own, which ended with `wait_status` */
 	int wait_status;

@@ -123,6 +123,8 @@ static unsigned signs_of(struct tracker *tracker, const struct live_test *live)
 {
 	unsigned signs = 0;
 
+	if (live->ending == ENDING_TIMED_OUT && live->limit_is_ours && tracker->timed_out)
+		signs |= SIGN_CUT_SHORT;
 	if (live->gpu_error)
 		signs |= SIGN_GPU_FAULT;
 	if (live->gpu_error && listed_rule(&tracker->target->tests, live->listed).poisons_context)
@@ -239,6 +241,10 @@ static struct attempt attempt_of(struct tracker *tracker, const struct live_test
 	attempt_set_log(&attempt, &live->excerpt);
 	if (ending_is_failure(failure.ending))
 		attempt.cause = failure_cause(stacks_of(tracker), &failure);
+	else if (attempt.signs & SIGN_CUT_SHORT)
+		attempt.note =
+			xasprintf("it was stopped after %.0f s, far longer than it had taken",
+				  live->duration);
 	else
 		attempt.note = shown_note(failure.report);
 	if (failure.ending == ENDING_GPU_FAULT && !ending_is_failure(attempt.seen))
@@ -257,7 +263,7 @@ void tracker_conclude_test(struct tracker *tracker, size_t live_at)
 	struct live_test *live = &tracker->live.items[live_at];
 
 	tracker_cut_output(tracker, live);
-	if (tracker->order.goal == GOAL_SUITE || live->listed == tracker->subject) {
+	if (order_counts_each(&tracker->order) || live->listed == tracker->subject) {
 		struct attempt attempt = attempt_of(tracker, live);
 
 		/* With no fence to end the process, every later test would fail for this one's

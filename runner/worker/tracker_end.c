@@ -15,7 +15,7 @@ void tracker_abandon(struct tracker *tracker, const char *reason)
 	struct attempt attempt = {.started = host_clock(tracker->target->host)};
 	struct excerpt excerpt;
 
-	if (tracker->order.goal == GOAL_SUITE || tracker->reported)
+	if (order_counts_each(&tracker->order) || tracker->reported)
 		return;
 	capture_cut(&tracker->capture, &excerpt);
 	attempt_set_log(&attempt, &excerpt);
@@ -175,7 +175,7 @@ static void settle_unclear_tests(struct tracker *tracker)
 
 		if (!live->unclear || live->gpu_error)
 			continue;
-		if (tracker->order.goal == GOAL_SUITE)
+		if (order_counts_each(&tracker->order))
 			post_unclear(tracker, at, "its process ended before its result was clear");
 		else
 			live->ending = ENDING_FAILED;
@@ -184,7 +184,7 @@ static void settle_unclear_tests(struct tracker *tracker)
 
 static void run_live_tests_alone(struct tracker *tracker, const char *reason)
 {
-	while (tracker->order.goal == GOAL_SUITE && tracker->live.len)
+	while (order_counts_each(&tracker->order) && tracker->live.len)
 		post_unclear(tracker, 0, reason);
 }
 

@@ -40,8 +40,13 @@ static struct live_test *begin_test(struct tracker *tracker, int listed)
 			utf8_tail(capture_latest(&tracker->capture), LONGEST_PREAMBLE));
 	if (!live.in_hindsight || tracker->live.len)
 		separate_output(tracker);
-	live.timeout = listed == tracker->subject ? tracker->order.timeout
-						  : listed_timeout(&tracker->target->tests, listed);
+	live.timeout = listed_timeout(&tracker->target->tests, listed);
+	if (listed == tracker->subject ||
+	    (tracker->order.goal == GOAL_EACH &&
+	     (live.timeout <= 0 || tracker->order.timeout < live.timeout))) {
+		live.timeout = tracker->order.timeout;
+		live.limit_is_ours = tracker->order.limit_is_ours;
+	}
 	live.deadline = live.timeout > 0 ? live.started + live.timeout : 0;
 	VEC_PUSH(&tracker->live, live);
 	tracker->assignments[listed] = STARTED;
@@ -190,6 +195,7 @@ static void on_deadline(struct tracker *tracker, const struct event *event)
 {
 	if (!tracker->live.len)
 		return;
+	VEC_LAST(&tracker->live)->limit_is_ours = false;
 	VEC_LAST(&tracker->live)->timeout = event->seconds;
 	VEC_LAST(&tracker->live)->deadline = clock_now() + event->seconds;
 }

@@ -86,8 +86,9 @@ static void describe_launch(struct worker *worker)
 	const struct suite_spec *spec = order->suite;
 	struct launch *launch = &worker->launch;
 
-	*launch = (struct launch){worker->target, order->conditions.method,
-				  intvec_copy(&order->gpus), .first_pass = order->first_pass};
+	*launch =
+		(struct launch){worker->target, order->conditions.method, intvec_copy(&order->gpus),
+				.first_pass = order->first_pass, .may_preload = order->may_preload};
 	if (!spec->framework->fed)
 		launch->tests = intvec_copy(&order->tests);
 	else
@@ -178,6 +179,7 @@ static void take_over_server(struct worker *worker)
 	struct server *server = worker->server;
 	struct tracker *tracker = &worker->tracker;
 
+	worker->start = server->conditions.start;
 	worker->instance = server_surrender(server);
 	worker->instance->listener = listener_of(worker);
 	tracker->fenced = worker->instance->agents.len > 0;
@@ -205,7 +207,7 @@ void worker_attach(struct worker *worker)
 
 	if (!server->instance)
 		rc = start_cold(worker, &err);
-	else if (!worker->target->forkable || server->instance->process->ended ||
+	else if (!worker->target->tests.forkable || server->instance->process->ended ||
 		 (server->readies && !server->forkable))
 		take_over_server(worker);
 	else if (server->readies)
@@ -229,13 +231,15 @@ void worker_try_again(struct worker *worker)
 		give_up(worker, &err);
 }
 
-static bool needs_cold_start(const struct worker *worker)
+static bool needs_cold_start(const struct worker *worker, const struct servers *servers)
 {
 	const struct order *order = &worker->tracker.order;
 
 	return !order->suite->framework->fed || worker->target->tests.launched ||
-	       order->conditions.start == START_COLD || worker->launch.env.len ||
-	       tool_is_sanitizer(worker->launch.method.tool) || order->goal == GOAL_ENTRY;
+	       (order->conditions.start == START_COLD &&
+		!servers_find(servers, &worker->launch, START_COLD)) ||
+	       worker->launch.env.len || tool_is_sanitizer(worker->launch.method.tool) ||
+	       order->goal == GOAL_ENTRY;
 }
 
 struct worker *worker_start(struct target *target, struct servers *servers,
@@ -253,11 +257,11 @@ struct worker *worker_start(struct target *target, struct servers *servers,
 	if (order.suite->takes_over && order.first_pass &&
 	    takeover_open(&worker->launch.takeover, target->host, started, &order, &err))
 		rc = -1;
-	else if (needs_cold_start(worker))
+	else if (needs_cold_start(worker, servers))
 		rc = start_cold(worker, &err);
 	else
-		rc = servers_take(servers, &worker->server, &worker->launch, order.wants_spare,
-				  &err);
+		rc = servers_take(servers, &worker->server, &worker->launch, order.conditions.start,
+				  order.wants_spare, &err);
 	if (rc)
 		give_up(worker, &err);
 	else if (worker->server)

@@ -167,6 +167,7 @@ def user(public):
 
 @pytest.fixture
 def preload(public):
+    """Ask for it before `user`: a library that is newer than the change is suspect on trunk."""
     compiled = cxx.program(
         "mine.so", cxx.source("mine.c", PRELOAD), flags=["-fPIC", "-w"], link=["-shared", "-ldl"]
     )
@@ -209,7 +210,7 @@ def test_the_deb_names_its_dependencies(deb, unpacked_deb):
     assert (unpacked_deb / "share/doc/culprit/copyright").exists()
 
 
-def test_a_bundle_and_the_users_libraries_leave_each_other_alone(bundle, user, preload):
+def test_a_bundle_and_the_users_libraries_leave_each_other_alone(bundle, preload, user):
     decoy = user.write("libraries/libjansson.so.4", "not a library").parent
     link = user.path.parent / "culprit"
     link.symlink_to(bundle / "bin/culprit")

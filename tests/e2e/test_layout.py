@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 from harness import BUILD, ROOT
 
@@ -21,14 +22,20 @@ def test_includes_point_one_way():
 
 def files_that_each_file_calls():
     sources = [*ROOT.glob("runner/**/*.c"), *ROOT.glob("plugins/f*/**/*.c")]
-    homes, wanted = {}, {}
+    folders = list(BUILD.glob("CMakeFiles/culprit*.dir"))
+    names = {}
     for source in sources:
         name = str(source.relative_to(ROOT))
-        (compiled,) = BUILD.glob(f"CMakeFiles/culprit*.dir/{name}.o")
-        table = subprocess.check_output(["nm", "-gP", compiled], text=True)
-        symbols = [line.split()[:2] for line in table.splitlines()]
-        homes |= {symbol: name for symbol, kind in symbols if kind != "U"}
-        wanted[name] = [symbol for symbol, kind in symbols if kind == "U"]
+        (compiled,) = filter(Path.exists, (folder / f"{name}.o" for folder in folders))
+        names[str(compiled)] = name
+    homes, wanted = {}, {name: [] for name in names.values()}
+    for line in subprocess.check_output(["nm", "-gPA", *names], text=True).splitlines():
+        compiled, _, entry = line.rpartition(": ")
+        symbol, kind = entry.split()[:2]
+        if kind == "U":
+            wanted[names[compiled]].append(symbol)
+        else:
+            homes[symbol] = names[compiled]
     return {name: {homes[each] for each in used if each in homes} for name, used in wanted.items()}
 
 

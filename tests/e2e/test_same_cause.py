@@ -121,11 +121,3 @@ def test_a_googletest_check_that_another_caller_reaches_is_another_failure(proje
         "A.OtherBare": "new",
     }
     assert "the 1st call in forward(bool)" in result.tests["A.Same"]["cause"]["message"]
-
-
-def test_a_wrapper_that_starts_pytest_twice_is_refused(project):
-    project.write("test_a.py", "def test_a(): pass\n")
-    project.write("test_b.py", "def test_b(): assert False\n")
-    project.write("both.sh", "python -m pytest test_a.py && python -m pytest test_b.py\n")
-    result = project.run("--framework", "pytest", "--", "sh", "both.sh").expect(2)
-    assert "starts pytest 2 times" in result.stderr

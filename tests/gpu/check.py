@@ -12,6 +12,7 @@ import functools
 import importlib.util
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from typing import Any
 
 CASES = Path(__file__).resolve().parent / "cases"
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
+WRAPPERS = ("sh ci.sh", "make test")
 
 
 @dataclass
@@ -219,6 +221,7 @@ def judge(check: Check, status: int, out: Path) -> list[str]:
     if not (out / "report.json").exists():
         return [f"exit status {status} and no report"]
     tests = json.loads((out / "report.json").read_text())["tests"]
+    tests = [test for test in tests if test["name"] not in WRAPPERS or test["status"] != "passed"]
     summary = (out / "summary.md").read_text() if (out / "summary.md").exists() else ""
     others = [test for test in tests if test["name"] not in check.guilty]
     harmed = [f"{t['name']} is {t['status']}" for t in others if t["status"] != "passed"]
@@ -256,6 +259,15 @@ def call(words: list[str], folder: Path, log: Path, seconds: float) -> int:
             return process.wait()
 
 
+def behind(wrapper: str, words: list[str], folder: Path) -> list[str]:
+    """The same run, with its test command inside a script or a makefile."""
+    start = words.index("--") + 1
+    command = shlex.join(words[start:])
+    (folder / "ci.sh").write_text(f"set -e\necho testing\n{command}\necho done\n")
+    (folder / "Makefile").write_text(f"test:\n\t{command}\n")
+    return words[:start] + {"script": ["sh", "ci.sh"], "make": ["make", "test"]}[wrapper]
+
+
 def run(
     check: Check, options: argparse.Namespace, scratch: Path, programs: dict[str, Future[Path]]
 ) -> bool:
@@ -272,6 +284,8 @@ def run(
     if check.first:
         call(check.first, folder, log, options.limit)
     words = [str(options.culprit.resolve()), check.words[0], "--out", str(out), *check.words[1:]]
+    if options.behind:
+        words = behind(options.behind, words, folder)
     wrong = judge(check, call(words, folder, log, options.limit), out)
     line = f"{'FAIL' if wrong else 'ok':5} {check.name} ({time.monotonic() - started:.0f} s)"
     print("\n        ".join([line, *wrong]), flush=True)
@@ -286,6 +300,7 @@ def main() -> int:
     parser.add_argument("--programs", type=Path, help="a folder with the .cu cases already built")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="checks at a time")
     parser.add_argument("--limit", type=float, default=300, help="seconds for one check")
+    parser.add_argument("--behind", choices=["script", "make"], help="what starts each suite")
     options = parser.parse_intermixed_args()
     checks = python_checks() + own_library_checks() + native_checks()
     if unknown := set(options.checks) - {check.name for check in checks}:

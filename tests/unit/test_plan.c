@@ -76,6 +76,67 @@ static void trunk_is_built_once_and_only_a_parallel_suite_runs_meanwhile(void **
 	}
 }
 
+static void with_cores_to_spare_trunk_is_built_at_the_first_failure(void **state)
+{
+	struct fake fake;
+
+	fake_init(&fake, 8, 1, true);
+	fake.script = two_failures;
+	fake.cpus = 16;
+	fake_begin(&fake);
+	while (!fake.orders[ORDER_BUILD])
+		assert_false(fake_play(&fake, 1));
+	assert_null(fake.run->tests.items[7]->attempts);
+	assert_true(fake_play(&fake, 100000));
+	assert_int_equal(verdict_of(&fake, 5), VERDICT_NEW);
+	assert_int_equal(fake.orders[ORDER_BUILD], 1);
+	fake_release(&fake);
+}
+
+static struct fate all_fail(struct fake *fake, const struct order *order, int test)
+{
+	return (struct fate){test == 12 && order->goal == GOAL_EACH ? KIND_HOST_CRASH
+								    : KIND_ASSERTION};
+}
+
+static void a_crash_among_shared_reruns_costs_the_others_nothing(void **state)
+{
+	for (int fed = 0; fed < 2; fed++) {
+		struct fake fake;
+
+		fake_init(&fake, 200, 1, fed);
+		fake.script = all_fail;
+		fake.options.budget = 10000;
+		fake_play_all(&fake);
+		for (int test = 0; test < 200; test++)
+			assert_int_equal(verdict_of(&fake, test), VERDICT_BROKEN_ON_TRUNK);
+		assert_in_range(fake.orders[ORDER_RUN], 0, 100);
+		fake_release(&fake);
+	}
+}
+
+static struct fate limits_noted(struct fake *fake, const struct order *order, int test)
+{
+	if (order->goal == GOAL_TEST && !order->conditions.method.switches) {
+		bool cold = order->conditions.tree == TREE_TRUNK && !fake->variant++;
+
+		assert_int_equal(order->limit_is_ours, !cold);
+		assert_true(cold ? order->timeout == 60 : order->timeout < 30);
+	}
+	return (struct fate){test ? KIND_ASSERTION : 0};
+}
+
+static void a_reruns_limit_follows_its_first_duration_once_caches_are_warm(void **state)
+{
+	struct fake fake;
+
+	fake_init(&fake, 2, 1, true);
+	fake.script = limits_noted;
+	fake_play_all(&fake);
+	assert_int_equal(fake.variant, 5);
+	fake_release(&fake);
+}
+
 static struct fate doubtful_in_company(struct fake *fake, const struct order *order, int test)
 {
 	if (test != 3 || order->goal != GOAL_SUITE)
@@ -308,6 +369,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_green_run_builds_nothing_and_keeps_to_its_slots),
+		cmocka_unit_test(with_cores_to_spare_trunk_is_built_at_the_first_failure),
+		cmocka_unit_test(a_crash_among_shared_reruns_costs_the_others_nothing),
+		cmocka_unit_test(a_reruns_limit_follows_its_first_duration_once_caches_are_warm),
 		cmocka_unit_test(trunk_is_built_once_and_only_a_parallel_suite_runs_meanwhile),
 		cmocka_unit_test(a_doubtful_attempt_is_kept_but_made_again),
 		cmocka_unit_test(running_out_of_memory_alone_counts),

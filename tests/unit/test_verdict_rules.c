@@ -164,9 +164,10 @@ enum difference_script {
 static struct act differently(struct stage *stage, const struct request *request)
 {
 	bool here = request->conditions.tree == TREE_CHANGE;
-	bool other = here &&
-		     (stage->variant == OTHER_MESSAGE || stage->variant == HANGS ||
-		      (stage->variant == SECOND_CAUSE && stage->by_purpose[PURPOSE_CONFIRM] == 2));
+	bool other =
+		here && (stage->variant == OTHER_MESSAGE || stage->variant == HANGS ||
+			 (stage->variant == SECOND_CAUSE && request->purpose == PURPOSE_CONFIRM &&
+			  stage->by_purpose[PURPOSE_CONFIRM] == 2));
 	struct act act = fails(stage->variant == HANGS ? KIND_TIMEOUT : KIND_NUMERIC_MISMATCH,
 			       other ? "other" : "wrong");
 

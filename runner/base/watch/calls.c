@@ -1,10 +1,11 @@
 #include "base/watch/calls.h"
 
+#include "base/watch/kernel.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -18,14 +19,6 @@
 #define ARCHITECTURE AUDIT_ARCH_AARCH64
 #else
 #define ARCHITECTURE 0 /* no filter is installed */
-#endif
-
-/* These are newer than the headers of some supported systems. */
-#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
-#endif
-#ifndef SYS_openat2
-#define SYS_openat2 437
 #endif
 
 enum {

@@ -12,6 +12,7 @@ void fake_init(struct fake *fake, int tests, int jobs, bool fed)
 {
 	*fake = (struct fake){.test_seconds = 0.1,
 			      .build_seconds = 1,
+			      .cpus = 4,
 			      .run = xcalloc(1, sizeof(*fake->run)),
 			      .options.live_trunk = true,
 			      .options.has_build = true,
@@ -171,7 +172,7 @@ static void finish(struct fake *fake, struct fake_task *ended)
 	bool change = task.order.conditions.tree == TREE_CHANGE;
 
 	*ended = fake->tasks.items[--fake->tasks.len];
-	if (task.order.type == ORDER_RUN && task.order.goal != GOAL_SUITE &&
+	if (task.order.type == ORDER_RUN && !order_counts_each(&task.order) &&
 	    (task.next < task.order.tests.len || task.order.goal == GOAL_ENTRY))
 		tell_attempt(fake, &task, UNLISTED, (struct attempt){.seen = ENDING_UNUSABLE},
 			     DOUBT_NONE);
@@ -202,7 +203,7 @@ static void end_test(struct fake *fake, struct fake_task *task)
 	if (fate.breaks_gpu)
 		fake->broken_gpus |= 1U << (task->order.gpus.len ? task->order.gpus.items[0] : 0);
 	task->running = false;
-	if (task->order.goal == GOAL_SUITE || test == order_subject(&task->order))
+	if (order_counts_each(&task->order) || test == order_subject(&task->order))
 		tell_attempt(fake, task, test, attempt, fate.doubt);
 	else
 		attempt_release(&attempt);
@@ -269,7 +270,8 @@ bool fake_play(struct fake *fake, int steps)
 		struct order order;
 
 		do
-			while (plan_next(fake->plan, &(struct capacity){8}, fake->now, &order))
+			while (plan_next(fake->plan, &(struct capacity){fake->cpus}, fake->now,
+					 &order))
 				start(fake, order);
 		while (give_evidence(fake));
 		status = plan_status(fake->plan);

@@ -26,6 +26,7 @@ struct fake {
 	double test_seconds, build_seconds;
 	double mishap; /* the chance, at each step, that a process dies or a step fails */
 	uint64_t random;
+	int cpus;
 
 	struct run *run;
 	struct plan_options options;

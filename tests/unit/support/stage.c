@@ -99,6 +99,9 @@ static struct attempt perform(struct stage *stage, const struct request *request
 		.duration = stage->duration,
 	};
 
+	if (stage->preloads && request->conditions.start != START_COLD)
+		attempt.conditions.start =
+			request->purpose == PURPOSE_FIRST ? START_COLD : START_IMPORTED;
 	if (request->conditions.tree != TREE_CHANGE)
 		attempt_details(&attempt)->inputs.watched = !stage->unwatched;
 	return attempt;
@@ -123,16 +126,39 @@ void stage_first_pass(struct stage *stage)
 	VEC_RELEASE(&request.conditions.after);
 }
 
-static void answer(struct stage *stage, struct triage *triage, struct request *request)
+static void count(struct stage *stage, struct triage *triage, const struct request *request,
+		  struct attempt attempt)
 {
-	struct attempt attempt = perform(stage, request);
-
-	attempt.conditions.after = request->conditions.after;
 	run_add_attempt(stage->run, attempt);
 	stage->reruns++;
 	stage->by_side[request->conditions.tree]++;
 	stage->by_purpose[request->purpose]++;
 	triage_done(triage, request);
+}
+
+/* A script sees the earlier members of a shared process as predecessors. */
+static void answer(struct stage *stage, struct triage *triage, struct request *request)
+{
+	int64_t sequence = 1;
+	struct attempt attempt;
+
+	stage->processes++;
+	if (!request->together.len) {
+		attempt = perform(stage, request);
+		attempt.conditions.after = intvec_copy(&request->conditions.after);
+		count(stage, triage, request, attempt);
+	}
+	VEC_EACH (member, &request->together) {
+		request->test = *member;
+		attempt = perform(stage, request);
+		attempt_details(&attempt)->sequence = sequence;
+		count(stage, triage, request, attempt);
+		if (attempt.seen == ENDING_ABSENT)
+			continue;
+		VEC_PUSH(&request->conditions.after, *member);
+		sequence = sequence * 1009 % 1000000007 + *member + 1;
+	}
+	request_release(request);
 }
 
 void stage_triage(struct stage *stage)
@@ -142,7 +168,7 @@ void stage_triage(struct stage *stage)
 	struct request request;
 
 	VEC_EACH (test, &stage->run->tests)
-		triage_add(triage, (*test)->id);
+		triage_add(triage, (*test)->id, stage->cost);
 	for (;;) {
 		stage->resources.budget_spent =
 			stage->budget >= 0 && stage->reruns >= stage->budget;
@@ -155,7 +181,7 @@ void stage_triage(struct stage *stage)
 		answer(stage, triage, running.items);
 		memmove(running.items, running.items + 1, --running.len * sizeof(request));
 	}
-	stage->missed_tools = triage_missed_tools(triage);
+	stage->missed_tools = triage_omissions(triage).tools;
 	stage->run->ended = true;
 	stage->run->end.budget_spent = stage->resources.budget_spent;
 	stage->run->end.trunk_build = stage->resources.trunk;

@@ -24,11 +24,13 @@ struct stage {
 	bool unwatched; /* trunk's runs */
 	bool unfenced;
 	double duration; /* of each attempt */
+	struct rerun_cost cost;
+	bool preloads; /* so first attempts start cold, and other starts are forks of a preloader */
 	uint64_t random;
 	double rates[2]; /* for scripts, by side */
 	int variant;     /* for scripts */
 
-	int reruns, by_side[2], by_purpose[PURPOSE_DIAGNOSE + 1], most_at_once;
+	int processes, reruns, by_side[2], by_purpose[PURPOSE_DIAGNOSE + 1], most_at_once;
 	unsigned missed_tools;
 };
 

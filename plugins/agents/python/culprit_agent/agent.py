@@ -20,6 +20,7 @@ from .exits import Exit, exit_now
 from .fence import Fence, Place
 from .generators import Generators, run_seed
 from .hazards import Hazards
+from .preloads import ImportLog, preload
 from .restarts import Loader, Restarts
 
 VARIABLES = (
@@ -32,6 +33,7 @@ VARIABLES = (
     "SCRATCH",
     "CRASH_DIR",
     "UNSEEDED",
+    "PRELOAD",
 )
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
 STATED_LIMIT = r"(?m)^(?:E +Failed: )?Timeout \(?>(\d+(?:\.\d+)?(?:e[+-]\d+)?)s"
@@ -72,13 +74,17 @@ def _nothing() -> None:
 
 
 class Agent:
-    def __init__(self, load: Loader) -> None:
-        """Takes charge of the process, and hides the runner from its children."""
+    def __init__(self, load: Loader, is_fresh: bool = False) -> None:
+        """Takes charge of the process, and hides the runner from its children.
+
+        `is_fresh`: nothing of the suite's has run yet, so forks of this moment are as good as new.
+        """
         self._restarts = Restarts(load, VARIABLES)
         given = self._restarts.hidden
         self.scratch = given["SCRATCH"]
         self.rank = _rank() if given["RANKED"] == "1" else None
-        self.forked = False
+        self.forked = False  # after collection
+        self.preloaded = False  # forked before it
         self.first_pass = False
         self.slot = 0  # which of the run's workers this is
         self.slots = 1
@@ -117,10 +123,35 @@ class Agent:
         self.hazards = Hazards(self.fence)
         exits.watch(self._review_exit)
         slow_exit.note_where_threads_start()
+        if given["PRELOAD"]:
+            self._preload()
+        self._imports = ImportLog(self.hazards) if is_fresh and not self.preloaded else None
+
+    def _preload(self) -> None:
+        """Returns in each fork, which goes on to collect the suite."""
+        preload(self._control.receive()["recipe"], self.hazards)
+        self._pid = getpid()
+        self.send("ready", forkable=True)
+        with libc.children_unheard():
+            while (command := self._control.receive())["command"] == "fork":
+                if self._fork(command):
+                    break
+            else:
+                run_exit_handlers()
+                exit_now(0)
+        self.preloaded = True
+        self.ending.become_worker(False, _nothing)
+        names = ("channel", "stamp", "control")
+        self._restarts.follow_fork({"PRELOAD": "", **{n.upper(): command[n] for n in names}})
+
+    def forgo_preloading(self) -> None:
+        if self._imports:
+            self._imports.stop()
+        self._imports = None
 
     def _greet(self, control: str) -> None:
         self._pid = getpid()
-        self._control = Control(control)
+        self._control: Control = Control(control)
         output.connect(self._channel.fileno())
         self._native_stacks.watch_this_process()
         self._dump_stacks_to_channel()
@@ -198,6 +229,9 @@ class Agent:
             ready["forkable"] = self.rank is None and not obstacle
             if obstacle and self.rank is None:
                 ready["reason"] = obstacle
+                if self._imports and libc.AVAILABLE:
+                    ready["recipe"] = self._imports.recipe()
+            self.forgo_preloading()
             command = self._stand_by(ready)
         if command["command"] == "stop":
             self._dismiss()
@@ -216,8 +250,9 @@ class Agent:
             if command["command"] == "list":
                 self._list()
                 self.send("ready", **ready)
-            elif command["command"] == "fork":
-                self._fork(command)
+            elif command["command"] == "fork" and self._fork(command):
+                self.forked = True
+                self._report_collection()
         return command
 
     def _report_collection(self) -> None:
@@ -237,15 +272,16 @@ class Agent:
             self.send("listed", tests=rows)
         self.on_listed()
 
-    def _fork(self, command: dict[str, Any]) -> None:
+    def _fork(self, command: dict[str, Any]) -> bool:
+        """True in the fork."""
+
         def announce(pid: int, text: str) -> None:
             self._channel.send("forked", id=command["id"], pid=pid, text=text)
 
         # The collector would touch, and so copy, every page that the fork shares.
         gc.freeze()
         if not forking.fork_worker(announce):
-            return
-        self.forked = True
+            return False
         # A wrapper script or the suite itself may have set one, unknown to the runner.
         for setting in command.get("env") or ():
             name, _, value = setting.partition("=")
@@ -255,7 +291,7 @@ class Agent:
         self._channel = Channel(command["channel"], command["stamp"], self.rank)
         forking.redirect_all(server.fileno(), self._channel.fileno())
         self._greet(command["control"])
-        self._report_collection()
+        return True
 
     def _dismiss(self) -> NoReturn:
         self.tests_over()
@@ -395,7 +431,7 @@ class Agent:
 
     def finish(self) -> None:
         """The events account for the run. Does not return where the shutdown could tell nothing."""
-        if self.forked and not self.ending.is_native:
+        if (self.forked or self.preloaded) and not self.ending.is_native:
             self.exit_quickly()
         self.tests_over()
         # Hooks keep the agent alive to the very end, and the suite's objects must be freed before.

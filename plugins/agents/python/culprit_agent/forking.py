@@ -22,6 +22,15 @@ def fork() -> int:
         return os.fork()
 
 
+def fork_with_same_draws() -> int:
+    random = sys.modules.get("random")
+    state = random.getstate() if random else None
+    pid = fork()
+    if random:
+        random.setstate(state)  # Python seeds it anew in every fork.
+    return pid
+
+
 def _reap_later(pid: int) -> None:
     for earlier in list(_unreaped):
         with contextlib.suppress(ChildProcessError):
@@ -48,11 +57,9 @@ def redirect_all(old: int, new: int) -> None:
 
 def fork_worker(announce: Callable[[int, str], None]) -> bool:
     """True in the worker. `announce` gets its process id, or 0 and the reason."""
-    random = sys.modules.get("random")
-    state = random.getstate() if random else None
     output.flush()
     try:
-        parent = fork()
+        parent = fork_with_same_draws()
     except OSError as error:
         announce(0, f"cannot fork: {error.strerror}")
         return False
@@ -60,8 +67,6 @@ def fork_worker(announce: Callable[[int, str], None]) -> bool:
         _reap_later(parent)
         return False
     _become_parent(announce)
-    if random:
-        random.setstate(state)  # Python seeds it anew in every fork.
     return True
 
 
@@ -70,7 +75,7 @@ def _become_parent(announce: Callable[[int, str], None]) -> None:
     os.setpgid(0, 0)
     libc.adopt_orphans()
     try:
-        worker = fork()
+        worker = fork_with_same_draws()
     except OSError as error:
         announce(0, f"cannot fork: {error.strerror}")
         _exit(0)

@@ -143,6 +143,8 @@ class Hazards:
 
     def _needed_thread(self) -> tuple[int, str] | None:
         python_threads = {thread.native_id or 0: thread for thread in threading.enumerate()}
+        # In a fork, older interpreters go on giving the parent's id.
+        python_threads[threading.get_native_id()] = threading.current_thread()
         for thread_id, thread in python_threads.items():
             if thread is not threading.current_thread() and not _is_harmless(thread):
                 return thread_id, thread.name
@@ -166,13 +168,22 @@ class Hazards:
         """Why forking is unsafe; empty if it is safe."""
         imports.stop_observing(self)
         vars(atexit)["register"] = self._register
+        if not libc.AVAILABLE:
+            return "this Python has no ctypes"
+        obstacle = self.started_something()
+        if not obstacle and not deletion.can_be_disabled():
+            return "without seccomp here, a fork could delete what the others need"
+        return obstacle
+
+    @property
+    def seen(self) -> bool:
+        return bool(self._obstacle)
+
+    def started_something(self) -> str:
+        """What the imports so far have started that a fork would lack or share."""
         self._look()
         if self._obstacle:
             return self._obstacle
-        if not libc.AVAILABLE:
-            return "this Python has no ctypes"
-        if not deletion.can_be_disabled():
-            return "without seccomp here, a fork could delete what the others need"
         if _hip_started():
             return "importing the suite started HIP"
         thread = self._needed_thread()

@@ -40,4 +40,4 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
         from .agent import Agent
         from .pytest_session import Session
 
-        pluginmanager.register(Session(Agent(_load)), "culprit")
+        pluginmanager.register(Session(Agent(_load, is_fresh=True)), "culprit")

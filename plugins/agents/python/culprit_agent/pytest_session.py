@@ -220,10 +220,15 @@ class Session:
         agent.on_dismissed = config._ensure_unconfigure
         self._identity.after_collection()
         obstacle = _obstacle_in_callers() if self._obstacle is None else self._obstacle
+        if obstacle:
+            agent.forgo_preloading()
         obstacle = obstacle or _obstacle_in_plugins(config)
         agent.await_work(tests, self._wishes.jobs, self._wishes.stop_after, obstacle)
         if agent.forked:
             pytest_ending.adapt_to_fork(config, agent.ending)
+        if not agent.first_pass:
+            # Nothing shows pytest's own account of a rerun, and it costs more than a quick test.
+            config.option.tbstyle = "no"
         self._identity.become_worker(config)
         self._records.become_worker(session)
         self._worker = Worker(agent, self._gate, self._records, needs)

@@ -54,6 +54,10 @@ class Restarts:
         setattr(module, name, watched)
         self._originals.append((module, name, original, watched))
 
+    def follow_fork(self, hidden: Mapping[str, str]) -> None:
+        self._pid = os.getpid()
+        self.hidden.update(hidden)
+
     def stop(self) -> None:
         self._pid = None
         for module, name, original, watched in self._originals:

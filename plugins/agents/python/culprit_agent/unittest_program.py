@@ -96,7 +96,7 @@ def launch(words: list[str], adds_folder: bool) -> None:
         sys.path.insert(0, os.getcwd() if is_module else os.path.dirname(os.path.realpath(name)))
     if hasattr(sys, "orig_argv"):
         del sys.orig_argv[-len(words) - 1]
-    agent = Agent(_load)
+    agent = Agent(_load, is_fresh=True)
     if not is_module and not os.path.isfile(name):
         if agent.on_trunk:
             agent.serve_nothing()

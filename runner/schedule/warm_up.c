@@ -1,0 +1,63 @@
+#include "schedule/warm_up.h"
+
+#include "schedule/follow_up.h"
+#include "schedule/slots.h"
+
+enum {
+	SPARE_CPUS = 4 /* a server and a preloader for trunk, and one each for two kinds of rerun */
+};
+/* A quicker start is not worth a second process of the suite beside its tests. */
+#define SLOW_START_SECONDS 1.0
+
+static struct order order_for(const struct plan *plan, const struct planned_suite *suite,
+			      enum order_type type, int tree, unsigned switches)
+{
+	return (struct order){
+		type, .suite = suite->spec,
+		.conditions = {tree, slots_method(plan, suite, (struct method){switches})},
+		.aside = true};
+}
+
+static bool prepare(struct plan *plan, struct planned_suite *suite, enum order_type type,
+		    struct prerequisite *wanted)
+{
+	if (wanted->state != NOT_ASKED)
+		return false;
+	wanted->state = ASKED;
+	plan_order_step(plan, order_for(plan, suite, type, TREE_TRUNK, 0), suite);
+	return true;
+}
+
+static bool warm_up_suite(struct plan *plan, struct planned_suite *suite)
+{
+	const struct suite_spec *spec = suite->spec;
+	bool slow = spec->framework->fed && !spec->driver && !suite->tests->launched &&
+		    suite->tests->cold_start >= SLOW_START_SECONDS;
+
+	if (slow && !suite->warmed_up && !plan->run->facts.no_reruns &&
+	    plan->run->facts.method.tool == TOOL_NONE) {
+		suite->warmed_up = true;
+		VEC_PUSH(&plan->outbox, order_for(plan, suite, ORDER_WARM_UP, TREE_CHANGE, 0));
+		VEC_PUSH(&plan->outbox,
+			 order_for(plan, suite, ORDER_WARM_UP, TREE_CHANGE, SWITCHES_DIAGNOSTIC));
+		return true;
+	}
+	if (!suite->needs_trunk || !(plan->options.has_build || spec->framework->fed))
+		return false;
+	return prepare(plan, suite, ORDER_BUILD, plan_tree(plan, TREE_TRUNK)) ||
+	       (slow && plan_tree(plan, TREE_TRUNK)->state == READY &&
+		prepare(plan, suite, ORDER_LIST, suite_listing(suite, TREE_TRUNK)));
+}
+
+bool warm_up_next(struct plan *plan)
+{
+	VEC_EACH (each, &plan->suites) {
+		struct planned_suite *suite = *each;
+
+		if (suite->is_followed_up && suite->tests && !budget_is_spent(plan) &&
+		    plan->capacity.cpus >= MAX(plan_workers(plan), suite->jobs) + SPARE_CPUS &&
+		    warm_up_suite(plan, suite))
+			return true;
+	}
+	return false;
+}

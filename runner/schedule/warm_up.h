@@ -1,0 +1,7 @@
+/* Getting ready for the reruns while other work goes on, where there are cores to spare. */
+#pragma once
+
+#include "schedule/plan_state.h"
+
+/* False when it has ordered nothing. */
+bool warm_up_next(struct plan *plan);

@@ -1,0 +1,151 @@
+"""Reruns of a suite that cannot be forked after collection, and reruns that share a process."""
+
+import json
+import shutil
+import sysconfig
+import venv
+
+import cxx
+import pytest
+from harness import PYTEST
+
+UNSAFE = """
+import os, threading, time
+threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+"""
+LIBRARY = """
+import os, sys, tempfile
+MODE = os.environ.get("MODE")
+FOLDER = tempfile.TemporaryDirectory()
+PID = os.getpid()
+PATCHED = "stub" in sys.modules
+"""
+
+
+@pytest.fixture
+def python(project):
+    """An interpreter with two installed libraries, one of which starts a thread."""
+    home = project.path.parent / "env"
+    venv.create(home, symlinks=True)
+    site = next(home.glob("lib/*/site-packages"))
+    (site / "tools.pth").write_text(sysconfig.get_path("purelib") + "\n")
+    (site / "heavy.py").write_text(LIBRARY)
+    (site / "eager.py").write_text(f"import heavy{UNSAFE}PID = os.getpid()\n")
+    (site / "third_party-1.dist-info").mkdir()
+    (site / "third_party-1.dist-info/RECORD").write_text("heavy.py,,\neager.py,,\n")
+    project.write(".gitignore", "__pycache__/\n")
+    return home / "bin/python"
+
+
+def change(project, name, before, after):
+    project.write(name, before)
+    project.commit()
+    project.write(name, after)
+    project.commit(branch="change")
+
+
+def attempts(result, tree, purpose="confirm"):
+    lines = (result.out / "journal.jsonl").read_text().splitlines()
+    return [
+        record
+        for record in map(json.loads, lines)
+        if record.get("purpose") == purpose and record.get("conditions", {}).get("tree", 0) == tree
+    ]
+
+
+def starts(result, tree):
+    return sorted(
+        each.get("conditions", {}).get("start", "cold") for each in attempts(result, tree)
+    )
+
+
+@pytest.mark.parametrize("framework", ["pytest", "unittest"])
+def test_reruns_are_forks_of_the_libraries_and_each_side_has_a_cold_start(
+    project, python, framework
+):
+    project.write(
+        "test_a.py",
+        """
+        import os, unittest
+        os.environ["MODE"] = os.environ.get("MODE", "") + "fast"
+        import eager, heavy, lib
+
+        class Test(unittest.TestCase):
+            def test_it(self):
+                if (heavy.MODE, os.environ["MODE"], eager.PID) != ("fast", "fast", os.getpid()):
+                    raise RuntimeError("not as in a cold start")
+                os.listdir(heavy.FOLDER.name)
+                print("preloaded:", heavy.PID != os.getpid())
+                self.assertEqual(lib.VALUE, 1)
+        """,
+    )
+    change(project, "lib.py", "VALUE = 1", "VALUE = 22")
+    result = project.run("--", python, "-m", framework).expect(1)
+    (test,) = result.tests.values()
+    assert test["evidence"] == "failed 5 of 5 runs here, 0 of 5 on trunk"
+    assert starts(result, 0).count("imported") >= 4
+    assert starts(result, 1) == ["cold"] + ["imported"] * 4
+    logs = "".join(log.read_text() for log in result.out.glob("logs/*"))
+    assert logs.count("preloaded: True") >= 4
+    assert "RuntimeError" not in result.summary
+
+
+@pytest.mark.parametrize(
+    "set_up", ["os.environ['MODE'] = 'safe'", "sys.modules['stub'] = type(sys)('stub')"]
+)
+def test_what_trunk_does_before_an_import_is_not_lost(project, python, set_up):
+    test = "import heavy\ndef test_it(): assert heavy.MODE or heavy.PATCHED, 'not set up'\n"
+    change(project, "test_a.py", f"{UNSAFE}import sys\n{set_up}\n{test}", UNSAFE + test)
+    (test,) = project.run("--", python, "-m", "pytest").expect(1).tests.values()
+    assert test["verdict"] == "new"
+    assert test["evidence"].endswith("0 of 5 on trunk")
+
+
+def test_a_fork_answers_for_what_its_preloader_read(project, python):
+    (heavy,) = python.parents[1].glob("lib/*/site-packages/heavy.py")
+    heavy.write_text(f"VALUE = open({str(project.path / 'value.txt')!r}).read()\n")
+    project.write("test_a.py", UNSAFE + "import heavy\ndef test_it(): assert heavy.VALUE == '1'\n")
+    change(project, "value.txt", "1", "22")
+    result = project.run("--", python, "-m", "pytest").expect(1)
+    assert list(result.verdicts.values()) == ["uncompared"]
+    assert "imported" in starts(result, 1)
+    assert all("value.txt" in json.dumps(each["details"]) for each in attempts(result, 1))
+
+
+MANY = """
+import os, lib, pytest
+@pytest.mark.parametrize("n", range(60))
+def test_op(n):
+    if n == 50 and lib.VALUE == 1:
+        return
+    if n == 20 and lib.VALUE != 1 and os.path.exists("ran"):
+        os._exit(3)
+    raise NotImplementedError("no such op")
+def test_last(): open("ran", "w").close()
+"""
+
+
+def test_many_failures_share_processes_and_hide_no_other(project):
+    project.write("test_a.py", MANY)
+    change(project, "lib.py", "VALUE = 1", "VALUE = 22")
+    result = project.run("--", *PYTEST).expect(1)
+    blocking = {name: v for name, v in result.verdicts.items() if v != "broken-on-trunk"}
+    assert blocking == {"test_a.py::test_op[20]": "new", "test_a.py::test_op[50]": "new"}
+    assert len({each["process"] for each in attempts(result, 1)}) < 50
+
+
+def test_googletest_failures_share_processes_too(project):
+    source = """
+        #include <gtest/gtest.h>
+        struct Op : testing::TestWithParam<int> {};
+        TEST_P(Op, Runs) { FAIL() << "no such op"; }
+        INSTANTIATE_TEST_SUITE_P(All, Op, testing::Range(0, 60));
+        TEST(Plain, Passes) {}
+    """
+    shutil.copy(
+        cxx.program("many", cxx.source("many.cc", source), link=cxx.GTEST_MAIN), project.path
+    )
+    change(project, "README", "", "docs")
+    result = project.run("--build", "true", "--", "./many").expect(0)
+    assert list(result.verdicts.values()) == ["broken-on-trunk"] * 60
+    assert len({each["process"] for each in attempts(result, 1)}) < 35

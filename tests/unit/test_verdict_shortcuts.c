@@ -1,0 +1,199 @@
+/* Reruns that share a process or preloaded libraries: what they save, and when they are doubted. */
+#include "support/stage.h"
+#include "support/unit.h"
+
+enum {
+	TESTS = 10,
+	MANY = 300
+};
+
+static void play(struct stage *stage, int tests, script_fn script)
+{
+	stage_init(stage, tests, script);
+	stage->cost = (struct rerun_cost){.start = 3, .company = 1};
+	stage_play(stage);
+}
+
+static bool on_trunk(const struct request *request)
+{
+	return request->conditions.tree == TREE_TRUNK;
+}
+
+static void assert_verdicts(const struct stage *stage, int from, int to, enum verdict verdict)
+{
+	for (int test = from; test < to; test++)
+		assert_int_equal(stage_judgement(stage, test)->verdict, verdict);
+}
+
+static struct act all_new(struct stage *stage, const struct request *request)
+{
+	return on_trunk(request) ? passes() : fails(KIND_EXCEPTION, "wrong");
+}
+
+static struct act all_shared(struct stage *stage, const struct request *request)
+{
+	return fails(KIND_EXCEPTION, "wrong");
+}
+
+static void ten_failures_take_the_processes_of_one(void **state)
+{
+	struct stage stage;
+
+	play(&stage, TESTS, all_new);
+	assert_verdicts(&stage, 0, TESTS, VERDICT_NEW);
+	assert_int_equal(stage_judgement(&stage, 7)->trunk.runs, 5);
+	assert_int_equal(stage.processes, 11);
+	stage_release(&stage);
+	play(&stage, TESTS, all_shared);
+	assert_verdicts(&stage, 0, TESTS, VERDICT_BROKEN_ON_TRUNK);
+	assert_int_equal(stage.processes, 11);
+	stage_release(&stage);
+}
+
+static struct act two_regressions_among_many(struct stage *stage, const struct request *request)
+{
+	if (on_trunk(request) && request->test == 40)
+		return (struct act){.ending = ENDING_ABSENT};
+	return on_trunk(request) && request->test == 70 ? passes() : all_shared(stage, request);
+}
+
+static void a_large_group_hides_no_regression(void **state)
+{
+	struct stage stage;
+
+	play(&stage, MANY, two_regressions_among_many);
+	for (int test = 0; test < MANY; test++)
+		assert_verdicts(&stage, test, test + 1,
+				test == 40 || test == 70 ? VERDICT_NEW : VERDICT_BROKEN_ON_TRUNK);
+	assert_in_range(stage.processes, 0, 40);
+	stage_release(&stage);
+}
+
+static struct act one_victim(struct stage *stage, const struct request *request)
+{
+	return request->test == 5 && !comes_after(request, 2) ? passes() : all_new(stage, request);
+}
+
+static void a_victim_is_isolated_and_its_polluter_named(void **state)
+{
+	struct stage stage;
+
+	play(&stage, TESTS, one_victim);
+	assert_verdicts(&stage, 0, TESTS, VERDICT_NEW);
+	assert_string_equal(stage_judgement(&stage, 5)->polluted_by.items[0], "t2");
+	stage_release(&stage);
+}
+
+static struct act cured_by_a_later_one(struct stage *stage, const struct request *request)
+{
+	return request->test == 5 && comes_after(request, 8) ? passes() : all_new(stage, request);
+}
+
+static void a_pass_in_company_is_no_flake(void **state)
+{
+	struct stage stage;
+
+	play(&stage, TESTS, cured_by_a_later_one);
+	assert_verdicts(&stage, 0, TESTS, VERDICT_NEW);
+	assert_int_equal(stage_judgement(&stage, 5)->here.failures, 5);
+	assert_int_equal(stage_judgement(&stage, 5)->here.runs, 5);
+	stage_release(&stage);
+}
+
+static struct act spoiled_on_trunk(struct stage *stage, const struct request *request)
+{
+	return on_trunk(request) && request->test == 5 && !comes_after(request, 2)
+		       ? passes()
+		       : all_shared(stage, request);
+}
+
+static void a_test_that_trunk_only_spoils_is_not_excused(void **state)
+{
+	struct stage stage;
+
+	play(&stage, TESTS, spoiled_on_trunk);
+	assert_verdicts(&stage, 0, 5, VERDICT_BROKEN_ON_TRUNK);
+	assert_verdicts(&stage, 5, 6, VERDICT_NEW);
+	stage_release(&stage);
+}
+
+static void another_sequence_excuses_nothing(void **state)
+{
+	struct stage stage;
+
+	play(&stage, TESTS, all_shared);
+	for (struct attempt *each = stage.run->tests.items[4]->attempts; each; each = each->next)
+		if (each->conditions.tree == TREE_TRUNK)
+			each->details->sequence += 1000;
+	judge_run(stage.run);
+	assert_verdicts(&stage, 4, 5, VERDICT_UNCOMPARED);
+	stage_release(&stage);
+}
+
+static struct act needs_its_own_import(struct stage *stage, const struct request *request)
+{
+	return on_trunk(request) && request->conditions.start == START_COLD
+		       ? passes()
+		       : all_shared(stage, request);
+}
+
+static void preloading_that_breaks_trunk_excuses_nothing(void **state)
+{
+	struct stage stage;
+
+	stage_init(&stage, 1, needs_its_own_import);
+	stage.preloads = true;
+	stage_play(&stage);
+	assert_verdicts(&stage, 0, 1, VERDICT_NEW);
+	assert_int_equal(stage_judgement(&stage, 0)->trunk.failures, 0);
+	stage_release(&stage);
+}
+
+static struct act distinct(struct stage *stage, const struct request *request)
+{
+	char message[] = {(char)('a' + request->test), 0};
+
+	return on_trunk(request) ? passes() : fails(KIND_EXCEPTION, message);
+}
+
+static void a_short_budget_goes_round_before_it_goes_deep(void **state)
+{
+	struct stage stage;
+
+	stage_init(&stage, TESTS, distinct);
+	stage.budget = 2 * TESTS;
+	stage_play(&stage);
+	assert_verdicts(&stage, 0, TESTS, VERDICT_NEW);
+	stage_release(&stage);
+}
+
+static void nothing_starts_that_cannot_finish(void **state)
+{
+	struct stage stage;
+
+	stage_init(&stage, 1, all_new);
+	stage.run->suites.items->reruns_whole = true;
+	stage.duration = 45;
+	stage.resources.seconds_left = 80;
+	stage_play(&stage);
+	assert_int_equal(stage.by_purpose[PURPOSE_CONFIRM], 0);
+	assert_verdicts(&stage, 0, 1, VERDICT_UNCOMPARED);
+	stage_release(&stage);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(ten_failures_take_the_processes_of_one),
+		cmocka_unit_test(a_large_group_hides_no_regression),
+		cmocka_unit_test(a_victim_is_isolated_and_its_polluter_named),
+		cmocka_unit_test(a_pass_in_company_is_no_flake),
+		cmocka_unit_test(a_test_that_trunk_only_spoils_is_not_excused),
+		cmocka_unit_test(another_sequence_excuses_nothing),
+		cmocka_unit_test(preloading_that_breaks_trunk_excuses_nothing),
+		cmocka_unit_test(a_short_budget_goes_round_before_it_goes_deep),
+		cmocka_unit_test(nothing_starts_that_cannot_finish),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
