@@ -25,6 +25,7 @@ static const struct shape attachment_shape = SHAPE(struct attachment,
 static const struct shape details_shape = SHAPE(struct attempt_details,
 	FIELD(struct attempt_details, gpu, STRING),
 	FIELD(struct attempt_details, sequence, INT64),
+	FIELD(struct attempt_details, leftover, STRING),
 	FIELD_OF(struct attempt_details, inputs, OBJECT, &inputs_shape),
 	FIELD_OF(struct attempt_details, files, LIST, &attachment_shape));
 

@@ -51,9 +51,11 @@ struct order {
 	enum goal goal;
 	const char *name;     /* borrowed from the run */
 	double timeout;       /* for the goal's tests; 0 for none */
+	double failed_at;     /* with `finds_leftovers`: when its first attempt began */
 	int process;          /* its number in the run */
 	int slot, slots;      /* which of how many workers it is */
 	bool limit_is_ours;   /* reaching that timeout is no failure of a test's */
+	bool finds_leftovers; /* it is watched for files that the run has made since then */
 	bool aside;           /* it takes no worker's slot, and gives way to the tests */
 	bool may_preload;     /* its libraries may have been imported before the suite */
 	bool first_pass;      /* it may write the user's result files */

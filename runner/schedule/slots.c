@@ -160,6 +160,11 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 		order->conditions.method.switches &= ~(unsigned)SWITCH_SHARE_GPU;
 	if (job->request.purpose == PURPOSE_COLD_CACHE)
 		order->conditions.start = START_COLD;
+	if (job->request.purpose == PURPOSE_COLD_CACHE && asked->tree == TREE_CHANGE) {
+		order->finds_leftovers = true;
+		order->failed_at =
+			test_first_attempt(plan->run->tests.items[job->request.test])->started;
+	}
 	order->process = ++plan->processes;
 	order->slot = first_free_slot(plan);
 	order->slots = slots_most(plan, job->suite);

@@ -127,11 +127,13 @@ static struct thing *socket_for(struct audit *audit, const struct access *access
 
 static char *shown(const struct audit *audit, const char *path)
 {
-	const char *inside = path_below(path, audit->finder.around.root);
-	const char *name = inside && *inside ? inside : path;
-	char *source = source_of_bytecode(name);
+	char *source = source_of_bytecode(audit->finder.around.places, path);
+	const char *name = source ? source : path;
+	const char *inside = path_below(name, audit->finder.around.root);
+	char *text = xstrdup(inside && *inside ? inside : name);
 
-	return source ? source : xstrdup(name);
+	free(source);
+	return text;
 }
 
 static void weigh(struct audit *audit, struct unit *unit, const char *name, unsigned facts)
@@ -274,6 +276,7 @@ static void take(struct audit *audit, const struct access *access)
 	audit->moment++;
 	switch (access->kind) {
 	case ACCESS_BEGAN:
+	case ACCESS_ENSURED:
 		break;
 	case ACCESS_BLIND:
 		weigh(audit, unit, access->path, INPUT_UNSEEN);

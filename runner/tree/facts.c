@@ -400,10 +400,13 @@ static unsigned facts_of_origin(struct finder *finder, const char *path,
 	return facts | INPUT_PACKAGED;
 }
 
-char *source_of_bytecode(const char *path)
+char *source_of_bytecode(const struct places *places, const char *path)
 {
 	const char *name = path_name(path), *cache = strstr(path, "__pycache__/");
+	const char *mirrored = places->bytecode ? path_below(path, places->bytecode) : NULL;
 
+	if (mirrored && strstr(name, ".pyc"))
+		return xasprintf("/%.*s.py", (int)(name - mirrored + strcspn(name, ".")), mirrored);
 	if (!strstr(name, ".pyc") || string_after(cache, "__pycache__/") != name)
 		return NULL;
 	return xasprintf("%.*s%.*s.py", (int)(cache - path), path, (int)strcspn(name, "."), name);
@@ -464,7 +467,7 @@ unsigned finder_facts(struct finder *finder, const char *path, const struct file
 	if (path_set_has(&finder->around.places->shared, path) &&
 	    !(inside && strmap_get(&finder->edited, inside) >= 0))
 		return INPUT_SHARED;
-	if ((source = source_of_bytecode(path))) {
+	if ((source = source_of_bytecode(finder->around.places, path))) {
 		struct file_state state = file_state_at(AT_FDCWD, source);
 		char *real = state.mode ? path_resolved(source) : NULL;
 

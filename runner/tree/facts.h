@@ -36,6 +36,6 @@ unsigned finder_facts(struct finder *finder, const char *path, const struct file
 /* Whether a word, such as the name of a module or a program, is one of the project's. */
 bool finder_knows_name(const struct finder *finder, const char *word);
 /* Python checks bytecode against its source, so that is what counts. NULL for any other file. */
-char *source_of_bytecode(const char *path);
+char *source_of_bytecode(const struct places *places, const char *path);
 /* When a process began, in nanoseconds of Unix time; 0 if that cannot be told. */
 int64_t process_start_time(int pid);

@@ -18,6 +18,7 @@ static const struct shape places_shape = SHAPE(struct places,
 	LIST(passing_variables), LIST(environment_files), LIST(variable_files), LIST(vendored),
 	LIST(inert_sections), LIST(install_commands),
 	LIST(package_endings), LIST(machine_errors),
+	FIELD(struct places, bytecode, STRING),
 	FIELD_OF(struct places, names, LIST, &name_rule_shape));
 // clang-format on
 
@@ -91,8 +92,9 @@ static bool is_relative_path(const char *entry)
 void places_load(struct places *places, const struct strvec *env, const struct strvec *shared,
 		 const char *root)
 {
-	struct strvec *plain[] = {&places->system,  &places->devices, &places->scaffolding,
-				  &places->records, &places->caches,  &places->environments};
+	struct strvec *plain[] = {&places->system,     &places->devices, &places->scaffolding,
+				  &places->records,    &places->caches,  &places->environments,
+				  &places->by_products};
 	struct strvec *common[] = {&places->shared, &places->toolchains, &places->downloads,
 				   &places->settings};
 	struct span text = embedded_find("configs/trunk.json");
@@ -103,6 +105,8 @@ void places_load(struct places *places, const struct strvec *env, const struct s
 	shape_read(&places_shape, places, json);
 	json_decref(json);
 	strvec_push_array(&places->system, places->devices.items);
+	if (string_starts(env_get(env, "PYTHONPYCACHEPREFIX"), "/"))
+		places->bytecode = path_resolved(env_get(env, "PYTHONPYCACHEPREFIX"));
 	VEC_EACH (entry, shared) {
 		bool excludes = **entry == '!';
 		char *pattern = path_join(is_relative_path(*entry + excludes) ? root : NULL,

@@ -17,6 +17,7 @@ struct places {
 	struct strvec system, devices, scaffolding, records, toolchains, downloads, settings,
 		caches;
 	struct strvec environments, by_products, remote_programs;
+	char *bytecode; /* the folder that Python keeps it in instead of __pycache__, or NULL */
 	struct strvec shared; /* by trunk's configuration */
 	struct strvec linked; /* globs: what a tree's home always has a link to */
 	struct strvec

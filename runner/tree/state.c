@@ -121,6 +121,8 @@ static void set_rules(struct worktree *tree, const char *name)
 	/* Bytecode is the same whoever writes it. */
 	strvec_push_each(&rules->writable, "*/__pycache__", "!*/__pycache__/*",
 			 "*/__pycache__/*.pyc*");
+	if (places->bytecode)
+		strvec_push(&rules->writable, places->bytecode);
 	strvec_push_array(&rules->writable, places->devices.items);
 	strvec_push_array(&rules->writable, places->downloads.items);
 	strvec_push_array(&rules->writable, places->shared.items);

@@ -3,7 +3,8 @@
 #include "verdict/comparison.h"
 
 enum {
-	CHEAP_REPLAY_SECONDS = 20
+	CHEAP_REPLAY_SECONDS = 20,
+	ENOUGH_TOGETHER = 3, /* here, beside the five on trunk */
 };
 
 static const struct intvec no_tests;
@@ -59,6 +60,10 @@ void assessment_want_runs(struct assessment *assessment, int tree, enum setting 
 		.backward = trial.tally.runs % 2 && assessment->precedent == PRECEDENT_NONE,
 	};
 
+	if (tree == TREE_CHANGE && runs == FIRST_LOOK && step.may_share &&
+	    trial.together == trial.tally.runs && trial.together >= ENOUGH_TOGETHER &&
+	    !reruns->run->suites.items[reruns->test->suite].started_by)
+		return;
 	if (step.count <= 0 || reruns_exhausted(reruns, &trial, tree) ||
 	    (tree == TREE_TRUNK && !assessment->resources.trunk))
 		return;

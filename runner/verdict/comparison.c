@@ -64,7 +64,8 @@ static void without_trunk_runs(struct assessment *assessment)
 	else
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_NO_TRUNK);
 	want_live(assessment, 1, URGENCY_FIRST_LOOK);
-	if (!is_steady(assessment))
+	/* Either answer needs these, and they can fill the wait. */
+	if (!is_steady(assessment) || assessment->resources.trunk_preparing)
 		want_here(assessment, assessment->reruns.enough, URGENCY_FIRST_LOOK);
 }
 
@@ -350,6 +351,9 @@ static void check_excuse(struct assessment *assessment)
 	if (assessment->verdict == VERDICT_FLAKY && reruns->setting == SETTING_ALONE &&
 	    (reruns->suspicions[SETTING_ORDERED] || reruns->suspicions[SETTING_COLD]))
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_SETTING_OPEN);
+	else if (assessment->verdict == VERDICT_FLAKY && !assessment->trunk_runs.all.failures &&
+		 reruns_leftover(reruns))
+		conclude(assessment, VERDICT_UNCOMPARED, REASON_LEFTOVER);
 	else if (assessment->pollution.state == POLLUTION_GOING ||
 		 assessment->pollution.state == POLLUTION_STUCK)
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_POLLUTION_OPEN);

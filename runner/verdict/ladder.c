@@ -198,6 +198,13 @@ static bool is_settled_elsewhere(const struct assessment *assessment)
 	       !cause_is_gpu_fault(assessment->diagnosis.source->cause);
 }
 
+/* A tool would keep trunk's runs from the one worker, and they may make it needless. */
+static bool awaits_trunk(const struct assessment *assessment)
+{
+	return assessment->resources.trunk_preparing && assessment->resources.workers == 1 &&
+	       assessment->verdict == VERDICT_UNCOMPARED;
+}
+
 void ladder_climb(struct assessment *assessment)
 {
 	const struct diagnosis *diagnosis = &assessment->diagnosis;
@@ -222,7 +229,7 @@ void ladder_climb(struct assessment *assessment)
 		return;
 	if (cause_is_gpu_fault(diagnosis->source->cause))
 		locate_fault(assessment, switches);
-	else if (cause_is_wrong_result(diagnosis->source->cause))
+	else if (cause_is_wrong_result(diagnosis->source->cause) && !awaits_trunk(assessment))
 		explain_wrong_result(assessment, switches,
 				     effect == EFFECT_VANISHED &&
 					     ladder_deciding_class(diagnosis, rung));

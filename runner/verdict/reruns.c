@@ -105,6 +105,7 @@ struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting se
 			trial.cold_starts = tally_sum(trial.cold_starts, one);
 		trial.of_other_kind +=
 			one.failures && attempt->cause->kind != reruns->first->cause->kind;
+		trial.together += (attempt_shortcuts(attempt) & SHORTCUT_TOGETHER) != 0;
 		trial.timeouts += attempt->ending == ENDING_TIMED_OUT;
 	}
 	return trial;
@@ -113,6 +114,15 @@ struct trial reruns_trial(const struct reruns *reruns, int tree, enum setting se
 struct tally reruns_here(const struct reruns *reruns)
 {
 	return reruns->trials[reruns->setting].tally;
+}
+
+const char *reruns_leftover(const struct reruns *reruns)
+{
+	if (!reruns_here(reruns).failures)
+		EACH_ATTEMPT (attempt, reruns->test)
+			if (attempt->details && attempt->details->leftover)
+				return attempt->details->leftover;
+	return NULL;
 }
 
 bool reruns_exhausted(const struct reruns *reruns, const struct trial *trial, int tree)

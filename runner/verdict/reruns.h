@@ -19,6 +19,7 @@ struct trial {
 	struct tally tally;
 	struct tally cold_starts; /* those of them that were not forks */
 	int of_other_kind;        /* failures whose kind is not the first one's */
+	int together;             /* runs that shared their process */
 	int timeouts;
 	int voids; /* attempts that neither passed nor failed */
 	const struct attempt *last_void;
@@ -59,6 +60,8 @@ bool reruns_counts_failure(const struct reruns *reruns, const struct attempt *at
 bool reruns_must_explain(const struct reruns *reruns, const struct attempt *attempt);
 /* Whether those failures happened in more than one place. */
 bool reruns_vary(const struct reruns *reruns);
+/* What may have helped the reruns here, all of which passed; or NULL. */
+const char *reruns_leftover(const struct reruns *reruns);
 /* The reruns on the change, in the setting that is compared. */
 struct tally reruns_here(const struct reruns *reruns);
 

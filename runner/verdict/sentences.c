@@ -176,6 +176,11 @@ char *describe_evidence(const struct assessment *assessment)
 		put_trunk(&out, assessment);
 	if (assessment->reason == REASON_OTHER_CAUSE)
 		put_other_cause(&out, assessment);
+	if (assessment->reason == REASON_LEFTOVER)
+		buf_printf(&out,
+			   "; the reruns used `%s`, which this run made after the test began, so "
+			   "it may fail in every clean checkout",
+			   reruns_leftover(&assessment->reruns));
 	if (remarks[assessment->reason])
 		buf_printf(&out, "; %s", remarks[assessment->reason]);
 	if (assessment->reason == REASON_TOO_LITTLE && assessment->reruns.run->end.budget_spent)

@@ -198,6 +198,7 @@ int instance_start(struct instance *instance, const struct launch *launch, struc
 		   struct error *err)
 {
 	struct command command = {0};
+	struct keeper_job job;
 	int rc;
 
 	if (make_process(instance, err))
@@ -219,9 +220,10 @@ int instance_start(struct instance *instance, const struct launch *launch, struc
 		rc = file_write(instance->process->control_path, script, err);
 	else if (rc == 0 && script.len)
 		process_send(instance->process, script);
+	job = target_job(instance->target, &command, instance->process);
+	job.watch = launch->watch ? launch->watch : job.watch;
 	if (rc == 0 && command.argv.len)
-		rc = process_start(instance->process,
-				   target_job(instance->target, &command, instance->process), err);
+		rc = process_start(instance->process, job, err);
 	else if (rc == 0)
 		process_abandon(instance->process, 0);
 	command_release(&command);

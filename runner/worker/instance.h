@@ -21,10 +21,11 @@ struct launch {
 	struct strvec env;    /* further changes */
 	struct intvec tests;  /* for a framework that takes batches */
 	bool first_pass;
-	bool may_preload;          /* it need not import just as the native process does */
-	bool preloads;             /* it imports the installed libraries, and only forks */
-	bool unseeded;             /* a sample of what else the import could have drawn */
-	struct takeover *takeover; /* borrowed; for a script whose suites become ours */
+	bool may_preload;                /* it need not import just as the native process does */
+	bool preloads;                   /* it imports the installed libraries, and only forks */
+	bool unseeded;                   /* a sample of what else the import could have drawn */
+	const struct watch_rules *watch; /* borrowed; in place of its tree's. May be NULL */
+	struct takeover *takeover;       /* borrowed; for a script whose suites become ours */
 };
 void launch_release(struct launch *launch);
 

@@ -232,6 +232,10 @@ static void post_news(struct worker *worker)
 		if (worker->target->worktree &&
 		    (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_INNER_TEST))
 			describe_inputs(worker, &news->attempt);
+		if (worker->leftovers.rules.record && news->type == NEWS_ATTEMPT_ENDED &&
+		    news->attempt.seen == ENDING_PASSED)
+			attempt_details(&news->attempt)->leftover =
+				leftovers_find(&worker->leftovers, worker->target);
 		if (!tries_hold(&worker->tries, worker->target->tests.listing.repeat, *news))
 			post(worker, *news);
 	}
@@ -337,6 +341,7 @@ void worker_free(struct worker *worker)
 	if (worker->server)
 		worker->server->users--;
 	tracker_release(&worker->tracker);
+	leftovers_release(&worker->leftovers);
 	tries_release(&worker->tries);
 	launch_release(&worker->launch);
 	free(worker);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "worker/leftovers.h"
 #include "worker/servers.h"
 #include "worker/tracker.h"
 #include "worker/tries.h"
@@ -29,6 +30,7 @@ struct worker {
 	struct instance *instance;
 	struct inspection inspection;
 	struct exit_watch exit;
+	struct leftovers leftovers;
 	enum start start;
 	size_t sent;         /* of the order's tests */
 	double signalled_at; /* when it was found dead of a signal that cancels jobs */

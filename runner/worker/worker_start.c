@@ -238,8 +238,8 @@ static bool needs_cold_start(const struct worker *worker, const struct servers *
 	return !order->suite->framework->fed || worker->target->tests.launched ||
 	       (order->conditions.start == START_COLD &&
 		!servers_find(servers, &worker->launch, START_COLD)) ||
-	       worker->launch.env.len || tool_is_sanitizer(worker->launch.method.tool) ||
-	       order->goal == GOAL_ENTRY;
+	       worker->launch.env.len || order->finds_leftovers ||
+	       tool_is_sanitizer(worker->launch.method.tool) || order->goal == GOAL_ENTRY;
 }
 
 struct worker *worker_start(struct target *target, struct servers *servers,
@@ -254,8 +254,12 @@ struct worker *worker_start(struct target *target, struct servers *servers,
 	tracker_init(&worker->tracker, target, order);
 	worker->tracker.capture.log = host_log(target->host, order.slot);
 	describe_launch(worker);
-	if (order.suite->takes_over && order.first_pass &&
-	    takeover_open(&worker->launch.takeover, target->host, started, &order, &err))
+	if (order.finds_leftovers)
+		worker->launch.watch = &worker->leftovers.rules;
+	if ((order.finds_leftovers &&
+	     leftovers_watch(&worker->leftovers, target->host, order.failed_at, &err)) ||
+	    (order.suite->takes_over && order.first_pass &&
+	     takeover_open(&worker->launch.takeover, target->host, started, &order, &err)))
 		rc = -1;
 	else if (needs_cold_start(worker, servers))
 		rc = start_cold(worker, &err);

@@ -149,3 +149,24 @@ def test_googletest_failures_share_processes_too(project):
     result = project.run("--build", "true", "--", "./many").expect(0)
     assert list(result.verdicts.values()) == ["broken-on-trunk"] * 60
     assert len({each["process"] for each in attempts(result, 1)}) < 35
+
+
+def test_trunk_shares_a_bytecode_folder_but_not_the_changes_bytecode(project):
+    folder = project.path.parent / "bytecode"
+    reaches_out = f"import sys; sys.path.insert(0, {str(project.path)!r}); import other"
+    project.write("other.py", "VALUE = 1")
+    project.write(
+        "test_a.py",
+        f"""
+        def test_old(): assert 1 == 2
+        def test_new():
+            {reaches_out}
+            assert other.VALUE == 1
+        def test_ok(): pass
+    """,
+    )
+    change(project, "other.py", "VALUE = 1", "VALUE = 22")
+    result = project.run("--", *PYTEST, env={"PYTHONPYCACHEPREFIX": str(folder)}).expect(1)
+    assert list(result.verdicts.values()) == ["broken-on-trunk", "uncompared"]
+    assert "`other.py`" in result.tests["test_a.py::test_new"]["evidence"]
+    assert len(list(project.path.parent.rglob("argparse.*.pyc"))) == 1

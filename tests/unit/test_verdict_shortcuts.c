@@ -42,11 +42,11 @@ static void ten_failures_take_the_processes_of_one(void **state)
 	play(&stage, TESTS, all_new);
 	assert_verdicts(&stage, 0, TESTS, VERDICT_NEW);
 	assert_int_equal(stage_judgement(&stage, 7)->trunk.runs, 5);
-	assert_int_equal(stage.processes, 11);
+	assert_int_equal(stage.processes, 9);
 	stage_release(&stage);
 	play(&stage, TESTS, all_shared);
 	assert_verdicts(&stage, 0, TESTS, VERDICT_BROKEN_ON_TRUNK);
-	assert_int_equal(stage.processes, 11);
+	assert_int_equal(stage.processes, 9);
 	stage_release(&stage);
 }
 

@@ -65,8 +65,9 @@ static const char *shell(struct scene *scene, const char *script, const struct w
 
 static const char *watch(struct scene *scene, const char *script)
 {
-	static const char *const kinds[] = {"began", "blind",  "read",    "ran",   "missed",
-					    "made",  "edited", "refused", "bound", "connected"};
+	static const char *const kinds[] = {"began",  "blind",     "read",   "ran",
+					    "missed", "made",      "edited", "refused",
+					    "bound",  "connected", "ensured"};
 	struct record_reader reader;
 	struct access access;
 

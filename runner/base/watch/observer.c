@@ -266,8 +266,11 @@ static int see_entry(const struct sight *sight)
 	struct place place;
 
 	if (!find_argument(sight, sight->type->folder, sight->type->path, kind == CALL_TRUNCATE,
-			   &place) ||
-	    (kind == CALL_NEW_ENTRY) != !place.file.mode)
+			   &place))
+		return 0;
+	if (kind == CALL_NEW_ENTRY && S_ISDIR(place.file.mode))
+		note(sight, ACCESS_ENSURED, &place);
+	if ((kind == CALL_NEW_ENTRY) != !place.file.mode)
 		return 0;
 	if (kind == CALL_REMOVE)
 		return admit(sight, &place, WRITE_REMOVE);

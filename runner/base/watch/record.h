@@ -17,6 +17,7 @@ enum access_kind {
 	ACCESS_REFUSED,
 	ACCESS_BOUND,     /* `other` is the socket's inode */
 	ACCESS_CONNECTED, /* `other` is the inode of the socket that listens, or 0 if unknown */
+	ACCESS_ENSURED,   /* a folder that it would have made was there already */
 };
 
 /* Times are nanoseconds of Unix time. Zeroed for a file that does not exist. */

@@ -84,7 +84,7 @@ class Agent:
         self.scratch = given["SCRATCH"]
         self.rank = _rank() if given["RANKED"] == "1" else None
         self.forked = False  # after collection
-        self.preloaded = False  # forked before it
+        self._may_hurry = False  # to its exit, where no failure would be reported
         self.first_pass = False
         self.slot = 0  # which of the run's workers this is
         self.slots = 1
@@ -125,7 +125,7 @@ class Agent:
         slow_exit.note_where_threads_start()
         if given["PRELOAD"]:
             self._preload()
-        self._imports = ImportLog(self.hazards) if is_fresh and not self.preloaded else None
+        self._imports = ImportLog(self.hazards) if is_fresh and not given["PRELOAD"] else None
 
     def _preload(self) -> None:
         """Returns in each fork, which goes on to collect the suite."""
@@ -139,7 +139,6 @@ class Agent:
             else:
                 run_exit_handlers()
                 exit_now(0)
-        self.preloaded = True
         self.ending.become_worker(False, _nothing)
         names = ("channel", "stamp", "control")
         self._restarts.follow_fork({"PRELOAD": "", **{n.upper(): command[n] for n in names}})
@@ -222,6 +221,8 @@ class Agent:
             self._positions.setdefault(printable(test.name), []).append(position)
         self._report_collection()
         self.check_outside_tests()
+        # A script may have more to tidy after its tests, and ranks wait for each other at exit.
+        ends_with_tests = not obstacle and self.rank is None
         # The suite must neither reap the server's children nor hear of them.
         with libc.children_unheard():
             obstacle = self.hazards.verdict() or obstacle
@@ -236,6 +237,7 @@ class Agent:
         if command["command"] == "stop":
             self._dismiss()
         self.first_pass = bool(command.get("first_pass"))
+        self._may_hurry = not command.get("exit_counts") and ends_with_tests
         if self.forked:
             self.ending.become_worker(bool(command.get("exit_counts")), self.check_outside_tests)
         elif self._generators:
@@ -431,7 +433,7 @@ class Agent:
 
     def finish(self) -> None:
         """The events account for the run. Does not return where the shutdown could tell nothing."""
-        if (self.forked or self.preloaded) and not self.ending.is_native:
+        if self._may_hurry:
             self.exit_quickly()
         self.tests_over()
         # Hooks keep the agent alive to the very end, and the suite's objects must be freed before.
