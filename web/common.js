@@ -2,7 +2,7 @@
 // Data enters the page only as text nodes and attribute values, never as markup.
 
 /** @typedef {Node | string | number | null | undefined | false} Child */
-/** @typedef {"good" | "bad" | "warn" | "calm" | "plain"} Tone */
+/** @typedef {"good" | "bad" | "new-flaky" | "uncompared" | "warn" | "broken" | "flaky" | "unstable" | "plain"} Tone */
 
 /** @returns {any} the page's JSON data */
 function pageData() {
@@ -89,8 +89,8 @@ function timeline(letters) {
   /** @type {Record<string, [Tone, string]>} */
   const meanings = {
     p: ["good", "passed"],
-    f: ["bad", "failed"],
-    i: ["warn", "failed and passed"],
+    f: ["broken", "failed"],
+    i: ["flaky", "failed and passed"],
     s: ["plain", "skipped"],
   };
   const marks = [...letters].map((letter) => {

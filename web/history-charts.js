@@ -3,8 +3,8 @@
 /** @type {Record<string, {tone: Tone, height: number, word: string}>} */
 const historyOutcomes = {
   p: { tone: "good", height: 8, word: "passed" },
-  f: { tone: "bad", height: 20, word: "failed" },
-  i: { tone: "warn", height: 14, word: "failed and passed" },
+  f: { tone: "broken", height: 20, word: "failed" },
+  i: { tone: "flaky", height: 14, word: "failed and passed" },
   s: { tone: "plain", height: 3, word: "skipped" },
 };
 

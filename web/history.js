@@ -124,8 +124,8 @@ function historyTiles(series, tests) {
   const count = (/** @type {string} */ state) => tests.filter((t) => t.state === state).length;
   /** @type {[number, string, Tone][]} */
   const tiles = [
-    [count("failing"), "failing now", "bad"],
-    [tests.filter((test) => test.failures).length, "flaky", "warn"],
+    [count("failing"), "failing now", "broken"],
+    [tests.filter((test) => test.failures).length, "flaky", "flaky"],
     [tests.length - count("gone"), "tests", "plain"],
     [series.commits.length, "recorded commits", "plain"],
   ];

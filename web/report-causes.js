@@ -13,15 +13,17 @@ function placeText(file, line) {
 /**
  * @param {Results} results
  * @param {Cause} cause
- * @param {string | null} url
+ * @param {Judgement} [judgement] knows the user's own line, which the cause's place may not be
  * @returns {Child[]}
  */
-function causeTitle(results, cause, url) {
-  const place = el("code", "", placeText(cause.file, cause.line));
+function causeTitle(results, cause, judgement) {
+  const { file, line } = judgement?.place ?? cause;
+  const place = outsideLink(judgement?.url, el("code", "", placeText(file, line)));
+  const at = judgement?.place?.definition ? " in the test at " : " at ";
   return [
     results.data.words[cause.vague && cause.kind === "assertion" ? "none" : cause.kind],
     ...(cause.kernel ? [el("span", "joint", " in kernel "), el("code", "", cause.kernel)] : []),
-    ...(cause.file ? [el("span", "joint", " at "), outsideLink(url, place)] : []),
+    ...(file ? [el("span", "joint", at), place] : []),
   ];
 }
 
@@ -43,9 +45,9 @@ function frameLine(frame) {
   return el(
     "div",
     frame.framework ? "frame muted" : "frame",
-    frame.file && el("b", "", placeText(frame.file, frame.line), " "),
+    frame.file && el("b", "", placeText(frame.own_file ?? frame.file, frame.line), " "),
     frame.function,
-    frame.language === "device" && [" ", badge("calm", "GPU")],
+    frame.language === "device" && [" ", badge("plain", "GPU")],
     frame.source && el("div", "source", frame.source.trim()),
   );
 }
@@ -76,6 +78,7 @@ function causeTrace(cause) {
   return el(
     "div",
     "trace",
+    cause.detail && el("pre", cause.detail.includes("\n") ? "detail quoted" : "detail", cause.detail),
     el("pre", "", cause.message, others),
     lines.length > 0 && el("div", "frames mono", lines),
   );
@@ -111,7 +114,7 @@ function commandBox(command) {
  * @returns {[string, Child | Child[]][]}
  */
 function judgementFacts(failure) {
-  const { cause, clues, evidence, history, polluted_by, reproduce } = failure.judgement;
+  const { cause, clues, evidence, history, own_command, polluted_by, reproduce } = failure.judgement;
   const hit = /** @type {const} */ (["rank", "block", "thread"])
     .filter((part) => cause[part])
     .map((part) => `${part} ${cause[part]}`);
@@ -132,7 +135,8 @@ function judgementFacts(failure) {
     ["Evidence", evidence && sentence(evidence)],
     ["On trunk", past],
     [clues.length > 1 ? "Clues" : "Clue", clues.map((clue) => el("div", "", sentence(clue)))],
-    ["Reproduce", reproduce && commandBox(reproduce)],
+    ["Reproduce", own_command && commandBox(own_command)],
+    [own_command ? "If that passes" : "Reproduce", reproduce && reproduce !== own_command && commandBox(reproduce)],
   ];
 }
 
@@ -172,6 +176,12 @@ function causePlatforms(results, failures) {
   return [[...hit].join(" · "), el("span", "muted", rest)];
 }
 
+/** @param {Failure} failure */
+function causeSection({ judgement, result }) {
+  if (result === "infra") return "The machine's fault";
+  return judgement.blocks ? "Blocking" : "Excused";
+}
+
 /**
  * Excused causes start folded.
  * @param {Results} results
@@ -179,16 +189,16 @@ function causePlatforms(results, failures) {
  */
 function causeCard(results, failures) {
   const [lead] = failures;
-  const { cause, url } = lead.judgement;
+  const { cause } = lead.judgement;
   const tone = RESULT_TONES.get(lead.result);
   return el(
     "details",
-    { class: `card cause ${tone}`, open: tone === "calm" ? "" : "open" },
+    { class: `card cause ${tone}`, open: causeSection(lead) === "Excused" ? "" : "open" },
     el(
       "summary",
       "row stop",
       resultBadge(results, lead.result),
-      el("h3", "", causeTitle(results, cause, url)),
+      el("h3", "", causeTitle(results, cause, lead.judgement)),
       el("span", "muted grow gist", el("span", "", `${lead.name}: ${cause.message}`)),
       el("span", "muted", counted(failures.length, "failure")),
     ),
@@ -225,9 +235,8 @@ function differenceCards(results) {
 
 /** @param {Results} results */
 function causesView(results) {
-  const titles = { bad: "Blocking", warn: "The machine's fault", calm: "Excused" };
-  const sections = Object.entries(titles).flatMap(([tone, title]) => {
-    const causes = results.causes.filter(([lead]) => RESULT_TONES.get(lead.result) === tone);
+  const sections = ["Blocking", "The machine's fault", "Excused"].flatMap((title) => {
+    const causes = results.causes.filter(([lead]) => causeSection(lead) === title);
     if (!causes.length) return [];
     const cards = el("div", "stack");
     const more = showInParts(cards, causes, 25, (failures) => causeCard(results, failures));

@@ -8,7 +8,10 @@
  * @property {string | null} file
  * @property {number | null} line
  * @property {string | null} source
+ * @property {string} [own_file]
  * @property {boolean} framework
+ *
+ * @typedef {{file: string, line: number | null, definition?: boolean}} Place
  *
  * @typedef {object} Cause
  * @property {string} kind
@@ -16,6 +19,7 @@
  * @property {string | null} file
  * @property {number | null} line
  * @property {string | null} kernel
+ * @property {string} [detail]
  * @property {string} [other_file]
  * @property {number} [other_line]
  * @property {string} [rank]
@@ -60,6 +64,8 @@
  * @property {string[]} clues
  * @property {string[]} polluted_by
  * @property {string | null} reproduce
+ * @property {string | null} own_command
+ * @property {Place | null} place
  * @property {{timeline: string | null} | null} history
  *
  * @typedef {object} Run
@@ -123,13 +129,13 @@
 /** @type {Map<string, Tone>} every result, the most urgent first */
 const RESULT_TONES = new Map([
   ["new", "bad"],
-  ["new-flaky", "bad"],
-  ["uncompared", "bad"],
+  ["new-flaky", "new-flaky"],
+  ["uncompared", "uncompared"],
   ["infra", "warn"],
   ["not-run", "warn"],
-  ["broken-on-trunk", "calm"],
-  ["flaky", "calm"],
-  ["unstable", "calm"],
+  ["broken-on-trunk", "broken"],
+  ["flaky", "flaky"],
+  ["unstable", "unstable"],
   ["passed", "good"],
   ["skipped", "plain"],
 ]);

@@ -6,7 +6,7 @@ let searchTexts = [];
 /** @param {Test} test */
 function searchText({ name, judgement }) {
   const cause = judgement?.cause;
-  const more = cause ? [cause.kind, cause.message, cause.kernel, cause.file].join("\n") : "";
+  const more = cause ? [cause.kind, cause.message, cause.kernel, cause.file, judgement.place?.file].join("\n") : "";
   return `${name}\n${more}`.toLowerCase();
 }
 
@@ -155,10 +155,11 @@ function attemptLog({ log, output, cause }) {
 /**
  * @param {Results} results
  * @param {Attempt} attempt
+ * @param {Tone} failing the tone of its test's verdict
  */
-function attemptCard(results, attempt) {
+function attemptCard(results, attempt, failing) {
   const { after, cause, ending } = attempt;
-  const tone = attempt.displaced ? "warn" : cause ? "bad" : ending === "passed" ? "good" : "plain";
+  const tone = attempt.displaced ? "warn" : cause ? failing : ending === "passed" ? "good" : "plain";
   const memory = attempt.gpu_memory_mib && `${formatCount(attempt.gpu_memory_mib)} MiB at the peak`;
   return el(
     "section",
@@ -180,7 +181,7 @@ function attemptCard(results, attempt) {
       ["Note", attempt.note],
       ["GPU", [attempt.gpu, memory].filter(Boolean).join(", ")],
     ]),
-    cause && [el("p", "", causeTitle(results, cause, null)), causeTrace(cause)],
+    cause && [el("p", "", causeTitle(results, cause)), causeTrace(cause)],
     attemptLog(attempt),
   );
 }
@@ -201,8 +202,9 @@ function attemptsInShowingOrder([first, ...rest]) {
  */
 function testAttempts(results, test) {
   if (test.detail?.attempts.length) {
+    const failing = (test.judgement && RESULT_TONES.get(test.result)) ?? "bad";
     const cards = attemptsInShowingOrder(test.detail.attempts).map((attempt) =>
-      attemptCard(results, attempt),
+      attemptCard(results, attempt, failing),
     );
     return el("div", "attempts", cards);
   }
@@ -232,7 +234,7 @@ function testView(results, place) {
       el("div", "row", resultBadge(results, test.result), el("h2", "mono grow", test.name)),
       el("p", "muted", [...where, formatSeconds(test.seconds)].filter(Boolean).join(" · ")),
       judgement && [
-        el("h3", "", causeTitle(results, judgement.cause, judgement.url)),
+        el("h3", "", causeTitle(results, judgement.cause, judgement)),
         factList(judgementFacts(/** @type {Failure} */ (test))),
       ],
     ),

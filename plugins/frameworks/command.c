@@ -135,14 +135,14 @@ static void process_free(struct opaque_process *process)
 }
 
 /* The name stays in its variable, so that it is one inert word inside any kind of quotes. */
-static char *rerun_script(const char *template)
+static char *rerun_script(const char *template, const char *variable)
 {
 	struct buf script = {0};
 	char quote = 0;
 
 	for (const char *at = template; *at; at++) {
 		if (string_starts(at, "{test}")) {
-			buf_printf(&script, "%.1s\"$CULPRIT_TEST\"%.1s", &quote, &quote);
+			buf_printf(&script, "%.1s\"$%s\"%.1s", &quote, variable, &quote);
 			at += strlen("{test}") - 1;
 			continue;
 		}
@@ -173,7 +173,7 @@ static int start(void **out, void *suite, const struct batch *batch, struct comm
 	if (setup->rerun && process->only) {
 		strvec_release(&command->argv);
 		strvec_push_each(&command->argv, "/bin/sh", "-c");
-		strvec_push_owned(&command->argv, rerun_script(setup->rerun));
+		strvec_push_owned(&command->argv, rerun_script(setup->rerun, "CULPRIT_TEST"));
 	}
 	fence_preload(command, setup->agents, "exit");
 	fence_whole_program(command);
@@ -319,10 +319,40 @@ static void finish(void *data, int wait_status, bool stopped)
 	process_free(process);
 }
 
+/* A template that asks nothing of a shell but to split it is given as its words. */
+static void own_command(void *suite, const struct listing *listing, const struct intvec *tests,
+			const char *part, struct command *command)
+{
+	const char *template = ((const struct suite_setup *)suite)->rerun;
+	struct strvec *argv = &command->argv;
+
+	if (!template || !part || !tests->len)
+		return;
+	strvec_release(argv);
+	split_quoted(template, argv);
+	if (!argv->len || strchr(argv->items[0], '=') || strpbrk(template, ";&|<>()$`*?[~#\n")) {
+		strvec_release(argv);
+		strvec_push_each(argv, "sh", "-c");
+		strvec_push_owned(argv, rerun_script(template, "1"));
+		strvec_push_each(argv, "sh", part);
+		return;
+	}
+	VEC_EACH (word, argv) {
+		struct buf filled = {0};
+		const char *rest = *word;
+
+		for (const char *at; (at = strstr(rest, "{test}")); rest = at + strlen("{test}"))
+			buf_printf(&filled, "%.*s%s", (int)(at - rest), rest, part);
+		buf_puts(&filled, rest);
+		string_replace(word, buf_detach(&filled));
+	}
+}
+
 const struct framework command_framework = {
 	.name = "command",
 	.open = open_suite,
 	.close = close_suite,
 	.start = start,
 	.finish = finish,
+	.own_command = own_command,
 };

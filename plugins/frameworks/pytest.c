@@ -1,5 +1,6 @@
 /* pytest: loads the agent as a plugin, and afterwards writes what the command asked for. */
 #include "base/files.h"
+#include "frameworks/native/native.h"
 #include "frameworks/python.h"
 
 #include <jansson.h>
@@ -11,6 +12,13 @@
 enum {
 	FIRST_LIMIT_STATUS = 10, /* of pytest_replay.py */
 	REPLAY_SECONDS = 1800,
+};
+
+struct pytest_suite {
+	const struct suite_setup *setup;
+	/* Read when the first command is made, since each failure needs one. */
+	json_t *plan;
+	VEC(long) offsets; /* of each test in the agent's list */
 };
 
 static bool is_pytest(const char *name)
@@ -102,8 +110,18 @@ static int pytest_open(void **suite, const struct suite_setup *setup, struct lis
 		if (string_index(informative, *word) >= 0 && !python_is_call(setup->command))
 			return error_set(err, ERR_USAGE,
 					 "pytest's %s cannot be honoured: it runs no tests", *word);
-	*suite = (void *)setup;
+	*suite = xcalloc(1, sizeof(struct pytest_suite));
+	((struct pytest_suite *)*suite)->setup = setup;
 	return 0;
+}
+
+static void pytest_close(void *data)
+{
+	struct pytest_suite *suite = data;
+
+	json_decref(suite->plan);
+	VEC_RELEASE(&suite->offsets);
+	free(suite);
 }
 
 static int pytest_start(void **process, void *suite, const struct batch *batch,
@@ -111,7 +129,7 @@ static int pytest_start(void **process, void *suite, const struct batch *batch,
 {
 	*process = suite;
 	absorb_assignments(command);
-	load_plugin(suite, &command->env);
+	load_plugin(((struct pytest_suite *)suite)->setup, &command->env);
 	return 0;
 }
 
@@ -235,9 +253,10 @@ static bool wants_replay(const struct suite_setup *setup, const json_t *plan)
 	return wanted;
 }
 
-static int pytest_conclude(void *suite, const struct first_result *results,
+static int pytest_conclude(void *data, const struct first_result *results,
 			   struct conclusion *conclusion, struct error *err)
 {
+	const struct suite_setup *suite = ((struct pytest_suite *)data)->setup;
 	json_t *plan = load_plan(suite);
 	size_t count = (size_t)json_integer_value(json_object_get(plan, "count"));
 	bool replays = wants_replay(suite, plan);
@@ -283,41 +302,113 @@ static void add_with_needs(struct intvec *tests, const json_t *all_needs, int te
 	VEC_PUSH(tests, test);
 }
 
-static void pytest_plain_command(void *suite, const struct listing *listing,
+static void prepare_commands(struct pytest_suite *suite)
+{
+	struct test_reader reader;
+
+	if (suite->plan || !(suite->plan = load_plan(suite->setup)))
+		return;
+	test_reader_init(&reader, suite->setup);
+	for (long at = 0; test_reader_next(&reader); at = ftell(reader.file))
+		VEC_PUSH(&suite->offsets, at);
+	test_reader_release(&reader);
+}
+
+static bool spreads_tests(const char *word)
+{
+	return string_starts(word, "-n") || string_starts(word, "--numprocesses");
+}
+
+/* It chooses or spreads tests, or writes a report of them all. */
+static bool is_for_whole_run(const char *word, const json_t *shards)
+{
+	static const char names[] =
+		" --dist --maxprocesses --max-worker-restart --ignore --ignore-glob --deselect "
+		"--lf "
+		"--last-failed --ff --failed-first --maxfail --junitxml --junit-xml --junit-prefix "
+		"--html --self-contained-html --report-log --cov --durations --durations-min "
+		"--durations-path --store-durations --splitting-algorithm --color ";
+	struct span name = {word, strcspn(word, "=")};
+
+	for (size_t at = 0; at < json_array_size(shards); at++)
+		if (span_equals(name, json_string_value(json_array_get(shards, at))))
+			return true;
+	return word_is_among(name, names) || spreads_tests(word) || string_starts(word, "-k") ||
+	       string_starts(word, "--cov-") || string_starts(word, "--json-report");
+}
+
+/* Once the paths are gone, a word without a dash is the value of the option before it. */
+static void drop_selection(const json_t *plan, struct strvec *argv)
+{
+	const json_t *paths = json_object_get(plan, "paths"),
+		     *seeds = json_object_get(plan, "seeds");
+	bool spread = json_is_true(json_object_get(plan, "parallel"));
+	size_t at = 0;
+
+	for (size_t i = 0; i < json_array_size(paths); i++)
+		remove_last(argv, json_string_value(json_array_get(paths, i)));
+	while (at < argv->len && !is_pytest(argv->items[at]))
+		at++;
+	while (at < argv->len) {
+		if (!is_for_whole_run(argv->items[at], json_object_get(plan, "shards"))) {
+			at++;
+			continue;
+		}
+		spread &= !spreads_tests(argv->items[at]);
+		strvec_remove(argv, at);
+		if (at < argv->len && argv->items[at][0] != '-')
+			strvec_remove(argv, at);
+	}
+	if (spread)
+		strvec_push(argv, "-n0");
+	for (size_t i = 0; i < json_array_size(seeds); i++)
+		strvec_push(argv, json_string_value(json_array_get(seeds, i)));
+}
+
+static void pytest_plain_command(void *data, const struct listing *listing,
 				 const struct intvec *chosen, struct command *command)
 {
-	json_t *plan, *paths, *seeds;
+	struct pytest_suite *suite = data;
 	struct intvec tests = {0};
 	struct test_reader reader;
-	size_t first;
 
 	/* No word of a driver's is known to choose tests. */
 	if (python_is_call(command))
 		return;
-	plan = load_plan(suite);
-	paths = json_object_get(plan, "paths");
-	seeds = json_object_get(plan, "seeds");
+	prepare_commands(suite);
+	drop_selection(suite->plan, &command->argv);
 	VEC_EACH (test, chosen)
-		add_with_needs(&tests, json_object_get(plan, "needs"), *test);
-	for (size_t at = 0; at < json_array_size(paths); at++)
-		remove_last(&command->argv, json_string_value(json_array_get(paths, at)));
-	if (json_is_true(json_object_get(plan, "parallel")))
-		strvec_push(&command->argv, "-n0");
-	for (size_t at = 0; at < json_array_size(seeds); at++)
-		strvec_push(&command->argv, json_string_value(json_array_get(seeds, at)));
-	first = command->argv.len;
-	VEC_EACH (test, &tests)
-		strvec_push(&command->argv, listing->tests.items[*test].name);
+		add_with_needs(&tests, json_object_get(suite->plan, "needs"), *test);
 	/* A name is relative to pytest's root folder, and an argument to the command's. */
-	test_reader_init(&reader, suite);
-	for (int position = 0; test_reader_next(&reader); position++)
-		for (size_t at = 0; at < tests.len; at++)
-			if (tests.items[at] == position)
-				string_replace(&command->argv.items[first + at],
-					       xstrdup(reader.argument));
+	test_reader_init(&reader, suite->setup);
+	VEC_EACH (test, &tests) {
+		bool found = reader.file && (size_t)*test < suite->offsets.len &&
+			     fseek(reader.file, suite->offsets.items[*test], SEEK_SET) == 0 &&
+			     test_reader_next(&reader);
+
+		strvec_push(&command->argv,
+			    found ? reader.argument : listing->tests.items[*test].name);
+	}
 	test_reader_release(&reader);
 	VEC_RELEASE(&tests);
-	json_decref(plan);
+}
+
+static void pytest_own_command(void *data, const struct listing *listing,
+			       const struct intvec *tests, const char *part,
+			       struct command *command)
+{
+	const struct pytest_suite *suite = data;
+	char *file = part ? path_join(suite->setup->root, part) : NULL;
+	const char *below = file ? path_below(file, command->cwd) : NULL;
+
+	/* pytest would take a conftest.py for a file of tests. */
+	if (tests->len || (file && !string_equals(path_name(file), "conftest.py")))
+		pytest_plain_command(data, listing, tests, command);
+	else
+		string_replace(&file, NULL);
+	if (!tests->len && file && !python_is_call(command))
+		strvec_push(&command->argv, below ? below : file);
+	free(file);
 }
 
 const struct framework pytest_framework = {
@@ -326,11 +417,13 @@ const struct framework pytest_framework = {
 		    "=====\n",
 		    .collection_status = 2},
 	.fed = true,
+	.seed = "PYTHON_TEST_SEED",
 	.recognises = pytest_recognises,
 	.open = pytest_open,
-	.close = python_suite_close,
+	.close = pytest_close,
 	.start = pytest_start,
 	.finish = python_process_finish,
 	.conclude = pytest_conclude,
 	.plain_command = pytest_plain_command,
+	.own_command = pytest_own_command,
 };

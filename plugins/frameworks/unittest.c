@@ -274,6 +274,7 @@ const struct framework unittest_framework = {
 		    "skipped={skipped}>)\n",
 		    true},
 	.fed = true,
+	.seed = "PYTHON_TEST_SEED",
 	.recognises = unittest_recognises,
 	.open = unittest_open,
 	.close = python_suite_close,

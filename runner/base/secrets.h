@@ -4,6 +4,10 @@
 #include "base/strvec.h"
 
 #define REDACTED "***"
+/* A value this long may be a secret whatever its variable is called, unless the user wrote it. */
+enum {
+	SHORTEST_UNNAMED_SECRET = 16
+};
 
 bool secret_name(const char *variable);
 /* Remembers the secrets of an environment for the rest of the process. */

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/secrets.h"
 #include "model/folder.h"
+#include "model/settings.h"
 #include "verdict/judge.h"
 
 #include <math.h>
@@ -71,6 +72,7 @@ static void describe(struct recipe *recipe, const struct run *run, const struct 
 {
 	const struct suite *suite = &run->suites.items[test->suite];
 	const char *old_root = run->facts.revision.root;
+	struct strvec read = {0};
 
 	*recipe = (struct recipe){.suite = xstrdup(suite->name),
 				  .framework = xstrdup(suite->framework),
@@ -86,6 +88,13 @@ static void describe(struct recipe *recipe, const struct run *run, const struct 
 	VEC_EACH (entry, &suite->env)
 		if (!strstr(*entry, REDACTED))
 			push_relocated(&recipe->env, *entry, old_root, root);
+	settings_of_failure(test, &read);
+	VEC_EACH (entry, &read)
+		if (strchr(*entry, '='))
+			push_relocated(&recipe->env, *entry, old_root, root);
+		else if (!env_get(&recipe->env, *entry) && !getenv(*entry))
+			console_warn("warning: the test read %s, whose value was not kept", *entry);
+	strvec_release(&read);
 	restore_command(recipe, root);
 	if (!test->judgement)
 		return;

@@ -69,6 +69,8 @@ static const struct shape profile_shape = SHAPE(struct profile,
 	FIELD(struct profile, variables, STRINGS),
 	FIELD(struct profile, selectors, STRINGS),
 	FIELD(struct profile, incidentals, STRINGS),
+	FIELD(struct profile, machine_variables, STRINGS),
+	FIELD(struct profile, search_paths, STRINGS),
 	FIELD_OF(struct profile, statuses, LIST, &status_shape),
 	FIELD_OF(struct profile, prefixes, LIST, &regex_shape),
 	FIELD_OF(struct profile, patterns, LIST, &pattern_shape),
@@ -288,6 +290,8 @@ static void move_lists(struct profile *to, struct profile *from)
 	strvec_push_array(&to->variables, from->variables.items);
 	strvec_push_array(&to->selectors, from->selectors.items);
 	strvec_push_array(&to->incidentals, from->incidentals.items);
+	strvec_push_array(&to->machine_variables, from->machine_variables.items);
+	strvec_push_array(&to->search_paths, from->search_paths.items);
 	strvec_push_array(&to->framework_paths, from->framework_paths.items);
 	strvec_push_array(&to->framework_functions, from->framework_functions.items);
 }

@@ -110,7 +110,7 @@ struct profile {
 	VEC(struct debug_switch) switches;
 	struct regex_list rejections;
 	VEC(struct seed_variable) seeds;
-	struct strvec variables, selectors, incidentals;
+	struct strvec variables, selectors, incidentals, machine_variables, search_paths;
 	VEC(struct gpu_status) statuses;
 	struct regex_list prefixes;
 	VEC(struct pattern) patterns;

@@ -107,19 +107,26 @@ static char *join_prefixes(const struct profile *all)
 	return buf_detach(&source);
 }
 
+void stacks_index_paths(struct stacks *stacks)
+{
+	if (stacks->path_sieve)
+		return;
+	stacks->path_sieve = sieve_new();
+	VEC_EACH (path, &stacks->all.framework_paths)
+		sieve_add(stacks->path_sieve, *path, 0);
+}
+
 void stacks_index(struct stacks *stacks, const char *const *words)
 {
 	if (stacks->pattern_sieve)
 		return;
 	stacks->pattern_sieve = sieve_new();
-	stacks->path_sieve = sieve_new();
+	stacks_index_paths(stacks);
 	stacks->prefix.source = join_prefixes(&stacks->all);
 	for (size_t i = 0; i < stacks->all.patterns.len; i++)
 		index_pattern(stacks, (int)i);
 	for (; *words; words++)
 		sieve_add(stacks->pattern_sieve, *words, (int)stacks->all.patterns.len);
-	VEC_EACH (path, &stacks->all.framework_paths)
-		sieve_add(stacks->path_sieve, *path, 0);
 }
 
 const struct gpu_status *stacks_status_by_code(const struct stacks *stacks, int code)

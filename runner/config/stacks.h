@@ -32,3 +32,17 @@ char *stacks_hash_selectors(const struct stacks *stacks, const struct strvec *en
 /* Whether a variable (NAME or NAME=VALUE) only says where, when or in which job a run takes place.
  */
 bool stacks_is_incidental(const struct stacks *stacks, const char *variable);
+
+enum variable_kind {
+	VARIABLE_UNKNOWN,
+	VARIABLE_OF_MACHINE, /* such as HOME: whoever reproduces a failure has their own */
+	VARIABLE_SEARCH_PATH,
+	VARIABLE_SEED,
+	VARIABLE_OF_STACK, /* as stacks_know_variable says */
+};
+/* Of NAME or NAME=VALUE. */
+enum variable_kind stacks_kind_of_variable(const struct stacks *stacks, const char *variable);
+/* Appends the names of all switches' variables. */
+void stacks_name_switches(const struct stacks *stacks, struct strvec *names);
+/* The classes of the switches that set any of these variables. */
+unsigned stacks_classes_of(const struct stacks *stacks, const struct strvec *names);

@@ -18,6 +18,8 @@ struct stacks {
 /* Builds the sieves, once. Lines that hold one of the NULL-ended `words` give the id
  * all.patterns.len. */
 void stacks_index(struct stacks *stacks, const char *const *words);
+/* Only that of the paths. */
+void stacks_index_paths(struct stacks *stacks);
 /* A new sieve for only those patterns that can report something of more weight than `role`. */
 NEVER_NULL struct sieve *stacks_sieve_above(const struct stacks *stacks, enum role role);
 const struct gpu_status *stacks_status_by_code(const struct stacks *stacks, int code);

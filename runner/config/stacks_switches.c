@@ -246,3 +246,33 @@ bool stacks_know_variable(const struct stacks *stacks, const char *variable)
 	free(name);
 	return known;
 }
+
+enum variable_kind stacks_kind_of_variable(const struct stacks *stacks, const char *variable)
+{
+	struct span name = {variable, strcspn(variable, "=")};
+
+	if (is_among(&stacks->all.search_paths, variable))
+		return VARIABLE_SEARCH_PATH;
+	if (is_among(&stacks->all.machine_variables, variable))
+		return VARIABLE_OF_MACHINE;
+	VEC_EACH (seed, &stacks->all.seeds)
+		if (span_equals(name, seed->variable))
+			return VARIABLE_SEED;
+	return stacks_know_variable(stacks, variable) ? VARIABLE_OF_STACK : VARIABLE_UNKNOWN;
+}
+
+void stacks_name_switches(const struct stacks *stacks, struct strvec *names)
+{
+	VEC_EACH (item, &stacks->all.switches)
+		strvec_push(names, item->variable);
+}
+
+unsigned stacks_classes_of(const struct stacks *stacks, const struct strvec *names)
+{
+	unsigned classes = 0;
+
+	VEC_EACH (item, &stacks->all.switches)
+		if (!item->dropped && strvec_contains(names, item->variable))
+			classes |= item->classes;
+	return classes;
+}

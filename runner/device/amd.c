@@ -178,6 +178,7 @@ static void select_gpus(struct strvec *env, const char *ids)
 
 const struct vendor amd_vendor = {
 	.stack = "ROCm",
+	.copies_environment = true,
 	.installed = installed,
 	.discover = discover,
 	.sample = take_sample,

@@ -16,7 +16,8 @@ struct sample {
 };
 
 struct vendor {
-	const char *stack; /* the toolkit's name in a platform key */
+	const char *stack;       /* the toolkit's name in a platform key */
+	bool copies_environment; /* its runtime reads variables without getenv */
 	/* Only looks at files. */
 	bool (*installed)(const struct strvec *env);
 	/* Fills in the GPUs, the driver and toolkit versions, and any problem. */

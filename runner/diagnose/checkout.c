@@ -90,6 +90,52 @@ static char *own_file(const char *path, const struct stacks *stacks, const struc
 		   : if_it_is_the_original(source_of_moved(path, failure->root), path, failure);
 }
 
+static bool holds_file(const char *folder, const char *name)
+{
+	char *path = path_join(folder, name);
+	bool held = file_exists(path) || dir_exists(path);
+
+	free(path);
+	return held;
+}
+
+/* An environment may lie inside the checkout, and a build outside it. */
+static bool is_in_checkout_or_build(const char *path, const char *root)
+{
+	char *folder = path_parent(path);
+	bool found = false;
+
+	while (!found && strlen(folder) > 1 && !holds_file(folder, "conda-meta") &&
+	       !holds_file(folder, "pyvenv.cfg")) {
+		found = string_equals(folder, root) || holds_file(folder, "CMakeCache.txt") ||
+			holds_file(folder, "build.ninja");
+		string_replace(&folder, path_parent(folder));
+	}
+	free(folder);
+	return found;
+}
+
+bool checkout_owns(const char *path, struct stacks *stacks, const char *root)
+{
+	const char *installed = strstr(path, "-packages/"), *below = path_below(path, root);
+	char *module, *own;
+	size_t len;
+
+	stacks_index_paths(stacks);
+	if (!installed)
+		return !is_framework_path(stacks, below ? below : path) &&
+		       is_in_checkout_or_build(path, root);
+	installed += strlen("-packages/");
+	len = strcspn(installed, "/");
+	/* By its package, since an extension or a generated module has no such source. */
+	module = xasprintf("%.*s%s", (int)len, installed, installed[len] ? "/__init__.py" : "");
+	own = source_of_installed(module, root);
+	len = own ? strlen(own) : 0;
+	free(module);
+	free(own);
+	return len > 0;
+}
+
 /* Whether the line holds that whole name before a bracket. */
 static bool opens_call(struct span line, const char *name)
 {

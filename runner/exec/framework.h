@@ -177,6 +177,7 @@ struct framework {
 	 * by one; `open` leaves the listing empty, and the agent sends the events itself.
 	 */
 	bool fed;
+	const char *seed;  /* the variable from which culprit seeds its tests, if it does */
 	bool sorts_output; /* of what is printed, only what comes back as EVENT_OUTPUT counts */
 	/* From the words and the files that they name; runs nothing. NULL for a described runner.
 	 */
@@ -225,6 +226,12 @@ struct framework {
 	 */
 	void (*plain_command)(void *suite, const struct listing *listing,
 			      const struct intvec *tests, struct command *command);
+	/*
+	 * Optional, and for reports in place of that: the command that a person would type. `part`
+	 * is NULL, a test inside the last of them, or with none, a file that was not collected.
+	 */
+	void (*own_command)(void *suite, const struct listing *listing, const struct intvec *tests,
+			    const char *part, struct command *command);
 };
 
 /* Takes over the test's strings. Neighbours in one file share its name. */

@@ -27,7 +27,10 @@ static const struct shape details_shape = SHAPE(struct attempt_details,
 	FIELD(struct attempt_details, sequence, INT64),
 	FIELD(struct attempt_details, leftover, STRING),
 	FIELD_OF(struct attempt_details, inputs, OBJECT, &inputs_shape),
-	FIELD_OF(struct attempt_details, files, LIST, &attachment_shape));
+	FIELD_OF(struct attempt_details, files, LIST, &attachment_shape),
+	FIELD_OF(struct attempt_details, reproduction, POINTER, &reproduction_shape),
+	FIELD_OF(struct attempt_details, unread, FLAGS, switch_class_names),
+	FIELD(struct attempt_details, unseen_reader, BOOL));
 
 const struct shape attempt_shape = SHAPE(struct attempt,
 	FIELD(struct attempt, test, INT),

@@ -4,6 +4,7 @@
 #include "model/cause.h"
 #include "model/conditions.h"
 #include "model/inputs.h"
+#include "model/reproduction.h"
 
 enum purpose {
 	PURPOSE_FIRST,      /* the suite's own run */
@@ -62,6 +63,9 @@ struct attempt_details {
 	int64_t sequence; /* in a process shared by reruns, a hash of those before it; never 0 */
 	struct inputs inputs;
 	VEC(struct attachment) files;
+	struct reproduction *reproduction; /* of a failure on the change; may be NULL */
+	unsigned unread;    /* the classes of its switches that nothing was seen to read */
+	bool unseen_reader; /* but it ran a program whose reads cannot be seen */
 };
 
 struct attempt {

@@ -162,7 +162,7 @@ static void put_place(struct buf *out, struct place place)
 static void put_judgement(struct buf *out, const struct run *run, const struct test *test)
 {
 	const struct judgement *judgement = test->judgement;
-	struct buf command = {0};
+	struct commands commands = reproduce_commands(run, test);
 	int position = 0, source = -1;
 
 	EACH_ATTEMPT (attempt, test) {
@@ -180,9 +180,9 @@ static void put_judgement(struct buf *out, const struct run *run, const struct t
 	put_tally(out, "trunk", judgement->trunk);
 	field_texts(out, "clues", &judgement->clues);
 	put_history(out, test->evidence);
-	reproduce_command(&command, run, test);
-	field_text(out, "reproduce", command.data);
-	buf_release(&command);
+	field_text(out, "reproduce", commands_best(&commands));
+	field_text(out, "own_command", commands.own);
+	commands_release(&commands);
 }
 
 void json_put_test(struct buf *out, const struct digest *digest, struct member member)

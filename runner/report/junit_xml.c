@@ -157,7 +157,9 @@ static void put_retry(struct buf *out, const char *element, const struct cause *
 static void put_verdict(struct writer *writer, const char *element, struct member member)
 {
 	const struct judgement *judgement = member.test->judgement;
-	struct buf text = {0}, command = {0};
+	struct commands commands =
+		reproduce_commands(digest_run(writer->digest, member), member.test);
+	struct buf text = {0};
 
 	failure_excerpt(&text, member.test);
 	buf_printf(&text, "\nVerdict: %s", verdict_names[judgement->verdict]);
@@ -167,14 +169,13 @@ static void put_verdict(struct writer *writer, const char *element, struct membe
 		buf_printf(&text, "\nPolluted by: %s", *polluter);
 	VEC_EACH (clue, &judgement->clues)
 		buf_printf(&text, "\nClue: %s", *clue);
-	reproduce_command(&command, digest_run(writer->digest, member), member.test);
-	if (command.len)
-		buf_printf(&text, "\nReproduce: %s", command.data);
+	if (commands_best(&commands))
+		buf_printf(&text, "\nReproduce: %s", commands_best(&commands));
 	open_failure(&writer->out, element, judgement->cause);
 	put_text(&writer->out, buf_span(&text), TEXT_BYTES, false);
 	buf_printf(&writer->out, "</%s>\n", element);
 	buf_release(&text);
-	buf_release(&command);
+	commands_release(&commands);
 }
 
 static void put_failed(struct writer *writer, struct member member)

@@ -68,6 +68,27 @@ static void put_place(const struct comment *comment, struct buf *out, struct mem
 	free(url);
 }
 
+static void put_command(struct buf *out, const char *command)
+{
+	if (command && strlen(command) > LONGEST_COMMAND) {
+		buf_puts(out, "- **Reproduce:** the command is in `report.html`\n");
+	} else if (command) {
+		buf_putc(out, '\n');
+		markdown_block(out, "sh", span_of(command));
+	}
+}
+
+static void put_commands(struct buf *out, const struct run *run, const struct test *test)
+{
+	struct commands commands = reproduce_commands(run, test);
+
+	put_command(out, commands.own);
+	if (commands.addition)
+		buf_printf(out, "\n%s:\n", commands.addition);
+	put_command(out, commands.repro);
+	commands_release(&commands);
+}
+
 static void put_full_entry(struct comment *comment, struct buf *out, const struct problem *problem,
 			   size_t number)
 {
@@ -87,7 +108,8 @@ static void put_full_entry(struct comment *comment, struct buf *out, const struc
 		buf_putc(out, '\n');
 	}
 	failure_excerpt(&block, problem->shown.test);
-	if (failure_needs_output(problem->shown.test))
+	/* What a test printed last tells how far it got. */
+	if (failure_needs_output(problem->shown.test) || judgement->cause->kind == KIND_TIMEOUT)
 		failure_output(&block, problem->shown.test, comment->report->folder);
 	if (block.len) {
 		markdown_block(out, "text", buf_span(&block));
@@ -95,14 +117,7 @@ static void put_full_entry(struct comment *comment, struct buf *out, const struc
 	}
 	account_of_problem(&comment->account, problem);
 	put_account(&comment->account, out);
-	buf_truncate(&block, 0);
-	reproduce_command(&block, digest_run(digest, problem->shown), problem->shown.test);
-	if (block.len > LONGEST_COMMAND) {
-		buf_puts(out, "- **Reproduce:** the command is in `report.html`\n");
-	} else if (block.len) {
-		buf_putc(out, '\n');
-		markdown_block(out, "sh", buf_span(&block));
-	}
+	put_commands(out, digest_run(digest, problem->shown), problem->shown.test);
 	buf_release(&block);
 }
 

@@ -1,10 +1,16 @@
-/* The command that reproduces a failure when it is pasted into a fresh checkout. */
+/* The commands that reproduce a failure when they are pasted into a fresh checkout. */
 #pragma once
 
 #include "model/run.h"
 
-/*
- * Appends one clean line for a POSIX shell, with no secret in it. Where the whole command cannot be
- * given like that, it reads downloaded results instead. Appends nothing for an imported test.
- */
-void reproduce_command(struct buf *out, const struct run *run, const struct test *test);
+/* Clean lines for a POSIX shell, with no secret in them. An imported test has neither. */
+struct commands {
+	char *own;      /* the project's, which needs no culprit; NULL if it is not known */
+	char *repro;    /* `culprit repro`, where the other may not do; else NULL */
+	char *addition; /* with both: what to say between them */
+};
+
+struct commands reproduce_commands(const struct run *run, const struct test *test);
+/* The one that is sure to do, or NULL. */
+const char *commands_best(const struct commands *commands);
+void commands_release(struct commands *commands);

@@ -74,7 +74,8 @@ static void print_where_to_look(const struct terminal *terminal, struct member s
 {
 	const struct digest *digest = terminal->account.digest;
 	const struct attempt *source = shown.test->judgement->source;
-	struct buf command = {0};
+	struct commands commands = reproduce_commands(digest_run(digest, shown), shown.test);
+	struct buf text = {0};
 
 	if (digest->report->folder && source && source->log) {
 		char *log = folder_log_path(digest->report->folder, source->log);
@@ -82,10 +83,14 @@ static void print_where_to_look(const struct terminal *terminal, struct member s
 		print_labelled(terminal, COLOUR_DIM, INDENT, "Log", log);
 		free(log);
 	}
-	reproduce_command(&command, digest_run(digest, shown), shown.test);
-	if (command.len)
-		print_labelled(terminal, COLOUR_DIM, INDENT, "Reproduce", command.data);
-	buf_release(&command);
+	if (commands.addition)
+		buf_printf(&text, "%s\n%s:\n%s", commands.own, commands.addition, commands.repro);
+	else
+		buf_puts(&text, commands_best(&commands));
+	if (text.len)
+		print_labelled(terminal, COLOUR_DIM, INDENT, "Reproduce", text.data);
+	buf_release(&text);
+	commands_release(&commands);
 }
 
 static void print_full_entry(struct terminal *terminal, const struct problem *problem)

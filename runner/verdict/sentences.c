@@ -4,6 +4,7 @@
 #include "verdict/drift.h"
 #include "verdict/inputs.h"
 #include "verdict/ladder.h"
+#include "verdict/switch_words.h"
 
 enum {
 	LONGEST_QUOTE = 160
@@ -241,48 +242,48 @@ static void add_setting_clues(const struct assessment *assessment, struct strvec
 		strvec_push(clues, "failed again after the tests that ran before it");
 }
 
-static const struct {
-	unsigned switches;
-	const char *name, *suspect;
-} classes[] = {
-	{SWITCH_NO_CACHE, "caches off", "a stale cache entry"},
-	{SWITCH_SYNC_LAUNCH, "blocking launches", "a missing synchronisation"},
-	{SWITCH_SERIAL_COMPILE, "serial compilation", "a race between compile jobs"},
-	{SWITCHES_HARMLESS, "serial compilation and fuller traces", NULL},
-	{0, "caches off, serial compilation and blocking launches",
-	 "a stale cache entry, a race between compile jobs or a missing synchronisation"},
-};
-
 static void add_switch_clues(const struct assessment *assessment, struct strvec *clues)
 {
 	const struct diagnosis *diagnosis = &assessment->diagnosis;
 	const struct attempt *rung = ladder_first_rung(diagnosis);
 	struct tally here = reruns_here(&assessment->reruns);
-	size_t row = 0;
+	unsigned credited;
+	char *names, *suspects;
 	enum effect effect;
+	bool cured;
 
 	if (!rung)
 		return;
 	effect = diagnosis_effect(diagnosis, rung);
-	while (classes[row].switches != ladder_deciding_class(diagnosis, rung))
-		row++;
-	if (effect == EFFECT_VANISHED && here.runs && tally_is_steady(here) &&
-	    !assessment->pollution.owner && diagnosis->source->cause->kind != KIND_RACE)
-		strvec_pushf(clues, "passes with %s: suspect %s", classes[row].name,
-			     classes[row].suspect);
+	cured = effect == EFFECT_VANISHED && here.runs && tally_is_steady(here) &&
+		!assessment->pollution.owner && diagnosis->source->cause->kind != KIND_RACE;
+	credited = ladder_deciding_class(diagnosis, rung);
+	credited = credited ? credited : SWITCHES_DIAGNOSTIC & ~(unsigned)SWITCH_BETTER_TRACE;
+	credited &= switches_perhaps_read(rung);
+	names = switches_names(credited);
+	suspects = switches_suspects(credited);
+	if (cured && credited)
+		strvec_pushf(clues, "passes with %s: suspect %s", names, suspects);
+	else if (cured)
+		strvec_push(clues, "passed in a diagnostic rerun, though not through any switch "
+				   "that it read: suspect chance or timing");
 	else if (rung->ending == ENDING_SKIPPED)
 		strvec_push(clues, "skips under the diagnostic switches, which is not a pass");
 	else if (effect == EFFECT_CHANGED &&
 		 !cause_same_root(rung->cause, diagnosis->source->cause))
-		strvec_pushf(clues,
-			     "fails in another way with %s, which may be their doing: `%.*s`",
-			     classes[row].name, SPAN_ARGS(quote(rung->cause)));
+		strvec_pushf(clues, "fails in another way %s%s%s: `%.*s`",
+			     credited ? "with " : "in a rerun", names,
+			     credited ? ", which may be their doing" : "",
+			     SPAN_ARGS(quote(rung->cause)));
+	free(names);
+	free(suspects);
 }
 
 static void add_source_clue(const struct assessment *assessment, struct strvec *clues)
 {
 	const struct attempt *source = assessment->diagnosis.source;
 	const struct cause *first = assessment->reruns.first->cause;
+	bool is_fault = cause_is_gpu_fault(source->cause);
 	struct buf clue = {0};
 
 	if (!diagnosis_goes_deeper(&assessment->diagnosis) &&
@@ -297,14 +298,17 @@ static void add_source_clue(const struct assessment *assessment, struct strvec *
 				   : tool_names[source->conditions.method.tool]);
 	else if (source->conditions.method.switches & SWITCH_CORE_DUMP)
 		buf_puts(&clue, "from the rerun with a GPU core dump");
-	else
+	else if (switches_read(source) & (is_fault ? SWITCH_SYNC_LAUNCH : SWITCH_SERIAL_COMPILE))
 		buf_printf(&clue, "from the rerun with %s",
-			   cause_is_gpu_fault(source->cause) ? "blocking launches"
-							     : "serial compilation");
+			   is_fault ? "blocking launches" : "serial compilation");
+	else
+		buf_puts(&clue, "from a rerun");
 	if (!(cause_is_gpu_fault(first) && first->kind == source->cause->kind) &&
 	    !string_equals(first->message, source->cause->message))
 		buf_printf(&clue, "; the first run showed only: `%.*s`", SPAN_ARGS(quote(first)));
-	strvec_push_owned(clues, buf_detach(&clue));
+	if (!string_equals(clue.data, "from a rerun"))
+		strvec_push(clues, clue.data);
+	buf_release(&clue);
 }
 
 static void add_fill_clues(const struct assessment *assessment, struct strvec *clues)

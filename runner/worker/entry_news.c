@@ -1,6 +1,7 @@
 #include "worker/entry_news.h"
 
 #include "model/shown.h"
+#include "worker/reproduction.h"
 
 void attempt_set_log(struct attempt *attempt, const struct excerpt *excerpt)
 {
@@ -66,5 +67,6 @@ struct news entry_of_step(const struct target *target, enum scope scope, const c
 							      .outside_tests = true,
 							      .opaque = true});
 	buf_release(&excerpt.text);
+	reproduction_describe_step(target, &attempt);
 	return entry_news(target, scope, name, NULL, attempt);
 }

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "exec/protocol.h"
+#include "worker/variable_reads.h"
 
 void launch_release(struct launch *launch)
 {
@@ -178,6 +179,7 @@ static int build_command(struct instance *instance, const struct launch *launch,
 	tell_agent(instance, launch->method.switches, &command->env);
 	set_or_unset(&command->env, "CULPRIT_UNSEEDED", launch->unseeded ? "1" : NULL);
 	set_or_unset(&command->env, "CULPRIT_PRELOAD", launch->preloads ? "1" : NULL);
+	variables_watch(target, launch->method.switches, instance->tool_dir, &command->env);
 	if (dir_create(instance->tool_dir, err) ||
 	    (launch->method.switches && stacks_apply(host->options.stacks, launch->method.switches,
 						     instance->tool_dir, &command->env, err)) ||

@@ -10,10 +10,6 @@
 #include <sys/stat.h>
 #include <time.h>
 
-enum {
-	SHORTEST_SECRET = 16
-};
-
 /* They only prepare an environment, and the framework that they start will introduce itself. */
 static const char *const preparers[] = {"env", "uv", "poetry", "pdm", "pipenv", "pixi", NULL};
 /* One rank cannot be run by itself, and a tool follows only the processes that it started. */
@@ -119,7 +115,7 @@ static char *unused_name(const struct started_suites *suites, char *name)
 /* Nobody wrote it into a command, so a long value may be a secret that the script has fetched. */
 static bool is_plain_setting(const char *value)
 {
-	return value && (strlen(value) < SHORTEST_SECRET || *value == '/' || *value == '.');
+	return value && (strlen(value) < SHORTEST_UNNAMED_SECRET || *value == '/' || *value == '.');
 }
 
 /* What reproducing needs: the script's settings, but not what a shell or make keeps for itself. */

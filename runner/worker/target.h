@@ -18,6 +18,7 @@ struct target {
 	bool opened;                   /* by its framework */
 	char *recipe; /* if it is not forkable: what its agent can import before a fork. May be NULL
 		       */
+	size_t first_failures;
 
 	/* In another tree than the change: */
 	struct worktree *worktree;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/proctree.h"
 #include "worker/interruption.h"
+#include "worker/reproduction.h"
 
 #include <math.h>
 #include <sys/wait.h>
@@ -229,6 +230,9 @@ static void post_news(struct worker *worker)
 	VEC_EACH (news, &tracker->news) {
 		if (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_ENTRY)
 			describe_process(worker, &news->attempt);
+		if (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_ENTRY ||
+		    news->type == NEWS_INNER_TEST)
+			reproduction_describe(worker, news);
 		if (worker->target->worktree &&
 		    (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_INNER_TEST))
 			describe_inputs(worker, &news->attempt);

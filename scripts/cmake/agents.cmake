@@ -9,7 +9,7 @@ add_library(agents_common STATIC ${sources})
 set_target_properties(agents_common PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(agents_common PUBLIC plugins)
-foreach(agent crash fence probe takeover)
+foreach(agent crash fence probe takeover variables)
   file(GLOB sources CONFIGURE_DEPENDS plugins/agents/${agent}/*.c)
   add_library(${agent} MODULE ${sources})
   set_target_properties(${agent} PROPERTIES

@@ -88,6 +88,7 @@ def test_the_reported_command_works_in_a_fresh_checkout(polluted):
     done = fresh.call("sh", "-c", victim["reproduce"])
     assert done.returncode == 1, done.stderr
     assert "Reproduced in 1 run" in done.stdout
+    assert "1 failed, 1 passed" in fresh.call("sh", "-c", victim["own_command"]).stdout
 
 
 def test_downloaded_results_reproduce_and_print_a_plain_command(polluted):

@@ -66,11 +66,10 @@ static int free_run(void **state)
 
 static void expect_command(const struct run *run, const char *command)
 {
-	struct buf out = {0};
+	struct commands commands = reproduce_commands(run, run->tests.items[1]);
 
-	reproduce_command(&out, run, run->tests.items[1]);
-	assert_string_equal(buf_string(&out), command);
-	buf_release(&out);
+	assert_string_equal(commands_best(&commands), command);
+	commands_release(&commands);
 }
 
 static void paths_become_relative_to_the_suite(void **state)
@@ -117,6 +116,27 @@ static void what_cannot_be_shown_is_read_from_the_results(void **state)
 	secrets_add("hunter22");
 	string_replace(word, xstrdup("--password=hunter22"));
 	expect_command(run, short_form);
+}
+
+static void the_own_command_is_followed_only_where_it_may_not_do(void **state)
+{
+	struct run *run = *state;
+	struct attempt attempt = {.test = 1, .seen = ENDING_FAILED};
+	struct reproduction *known = xcalloc(1, sizeof(*known));
+	struct commands commands;
+
+	strvec_push(&run->facts.seeds, "UNUSED_SEED=7");
+	strvec_push_each(&known->words, "/ci/work/build/unit", "--gtest_filter=A.second");
+	strvec_push_each(&known->settings, "LONG", "DEV=C L", "$(odd)=1", "CULPRIT_CALL=1");
+	attempt_details(&attempt)->reproduction = known;
+	run_add_attempt(run, attempt);
+	expect_command(run, "DEV='C L' LONG=\"$LONG\" ./build/unit --gtest_filter=A.second");
+	run->tests.items[1]->judgement->method.switches = SWITCH_NO_CACHE;
+	commands = reproduce_commands(run, run->tests.items[1]);
+	assert_string_equal(commands.addition, "If that passes, run it with empty caches");
+	assert_string_equal(commands.repro, "culprit repro --test=A.second --env CULPRIT_CALL=1 "
+					    "--env DEV='C L' --cold-cache -- ./build/unit");
+	commands_release(&commands);
 }
 
 static void a_log_gets_plain_lines_for_first_failures(void **state)
@@ -188,6 +208,7 @@ int main(void)
 		TEST_WITH_RUN(paths_become_relative_to_the_suite),
 		TEST_WITH_RUN(the_command_holds_what_the_failure_needs),
 		TEST_WITH_RUN(what_cannot_be_shown_is_read_from_the_results),
+		TEST_WITH_RUN(the_own_command_is_followed_only_where_it_may_not_do),
 		TEST_WITH_RUN(a_log_gets_plain_lines_for_first_failures),
 		TEST_WITH_RUN(a_terminal_gets_a_live_line_that_fits_and_is_cleared),
 	};

@@ -2,6 +2,7 @@
 
 #include "agents/common/channel.h"
 #include "agents/common/crash.h"
+#include "agents/common/variables.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -23,6 +24,7 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 	if (!mode)
 		return;
 	fence_arguments = argv;
+	variables_init(argc, argv);
 	wrapped_init();
 	channel_init();
 	at_exit_init();

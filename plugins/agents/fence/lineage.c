@@ -2,18 +2,13 @@
 #include "agents/fence/fence.h"
 
 #include "agents/common/channel.h"
+#include "agents/common/programs.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static const char wrappers[] = " sh bash dash ash busybox zsh ksh csh tcsh env time timeout "
-			       "flock xargs make gmake ninja cmake ctest mpirun mpiexec "
-			       "orterun prterun mpiexec.hydra hydra_pmi_proxy uv pixi ";
-static const char interpreters[] = " python pypy perl ruby node java julia lua luajit R tclsh ";
 
 /* Gives the parent of `pid`, or 0; `is_keeper` tells whether `pid` is the runner's own process. */
 static pid_t describe(pid_t pid, bool *is_keeper)
@@ -30,21 +25,6 @@ static pid_t describe(pid_t pid, bool *is_keeper)
 		fclose(file);
 	*is_keeper = name_end && strstr(text, " (culprit-keeper) ");
 	return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
-
-/* A version, as in python3.12, is no part of the name. */
-static bool program_is_among(pid_t pid, const char *names)
-{
-	char link[64], path[PATH_MAX] = "", word[NAME_MAX + 3];
-	const char *name;
-	size_t len;
-
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	if (readlink(link, path, sizeof(path) - 1) < 0 || !(name = strrchr(path, '/')))
-		return false;
-	len = strcspn(++name, "0123456789");
-	snprintf(word, sizeof(word), " %.*s ", len < NAME_MAX ? (int)len : NAME_MAX, name);
-	return strspn(name + len, "0123456789.t") == strlen(name + len) && strstr(names, word);
 }
 
 bool lineage_is_the_command(void)
@@ -94,7 +74,7 @@ bool lineage_started_by_wrappers(void)
 	for (pid_t pid = getppid(); pid > 0;) {
 		pid_t parent = describe(pid, &is_keeper);
 
-		if (is_keeper || !(program_is_among(pid, wrappers) || is_runner(pid)))
+		if (is_keeper || !(program_is_wrapper(pid) || is_runner(pid)))
 			break;
 		pid = parent;
 	}
@@ -108,5 +88,5 @@ bool lineage_is_among(const char *names)
 
 bool lineage_is_interpreter(void)
 {
-	return lineage_is_among(wrappers) || lineage_is_among(interpreters);
+	return program_is_interpreter(getpid());
 }

@@ -259,6 +259,7 @@ const struct framework catch2_framework = {
 	.name = "catch2",
 	.summary = {"All tests passed ({total} test cases)\n",
 		    "test cases: {total} | {passed} passed | {failed} failed\n"},
+	.seed = "GTEST_RANDOM_SEED",
 	.recognises = recognises,
 	.open = open_suite,
 	.close = xml_suite_close,

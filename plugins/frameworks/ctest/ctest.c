@@ -161,10 +161,56 @@ static void plain_command(void *data, const struct listing *listing, const struc
 	VEC_RELEASE(&clean_ups);
 }
 
+/* CTest itself knows the entry's folder, variables and fixtures, and how to judge it. */
+static void own_command(void *data, const struct listing *listing, const struct intvec *tests,
+			const char *part, struct command *command)
+{
+	const struct ctest_suite *suite = data;
+	const struct strvec *given = &suite->options.selecting;
+	const struct ctest_entry *entry;
+	struct buf pattern = {0};
+	char *stable;
+
+	if (!tests->len)
+		return;
+	entry = &suite->entries.items[suite->positions.items[*VEC_LAST(tests)].entry];
+	if (entry->whole || tests->len > 1) {
+		plain_command(data, listing, tests, command);
+		return;
+	}
+	strvec_release(&command->argv);
+	strvec_push(&command->argv, given->items[0]);
+	for (size_t at = 1; at + 1 < given->len; at++)
+		if (word_is_among(
+			    span_of(given->items[at]),
+			    " --preset --presets-file --test-dir --build-dir -C --build-config "))
+			strvec_push_each(&command->argv, given->items[at], given->items[at + 1]);
+	if (suite->options.resource_file)
+		strvec_push_each(&command->argv, "--resource-spec-file",
+				 suite->options.resource_file);
+	/* What stands for an address or an object's bytes must match those of another build. */
+	stable = ctest_stable_name(entry);
+	for (const char *at = stable; *at; at++) {
+		if (*at == '#' && !string_equals(stable, entry->name)) {
+			buf_puts(&pattern, ".*");
+			at += strspn(at + 1, "0123456789");
+		} else {
+			buf_printf(&pattern, "%s%c", strchr("\\^$.[]()|?*+", *at) ? "\\" : "", *at);
+		}
+	}
+	strvec_push(&command->argv, "-R");
+	strvec_pushf(&command->argv, "^%s$", buf_string(&pattern));
+	strvec_push(&command->argv, "--output-on-failure");
+	strvec_push_array(&command->argv, suite->options.passed_on.items);
+	buf_release(&pattern);
+	free(stable);
+}
+
 const struct framework ctest_framework = {
 	.name = "ctest",
 	.summary = {"{percent}% tests passed, {failed} tests failed out of {total}\n",
 		    .failure_status = 8},
+	.seed = "GTEST_RANDOM_SEED",
 	.recognises = recognises,
 	.open = open_suite,
 	.close = close_suite,
@@ -177,4 +223,5 @@ const struct framework ctest_framework = {
 	.settled = settled,
 	.conclude = ctest_conclude,
 	.plain_command = plain_command,
+	.own_command = own_command,
 };

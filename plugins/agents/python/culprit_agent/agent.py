@@ -11,7 +11,7 @@ import signal
 from os import _exit, getpid
 from typing import Any, Callable, NamedTuple, NoReturn
 
-from . import exits, forking, libc, output, sharding, slow_exit, tracebacks
+from . import exits, forking, libc, output, sharding, slow_exit, tracebacks, variables
 from .channel import Channel, Control, printable
 from .crashes import NativeStacks
 from .ending import Ending, run_exit_handlers
@@ -110,6 +110,7 @@ class Agent:
         libc.buffer_stdout_by_line()
         # Otherwise torch.cuda.is_available() starts CUDA, and no fork can use it.
         os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+        variables.watch(given["CRASH_DIR"], sharding.settings(os.environ))
         self.on_trunk = bool(given["ON_TRUNK"])
         for name in sharding.settings(os.environ) if self.on_trunk else ():
             del os.environ[name]

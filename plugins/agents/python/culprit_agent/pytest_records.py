@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import output, pytest_limits, pytest_seeds
+from . import output, pytest_limits, pytest_seeds, sharding
 from .agent import Agent, Listed
 from .channel import printable
 from .pytest_benchmarks import Benchmarks
@@ -162,6 +162,7 @@ class Records:
 
     def write_plan(self, session: pytest.Session, tests: list[Listed], jobs: int) -> None:
         replay = self._wanted or self._coverage is not None
+        options = vars(self._config.option)
         self._write_tests(session, tests)
         self._settle_cache(session)
         plan = {
@@ -172,6 +173,7 @@ class Records:
             "seeds": pytest_seeds.publish(self._config.option, self._agent.on_trunk),
             "count": len(tests),
             "parallel": bool(jobs),
+            "shards": [f"--{name}".replace("_", "-") for name in sharding.settings(options)],
             "paths": self._config.option.file_or_dir or [],
             "last_failed_path": self._cache.path,
             "last_failed": self._cache.values.get(LAST_FAILED, {}),

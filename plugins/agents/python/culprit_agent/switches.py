@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any, Callable
 
-from . import imports
+from . import imports, variables
 
 SWITCHES: list[tuple[str, str, Callable[[Any], object]]] = [
     ("no-memory-pool", "cupy", lambda cupy: cupy.cuda.set_allocator(None)),
@@ -37,5 +37,6 @@ class Switches:
             if succeeded and module == name:
                 try:
                     apply(sys.modules[name])
+                    variables.note("switch", switch_class)
                 except Exception as error:
                     self._tell(f"this version of {name} has no {switch_class} switch: {error}")

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 
-from .. import imports
+from .. import imports, variables
 from . import steps
 
 TYPE_CHECKING = False
@@ -106,6 +106,7 @@ def install(new_role: Any) -> None:
 
 
 def enter() -> None:
+    variables.watch(os.environ.get("CULPRIT_CRASH_DIR", ""))
     if "CULPRIT_CALL" in os.environ:
         from .copy import Copy
 

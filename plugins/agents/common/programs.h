@@ -1,0 +1,12 @@
+/* What kind of program a process is, by the name of its file. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* `names` has a space before and after each. */
+bool program_is_among(pid_t pid, const char *names);
+/* A shell or a launcher. */
+bool program_is_wrapper(pid_t pid);
+/* One of those, or a language's interpreter. */
+bool program_is_interpreter(pid_t pid);

@@ -1,0 +1,233 @@
+#include "worker/reproduction.h"
+
+#include "base/files.h"
+#include "base/secrets.h"
+#include "device/vendor.h"
+#include "frameworks/python.h"
+#include "worker/variable_reads.h"
+
+enum {
+	MOST_FIRST_FAILURES = 1000, /* of a suite; a rerun is always described */
+	MOST_TESTS_NAMED = 5
+};
+
+static char *name_of(const char *entry)
+{
+	return xstrndup(entry, strcspn(entry, "="));
+}
+
+static void push_redacted(struct strvec *list, const char *text)
+{
+	struct buf copy = {0};
+
+	buf_puts(&copy, text);
+	secrets_redact(&copy);
+	strvec_push_owned(list, buf_detach(&copy));
+}
+
+static void load_reads(const struct worker *worker, struct variable_reads *reads)
+{
+	const struct target *target = worker->target;
+	const struct vendor *vendor = monitor_devices(target->host->monitor)->vendor;
+	struct strvec names = {0};
+
+	stacks_name_switches(target->host->options.stacks, &names);
+	VEC_EACH (entry, &target->command.env)
+		strvec_push_owned(&names, name_of(*entry));
+	variable_reads_load(reads, target, worker->instance->tool_dir,
+			    worker->start == START_COLD ? 0 : worker->instance->process->pid,
+			    &names);
+	reads->unseen |= !variables_are_watched(target, worker->launch.method.switches) ||
+			 (vendor && vendor->copies_environment);
+	strvec_release(&names);
+}
+
+/* The checkout is another one where the command is pasted, so its path is no secret. */
+static size_t length_beside_root(const char *value, const char *root)
+{
+	size_t len = strlen(value);
+
+	for (const char *at = value; root && root[0] && root[1] && (at = strstr(at, root));
+	     at += strlen(root))
+		len -= strlen(root) - 1;
+	return len;
+}
+
+static void add_setting(struct strvec *list, const struct target *target, const char *entry,
+			bool is_written)
+{
+	char *name = name_of(entry);
+
+	push_redacted(list, entry);
+	if (secret_name(name) || strstr(*VEC_LAST(list), REDACTED) ||
+	    (!is_written && length_beside_root(entry + strlen(name) + 1, target->setup.root) >=
+				    SHORTEST_UNNAMED_SECRET))
+		string_replace(VEC_LAST(list), xstrdup(name));
+	free(name);
+}
+
+/* The other folders of a search path are this machine's. */
+static void add_search_path(struct strvec *list, const struct target *target, const char *entry)
+{
+	struct span rest = span_of(strchr(entry, '=') + 1), folder;
+	struct buf kept = {0};
+
+	while (span_split(&rest, ':', &folder)) {
+		char *path = span_dup(folder);
+
+		if (*path && (*path != '/' || path_below(path, target->setup.root)))
+			buf_printf(&kept, "%.*s%s", kept.len ? 1 : (int)strcspn(entry, "=") + 1,
+				   kept.len ? ":" : entry, path);
+		free(path);
+	}
+	if (kept.len)
+		add_setting(list, target, kept.data, true);
+	buf_release(&kept);
+}
+
+static void consider_variable(struct reproduction *out, const struct target *target,
+			      const struct variable_reads *reads, const char *entry)
+{
+	const struct stacks *stacks = target->host->options.stacks;
+	const struct suite_spec *spec = target->spec;
+	char *name = name_of(entry);
+	bool is_read = strvec_contains(&reads->by_anyone, name);
+	enum variable_kind kind = stacks_kind_of_variable(stacks, name);
+
+	if (env_get(&spec->config->env, name) || env_get(&spec->common->env, name) ||
+	    (kind == VARIABLE_SEED && is_read))
+		add_setting(&out->settings, target, entry, true);
+	else if (kind == VARIABLE_SEARCH_PATH)
+		add_search_path(&out->settings, target, entry);
+	else if (kind != VARIABLE_OF_MACHINE && (strvec_contains(&reads->by_project, name) ||
+						 (kind == VARIABLE_OF_STACK && is_read)))
+		add_setting(&out->settings, target, entry, false);
+	else if (kind == VARIABLE_OF_STACK && reads->unseen)
+		add_setting(&out->presumed, target, entry, false);
+	free(name);
+}
+
+/* The reader's own PATH finds it too, wherever their machine has it. */
+static void shorten_program(struct command *command)
+{
+	const char *program = command->argv.items[0];
+	char *found = *program == '/' ? program_find(path_name(program),
+						     env_get(&command->env, "PATH"), command->cwd)
+				      : NULL;
+
+	if (string_equals(found, program))
+		string_replace(command->argv.items, xstrdup(path_name(program)));
+	free(found);
+}
+
+static void narrow_command(const struct worker *worker, const struct news *news,
+			   struct command *command)
+{
+	const struct order *order = &worker->tracker.order;
+	const struct framework *framework = order->suite->framework;
+	const struct listed_suite *suite = &worker->target->tests;
+	const char *part = NULL;
+	struct intvec tests = {0};
+
+	if (news->type == NEWS_ENTRY)
+		part = news->scope == SCOPE_COLLECTION ? news->file : NULL;
+	else if (order->goal == GOAL_ENTRY)
+		return;
+	else if (order->goal == GOAL_SUITE)
+		VEC_PUSH(&tests, news->test);
+	else if (order->tests.len > MOST_TESTS_NAMED)
+		VEC_PUSH(&tests, *VEC_LAST(&order->tests));
+	else
+		tests = intvec_copy(&order->tests);
+	if (news->type == NEWS_INNER_TEST || order->goal == GOAL_INNER)
+		part = news->type == NEWS_INNER_TEST ? news->name : order->name;
+	if (framework->own_command && (tests.len || part))
+		framework->own_command(suite->plugin, &suite->listing, &tests, part, command);
+	else if (framework->plain_command && tests.len)
+		framework->plain_command(suite->plugin, &suite->listing, &tests, command);
+	VEC_RELEASE(&tests);
+}
+
+/* Takes over `command`, which is the target's, perhaps narrowed to some tests. */
+static struct reproduction *reproduction_of(const struct target *target, struct command command,
+					    const struct variable_reads *reads)
+{
+	struct reproduction *out = xcalloc(1, sizeof(*out));
+	struct strvec changes = {0};
+	const char *below, *seed = target->spec->framework->seed;
+	char *folder, *top;
+
+	launcher_prepend(&target->launcher, &command);
+	shorten_program(&command);
+	VEC_EACH (word, &command.argv)
+		push_redacted(&out->words, *word);
+	env_difference(&target->command.env, &command.env, &changes);
+	VEC_EACH (change, &changes) {
+		if (!strchr(*change, '='))
+			continue;
+		if (stacks_kind_of_variable(target->host->options.stacks, *change) ==
+		    VARIABLE_SEARCH_PATH)
+			add_search_path(&out->assignments, target, *change);
+		else
+			add_setting(&out->assignments, target, *change, true);
+	}
+	/* What the framework takes away, such as its filter, would undo the choice of the test. */
+	VEC_EACH (entry, &target->command.env)
+		if (strchr(*entry, '=') && env_get(&command.env, *entry))
+			consider_variable(out, target, reads, *entry);
+	if (seed && env_get(&target->command.env, seed))
+		out->seed = xasprintf("%s=%s", seed, env_get(&target->command.env, seed));
+	folder = path_absolute(command.cwd);
+	top = path_absolute(target->setup.root ? target->setup.root : ".");
+	below = path_below(folder, top);
+	out->directory = xstrdup(below ? below : folder);
+	free(folder);
+	free(top);
+	strvec_release(&changes);
+	command_release(&command);
+	return out;
+}
+
+void reproduction_describe(const struct worker *worker, struct news *news)
+{
+	const struct order *order = &worker->tracker.order;
+	struct target *target = worker->target;
+	unsigned switches = worker->launch.method.switches;
+	bool failed = ending_is_failure(attempt_ending(&news->attempt));
+	bool watched = variables_are_watched(target, switches);
+	struct attempt_details *details;
+	struct variable_reads reads;
+
+	if (failed && order->first_pass && target->first_failures++ >= MOST_FIRST_FAILURES)
+		failed = false;
+	if (target->worktree || !(failed || watched) || !worker->instance ||
+	    !worker->instance->tool_dir)
+		return;
+	details = attempt_details(&news->attempt);
+	load_reads(worker, &reads);
+	if (watched) {
+		details->unread =
+			switches & SWITCHES_DIAGNOSTIC & ~reads.switches &
+			~stacks_classes_of(target->host->options.stacks, &reads.by_anyone);
+		details->unseen_reader = reads.unseen;
+	}
+	if (failed) {
+		struct command command;
+
+		command_copy(&command, &target->command);
+		narrow_command(worker, news, &command);
+		details->reproduction = reproduction_of(target, command, &reads);
+		details->reproduction->whole =
+			python_is_call(&target->command) && news->type != NEWS_ENTRY;
+	}
+	variable_reads_release(&reads);
+}
+
+void reproduction_describe_step(const struct target *target, struct attempt *attempt)
+{
+	struct command command;
+
+	command_copy(&command, &target->command);
+	attempt_details(attempt)->reproduction =
+		reproduction_of(target, command, &(struct variable_reads){.unseen = true});
+}
