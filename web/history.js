@@ -30,6 +30,8 @@
 /** @type {{shortest: number, step: number, series: HistorySeries[]}} */
 const historyData = pageData();
 const historyStates = ["failing", "flaky", "mended", "passing", "skipped", "gone"];
+/** @type {Map<string, Tone>} as the verdicts that a change would get */
+const historyTones = new Map([["failing", "broken"], ["flaky", "flaky"]]);
 const historyView = el("main", "stack");
 const historyFilters = { text: "", state: "" };
 
@@ -90,7 +92,8 @@ function historyAddress(series, test) {
 function historyNameCell(series, test) {
   const link = el("a", { class: "mono stop", href: historyAddress(series, test.name) }, test.name);
   const cause = test.cause && el("div", { class: "muted cause", title: test.cause }, test.cause);
-  return el("td", "", link, cause);
+  const tone = historyTones.get(test.state);
+  return el("td", "name", link, tone && [" ", badge(tone, test.state)], cause);
 }
 
 /** @param {HistoryTest} test */
@@ -311,7 +314,7 @@ function historyStart() {
   const titles = historyData.series.map(({ title }) => new Option(title, title));
   const picker = el("select", { "aria-label": "Suite and platform" }, titles);
   const title = el("h1", "grow", "Trunk history");
-  const keys = el("p", "muted", "Keys: / search, j and k next and previous test, Esc back.");
+  const keys = el("p", "muted keys", "Keys: / search, j and k next and previous test, Esc back.");
   /** @type {Map<HistorySeries, HistoryTest[]>} */
   const prepared = new Map();
   const show = () => {

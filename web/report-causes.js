@@ -55,8 +55,9 @@ function frameLine(frame) {
 /**
  * The message and the trace, with each run of framework frames folded.
  * @param {Cause} cause
+ * @param {string} [gist] stands for the message, which is then folded
  */
-function causeTrace(cause) {
+function causeTrace(cause, gist) {
   /** @type {Frame[][]} */
   const runs = [];
   for (const frame of cause.frames) {
@@ -75,11 +76,13 @@ function causeTrace(cause) {
       : frameLine(frames[0]),
   );
   const others = cause.other_errors ? `\n(and ${counted(cause.other_errors, "more error")})` : "";
+  const whole = el("pre", "", cause.message, others);
+  const isShorter = gist && !gist.includes(cause.message.trim());
   return el(
     "div",
     "trace",
-    cause.detail && el("pre", cause.detail.includes("\n") ? "detail quoted" : "detail", cause.detail),
-    el("pre", "", cause.message, others),
+    gist ? el("pre", cause.detail?.includes("\n") ? "quoted" : "", gist) : whole,
+    isShorter && el("details", "whole", el("summary", "muted", "The whole message"), whole),
     lines.length > 0 && el("div", "frames mono", lines),
   );
 }
@@ -189,7 +192,7 @@ function causeSection({ judgement, result }) {
  */
 function causeCard(results, failures) {
   const [lead] = failures;
-  const { cause } = lead.judgement;
+  const { cause, gist } = lead.judgement;
   const tone = RESULT_TONES.get(lead.result);
   return el(
     "details",
@@ -199,13 +202,13 @@ function causeCard(results, failures) {
       "row stop",
       resultBadge(results, lead.result),
       el("h3", "", causeTitle(results, cause, lead.judgement)),
-      el("span", "muted grow gist", el("span", "", `${lead.name}: ${cause.message}`)),
-      el("span", "muted", counted(failures.length, "failure")),
+      el("span", "muted grow gist", el("span", "", `${lead.name}: ${gist}`)),
+      el("span", "muted count", counted(failures.length, "failure")),
     ),
     el(
       "div",
       "stack",
-      causeTrace(cause),
+      causeTrace(cause, gist),
       factList([
         [failures.length > 1 ? "Tests" : "Test", causeTests(results, failures)],
         ["Platforms", causePlatforms(results, failures)],

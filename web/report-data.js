@@ -65,6 +65,7 @@
  * @property {string[]} polluted_by
  * @property {string | null} reproduce
  * @property {string | null} own_command
+ * @property {string} gist
  * @property {Place | null} place
  * @property {{timeline: string | null} | null} history
  *

@@ -47,7 +47,7 @@ function testTable(results, tests, step) {
   const withPlatform = results.platforms.length > 1;
   const body = el("tbody", "");
   const more = showInParts(body, tests, step, (test) => {
-    const reason = test.judgement?.cause.message ?? test.detail?.attempts[0]?.note;
+    const reason = test.judgement?.gist ?? test.detail?.attempts[0]?.note;
     return el(
       "tr",
       "",

@@ -326,7 +326,7 @@ static void own_command(void *suite, const struct listing *listing, const struct
 	const char *template = ((const struct suite_setup *)suite)->rerun;
 	struct strvec *argv = &command->argv;
 
-	if (!template || !part || !tests->len)
+	if (!template || !part)
 		return;
 	strvec_release(argv);
 	split_quoted(template, argv);

@@ -393,24 +393,6 @@ static void pytest_plain_command(void *data, const struct listing *listing,
 	VEC_RELEASE(&tests);
 }
 
-static void pytest_own_command(void *data, const struct listing *listing,
-			       const struct intvec *tests, const char *part,
-			       struct command *command)
-{
-	const struct pytest_suite *suite = data;
-	char *file = part ? path_join(suite->setup->root, part) : NULL;
-	const char *below = file ? path_below(file, command->cwd) : NULL;
-
-	/* pytest would take a conftest.py for a file of tests. */
-	if (tests->len || (file && !string_equals(path_name(file), "conftest.py")))
-		pytest_plain_command(data, listing, tests, command);
-	else
-		string_replace(&file, NULL);
-	if (!tests->len && file && !python_is_call(command))
-		strvec_push(&command->argv, below ? below : file);
-	free(file);
-}
-
 const struct framework pytest_framework = {
 	.name = "pytest",
 	.summary = {"===== <{failed} failed><, {passed} passed><, {skipped} skipped> in {seconds}s "
@@ -425,5 +407,4 @@ const struct framework pytest_framework = {
 	.finish = python_process_finish,
 	.conclude = pytest_conclude,
 	.plain_command = pytest_plain_command,
-	.own_command = pytest_own_command,
 };

@@ -228,7 +228,7 @@ struct framework {
 			      const struct intvec *tests, struct command *command);
 	/*
 	 * Optional, and for reports in place of that: the command that a person would type. `part`
-	 * is NULL, a test inside the last of them, or with none, a file that was not collected.
+	 * is NULL, or names a test inside the last of them.
 	 */
 	void (*own_command)(void *suite, const struct listing *listing, const struct intvec *tests,
 			    const char *part, struct command *command);

@@ -1,6 +1,7 @@
 #include "report/json.h"
 
 #include "report/formats.h"
+#include "report/gist.h"
 #include "report/json_fields.h"
 #include "report/place.h"
 #include "report/reproduce.h"
@@ -159,6 +160,16 @@ static void put_place(struct buf *out, struct place place)
 	buf_putc(out, '}');
 }
 
+static void put_gist(struct buf *out, const struct cause *cause)
+{
+	struct buf gist = {0};
+
+	cause_gist(&gist, cause);
+	buf_truncate(&gist, span_trim_end(buf_span(&gist)).len);
+	field_text(out, "gist", buf_string(&gist));
+	buf_release(&gist);
+}
+
 static void put_judgement(struct buf *out, const struct run *run, const struct test *test)
 {
 	const struct judgement *judgement = test->judgement;
@@ -172,6 +183,7 @@ static void put_judgement(struct buf *out, const struct run *run, const struct t
 	field_word(out, "verdict", verdict_names[judgement->verdict]);
 	field_bool(out, "blocks", verdict_blocks(judgement->verdict));
 	put_cause(out, judgement->cause);
+	put_gist(out, judgement->cause);
 	put_place(out, place_of_failure(test));
 	if (source >= 0)
 		field_int(out, "cause_attempt", source);

@@ -6,6 +6,8 @@
 #include "verdict/ladder.h"
 #include "verdict/switch_words.h"
 
+#define PLAIN_RERUN "the trace is from a rerun"
+
 enum {
 	LONGEST_QUOTE = 160
 };
@@ -297,16 +299,16 @@ static void add_source_clue(const struct assessment *assessment, struct strvec *
 				   ? "tracing the launches"
 				   : tool_names[source->conditions.method.tool]);
 	else if (source->conditions.method.switches & SWITCH_CORE_DUMP)
-		buf_puts(&clue, "from the rerun with a GPU core dump");
+		buf_puts(&clue, "the trace is from the rerun with a GPU core dump");
 	else if (switches_read(source) & (is_fault ? SWITCH_SYNC_LAUNCH : SWITCH_SERIAL_COMPILE))
-		buf_printf(&clue, "from the rerun with %s",
+		buf_printf(&clue, "the trace is from the rerun with %s",
 			   is_fault ? "blocking launches" : "serial compilation");
 	else
-		buf_puts(&clue, "from a rerun");
+		buf_puts(&clue, PLAIN_RERUN);
 	if (!(cause_is_gpu_fault(first) && first->kind == source->cause->kind) &&
-	    !string_equals(first->message, source->cause->message))
+	    !span_holds(span_of(source->cause->message), quote(first)) && quote(first).len)
 		buf_printf(&clue, "; the first run showed only: `%.*s`", SPAN_ARGS(quote(first)));
-	if (!string_equals(clue.data, "from a rerun"))
+	if (!string_equals(clue.data, PLAIN_RERUN))
 		strvec_push(clues, clue.data);
 	buf_release(&clue);
 }

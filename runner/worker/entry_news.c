@@ -56,6 +56,7 @@ struct news entry_of_step(const struct target *target, enum scope scope, const c
 		.seen = ENDING_FAILED, .signs = SIGN_STEP, .note = shown_note(span_of(problem))};
 	struct capture capture = {.log = host_log(target->host, 0)};
 	struct excerpt excerpt;
+	struct news entry;
 
 	capture_add(&capture, output);
 	capture_cut(&capture, &excerpt);
@@ -67,6 +68,7 @@ struct news entry_of_step(const struct target *target, enum scope scope, const c
 							      .outside_tests = true,
 							      .opaque = true});
 	buf_release(&excerpt.text);
-	reproduction_describe_step(target, &attempt);
-	return entry_news(target, scope, name, NULL, attempt);
+	entry = entry_news(target, scope, name, NULL, attempt);
+	reproduction_describe_entry(target, NULL, &entry);
+	return entry;
 }

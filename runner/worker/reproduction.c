@@ -25,20 +25,19 @@ static void push_redacted(struct strvec *list, const char *text)
 	strvec_push_owned(list, buf_detach(&copy));
 }
 
-static void load_reads(const struct worker *worker, struct variable_reads *reads)
+/* `switches` are those of the process, and `fork` is as for variable_reads_load. */
+static void load_reads(const struct target *target, const char *folder, long fork,
+		       unsigned switches, struct variable_reads *reads)
 {
-	const struct target *target = worker->target;
 	const struct vendor *vendor = monitor_devices(target->host->monitor)->vendor;
 	struct strvec names = {0};
 
 	stacks_name_switches(target->host->options.stacks, &names);
 	VEC_EACH (entry, &target->command.env)
 		strvec_push_owned(&names, name_of(*entry));
-	variable_reads_load(reads, target, worker->instance->tool_dir,
-			    worker->start == START_COLD ? 0 : worker->instance->process->pid,
-			    &names);
-	reads->unseen |= !variables_are_watched(target, worker->launch.method.switches) ||
-			 (vendor && vendor->copies_environment);
+	variable_reads_load(reads, target, folder, fork, &names);
+	reads->unseen |=
+		!variables_are_watched(target, switches) || (vendor && vendor->copies_environment);
 	strvec_release(&names);
 }
 
@@ -120,43 +119,31 @@ static void shorten_program(struct command *command)
 	free(found);
 }
 
-static void narrow_command(const struct worker *worker, const struct news *news,
-			   struct command *command)
+static void narrow_command(const struct target *target, const struct intvec *tests,
+			   const char *part, struct command *command)
 {
-	const struct order *order = &worker->tracker.order;
-	const struct framework *framework = order->suite->framework;
-	const struct listed_suite *suite = &worker->target->tests;
-	const char *part = NULL;
-	struct intvec tests = {0};
+	const struct framework *framework = target->spec->framework;
+	const struct listed_suite *suite = &target->tests;
 
-	if (news->type == NEWS_ENTRY)
-		part = news->scope == SCOPE_COLLECTION ? news->file : NULL;
-	else if (order->goal == GOAL_ENTRY)
-		return;
-	else if (order->goal == GOAL_SUITE)
-		VEC_PUSH(&tests, news->test);
-	else if (order->tests.len > MOST_TESTS_NAMED)
-		VEC_PUSH(&tests, *VEC_LAST(&order->tests));
-	else
-		tests = intvec_copy(&order->tests);
-	if (news->type == NEWS_INNER_TEST || order->goal == GOAL_INNER)
-		part = news->type == NEWS_INNER_TEST ? news->name : order->name;
-	if (framework->own_command && (tests.len || part))
-		framework->own_command(suite->plugin, &suite->listing, &tests, part, command);
-	else if (framework->plain_command && tests.len)
-		framework->plain_command(suite->plugin, &suite->listing, &tests, command);
-	VEC_RELEASE(&tests);
+	if (framework->own_command && tests->len)
+		framework->own_command(suite->plugin, &suite->listing, tests, part, command);
+	else if (framework->plain_command && tests->len)
+		framework->plain_command(suite->plugin, &suite->listing, tests, command);
 }
 
-/* Takes over `command`, which is the target's, perhaps narrowed to some tests. */
-static struct reproduction *reproduction_of(const struct target *target, struct command command,
-					    const struct variable_reads *reads)
+/* `tests` and `part` are as for a framework's own_command. With no tests, it is the suite's. */
+static struct reproduction *reproduction_of(const struct target *target, const struct intvec *tests,
+					    const char *part, const struct variable_reads *reads)
 {
 	struct reproduction *out = xcalloc(1, sizeof(*out));
 	struct strvec changes = {0};
+	struct command command;
 	const char *below, *seed = target->spec->framework->seed;
 	char *folder, *top;
 
+	command_copy(&command, &target->command);
+	narrow_command(target, tests, part, &command);
+	out->whole = tests->len && python_is_call(&command);
 	launcher_prepend(&target->launcher, &command);
 	shorten_program(&command);
 	VEC_EACH (word, &command.argv)
@@ -188,6 +175,29 @@ static struct reproduction *reproduction_of(const struct target *target, struct 
 	return out;
 }
 
+static struct reproduction *reproduction_of_attempt(const struct worker *worker,
+						    const struct news *news,
+						    const struct variable_reads *reads)
+{
+	const struct order *order = &worker->tracker.order;
+	const char *part = order->goal == GOAL_INNER ? order->name : NULL;
+	struct reproduction *made;
+	struct intvec tests = {0};
+
+	if (news->type == NEWS_ENTRY || order->goal == GOAL_ENTRY)
+		return reproduction_of(worker->target, &tests, NULL, reads);
+	if (order->goal == GOAL_SUITE)
+		VEC_PUSH(&tests, news->test);
+	else if (order->tests.len > MOST_TESTS_NAMED)
+		VEC_PUSH(&tests, *VEC_LAST(&order->tests));
+	else
+		tests = intvec_copy(&order->tests);
+	made = reproduction_of(worker->target, &tests,
+			       news->type == NEWS_INNER_TEST ? news->name : part, reads);
+	VEC_RELEASE(&tests);
+	return made;
+}
+
 void reproduction_describe(const struct worker *worker, struct news *news)
 {
 	const struct order *order = &worker->tracker.order;
@@ -204,30 +214,28 @@ void reproduction_describe(const struct worker *worker, struct news *news)
 	    !worker->instance->tool_dir)
 		return;
 	details = attempt_details(&news->attempt);
-	load_reads(worker, &reads);
+	load_reads(target, worker->instance->tool_dir,
+		   worker->start == START_COLD ? 0 : worker->instance->process->pid, switches,
+		   &reads);
 	if (watched) {
 		details->unread =
 			switches & SWITCHES_DIAGNOSTIC & ~reads.switches &
 			~stacks_classes_of(target->host->options.stacks, &reads.by_anyone);
 		details->unseen_reader = reads.unseen;
 	}
-	if (failed) {
-		struct command command;
-
-		command_copy(&command, &target->command);
-		narrow_command(worker, news, &command);
-		details->reproduction = reproduction_of(target, command, &reads);
-		details->reproduction->whole =
-			python_is_call(&target->command) && news->type != NEWS_ENTRY;
-	}
+	if (failed)
+		details->reproduction = reproduction_of_attempt(worker, news, &reads);
 	variable_reads_release(&reads);
 }
 
-void reproduction_describe_step(const struct target *target, struct attempt *attempt)
+void reproduction_describe_entry(const struct target *target, const char *folder,
+				 struct news *entry)
 {
-	struct command command;
+	struct variable_reads reads = {.unseen = true};
 
-	command_copy(&command, &target->command);
-	attempt_details(attempt)->reproduction =
-		reproduction_of(target, command, &(struct variable_reads){.unseen = true});
+	if (folder)
+		load_reads(target, folder, 0, 0, &reads);
+	attempt_details(&entry->attempt)->reproduction =
+		reproduction_of(target, &(struct intvec){0}, NULL, &reads);
+	variable_reads_release(&reads);
 }

@@ -5,5 +5,6 @@
 
 /* For news that carries an attempt. Only those on the change gain anything. */
 void reproduction_describe(const struct worker *worker, struct news *news);
-/* For a failed step of the whole suite, such as listing its tests. */
-void reproduction_describe_step(const struct target *target, struct attempt *attempt);
+/* For a failure outside any worker. `folder` has its process's record of reads, or is NULL. */
+void reproduction_describe_entry(const struct target *target, const char *folder,
+				 struct news *entry);

@@ -6,6 +6,7 @@
 #include "model/journal.h"
 #include "worker/blind_spots.h"
 #include "worker/entry_news.h"
+#include "worker/reproduction.h"
 
 /* Each holds an imported framework: a gigabyte, or GPU memory. */
 enum {
@@ -32,8 +33,13 @@ static void on_event(void *context, const struct event *event)
 		blind_spots_hear_error(server->target, event->file, event->text);
 	if (event->type == EVENT_NOTE && speaks_for_suite(server))
 		host_post_note(host, NOTE_INFO, span_dup(event->text));
-	if ((event->type == EVENT_ENTRY || event->type == EVENT_FAULT) && speaks_for_suite(server))
-		host_post(host, entry_of_event(server->target, event, &server->capture));
+	if ((event->type == EVENT_ENTRY || event->type == EVENT_FAULT) &&
+	    speaks_for_suite(server)) {
+		struct news entry = entry_of_event(server->target, event, &server->capture);
+
+		reproduction_describe_entry(server->target, server->instance->tool_dir, &entry);
+		host_post(host, entry);
+	}
 }
 
 static void on_ready(struct server *server, const json_t *json)

@@ -114,4 +114,12 @@ def test_the_shards_and_workers_of_the_whole_run_are_left_out(project):
     words = ["-p", "xdist", "-n", "2", "--num-shards", "2", "--shard-id=1"]
     result = project.run("--no-reruns", "--", *PYTEST, *words).expect(1)
     assert result.tests["test_a.py::test_k"]["reproduce"].endswith("-p xdist test_a.py::test_k")
-    assert result.tests["test_b.py"]["reproduce"].endswith("-p xdist test_b.py")
+    assert result.tests["test_b.py"]["own_command"].endswith(" ".join(words))
+
+
+def test_a_test_inside_a_program_gets_the_configured_rerun(project):
+    xml = "<testsuite><testcase name='a b'><failure/></testcase></testsuite>"
+    project.write("run", f'#!/bin/sh\necho "{xml}" >j.xml; exit 1', executable=True)
+    suite = {"name": "s", "command": ["./run"], "junit": ["j.xml"], "rerun": "./run --only={test}"}
+    project.configure(suites=[suite], reruns=False)
+    assert project.run().expect(1).tests["a b"]["reproduce"] == "./run '--only=a b'"

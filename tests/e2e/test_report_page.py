@@ -67,6 +67,18 @@ def test_the_theme_follows_the_system_until_it_is_switched(chromium, typical_pag
         expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 249)")
 
 
+def test_verdicts_differ_in_colour_and_every_view_fits_a_phone(chromium, typical_page):
+    phone = {"width": 390, "height": 844}
+    with browser.open_page(typical_page, within=chromium, viewport=phone) as page:
+        badges = page.locator(".cause > summary .badge")
+        shown = badges.evaluate_all("all => all.map(b => [b.innerText, getComputedStyle(b).color])")
+        assert len(dict(shown)) == len({colour for _, colour in shown}) == 3
+        for key in "4312":
+            page.keyboard.press(key)
+            assert page.evaluate("document.documentElement.scrollWidth") == phone["width"]
+        assert page.locator("td.name").first.bounding_box()["width"] > 300
+
+
 def test_hostile_text_stays_text_on_the_page(chromium, project):
     result = project.culprit("report", hostile_run(project.path / "in").write())
     with browser.open_page(result.out / "report.html", within=chromium) as page:

@@ -171,8 +171,6 @@ static void own_command(void *data, const struct listing *listing, const struct 
 	struct buf pattern = {0};
 	char *stable;
 
-	if (!tests->len)
-		return;
 	entry = &suite->entries.items[suite->positions.items[*VEC_LAST(tests)].entry];
 	if (entry->whole || tests->len > 1) {
 		plain_command(data, listing, tests, command);
