@@ -31,7 +31,10 @@
 const historyData = pageData();
 const historyStates = ["failing", "flaky", "mended", "passing", "skipped", "gone"];
 /** @type {Map<string, Tone>} as the verdicts that a change would get */
-const historyTones = new Map([["failing", "broken"], ["flaky", "flaky"]]);
+const historyTones = new Map([
+  ["failing", "broken"],
+  ["flaky", "flaky"],
+]);
 const historyView = el("main", "stack");
 const historyFilters = { text: "", state: "" };
 

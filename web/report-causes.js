@@ -117,7 +117,8 @@ function commandBox(command) {
  * @returns {[string, Child | Child[]][]}
  */
 function judgementFacts(failure) {
-  const { cause, clues, evidence, history, own_command, polluted_by, reproduce } = failure.judgement;
+  const { cause, clues, evidence, history, own_command, polluted_by, reproduce } =
+    failure.judgement;
   const hit = /** @type {const} */ (["rank", "block", "thread"])
     .filter((part) => cause[part])
     .map((part) => `${part} ${cause[part]}`);
@@ -139,7 +140,10 @@ function judgementFacts(failure) {
     ["On trunk", past],
     [clues.length > 1 ? "Clues" : "Clue", clues.map((clue) => el("div", "", sentence(clue)))],
     ["Reproduce", own_command && commandBox(own_command)],
-    [own_command ? "If that passes" : "Reproduce", reproduce && reproduce !== own_command && commandBox(reproduce)],
+    [
+      own_command ? "If that passes" : "Reproduce",
+      reproduce && reproduce !== own_command && commandBox(reproduce),
+    ],
   ];
 }
 

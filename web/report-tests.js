@@ -6,7 +6,9 @@ let searchTexts = [];
 /** @param {Test} test */
 function searchText({ name, judgement }) {
   const cause = judgement?.cause;
-  const more = cause ? [cause.kind, cause.message, cause.kernel, cause.file, judgement.place?.file].join("\n") : "";
+  const more = cause
+    ? [cause.kind, cause.message, cause.kernel, cause.file, judgement.place?.file].join("\n")
+    : "";
   return `${name}\n${more}`.toLowerCase();
 }
 
@@ -159,7 +161,8 @@ function attemptLog({ log, output, cause }) {
  */
 function attemptCard(results, attempt, failing) {
   const { after, cause, ending } = attempt;
-  const tone = attempt.displaced ? "warn" : cause ? failing : ending === "passed" ? "good" : "plain";
+  const counting = cause ? failing : ending === "passed" ? "good" : "plain";
+  const tone = attempt.displaced ? "warn" : counting;
   const memory = attempt.gpu_memory_mib && `${formatCount(attempt.gpu_memory_mib)} MiB at the peak`;
   return el(
     "section",

@@ -16,15 +16,14 @@ static bool is_always_presumed(const struct test *test, const char *setting)
 
 bool settings_of_failure(const struct test *test, struct strvec *settings)
 {
-	bool any = false, any_rerun = false;
+	bool any = false, any_alone = false;
 
 	EACH_ATTEMPT (attempt, test)
-		any_rerun |= reproduction_in(attempt) && attempt->purpose != PURPOSE_FIRST;
+		any_alone |= reproduction_in(attempt) && !reproduction_in(attempt)->shared;
 	EACH_ATTEMPT (attempt, test) {
 		const struct reproduction *known = reproduction_in(attempt);
 
-		/* The first shared its process with other tests, and their reads. */
-		if (!known || (any_rerun && attempt->purpose == PURPOSE_FIRST))
+		if (!known || (any_alone && known->shared))
 			continue;
 		any = true;
 		VEC_EACH (setting, &known->settings)

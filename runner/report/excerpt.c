@@ -165,6 +165,7 @@ void failure_output(struct buf *out, const struct test *test, const char *folder
 	struct buf output = {0};
 	struct attempt own;
 	size_t count = 0;
+	bool in_traceback = false;
 
 	if (!source || !source->cause)
 		return;
@@ -175,7 +176,12 @@ void failure_output(struct buf *out, const struct test *test, const char *folder
 	for (rest = buf_span(&output); span_split(&rest, '\n', &line);) {
 		if (starts_inspection(line) && !failure_needs_output(test))
 			break;
-		if (!span_starts(line, "culprit: ") && is_news(line, test->judgement->cause))
+		/* The frames show it. */
+		in_traceback = test->judgement->cause->frames.len &&
+			       (span_equals(line, "Traceback (most recent call last):") ||
+				(in_traceback && span_starts(line, "  ")));
+		if (!in_traceback && !span_starts(line, "culprit: ") &&
+		    is_news(line, test->judgement->cause))
 			last[count++ % OUTPUT_LINES] = line;
 	}
 	buf_puts(out, count ? "The output ends:\n" : "");

@@ -6,6 +6,8 @@
 #include "frameworks/python.h"
 #include "worker/variable_reads.h"
 
+#include <limits.h>
+
 enum {
 	MOST_FIRST_FAILURES = 1000, /* of a suite; a rerun is always described */
 	MOST_TESTS_NAMED = 5
@@ -106,17 +108,43 @@ static void consider_variable(struct reproduction *out, const struct target *tar
 	free(name);
 }
 
-/* The reader's own PATH finds it too, wherever their machine has it. */
+static bool is_on_path(const struct command *command, const char *program)
+{
+	const char *search_path = env_get(&command->env, "PATH");
+	char *found = program && *program == '/'
+			      ? program_find(path_name(program), search_path, command->cwd)
+			      : NULL;
+	bool same = found && string_equals(found, program);
+
+	free(found);
+	return same;
+}
+
+static bool is_interpreter_of(const char *program, const char *script)
+{
+	char line[PATH_MAX] = "";
+	FILE *file = fopen(script, "re");
+	bool has_line = file && fgets(line, sizeof(line), file);
+
+	if (file)
+		fclose(file);
+	line[strcspn(line, "\n")] = '\0';
+	return has_line && string_starts(line, "#!") && string_ends(line, program);
+}
+
+/*
+ * The reader's own PATH finds it too, wherever their machine has it. A script's `pytest` has come
+ * to us as the kernel started it, behind its interpreter.
+ */
 static void shorten_program(struct command *command)
 {
-	const char *program = command->argv.items[0];
-	char *found = *program == '/' ? program_find(path_name(program),
-						     env_get(&command->env, "PATH"), command->cwd)
-				      : NULL;
+	struct strvec *argv = &command->argv;
 
-	if (string_equals(found, program))
-		string_replace(command->argv.items, xstrdup(path_name(program)));
-	free(found);
+	if (is_on_path(command, argv->items[1]) &&
+	    is_interpreter_of(argv->items[0], argv->items[1]))
+		strvec_remove(argv, 0);
+	if (is_on_path(command, argv->items[0]))
+		string_replace(argv->items, xstrdup(path_name(argv->items[0])));
 }
 
 static void narrow_command(const struct target *target, const struct intvec *tests,
@@ -186,7 +214,7 @@ static struct reproduction *reproduction_of_attempt(const struct worker *worker,
 
 	if (news->type == NEWS_ENTRY || order->goal == GOAL_ENTRY)
 		return reproduction_of(worker->target, &tests, NULL, reads);
-	if (order->goal == GOAL_SUITE)
+	if (order_counts_each(order))
 		VEC_PUSH(&tests, news->test);
 	else if (order->tests.len > MOST_TESTS_NAMED)
 		VEC_PUSH(&tests, *VEC_LAST(&order->tests));
@@ -194,6 +222,7 @@ static struct reproduction *reproduction_of_attempt(const struct worker *worker,
 		tests = intvec_copy(&order->tests);
 	made = reproduction_of(worker->target, &tests,
 			       news->type == NEWS_INNER_TEST ? news->name : part, reads);
+	made->shared = worker->tracker.started > 1;
 	VEC_RELEASE(&tests);
 	return made;
 }

@@ -174,6 +174,7 @@ static void own_command(void *data, const struct listing *listing, const struct 
 	entry = &suite->entries.items[suite->positions.items[*VEC_LAST(tests)].entry];
 	if (entry->whole || tests->len > 1) {
 		plain_command(data, listing, tests, command);
+		env_unset(&command->env, "CTEST_INTERACTIVE_DEBUG_MODE");
 		return;
 	}
 	strvec_release(&command->argv);

@@ -57,6 +57,17 @@ static void plain_command(void *data, const struct listing *listing, const struc
 	wording_apply(&wording, suite, command);
 }
 
+/* Without the variables that only make the runner's output fit for us to follow. */
+static void own_command(void *data, const struct listing *listing, const struct intvec *tests,
+			const char *part, struct command *command)
+{
+	const struct described_suite *suite = data;
+
+	plain_command(data, listing, tests, command);
+	VEC_EACH (setting, &suite->description->env)
+		env_unset(&command->env, *setting);
+}
+
 const struct framework *described_framework(const struct description *description)
 {
 	struct described_framework *made = description->framework;
@@ -83,6 +94,7 @@ const struct framework *described_framework(const struct description *descriptio
 		.finish = described_finish,
 		.settled = settled,
 		.plain_command = plain_command,
+		.own_command = own_command,
 	};
 	((struct description *)description)->framework = made;
 	return &made->framework;
