@@ -49,7 +49,7 @@ import pytest
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
-import kernels
+import blending
 
 torch.manual_seed(0)
 WARM = torch.zeros(1, device="cuda")
@@ -65,7 +65,7 @@ CASES = [
 @pytest.mark.parametrize("mode, width, dtype", CASES[2:])
 def test_blend(mode, width, dtype):
     x, y = torch.randn(2, 512, width, device="cuda", dtype=getattr(torch, dtype))
-    assert torch.allclose(kernels.blend(x, y, mode), EXPECTED[mode](x, y), atol=2e-2, rtol=2e-2)
+    assert torch.allclose(blending.blend(x, y, mode), EXPECTED[mode](x, y), atol=2e-2, rtol=2e-2)
 """
 ALIKE = """
 import pytest
@@ -122,8 +122,8 @@ class Repository:
 
 
 def kernels(repository, trunk_factor):
-    repository.commit("main", kernels=KERNELS.replace("FACTOR", trunk_factor), test_a=KERNEL_TESTS)
-    repository.commit("change", kernels=KERNELS.replace("FACTOR", "2.5"), notes="")
+    repository.commit("main", blending=KERNELS.replace("FACTOR", trunk_factor), test_a=KERNEL_TESTS)
+    repository.commit("change", blending=KERNELS.replace("FACTOR", "2.5"), notes="")
     repository.compare(3)
 
 
