@@ -22,9 +22,11 @@ bool span_equals(struct span span, const char *text)
 
 bool span_starts(struct span span, const char *prefix)
 {
-	size_t len = strlen(prefix);
+	size_t len = 0;
 
-	return span.len >= len && (len == 0 || memcmp(span.data, prefix, len) == 0);
+	while (len < span.len && prefix[len] && span.data[len] == prefix[len])
+		len++;
+	return !prefix[len];
 }
 
 const char *span_find(struct span span, const char *needle)

@@ -99,6 +99,8 @@ static void write_facts(struct buf *out, const struct cause *cause)
 	if (cause->other_errors)
 		buf_printf(out, "Also:   %d more error%s in the same message\n",
 			   cause->other_errors, plural((size_t)cause->other_errors));
+	if (cause->guess)
+		buf_puts(out, "Note:   this is a guess: the log has no error in a known format\n");
 	if (cause->masked)
 		buf_puts(out,
 			 "Note:   the stack may show where the error was noticed, not where it "

@@ -10,14 +10,14 @@ enum {
 static const char *const merge_names[] = {"replace",   "keep",   "comma-list", "space-list",
 					  "flag-list", "remove", NULL};
 static const char *const role_names[] = {
-	"",       "exit",  "hint",     "wrapper",    "follow-on",   "error",       "fatal",
-	"sticky", "dump",  "fault",    "sanitizer",  "harmless",    "detail",      "frame",
-	"end",    "stack", "activity", "test-start", "test-passed", "test-failed", "run-passed",
-	NULL};
+	"",           "exit",  "hint",     "wrapper",    "follow-on",   "error",       "fatal",
+	"sticky",     "dump",  "fault",    "sanitizer",  "harmless",    "detail",      "frame",
+	"end",        "stack", "activity", "test-start", "test-passed", "test-failed", "run-start",
+	"run-passed", "guess", NULL};
 static const char *const extent_names[] = {"line", "indented", "paragraph", "block", NULL};
 static const char *const flag_names[] = {"masked",   "vague",     "precise", "thrown", "keep",
 					 "headline", "part",      "device",  "python", "current",
-					 "advice",   "free-text", "stopped", NULL};
+					 "advice",   "free-text", "stopped", "shown",  NULL};
 
 // clang-format off
 static const struct shape switch_shape = SHAPE(struct debug_switch,
@@ -77,6 +77,10 @@ static const struct shape profile_shape = SHAPE(struct profile,
 	FIELD_OF(struct profile, origins, LIST, &origin_shape),
 	FIELD_OF(struct profile, memory_skips, LIST, &regex_shape),
 	FIELD_OF(struct profile, bare_reports, LIST, &regex_shape),
+	FIELD_OF(struct profile, wrappers, LIST, &regex_shape),
+	FIELD_OF(struct profile, places, LIST, &regex_shape),
+	FIELD_OF(struct profile, continuations, LIST, &regex_shape),
+	FIELD_OF(struct profile, breaks, LIST, &regex_shape),
 	FIELD(struct profile, framework_paths, STRINGS),
 	FIELD(struct profile, framework_functions, STRINGS));
 // clang-format on
@@ -241,6 +245,10 @@ static int check_meaning(const struct profile *profile, struct error *err)
 	CHECK_EACH(patterns, pattern_problem);
 	CHECK_EACH(memory_skips, regex_problem);
 	CHECK_EACH(bare_reports, regex_problem);
+	CHECK_EACH(wrappers, regex_problem);
+	CHECK_EACH(places, regex_problem);
+	CHECK_EACH(continuations, regex_problem);
+	CHECK_EACH(breaks, regex_problem);
 	CHECK_EACH(origins, origin_problem);
 	CHECK_EACH(framework_paths, path_problem);
 	return 0;
@@ -258,6 +266,10 @@ static int compile_expressions(struct profile *profile, struct error *err)
 {
 	if (compile_list(&profile->rejections, "rejections", err) ||
 	    compile_list(&profile->prefixes, "prefixes", err) ||
+	    compile_list(&profile->wrappers, "wrappers", err) ||
+	    compile_list(&profile->places, "places", err) ||
+	    compile_list(&profile->continuations, "continuations", err) ||
+	    compile_list(&profile->breaks, "breaks", err) ||
 	    compile_list(&profile->memory_skips, "memory_skips", err) ||
 	    compile_list(&profile->bare_reports, "bare_reports", err))
 		return -1;
@@ -286,6 +298,10 @@ static void move_lists(struct profile *to, struct profile *from)
 	MOVE_ITEMS(patterns);
 	MOVE_ITEMS(memory_skips);
 	MOVE_ITEMS(bare_reports);
+	MOVE_ITEMS(wrappers);
+	MOVE_ITEMS(places);
+	MOVE_ITEMS(continuations);
+	MOVE_ITEMS(breaks);
 	MOVE_ITEMS(origins);
 	strvec_push_array(&to->variables, from->variables.items);
 	strvec_push_array(&to->selectors, from->selectors.items);
@@ -315,8 +331,10 @@ int profile_add(struct profile *all, const json_t *json, bool compile, struct er
 
 void profile_release(struct profile *profile)
 {
-	struct regex_list *lists[] = {&profile->rejections, &profile->prefixes,
-				      &profile->memory_skips, &profile->bare_reports};
+	struct regex_list *lists[] = {&profile->rejections,    &profile->prefixes,
+				      &profile->memory_skips,  &profile->bare_reports,
+				      &profile->wrappers,      &profile->places,
+				      &profile->continuations, &profile->breaks};
 
 	for (size_t i = 0; i < COUNT_OF(lists); i++)
 		VEC_EACH (regex, lists[i])

@@ -60,7 +60,9 @@ enum role {
 	ROLE_TEST_START,
 	ROLE_TEST_PASSED,
 	ROLE_TEST_FAILED,
+	ROLE_RUN_START,
 	ROLE_RUN_PASSED,
+	ROLE_GUESS,
 };
 
 /* How far a message goes on after its first line. */
@@ -85,6 +87,7 @@ enum pattern_flag {
 	PATTERN_ADVICE = 1 << 10,
 	PATTERN_FREE_TEXT = 1 << 11,
 	PATTERN_STOPPED = 1 << 12,
+	PATTERN_SHOWN = 1 << 13, /* it explains a log, and no compared cause is made with it */
 };
 
 struct pattern {
@@ -116,6 +119,7 @@ struct profile {
 	VEC(struct pattern) patterns;
 	VEC(struct origin) origins;
 	struct regex_list memory_skips, bare_reports;
+	struct regex_list wrappers, places, continuations, breaks;
 	struct strvec framework_paths, framework_functions;
 };
 

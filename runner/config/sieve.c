@@ -44,12 +44,13 @@ static bool is_used(const struct sieve *sieve, const char *bytes)
 	return sieve->used[hash_key(key_at(bytes))];
 }
 
-static int commonness(const struct sieve *sieve, const char *bytes)
+static int commonness(const char *bytes)
 {
-	int score = is_used(sieve, bytes) ? 3 : 0;
+	int score = 0;
 
 	for (int i = 0; i < SHORTEST_NEEDLE; i++) {
 		score += strchr(" etaoinsr0=-_./", bytes[i]) ? 2 : bytes[i] >= 'a';
+		score += bytes[i] == ' ' || (bytes[i] >= '0' && bytes[i] <= '9');
 		score += i && bytes[i] == bytes[i - 1] ? 3 : 0;
 	}
 	return score;
@@ -66,7 +67,7 @@ void sieve_add(struct sieve *sieve, const char *needle, int id)
 	uint32_t hash;
 
 	for (size_t at = 1; at + SHORTEST_NEEDLE <= added.len; at++)
-		if (commonness(sieve, needle + at) < commonness(sieve, needle + added.key_at))
+		if (commonness(needle + at) < commonness(needle + added.key_at))
 			added.key_at = at;
 	added.key = key_at(needle + added.key_at);
 	hash = hash_key(added.key);
@@ -85,6 +86,7 @@ static const struct needle *needle_at(const struct sieve *sieve, uint32_t positi
 
 		if (needle->key == key_at(text.data + at) && at >= needle->key_at &&
 		    at - needle->key_at + needle->len <= text.len &&
+		    text.data[at - needle->key_at] == needle->text[0] &&
 		    memcmp(text.data + at - needle->key_at, needle->text, needle->len) == 0)
 			return needle;
 		position = needle->next;

@@ -77,10 +77,15 @@ static bool add_needles(struct sieve *sieve, const struct profile *all, int posi
 
 static void index_pattern(struct stacks *stacks, int position)
 {
+	const struct pattern *pattern = &stacks->all.patterns.items[position];
+
+	/* Such a one only gives the kind of a line that another has guessed at. */
+	if (pattern->role == ROLE_GUESS && pattern->kind && !pattern->needles.len)
+		return;
 	if (add_needles(stacks->pattern_sieve, &stacks->all, position))
 		return;
 	VEC_PUSH(&stacks->unsieved, position);
-	stacks->must_read_all |= !stacks->all.patterns.items[position].inside;
+	stacks->must_read_all |= !pattern->inside;
 }
 
 struct sieve *stacks_sieve_above(const struct stacks *stacks, enum role role)

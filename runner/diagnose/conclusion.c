@@ -6,6 +6,7 @@
 #include "diagnose/child.h"
 #include "diagnose/frames.h"
 #include "diagnose/normalise.h"
+#include "diagnose/place.h"
 #include "diagnose/signature.h"
 
 static void clean(char **text)
@@ -28,11 +29,14 @@ static void clean_strings(const struct shape *shape, void *object)
 			clean((char **)((char *)object + field->offset));
 }
 
-static char *compose_message(const struct finding *root)
+static char *compose_message(const struct finding *root, const struct log_context *context)
 {
-	struct span rest = buf_span(&root->message), line = span_of("");
-	struct buf message = {0};
+	struct buf message = {0}, whole = {0};
+	struct span rest, line = span_of("");
 
+	if (context->explaining)
+		finding_show(&whole, root);
+	rest = buf_span(context->explaining ? &whole : &root->message);
 	span_split(&rest, '\n', &line);
 	line = span_trim(line);
 	buf_add(&message, line);
@@ -51,6 +55,7 @@ static char *compose_message(const struct finding *root)
 	if (!message.len)
 		buf_puts(&message,
 			 root->cause.type ? root->cause.type : "failed without a message");
+	buf_release(&whole);
 	return buf_detach(&message);
 }
 
@@ -194,10 +199,12 @@ struct cause *conclude(struct finding *root, const struct findings *findings)
 	cause = cause_copy(&root->cause);
 	if (!needs_source)
 		frames_consult_tree(cause, context);
+	if (context->explaining)
+		place_from_words(cause, root, context->stacks);
 	frames_give_place(cause);
 	order_race(cause);
 	shorten_kernel(cause);
-	cause->message = compose_message(root);
+	cause->message = compose_message(root, context);
 	cause->masked = root->flags & PATTERN_MASKED;
 	cause->other_errors = MAX(root->part_count - 1, 0);
 	add_marks(cause, root, findings);

@@ -10,3 +10,5 @@
  */
 int log_explain(struct cause **out, struct stacks *stacks, int fd, const char *name,
 		const char *root, struct error *err);
+/* The same for text that is at hand, without running anything. `root` may be NULL. */
+NEVER_NULL struct cause *text_explain(struct stacks *stacks, struct span text, const char *root);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "diagnose/conclusion.h"
 #include "diagnose/display.h"
+#include "diagnose/explain.h"
 #include "diagnose/failed_steps.h"
 #include "diagnose/frames.h"
 #include "diagnose/log_reader.h"
@@ -16,6 +17,10 @@
 
 /* The position of what the runner saw: it ranks after the log's findings of the same weight. */
 #define NOT_IN_LOG UINT64_MAX
+
+enum {
+	LONGEST_REASON = 400
+};
 
 /* The new finding belongs to `findings`. */
 static struct finding *add_finding(struct findings *findings, enum role role, enum cause_kind kind,
@@ -269,6 +274,26 @@ static void add_step(struct findings *findings, const struct failed_step *step, 
 	free(message);
 }
 
+/* Where a program's cause says little, people get what `explain` finds. It is never compared. */
+static void add_likely_reason(struct cause *cause, struct stacks *stacks,
+			      const struct failure *failure)
+{
+	struct cause *likely;
+	struct span rest, line;
+
+	if (!failure->opaque || cause->display.detail ||
+	    (cause->kind != KIND_EXCEPTION && cause->kind != KIND_ASSERTION && !cause->vague))
+		return;
+	likely = text_explain(stacks, failure->output, failure->root);
+	rest = span_of(likely->message);
+	if (span_split(&rest, '\n', &line) && !span_holds(span_of(cause->message), line) &&
+	    !span_holds(line, span_of(cause->message)))
+		cause->display.detail = xasprintf(
+			"%s: %.*s", likely->guess ? "a guess at the reason" : "the likely reason",
+			SPAN_ARGS(utf8_head(line, LONGEST_REASON)));
+	cause_free(likely);
+}
+
 struct cause *failure_cause(struct stacks *stacks, const struct failure *failure)
 {
 	struct findings findings = read_failure(stacks, failure);
@@ -281,6 +306,7 @@ struct cause *failure_cause(struct stacks *stacks, const struct failure *failure
 		if (steps.len > 1 || step_stops_early(step))
 			add_step(&findings, step, ROLE_EXIT);
 	cause = cause_from(&findings, failure);
+	add_likely_reason(cause, stacks, failure);
 	VEC_RELEASE(&steps);
 	findings_release(&findings);
 	return cause;

@@ -35,7 +35,7 @@ struct finding *finding_new(enum role role, enum cause_kind kind, uint64_t posit
 
 	finding->role = role;
 	finding->cause.kind = kind;
-	finding->position = position;
+	finding->position = finding->shown.end = position;
 	finding->rest_hash = HASH_START;
 	finding->block = "";
 	return finding;
@@ -48,6 +48,7 @@ void finding_free(struct finding *finding)
 	shape_release(&cause_shape, &finding->cause);
 	free(finding->test);
 	free(finding->stream);
+	free(finding->label);
 	buf_release(&finding->message);
 	buf_release(&finding->check);
 	strvec_release(&finding->parts);
@@ -56,6 +57,11 @@ void finding_free(struct finding *finding)
 	free(finding->mark.site);
 	buf_release(&finding->said);
 	strvec_release(&finding->repeats);
+	buf_release(&finding->shown.sequel);
+	buf_release(&finding->shown.dropped);
+	buf_release(&finding->shown.outcome);
+	free(finding->shown.prefix);
+	free(finding->shown.file);
 	free(finding);
 }
 
@@ -65,6 +71,20 @@ struct span finding_headline(const struct finding *finding)
 
 	span_split(&rest, '\n', &line);
 	return line;
+}
+
+void finding_show(struct buf *out, const struct finding *finding)
+{
+	struct span message = buf_span(&finding->message);
+	char *prefix = name_from(span_of(finding->shown.prefix));
+
+	if (prefix)
+		span_take(&message, prefix);
+	buf_add(out, span_trim(message));
+	buf_add(out, span_from(buf_span(&finding->shown.sequel),
+			       !message.len && finding->shown.sequel.len));
+	buf_add(out, buf_span(&finding->shown.outcome));
+	free(prefix);
 }
 
 bool finding_is_check(const struct finding *finding)

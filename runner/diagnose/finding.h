@@ -14,7 +14,34 @@ struct log_context {
 	struct stacks *stacks;
 	const char *root, *cwd; /* either may be NULL */
 	bool opaque;
+	bool explaining; /* nothing will be compared, so the cause may show what is only likely */
 };
+
+/* How far a message may still go on. */
+struct sequel {
+	int lines_left, plain_lines;
+	bool runs_on, is_logged;
+};
+
+/* What is known of a finding beside its message. None of it is compared. */
+struct shown {
+	struct buf
+		sequel; /* the lines that probably go on with the message, each after a newline */
+	struct buf dropped; /* the start of what its lines said outside the message */
+	struct buf outcome; /* a last line about the wrapper that gave way to it */
+	struct sequel reach;
+	char *prefix; /* a learnt one, with which its message starts */
+	char *file;   /* where its logger says that it was written */
+	int line;
+	uint64_t end;            /* the position of its last line */
+	uint64_t interrupted_at; /* that of another finding, which began where its sequel would */
+};
+
+static inline bool pattern_is_in_use(const struct pattern *pattern,
+				     const struct log_context *context)
+{
+	return context->explaining || !(pattern->flags & PATTERN_SHOWN);
+}
 
 struct finding {
 	struct cause cause; /* its message and marks stay empty until the root is chosen */
@@ -23,8 +50,10 @@ struct finding {
 	int strength;      /* of the line that gave it its kind */
 	uint64_t position; /* in the log */
 	const struct gpu_status *status;
-	char *test;          /* the inner test during which it was printed */
-	char *stream;        /* the process that printed it, when lines say so */
+	char *test;   /* the inner test during which it was printed */
+	char *label;  /* in the learnt prefix of its lines; it may name a variant, so it is compared
+		       */
+	char *stream; /* the process that printed it, when lines say so */
 	bool is_failed_test; /* it only names an inner test that failed; its role is that of an exit
 			      */
 	bool from_report, in_python, in_passed_test, only_a_warning;
@@ -44,6 +73,7 @@ struct finding {
 	bool has_error, saw_nan, saw_infinity;
 	struct failure_mark mark;
 	uint64_t identity; /* a hash of the mark */
+	struct shown shown;
 
 	/* While its lines are being read: */
 	const char *block;
@@ -59,6 +89,8 @@ void finding_free(struct finding *finding);
 struct span finding_headline(const struct finding *finding);
 struct span finding_message_after_type(const struct finding *finding);
 struct span finding_said_after_type(const struct finding *finding, struct span text);
+/* Appends the message as people should read it. */
+void finding_show(struct buf *out, const struct finding *finding);
 /* Adds a line at the end of the message, or makes it the first. */
 void finding_add_line(struct finding *finding, const struct log_context *context, struct span line,
 		      bool in_front);

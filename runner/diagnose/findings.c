@@ -177,4 +177,5 @@ void findings_release(struct findings *findings)
 	VEC_EACH (finding, &findings->list)
 		finding_free(*finding);
 	VEC_RELEASE(&findings->list);
+	asides_release(&findings->asides);
 }

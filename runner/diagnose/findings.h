@@ -1,6 +1,7 @@
 /* The distinct findings of a log, in bounded memory. */
 #pragma once
 
+#include "diagnose/asides.h"
 #include "diagnose/finding.h"
 
 struct findings {
@@ -8,6 +9,8 @@ struct findings {
 	VEC(struct finding *) list;
 	bool overflowed;            /* some were dropped */
 	size_t seen, stacks, hints; /* counted with their repeats */
+	struct asides asides;
+	uint64_t length; /* of the log */
 };
 
 /* Takes the finding: signs it, and keeps it unless it repeats another. */

@@ -68,6 +68,8 @@ static void add_detail(struct addition *addition, const struct pattern *pattern,
 	finding->flags |= pattern->flags &
 			  (PATTERN_MASKED | PATTERN_PART | PATTERN_VAGUE | PATTERN_FREE_TEXT);
 	finding->part_count += !!(pattern->flags & PATTERN_PART);
+	if (pattern->flags & PATTERN_PRECISE && match->groups[GROUP_FILE].len)
+		string_replace(&finding->cause.file, NULL);
 	finding_take_groups(finding, match);
 	add_to_message(addition, pattern->flags, match->groups[GROUP_MESSAGE]);
 }
@@ -76,7 +78,8 @@ static bool applies(const struct addition *addition, const struct pattern *patte
 {
 	const char *block = addition->finding->block;
 
-	if (pattern->role == ROLE_FRAME && addition->has_frame)
+	if ((pattern->role == ROLE_FRAME && addition->has_frame) ||
+	    !pattern_is_in_use(pattern, addition->context))
 		return false;
 	if (!pattern->inside)
 		return pattern->role == ROLE_DETAIL || pattern->role == ROLE_FRAME;

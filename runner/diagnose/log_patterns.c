@@ -6,6 +6,7 @@
 
 enum {
 	MOST_PARTS = 32,
+	MOST_DROPPED = 1000,
 	LONG_LINE = 1600,     /* bytes; past that, a message starts shortly before what matched */
 	LONGEST_BLOCK = 50000 /* lines; a compile error may print a whole generated file */
 };
@@ -71,18 +72,30 @@ static void weigh(struct reading *reading, const struct pattern *pattern, const 
 		*best = report;
 }
 
+/* Installers and build tools indent the output of what they run. */
+static bool matches(const struct reading *reading, struct pattern *pattern, struct match *match)
+{
+	struct span text = reading->line->text;
+
+	return regex_match(&pattern->match, text, match) ||
+	       (reading->context->explaining && pattern->role >= ROLE_FOLLOW_ON &&
+		pattern->role <= ROLE_SANITIZER && text.len && *text.data == ' ' &&
+		regex_match(&pattern->match, span_trim(text), match));
+}
+
 /* Reads all but the patterns that add to a finding, which must wait until that is known. */
 static void try_reporting(struct reading *reading, struct pattern *pattern)
 {
 	enum role role = pattern->role;
 	struct match match;
 
-	if (pattern->inside || role == ROLE_DETAIL || role == ROLE_FRAME ||
-	    (role == ROLE_HARMLESS && !(pattern->flags & PATTERN_PYTHON)) ||
+	if (role == ROLE_GUESS || pattern->inside ||
+	    !pattern_is_in_use(pattern, reading->context) || role == ROLE_DETAIL ||
+	    role == ROLE_FRAME || (role == ROLE_HARMLESS && !(pattern->flags & PATTERN_PYTHON)) ||
 	    (role > ROLE_HARMLESS && (reading->is_head || reading->line->is_quoted)) ||
 	    (role == ROLE_HINT && (reading->error.role > ROLE_HINT || reading->is_head ||
 				   findings_full_of_hints(reading->state->findings))) ||
-	    !regex_match(&pattern->match, reading->line->text, &match))
+	    !matches(reading, pattern, &match))
 		return;
 	if (role <= ROLE_SANITIZER) {
 		weigh(reading, pattern, &match);
@@ -95,18 +108,25 @@ static void try_reporting(struct reading *reading, struct pattern *pattern)
 		reading->stream->python.in_entry = reading->stream->in_account = false;
 	} else if (!reading->state->is_report || pattern->flags & PATTERN_PYTHON) {
 		tests_read_marker(reading->state, reading->stream, reading->line, pattern, &match);
-		reading->finished |= role != ROLE_TEST_START || pattern->flags & PATTERN_PYTHON;
+		reading->finished |= (role != ROLE_TEST_START && role != ROLE_RUN_START &&
+				      !(pattern->flags & PATTERN_VAGUE)) ||
+				     pattern->flags & PATTERN_PYTHON;
 	}
 }
 
 static struct span message_of(const struct reading *reading, const struct match *match)
 {
-	struct span text = reading->line->text;
+	struct span text = reading->line->text, learnt = reading->line->learnt;
 	size_t end = (size_t)(match->whole.data - text.data) + match->whole.len;
 
 	if (match->groups[GROUP_MESSAGE].data)
 		return match->groups[GROUP_MESSAGE];
-	return end > LONG_LINE ? utf8_tail(text, text.len - end + LONG_LINE / 4) : text;
+	if (end > LONG_LINE)
+		return utf8_tail(text, text.len - end + LONG_LINE / 4);
+	/* What looked like a prefix may be all that tells two failures apart. */
+	if (learnt.len && learnt.data + learnt.len == text.data)
+		return (struct span){learnt.data, learnt.len + text.len};
+	return text;
 }
 
 static void adopt(struct finding *finding, const struct report *report)
@@ -198,6 +218,8 @@ static bool refine(struct reading *reading, struct finding *finding)
 	adopt(finding, report);
 	if (is_first)
 		return false;
+	if (reading->context->explaining && finding->shown.dropped.len < MOST_DROPPED)
+		buf_printf(&finding->shown.dropped, "%s\n", buf_string(&finding->message));
 	buf_truncate(&finding->message, 0);
 	finding_add_line(finding, reading->context, message, false);
 	drop_native_frames(&finding->cause);
@@ -229,6 +251,25 @@ static bool continues_message(struct finding *finding, const struct log_line *li
 	return finding->extent != EXTENT_LINE;
 }
 
+/* Keeps for people what the compared message leaves out. */
+static void show_line(struct reading *reading, struct finding *finding, bool in_message, bool spent)
+{
+	const struct log_line *line = reading->line;
+	struct shown *shown = &finding->shown;
+
+	if (!reading->context->explaining)
+		return;
+	if (spent || reading->is_head) {
+		if (shown->dropped.len < MOST_DROPPED)
+			buf_printf(&shown->dropped, "%.*s\n",
+				   SPAN_ARGS(utf8_head(line->text, MOST_DROPPED)));
+	} else if (!in_message && !sequel_read(&shown->reach, reading->context->stacks, line,
+					       &shown->sequel, buf_span(&finding->message))) {
+		return;
+	}
+	shown->end = line->position;
+}
+
 static void continue_finding(struct reading *reading, struct finding *finding, bool in_message)
 {
 	bool is_headline = finding->wants_headline;
@@ -241,6 +282,7 @@ static void continue_finding(struct reading *reading, struct finding *finding, b
 		use.spent |= refine(reading, finding);
 	if (in_message || use.matched)
 		reading->stream->last_active = reading->line->number;
+	show_line(reading, finding, in_message || use.wanted, use.spent);
 	/* A pattern that starts a finding has put its own line in the message. */
 	if (!use.spent && (in_message || use.wanted) && !(reading->is_head && !finding->in_python))
 		finding_add_line(finding, reading->context, reading->line->text, is_headline);
@@ -271,6 +313,12 @@ static void start_finding(struct reading *reading)
 		string_replace(&reading->stream->test, NULL);
 		reading->stream->in_account = false;
 	}
+	/* Inside a run, an exit status is that of a test's child, unless it comes with the totals.
+	 */
+	if (finding->role == ROLE_EXIT && (finding->mark.count || !reading->state->in_run)) {
+		reading->state->step_position = reading->line->position + 1;
+		reading->state->in_run = false;
+	}
 	if (finding->role <= ROLE_HINT) {
 		details_read_line(reading->state, finding, reading->line->text);
 		findings_add(reading->state->findings, finding);
@@ -291,24 +339,29 @@ static struct finding *finding_in_reach(struct reading *reading)
 	return reading->stream->current;
 }
 
-static bool any_is_harmless(const struct reading *reading, const struct intvec *positions)
+static bool any_is_harmless(const struct log_context *context, struct span text,
+			    const struct intvec *positions, bool to_guess)
 {
 	struct match match;
 
 	VEC_EACH (position, positions) {
-		struct pattern *pattern = &reading->context->stacks->all.patterns.items[*position];
+		struct pattern *pattern = &context->stacks->all.patterns.items[*position];
 
-		if (pattern->role == ROLE_HARMLESS &&
-		    regex_match(&pattern->match, reading->line->text, &match))
+		if (pattern->role == ROLE_HARMLESS && pattern_is_in_use(pattern, context) &&
+		    (to_guess || !(pattern->flags & PATTERN_VAGUE)) &&
+		    regex_match(&pattern->match, text, &match))
 			return true;
 	}
 	return false;
 }
 
-static bool is_harmless(const struct reading *reading)
+bool patterns_call_harmless(const struct log_state *state, const struct log_line *line,
+			    bool to_guess)
 {
-	return any_is_harmless(reading, &reading->state->candidates) ||
-	       any_is_harmless(reading, &reading->context->stacks->unsieved);
+	const struct log_context *context = &state->findings->context;
+
+	return any_is_harmless(context, line->text, &state->candidates, to_guess) ||
+	       any_is_harmless(context, line->text, &context->stacks->unsieved, to_guess);
 }
 
 static void read_outside_message(struct reading *reading)
@@ -317,8 +370,14 @@ static void read_outside_message(struct reading *reading)
 	struct stream *own = reading->stream;
 	struct finding *finding;
 
-	if (role > ROLE_EXIT && role < ROLE_DUMP && is_harmless(reading))
+	if (role > ROLE_EXIT && role < ROLE_DUMP &&
+	    patterns_call_harmless(reading->state, reading->line, false))
 		role = 0;
+	if (reading->context->explaining && role <= ROLE_HINT && !reading->stack.pattern &&
+	    !guesses_continue(reading->state, reading->line))
+		guesses_read_line(reading->state, reading->line);
+	else if (role > ROLE_HINT || reading->stack.pattern)
+		reading->state->guess_sequel.lines_left = 0;
 	if (role > ROLE_HINT) {
 		start_finding(reading);
 	} else if (!reading->stack.pattern) {

@@ -9,8 +9,7 @@ static const char traceback_start[] = "Traceback (most recent call last):";
 static const char cause_link[] = "The above exception was the direct cause of the following";
 static const char context_link[] = "During handling of the above exception, another exception";
 
-const char *const python_trace_words[] = {traceback_start, "  File \"", "E   ",
-					  ">   ",          ".py:",      NULL};
+const char *const python_trace_words[] = {traceback_start, "File \"", "E   ", ">   ", ".py:", NULL};
 
 static size_t indent_of(struct span text)
 {

@@ -5,9 +5,8 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "diagnose/failed_steps.h"
+#include "diagnose/log_prefix.h"
 #include "diagnose/log_stream.h"
-
-#include <ctype.h>
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -16,6 +15,7 @@ enum {
 	LEAD = 512,    /* how much of a long line is read before a needle */
 	PATIENCE = 40, /* lines after which a silent stream's finding is closed */
 	MOST_STREAMS = 32,
+	EAGER_LESSONS = 64,
 	FLOOD = 20000, /* findings */
 	ESCAPE = 0x1b
 };
@@ -26,7 +26,12 @@ struct log_reader {
 	size_t stream_count;
 	struct buf unfinished; /* the start of a line that the next piece continues */
 	struct buf cleaned;
-	struct buf learnt_prefix;
+	struct span piece; /* being fed */
+	uint64_t piece_position;
+	struct learnt_prefix prefix;
+	uint64_t lessons,
+		next_lesson; /* how often a prefix was looked for, and where it may be next */
+	struct buf traceback_prefix;
 	const struct sieve *sieve; /* decides which lines are read while no finding is open */
 	struct sieve *narrow_sieve;
 	size_t seen_when_narrowed;
@@ -106,22 +111,63 @@ static struct span clean_line(struct log_reader *reader, struct span text)
 	return (struct span){buf_string(&reader->cleaned), reader->cleaned.len};
 }
 
-static struct stream *remove_prefix(struct log_reader *reader, struct log_line *line)
+/* Gives the name of the line's writer, if the prefix has one. */
+static struct span remove_known_prefix(struct stacks *stacks, struct log_line *line)
 {
 	struct match match;
+	const struct span *groups = match.groups;
 
-	if (!regex_match(&reader->state.findings->context.stacks->prefix, line->text, &match))
-		return &reader->streams[0];
+	if (!regex_match(&stacks->prefix, line->text, &match))
+		return span_of("");
 	line->text = span_from(line->text, match.whole.len);
-	line->rank = match.groups[GROUP_RANK];
-	line->is_warning = match.groups[GROUP_WARNING].data != NULL;
-	return find_stream(reader, match.groups[GROUP_STREAM].len ? match.groups[GROUP_STREAM]
-								  : line->rank);
+	line->rank = groups[GROUP_RANK].len ? groups[GROUP_RANK] : line->rank;
+	line->is_warning |= groups[GROUP_WARNING].data != NULL;
+	if (groups[GROUP_FILE].len) {
+		line->is_logged = true;
+		line->file = groups[GROUP_FILE];
+		line->line = groups[GROUP_LINE];
+	}
+	return groups[GROUP_STREAM].len ? groups[GROUP_STREAM] : groups[GROUP_RANK];
+}
+
+/* Learning costs as much as reading many lines, so it is tried ever more seldom. */
+static bool learn_prefix(struct log_reader *reader)
+{
+	uint64_t at = reader->position - MIN(reader->position, reader->piece_position);
+
+	if (reader->state.is_report || reader->position < reader->next_lesson || !reader->piece.len)
+		return false;
+	reader->next_lesson =
+		reader->position + (reader->lessons++ < EAGER_LESSONS ? LEAD : 16 * WINDOW);
+	prefix_learn(&reader->prefix, reader->state.findings->context.stacks, reader->piece,
+		     (size_t)MIN(at, reader->piece.len));
+	/* In the middle of a finding, indentation is likelier to be the text's own. */
+	if (reader->line_number <= reader->busy_until && !reader->prefix.count)
+		reader->prefix.margin = 0;
+	return true;
+}
+
+static struct stream *remove_prefix(struct log_reader *reader, struct log_line *line)
+{
+	struct stacks *stacks = reader->state.findings->context.stacks;
+	struct span writer = remove_known_prefix(stacks, line), inner;
+	struct prefix_names names;
+	const char *start = line->text.data;
+
+	if (prefix_take(&reader->prefix, stacks, &line->text, &names) ||
+	    (learn_prefix(reader) && prefix_take(&reader->prefix, stacks, &line->text, &names))) {
+		inner = remove_known_prefix(stacks, line);
+		line->learnt = (struct span){start, (size_t)(line->text.data - start)};
+		writer = inner.len ? inner : writer.len ? writer : names.writer;
+		line->label = names.label;
+	}
+	return find_stream(reader, writer);
 }
 
 static bool is_busy(const struct log_reader *reader)
 {
 	return reader->state.is_report || reader->line_number < reader->busy_until ||
+	       reader->state.guess_sequel.lines_left ||
 	       reader->state.findings->context.stacks->must_read_all;
 }
 
@@ -130,29 +176,6 @@ static void rest_stream(struct log_reader *reader, struct stream *stream)
 	stream_close(&reader->state, stream);
 	python_trace_reset(&stream->python);
 	stream->python.in_entry = stream->in_account = false;
-}
-
-/* Removes `known` from the start of *text if it is there, with the same or other digits. */
-static bool take_alike(struct span *text, const char *known)
-{
-	size_t at = 0;
-
-	while (*known) {
-		bool has_more = at < text->len;
-
-		if (has_more && *known == text->data[at]) {
-			known++;
-			at++;
-		} else if (isdigit((unsigned char)*known)) {
-			known++;
-		} else if (has_more && isdigit((unsigned char)text->data[at])) {
-			at++;
-		} else {
-			return false;
-		}
-	}
-	*text = span_from(*text, at);
-	return true;
 }
 
 /* Each GPU thread prints a failed assert, so a million lines may differ only in their numbers. */
@@ -169,17 +192,17 @@ static bool repeats_a_fault(const struct stream *stream, struct span text)
 }
 
 /* What stands before a traceback's first line is likely to stand before the others. */
-static void remove_learnt_prefix(struct log_reader *reader, struct log_line *line)
+static void remove_traceback_prefix(struct log_reader *reader, struct log_line *line)
 {
 	struct span prefix =
 		line->has_python_word ? python_traceback_prefix(line->text) : span_of("");
 
 	if (prefix.len) {
-		buf_truncate(&reader->learnt_prefix, 0);
-		buf_add(&reader->learnt_prefix, prefix);
+		buf_truncate(&reader->traceback_prefix, 0);
+		buf_add(&reader->traceback_prefix, prefix);
 	}
-	if (reader->learnt_prefix.len)
-		take_alike(&line->text, reader->learnt_prefix.data);
+	if (reader->traceback_prefix.len)
+		take_alike(&line->text, reader->traceback_prefix.data);
 }
 
 static void find_needles(struct log_state *state, struct log_line *line)
@@ -231,7 +254,7 @@ static void read_window(struct log_reader *reader, struct span text)
 		stream->last_active = line.number;
 	} else {
 		find_needles(&reader->state, &line);
-		remove_learnt_prefix(reader, &line);
+		remove_traceback_prefix(reader, &line);
 		if (!python_read_line(&reader->state, stream, &line))
 			patterns_read_line(&reader->state, stream, &line, false);
 	}
@@ -249,6 +272,8 @@ static void read_line(struct log_reader *reader, struct span text)
 {
 	if (span_starts(text, STEP_NOTICE))
 		return;
+	if (reader->state.findings->context.explaining)
+		asides_add_escaped(&reader->state.findings->asides, reader->position, text);
 	read_window(reader, utf8_head(text, WINDOW));
 	while (text.len > WINDOW) {
 		size_t hit;
@@ -322,6 +347,8 @@ void log_reader_feed(struct log_reader *reader, struct span bytes)
 {
 	const char *first = bytes.len ? memchr(bytes.data, '\n', bytes.len) : NULL;
 
+	reader->piece = bytes;
+	reader->piece_position = reader->position + reader->unfinished.len;
 	if (first) {
 		const char *last = memrchr(bytes.data, '\n', bytes.len);
 
@@ -331,11 +358,13 @@ void log_reader_feed(struct log_reader *reader, struct span bytes)
 		bytes = span_from(bytes, (size_t)(last + 1 - bytes.data));
 	}
 	hold(reader, bytes);
+	reader->piece = span_of("");
 }
 
 void log_reader_finish(struct log_reader *reader)
 {
 	read_unfinished(reader, 0);
+	reader->state.findings->length = reader->position;
 	for (size_t i = 0; i < reader->stream_count; i++) {
 		stream_close(&reader->state, &reader->streams[i]);
 		stream_release(&reader->streams[i]);
@@ -343,7 +372,7 @@ void log_reader_finish(struct log_reader *reader)
 	VEC_RELEASE(&reader->state.candidates);
 	buf_release(&reader->unfinished);
 	buf_release(&reader->cleaned);
-	buf_release(&reader->learnt_prefix);
+	buf_release(&reader->traceback_prefix);
 	sieve_free(reader->narrow_sieve);
 	free(reader);
 }

@@ -21,6 +21,11 @@ static bool only_names_the_compiler(const struct finding *outer, const struct fi
 	       (is_plain(inner) || inner->cause.kind == KIND_ASSERTION);
 }
 
+static bool is_routine(const struct finding *finding)
+{
+	return finding->cause.type && string_index(routine_exceptions, finding->cause.type) >= 0;
+}
+
 static bool later_is_root(const struct finding *earlier, const struct finding *later, bool direct)
 {
 	if (later->role < ROLE_ERROR || only_names_the_compiler(later, earlier))
@@ -29,8 +34,7 @@ static bool later_is_root(const struct finding *earlier, const struct finding *l
 		return true;
 	if (finding_is_check(later) && !finding_is_check(earlier))
 		return !earlier->cause.sticky && (!direct || is_plain(earlier));
-	if (!direct && earlier->cause.type &&
-	    string_index(routine_exceptions, earlier->cause.type) >= 0)
+	if (!direct && is_routine(earlier))
 		return true;
 	return !finding_is_check(earlier) && later->cause.kind != KIND_EXCEPTION &&
 	       later->strength > earlier->strength;
@@ -78,6 +82,8 @@ static struct finding *absorb(struct log_state *state, struct finding *root, str
 	if (!root->cause.rank)
 		root->cause.rank = xstrdup(other->cause.rank);
 	root->position = MIN(root->position, other->position);
+	root->shown.end = MAX(root->shown.end, other->shown.end);
+	root->shown.reach.lines_left = 0;
 	root->extent = EXTENT_LINE;
 	finding_free(other);
 	return root;
@@ -101,7 +107,10 @@ static void fold_chain(struct log_state *state, struct stream *stream)
 	stream->earlier = NULL;
 	if (!earlier || !later)
 		stream->current = earlier ? earlier : later;
-	else if (later_is_root(earlier, later, stream->directly_caused))
+	/* Where a wrapper can give way in its turn, it leads further than a routine exception. */
+	else if (later_is_root(earlier, later, stream->directly_caused) ||
+		 (state->findings->context.explaining && !stream->directly_caused &&
+		  is_routine(earlier) && later->role == ROLE_WRAPPER))
 		stream->current = absorb(state, later, earlier, "while handling");
 	else
 		stream->current = absorb_outer(state, earlier, later);
@@ -152,15 +161,30 @@ struct finding *stream_new_finding(const struct log_state *state, const struct s
 
 	finding->test = xstrdup(stream->test);
 	finding->stream = xstrdup(stream->name);
+	finding->label = name_from(line->label);
 	finding->cause.rank = name_from(line->rank);
 	finding->from_report = state->is_report || stream->in_account;
 	finding->only_a_warning = line->is_warning && !state->is_report;
+	finding->shown.prefix = line->learnt.len ? span_dup(line->learnt) : NULL;
+	finding->shown.file = name_from(line->file);
+	finding->shown.line = line_number_from(line->line);
 	return finding;
 }
 
 void stream_open(struct log_state *state, struct stream *stream, const struct log_line *line,
 		 struct finding *finding)
 {
+	struct finding *before = stream->current;
+
+	/* An error that was only printed may be a further line of the message before it. */
+	if (before && (before->role == ROLE_FATAL || before->role == ROLE_ERROR) &&
+	    finding->role == ROLE_ERROR &&
+	    sequel_read(&before->shown.reach, state->findings->context.stacks, line,
+			&before->shown.sequel, buf_span(&before->message)))
+		before->shown.interrupted_at = line->position;
+	if (state->findings->context.explaining && !finding->delimited &&
+	    finding->role != ROLE_STACK)
+		sequel_start(&finding->shown.reach, line, finding->flags & PATTERN_THROWN);
 	if (stream->current || !finding->in_python)
 		stream_close(state, stream);
 	stream->current = finding;

@@ -7,6 +7,10 @@
 
 #include "diagnose/findings.h"
 
+enum {
+	INNOCENT_SHAPES = 61
+};
+
 struct python_trace {
 	VEC(struct frame) frames; /* outermost first, as Python prints them */
 	bool reading;             /* between "Traceback" and the exception's line */
@@ -36,8 +40,12 @@ struct stream {
 };
 
 struct log_line {
-	struct span text; /* without colours and prefixes */
+	struct span text;   /* without colours and prefixes */
+	struct span learnt; /* the prefix just before `text` that no profile knows */
+	struct span label;  /* the part of that which may name a job or a variant */
 	struct span rank;
+	struct span file, line; /* where its logger says that it was written */
+	bool is_logged;         /* a logger gave it a level */
 	bool is_warning;
 	bool has_python_word;
 	bool is_quoted; /* it followed pytest's "E" */
@@ -50,8 +58,14 @@ struct log_state {
 	bool is_report;
 	struct stream *latest;    /* the last to start a finding */
 	struct intvec candidates; /* the patterns whose needles the line holds */
-	uint64_t run_position;    /* where the last summary of a test run was */
-	bool run_failed;
+	uint64_t run_position;    /* where the last run of tests began or ended */
+	uint64_t step_position;   /* just after the last exit status that ended a step */
+	bool in_run, run_failed;
+	uint64_t guess_position; /* of the last line that sounded like an error */
+	struct sequel guess_sequel;
+	size_t lines_weighed;
+	uint64_t innocent[INNOCENT_SHAPES]; /* shapes of lines that were weighed, and were no guess
+					     */
 };
 
 /* log_stream.c */
@@ -86,6 +100,22 @@ void python_trace_reset(struct python_trace *trace);
 /* `is_head`: the line is the first of the stream's current finding. */
 void patterns_read_line(struct log_state *state, struct stream *stream, const struct log_line *line,
 			bool is_head);
+
+/* `to_guess`: no format matched it, so vague signs of harmlessness count too. */
+bool patterns_call_harmless(const struct log_state *state, const struct log_line *line,
+			    bool to_guess);
+
+/* log_sequel.c */
+/* `runs_on`: even a line that is not indented may belong to the message. */
+void sequel_start(struct sequel *sequel, const struct log_line *line, bool runs_on);
+/* Appends the line to `out` if it goes on with that, or with `before` while that is empty. */
+bool sequel_read(struct sequel *sequel, struct stacks *stacks, const struct log_line *line,
+		 struct buf *out, struct span before);
+
+/* log_guesses.c */
+/* Takes the line if it goes on with the last guess. */
+bool guesses_continue(struct log_state *state, const struct log_line *line);
+void guesses_read_line(struct log_state *state, const struct log_line *line);
 
 /* log_details.c */
 struct line_use {

@@ -31,6 +31,8 @@ static void pass_test(struct log_state *state, struct stream *stream, const stru
 		findings_forgive(state->findings, other, 0, ROLE_FAULT);
 	else if (stream->in_test)
 		findings_forgive(state->findings, stream->name, stream->test_position, ROLE_FAULT);
+	if (!other && stream->in_test && !stream->name)
+		asides_forgive(&state->findings->asides, stream->test_position);
 	free(other);
 }
 
@@ -48,11 +50,47 @@ static void fail_test(struct log_state *state, struct stream *stream, const stru
 	finding_add_line(finding, &state->findings->context, line->text, false);
 	findings_add(state->findings, finding);
 	state->run_failed = true;
+	if (match->groups[GROUP_MESSAGE].len && asides_want(&state->findings->asides, ASIDE_QUOTED))
+		asides_add(&state->findings->asides, ASIDE_QUOTED, line->position,
+			   match->groups[GROUP_MESSAGE]);
+}
+
+/* A test may start a runner of its own. */
+static void start_run(struct log_state *state, const struct log_line *line)
+{
+	if (state->in_run)
+		return;
+	state->in_run = true;
+	state->run_position = line->position;
+}
+
+/* A run that passes vouches for its own errors, and for stray words since the last failed step. */
+static void pass_run(struct log_state *state, const struct stream *stream,
+		     const struct log_line *line)
+{
+	uint64_t since = MAX(state->run_position, state->step_position);
+
+	if (!state->run_failed) {
+		findings_forgive(state->findings, stream->name, since, ROLE_ERROR);
+		findings_forgive(state->findings, stream->name, state->step_position, ROLE_HINT);
+		asides_forgive(&state->findings->asides, since);
+		state->findings->asides.success_at = line->position;
+	}
+	state->in_run = false;
 }
 
 void tests_read_marker(struct log_state *state, struct stream *stream, const struct log_line *line,
 		       const struct pattern *pattern, const struct match *match)
 {
+	if (pattern->role == ROLE_RUN_START) {
+		start_run(state, line);
+		return;
+	}
+	state->guess_sequel.lines_left = 0;
+	if (pattern->role == ROLE_RUN_PASSED && pattern->flags & PATTERN_VAGUE) {
+		state->findings->asides.success_at = line->position;
+		return;
+	}
 	stream_close(state, stream);
 	stream->in_account = false;
 	if (state->latest && state->latest->name &&
@@ -67,9 +105,7 @@ void tests_read_marker(struct log_state *state, struct stream *stream, const str
 	} else if (pattern->role == ROLE_TEST_FAILED) {
 		fail_test(state, stream, line, pattern, match);
 	} else {
-		if (!state->run_failed)
-			findings_forgive(state->findings, stream->name, state->run_position,
-					 ROLE_ERROR);
+		pass_run(state, stream, line);
 		state->run_position = line->position;
 	}
 	stream->in_test = false;

@@ -181,6 +181,7 @@ static void put_circumstances(struct signer *signer)
 	struct buf *out = &signer->context;
 
 	put(signer, out, span_of(finding->test), NUMBERS_KEPT);
+	put(signer, out, span_of(finding->label), NUMBERS_SMALL_KEPT);
 	buf_putc(out, (char)('0' + finding->saw_nan + 2 * finding->saw_infinity));
 	buf_putc(out, (char)('1' + finding->length_order));
 	/* The value in a check of a GPU call's result is an error code. */

@@ -61,6 +61,7 @@ const struct shape cause_shape = SHAPE(struct cause,
 	FIELD(struct cause, masked, BOOL),
 	FIELD(struct cause, stopped, BOOL),
 	FIELD(struct cause, vague, BOOL),
+	FIELD(struct cause, guess, BOOL),
 	FIELD_OF(struct cause, frames, LIST, &frame_shape),
 	FIELD_OF(struct cause, marks, LIST, &mark_shape),
 	FIELD_OF(struct cause, display, OBJECT, &display_shape));

@@ -91,6 +91,7 @@ struct cause {
 	bool masked;      /* the trace is a waiter's: a pool, a watchdog or a later GPU call */
 	bool stopped;     /* the program, or a runner inside it, gave up before its end */
 	bool vague;       /* a bare exit status or the like: too little to match with another */
+	bool guess;       /* no known format says that the message is the error */
 	VEC(struct frame) frames;       /* innermost first, device frames before host frames */
 	VEC(struct failure_mark) marks; /* the root first, then every other distinct failure */
 	struct cause_display display;

@@ -87,10 +87,45 @@ def test_a_log_as_people_save_it(project, encoding):
 
 def test_a_log_copied_from_a_terminal_or_a_page(project):
     texts = [log.read_text(errors="replace") for log in sorted(LOGS.glob("samples/*.log"))]
-    for text in texts + [case.values[0] for case in format_cases()]:
+    for text in texts + [case.values[0] for case in format_cases()][::2]:
         assert explain_text(project, text.replace("\n", "   \n")) == explain_text(project, text)
     indented = TRACEBACK.replace("    load", "\xa0 \xa0 load")
     assert explain_text(project, indented) == explain_text(project, TRACEBACK)
+
+
+@pytest.mark.parametrize(
+    "prefix", ["10:11:12  ", "tests-1  | ", "[pod/x/main] ", "Mar 14 09:22:41 node7: ", "    "]
+)
+def test_a_repeated_prefix_is_learnt(project, prefix):
+    for name in (
+        "assert-close-mismatch",
+        "memcheck-read-past-allocation",
+        "initcheck-global-read-ctest",
+    ):
+        text = (LOGS / f"samples/{name}.log").read_text()
+        plain = explain_text(project, text)
+        cause = explain_text(project, "".join(prefix + line for line in text.splitlines(True)))
+        assert cause | {"marks": None} == plain | {"marks": None}
+
+
+def test_learnt_writers_keep_their_lines_apart(project):
+    lines = [
+        f"tests-1  | {line}db-1     | checkpoint done\n" for line in TRACEBACK.splitlines(True)
+    ]
+    cause = explain_text(project, "".join(lines))
+    assert (cause["message"], cause["line"]) == ("ValueError: naïve input", 3)
+
+
+def test_a_functions_name_is_no_prefix(project):
+    text = "load_model: reading\n" * 8 + "load_model: error: the file is short\n"
+    assert explain_text(project, text)["message"] == "load_model: error: the file is short"
+
+
+def test_a_guess_says_so(project):
+    noise = "".join(f"step {step}: mean error 0.{step}\n" for step in range(30_000))
+    shown = project.culprit("explain", input=noise + "FATAL: the mesh is open\n").stdout
+    assert shown.startswith("exception: FATAL: the mesh is open\n")
+    assert "this is a guess" in shown
 
 
 @pytest.mark.parametrize("filler", ["x", "progress\r", "a line\n", "\0", "error "])

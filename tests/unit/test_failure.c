@@ -514,6 +514,54 @@ static void findings_and_skips_are_recognised(void **state)
 	assert_false(skipped_for_memory(stacks, span_of("requires unified memory support")));
 }
 
+static struct cause *cause_of_program(const char *output)
+{
+	struct failure failure = {.ending = ENDING_FAILED,
+				  .wait_status = 1 << 8,
+				  .output = span_of(output),
+				  .opaque = true};
+
+	return failure_cause(stacks, &failure);
+}
+
+static bool program_is_excused(const char *here, const char *trunk)
+{
+	struct cause *ours = cause_of_program(here), *theirs = cause_of_program(trunk);
+	bool excused = cause_excused_by(ours, theirs);
+
+	cause_free(ours);
+	cause_free(theirs);
+	return excused;
+}
+
+static void a_likely_reason_is_shown_and_never_compared(void **state)
+{
+	static const char guessed[] = "cannot reach the mirror\nstopping\n";
+	static const char shell[] = "run.sh: line 3: lsgpu: command not found\nstopping\n";
+	struct cause *cause = cause_of_program(guessed);
+
+	assert_string_equal(cause->display.detail,
+			    "a guess at the reason: cannot reach the mirror");
+	assert_true(cause->vague);
+	assert_false(program_is_excused(guessed, guessed));
+	assert_false(program_is_excused(shell, shell));
+	cause_free(cause);
+}
+
+#define LABELLED(label)                                                                            \
+	label "a.cc:3: Failure\n" label "Value of: ok\n" label "  Actual: false\n" label "\n"
+#define CMAKE_ERROR(text) "CMake Error at CMakeLists.txt:3 (message):\n  " text "\n"
+
+static void what_is_learnt_or_continued_tells_failures_apart(void **state)
+{
+	assert_true(
+		program_is_excused(LABELLED("10:11:12  cuda | "), LABELLED("23:00:59  cuda | ")));
+	assert_false(program_is_excused(LABELLED("cuda | "), LABELLED("rocm | ")));
+	assert_false(program_is_excused(LABELLED("[shard 1] "), LABELLED("[shard 2] ")));
+	assert_true(program_is_excused(CMAKE_ERROR("no toolkit"), CMAKE_ERROR("no toolkit")));
+	assert_false(program_is_excused(CMAKE_ERROR("no toolkit"), CMAKE_ERROR("old compiler")));
+}
+
 static int set_up(void **state)
 {
 	return stacks_load(&stacks, NULL, NULL);
@@ -531,6 +579,8 @@ int main(void)
 		cmocka_unit_test(the_same_failure_is_excused),
 		cmocka_unit_test(another_failure_is_not_excused),
 		cmocka_unit_test(too_little_is_vague),
+		cmocka_unit_test(a_likely_reason_is_shown_and_never_compared),
+		cmocka_unit_test(what_is_learnt_or_continued_tells_failures_apart),
 		cmocka_unit_test(too_many_failures_are_vague),
 		cmocka_unit_test(the_best_evidence_gives_the_kind),
 		cmocka_unit_test(a_device_assert_keeps_the_python_stack),
