@@ -64,7 +64,7 @@ static bool add_guess(struct log_state *state, const struct log_line *line)
 	for (; !is_guessed(state, line, kind); kind--)
 		if (kind == ASIDE_FAINT)
 			return false;
-	if (patterns_call_harmless(state, line, true))
+	if (line_is_harmless(state, line, true))
 		return false;
 	aside = asides_add(&state->findings->asides, line->is_logged ? ASIDE_LIKELY : kind,
 			   line->position, utf8_head(span_trim(line->text), LONGEST_GUESS));

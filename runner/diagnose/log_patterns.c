@@ -339,31 +339,6 @@ static struct finding *finding_in_reach(struct reading *reading)
 	return reading->stream->current;
 }
 
-static bool any_is_harmless(const struct log_context *context, struct span text,
-			    const struct intvec *positions, bool to_guess)
-{
-	struct match match;
-
-	VEC_EACH (position, positions) {
-		struct pattern *pattern = &context->stacks->all.patterns.items[*position];
-
-		if (pattern->role == ROLE_HARMLESS && pattern_is_in_use(pattern, context) &&
-		    (to_guess || !(pattern->flags & PATTERN_VAGUE)) &&
-		    regex_match(&pattern->match, text, &match))
-			return true;
-	}
-	return false;
-}
-
-bool patterns_call_harmless(const struct log_state *state, const struct log_line *line,
-			    bool to_guess)
-{
-	const struct log_context *context = &state->findings->context;
-
-	return any_is_harmless(context, line->text, &state->candidates, to_guess) ||
-	       any_is_harmless(context, line->text, &context->stacks->unsieved, to_guess);
-}
-
 static void read_outside_message(struct reading *reading)
 {
 	enum role role = MAX(reading->thrown.role, reading->error.role);
@@ -371,7 +346,7 @@ static void read_outside_message(struct reading *reading)
 	struct finding *finding;
 
 	if (role > ROLE_EXIT && role < ROLE_DUMP &&
-	    patterns_call_harmless(reading->state, reading->line, false))
+	    line_is_harmless(reading->state, reading->line, false))
 		role = 0;
 	if (reading->context->explaining && role <= ROLE_HINT && !reading->stack.pattern &&
 	    !guesses_continue(reading->state, reading->line))

@@ -101,9 +101,9 @@ void python_trace_reset(struct python_trace *trace);
 void patterns_read_line(struct log_state *state, struct stream *stream, const struct log_line *line,
 			bool is_head);
 
+/* log_harmless.c */
 /* `to_guess`: no format matched it, so vague signs of harmlessness count too. */
-bool patterns_call_harmless(const struct log_state *state, const struct log_line *line,
-			    bool to_guess);
+bool line_is_harmless(const struct log_state *state, const struct log_line *line, bool to_guess);
 
 /* log_sequel.c */
 /* `runs_on`: even a line that is not indented may belong to the message. */
