@@ -35,7 +35,7 @@ static bool is_pointer_in_bytes(const char *at)
 	       string_starts(at + WORD_TEXT - 6, " 00-00") && at[WORD_TEXT - 8] >= '5';
 }
 
-static void drop_addresses(const char *name, struct buf *out)
+void drop_addresses(const char *name, struct buf *out)
 {
 	for (const char *at = name; *at;) {
 		size_t digits = string_starts(at, "0x") ? strspn(at + 2, HEX_DIGITS) : 0;

@@ -4,10 +4,13 @@
  */
 #pragma once
 
-#include "base/alloc.h"
+#include "base/buf.h"
 
 /* Summed over a suite, it identifies the listing in any order. Stored formats depend on it. */
 uint64_t test_name_hash(const char *name);
+
+/* Appends the name, or any other text, without the pointers in it. */
+void drop_addresses(const char *name, struct buf *out);
 
 /* The names that one side has and the other lacks. Zeroed is empty. */
 struct lone_names {

@@ -1,5 +1,7 @@
 #include "verdict/ladder.h"
 
+#include "model/test_names.h"
+
 enum {
 	/* Reruns that must fail before one pass under switches means anything. */
 	STEADY_BEFORE_NARROWING = 3,
@@ -119,13 +121,23 @@ static void want_tools(struct assessment *assessment, unsigned switches, const e
 /* A race or stray memory would hardly give the same wrong values twice. */
 static bool repeats_exactly(const struct reruns *reruns)
 {
-	EACH_ATTEMPT (one, reruns->test)
-		for (const struct attempt *other = one->next; other; other = other->next)
-			if (reruns_must_explain(reruns, one) &&
-			    reruns_must_explain(reruns, other) &&
-			    string_equals(one->cause->message, other->cause->message))
-				return tally_is_steady(reruns_here(reruns));
-	return false;
+	struct strvec messages = {0};
+	size_t failures = 0;
+	bool repeats;
+
+	EACH_ATTEMPT (attempt, reruns->test) {
+		struct buf message = {0};
+
+		if (!reruns_must_explain(reruns, attempt) || !attempt->cause->message)
+			continue;
+		drop_addresses(attempt->cause->message, &message);
+		strvec_push_unique(&messages, buf_string(&message));
+		buf_release(&message);
+		failures++;
+	}
+	repeats = messages.len < failures && tally_is_steady(reruns_here(reruns));
+	strvec_release(&messages);
+	return repeats;
 }
 
 /* Once a class of switches is seen to cure it, only a race could have faked that. */

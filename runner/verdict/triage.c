@@ -10,7 +10,7 @@ enum {
 	MOST_REQUESTS = 600, /* above what any rule asks for, so that no answer can cause a loop */
 };
 /* Each tool starts the suite anew. */
-#define SLOW_START_SECONDS 6.0
+#define SLOW_START_SECONDS 5.0
 #define BRIEF_COMMAND_SECONDS 5.0
 
 void request_release(struct request *request)
@@ -179,6 +179,7 @@ static bool needs_no_diagnosis(const struct triage *triage, const struct failure
 {
 	const struct group *group = &triage->groups.items[failure->group];
 	const struct cause *cause = assessment->reruns.first->cause;
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 	bool says_it_all = !cause->masked && !cause->vague && !cause_is_wrong_result(cause) &&
 			   !cause_is_gpu_fault(cause);
 	struct assessment head;
@@ -186,6 +187,9 @@ static bool needs_no_diagnosis(const struct triage *triage, const struct failure
 
 	if (assessment->verdict == VERDICT_BROKEN_ON_TRUNK && !group->assured && !cause->masked &&
 	    !cause->vague && !cause_is_gpu_fault(cause))
+		return true;
+	if (assessment->resources.frugal && cause_is_wrong_result(cause) &&
+	    trunk_runs->base.failures && !trunk_runs->passes && !trunk_runs->unmatched)
 		return true;
 	if (failure->position == 0 || assessment->reruns.setting != SETTING_ALONE)
 		return false;

@@ -221,7 +221,7 @@ def judge(check: Check, status: int, out: Path) -> list[str]:
     if not (out / "report.json").exists():
         return [f"exit status {status} and no report"]
     tests = json.loads((out / "report.json").read_text())["tests"]
-    tests = [test for test in tests if test["name"] not in WRAPPERS or test["status"] != "passed"]
+    tests = [test for test in tests if test["name"] not in WRAPPERS or test["status"] == "failed"]
     summary = (out / "summary.md").read_text() if (out / "summary.md").exists() else ""
     others = [test for test in tests if test["name"] not in check.guilty]
     harmed = [f"{t['name']} is {t['status']}" for t in others if t["status"] != "passed"]

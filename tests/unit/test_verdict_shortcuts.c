@@ -181,6 +181,35 @@ static void nothing_starts_that_cannot_finish(void **state)
 	stage_release(&stage);
 }
 
+static struct act wrong_values(struct stage *stage, const struct request *request)
+{
+	struct act act = fails(KIND_ASSERTION, "wrong");
+	int run = request->purpose == PURPOSE_FIRST ? 99 : stage->reruns;
+
+	string_replace(&act.cause->message,
+		       xasprintf("wrong: %d at 0x7f8ce3e9f5%02d", stage->variant ? run : 1, run));
+	if (!on_trunk(request))
+		return act;
+	cause_free(act.cause);
+	return passes();
+}
+
+static void a_slow_suite_gets_sanitizers_only_for_values_that_vary(void **state)
+{
+	for (int varies = 0; varies < 2; varies++) {
+		struct stage stage;
+
+		stage_init(&stage, 1, wrong_values);
+		stage_give_gpu(&stage);
+		stage.variant = varies;
+		stage.cost.start = 10;
+		stage.resources.frugal = true;
+		stage_play(&stage);
+		assert_int_equal(stage.by_purpose[PURPOSE_DIAGNOSE], varies ? 6 : 1);
+		stage_release(&stage);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -192,6 +221,7 @@ int main(void)
 		cmocka_unit_test(another_sequence_excuses_nothing),
 		cmocka_unit_test(preloading_that_breaks_trunk_excuses_nothing),
 		cmocka_unit_test(a_short_budget_goes_round_before_it_goes_deep),
+		cmocka_unit_test(a_slow_suite_gets_sanitizers_only_for_values_that_vary),
 		cmocka_unit_test(nothing_starts_that_cannot_finish),
 	};
 
