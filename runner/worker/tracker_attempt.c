@@ -189,7 +189,7 @@ static void weigh_inner_tests(const struct tracker *tracker, struct attempt *att
 		attempt->cause = failure_beside(stacks_of(tracker), failure, &tracker->inner.tests);
 		if (!attempt->cause && failure->truncated && tracker->order.first_pass)
 			host_post_note(
-				target->host, NOTE_WARNING,
+				target->host, NOTE_DISTRUST,
 				xasprintf(
 					"%s: the middle of its output was dropped, so a step that "
 					"failed there beside its tests would not be seen",

@@ -47,6 +47,14 @@ def test_an_excused_junit_failure_does_not_account_for_another(project, rest, st
     assert len(verdicts) == status
 
 
+def test_an_excuse_does_not_cover_output_that_was_dropped(project):
+    project.configure(suites=[{"name": "s", "command": ["./run"], "junit": ["r.xml"]}])
+    project.write("run", JUNIT + "exit 1", executable=True)
+    branch_off(project)
+    project.write("run", JUNIT + "seq 1200000; exit 1", executable=True)
+    assert "the middle of its output was dropped" in project.run(*BUILD).expect(3).summary
+
+
 NOISY_FAILURES = """
     import logging, pytest, traceback
     @pytest.fixture
