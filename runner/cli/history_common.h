@@ -16,6 +16,7 @@ struct history_options {
 	double timeout;
 	const char *out;
 	const char *build;
+	bool run;
 };
 
 // clang-format off

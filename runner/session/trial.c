@@ -120,3 +120,73 @@ int session_try_trunk(struct session *session, const char *filter,
 	release_answer(&built);
 	return interrupt_signal() ? error_set(err, ERR_SYSTEM, "interrupted") : 0;
 }
+
+struct commit_trial {
+	struct trial_run run;
+	char *problem;
+	const struct suite_spec *suite;
+	const struct listed_suite *tests;
+	int position;
+};
+
+static void find_test(struct commit_trial *trial, const struct suite_spec *suite, const char *test)
+{
+	struct news listed = carry_out(&trial->run, (struct order){ORDER_LIST, .suite = suite});
+
+	for (size_t at = 0; listed.tests && at < listed.tests->listing.tests.len && !trial->suite;
+	     at++) {
+		if (!string_equals(listed.tests->listing.tests.items[at].name, test))
+			continue;
+		trial->suite = suite;
+		trial->tests = listed.tests;
+		trial->position = (int)at;
+	}
+	if (trial->suite || listed.problem)
+		string_replace(&trial->problem, xstrdup(listed.problem));
+	release_answer(&listed);
+}
+
+int commit_trial_open(struct commit_trial **out, struct session *session, const char *commit,
+		      const char *test, struct error *err)
+{
+	struct commit_trial *trial = *out = xcalloc(1, sizeof(*trial));
+	struct host_options host = session_host_options(session);
+	struct news built;
+
+	trial->run.session = session;
+	string_replace(&session->revision.base, xstrdup(commit));
+	if (executor_new(&session->executor, &host, err))
+		return -1;
+	built = carry_out(&trial->run, (struct order){ORDER_BUILD});
+	trial->problem = xstrdup(built.problem ? built.problem : "it lists no such test");
+	VEC_EACH (suite, &session->suites)
+		if (!built.problem && !trial->suite && !interrupt_signal())
+			find_test(trial, *suite, test);
+	release_answer(&built);
+	return 0;
+}
+
+const char *commit_trial_problem(const struct commit_trial *trial)
+{
+	return trial->problem;
+}
+
+struct attempt commit_trial_run(struct commit_trial *trial)
+{
+	struct news ran = run_test(&trial->run, trial->suite, trial->tests, trial->position);
+	struct attempt attempt = ran.attempt;
+
+	ran.attempt = (struct attempt){0};
+	news_release(&ran);
+	return attempt;
+}
+
+void commit_trial_close(struct commit_trial *trial)
+{
+	if (!trial)
+		return;
+	executor_free(trial->run.session->executor);
+	trial->run.session->executor = NULL;
+	free(trial->problem);
+	free(trial);
+}
