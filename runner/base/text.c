@@ -209,7 +209,7 @@ bool wildcard_matches(const char *pattern, const char *text)
 	return pattern[strspn(pattern, "*")] == '\0';
 }
 
-static size_t edit_distance(const char *a, const char *b)
+size_t edit_distance(const char *a, const char *b)
 {
 	size_t width = strlen(b), distance;
 	size_t *row = xcalloc(width + 1, sizeof(*row));

@@ -26,6 +26,8 @@ void shell_join(struct buf *out, const struct strvec *words);
 
 /* `*` is any run and `?` one byte; all else is literal, as test names are full of brackets. */
 bool wildcard_matches(const char *pattern, const char *text);
+/* How many letters must change, whatever their case. */
+size_t edit_distance(const char *a, const char *b);
 /* The one of the NULL-ended `words` that `typed` most likely meant, or NULL. */
 const char *nearest_word(const char *typed, const char *const *words);
 /* "850 ms", "12.3 s", "4 min 05 s". */

@@ -35,8 +35,11 @@ struct cli_command {
 	const char *summary; /* one line */
 	const char *usage;   /* what follows the name, such as "[OPTIONS] LOG" */
 	const char *description;
-	const char *examples;                         /* lines */
-	const struct cli_option *options;             /* ends at a NULL name; may be NULL */
+	const char *examples;             /* lines */
+	const struct cli_option *options; /* ends at a NULL name; may be NULL */
+	/* For help, each as "Title: name name"; NULL-ended. May be NULL. */
+	const char *const *option_groups;
+	bool takes_only_command;                      /* and no word before the -- */
 	size_t options_size;                          /* the struct comes zeroed */
 	const struct cli_command *const *subcommands; /* NULL-ended; may be NULL */
 	/* Gives the exit status, or -1 with `err` set, whose kind is then the status. */

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include "base/files.h"
 #include "base/secrets.h"
 #include "base/text.h"
 
@@ -28,6 +29,29 @@ static int unknown_word(const struct parse *parse, const char *what, const char 
 			 parse->name.data);
 }
 
+/* `command` is NULL-ended, and `options` are those that came before it. */
+static int suggest_dashes(const char *name, char **options, char **command, struct error *err)
+{
+	struct buf line = {0};
+
+	for (char **word = options; *word; word++) {
+		buf_puts(&line, word == command ? " -- " : " ");
+		shell_quote(&line, *word);
+	}
+	error_format(err, ERR_USAGE, "put -- before the command: %s%s", name, line.data);
+	buf_release(&line);
+	return -1;
+}
+
+static bool is_program(const char *word)
+{
+	char *program = program_find(word, NULL, NULL);
+	bool found = program != NULL;
+
+	free(program);
+	return found;
+}
+
 static int enter_subcommand(struct parse *parse, struct error *err)
 {
 	const char *word = *parse->words++;
@@ -42,7 +66,10 @@ static int enter_subcommand(struct parse *parse, struct error *err)
 		}
 		strvec_push(&known, (*sub)->name);
 	}
-	unknown_word(parse, "command", word, &known, err);
+	if (parse->command == parse->operands.root && is_program(word))
+		suggest_dashes("culprit run", parse->words - 1, parse->words - 1, err);
+	else
+		unknown_word(parse, "command", word, &known, err);
 	strvec_release(&known);
 	return -1;
 }
@@ -143,6 +170,7 @@ static int parse_option(struct parse *parse, struct error *err)
 static int parse_words(struct parse *parse, struct error *err)
 {
 	struct error later;
+	char **options;
 	int rc = 0;
 
 	while (parse->command->subcommands && *parse->words && **parse->words != '-') {
@@ -154,13 +182,16 @@ static int parse_words(struct parse *parse, struct error *err)
 		}
 	}
 	parse->options = xcalloc(1, parse->command->options_size);
-	while (*parse->words && strcmp(*parse->words, "--") != 0) {
+	for (options = parse->words; *parse->words && strcmp(*parse->words, "--") != 0;) {
 		const char *word = *parse->words;
 
 		if (rc == 0 && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)) {
 			parse->wants_help = true;
 			return 0;
 		}
+		if (rc == 0 && word[0] != '-' && parse->command->takes_only_command &&
+		    string_index((const char *const *)parse->words, "--") < 0)
+			rc = suggest_dashes(parse->name.data, options, parse->words, err);
 		if (word[0] != '-' || word[1] == '\0')
 			strvec_push(&parse->operands.words, *parse->words++);
 		else if (parse_option(parse, rc ? &later : err))

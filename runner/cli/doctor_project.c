@@ -5,13 +5,36 @@
 #include "frameworks/frameworks.h"
 
 enum {
-	SHORT_COMMIT = 12
+	SHORT_COMMIT = 12,
+	IMPORT_SECONDS = 30,
 };
 
 struct history_tally {
 	struct doctor *doctor;
 	size_t series;
 };
+
+/* Only a command of the form `python -m pytest` can lack it and still be found. */
+static bool lacks_pytest(const struct command *command)
+{
+	struct command question = {.env = command->env, .cwd = command->cwd};
+	struct command_result result;
+	bool lacks = false;
+
+	for (size_t at = 1; at + 1 < command->argv.len && !question.argv.len; at++) {
+		if (!string_equals(command->argv.items[at], "-m") ||
+		    !string_equals(command->argv.items[at + 1], "pytest"))
+			continue;
+		for (size_t word = 0; word < at; word++)
+			strvec_push(&question.argv, command->argv.items[word]);
+		strvec_push_each(&question.argv, "-c", "import pytest");
+		lacks = command_run(&question, &(struct command_options){.timeout = IMPORT_SECONDS},
+				    NULL, &result, NULL) == 0 &&
+			!result.timed_out && !command_succeeded(&result);
+	}
+	strvec_release(&question.argv);
+	return lacks;
+}
 
 static void check_suite(struct doctor *doctor, const struct suite_config *suite)
 {
@@ -29,9 +52,14 @@ static void check_suite(struct doctor *doctor, const struct suite_config *suite)
 	if (!program) {
 		doctor_say(doctor, GRADE_PROBLEM, "suite %s: %s", suite->name, err.message);
 		doctor_advise("build the suite first, or correct its entry");
+	} else if (lacks_pytest(&command)) {
+		doctor_say(doctor, GRADE_PROBLEM, "suite %s: %s cannot import pytest", suite->name,
+			   program);
+		doctor_advise("install pytest there, or activate the environment that has it");
 	} else if (framework == &command_framework && !suite->framework.text && !suite->junit.len) {
 		doctor_say(doctor, GRADE_WARNING,
-			   "suite %s: no framework is recognised, so it counts as one test",
+			   "suite %s: no framework is recognised, so it is one test unless it "
+			   "starts one",
 			   suite->name);
 		doctor_advise(
 			"give the test program itself as \"command\", or set \"framework\" or "

@@ -33,21 +33,41 @@ static void print_entry(const char *term, const char *text, int column)
 	print_wrapped(text, column);
 }
 
-static void print_options(const struct cli_option *option)
+static void print_option(const struct cli_option *option)
 {
-	printf("\nOptions:\n");
-	for (; option && option->name; option++) {
-		struct buf term = {0};
+	struct buf term = {0};
 
-		if (!option->help)
-			continue;
-		if (option->letter)
-			buf_printf(&term, "-%c, ", option->letter);
-		buf_printf(&term, "--%s", option->name);
-		if (option->value)
-			buf_printf(&term, " %s", option->value);
-		print_entry(term.data, option->help, HELP_COLUMN);
-		buf_release(&term);
+	if (option->letter)
+		buf_printf(&term, "-%c, ", option->letter);
+	buf_printf(&term, "--%s", option->name);
+	if (option->value)
+		buf_printf(&term, " %s", option->value);
+	print_entry(term.data, option->help, HELP_COLUMN);
+	buf_release(&term);
+}
+
+static void print_group(const struct cli_option *options, const char *group)
+{
+	struct span rest = span_of(group), title, name;
+
+	span_split(&rest, ':', &title);
+	printf("\n%.*s:\n", SPAN_ARGS(title));
+	while (span_split(&rest, ' ', &name))
+		for (const struct cli_option *option = options; option->name; option++)
+			if (span_equals(name, option->name))
+				print_option(option);
+}
+
+static void print_options(const struct cli_command *command)
+{
+	for (const char *const *group = command->option_groups; group && *group; group++)
+		print_group(command->options, *group);
+	if (!command->option_groups) {
+		printf("\nOptions:\n");
+		for (const struct cli_option *option = command->options; option && option->name;
+		     option++)
+			if (option->help)
+				print_option(option);
 	}
 	print_entry("-h, --help", "show this help", HELP_COLUMN);
 }
@@ -63,7 +83,7 @@ void cli_print_help(const struct cli_command *command, const char *full_name)
 	for (const struct cli_command *const *sub = command->subcommands; sub && *sub; sub++)
 		if ((*sub)->summary)
 			print_entry((*sub)->name, (*sub)->summary, HELP_COLUMN / 2 + 1);
-	print_options(command->options);
+	print_options(command);
 	if (examples.len)
 		printf("\nExamples:\n");
 	while (span_split(&examples, '\n', &line))

@@ -99,6 +99,7 @@ const struct cli_command list_command = {
 	.examples = "culprit list -- python -m pytest tests/\n"
 		    "culprit list --shard 2/4 --filter '*gemm*'",
 	.options = list_option_table,
+	.takes_only_command = true,
 	.options_size = sizeof(struct list_options),
 	.main = list_main,
 };

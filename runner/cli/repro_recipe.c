@@ -4,6 +4,7 @@
 #include "base/secrets.h"
 #include "model/folder.h"
 #include "model/settings.h"
+#include "model/suggestions.h"
 #include "verdict/judge.h"
 
 #include <math.h>
@@ -110,6 +111,7 @@ int recipe_from_results(struct recipe *recipe, const char *folder, const char *t
 	const struct test *found = NULL;
 	const struct run *home = NULL;
 	struct results results = {0};
+	struct suggestions near = {test_name};
 	struct buf shown = {0};
 	int rc = folder_load(folder, &results, err), best = 0;
 
@@ -120,6 +122,7 @@ int recipe_from_results(struct recipe *recipe, const char *folder, const char *t
 		VEC_EACH (test, &(*run)->tests) {
 			int likeness = likeness_of(*test, test_name, buf_string(&shown));
 
+			suggestions_weigh(&near, (*test)->name);
 			if (!likeness || likeness < best ||
 			    (likeness == best && found && found->judgement) ||
 			    (suites->len &&
@@ -130,9 +133,13 @@ int recipe_from_results(struct recipe *recipe, const char *folder, const char *t
 			home = *run;
 		}
 	}
-	if (rc == 0 && !found)
-		rc = error_set(err, ERR_USAGE, "the results in %s have no test named %s", folder,
-			       test_name);
+	if (rc == 0 && !found) {
+		char *hint = suggestions_text(&near, "; culprit list shows the names");
+
+		rc = error_set(err, ERR_USAGE, "the results in %s have no test named %s%s", folder,
+			       test_name, hint);
+		free(hint);
+	}
 	if (rc == 0 && !home->suites.items[found->suite].command.len)
 		rc = error_set(err, ERR_USAGE,
 			       "%s was imported without its command; give one after --", test_name);

@@ -22,7 +22,7 @@ static const struct cli_option run_option_table[] = {
 	{"fail-fast", 0, OPTION_FLAG, AT(fail_fast), NULL, "start no more tests after a failure that blocks"},
 	{"deadline", 0, OPTION_SECONDS, AT(deadline), "TIME", "stop and report within this time, such as 90s, 5m or 2h, before the CI system kills the job"},
 	{"base", 0, OPTION_TEXT, AT(base), "REF", "trunk (default: from the CI system or the repository)"},
-	{"build", 0, OPTION_TEXT, AT(build), "CMD", "the shell command that builds the suite from the repository root; allows live runs on trunk (default for a Python suite: a plain checkout)"},
+	{"build", 0, OPTION_TEXT, AT(build), "CMD", "the shell command that builds trunk, in a copy of its own; build the change yourself first (default for a Python suite: a plain checkout)"},
 	{"record", 0, OPTION_FLAG, AT(record), NULL, "this is a trunk run: add it to the history"},
 	{"variant", 0, OPTION_TEXT, AT(variant), "NAME", "keeps this build's history apart from others, such as debug"},
 	{"max-lost", 0, OPTION_TEXT, AT(max_lost), "N", "how many tests that pass on trunk may vanish or skip (default: half of them)"},
@@ -43,6 +43,17 @@ static const struct cli_option run_option_table[] = {
 	{"task", 0, OPTION_TEXT, AT(task), "DIR", NULL},
 	{"verbose", 'v', OPTION_FLAG, AT(verbose), NULL, "print a line for every attempt"},
 	{0},
+};
+
+static const char *const run_option_groups[] = {
+	"Options: jobs build post record budget out",
+	"Which tests: suite framework config filter exclude last-failed shard plan",
+	"How they run: timeout deadline fail-fast share-process cold-cache sanitize core-dumps",
+	"Comparing with trunk: base history variant max-lost no-reruns no-trunk advisory",
+	"Posting: job job-status forge api-url repo pr commit",
+	"On a cluster: on shards gpus sbatch",
+	"Results and output: append resume verbose",
+	NULL,
 };
 // clang-format on
 
@@ -133,6 +144,8 @@ const struct cli_command run_command = {
 		    "culprit run --on slurm --shards 8 --sbatch=--partition=gpu -- pytest\n"
 		    "culprit run --record --history trunk.db",
 	.options = run_option_table,
+	.option_groups = run_option_groups,
+	.takes_only_command = true,
 	.options_size = sizeof(struct run_options),
 	.main = run_main,
 	.refused = run_refused,

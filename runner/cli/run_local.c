@@ -56,6 +56,10 @@ int run_open(const struct run_options *options, const struct operands *operands,
 				  : options->cluster.sbatch.len ? "sbatch"
 								: NULL;
 
+	if (options->destination.job && !options->jobs &&
+	    string_to_int(options->destination.job, &(int){0}))
+		console_warn("--job names this job's comment; for %s workers, use --jobs",
+			     options->destination.job);
 	if (for_cluster && !options->cluster.on)
 		return error_set(err, ERR_USAGE, "--%s needs --on slurm%s", for_cluster,
 				 options->cluster.shards ? "; --shard I/N runs one part here" : "");

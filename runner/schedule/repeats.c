@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "model/shown.h"
+#include "model/suggestions.h"
 
 #include <math.h>
 
@@ -60,8 +61,16 @@ static const struct test *find_test(const struct plan *plan, const struct planne
 
 static int no_such_test(const struct planned_suite *suite, const char *name, struct error *err)
 {
-	return error_set(err, ERR_USAGE, "%s has no test named %s; culprit list shows the names",
-			 suite->spec->config->name, name);
+	struct suggestions near = {name};
+	char *hint;
+
+	VEC_EACH (test, &suite->tests->listing.tests)
+		suggestions_weigh(&near, test->name);
+	hint = suggestions_text(&near, "; culprit list shows the names");
+	error_format(err, ERR_USAGE, "%s has no test named %s%s", suite->spec->config->name, name,
+		     hint);
+	free(hint);
+	return -1;
 }
 
 /* No listing holds a test inside an opaque program, or a failure outside the tests before it. */

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/shape.h"
 #include "base/text.h"
+#include "frameworks/detect/cmake_cache.h"
 
 /* Without a number, make would start every job at once. */
 #define IN_PARALLEL " --parallel $(nproc)"
@@ -181,37 +182,25 @@ static bool find_preset(struct project *project)
 	return found;
 }
 
-/* The value on a line NAME:TYPE=VALUE, or "". */
-static char *cache_value(const struct buf *cache, const char *name)
-{
-	struct span lines = buf_span(cache), line, type;
-
-	while (span_split(&lines, '\n', &line))
-		if (span_take(&line, name) && span_take(&line, ":") &&
-		    span_split(&line, '=', &type))
-			return span_dup(span_trim(line));
-	return span_dup(span_of(""));
-}
-
-/* The cache does not say which options the user chose, so only the build type is carried over. */
 static char *folder_build_command(const struct project *project, const char *folder)
 {
 	struct buf cache = {0}, command = {0};
 	const char *source;
-	char *home, *type;
+	struct strvec options = {0};
+	char *home;
 
 	project_read(project, folder, "CMakeCache.txt", &cache);
-	home = cache_value(&cache, "CMAKE_HOME_DIRECTORY");
-	type = cache_value(&cache, "CMAKE_BUILD_TYPE");
+	home = cmake_cache_value(&cache, "CMAKE_HOME_DIRECTORY");
+	cmake_cache_options(project, &cache, &options);
 	source = path_below(home, project->root);
 	add_words(&command, "cmake -S ", source && *source ? source : ".");
 	add_words(&command, " -B ", folder);
-	if (*type)
-		add_words(&command, " -DCMAKE_BUILD_TYPE=", type);
+	VEC_EACH (option, &options)
+		add_words(&command, " ", *option);
 	add_words(&command, " && cmake --build ", folder);
 	buf_puts(&command, IN_PARALLEL);
 	free(home);
-	free(type);
+	strvec_release(&options);
 	buf_release(&cache);
 	return buf_detach(&command);
 }

@@ -91,7 +91,11 @@ static struct found_suite *add_python_suite(struct project *project, const char 
 	struct found_suite *suite = project_add_suite(project, name, reason);
 	char *python = program_find("python", NULL, NULL);
 
-	strvec_push_each(&suite->command, python ? "python" : "python3", "-m", module);
+	if (project_has_file(project, ".", "uv.lock"))
+		strvec_push_each(&suite->command, "uv", "run", "python");
+	else
+		strvec_push(&suite->command, python ? "python" : "python3");
+	strvec_push_each(&suite->command, "-m", module);
 	free(python);
 	return suite;
 }

@@ -1,0 +1,74 @@
+"""What a new user types first, and what they are told."""
+
+import json
+import re
+import venv
+
+import pytest
+from harness import PYTEST
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["pytest", "-k", "a b"], "culprit run -- pytest -k 'a b'"),
+        (["run", "-j", "2", "pytest", "-k", "x"], "culprit run -j 2 -- pytest -k x"),
+        (["rnu"], "did you mean run?"),
+    ],
+)
+def test_the_right_command_is_suggested(project, words, advice):
+    assert advice in project.culprit(*words).expect(2).stderr
+
+
+def test_a_number_as_the_jobs_name_is_questioned(project):
+    assert "use --jobs" in project.run("--job", "4", "--", "true").expect(0).stderr
+    assert "use --jobs" not in project.run("--job", "unit", "--", "true").expect(0).stderr
+
+
+def test_an_unknown_test_gets_its_nearest_matches(project):
+    project.write("test_a.py", "def test_add(): pass\ndef test_adds(): pass\ndef test_mul(): pass")
+    told = project.culprit("stress", "test_add", "--", *PYTEST).expect(2).stderr
+    assert "did you mean test_a.py::test_add or test_a.py::test_adds?" in told
+    project.run("--", *PYTEST).expect(0)
+    told = project.culprit("repro", "test_a.py::test_mull").expect(2).stderr
+    assert "did you mean test_a.py::test_mul?" in told
+
+
+def test_help_groups_every_option_of_run(project):
+    shown = re.findall(r"^  (?:-\w, )?(--[\w-]+)", project.run("--help").stdout, re.M)
+    manual = project.culprit("manual", "--markdown").stdout.partition("\n### culprit run\n")[2]
+    listed = re.findall(r"^\| `(?:-\w, )?(--[\w-]+)", manual.partition("\n### ")[0], re.M)
+    assert shown[:2] == ["--jobs", "--build"]
+    assert sorted(shown) == sorted({*listed, "--help"})
+
+
+def test_init_carries_over_the_chosen_cmake_options_alone(project):
+    project.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.18)
+        project(p NONE)
+        option(P_CUDA "Use the GPU (slow)" OFF)
+        option(P_TESTS "Build tests" ON)
+        option(P_DOCS "Build docs")
+        enable_testing()
+        """,
+    )
+    given = ["-DP_CUDA=ON", "-DP_TESTS=ON", "-DARCHS=80;90", "-DUPLOAD_TOKEN=hunter2-secret"]
+    assert project.call("cmake", "-B", "build", "-G", "Ninja", *given).returncode == 0
+    (build,) = re.findall(r'"build": (".*")', project.culprit("init", "--print").stdout)
+    assert json.loads(build).startswith(
+        "cmake -S . -B build -G Ninja '-DARCHS=80;90' -DP_CUDA=ON &&"
+    )
+
+
+def test_init_runs_a_locked_project_through_uv(project):
+    project.write("uv.lock", "")
+    project.write("tests/test_a.py", "def test_a(): pass")
+    assert '["uv", "run", "python", "-m", "pytest"' in project.culprit("init", "--print").stdout
+
+
+def test_doctor_notices_an_interpreter_without_pytest(project):
+    venv.create(project.path / "bare", symlinks=True)
+    project.configure(suites=[{"name": "s", "command": "bare/bin/python -m pytest"}])
+    assert "cannot import pytest" in project.culprit("doctor").expect(1).stdout
