@@ -21,8 +21,19 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  libgit2>=1.5 libcurl jansson sqlite3 libpcre2-8 expat zlib)
+set(libraries libgit2>=1.5 libcurl jansson sqlite3 libpcre2-8 expat zlib)
+pkg_check_modules(LIBRARIES IMPORTED_TARGET ${libraries})
+if(NOT LIBRARIES_FOUND)
+  foreach(library ${libraries})
+    string(MAKE_C_IDENTIFIER "HAS_${library}" found)
+    pkg_check_modules(${found} QUIET ${library})
+    if(NOT ${found}_FOUND)
+      string(APPEND missing " ${library}")
+    endif()
+  endforeach()
+  message(FATAL_ERROR "Install the development package of:${missing}\n"
+                      "The wheel and the bundle need none; see docs/install.md.")
+endif()
 # Where GNU libiconv lies beside those, as for the bundle, its header hides glibc's.
 find_library(ICONV_LIBRARY iconv PATHS ${LIBRARIES_LIBRARY_DIRS} NO_DEFAULT_PATH)
 

@@ -27,7 +27,7 @@ inputs:
     description: The results folder.
     default: culprit-out
   program:
-    description: The path of a culprit to use. By default it is taken from PATH, or else built.
+    description: The path of a culprit to use. By default it is taken from PATH, downloaded or else built.
     default: ""
   token:
     description: The token for posting and for the history.
@@ -36,11 +36,13 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Find or build culprit
+    - name: Find, download or build culprit
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/configs/ci/action.sh" install
       env:
         ACTION_PROGRAM: ${{ inputs.program }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
 
     - if: inputs.merge != ''
       uses: actions/download-artifact@v8

@@ -34,3 +34,11 @@ build_for_tests() {
 	build_into "$root/build-test" -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-O1 -g1' \
 		-DCULPRIT_TESTS=ON -DCULPRIT_WERROR=ON -DCULPRIT_SANITIZE=ON
 }
+
+newest_glibc_needed() {
+	objdump -p "$@" | sed -n 's/.* GLIBC_\([0-9][0-9.]*\)$/\1/p' | sort -V | tail -n 1
+}
+
+project_version() {
+	sed -n 's/^project(culprit VERSION \([0-9.]*\).*/\1/p' "$root/CMakeLists.txt"
+}

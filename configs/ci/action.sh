@@ -29,12 +29,31 @@ split_words() {
 	set -u
 }
 
+# Fails when this version of the action has no bundle. A branch is ahead of its last release.
+download_bundle() {
+	local prefix=$1 folder=$RUNNER_TEMP/culprit-download version name url
+	[[ -n ${ACTION_REPOSITORY:-} && ${ACTION_REF:-} =~ ^(v[0-9.]+|[0-9a-f]{40})$ ]] || return 1
+	# shellcheck source=/dev/null
+	version=$(source "$(dirname "$0")/../../scripts/common.sh" && project_version)
+	name=culprit-$version-linux-$(uname -m).tar.gz
+	url=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/v$version
+	mkdir -p "$folder"
+	for file in COMMIT SHA256SUMS "$name"; do
+		curl --fail --silent --show-error --location --retry 3 --output "$folder/$file" "$url/$file" || return 1
+		[[ $ACTION_REF == v* || $ACTION_REF == "$(<"$folder/COMMIT")" ]] || return 1
+	done
+	grep -qxF "$(cd "$folder" && sha256sum "$name")" "$folder/SHA256SUMS" ||
+		fail 3 "$url/$name does not match its checksum"
+	mkdir -p "$prefix"
+	tar -xf "$folder/$name" -C "$prefix" --strip-components=1 || fail 3 "cannot unpack $name"
+}
+
 install_culprit() {
 	local program=${ACTION_PROGRAM:-culprit} prefix=$RUNNER_TEMP/culprit
 	if ! command -v "$program" >/dev/null; then
 		[[ -z $ACTION_PROGRAM ]] || fail 2 "there is no program at $ACTION_PROGRAM"
 		program=$prefix/bin/culprit
-		[[ -x $program ]] || sh "$(dirname "$0")/install.sh" "$prefix"
+		[[ -x $program ]] || download_bundle "$prefix" || sh "$(dirname "$0")/install.sh" "$prefix"
 	fi
 	dirname "$(realpath -s "$(command -v "$program")")" >>"$GITHUB_PATH"
 }

@@ -2,6 +2,9 @@
 include(GNUInstallDirs)
 
 install(TARGETS culprit)
+if(SKBUILD)
+  install(TARGETS culprit DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+endif()
 install(DIRECTORY configs/schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/culprit)
 install(FILES LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

@@ -1,6 +1,12 @@
 """The action and the recipes under configs/ci: linted, and their shell steps really run."""
 
+import functools
+import hashlib
+import http.server
+import platform
 import shutil
+import tarfile
+import threading
 
 import pytest
 import yaml
@@ -26,7 +32,7 @@ def test_actionlint_accepts_the_action_and_the_workflows(project):
     shutil.copy(ROOT / "action.yml", project.path)
     project.write(".github/actionlint.yaml", "self-hosted-runner: {labels: [gpu, a100, h100]}")
     project.write(".github/workflows/action.yml", action_as_workflow())
-    for recipe in RECIPES.glob("github/*.yml"):
+    for recipe in [*RECIPES.glob("github/*.yml"), *ROOT.glob(".github/workflows/*")]:
         local = recipe.read_text().replace("OWNER/culprit@main", "./")
         project.write(f".github/workflows/{recipe.name}", local)
     done = project.call("actionlint")
@@ -49,6 +55,57 @@ def test_the_action_takes_a_culprit_that_is_there(project):
     assert path.read_text() == f"{CULPRIT.parent}\n"
     missing = run_action(project, {"GITHUB_PATH": str(path)}, "install", program="./nowhere")
     assert (missing.returncode, "no program at ./nowhere" in missing.stderr) == (2, True)
+
+
+@pytest.fixture
+def server(tmp_path):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
+        threading.Thread(target=running.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("ref", "harm", "outcome"),
+    [
+        ("v0", "", "downloaded"),
+        ("a" * 40, "", "downloaded"),
+        ("b" * 40, "", "built"),
+        ("main", "", "built"),
+        ("v0", "missing", "built"),
+        ("v0", "altered", "refused"),
+    ],
+)
+def test_the_action_downloads_only_its_own_verified_bundle(
+    project, tmp_path, server, ref, harm, outcome
+):
+    version = project.culprit("--version").stdout.split()[1]
+    release = tmp_path / f"site/o/culprit/releases/download/v{version}"
+    release.mkdir(parents=True)
+    bundle = release / f"culprit-{version}-linux-{platform.machine()}.tar.gz"
+    with tarfile.open(bundle, "w:gz") as archive:
+        archive.add(project.write("one", "#!/bin/sh\necho downloaded", True), "c/bin/culprit")
+    digest = hashlib.sha256(bundle.read_bytes() + harm.encode()).hexdigest()
+    (release / "SHA256SUMS").write_text(f"{digest}  {bundle.name}\n")
+    (release / "COMMIT").write_text("a" * 40 + "\n")
+    if harm == "missing":
+        bundle.unlink()
+    for part in ("CMakeLists.txt", "scripts/common.sh", "configs/ci/action.sh"):
+        project.write(f"action/{part}", (ROOT / part).read_text())
+    build = 'mkdir -p "$1/bin"; echo "echo built" >"$1/bin/culprit"; chmod +x "$1/bin/culprit"'
+    project.write("action/configs/ci/install.sh", build)
+    path = project.write("path", "")
+    env = {"PATH": "/usr/bin:/bin", "GITHUB_PATH": str(path), "GITHUB_SERVER_URL": server}
+    env |= {"ACTION_REPOSITORY": "o/culprit", "ACTION_REF": ref}
+    done = run_action(
+        project, env | {"GITHUB_ACTION_PATH": str(project.path / "action")}, "install"
+    )
+    if outcome == "refused":
+        assert (done.returncode, path.read_text()) == (3, "")
+        assert "does not match its checksum" in done.stderr
+    else:
+        assert project.call("sh", f"{path.read_text().strip()}/culprit").stdout == f"{outcome}\n"
 
 
 @pytest.mark.parametrize("command", ["make && ./tests", "make\n./tests\n", "./tests 'open"])

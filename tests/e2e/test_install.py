@@ -5,6 +5,7 @@ import re
 import shutil
 import ssl
 import subprocess
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -81,8 +82,9 @@ def clone(public):
     origin = Project(public / "origin", public / "home")
     for part in ("configs", "plugins", "runner", "scripts", "web"):
         shutil.copytree(ROOT / part, origin.path / part)
-    for file in ("CMakeLists.txt", "LICENSE", "NOTICE", ".gitignore"):
+    for file in ("CMakeLists.txt", "LICENSE", "NOTICE", ".gitignore", "pyproject.toml"):
         shutil.copy(ROOT / file, origin.path)
+    origin.write("tests/requirements.txt", (ROOT / "tests/requirements.txt").read_text())
     origin.commit()
     origin.git("clone", "-q", origin.path.as_uri(), public / "clone")
     shutil.rmtree(origin.path)
@@ -139,6 +141,9 @@ def host_bundle(clone, built, installed, deb, public):
 def portable_bundle(clone, public):
     if not shutil.which("micromamba"):
         pytest.skip("needs conda-forge's sysroot: install micromamba and run scripts/test")
+    quick = "CMAKE_C_FLAGS_RELEASE:STRING=-O0\nCMAKE_INTERPROCEDURAL_OPTIMIZATION:BOOL=OFF\n"
+    (clone / "build-bundle-conda").mkdir()
+    (clone / "build-bundle-conda/CMakeCache.txt").write_text(quick)
     return make_bundle(clone, public / "für alle")
 
 
@@ -200,6 +205,39 @@ def test_each_product_is_complete_and_runs_the_main_job(way, request, clone, use
         assert "fence.so" in run_main_job(user, prefix / "bin/culprit")
     finally:
         clone.chmod(0o755)
+
+
+def pip_install(public, name, *words):
+    """Into an environment of its own, of an interpreter that any user can run."""
+    home = public / name
+    sh("/usr/bin/python3", "-m", "venv", "--without-pip", home)
+    sh(sys.executable, "-m", "pip", "--python", home / "bin/python", "install", "-q", *words)
+    (record,) = home.glob("lib/*/site-packages/*")
+    assert re.fullmatch(r"culprit_ci-.*\.dist-info", record.name)
+    return home / "bin/culprit"
+
+
+def test_the_wheel_adds_only_the_command_and_runs_the_main_job(
+    portable_bundle, clone, public, user
+):
+    sh(clone / "scripts/wheel", *clone.glob("dist/*.tar.gz"))
+    (wheel,) = clone.glob("dist/culprit_ci-*-py3-none-manylinux_2_28_*.whl")
+    assert "fence.so" in run_main_job(user, pip_install(public, "wheel", "--no-index", wheel))
+
+
+def test_pip_builds_it_from_a_git_url(clone, public, user):
+    quick = "--config-settings=cmake.define.CMAKE_C_FLAGS_RELEASE=-O0"
+    plain = "--config-settings=cmake.define.CMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF"
+    culprit = pip_install(public, "source", quick, plain, f"git+{clone.as_uri()}")
+    assert "fence.so" in run_main_job(user, culprit)
+
+
+def test_a_missing_library_is_named(clone, tmp_path):
+    for name in ("libgit2", "libcurl", "sqlite3", "libpcre2-8", "expat", "zlib"):
+        (tmp_path / f"{name}.pc").write_text("Name: x\nDescription: x\nVersion: 9\n")
+    words = ["env", f"PKG_CONFIG_LIBDIR={tmp_path}", "cmake", "-S", clone, "-B", tmp_path / "b"]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert "Install the development package of: jansson\n" in done.stderr
 
 
 def test_the_deb_names_its_dependencies(deb, unpacked_deb):
