@@ -23,6 +23,10 @@ void budget_start(struct plan *plan)
 
 void budget_pause(struct plan *plan)
 {
+	/* A build goes on through the pause, and what it has taken so far stays extra. */
+	VEC_EACH (task, &plan->tasks)
+		if ((*task)->type == ORDER_BUILD)
+			plan->budget.building += budget_seconds_of(plan, *task);
 	if (plan->budget.running)
 		plan->budget.used += plan->now - plan->budget.since;
 	plan->budget.running = false;

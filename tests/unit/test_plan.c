@@ -1,4 +1,5 @@
 /* The plan against a fake executor. */
+#include "schedule/follow_up.h"
 #include "support/fake_executor.h"
 #include "support/unit.h"
 #include "verdict/judge.h"
@@ -271,6 +272,25 @@ static void a_suite_may_be_added_at_any_time(void **state)
 	fake_release(&fake);
 }
 
+/* It is paused when a script stops waiting for a verdict and goes on. */
+static void a_build_that_outlasts_a_pause_is_not_charged_to_the_budget(void **state)
+{
+	struct fake fake;
+
+	fake_init(&fake, 4, 1, true);
+	fake.script = two_failures;
+	fake.build_seconds = 1e6;
+	fake_begin(&fake);
+	while (!fake.orders[ORDER_BUILD])
+		assert_false(fake_play(&fake, 1));
+	budget_start(fake.plan);
+	fake.plan->now += 10 * budget_seconds(fake.plan);
+	budget_pause(fake.plan);
+	budget_start(fake.plan);
+	assert_false(budget_is_spent(fake.plan));
+	fake_release(&fake);
+}
+
 static struct fate fails_every_third_time(struct fake *fake, const struct order *order, int test)
 {
 	return (struct fate){++fake->variant % 3 ? KIND_NONE : KIND_ASSERTION};
@@ -380,6 +400,7 @@ int main(void)
 		cmocka_unit_test(building_trunk_is_not_taken_from_the_budget),
 		cmocka_unit_test(a_bad_gpu_is_retired_and_its_failures_move),
 		cmocka_unit_test(a_suite_may_be_added_at_any_time),
+		cmocka_unit_test(a_build_that_outlasts_a_pause_is_not_charged_to_the_budget),
 		cmocka_unit_test(repeats_make_the_first_failure_the_first_attempt),
 		cmocka_unit_test(no_crash_of_a_process_hides_a_regression_or_doubles_a_result),
 		cmocka_unit_test(a_run_that_is_stopped_or_killed_at_any_step_resumes),
