@@ -36,6 +36,7 @@ struct suite_spec {
 	struct timespec started_at;
 	char *reads; /* the folder that lists the files which the script has read */
 	int driver;  /* in there, the tag of the Python program that started it inside itself */
+	struct strvec choices; /* the script's, as started_suite_choices gives them */
 };
 
 struct listed_suite {

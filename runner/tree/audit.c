@@ -373,6 +373,14 @@ void audit_unit(struct audit *audit, const char *unit, struct inputs *inputs)
 	free(search.reached);
 }
 
+unsigned audit_facts(struct audit *audit, const char *path)
+{
+	struct file_state file = file_state_at(AT_FDCWD, path);
+	const struct package *package;
+
+	return finder_facts(&audit->finder, path, &file, &package);
+}
+
 bool audit_found_any(struct audit *audit)
 {
 	catch_up(audit);

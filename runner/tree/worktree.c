@@ -143,22 +143,12 @@ void worktree_inputs(struct worktree *tree, const char *unit, struct inputs *inp
 		input_list_add(&inputs->notable, *objection);
 }
 
-void worktree_note_script(const struct worktree *tree, const struct strvec *files,
-			  struct inputs *inputs)
+const char *worktree_unbuilt_file(const struct worktree *tree)
 {
-	struct strmap edited = {0};
-
-	VEC_EACH (name, &tree->survey.edited)
-		strmap_set(&edited, *name, 0);
-	VEC_EACH (file, files) {
-		const char *name = path_below(*file, tree->request.revision->root);
-
-		if (name && strmap_get(&edited, name) >= 0)
-			input_list_add(&inputs->notable,
-				       (struct used_input){(char *)name, INPUT_DEFINES_ENVIRONMENT |
-										 INPUT_OF_SCRIPT});
-	}
-	strmap_release(&edited);
+	VEC_EACH (objection, &tree->survey.objections)
+		if (objection->facts & INPUT_NOT_BUILT)
+			return objection->name;
+	return NULL;
 }
 
 static bool tells_of_lack(const struct places *places, struct span text)

@@ -50,9 +50,8 @@ const struct watch_rules *worktree_rules(const struct worktree *worktree);
 /* Adds what counts against all of the tree's runs, and what that unit (optional) has used so far.
  */
 void worktree_inputs(struct worktree *worktree, const char *unit, struct inputs *inputs);
-/* Adds those of the files, which a script used before it started a suite, that the change edits. */
-void worktree_note_script(const struct worktree *worktree, const struct strvec *files,
-			  struct inputs *inputs);
+/* An extension that the checkout has built and a plain tree lacks, or NULL. */
+const char *worktree_unbuilt_file(const struct worktree *worktree);
 /* Adds the error, if the failure is one that tells what the machine lacks. */
 void worktree_note_lack(const struct worktree *worktree, const struct cause *cause,
 			struct inputs *inputs);

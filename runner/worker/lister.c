@@ -213,6 +213,18 @@ static void add_reason(struct lister *lister)
 	free(reason);
 }
 
+/* The likely cause, and its remedy. */
+static void add_missing_build(struct lister *lister)
+{
+	const char *lacking = worktree_unbuilt_file(lister->target->worktree);
+	struct error plain = lister->err;
+
+	if (lacking)
+		error_format(&lister->err, plain.kind,
+			     "a plain checkout lacks the built `%s`, so give --build; %s", lacking,
+			     plain.message);
+}
+
 static void answer(struct lister *lister)
 {
 	struct target *target = lister->target;
@@ -241,6 +253,8 @@ static void answer(struct lister *lister)
 					lister->err.message, buf_span(&lister->output)));
 	if (target->worktree && lister->output.len)
 		add_reason(lister);
+	if (target->worktree)
+		add_missing_build(lister);
 	lister_post_failure(target->host, &lister->order, &lister->err);
 }
 

@@ -28,14 +28,15 @@ static bool counts_for(const struct suite_spec *suite, const char *link)
 }
 
 /* With a suite, only those that may have chosen its command. */
-static void list_reads(const char *folder, const struct suite_spec *suite, struct strvec *paths)
+static void list_uses(const char *folder, char kind, const struct suite_spec *suite,
+		      struct strvec *paths)
 {
 	struct strvec names = {0};
 
 	dir_list(folder, &names);
 	VEC_EACH (name, &names) {
 		char *link = path_join(folder, *name), target[PATH_MAX];
-		ssize_t len = readlink(link, target, sizeof(target));
+		ssize_t len = **name == kind ? readlink(link, target, sizeof(target)) : 0;
 
 		if (len > 0 && strchr(*name, '.') && (!suite || counts_for(suite, link)))
 			strvec_push_owned(paths, xstrndup(target, (size_t)len));
@@ -54,27 +55,40 @@ static char *source_of(const char *path)
 		     : xstrdup(path);
 }
 
-void script_reads_before(const struct suite_spec *suite, struct strvec *paths)
+/* The change may edit a link, or what it leads to. */
+static void resolve(struct strvec *paths)
 {
-	char *script = command_find_program(&suite->started_by->command, NULL);
-
-	list_reads(suite->reads, suite, paths);
-	if (script)
-		strvec_push_owned(paths, script);
-	/* It may hold the script's arguments and variables. */
-	if (suite->common->path)
-		strvec_push(paths, suite->common->path);
-	/* The change may edit a link, or what it leads to. */
 	for (size_t at = 0, count = paths->len; at < count; at++) {
 		char *source = source_of(paths->items[at]), *folder = path_parent(source);
-		char *real_folder = path_absolute(folder);
+		char *real_folder = path_absolute(folder), *real = path_absolute(source);
 
 		string_replace(&paths->items[at], path_join(real_folder, path_name(source)));
-		strvec_push_owned(paths, path_absolute(source));
+		if (!string_equals(real, paths->items[at]))
+			strvec_push(paths, real);
+		free(real);
 		free(real_folder);
 		free(folder);
 		free(source);
 	}
+}
+
+void script_reads_before(const struct suite_spec *suite, struct script_use *use)
+{
+	char *script = command_find_program(&suite->started_by->command, NULL);
+
+	*use = (struct script_use){.script = &suite->started_by->command,
+				   .choices = &suite->choices};
+	list_uses(suite->reads, 'r', suite, &use->read);
+	list_uses(suite->reads, 'p', suite, &use->probed);
+	list_uses(suite->reads, 'l', suite, &use->listed);
+	if (script)
+		strvec_push_owned(&use->read, script);
+	/* It may hold the script's arguments and variables. */
+	if (suite->common->path)
+		strvec_push(&use->read, suite->common->path);
+	resolve(&use->read);
+	resolve(&use->probed);
+	resolve(&use->listed);
 }
 
 char *script_reads_find_remote(const char *folder, const struct command *script)
@@ -83,7 +97,7 @@ char *script_reads_find_remote(const char *folder, const struct command *script)
 	char *found = NULL;
 
 	strvec_push(&paths, script->argv.items[0]);
-	list_reads(folder, NULL, &paths);
+	list_uses(folder, 'r', NULL, &paths);
 	VEC_EACH (path, &paths)
 		if (!found && string_index(remote_runners, path_name(*path)) >= 0)
 			found = xstrdup(path_name(*path));

@@ -191,6 +191,7 @@ struct started_suite *started_suites_add(struct started_suites *suites, struct h
 	struct inheritance inheritance;
 	struct started_suite *suite;
 	struct command command;
+	struct suite_origin origin = {script, &command, &program->words, &program->variables};
 	const char *obstacle;
 	char *name;
 
@@ -210,10 +211,10 @@ struct started_suite *started_suites_add(struct started_suites *suites, struct h
 	restore_environment(&command.env, host, script, added);
 	secrets_learn_words(&command.argv);
 	secrets_learn_words(&program->words);
-	name = started_suite_name(
-		&(struct suite_origin){script, &command, &program->words, &program->variables},
-		host->options.revision->root, host->options.stacks);
+	name = started_suite_name(&origin, host->options.revision->root, host->options.stacks);
 	suite = describe(script, framework, command, unused_name(suites, name));
+	started_suite_choices(&origin, host->options.revision->root, host->options.stacks,
+			      &suite->spec.choices);
 	suite->inheritance = inheritance;
 	add_settings(&suite->config.env, host->options.stacks, script, &command.env);
 	if (program->framework)
@@ -237,6 +238,7 @@ void started_suites_release(struct started_suites *suites)
 		command_release(&(*suite)->spec.command);
 		strvec_release(&(*suite)->config.env);
 		free((*suite)->config.name);
+		strvec_release(&(*suite)->spec.choices);
 		free((*suite)->spec.reads);
 		free(*suite);
 	}

@@ -94,6 +94,34 @@ static bool is_the_script(const struct suite_origin *origin)
 	return same;
 }
 
+/* It tells of the machine, and scripts work it out. */
+static bool is_count_of_workers(const char *setting)
+{
+	static const char *const names[] = {"*THREADS*=*", "*JOBS*=*", "*WORKERS*=*",
+					    "*PARALLEL_LEVEL=*", "*NPROC*=*"};
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (wildcard_matches(names[i], setting))
+			return true;
+	return false;
+}
+
+void started_suite_choices(const struct suite_origin *origin, const char *root,
+			   const struct stacks *stacks, struct strvec *choices)
+{
+	const struct strvec *argv = &origin->command->argv;
+	struct suite_origin outside = *origin;
+
+	/* Trunk's own driver sets its variables again. */
+	outside.variables = &(struct strvec){0};
+	add_settings(choices, &outside, stacks);
+	for (size_t at = choices->len; at-- > 0;)
+		if (is_count_of_workers(choices->items[at]))
+			strvec_remove(choices, at);
+	for (size_t at = skip_interpreter(argv) + 1; at < argv->len; at++)
+		add_word(choices, argv->items[at], root);
+}
+
 char *started_suite_name(const struct suite_origin *origin, const char *root,
 			 const struct stacks *stacks)
 {

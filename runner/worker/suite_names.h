@@ -11,6 +11,9 @@ struct suite_origin {
 	const struct strvec *call, *variables;
 };
 
+/* Appends the variables and arguments that the script gave it, but for those that vary by run. */
+void started_suite_choices(const struct suite_origin *origin, const char *root,
+			   const struct stacks *stacks, struct strvec *choices);
 /* `root` is the checkout, and may be NULL. */
 NEVER_NULL char *started_suite_name(const struct suite_origin *origin, const char *root,
 				    const struct stacks *stacks);

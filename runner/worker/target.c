@@ -28,11 +28,11 @@ static int move_to_tree(struct target *target, struct error *err)
 	target->own_spec.common = worktree_config(target->worktree);
 	target->own_spec.timeout = own_timeout(target);
 	if (target->spec->started_by) {
-		struct strvec files = {0};
+		struct script_use use;
 
-		script_reads_before(target->spec, &files);
-		worktree_note_script(target->worktree, &files, &target->listing_inputs);
-		strvec_release(&files);
+		script_reads_before(target->spec, &use);
+		script_use_judge(&use, target->worktree, &target->listing_inputs);
+		script_use_release(&use);
 	}
 	return 0;
 }

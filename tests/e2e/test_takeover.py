@@ -1,6 +1,7 @@
 """Suites that a script, a build target or a driver starts."""
 
 import shutil
+import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -87,6 +88,52 @@ def test_a_live_trunk_run_excuses_nothing_when_the_change_chose_the_variables(pr
     assert f"the change's own `{edited}`" in result.tests["test_a.py::test_a"]["evidence"]
 
 
+# What the script does before its suite, what the change does, and the file that ties them.
+INDIRECT_CHOICES = {
+    "added file": ("[ -e flags/on ] && export MODE=fused", "touch flags/on", "flags/on"),
+    "added folder": ("[ -d new ] && export MODE=fused", "mkdir new; touch new/a", "new/a"),
+    "removed file": (
+        "export MODE=fused; for each in flags/*.sh; do . $each; done",
+        "rm flags/plain.sh",
+        "flags/plain.sh",
+    ),
+    "listed name": ("export MODE=$(ls flags | head -1)", "touch flags/fused", "flags"),
+    "built program": ("export MODE=$(./tool.log)", "echo 'echo fused' >tool.log", "tool.log"),
+}
+
+
+def choosing_script(project, before, change):
+    project.write("flags/other.sh", "")
+    project.write("flags/plain.sh", "MODE=plain")
+    project.write("tool.log", "echo plain", executable=True)
+    project.write("test_a.py", "import os\ndef test_a(): assert os.getenv('MODE') != 'fused'")
+    project.write("test_b.py", "def test_b(): pass")
+    script(project, f"{before}\npytest test_*.py")
+    project.commit()
+    subprocess.run(change, shell=True, cwd=project.path, check=True)
+    project.commit(branch="change")
+
+
+@pytest.mark.parametrize("way", INDIRECT_CHOICES)
+def test_the_change_may_choose_a_variable_without_editing_what_the_script_reads(project, way):
+    before, change, file = INDIRECT_CHOICES[way]
+    choosing_script(project, before, change)
+    result = project.run("--", "./ci.sh").expect(1)
+    assert f"the change's own `{file}`" in result.tests["test_a.py::test_a"]["evidence"]
+
+
+def test_a_script_may_look_around_the_checkout_and_still_be_excused(project):
+    choosing_script(
+        project,
+        "touch README; git status; git diff HEAD~; ls -lR; ./tool.log\n"
+        "export MODE=fused OMP_NUM_THREADS=$((300 + 77))",
+        "touch README test_c.py",
+    )
+    assert project.run("--", "./ci.sh").expect(0).verdicts == {
+        "test_a.py::test_a": "broken-on-trunk"
+    }
+
+
 def test_history_excuses_although_the_change_edits_the_script(project):
     script(project, "pytest test_a.py")
     project.write("test_a.py", KNOWN)
@@ -96,6 +143,16 @@ def test_history_excuses_although_the_change_edits_the_script(project):
     project.commit(branch="change")
     result = project.run("--", "./ci.sh").expect(0)
     assert result.verdicts == {"test_a.py::test_known": "broken-on-trunk"}
+
+
+def test_a_suite_that_cannot_start_on_a_plain_trunk_names_what_was_not_built(project):
+    project.write("pkg/__init__.py", "open(__path__[0] + '/libnative.so').close()")
+    project.write("drive.py", "import pkg, pytest\nraise SystemExit(pytest.main(['test_a.py']))")
+    project.write("pkg/.gitignore", "*.so")
+    (project.path / "pkg/libnative.so").write_bytes(b"\x7fELF")
+    two_suites(project, "python drive.py")
+    evidence = project.run("--", "./ci.sh").expect(1).tests["test_a.py::test_known"]["evidence"]
+    assert "lacks the built `pkg/libnative.so`, so give --build" in evidence
 
 
 def test_a_script_gets_the_native_status_when_trunk_takes_too_long(project):

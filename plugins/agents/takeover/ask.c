@@ -128,7 +128,7 @@ __attribute__((constructor)) static void ask(int argc, char **argv)
 	}
 	snprintf(takeover_variable, sizeof(takeover_variable), "CULPRIT_TAKEOVER=%s", name);
 	takeover_library = self.dli_fname;
-	reads_init(name);
+	reads_init(name, argv);
 	if (send_request(fd, argv))
 		obey(fd);
 	close(fd);

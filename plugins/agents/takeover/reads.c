@@ -1,11 +1,12 @@
 /*
- * The files that the script reads or runs, so that the runner can tell whether the change chose a
- * suite's arguments. Each becomes one link, in a folder beside this library. Its name is
- * a hash of the path, and the tag of the Python program that read it, or 0.
+ * The files that the script uses, so that the runner can tell whether the change chose a suite's
+ * arguments. Each use becomes one link, in a folder beside this library. Its name is the kind of
+ * use, a hash of the path, and the tag of the Python program that used it, or 0.
  */
 #undef _FORTIFY_SOURCE
 #include "agents/takeover/takeover.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -19,8 +20,13 @@
 static char links[PATH_MAX];
 static unsigned long own_tag;
 
-void reads_init(const char *socket_name)
+static char *const *arguments;
+static bool is_git;
+
+void reads_init(const char *socket_name, char *const *argv)
 {
+	arguments = argv;
+	is_git = strcmp(program_invocation_short_name, "git") == 0;
 	snprintf(links, sizeof(links), "%.*s/%s",
 		 (int)(strrchr(takeover_library, '/') - takeover_library), takeover_library,
 		 socket_name);
@@ -39,7 +45,7 @@ static bool put_folder(char *out, int folder)
 	return len > 0;
 }
 
-static void note(int folder, const char *path, unsigned long tag)
+static void note(enum use use, int folder, const char *path, unsigned long tag)
 {
 	char whole[PATH_MAX] = "", link[PATH_MAX + 48];
 	uint64_t hash = 0xcbf29ce484222325ULL;
@@ -53,7 +59,7 @@ static void note(int folder, const char *path, unsigned long tag)
 		 *path == '/' ? "" : "/", path);
 	for (const char *at = whole; *at; at++)
 		hash = (hash ^ (unsigned char)*at) * 0x100000001b3ULL;
-	snprintf(link, sizeof(link), "%s/%016" PRIx64 ".%lu", links, hash, tag);
+	snprintf(link, sizeof(link), "%s/%c%016" PRIx64 ".%lu", links, use, hash, tag);
 	/* It fails for a file that is known already. */
 	if (symlink(whole, link) != 0)
 		errno = saved;
@@ -61,7 +67,7 @@ static void note(int folder, const char *path, unsigned long tag)
 
 void reads_note(const char *program)
 {
-	note(AT_FDCWD, program, 0);
+	note(USE_READ, AT_FDCWD, program, 0);
 }
 
 void reads_tag(unsigned long driver)
@@ -81,6 +87,21 @@ static bool is_of_system(const char *path)
 	return false;
 }
 
+static bool is_argument(const char *path)
+{
+	for (char *const *word = arguments; *word; word++)
+		if (strcmp(*word, path) == 0)
+			return true;
+	return false;
+}
+
+void reads_note_use(enum use use, int folder, const char *path)
+{
+	/* Git goes through the whole checkout just to compare it with its index. */
+	if (path && !is_of_system(path) && (!is_git || is_argument(path)))
+		note(use, folder, path, own_tag);
+}
+
 static int open_noted(int folder, const char *path, int flags, va_list more)
 {
 	static int (*real)(int, const char *, int, ...);
@@ -88,9 +109,8 @@ static int open_noted(int folder, const char *path, int flags, va_list more)
 
 	if (!real)
 		real = (int (*)(int, const char *, int, ...))dlsym(RTLD_NEXT, "openat");
-	if ((flags & O_ACCMODE) != O_WRONLY && !(flags & (O_DIRECTORY | O_TRUNC | O_EXCL)) &&
-	    !is_of_system(path))
-		note(folder, path, own_tag);
+	if ((flags & O_ACCMODE) != O_WRONLY && !(flags & (O_TRUNC | O_EXCL)))
+		reads_note_use(flags & O_DIRECTORY ? USE_LISTED : USE_READ, folder, path);
 	return real(folder, path, flags, mode);
 }
 
@@ -127,9 +147,19 @@ EXPORT FILE *fopen(const char *filename, const char *modes)
 
 	if (!real)
 		real = (FILE * (*)(const char *, const char *)) dlsym(RTLD_NEXT, "fopen");
-	if (*modes == 'r' && !is_of_system(filename))
-		note(AT_FDCWD, filename, own_tag);
+	if (*modes == 'r')
+		reads_note_use(USE_READ, AT_FDCWD, filename);
 	return real(filename, modes);
+}
+
+EXPORT DIR *opendir(const char *name)
+{
+	static DIR *(*real)(const char *);
+
+	if (!real)
+		real = (DIR * (*)(const char *)) dlsym(RTLD_NEXT, "opendir");
+	reads_note_use(USE_LISTED, AT_FDCWD, name);
+	return real(name);
 }
 
 EXPORT int open64(const char *file, int oflag, ...) __attribute__((alias("open")));

@@ -15,9 +15,16 @@
 extern char takeover_variable[]; /* CULPRIT_TAKEOVER=... */
 extern const char *takeover_library;
 
-/* reads.c: adds the files that this process reads, and the programs that it runs, to a list. */
-void reads_init(const char *socket_name);
+enum use {
+	USE_READ = 'r', /* or run */
+	USE_PROBED = 'p',
+	USE_LISTED = 'l'
+};
+
+/* reads.c: adds the files that this process uses, and the programs that it runs, to a list. */
+void reads_init(const char *socket_name, char *const *argv);
 void reads_note(const char *program);
+void reads_note_use(enum use use, int folder, const char *path);
 /* Marks what it reads from now on as this driver's own. */
 void reads_tag(unsigned long driver);
 

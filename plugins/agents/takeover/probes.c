@@ -1,0 +1,74 @@
+/*
+ * Asking whether a file exists, as `[ -e FILE ]` does. <sys/stat.h> is left out, since each
+ * release of libc declares another set of its functions.
+ */
+#include "agents/takeover/takeover.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* It asks for the time of every source, and opens those that it acts on. */
+static bool is_build_tool(void)
+{
+	const char *name = program_invocation_short_name;
+
+	return strstr(name, "make") || strcmp(name, "ninja") == 0;
+}
+
+/* Straight to the kernel, as dlsym does not find the names that libc only keeps for old programs.
+ */
+static int stat_noted(const char *path, void *out, int flags)
+{
+	if (!is_build_tool())
+		reads_note_use(USE_PROBED, AT_FDCWD, path);
+	return (int)syscall(SYS_newfstatat, AT_FDCWD, path, out, flags);
+}
+
+/* The second is what a program calls if it was built for a glibc before 2.33. */
+#define STAT(name, old_name, flags)                                                                \
+	EXPORT int name(const char *path, void *out);                                              \
+	EXPORT int name(const char *path, void *out)                                               \
+	{                                                                                          \
+		return stat_noted(path, out, flags);                                               \
+	}                                                                                          \
+	EXPORT int old_name(int form, const char *path, void *out);                                \
+	EXPORT int old_name(int form, const char *path, void *out)                                 \
+	{                                                                                          \
+		(void)form;                                                                        \
+		return stat_noted(path, out, flags);                                               \
+	}
+
+STAT(stat, __xstat, 0)
+STAT(stat64, __xstat64, 0)
+STAT(lstat, __lxstat, AT_SYMLINK_NOFOLLOW)
+STAT(lstat64, __lxstat64, AT_SYMLINK_NOFOLLOW)
+
+EXPORT int faccessat(int fd, const char *file, int type, int flag)
+{
+	static int (*real)(int, const char *, int, int);
+
+	if (!real)
+		real = (int (*)(int, const char *, int, int))dlsym(RTLD_NEXT, "faccessat");
+	reads_note_use(USE_PROBED, fd, file);
+	return real(fd, file, type, flag);
+}
+
+EXPORT int access(const char *name, int type)
+{
+	reads_note_use(USE_PROBED, AT_FDCWD, name);
+	return (int)syscall(SYS_faccessat, AT_FDCWD, name, type);
+}
+
+EXPORT int euidaccess(const char *name, int type)
+{
+	return faccessat(AT_FDCWD, name, type, AT_EACCESS);
+}
+
+EXPORT int eaccess(const char *name, int type)
+{
+	return faccessat(AT_FDCWD, name, type, AT_EACCESS);
+}
