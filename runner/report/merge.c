@@ -24,6 +24,7 @@ struct merge {
 	VEC(struct input) inputs;
 	struct strvec paths; /* of the inputs */
 	struct stacks *stacks;
+	int next_log; /* the first number that is free in `out` */
 	bool in_place;
 	bool changed; /* the journal in `out` is not already right */
 };
@@ -220,7 +221,7 @@ static int take_input(struct merge *merge, struct input *input, struct results *
 {
 	size_t before = results->runs.len;
 
-	input->first_log = folder_next_log(merge->out);
+	input->first_log = merge->next_log;
 	if (input->logs.len)
 		qsort(input->logs.items, input->logs.len, sizeof(int), compare_ints);
 	VEC_EACH (run, &input->results.runs) {
@@ -236,7 +237,10 @@ static int take_input(struct merge *merge, struct input *input, struct results *
 		VEC_PUSH(&results->runs, *run);
 		*run = NULL;
 	}
-	return input->is_out || results->runs.len == before ? 0 : copy_logs(merge, input, err);
+	if (input->is_out || results->runs.len == before)
+		return 0;
+	merge->next_log += (int)input->logs.len;
+	return copy_logs(merge, input, err);
 }
 
 /* In one step, as the old journal may be the only copy of its runs. */
@@ -267,6 +271,7 @@ static int fill_folder(struct merge *merge, struct results *results, struct erro
 	int rc = merge->in_place ? 0 : file_write(journal, span_of(""), err);
 
 	drop_copies(merge);
+	merge->next_log = folder_next_log(merge->out);
 	VEC_EACH (input, &merge->inputs)
 		if (rc == 0)
 			rc = take_input(merge, input, results, err);
