@@ -144,6 +144,7 @@ struct first_result {
 	enum ending ending; /* ENDING_UNFINISHED when it was not run */
 	double duration;
 	const char *text; /* the cause, or why it was skipped; may be NULL */
+	const char *name; /* only for a script's answer */
 };
 
 struct conclusion {

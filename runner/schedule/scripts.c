@@ -43,11 +43,12 @@ static void answer(struct plan *plan, struct planned_suite *suite)
 			continue;
 		totals.passed += ending == ENDING_PASSED;
 		totals.skipped += ending == ENDING_SKIPPED;
-		if (ending_is_failure(ending))
+		if (first && ending_is_failure(ending))
 			VEC_PUSH(&failures,
 				 (struct first_result){ending, first->duration,
 						       first->cause ? first->cause->message
-								    : first->note});
+								    : first->note,
+						       test->name});
 		totals.uncollected += test->scope == SCOPE_COLLECTION;
 		fails |= ending != ENDING_PASSED && ending != ENDING_SKIPPED &&
 			 !is_excused(plan, test);

@@ -34,6 +34,7 @@ void tracker_release(struct tracker *tracker)
 	order_release(&tracker->order);
 	cause_free(tracker->recurred);
 	inner_tests_release(&tracker->inner.tests);
+	strmap_release(&tracker->inner.excused);
 	strvec_release(&tracker->inner.names);
 	VEC_RELEASE(&tracker->news);
 	VEC_RELEASE(&tracker->live);

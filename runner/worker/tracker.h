@@ -38,7 +38,8 @@ enum assignment {
 /* The tests that the program reported from inside itself. */
 struct inner_summary {
 	struct inner_tests tests;
-	struct strvec names; /* that `tests` borrows */
+	struct strvec names;   /* that `tests` borrows */
+	struct strmap excused; /* those of them that failed without failing their suite */
 	bool any_ran, any_failed, any_severe;
 };
 

@@ -79,7 +79,8 @@ void tracker_post_inner(struct tracker *tracker, const struct event *event)
 					     (struct failure){.ending = event->ending,
 							      .gpu_error = event->gpu_error,
 							      .report = event->text});
-		inner->any_failed = true;
+		/* Its suite returned 0, so it cannot be why the script fails. */
+		inner->any_failed |= strmap_get(&inner->excused, *VEC_LAST(&inner->names)) < 0;
 		inner->any_severe |= cause_is_severe(attempt.cause);
 	} else {
 		attempt.note = shown_note(event->text);
@@ -103,6 +104,10 @@ void tracker_note_suite(struct tracker *tracker, const struct order *answer, str
 		inner_tests_add(&inner->tests, *VEC_LAST(&inner->names), ENDING_FAILED,
 				span_of(answer->results[at].text), span_of(""));
 		inner->any_severe |= failed && answer->results[at].ending != ENDING_FAILED;
+	}
+	for (size_t at = 0; !failed && at < answer->totals.failed; at++) {
+		strvec_push(&inner->names, answer->results[at].name);
+		strmap_set(&inner->excused, *VEC_LAST(&inner->names), 0);
 	}
 	inner->any_ran = true;
 	inner->any_failed |= failed;

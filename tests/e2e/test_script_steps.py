@@ -232,3 +232,18 @@ def test_a_place_is_not_taken_for_a_longer_one(project, file, line):
     script_suite(project, script, quarantine=quarantine, reruns=False)
     project.write(file, "pass\n" * (line - 1) + "assert False, 'not close'")
     assert project.run().expect(1).verdicts == {"./run": "uncompared", "known": "unstable"}
+
+
+@pytest.mark.parametrize(
+    "step", ["cmp got want", '[ "$(cat got)" = 1 ]'], ids=["program", "builtin"]
+)
+def test_a_suite_that_returned_0_does_not_account_for_its_script(project, step):
+    project.configure(suites=[{"name": "s", "command": ["./run"], "junit": ["r.xml"]}])
+    project.write("run", f"#!/bin/sh\npytest --junitxml r.xml && {step}\n", executable=True)
+    project.write("test_a.py", "def test_known(): assert 1 == 2\ndef test_ok(): pass")
+    project.write("got", "1")
+    project.write("want", "1")
+    branch_off(project)
+    project.write("got", "2")
+    verdicts = project.run("--no-reruns").expect(1).verdicts
+    assert verdicts == {"./run": "uncompared", "test_a.py::test_known": "broken-on-trunk"}
