@@ -4,7 +4,8 @@
 #include <strings.h>
 
 enum {
-	SHORTEST_KEY = 6,    /* --sort-key=id is a setting */
+	SHORTEST_KEY = 6, /* --sort-key=id is a setting */
+	SHORTEST_HEADER = 10,
 	SHORTEST_TOKEN = 16, /* in the place of a user's name */
 };
 
@@ -121,5 +122,59 @@ void find_assigned_secrets(struct span text, bool bare, secret_fn found, void *c
 		    value.data[0] != '$')
 			found(context, value);
 		at += value.len;
+	}
+}
+
+/* Prose says "Bearer authentication", which has neither a digit nor a capital inside. */
+static void read_token(struct span text, secret_fn found, void *context)
+{
+	struct span token = {text.data, 0};
+	bool random = false;
+
+	for (; token.len < text.len; token.len++) {
+		char c = text.data[token.len];
+
+		if (!is_name_byte(c) && !(c && strchr("+/=~", c)))
+			break;
+		random |= isdigit((unsigned char)c) || (token.len && isupper((unsigned char)c));
+	}
+	if (random && token.len >= SHORTEST_HEADER)
+		found(context, token);
+}
+
+void find_header_secrets(struct span text, secret_fn found, void *context)
+{
+	struct span rest = text;
+	const char *at;
+
+	while ((at = span_find(rest, "Bearer "))) {
+		rest = span_from(rest, (size_t)(at - rest.data) + strlen("Bearer "));
+		read_token(rest, found, context);
+	}
+	for (rest = text; (at = span_find(rest, "uthorization"));) {
+		rest = span_from(rest, (size_t)(at - rest.data) + strlen("uthorization"));
+		while (rest.len && rest.data[0] && strchr("\"':= ", rest.data[0]))
+			rest = span_from(rest, 1);
+		if (span_take(&rest, "Basic ") || span_take(&rest, "token ") ||
+		    span_take(&rest, "Token "))
+			read_token(rest, found, context);
+	}
+}
+
+void find_member_secrets(struct span text, secret_fn found, void *context)
+{
+	const char *at;
+
+	while ((at = span_find(text, "\":"))) {
+		struct span name = {text.data, (size_t)(at - text.data)}, value;
+
+		text = span_trim(span_from(text, name.len + strlen("\":")));
+		if (!is_secret_flag(name) || !span_take(&text, "\""))
+			continue;
+		for (value = up_to(text, "\""); (at = span_find(value, "\\n"));) {
+			found(context, (struct span){value.data, (size_t)(at - value.data)});
+			value = span_from(value, (size_t)(at - value.data) + strlen("\\n"));
+		}
+		found(context, value);
 	}
 }

@@ -11,3 +11,7 @@ bool is_secret_flag(struct span name);
 void find_url_secrets(struct span text, secret_fn found, void *context);
 /* Finds the VALUE of --api-key=VALUE and ?token=VALUE; with `bare`, of API_KEY=VALUE too. */
 void find_assigned_secrets(struct span text, bool bare, secret_fn found, void *context);
+/* Finds the token of an HTTP header: "Bearer TOKEN", or "Authorization: Basic TOKEN". */
+void find_header_secrets(struct span text, secret_fn found, void *context);
+/* Finds the VALUE of "private_key": "VALUE" in JSON, a line at a time. */
+void find_member_secrets(struct span text, secret_fn found, void *context);

@@ -18,8 +18,8 @@ static struct strvec secrets;
 
 bool secret_name(const char *variable)
 {
-	static const char *const parts[] = {"TOKEN",    "KEY",    "SECRET",
-					    "PASSWORD", "PASSWD", "PASSPHRASE"};
+	static const char *const parts[] = {"TOKEN",  "KEY",        "SECRET", "PASSWORD",
+					    "PASSWD", "PASSPHRASE", "WEBHOOK"};
 	static const char *const words[] = {"_PASS_", "_AUTH_", "_PAT_", "_CREDENTIAL_",
 					    "_CREDENTIALS_"};
 	char *name = xasprintf("_%.*s_", (int)strcspn(variable, "="), variable);
@@ -153,6 +153,8 @@ static void learn_text(struct span text, bool has_flags)
 
 	find_url_secrets(text, learn_found, NULL);
 	find_assigned_secrets(text, true, learn_found, NULL);
+	find_header_secrets(text, learn_found, NULL);
+	find_member_secrets(text, learn_found, NULL);
 	while (has_flags && span_split(&text, ' ', &word)) {
 		struct span rest = span_trim(text), value;
 		char end = (char)(span_take(&rest, "\"")  ? '"'
@@ -302,6 +304,7 @@ void secrets_redact(struct buf *text)
 		hide_known(&redaction);
 	find_url_secrets(redaction.text, hide, &redaction);
 	find_assigned_secrets(redaction.text, false, hide, &redaction);
+	find_header_secrets(redaction.text, hide, &redaction);
 	if (!redaction.found.len)
 		return;
 	qsort(redaction.found.items, redaction.found.len, sizeof(struct span), by_start);

@@ -48,6 +48,9 @@ static void urls_and_flags_are_recognised_in_any_text(void **state)
 		{"http://h/x?a=1&access_token=abcdef&b=2", "http://h/x?a=1&access_token=***&b=2"},
 		{"run --api-key=abcdef --db-password='a b' -v",
 		 "run --api-key=*** --db-password='***' -v"},
+		{"{'Authorization': 'Bearer eyJhbGci.x-1'}", "{'Authorization': 'Bearer ***'}"},
+		{"authorization: Basic Y2k6cGFzcw==\n", "authorization: Basic ***\n"},
+		{"Bearer authentication, Basic LinearLayer2d, Bearer {token}", NULL},
 		{"ssh://git@host:22/r http://host:80/@me http://[::1]:8/a@b", NULL},
 		{"--max-tokens=100000 --sort-key=id --token=$HF_TOKEN --monkey=abcdef", NULL},
 		{"sorted(x, key=len_of_name), use --token to log in", NULL},
@@ -61,6 +64,8 @@ static void what_a_command_or_variable_holds_is_hidden_elsewhere(void **state)
 	static const struct row rows[] = {
 		{"first1 second third3 four th4 fifth5 six@th seventh",
 		 "*** *** *** *** *** *** ***"},
+		{"eighth8888 ninth9 tenth0 eleventh project", "*** *** *** *** project"},
+		{"to https://chat.invalid/T0/x", "to ***"},
 		{"tests_a cache.invalid /dev/null", NULL},
 	};
 	struct strvec words = {0}, env = {0};
@@ -69,6 +74,10 @@ static void what_a_command_or_variable_holds_is_hidden_elsewhere(void **state)
 			 "--password=four th4", "--no-auth", "tests_a");
 	strvec_push_each(&env, "OPTS=-q --api-key fifth5", "URL=db://ci:six%40th@cache.invalid",
 			 "DSN=host=db password=seventh", "SSH_AUTH_SOCK=/dev/null");
+	strvec_push_each(&env, "HEADERS=Authorization=Bearer eighth8888",
+			 "CHAT_WEBHOOK_URL=https://chat.invalid/T0/x",
+			 "ACCOUNT={\"id\":\"project\",\"auth\":\"ninth9\",\"pass\":\"\","
+			 "\"private_key\": \"tenth0\\neleventh\\n\"}");
 	secrets_learn_words(&words);
 	secrets_learn(&env);
 	expect_shown(rows, COUNT_OF(rows));
