@@ -139,8 +139,11 @@ static bool locate_members(struct plan *plan, struct job *job, const struct list
 	struct intvec *members = &job->request.together;
 
 	VEC_EACH (member, members) {
-		int found = listed_find(there, job->suite->tests, plan_position(plan, *member));
+		int found = plan_position(plan, *member);
 
+		if (found == UNLISTED)
+			continue;
+		found = listed_find(there, job->suite->tests, found);
 		if (found < 0) {
 			answer_missing(plan, *job, there, *member, found);
 			continue;

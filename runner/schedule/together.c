@@ -25,7 +25,8 @@ struct rerun_cost together_cost(const struct plan *plan, const struct planned_su
 
 	if (suite->tests && !suite->tests->forkable)
 		cost.start += suite->tests->cold_start;
-	if (listed == UNLISTED || suite->tests->launched || suite->tests->listing.repeat.times)
+	if (listed == UNLISTED || !suite->tests || suite->tests->launched ||
+	    suite->tests->listing.repeat.times)
 		return cost;
 	entry = &suite->tests->listing.tests.items[listed];
 	needs = listed_needs(suite->tests, listed);
@@ -58,12 +59,14 @@ void together_end(struct plan *plan, struct task *task)
 		if (*member < 0)
 			continue;
 		task->job.request.test = *member;
-		if (task->ended || task->cancelled) {
+		/* A replay would end at the same test again. */
+		if ((task->ended && task->job.request.purpose != PURPOSE_REPLAY) ||
+		    task->cancelled) {
 			triage_withdraw(plan->triage, &task->job.request);
 			continue;
 		}
 		/* Otherwise the same process would be asked for again, without end. */
-		attempt.note = xstrdup("its process ended before any test began");
+		attempt.note = xstrdup("its process ended before the test began");
 		job_describe(&task->job, *member, &attempt);
 		count_attempt(plan, &task->job, attempt);
 	}

@@ -113,7 +113,8 @@ static void want_suspicion_settled(struct assessment *assessment, enum setting s
 	const struct reruns *reruns = &assessment->reruns;
 	struct tally alone = reruns->trials[SETTING_ALONE].tally;
 	struct tally there = reruns->trials[setting].tally;
-	bool dear = setting == SETTING_ORDERED && reruns_replay_cost(reruns) > CHEAP_REPLAY_SECONDS;
+	bool dear = setting == SETTING_ORDERED &&
+		    test_replay_cost(reruns->run, reruns->test) > CHEAP_REPLAY_SECONDS;
 	enum urgency urgency = dear ? URGENCY_DETAIL : URGENCY_FIRST_LOOK;
 
 	if (there.runs && alone.runs < reruns->enough)

@@ -38,6 +38,7 @@ struct step {
 	const struct intvec *after; /* borrowed; NULL for all that its worker had run */
 	enum cold_starts cold;
 	int count;
+	bool in_order;  /* as suite_order.h has it */
 	bool may_share; /* its process with other failures */
 	bool backward;  /* then, in the opposite order: what needs an earlier test passes */
 };
@@ -53,6 +54,7 @@ enum reason {
 	REASON_SEVERE,
 	REASON_NO_DIFFERENCE,
 	REASON_SETTING_OPEN,
+	REASON_PASSES_IN_ORDER,
 	REASON_LEFTOVER,
 	REASON_POLLUTION_OPEN,
 	REASON_DEEPER_DIFFERS,

@@ -351,6 +351,8 @@ static void check_excuse(struct assessment *assessment)
 	if (assessment->verdict == VERDICT_FLAKY && reruns->setting == SETTING_ALONE &&
 	    (reruns->suspicions[SETTING_ORDERED] || reruns->suspicions[SETTING_COLD]))
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_SETTING_OPEN);
+	else if (reruns->needs_order && reruns->setting == SETTING_ALONE)
+		conclude(assessment, VERDICT_UNCOMPARED, REASON_PASSES_IN_ORDER);
 	else if (assessment->verdict == VERDICT_FLAKY && !assessment->trunk_runs.all.failures &&
 		 reruns_leftover(reruns))
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_LEFTOVER);
@@ -359,6 +361,23 @@ static void check_excuse(struct assessment *assessment)
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_POLLUTION_OPEN);
 	else if (has_more_to_compare(&assessment->diagnosis))
 		compare_diagnoses(assessment);
+}
+
+/* Live runs are alone, where a test that relies on an earlier one fails in any tree. */
+static void want_suite_order_on_trunk(struct assessment *assessment)
+{
+	const struct reruns *reruns = &assessment->reruns;
+
+	if (assessment->verdict == VERDICT_BROKEN_ON_TRUNK && reruns->setting == SETTING_ALONE &&
+	    !assessment->trunk_runs.recorded.runs && !assessment->trunk_runs.replayed &&
+	    !reruns->opaque && !assessment_is_comparing(assessment) &&
+	    reruns_follows_other_tests(reruns) && assessment->resources.trunk)
+		VEC_PUSH(&assessment->steps, (struct step){.urgency = URGENCY_SPARE,
+							   .test = reruns->test->id,
+							   .tree = TREE_TRUNK,
+							   .purpose = PURPOSE_REPLAY,
+							   .count = 1,
+							   .in_order = true});
 }
 
 /* Reruns show whether the number that differs is noise, and live runs give what a record lacks. */
@@ -399,6 +418,7 @@ void compare_with_trunk(struct assessment *assessment)
 	if (!verdict_blocks(assessment->verdict))
 		check_excuse(assessment);
 	want_flake_on_base(assessment);
+	want_suite_order_on_trunk(assessment);
 	/* What a trunk run records is the evidence of later changes. */
 	if (reruns->run->facts.on_trunk && assessment->precedent == PRECEDENT_NONE)
 		want_here(assessment,

@@ -88,7 +88,8 @@ void pollution_read(struct pollution *pollution, const struct reruns *reruns)
 	*pollution = (struct pollution){0};
 	/* A step that passes or fails by chance would point at an innocent test. */
 	if (reruns->setting != SETTING_ORDERED || !reruns->sequence->len || reruns->skips_alone ||
-	    !tally_is_steady(reruns_here(reruns)) || reruns->trials[SETTING_ALONE].tally.failures)
+	    reruns->needs_order || !tally_is_steady(reruns_here(reruns)) ||
+	    reruns->trials[SETTING_ALONE].tally.failures)
 		return;
 	pollution->state = POLLUTION_DONE;
 	search.dropped = xcalloc(reruns->sequence->len, sizeof(*search.dropped));

@@ -48,9 +48,9 @@ bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, in
 	    !methods_are_alike(attempt->conditions.method, setting_method(setting)) ||
 	    !shortcuts_admit(&reruns->shortcuts, reruns->test, attempt))
 		return false;
-	/* Shorter sequences are steps of the search for polluters. */
+	/* Shorter sequences are steps of the search for polluters, or leave out other files. */
 	return setting != SETTING_ORDERED ||
-	       (reruns->sequence &&
+	       (reruns->sequence && !(attempt_shortcuts(attempt) & SHORTCUT_TOGETHER) &&
 		(tree == TREE_TRUNK || attempt->conditions.after.len == reruns->sequence->len));
 }
 
@@ -70,7 +70,8 @@ bool reruns_must_explain(const struct reruns *reruns, const struct attempt *atte
 {
 	return attempt == reruns->first ||
 	       (reruns_counts_failure(reruns, attempt) &&
-		(reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ALONE) ||
+		((reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ALONE) &&
+		  !reruns->needs_order) ||
 		 reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ORDERED) ||
 		 reruns_holds(reruns, attempt, TREE_CHANGE, reruns->setting)));
 }
@@ -133,28 +134,65 @@ bool reruns_exhausted(const struct reruns *reruns, const struct trial *trial, in
 }
 
 /* The test that its process ran first, found without listing all the predecessors. */
-static const struct test *opener_of(const struct reruns *reruns)
+static const struct test *opener_of(const struct run *run, const struct test *test)
 {
-	const struct run *run = reruns->run;
-	const struct intvec *order = &reruns->first->conditions.after;
-	size_t process = (size_t)reruns->first->process;
+	const struct attempt *first = test_first_attempt(test);
+	const struct intvec *order = &first->conditions.after;
+	size_t process = (size_t)first->process;
 
 	if (!order->len && process > 0 && process < run->first_attempts.len)
 		order = &run->first_attempts.items[process];
-	return order->len ? run->tests.items[order->items[0]] : reruns->test;
+	return order->len ? run->tests.items[order->items[0]] : test;
 }
 
 /* The reruns of an entry outside any test already come after its predecessors. */
 bool reruns_has_predecessors(const struct reruns *reruns)
 {
-	return reruns->test->scope == SCOPE_TEST && opener_of(reruns) != reruns->test;
+	return reruns->test->scope == SCOPE_TEST &&
+	       opener_of(reruns->run, reruns->test) != reruns->test;
 }
 
-double reruns_replay_cost(const struct reruns *reruns)
+bool reruns_follows_other_tests(const struct reruns *reruns)
 {
-	const struct attempt *opening = opener_of(reruns)->attempts;
+	const char *name = reruns->test->name;
 
-	return opening ? reruns->first->started - opening->started : 0;
+	return reruns_has_predecessors(reruns) &&
+	       strncmp(name, opener_of(reruns->run, reruns->test)->name, strcspn(name, "[") + 1) !=
+		       0;
+}
+
+double test_replay_cost(const struct run *run, const struct test *test)
+{
+	const struct attempt *opening = opener_of(run, test)->attempts;
+
+	return opening ? test_first_attempt(test)->started - opening->started : 0;
+}
+
+static bool is_replay_on_trunk(const struct attempt *attempt)
+{
+	return attempt->conditions.tree == TREE_TRUNK && attempt->purpose == PURPOSE_REPLAY &&
+	       attempt_stands(attempt);
+}
+
+bool test_was_replayed_on_trunk(const struct test *test)
+{
+	EACH_ATTEMPT (attempt, test)
+		if (is_replay_on_trunk(attempt))
+			return true;
+	return false;
+}
+
+static bool needs_order(const struct reruns *reruns)
+{
+	struct tally there;
+	bool passed = false;
+
+	EACH_ATTEMPT (attempt, reruns->test)
+		passed |= is_replay_on_trunk(attempt) && attempt->ending == ENDING_PASSED;
+	if (!passed || !tally_is_steady(reruns->trials[SETTING_ALONE].tally))
+		return false;
+	there = reruns_trial(reruns, TREE_TRUNK, SETTING_ALONE).tally;
+	return there.runs >= ENOUGH_WHEN_SLOW && tally_is_steady(there);
 }
 
 static bool is_test_of_suite(const struct run *run, size_t position, int suite)
@@ -178,8 +216,9 @@ static int enough_runs(const struct reruns *reruns, enum setting setting)
 		return 1;
 	if (reruns->first->ending == ENDING_TIMED_OUT || reruns->first->duration >= SLOW_SECONDS)
 		return ENOUGH_WHEN_SLOW;
-	/* Where the test never fails alone, those passes are evidence too. */
-	if (setting != SETTING_ALONE && !reruns->trials[SETTING_ALONE].tally.failures)
+	/* What the test does alone, if that is steady, is evidence too. */
+	if (setting != SETTING_ALONE &&
+	    (reruns->needs_order || !reruns->trials[SETTING_ALONE].tally.failures))
 		return ENOUGH_IN_A_SETTING;
 	return FIRST_LOOK;
 }
@@ -197,7 +236,8 @@ static enum suspicion weigh_suspicion(const struct reruns *reruns, enum setting 
 	struct tally alone = reruns->trials[SETTING_ALONE].tally;
 	struct tally there = reruns->trials[setting].tally;
 
-	if (setting == SETTING_ORDERED && reruns->skips_alone && reruns_has_predecessors(reruns))
+	if (setting == SETTING_ORDERED && (reruns->skips_alone || reruns->needs_order) &&
+	    reruns_has_predecessors(reruns))
 		return there.runs ? SUSPICION_PROVED : SUSPICION_OPEN;
 	if (!could_explain(reruns, setting))
 		return SUSPICION_CLEARED;
@@ -242,6 +282,7 @@ void reruns_read(struct reruns *reruns, const struct run *run, const struct test
 		reruns->trials[setting] = reruns_trial(reruns, TREE_CHANGE, setting);
 	reruns->skips_alone = !alone->tally.runs && alone->last_void &&
 			      alone->last_void->ending == ENDING_SKIPPED;
+	reruns->needs_order = needs_order(reruns);
 	for (enum setting setting = SETTING_ORDERED; setting < SETTINGS; setting++) {
 		reruns->suspicions[setting] = weigh_suspicion(reruns, setting);
 		if (reruns->suspicions[setting] == SUSPICION_PROVED &&

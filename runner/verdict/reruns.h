@@ -41,6 +41,7 @@ struct reruns {
 	bool forgiven;                 /* the first failure did not fail the test's own runner */
 	bool dropped;                  /* nor the script that had started its suite */
 	bool skips_alone;              /* as when it depends on an earlier test */
+	bool needs_order; /* it fails alone on both sides, but trunk passes in the suite's order */
 	struct shortcuts shortcuts;
 	struct trial trials[SETTINGS];
 	enum suspicion suspicions[SETTINGS];
@@ -68,8 +69,11 @@ struct tally reruns_here(const struct reruns *reruns);
 /* Whether more attempts of a trial are pointless or not allowed. */
 bool reruns_exhausted(const struct reruns *reruns, const struct trial *trial, int tree);
 bool reruns_has_predecessors(const struct reruns *reruns);
+/* Whether its worker had run more than other cases of the same parametrised test. */
+bool reruns_follows_other_tests(const struct reruns *reruns);
 /* Roughly the seconds that the test's worker had been running before it. */
-double reruns_replay_cost(const struct reruns *reruns);
+double test_replay_cost(const struct run *run, const struct test *test);
+bool test_was_replayed_on_trunk(const struct test *test);
 
 /* Whether the attempt finished and was not spoiled by something else. */
 bool attempt_stands(const struct attempt *attempt);

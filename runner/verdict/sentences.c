@@ -164,6 +164,8 @@ char *describe_evidence(const struct assessment *assessment)
 		[REASON_NO_DIFFERENCE] = "the comparison finds no difference",
 		[REASON_SETTING_OPEN] = "it is not ruled out that earlier tests or a cold cache "
 					"make it fail",
+		[REASON_PASSES_IN_ORDER] = "those runs were alone, and trunk passes after the "
+					   "tests before it",
 		[REASON_POLLUTION_OPEN] = "the search for the test that breaks it did not finish",
 		[REASON_DEEPER_DIFFERS] = "the same diagnosis does not find this cause on trunk",
 		[REASON_DEEPER_OPEN] = "what diagnosis found here was not looked for on trunk",
@@ -231,6 +233,8 @@ static void add_setting_clues(const struct assessment *assessment, struct strvec
 			    reruns->setting == SETTING_ORDERED
 				    ? "it skips alone, so it was run after the tests before it"
 				    : "it skips when it is run alone");
+	else if (reruns->needs_order)
+		strvec_push(clues, "it fails alone on trunk too: it needs the tests before it");
 	else if (reruns->setting == SETTING_ORDERED)
 		strvec_pushf(
 			clues,
@@ -369,6 +373,8 @@ static void add_change_clues(const struct assessment *assessment, struct strvec 
 
 static const char *step_name(const struct step *step)
 {
+	if (step->in_order)
+		return "a run of trunk after the tests before it";
 	if (step->tree == TREE_TRUNK)
 		return "runs on trunk";
 	if (step->purpose == PURPOSE_CONFIRM)
@@ -390,7 +396,7 @@ static void add_budget_clue(const struct assessment *assessment, struct strvec *
 	struct buf clue = {0};
 
 	VEC_EACH (step, &assessment->steps)
-		if (step->urgency != URGENCY_SPARE)
+		if (step->urgency != URGENCY_SPARE || step->in_order)
 			strvec_push_unique(&left_out, step_name(step));
 	if (left_out.len) {
 		buf_puts(&clue, "the time budget left out ");

@@ -20,9 +20,9 @@ static double seconds_left_for(const struct triage *triage, const struct failure
 	double each = failure_seconds(triage, failure), replays = 0;
 
 	if (reruns->setting == SETTING_ORDERED)
-		each += reruns_replay_cost(reruns);
+		each += test_replay_cost(reruns->run, reruns->test);
 	else if (reruns->suspicions[SETTING_ORDERED] == SUSPICION_OPEN)
-		replays = reruns_replay_cost(reruns);
+		replays = test_replay_cost(reruns->run, reruns->test);
 	return runs_left(assessment) * each / (reruns->opaque ? 1 : triage->resources.workers) +
 	       replays;
 }

@@ -2,6 +2,7 @@
 
 #include "verdict/ladder.h"
 #include "verdict/parties.h"
+#include "verdict/suite_order.h"
 
 enum {
 	EARLY_SAMPLE = 3,    /* members of a group that are looked into while it still grows */
@@ -246,8 +247,10 @@ static bool can_finish(const struct triage *triage, const struct failure *failur
 	double seconds = failure_seconds(triage, failure), left = triage->resources.seconds_left;
 	int runs = 1;
 
-	if (!step->after || step->after == assessment->reruns.sequence)
-		seconds += reruns_replay_cost(&assessment->reruns);
+	if (step->in_order)
+		seconds = suite_order_seconds(triage, failure);
+	else if (!step->after || step->after == assessment->reruns.sequence)
+		seconds += test_replay_cost(triage->run, assessment->reruns.test);
 	VEC_EACH (other, &assessment->steps)
 		if (assessment->reruns.opaque && other->purpose == PURPOSE_CONFIRM &&
 		    other->tree != step->tree)
@@ -263,6 +266,9 @@ static bool can_start(struct triage *triage, const struct failure *failure,
 	if (step->tree == TREE_TRUNK &&
 	    (!triage->resources.first_pass_done || triage->resources.trunk_preparing))
 		return false;
+	/* Each would take a process of its own, with all the tests before it. */
+	if (step->in_order && !failure->cost.company && !failure_is_sampled(triage, failure))
+		return false;
 	/* Those that are done wait for the rest, or the next process would have fewer. */
 	if ((triage->together && step_may_share(triage, failure, step)) ||
 	    requests_of(triage, step, &cold) >= step->count)
@@ -270,7 +276,7 @@ static bool can_start(struct triage *triage, const struct failure *failure,
 	if (is_assured(triage, failure, assessment, step) ||
 	    (!triage->resources.budget_spent && can_finish(triage, failure, assessment, step)))
 		return true;
-	triage->omissions.for_time |= step->urgency != URGENCY_SPARE;
+	triage->omissions.for_time |= step->urgency != URGENCY_SPARE || step->in_order;
 	return false;
 }
 
@@ -291,6 +297,35 @@ static void send(struct triage *triage, size_t failure, struct request request, 
 	VEC_PUSH(&triage->requests, (struct sent_request){failure, together, request});
 	triage->failures.items[failure].requests++;
 	triage->together += together;
+}
+
+static void launch_in_order(struct triage *triage, size_t position, const struct step *step,
+			    struct request *request)
+{
+	const struct failure *failure = &triage->failures.items[position];
+	enum start start =
+		test_first_attempt(triage->run->tests.items[step->test])->conditions.start;
+	struct intvec party;
+
+	/* It may be the only start on trunk that is not a fork of preloaded libraries. */
+	*request = (struct request){
+		step->test,
+		step->purpose,
+		{step->tree, .start = start == START_COLD ? START_COLD : START_COLLECTED}};
+	if (!failure->cost.company) {
+		send(triage, position, *request, false);
+		request->conditions.after = suite_order_before(triage, failure);
+		return;
+	}
+	party = suite_order_party(triage, failure);
+	VEC_EACH (member, &party) {
+		failure = &triage->failures.items[*member];
+		request->test = failure->test;
+		send(triage, (size_t)*member, *request, false);
+	}
+	request->together = suite_order_before(triage, failure);
+	VEC_PUSH(&request->together, failure->test);
+	VEC_RELEASE(&party);
 }
 
 static void launch(struct triage *triage, size_t position, const struct assessment *assessment,
@@ -356,7 +391,9 @@ static bool try_failure(struct triage *triage, size_t position, struct request *
 	}
 	started = best && (urgency <= triage->urgencies.items[position] ||
 			   triage->filed[RESTING] + 1 == triage->failures.len);
-	if (started)
+	if (started && best->in_order)
+		launch_in_order(triage, position, best, request);
+	else if (started)
 		launch(triage, position, &assessment, best, request);
 	set_urgency(triage, position, urgency);
 	assessment_release(&assessment);

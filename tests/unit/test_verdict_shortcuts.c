@@ -46,7 +46,7 @@ static void ten_failures_take_the_processes_of_one(void **state)
 	stage_release(&stage);
 	play(&stage, TESTS, all_shared);
 	assert_verdicts(&stage, 0, TESTS, VERDICT_BROKEN_ON_TRUNK);
-	assert_int_equal(stage.processes, 9);
+	assert_int_equal(stage.processes, 10);
 	stage_release(&stage);
 }
 
@@ -114,6 +114,59 @@ static void a_test_that_trunk_only_spoils_is_not_excused(void **state)
 	play(&stage, TESTS, spoiled_on_trunk);
 	assert_verdicts(&stage, 0, 5, VERDICT_BROKEN_ON_TRUNK);
 	assert_verdicts(&stage, 5, 6, VERDICT_NEW);
+	stage_release(&stage);
+}
+
+/* t1 sets up what t5 needs. Variants: the change breaks that; t5 fails anyway; it is a flake. */
+static struct act needs_an_earlier_test(struct stage *stage, const struct request *request)
+{
+	bool set_up = comes_after(request, 1) && (on_trunk(request) || stage->variant);
+
+	if (request->test < 3)
+		return passes();
+	if (request->test != 5 || !set_up || stage->variant == 1)
+		return all_shared(stage, request);
+	return request->purpose == PURPOSE_FIRST ? fails(KIND_EXCEPTION, "a hiccup") : passes();
+}
+
+static void a_test_that_fails_alone_anywhere_is_compared_in_order(void **state)
+{
+	static const enum verdict verdicts[] = {VERDICT_NEW, VERDICT_BROKEN_ON_TRUNK,
+						VERDICT_FLAKY};
+	struct stage stage;
+
+	for (int variant = 0; variant < 3; variant++) {
+		for (int shape = 0; shape < 3; shape++) {
+			int tests = shape == 2 ? MANY : TESTS;
+
+			stage_init(&stage, tests, needs_an_earlier_test);
+			stage.variant = variant;
+			stage.cost = (struct rerun_cost){.start = 3, .company = shape > 0};
+			stage_play(&stage);
+			assert_verdicts(&stage, 5, 6, verdicts[variant]);
+			assert_verdicts(&stage, 6, tests, VERDICT_BROKEN_ON_TRUNK);
+			stage_release(&stage);
+		}
+	}
+}
+
+/* t3 spoils t8 on trunk unless t4, which passes, comes between them. */
+static struct act cured_by_a_passing_test(struct stage *stage, const struct request *request)
+{
+	bool spoiled = comes_after(request, 3) && !comes_after(request, 4);
+
+	return request->test == 4 || (request->test == 8 && on_trunk(request) && !spoiled)
+		       ? passes()
+		       : all_shared(stage, request);
+}
+
+static void failures_that_spoil_only_without_the_rest_excuse_nothing(void **state)
+{
+	struct stage stage;
+
+	play(&stage, MANY, cured_by_a_passing_test);
+	assert_verdicts(&stage, 8, 9, VERDICT_NEW);
+	assert_verdicts(&stage, 9, MANY, VERDICT_BROKEN_ON_TRUNK);
 	stage_release(&stage);
 }
 
@@ -218,6 +271,8 @@ int main(void)
 		cmocka_unit_test(a_victim_is_isolated_and_its_polluter_named),
 		cmocka_unit_test(a_pass_in_company_is_no_flake),
 		cmocka_unit_test(a_test_that_trunk_only_spoils_is_not_excused),
+		cmocka_unit_test(a_test_that_fails_alone_anywhere_is_compared_in_order),
+		cmocka_unit_test(failures_that_spoil_only_without_the_rest_excuse_nothing),
 		cmocka_unit_test(another_sequence_excuses_nothing),
 		cmocka_unit_test(preloading_that_breaks_trunk_excuses_nothing),
 		cmocka_unit_test(a_short_budget_goes_round_before_it_goes_deep),

@@ -2,7 +2,6 @@
 #include "support/stage.h"
 #include "support/unit.h"
 
-#include <math.h>
 #include <stdio.h>
 
 enum {
@@ -21,11 +20,11 @@ static struct act at_rates(struct stage *stage, const struct request *request)
 	return passes();
 }
 
-static double blocked_share(double here, double trunk)
+static double blocked_share_of(int count, double here, double trunk)
 {
 	int blocked = 0, reruns = 0;
 
-	for (int trial = 0; trial < trials; trial++) {
+	for (int trial = 0; trial < count; trial++) {
 		struct stage stage;
 
 		stage_init(&stage, 4, at_rates);
@@ -39,8 +38,13 @@ static double blocked_share(double here, double trunk)
 		stage_release(&stage);
 	}
 	printf("%3.0f%% here, %3.0f%% on trunk: blocked %6.2f%%, %3.0f runs on average\n",
-	       100 * here, 100 * trunk, 100.0 * blocked / trials, (double)reruns / trials);
-	return (double)blocked / trials;
+	       100 * here, 100 * trunk, 100.0 * blocked / count, (double)reruns / count);
+	return (double)blocked / count;
+}
+
+static double blocked_share(double here, double trunk)
+{
+	return blocked_share_of(trials, here, trunk);
 }
 
 static void steady_regressions_always_block(void **state)
@@ -59,11 +63,11 @@ static void new_flakes_block(void **state)
 static void equal_rates_seldom_block(void **state)
 {
 	static const double rates[] = {0.01, 0.03, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9};
-	double worst = 0;
 
+	/* A thousand trials put a true 1.5% above the bound one time in ten. */
 	for (size_t i = 0; i < COUNT_OF(rates); i++)
-		worst = fmax(worst, blocked_share(rates[i], rates[i]));
-	assert_true(worst <= 0.02);
+		assert_true(blocked_share(rates[i], rates[i]) <= 0.02 ||
+			    blocked_share_of(10 * trials, rates[i], rates[i]) <= 0.02);
 }
 
 static int pick(struct stage *stage, int count)
@@ -86,10 +90,13 @@ static void drop_live_runs(struct stage *stage)
 {
 	for (;;) {
 		struct attempt *last = NULL;
+		int replays = 0;
 
+		/* An excuse does not wait for the first replay, which may never fit the budget. */
 		for (struct attempt *each = stage->run->tests.items[1]->attempts; each;
 		     each = each->next)
-			if (each->conditions.tree == TREE_TRUNK && !each->displaced)
+			if (each->conditions.tree == TREE_TRUNK && !each->displaced &&
+			    (each->purpose != PURPOSE_REPLAY || replays++))
 				last = each;
 		if (!last)
 			return;
