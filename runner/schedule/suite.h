@@ -46,6 +46,7 @@ struct listed_suite {
 	void *plugin;      /* the framework's own state */
 	double cold_start; /* seconds that a fed process took to collect */
 	bool forkable;     /* then, so that others need not */
+	bool exclusive;    /* collecting takes a port or clears a folder, so none does it early */
 	bool launched;     /* under mpirun or torchrun */
 };
 

@@ -32,7 +32,7 @@ static bool warm_up_suite(struct plan *plan, struct planned_suite *suite)
 {
 	const struct suite_spec *spec = suite->spec;
 	bool slow = spec->framework->fed && !spec->driver && !suite->tests->launched &&
-		    suite->tests->cold_start >= SLOW_START_SECONDS;
+		    !suite->tests->exclusive && suite->tests->cold_start >= SLOW_START_SECONDS;
 
 	if (slow && !suite->warmed_up && !plan->run->facts.no_reruns &&
 	    plan->run->facts.method.tool == TOOL_NONE) {

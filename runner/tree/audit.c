@@ -381,6 +381,18 @@ unsigned audit_facts(struct audit *audit, const char *path)
 	return finder_facts(&audit->finder, path, &file, &package);
 }
 
+void audit_object(struct audit *audit, const char *unit, const char *name, unsigned facts)
+{
+	int at;
+
+	audit->found_any = true;
+	catch_up(audit);
+	at = find_unit(audit, unit_id(unit));
+	if (at != NOBODY)
+		VEC_PUSH(&audit->units.items[at].findings,
+			 (struct finding){{xstrdup(name), facts}});
+}
+
 bool audit_found_any(struct audit *audit)
 {
 	catch_up(audit);

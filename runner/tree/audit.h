@@ -19,6 +19,8 @@ void audit_free(struct audit *audit);
 void audit_unit(struct audit *audit, const char *unit, struct inputs *inputs);
 /* The facts about a file as it is now, whoever used it. */
 unsigned audit_facts(struct audit *audit, const char *path);
+/* Counts the input against all that the unit has done, or will do. */
+void audit_object(struct audit *audit, const char *unit, const char *name, unsigned facts);
 /* Whether anything counted against any unit, so that what they wrote is suspect. */
 bool audit_found_any(struct audit *audit);
 /* Appends "SIZE PATH" for each file of the machine that was used, and for its package's record. */

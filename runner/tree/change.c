@@ -204,9 +204,8 @@ static bool is_inert(const struct places *places, struct span header)
 	return inert;
 }
 
-/* Leaves out blank lines, comments and the settings of linters. */
-static void read_what_counts(const struct places *places, const char *root, const char *name,
-			     struct buf *out)
+void read_what_counts(const struct places *places, const char *root, const char *name,
+		      struct buf *out)
 {
 	char *path = path_join(root, name);
 	struct buf text = {0};

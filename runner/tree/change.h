@@ -14,5 +14,8 @@ int64_t change_arrival(const struct revision *revision, const struct strvec *edi
 void change_find_environment_edits(const struct places *places, const char *root, const char *tree,
 				   const struct strvec *edited, const struct strvec *env,
 				   struct input_list *found);
+/* A file's lines without blank ones, comments and the settings of linters. */
+void read_what_counts(const struct places *places, const char *root, const char *name,
+		      struct buf *out);
 /* Whether two regular files hold the same bytes. */
 bool files_are_equal(const char *one, const char *other);

@@ -283,14 +283,32 @@ static bool is_named_as_edited(const struct finder *finder, const char *path, bo
 	return false;
 }
 
-static bool lies_in_folder_of_name(const struct finder *finder, const char *path)
+/* With `places`, only folders inside one of those count. */
+static bool lies_in_folder_of_name(const struct finder *finder, const char *path,
+				   const struct strvec *places)
 {
 	struct span rest = span_of(path), folder;
+	bool found = false;
 
-	while (span_split(&rest, '/', &folder) && rest.len)
-		if (folder.len > 2 && has_name(finder, folder))
-			return true;
-	return false;
+	while (!found && span_split(&rest, '/', &folder) && rest.len) {
+		char *above;
+
+		if (folder.len <= 2 || !has_name(finder, folder))
+			continue;
+		above = xstrndup(path, (size_t)(folder.data - path) - 1);
+		found = !places || path_set_has(places, above);
+		free(above);
+	}
+	return found;
+}
+
+/* As after `cargo install`, or `make install` with /opt/rocm as its prefix. */
+static bool was_added_to_toolchain(const struct finder *finder, const char *path, bool runs)
+{
+	const struct strvec *toolchains = &finder->around.places->toolchains;
+
+	return path_set_has(toolchains, path) && ((runs && is_product(finder, path)) ||
+						  lies_in_folder_of_name(finder, path, toolchains));
 }
 
 static bool is_archive(const char *path)
@@ -303,8 +321,9 @@ static bool is_archive(const char *path)
 
 /* For a file that no package owns, which leaves only its name and content to go by. */
 static bool looks_like_project(const struct finder *finder, const char *path,
-			       const struct file_state *file, bool supplied)
+			       const struct file_state *file, unsigned known)
 {
+	bool supplied = known & INPUT_SUPPLIED;
 	bool runs = file->mode & S_IXUSR, is_code = runs || file_is_library(path);
 
 	if (string_equals(path_name(path), "CTestTestfile.cmake") ||
@@ -312,11 +331,13 @@ static bool looks_like_project(const struct finder *finder, const char *path,
 	     has_name(finder, (struct span){path_name(path), strcspn(path_name(path), "-.")})) ||
 	    (is_code && is_product(finder, path) && (!supplied || file_is_library(path))))
 		return true;
-	if (supplied || string_starts(path, "/usr/bin/") || string_starts(path, "/usr/lib/"))
+	if (supplied)
+		return known & INPUT_RECENT && was_added_to_toolchain(finder, path, runs);
+	if (string_starts(path, "/usr/bin/") || string_starts(path, "/usr/lib/"))
 		return false;
 	return is_named_as_edited(finder, path, runs) ||
 	       (is_code && file_is_compiled(path) &&
-		(lies_in_folder_of_name(finder, path) ||
+		(lies_in_folder_of_name(finder, path, NULL) ||
 		 was_built_in_checkout(finder->around.root, path,
 				       (size_t)file_state_at(AT_FDCWD, path).size)));
 }
@@ -378,7 +399,7 @@ static unsigned facts_of_origin(struct finder *finder, const char *path,
 	const struct owned_file *owned = packages_find(&finder->packages, path, false);
 	bool in_module = is_in_installed_module(finder, path);
 	bool suspect = !owned && (in_module || is_copy(finder, path, file, false) ||
-				  looks_like_project(finder, path, file, known & INPUT_SUPPLIED));
+				  looks_like_project(finder, path, file, known));
 	unsigned facts = only_points_at_code(path, file) ? INPUT_RECORD : 0;
 
 	if (!owned && !(known & INPUT_IN_CHECKOUT) && (suspect || known & INPUT_RECENT))

@@ -16,7 +16,7 @@ static const struct shape places_shape = SHAPE(struct places,
 	LIST(settings), LIST(caches), LIST(environments), LIST(by_products), LIST(remote_programs),
 	LIST(shared), LIST(linked), LIST(offered), LIST(own_variables), LIST(set_variables),
 	LIST(passing_variables), LIST(environment_files), LIST(variable_files), LIST(vendored),
-	LIST(inert_sections), LIST(install_commands),
+	LIST(value_files), LIST(inert_sections), LIST(install_commands),
 	LIST(package_endings), LIST(machine_errors),
 	FIELD(struct places, bytecode, STRING),
 	FIELD_OF(struct places, names, LIST, &name_rule_shape));

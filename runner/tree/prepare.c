@@ -1,5 +1,6 @@
 /* Checking a tree out and building it, or restoring the build that was kept. */
 #include "tree/state.h"
+#include "tree/values.h"
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -190,6 +191,7 @@ static void find_objections(struct worktree *tree)
 	const char *config = tree->config->path ? path_below(tree->config->path, root) : NULL;
 	struct survey *survey = &tree->survey;
 	struct input_list edits = {0};
+	struct command build = {0};
 
 	change_find_environment_edits(&tree->places, root, tree->path, &survey->edited,
 				      tree->request.env, &edits);
@@ -198,6 +200,11 @@ static void find_objections(struct worktree *tree)
 		free(edit->name);
 	}
 	VEC_RELEASE(&edits);
+	if (tree->request.build)
+		strvec_push(&build.argv, tree->request.build);
+	values_find_sources(&tree->places, root, tree->path, &survey->edited, &build,
+			    &survey->objections);
+	command_release(&build);
 	if (tree->config != &tree->own_config && config && sets_variables(tree->config) &&
 	    strvec_contains(&survey->edited, config))
 		input_list_add(&survey->objections,

@@ -1,5 +1,6 @@
 /* Running tests in a tree that has been prepared. */
 #include "tree/state.h"
+#include "tree/values.h"
 
 #include "base/files.h"
 #include "base/text.h"
@@ -121,6 +122,8 @@ int worktree_map_suite(struct worktree *tree, const struct suite_config *suite,
 
 	if (configure(tree, suite, command, own, err))
 		return -1;
+	values_find_sources(&tree->places, move.from, tree->path, &tree->survey.edited, command,
+			    &tree->survey.objections);
 	tree_move_environment(tree, command->cwd, &command->env);
 	relocate_command(&move, command);
 	layer_apply(tree->slot, &tree->survey.search_paths, command);
@@ -149,6 +152,11 @@ const char *worktree_unbuilt_file(const struct worktree *tree)
 		if (objection->facts & INPUT_NOT_BUILT)
 			return objection->name;
 	return NULL;
+}
+
+void worktree_note_variable(struct worktree *tree, const char *unit, const char *name)
+{
+	audit_object(tree->audit, unit, name, INPUT_DEFINES_ENVIRONMENT);
 }
 
 static bool tells_of_lack(const struct places *places, struct span text)

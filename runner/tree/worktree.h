@@ -52,6 +52,8 @@ const struct watch_rules *worktree_rules(const struct worktree *worktree);
 void worktree_inputs(struct worktree *worktree, const char *unit, struct inputs *inputs);
 /* An extension that the checkout has built and a plain tree lacks, or NULL. */
 const char *worktree_unbuilt_file(const struct worktree *worktree);
+/* That unit ran with the change's value of the variable, so nothing that it wrote is trunk's. */
+void worktree_note_variable(struct worktree *worktree, const char *unit, const char *name);
 /* Adds the error, if the failure is one that tells what the machine lacks. */
 void worktree_note_lack(const struct worktree *worktree, const struct cause *cause,
 			struct inputs *inputs);

@@ -42,6 +42,41 @@ static void on_event(void *context, const struct event *event)
 	}
 }
 
+/* Appends NAME=VALUE for each variable that the recipe sets, and NAME= for each that it removes. */
+static void list_variables(const char *recipe, struct strvec *variables)
+{
+	json_t *steps = json_loads(recipe ? recipe : "[]", 0, NULL), *step, *value;
+	const char *name;
+	size_t at;
+
+	json_array_foreach (steps, at, step)
+		json_object_foreach (json_array_get(step, 1), name, value)
+			strvec_pushf(variables, "%s=%s", name,
+				     json_is_string(value) ? json_string_value(value) : "");
+	json_decref(steps);
+}
+
+/* A library may have filled trunk's caches at import, under the variables of the change's suite. */
+static void check_guess(struct server *lister)
+{
+	const struct target *target = lister->target;
+	struct strvec sides[2] = {0};
+	char *name = NULL;
+
+	list_variables(target->recipe, &sides[0]);
+	list_variables(target->in_change->recipe, &sides[1]);
+	for (int side = 0; side < 2; side++)
+		VEC_EACH (variable, &sides[side])
+			if (!name && !strvec_contains(&sides[!side], *variable))
+				name = xstrndup(*variable, strcspn(*variable, "="));
+	if (name)
+		worktree_note_variable(target->worktree, lister->guess, name);
+	string_replace(&lister->guess, NULL);
+	strvec_release(&sides[0]);
+	strvec_release(&sides[1]);
+	free(name);
+}
+
 static void on_ready(struct server *server, const json_t *json)
 {
 	struct target *target = server->target;
@@ -55,8 +90,11 @@ static void on_ready(struct server *server, const json_t *json)
 	if (!server->lists)
 		return;
 	target->tests.forkable = server->forkable;
+	target->tests.exclusive = json_true_at(json, "exclusive");
 	target->tests.cold_start = clock_now() - server->used_at;
 	string_replace(&target->recipe, wanted && recipe && *recipe ? xstrdup(recipe) : NULL);
+	if (server->guess)
+		check_guess(server);
 	listing->jobs = (int)MAX(MIN(json_int_at(json, "jobs"), 4096), JOBS_AUTO);
 	listing->stop_after = (int)MAX(MIN(json_int_at(json, "stop_after"), MOST_TESTS), 0);
 	if (wanted && !server->forkable && reason && target->tree == TREE_CHANGE)
@@ -103,6 +141,7 @@ static void server_free(struct server *server)
 	if (server->preloader)
 		server->preloader->users--;
 	free(server->recipe);
+	free(server->guess);
 	free(server->refusal);
 	free(server);
 }
@@ -184,9 +223,10 @@ int servers_start_lister(struct servers *servers, struct server **out, struct ta
 	(*out)->lists = true;
 	(*out)->users++;
 	/* Trunk most likely imports what the change does. It is used only if the listing agrees. */
-	if (target->in_change && target->in_change->recipe)
-		start_preloader(servers, &preloader, (struct launch){target, method},
-				target->in_change->recipe, NULL);
+	if (target->in_change && target->in_change->recipe &&
+	    start_preloader(servers, &preloader, (struct launch){target, method},
+			    target->in_change->recipe, NULL) == 0)
+		(*out)->guess = xstrdup(preloader->instance->process->channel_path);
 	return 0;
 }
 
@@ -302,7 +342,7 @@ int servers_take(struct servers *servers, struct server **out, const struct laun
 		return -1;
 	(*out)->users++;
 	(*out)->used_at = clock_now();
-	if (wants_spare && !launch->target->tests.forkable &&
+	if (wants_spare && !launch->target->tests.forkable && !launch->target->tests.exclusive &&
 	    !(launch->method.switches & SWITCHES_DIAGNOSTIC) && !launch->method.tool)
 		servers_provide(servers, &spare, launch, START_COLLECTED, NULL);
 	return 0;

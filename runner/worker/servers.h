@@ -14,6 +14,7 @@ struct server {
 	struct conditions conditions; /* the start is its own: cold, or a preloader's fork */
 	char *recipe;                 /* set for a preloader */
 	struct server *preloader;     /* that it is a fork of, and counts as a user of */
+	char *guess; /* for trunk's lister: the unit of a preloader with the change's recipe */
 	struct intvec gpus;
 	int rejected_switches; /* that had been dropped when it started */
 	struct instance *instance;

@@ -160,6 +160,51 @@ def test_an_environment_that_the_change_defines_excuses_nothing(project):
     assert "edits `pyproject.toml`" in standing(project, "true")
 
 
+def test_values_that_the_job_read_from_the_change_excuse_nothing(project):
+    trunk = {"flags": "-O2\n", "gpu.conf": "FUSED=0\nTF32=0\n", "notes.md": "", "sizes": "1"}
+    for name, text in trunk.items():
+        project.write(name, text)
+    edits = {
+        "flags": "-O2\n-ffast-math\n",
+        "gpu.conf": "FUSED=0\n",
+        "notes.md": "A=1",
+        "sizes": "2",
+    }
+    start_change(project, **edits, vars="# tuning\nmode fast\nexport BLOCK='64'\n")
+    unrelated = {"A": "1", "BLOCK": "32", "CFLAGS": "-O2", "JOBS": "2"}
+    assert standing(project, "true", env=unrelated).startswith("clean")
+    for variable, name in [
+        ({"CFLAGS": "-g -O2 -ffast-math"}, "flags"),
+        ({"FUSED": "0"}, "gpu.conf"),
+        ({"BLOCK": "64"}, "vars"),
+    ]:
+        assert f"edits `{name}`" in standing(project, "true", env=variable)
+    assert "edits `flags`" in standing(project, "true -O2 -ffast-math")
+    assert "edits `flags`" in standing(project, "true", "--build", "X='-O2 -ffast-math' true")
+
+
+def test_a_copy_is_known_among_a_toolchains_files(project, tmp_path):
+    project.write("CMakeLists.txt", "project(fastblas)\nadd_executable(tuner a.c)\n")
+    start_change(project)
+    env = {"RUNNER_TOOL_CACHE": str(tmp_path / "kit")}
+    for name in ("home/.cargo/bin/tuner", "kit/lib/fastblas/gemm.hsaco", "kit/bin/hipcc"):
+        said = standing(project, f"cat {project.write(f'../{name}', name, True)}", env=env)
+        assert ("clean" if "hipcc" in name else "an installed copy") in said
+
+
+def test_the_changes_files_are_seen_under_other_names(project, tmp_path):
+    kernel = project.write("kernel", "old")
+    (project.path / "link").symlink_to(kernel)
+    start_change(project, kernel="new")
+    os.link(kernel, tmp_path / "hard")
+    assert "written after the checkout" in standing(project, f"cat {tmp_path}/hard")
+    assert "own `kernel`" in standing(project, "cat link")
+    with open(kernel) as file:
+        fd = file.fileno()
+        assert "own `kernel`" in standing(project, f"cat /proc/{os.getpid()}/fd/$((0+{fd}))")
+        assert "own `kernel`" in standing(project, "true", pass_fds=[fd])
+
+
 def test_a_package_that_drifted_since_trunk_was_recorded_is_named(project, tmp_path):
     site = tmp_path / "site-packages"
     install(site, "numlib", {"numlib.py": "def area(): return 3\n"}, "1.4.0")

@@ -101,6 +101,27 @@ def test_what_trunk_does_before_an_import_is_not_lost(project, python, set_up):
     assert test["evidence"].endswith("0 of 5 on trunk")
 
 
+CACHING = """
+import os
+CACHE = os.environ["HOME"] + "/.built"
+if not os.path.exists(CACHE):
+    with open(CACHE + str(os.getpid()), "w") as file:
+        file.write(os.environ.get("MODE", "exact"))
+    os.rename(file.name, CACHE)
+MODE = open(CACHE).read()
+"""
+
+
+def test_what_trunk_cached_under_the_changes_variables_excuses_nothing(project, python):
+    """Trunk's listing waits for the preloader, which has guessed that it is like the change's."""
+    next(python.parents[1].glob("lib/*/site-packages/heavy.py")).write_text(CACHING)
+    wait = "while not os.path.exists(os.environ['HOME'] + '/.built'): time.sleep(0.01)\n"
+    test = "import heavy\ndef test_it(): assert heavy.MODE == 'exact'\ndef test_ok(): pass\n"
+    change(project, "test_a.py", UNSAFE + wait + test, f"{UNSAFE}os.environ['MODE'] = 'x'\n{test}")
+    result = project.run("--no-reruns", "--", python, "-m", "pytest").expect(1)
+    assert "the change edits `MODE`" in result.summary
+
+
 def test_a_fork_answers_for_what_its_preloader_read(project, python):
     (heavy,) = python.parents[1].glob("lib/*/site-packages/heavy.py")
     heavy.write_text(f"VALUE = open({str(project.path / 'value.txt')!r}).read()\n")
@@ -170,3 +191,41 @@ def test_trunk_shares_a_bytecode_folder_but_not_the_changes_bytecode(project):
     assert list(result.verdicts.values()) == ["broken-on-trunk", "uncompared"]
     assert "`other.py`" in result.tests["test_a.py::test_new"]["evidence"]
     assert len(list(project.path.parent.rglob("argparse.*.pyc"))) == 1
+
+
+def test_a_test_that_needs_an_earlier_one_is_compared_after_it(project):
+    """Alone it fails on both sides. With -x, trunk must not stop at the failure that it shares."""
+    project.write("store.py", "DATA = {}\ndef put(key): DATA[key] = 1\n")
+    project.write(
+        "test_a.py",
+        """
+        import store
+        def test_ok(): pass
+        def test_known(): raise NotImplementedError("no such op")
+        def test_put(): store.put("a")
+        def test_get(): assert store.DATA["a"]
+        """,
+    )
+    project.commit()
+    project.write("store.py", "DATA = {}\ndef put(key): pass\n")
+    project.commit(branch="change")
+    result = project.run("--", *PYTEST, "-x").expect(1)
+    assert list(result.verdicts.values()) == ["broken-on-trunk", "new"]
+    assert "after the same tests" in result.tests["test_a.py::test_get"]["evidence"]
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "import socket\ns = socket.socket(1)\ns.bind('\\0' + os.environ['AT'])\ns.listen()",
+        "from shutil import rmtree\nrmtree('scratch', True)",
+    ],
+    ids=["socket", "folder"],
+)
+def test_no_process_collects_early_what_would_get_in_a_tests_way(project, tmp_path, claim):
+    project.write("conftest.py", f"{UNSAFE}{claim}\nopen(os.environ['AT'], 'a').write('.')\n")
+    project.write("test_a.py", "import time\ndef test_it(): time.sleep(0.3); raise KeyError\n")
+    result = project.run("--", *PYTEST, env={"AT": str(tmp_path / "collected")}).expect(1)
+    made = result.tests["test_a.py::test_it"]["attempts"]
+    assert {each["ending"] for each in made} == {"failed"}
+    assert len((tmp_path / "collected").read_text()) == len(made)

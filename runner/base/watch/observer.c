@@ -428,6 +428,28 @@ int observer_see(struct observer *observer, const struct call *call)
 	return 0;
 }
 
+/* Those of the checkout that were open before the watch began, as after `3<file`. */
+static void note_inherited_files(const struct sight *sight)
+{
+	struct strvec fds = {0};
+	int fd;
+
+	dir_list("/proc/self/fd", &fds);
+	VEC_EACH (name, &fds) {
+		char *link = path_join("/proc/self/fd", *name);
+		struct place place = {0};
+
+		if (string_to_int(*name, &fd) && fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 &&
+		    (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY && realpath(link, place.path) &&
+		    path_below(place.path, sight->observer->rules->misses_below)) {
+			place.file = file_state_at(fd, "");
+			note_read(sight, &place);
+		}
+		free(link);
+	}
+	strvec_release(&fds);
+}
+
 void observer_start(struct observer *observer, const struct watch_rules *rules, uint64_t unit)
 {
 	*observer =
@@ -435,6 +457,7 @@ void observer_start(struct observer *observer, const struct watch_rules *rules, 
 				  .record = open(rules->record, O_WRONLY | O_APPEND | O_CLOEXEC),
 				  .units.first = unit};
 	append(&(struct sight){observer, .unit = unit}, (struct access){.kind = ACCESS_BEGAN});
+	note_inherited_files(&(struct sight){observer, .unit = unit});
 }
 
 void observer_note_blind(struct observer *observer, const char *reason)

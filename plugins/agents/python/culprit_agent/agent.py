@@ -229,6 +229,7 @@ class Agent:
             obstacle = self.hazards.verdict() or obstacle
             ready: dict[str, object] = {"jobs": jobs, "stop_after": stop_after}
             ready["forkable"] = self.rank is None and not obstacle
+            ready["exclusive"] = not ends_with_tests or self.hazards.is_exclusive()
             if obstacle and self.rank is None:
                 ready["reason"] = obstacle
                 if self._imports and libc.AVAILABLE:

@@ -8,6 +8,8 @@ import fcntl
 import os
 import stat
 import sys
+from collections.abc import Iterator
+from typing import Callable
 
 from . import reaper
 from .channel import identity
@@ -18,32 +20,65 @@ def snapshot() -> set[object]:
     return {identity(fd) for fd in open_descriptors()}
 
 
+@contextlib.contextmanager
+def _probe(fd: int) -> Iterator[_socket.socket]:
+    # The plain class, since the suite may have replaced the other, or set a default timeout.
+    blocks = os.get_blocking(fd)
+    probe = _socket.socket(fileno=os.dup(fd))
+    try:
+        yield probe
+    finally:
+        probe.close()
+        os.set_blocking(fd, blocks)
+
+
 def _leads_out(fd: int, has_children: bool) -> bool:
     mode = os.fstat(fd).st_mode
     if stat.S_ISFIFO(mode):
         return has_children and fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
     if not stat.S_ISSOCK(mode):
         return False
-    # The plain class, since the suite may have replaced the other, or set a default timeout.
-    blocks = os.get_blocking(fd)
-    probe = _socket.socket(fileno=os.dup(fd))
-    try:
+    with _probe(fd) as probe:
         # The peer of a pair, such as an event loop's, has no name.
         return probe.type == _socket.SOCK_STREAM and bool(probe.getpeername() or has_children)
-    finally:
-        probe.close()
-        os.set_blocking(fd, blocks)
+
+
+def _listens(fd: int) -> bool:
+    if not stat.S_ISSOCK(os.fstat(fd).st_mode):
+        return False
+    with _probe(fd) as probe:
+        # CUDA's driver listens on a name that is each process's own.
+        return (
+            probe.type == _socket.SOCK_STREAM
+            and bool(probe.getsockopt(_socket.SOL_SOCKET, _socket.SO_ACCEPTCONN))
+            and "cuda-" not in str(probe.getsockname())
+        )
+
+
+def _tracker(member: str) -> object:
+    """multiprocessing's tracker is meant to be shared with forks."""
+    module = sys.modules.get("multiprocessing.resource_tracker")
+    return getattr(getattr(module, "_resource_tracker", None), member, None)
+
+
+def _has_children() -> bool:
+    return bool(reaper.children() - {_tracker("_pid")})
+
+
+def _any_new(before: set[object], test: Callable[[int], bool]) -> bool:
+    for fd in open_descriptors():
+        if identity(fd) not in before and fd != _tracker("_fd"):
+            with contextlib.suppress(OSError):
+                if test(fd):
+                    return True
+    return False
 
 
 def opened_since(before: set[object]) -> bool:
-    # multiprocessing's tracker is meant to be shared with forks.
-    tracker = getattr(
-        sys.modules.get("multiprocessing.resource_tracker"), "_resource_tracker", None
-    )
-    has_children = bool(reaper.children() - {getattr(tracker, "_pid", None)})
-    for fd in open_descriptors():
-        if identity(fd) not in before and fd != getattr(tracker, "_fd", None):
-            with contextlib.suppress(OSError):
-                if _leads_out(fd, has_children):
-                    return True
-    return False
+    has_children = _has_children()
+    return _any_new(before, lambda fd: _leads_out(fd, has_children))
+
+
+def serves_since(before: set[object]) -> bool:
+    """Whether this process listens for connections, or has a child that may."""
+    return _has_children() or _any_new(before, _listens)

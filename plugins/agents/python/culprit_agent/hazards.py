@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import os
 import re
 import sys
@@ -22,6 +23,8 @@ HARMLESS_PYTHON_THREADS = ("tqdm", "pytest_rerunfailures")
 HARMLESS_NATIVE_THREADS = ("jemalloc_bg_thd",)
 OMP_PAUSE_SOFT = 1
 SUITE_FILE = re.compile(r"(conftest|test.*|.*_test)\.py")
+PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 # Runtimes that do not survive a fork: a name, a module, and whether it has started.
 RUNTIMES: list[tuple[str, str, Callable[[Any], object]]] = [
@@ -30,6 +33,10 @@ RUNTIMES: list[tuple[str, str, Callable[[Any], object]]] = [
     ("TensorFlow", "tensorflow.python.eager.context", lambda eager: eager._context._initialized),
     ("MPI", "mpi4py.MPI", lambda mpi: mpi.Is_initialized()),
 ]
+
+
+def is_installed_file(path: str) -> bool:
+    return path.startswith(STANDARD_LIBRARY) or bool(PACKAGE_FOLDERS & set(path.split(os.sep)))
 
 
 def _thread_ids() -> set[int]:
@@ -88,11 +95,27 @@ class Hazards:
         imports.observe(self)
         self._register = atexit.register
         vars(atexit)["register"] = self._watched_register
+        self._tidies = False
+        self._rmtree: Any = None
+        self._watch_rmtree()
+
+    def _watch_rmtree(self) -> None:
+        if self._rmtree or not hasattr(sys.modules.get("shutil"), "rmtree"):
+            return
+        self._rmtree = sys.modules["shutil"].rmtree
+
+        @functools.wraps(self._rmtree)
+        def rmtree(*arguments: Any, **keywords: Any) -> Any:
+            self._tidies |= not is_installed_file(sys._getframe(1).f_code.co_filename)
+            return self._rmtree(*arguments, **keywords)
+
+        vars(sys.modules["shutil"])["rmtree"] = rmtree
 
     def _watched_register(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """A suite's own exit handler may check what its tests did, which only a worker knows."""
         if SUITE_FILE.fullmatch(os.path.basename(sys._getframe(1).f_code.co_filename)):
             self.forbid("registered an exit handler")
+            self._tidies = True
         return self._register(function, *arguments, **keywords)
 
     def loading(self, name: str) -> None:
@@ -102,6 +125,8 @@ class Hazards:
     def loaded(self, name: str, succeeded: bool) -> None:
         self._glance()
         self._importing.remove(name)
+        if name == "shutil":
+            self._watch_rmtree()
 
     def forbid(self, deed: str) -> None:
         """What is being imported has done something that its forks must not share."""
@@ -168,12 +193,19 @@ class Hazards:
         """Why forking is unsafe; empty if it is safe."""
         imports.stop_observing(self)
         vars(atexit)["register"] = self._register
+        shutil = getattr(sys.modules.get("shutil"), "__dict__", {})
+        if self._rmtree and getattr(shutil.get("rmtree"), "__wrapped__", None) is self._rmtree:
+            shutil["rmtree"] = self._rmtree
         if not libc.AVAILABLE:
             return "this Python has no ctypes"
         obstacle = self.started_something()
         if not obstacle and not deletion.can_be_disabled():
             return "without seccomp here, a fork could delete what the others need"
         return obstacle
+
+    def is_exclusive(self) -> bool:
+        """Whether a second process that collects the suite could get in this one's way."""
+        return self._tidies or connections.serves_since(self._descriptors)
 
     @property
     def seen(self) -> bool:

@@ -16,12 +16,10 @@ from os import _exit
 from typing import Any
 
 from . import forking, imports, libc
-from .hazards import SUITE_FILE, Hazards
+from .hazards import SUITE_FILE, Hazards, is_installed_file
 
 # Each try imports everything again.
 MOST_TRIES = 3
-PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
-STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 # A module, and the variables that the suite had changed since the one before. None removes one.
 Step = tuple[str, dict[str, Any]]
@@ -43,7 +41,7 @@ def _is_installed(name: str) -> bool:
     members = getattr(sys.modules.get(name), "__dict__", {})
     file = members.get("__file__")
     return not any(
-        not (path.startswith(STANDARD_LIBRARY) or PACKAGE_FOLDERS & set(path.split(os.sep)))
+        not is_installed_file(path)
         or (file and "." not in name and SUITE_FILE.fullmatch(os.path.basename(path)))
         for path in map(str, [file] if file else members.get("__path__", ()))
     )
