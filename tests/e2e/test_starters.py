@@ -100,7 +100,7 @@ def test_listing_a_script_does_not_run_it(project):
 def test_a_resumed_script_runs_only_the_tests_that_are_left(project):
     stop = "def test_0(): note('0')\n    def test_stops():\n        if not os.path.exists('once'):"
     stop += " open('once', 'w'); os.kill(int(os.environ['RUNNER_PID']), 15);"
-        " __import__('time').sleep(9)"
+    stop += " __import__('time').sleep(9)"
     project.write("test_a.py", COUNTED.replace("def test_b", f"{stop}\n    def test_b"))
     project.write("test_known.py", KNOWN)
     project.configure(quarantine=QUARANTINE, reruns=False)
