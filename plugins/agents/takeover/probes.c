@@ -7,23 +7,39 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* It asks for the time of every source, and opens those that it acts on. */
-static bool is_build_tool(void)
+/* Compilers and build tools ask for every source, and open those that they act on. */
+static bool runs_scripts(void)
 {
-	const char *name = program_invocation_short_name;
+	static const char *const names[] = {"*sh",   "test",  "[[]", "python*",
+					    "perl*", "ruby*", "node"};
+	static int known = -1;
+	bool found = false;
 
-	return strstr(name, "make") || strcmp(name, "ninja") == 0;
+	if (known >= 0)
+		return known;
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		found |= fnmatch(names[i], program_invocation_short_name, 0) == 0;
+	known = found;
+	return found;
+}
+
+/* CMake's scripts ask with access, and its check of dependencies with stat. */
+static void note_access(int folder, const char *path)
+{
+	if (runs_scripts() || strcmp(program_invocation_short_name, "cmake") == 0)
+		reads_note_use(USE_PROBED, folder, path);
 }
 
 /* Straight to the kernel, as dlsym does not find the names that libc only keeps for old programs.
  */
 static int stat_noted(const char *path, void *out, int flags)
 {
-	if (!is_build_tool())
+	if (runs_scripts())
 		reads_note_use(USE_PROBED, AT_FDCWD, path);
 	return (int)syscall(SYS_newfstatat, AT_FDCWD, path, out, flags);
 }
@@ -53,13 +69,13 @@ EXPORT int faccessat(int fd, const char *file, int type, int flag)
 
 	if (!real)
 		real = (int (*)(int, const char *, int, int))dlsym(RTLD_NEXT, "faccessat");
-	reads_note_use(USE_PROBED, fd, file);
+	note_access(fd, file);
 	return real(fd, file, type, flag);
 }
 
 EXPORT int access(const char *name, int type)
 {
-	reads_note_use(USE_PROBED, AT_FDCWD, name);
+	note_access(AT_FDCWD, name);
 	return (int)syscall(SYS_faccessat, AT_FDCWD, name, type);
 }
 

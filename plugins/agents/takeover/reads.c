@@ -78,8 +78,11 @@ void reads_tag(unsigned long driver)
 /* A compiler reads hundreds of these for each file, and no checkout lies there. */
 static bool is_of_system(const char *path)
 {
-	static const char *const folders[] = {"/usr/include/", "/usr/lib", "/usr/share/", "/lib",
-					      "/etc/",         "/proc/",   "/sys/",       "/dev/"};
+	static const char *const folders[] = {"/usr/include/", "/usr/local/include/",
+					      "/usr/lib",      "/usr/share/",
+					      "/lib",          "/etc/",
+					      "/proc/",        "/sys/",
+					      "/dev/"};
 
 	for (size_t i = 0; path && i < sizeof(folders) / sizeof(*folders); i++)
 		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
