@@ -70,8 +70,10 @@ def _of_arrays(check: operands.Comparison) -> Difference:
         rtol, atol = _tolerances(check)
         # Booleans cannot be subtracted, and unsigned numbers wrap around.
         gaps = abs(first * 1.0 - second * 1.0)
-        # Equal infinities are close, although their difference is NaN.
-        wrong = (first != second) & ~(gaps <= atol + rtol * abs(second * 1.0))
+        # Equal infinities are close, although their difference is NaN; nothing else is near one.
+        wrong = first != second
+        if rtol or atol:
+            wrong = wrong & ~((gaps <= atol + rtol * abs(second * 1.0)) & (gaps < math.inf))
         if check.options.get("equal_nan"):
             wrong = wrong & ((first == first) | (second == second))  # noqa: PLR0124
         errors = gaps[wrong]
@@ -79,6 +81,9 @@ def _of_arrays(check: operands.Comparison) -> Difference:
     with contextlib.suppress(Exception):
         difference.not_numbers = int((errors != errors).sum())  # noqa: PLR0124
         difference.worst = _worst_of(check, wrong, errors)
+        share = difference.largest / abs(difference.worst.second)
+        far_worse = (abs(first - second) > 10 * share * abs(second))[wrong]
+        difference.share_misleads = 2 * int(far_worse.sum()) >= difference.wrong
     return difference
 
 
@@ -95,7 +100,7 @@ def _of_lists(check: operands.Comparison) -> Difference:
         total += 1
         if type(one) not in NUMBERS or type(other) not in NUMBERS:
             wrong += one != other
-        elif one != other and not abs(one - other) <= atol + rtol * abs(other):
+        elif one != other and not abs(one - other) <= atol + rtol * abs(other) < math.inf:
             wrong += 1
             largest = largest if math.isnan(largest) else max(abs(one - other), largest)
     return Difference(wrong, total, largest)

@@ -25,6 +25,7 @@ class Difference:
     largest: float
     not_numbers: int = 0
     worst: Worst | None = None
+    share_misleads: bool = False  # most errors are a far greater share of their values
 
 
 def _count(count: int) -> str:
@@ -47,10 +48,10 @@ def _error(difference: Difference) -> str:
         return f"largest error {difference.largest:.3g}" if difference.largest else ""
     if difference.not_numbers:
         return f"{_count(difference.not_numbers)} with NaN, the first {_values(worst)}"
-    if type(worst.second) is bool:
+    if type(worst.second) is bool or not difference.largest:
         return f"the first {_values(worst)}"
     percent = 100 * difference.largest / abs(worst.second) if worst.second else math.inf
-    if type(worst.second) is int or not percent < LARGEST_PERCENTAGE:
+    if type(worst.second) is int or difference.share_misleads or not percent < LARGEST_PERCENTAGE:
         return f"largest error {difference.largest:.4g} {_values(worst)}"
     return f"largest error {percent:.3g}% {_values(worst)}"
 
