@@ -5,6 +5,10 @@
 #include <limits.h>
 #include <math.h>
 
+enum {
+	SHORT_TEXT = 200 /* bytes, which are searched before memmem has built its table */
+};
+
 struct span span_of(const char *text)
 {
 	return (struct span){text ? text : "", text ? strlen(text) : 0};
@@ -31,7 +35,16 @@ bool span_starts(struct span span, const char *prefix)
 
 const char *span_find(struct span span, const char *needle)
 {
-	return span.len ? memmem(span.data, span.len, needle, strlen(needle)) : NULL;
+	const char *at = span.data;
+
+	if (!span.len)
+		return NULL;
+	if (span.len > SHORT_TEXT || !*needle)
+		return memmem(span.data, span.len, needle, strlen(needle));
+	for (; (at = memchr(at, *needle, span.len - (size_t)(at - span.data))); at++)
+		if (span_starts(span_from(span, (size_t)(at - span.data)), needle))
+			return at;
+	return NULL;
 }
 
 bool span_holds(struct span span, struct span part)

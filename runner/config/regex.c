@@ -129,6 +129,16 @@ bool regex_match(struct regex *regex, struct span text, struct match *match)
 	return true;
 }
 
+bool regex_may_begin(struct regex *regex, struct span start)
+{
+	if (!regex->compiled)
+		regex_compile(regex, NULL);
+	return !regex->compiled->data ||
+	       pcre2_match(regex->compiled->code, (PCRE2_SPTR)start.data, start.len, 0,
+			   PCRE2_PARTIAL_HARD, regex->compiled->data,
+			   regex->compiled->limits) != PCRE2_ERROR_NOMATCH;
+}
+
 bool regex_match_any(const struct regex_list *list, struct span text)
 {
 	struct match match;

@@ -53,6 +53,8 @@ struct match {
 int regex_compile(struct regex *regex, struct error *err);
 /* False too when the expression is invalid, or needs too many steps for this text. */
 bool regex_match(struct regex *regex, struct span text, struct match *match);
+/* False if an expression that starts with ^ can match no text that begins so. */
+bool regex_may_begin(struct regex *regex, struct span start);
 bool regex_match_any(const struct regex_list *list, struct span text);
 /* Puts in the empty `out` the longest text that every match must contain, as far as that is easy to
  * see. */

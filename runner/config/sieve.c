@@ -5,6 +5,8 @@
  */
 #include "config/sieve.h"
 
+#include <limits.h>
+
 enum {
 	HASH_BITS = 15,
 	ESCAPE = 0x1b,
@@ -16,7 +18,7 @@ struct needle {
 	size_t len;
 	size_t key_at; /* where the hashed bytes are */
 	uint32_t key;
-	int id;
+	struct intvec ids;
 	uint32_t next; /* with the same hash; positions count from 1 */
 };
 
@@ -44,9 +46,9 @@ static bool is_used(const struct sieve *sieve, const char *bytes)
 	return sieve->used[hash_key(key_at(bytes))];
 }
 
-static int commonness(const char *bytes)
+static int commonness(const struct sieve *sieve, const char *bytes)
 {
-	int score = 0;
+	int score = is_used(sieve, bytes) ? 2 : 0;
 
 	for (int i = 0; i < SHORTEST_NEEDLE; i++) {
 		score += strchr(" etaoinsr0=-_./", bytes[i]) ? 2 : bytes[i] >= 'a';
@@ -61,20 +63,43 @@ struct sieve *sieve_new(void)
 	return xcalloc(1, sizeof(struct sieve));
 }
 
-void sieve_add(struct sieve *sieve, const char *needle, int id)
+static struct needle *find_needle(struct sieve *sieve, const char *text)
 {
-	struct needle added = {.text = xstrdup(needle), .len = strlen(needle), .id = id};
+	for (size_t at = 0, len = strlen(text); at + SHORTEST_NEEDLE <= len; at++)
+		for (uint32_t position = sieve->first[hash_key(key_at(text + at))]; position;
+		     position = sieve->needles.items[position - 1].next)
+			if (strcmp(sieve->needles.items[position - 1].text, text) == 0)
+				return &sieve->needles.items[position - 1];
+	return NULL;
+}
+
+static struct needle *file_needle(struct sieve *sieve, const char *text)
+{
+	struct needle added = {.text = xstrdup(text), .len = strlen(text)};
+	int least = INT_MAX;
 	uint32_t hash;
 
-	for (size_t at = 1; at + SHORTEST_NEEDLE <= added.len; at++)
-		if (commonness(needle + at) < commonness(needle + added.key_at))
-			added.key_at = at;
-	added.key = key_at(needle + added.key_at);
+	for (size_t at = 0; at + SHORTEST_NEEDLE <= added.len; at++) {
+		int score = commonness(sieve, text + at);
+
+		added.key_at = score < least ? at : added.key_at;
+		least = MIN(least, score);
+	}
+	added.key = key_at(text + added.key_at);
 	hash = hash_key(added.key);
 	added.next = sieve->first[hash];
 	VEC_PUSH(&sieve->needles, added);
 	sieve->first[hash] = (uint32_t)sieve->needles.len;
 	sieve->used[hash] = true;
+	return VEC_LAST(&sieve->needles);
+}
+
+void sieve_add(struct sieve *sieve, const char *needle, int id)
+{
+	struct needle *filed = find_needle(sieve, needle);
+
+	filed = filed ? filed : file_needle(sieve, needle);
+	VEC_PUSH(&filed->ids, id);
 }
 
 /* The first needle, along the chain from `position`, whose key is at `at` in the text. */
@@ -149,7 +174,8 @@ void sieve_collect(const struct sieve *sieve, struct span text, struct intvec *i
 
 		for (const struct needle *needle = needle_at(sieve, sieve->first[hash], text, at);
 		     needle; needle = needle_at(sieve, needle->next, text, at))
-			insert_sorted(ids, needle->id);
+			VEC_EACH (id, &needle->ids)
+				insert_sorted(ids, *id);
 	}
 }
 
@@ -157,8 +183,10 @@ void sieve_free(struct sieve *sieve)
 {
 	if (!sieve)
 		return;
-	VEC_EACH (needle, &sieve->needles)
+	VEC_EACH (needle, &sieve->needles) {
 		free(needle->text);
+		VEC_RELEASE(&needle->ids);
+	}
 	VEC_RELEASE(&sieve->needles);
 	free(sieve);
 }

@@ -50,7 +50,11 @@ void stacks_free(struct stacks *stacks)
 	sieve_free(stacks->pattern_sieve);
 	sieve_free(stacks->path_sieve);
 	regex_forget(&stacks->prefix);
+	VEC_RELEASE(&stacks->doubts);
 	free(stacks->prefix.source);
+	free(stacks->starts_prefix);
+	regex_forget(&stacks->tabless_prefix);
+	free(stacks->tabless_prefix.source);
 	VEC_RELEASE(&stacks->unsieved);
 	free(stacks);
 }
@@ -82,10 +86,12 @@ static void index_pattern(struct stacks *stacks, int position)
 	/* Such a one only gives the kind of a line that another has guessed at. */
 	if (pattern->role == ROLE_GUESS && pattern->kind && !pattern->needles.len)
 		return;
-	if (add_needles(stacks->pattern_sieve, &stacks->all, position))
-		return;
-	VEC_PUSH(&stacks->unsieved, position);
-	stacks->must_read_all |= !pattern->inside;
+	if (pattern->role == ROLE_HARMLESS && pattern->flags & PATTERN_VAGUE) {
+		VEC_PUSH(&stacks->doubts, position);
+	} else if (!add_needles(stacks->pattern_sieve, &stacks->all, position)) {
+		VEC_PUSH(&stacks->unsieved, position);
+		stacks->must_read_all |= !pattern->inside;
+	}
 }
 
 struct sieve *stacks_sieve_above(const struct stacks *stacks, enum role role)
@@ -102,13 +108,25 @@ struct sieve *stacks_sieve_above(const struct stacks *stacks, enum role role)
 	return sieve;
 }
 
-static char *join_prefixes(const struct profile *all)
+static bool needs_tab(const struct regex *regex)
+{
+	struct buf required = {0};
+	bool needs;
+
+	regex_required_text(regex, &required);
+	needs = strchr(buf_string(&required), '\t') != NULL;
+	buf_release(&required);
+	return needs;
+}
+
+static char *join_prefixes(const struct profile *all, bool with_tabs)
 {
 	struct buf source = {0};
 
 	VEC_EACH (prefix, &all->prefixes)
-		buf_printf(&source, "%s(?:%s)", source.len ? "|" : "^(?:", prefix->source);
-	buf_puts(&source, ")++");
+		if (with_tabs || !needs_tab(prefix))
+			buf_printf(&source, "%s(?:%s)", source.len ? "|" : "^(?:", prefix->source);
+	buf_puts(&source, ")");
 	return buf_detach(&source);
 }
 
@@ -127,11 +145,47 @@ void stacks_index(struct stacks *stacks, const char *const *words)
 		return;
 	stacks->pattern_sieve = sieve_new();
 	stacks_index_paths(stacks);
-	stacks->prefix.source = join_prefixes(&stacks->all);
+	stacks->prefix.source = join_prefixes(&stacks->all, true);
+	stacks->tabless_prefix.source = join_prefixes(&stacks->all, false);
+	stacks->starts_prefix = xcalloc(UINT16_MAX + 1, 1);
 	for (size_t i = 0; i < stacks->all.patterns.len; i++)
 		index_pattern(stacks, (int)i);
 	for (; *words; words++)
 		sieve_add(stacks->pattern_sieve, *words, (int)stacks->all.patterns.len);
+}
+
+/* Most lines have none, as their first bytes show; but a prefix of columns starts with anything. */
+static bool match_one_prefix(struct stacks *stacks, struct span line, struct match *match)
+{
+	uint16_t start;
+	signed char *known;
+
+	if (line.len < sizeof(start) || memchr(line.data, '\t', line.len))
+		return line.len && regex_match(&stacks->prefix, line, match);
+	memcpy(&start, line.data, sizeof(start));
+	known = &stacks->starts_prefix[start];
+	if (!*known)
+		*known = regex_may_begin(&stacks->tabless_prefix,
+					 (struct span){line.data, sizeof(start)})
+				 ? 1
+				 : -1;
+	return *known > 0 && regex_match(&stacks->tabless_prefix, line, match);
+}
+
+bool stacks_match_prefix(struct stacks *stacks, struct span line, struct match *match)
+{
+	struct match next;
+
+	if (!match_one_prefix(stacks, line, match))
+		return false;
+	while (match_one_prefix(stacks, span_from(line, match->whole.len), &next) &&
+	       next.whole.len) {
+		match->whole.len += next.whole.len;
+		for (size_t i = 0; i < GROUP_COUNT; i++)
+			if (next.groups[i].data)
+				match->groups[i] = next.groups[i];
+	}
+	return true;
 }
 
 const struct gpu_status *stacks_status_by_code(const struct stacks *stacks, int code)

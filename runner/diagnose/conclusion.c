@@ -91,12 +91,17 @@ static bool follows_from(const struct finding *finding, const struct finding *ro
 	       (finding->role == ROLE_STICKY || finding->role == ROLE_FOLLOW_ON);
 }
 
-static void add_text(struct failure_mark *mark, struct span said, const char *root)
+static void add_text(struct failure_mark *mark, const struct finding *finding, struct span said,
+		     const char *root)
 {
 	struct buf text = {0};
 	char *cleaned;
 
-	text_relative(&text, said, root);
+	text_relative(&text, finding_said_after_type(finding, said), root);
+	if (finding->prefix_words) {
+		buf_putc(&text, '\n');
+		text_relative(&text, span_of(finding->prefix_words), root);
+	}
 	for (size_t i = 0; i < text.len; i++)
 		text.data[i] = (char)(text.data[i] ? text.data[i] : ' ');
 	text_sort_items(&text);
@@ -121,11 +126,9 @@ static void add_mark(struct cause *cause, const struct finding *finding,
 	copy.context = xstrdup(copy.context);
 	copy.site = copy.site ? xstrdup(copy.site) : finding_site(finding, context);
 	if (finding_is_known_by_message(finding)) {
-		add_text(&copy, finding_said_after_type(finding, buf_span(&finding->said)),
-			 context->root);
+		add_text(&copy, finding, buf_span(&finding->said), context->root);
 		VEC_EACH (repeat, &finding->repeats)
-			add_text(&copy, finding_said_after_type(finding, span_of(*repeat)),
-				 context->root);
+			add_text(&copy, finding, span_of(*repeat), context->root);
 	}
 	VEC_PUSH(&cause->marks, copy);
 }

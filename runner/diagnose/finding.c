@@ -49,6 +49,8 @@ void finding_free(struct finding *finding)
 	free(finding->test);
 	free(finding->stream);
 	free(finding->label);
+	free(finding->function);
+	free(finding->prefix_words);
 	buf_release(&finding->message);
 	buf_release(&finding->check);
 	strvec_release(&finding->parts);
@@ -71,6 +73,20 @@ struct span finding_headline(const struct finding *finding)
 
 	span_split(&rest, '\n', &line);
 	return line;
+}
+
+bool finding_announces_more(const struct finding *finding)
+{
+	struct span text = span_trim(buf_span(&finding->message));
+
+	return !text.len || text.data[text.len - 1] == ':';
+}
+
+bool finding_may_take(const struct finding *finding, struct span line)
+{
+	if (finding->extent != EXTENT_INDENTED)
+		return finding->extent != EXTENT_LINE;
+	return (line.len && isspace((unsigned char)*line.data)) || finding_announces_more(finding);
 }
 
 void finding_show(struct buf *out, const struct finding *finding)
@@ -239,6 +255,7 @@ void finding_take_groups(struct finding *finding, const struct match *match)
 
 	take_place(&finding->cause, groups);
 	take_name(&finding->cause.type, groups[GROUP_TYPE]);
+	take_name(&finding->function, groups[GROUP_FUNCTION]);
 	take_name(&finding->cause.kernel, groups[GROUP_KERNEL]);
 	take_name(&finding->cause.block, groups[GROUP_BLOCK]);
 	take_name(&finding->cause.thread, groups[GROUP_THREAD]);

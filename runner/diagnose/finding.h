@@ -51,9 +51,10 @@ struct finding {
 	uint64_t position; /* in the log */
 	const struct gpu_status *status;
 	char *test;   /* the inner test during which it was printed */
-	char *label;  /* in the learnt prefix of its lines; it may name a variant, so it is compared
-		       */
 	char *stream; /* the process that printed it, when lines say so */
+	/* A learnt prefix may name a variant. Its label must be equal, and its words must agree. */
+	char *label, *prefix_words;
+	char *function;      /* in which its check stands, where the message says so */
 	bool is_failed_test; /* it only names an inner test that failed; its role is that of an exit
 			      */
 	bool from_report, in_python, in_passed_test, only_a_warning;
@@ -89,6 +90,9 @@ void finding_free(struct finding *finding);
 struct span finding_headline(const struct finding *finding);
 struct span finding_message_after_type(const struct finding *finding);
 struct span finding_said_after_type(const struct finding *finding, struct span text);
+bool finding_announces_more(const struct finding *finding);
+/* False if the line, as it stands, cannot go on with the message. */
+bool finding_may_take(const struct finding *finding, struct span line);
 /* Appends the message as people should read it. */
 void finding_show(struct buf *out, const struct finding *finding);
 /* Adds a line at the end of the message, or makes it the first. */

@@ -124,7 +124,8 @@ static bool is_worth_keeping(struct findings *findings, struct finding *finding)
 	take_kind_from_result(finding, findings->context.stacks);
 	/* A native check has no stack, but its place is one frame of it. */
 	if (finding->flags & PATTERN_THROWN && finding->cause.file && !finding->cause.frames.len)
-		frames_add(&finding->cause, (struct frame){.file = xstrdup(finding->cause.file),
+		frames_add(&finding->cause, (struct frame){.function = xstrdup(finding->function),
+							   .file = xstrdup(finding->cause.file),
 							   .line = finding->cause.line});
 	frames_settle(&finding->cause, &findings->context);
 	if (finding->role == ROLE_STACK)

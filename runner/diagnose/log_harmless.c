@@ -2,7 +2,7 @@
 #include "diagnose/log_stream.h"
 
 static bool any_is_harmless(const struct log_context *context, struct span text,
-			    const struct intvec *positions, bool to_guess)
+			    const struct intvec *positions)
 {
 	struct match match;
 
@@ -10,7 +10,6 @@ static bool any_is_harmless(const struct log_context *context, struct span text,
 		struct pattern *pattern = &context->stacks->all.patterns.items[*position];
 
 		if (pattern->role == ROLE_HARMLESS && pattern_is_in_use(pattern, context) &&
-		    (to_guess || !(pattern->flags & PATTERN_VAGUE)) &&
 		    regex_match(&pattern->match, text, &match))
 			return true;
 	}
@@ -21,6 +20,7 @@ bool line_is_harmless(const struct log_state *state, const struct log_line *line
 {
 	const struct log_context *context = &state->findings->context;
 
-	return any_is_harmless(context, line->text, &state->candidates, to_guess) ||
-	       any_is_harmless(context, line->text, &context->stacks->unsieved, to_guess);
+	return any_is_harmless(context, line->text, &state->candidates) ||
+	       any_is_harmless(context, line->text, &context->stacks->unsieved) ||
+	       (to_guess && any_is_harmless(context, line->text, &context->stacks->doubts));
 }

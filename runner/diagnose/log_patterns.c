@@ -14,7 +14,7 @@ enum {
 /* A line's match with a pattern that reports a failure. */
 struct report {
 	const struct pattern *pattern;
-	struct match match;
+	struct match *match;
 	enum role role;
 	enum cause_kind kind;
 	const struct gpu_status *status;
@@ -37,7 +37,7 @@ struct reading {
 static void look_up_status(const struct reading *reading, struct report *report)
 {
 	const struct stacks *stacks = reading->context->stacks;
-	struct span code = report->match.groups[GROUP_CODE];
+	struct span code = report->match->groups[GROUP_CODE];
 
 	report->status = code.len ? stacks_status_by_code(stacks, line_number_from(code)) : NULL;
 	if (!report->status)
@@ -51,11 +51,18 @@ static void look_up_status(const struct reading *reading, struct report *report)
 		report->role = MIN(report->role, ROLE_FOLLOW_ON);
 }
 
-static void weigh(struct reading *reading, const struct pattern *pattern, const struct match *match)
+static void keep(struct report *kept, struct report report)
+{
+	*kept->match = *report.match;
+	report.match = kept->match;
+	*kept = report;
+}
+
+static void weigh(struct reading *reading, const struct pattern *pattern, struct match *match)
 {
 	struct report *best = pattern->flags & PATTERN_THROWN ? &reading->thrown : &reading->error;
 	struct report report = {.pattern = pattern,
-				.match = *match,
+				.match = match,
 				.role = pattern->role,
 				.kind = pattern->kind ? pattern->kind : KIND_EXCEPTION};
 
@@ -69,7 +76,7 @@ static void weigh(struct reading *reading, const struct pattern *pattern, const 
 		report.strength = 8 * ROLE_WRAPPER - 1;
 	reading->flags |= pattern->flags & PATTERN_MASKED;
 	if (report.strength >= best->strength)
-		*best = report;
+		keep(best, report);
 }
 
 /* Installers and build tools indent the output of what they run. */
@@ -102,7 +109,8 @@ static void try_reporting(struct reading *reading, struct pattern *pattern)
 	} else if (role == ROLE_HARMLESS) {
 		reading->stream->ignored_line = reading->line->number + 1;
 	} else if (role == ROLE_STACK || role == ROLE_ACTIVITY) {
-		reading->stack = (struct report){.pattern = pattern, .match = match, .role = role};
+		keep(&reading->stack,
+		     (struct report){.pattern = pattern, .match = &match, .role = role});
 	} else if (role == ROLE_END) {
 		stream_close(reading->state, reading->stream);
 		reading->stream->python.in_entry = reading->stream->in_account = false;
@@ -142,16 +150,16 @@ static void adopt(struct finding *finding, const struct report *report)
 	finding->extent = MAX(finding->extent, pattern->extent);
 	if (pattern->opens)
 		finding->block = pattern->opens;
-	if (report->match.groups[GROUP_FILE].len)
+	if (report->match->groups[GROUP_FILE].len)
 		string_replace(&finding->cause.file, NULL);
-	finding_take_groups(finding, &report->match);
+	finding_take_groups(finding, report->match);
 }
 
 static struct finding *finding_from(struct reading *reading, const struct report *report)
 {
 	struct finding *finding = stream_new_finding(reading->state, reading->stream, reading->line,
 						     report->role, report->kind);
-	struct span message = message_of(reading, &report->match);
+	struct span message = message_of(reading, report->match);
 
 	adopt(finding, report);
 	finding->strength = finding->flags & PATTERN_THROWN ? 0 : report->strength;
@@ -198,13 +206,14 @@ static bool tells_of_error(const struct finding *check, const struct report *rep
 static bool refine(struct reading *reading, struct finding *finding)
 {
 	const struct report *report = &reading->error;
-	struct span message = message_of(reading, &report->match);
+	struct span message;
 	bool is_first = reading->is_head || !finding->message.len;
 
 	if (report->role <= ROLE_HINT ||
 	    (finding_is_check(finding) && !tells_of_error(finding, report)) ||
 	    (report->role == ROLE_WRAPPER && (!is_first || report->kind == KIND_ASSERTION)))
 		return false;
+	message = message_of(reading, report->match);
 	finding->flags |= reading->flags;
 	if (finding->flags & PATTERN_PART && report->role >= ROLE_ERROR)
 		note_part(reading, finding, message);
@@ -227,24 +236,17 @@ static bool refine(struct reading *reading, struct finding *finding)
 	return true;
 }
 
-static bool announces_more(const struct finding *finding)
-{
-	struct span text = span_trim(buf_span(&finding->message));
-
-	return !text.len || text.data[text.len - 1] == ':';
-}
-
 /* Whether the line goes on with the finding's message; if not, the message has ended. */
 static bool continues_message(struct finding *finding, const struct log_line *line)
 {
 	bool blank = !span_trim(line->text).len;
 	bool indented = !blank && span_trim(line->text).data != line->text.data;
 
-	if (finding->extent == EXTENT_INDENTED && announces_more(finding) &&
+	if (finding->extent == EXTENT_INDENTED && finding_announces_more(finding) &&
 	    (finding->message.len || !indented))
 		finding->extent = EXTENT_PARAGRAPH;
 	if ((finding->extent == EXTENT_INDENTED && !indented) ||
-	    (finding->extent == EXTENT_PARAGRAPH && blank && !announces_more(finding)) ||
+	    (finding->extent == EXTENT_PARAGRAPH && blank && !finding_announces_more(finding)) ||
 	    (finding->wants_headline && blank && !finding->delimited) ||
 	    finding->line_count++ > LONGEST_BLOCK)
 		finding->extent = EXTENT_LINE;
@@ -373,11 +375,15 @@ void patterns_read_line(struct log_state *state, struct stream *stream, const st
 			bool is_head)
 {
 	struct stacks *stacks = state->findings->context.stacks;
+	struct match matches[3]; /* each is read only once its report has a pattern */
 	struct reading reading = {.state = state,
 				  .context = &state->findings->context,
 				  .stream = stream,
 				  .line = line,
-				  .is_head = is_head};
+				  .is_head = is_head,
+				  .thrown.match = &matches[0],
+				  .error.match = &matches[1],
+				  .stack.match = &matches[2]};
 
 	VEC_EACH (position, &state->candidates)
 		try_reporting(&reading, &stacks->all.patterns.items[*position]);

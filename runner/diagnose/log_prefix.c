@@ -192,7 +192,7 @@ static bool is_writers_name(const struct survey *survey, size_t all)
 	struct match match;
 
 	for (size_t i = 0; i < survey->count; i++)
-		if (regex_match(&survey->stacks->prefix, survey->lines[i], &match))
+		if (stacks_match_prefix(survey->stacks, survey->lines[i], &match))
 			return true;
 	return survey->count == all && all >= MANY_LINES;
 }
@@ -266,7 +266,7 @@ void prefix_learn(struct learnt_prefix *prefix, struct stacks *stacks, struct sp
 		buf_truncate(&cleaned[survey.count], 0);
 		text_clean(&cleaned[survey.count], utf8_head(line, LONGEST_START));
 		line = buf_span(&cleaned[survey.count]);
-		if (regex_match(&stacks->prefix, line, &match))
+		if (stacks_match_prefix(stacks, line, &match))
 			line = span_from(line, match.whole.len);
 		line = span_trim_end(line);
 		if (line.len) {
@@ -295,6 +295,19 @@ static struct span after_gap(struct span text, size_t *gap)
 	return span_from(text, MIN(*gap, spaces));
 }
 
+/* A label's large numbers count as process ids, unless they are values as in [size=16384]. */
+static bool says_more_than_label(struct field_text field)
+{
+	return count_bytes(field.word, isalpha) &&
+	       (!field.mark || memchr(field.word.data, '=', field.word.len));
+}
+
+static void extend(struct span *stretch, struct span last)
+{
+	stretch->data = stretch->data ? stretch->data : last.data;
+	stretch->len = (size_t)(last.data - stretch->data) + last.len;
+}
+
 bool prefix_take(struct learnt_prefix *prefix, const struct stacks *stacks, struct span *text,
 		 struct prefix_names *names)
 {
@@ -313,10 +326,10 @@ bool prefix_take(struct learnt_prefix *prefix, const struct stacks *stacks, stru
 		if (i + 1 == prefix->writer_field &&
 		    hash_bytes(HASH_START, field.word) != prefix->main_writer)
 			found.writer = field.word;
-		if (known->mark && !known->is_stamp) {
-			found.label.data = found.label.data ? found.label.data : rest.data;
-			found.label.len = (size_t)(rest.data - found.label.data) + field.word.len;
-		}
+		if (!known->is_stamp && says_more_than_label(field))
+			extend(&found.words, field.word);
+		if (known->mark && !known->is_stamp)
+			extend(&found.label, field.word);
 		rest = after_gap(span_from(rest, field.word.len), &known->gap);
 	}
 	*text = rest;

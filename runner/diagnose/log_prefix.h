@@ -24,9 +24,11 @@ struct learnt_prefix {
 
 /* Replaces *prefix with what the lines of `log` near the offset `at` share. */
 void prefix_learn(struct learnt_prefix *prefix, struct stacks *stacks, struct span log, size_t at);
-/* What a line's prefix says; either may be empty. */
+/* What a line's prefix says; any may be empty. */
 struct prefix_names {
-	struct span label;  /* from its first field that is no stamp to its last */
+	struct span label;  /* from its first field that punctuation closes to its last; no stamp
+			       counts */
+	struct span words;  /* the same, of bare words and settings */
 	struct span writer; /* unless that is the main one */
 };
 

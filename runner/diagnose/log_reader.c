@@ -117,7 +117,7 @@ static struct span remove_known_prefix(struct stacks *stacks, struct log_line *l
 	struct match match;
 	const struct span *groups = match.groups;
 
-	if (!regex_match(&stacks->prefix, line->text, &match))
+	if (!stacks_match_prefix(stacks, line->text, &match))
 		return span_of("");
 	line->text = span_from(line->text, match.whole.len);
 	line->rank = groups[GROUP_RANK].len ? groups[GROUP_RANK] : line->rank;
@@ -147,6 +147,15 @@ static bool learn_prefix(struct log_reader *reader)
 	return true;
 }
 
+/* The lines of a list look as if they had a prefix, which its message's first line lacks. */
+static bool in_unprefixed_message(const struct log_reader *reader, struct span text)
+{
+	const struct stream *latest = reader->state.latest;
+
+	return latest && latest->current && !latest->current->shown.prefix &&
+	       finding_may_take(latest->current, text);
+}
+
 static struct stream *remove_prefix(struct log_reader *reader, struct log_line *line)
 {
 	struct stacks *stacks = reader->state.findings->context.stacks;
@@ -154,11 +163,14 @@ static struct stream *remove_prefix(struct log_reader *reader, struct log_line *
 	struct prefix_names names;
 	const char *start = line->text.data;
 
+	if (in_unprefixed_message(reader, line->text))
+		return find_stream(reader, writer);
 	if (prefix_take(&reader->prefix, stacks, &line->text, &names) ||
 	    (learn_prefix(reader) && prefix_take(&reader->prefix, stacks, &line->text, &names))) {
 		inner = remove_known_prefix(stacks, line);
 		line->learnt = (struct span){start, (size_t)(line->text.data - start)};
 		writer = inner.len ? inner : writer.len ? writer : names.writer;
+		line->words = names.words;
 		line->label = names.label;
 	}
 	return find_stream(reader, writer);

@@ -162,6 +162,7 @@ struct finding *stream_new_finding(const struct log_state *state, const struct s
 	finding->test = xstrdup(stream->test);
 	finding->stream = xstrdup(stream->name);
 	finding->label = name_from(line->label);
+	finding->prefix_words = name_from(line->words);
 	finding->cause.rank = name_from(line->rank);
 	finding->from_report = state->is_report || stream->in_account;
 	finding->only_a_warning = line->is_warning && !state->is_report;

@@ -40,9 +40,9 @@ struct stream {
 };
 
 struct log_line {
-	struct span text;   /* without colours and prefixes */
-	struct span learnt; /* the prefix just before `text` that no profile knows */
-	struct span label;  /* the part of that which may name a job or a variant */
+	struct span text;         /* without colours and prefixes */
+	struct span learnt;       /* the prefix just before `text` that no profile knows */
+	struct span label, words; /* the parts of that which may name a job or a variant */
 	struct span rank;
 	struct span file, line; /* where its logger says that it was written */
 	bool is_logged;         /* a logger gave it a level */

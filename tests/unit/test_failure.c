@@ -562,6 +562,42 @@ static void what_is_learnt_or_continued_tells_failures_apart(void **state)
 	assert_false(program_is_excused(CMAKE_ERROR("no toolkit"), CMAKE_ERROR("old compiler")));
 }
 
+#define TEN(line) line line line line line line line line line line
+#define LIST(head, same, last) head TEN(same) TEN(same) TEN(same) TEN(same) last last last
+#define RAISED(message) PY("", 3, "go()", "ValueError: " message)
+#define UNDER_COLON(name) LIST(RAISED("wrong:"), "[base] is wrong\n", "[" name "] is wrong\n")
+#define INDENTED(name) LIST(RAISED("wrong"), "  [base] is wrong\n", "  [base] " name "\n")
+#define UNDER_CHECK(name) LIST("a.cc:3: Failure\n", "base | is wrong\n", name " | is wrong\n")
+#define BOTH(macro)                                                                                \
+	{                                                                                          \
+#macro, OPAQUE(macro("conv")), OPAQUE(macro("pool"))                               \
+	}
+#define AFTER_CLOCK(name) LABELLED("10:11:12.1234 " name " ")
+#define GLIBC(name) "t: a.c:3: int " name "(int): Assertion `ok' failed.\n"
+#define BSD(name) "Assertion failed: (ok), function " name ", file a.c, line 3.\n"
+#define JULIA(name) name ": Test Failed at t.jl:3\n  Expression: ok\n"
+#define JULIA_ERROR(name) name ": Error During Test at t.jl:3\n  BoundsError: too far\n"
+
+static void no_word_that_tells_failures_apart_is_dropped(void **state)
+{
+	static const struct pair pairs[] = {
+		BOTH(UNDER_COLON),
+		BOTH(INDENTED),
+		BOTH(UNDER_CHECK),
+		BOTH(AFTER_CLOCK),
+		BOTH(GLIBC),
+		BOTH(BSD),
+		BOTH(JULIA),
+		BOTH(JULIA_ERROR),
+		{"a size", OPAQUE(LABELLED("[size=16384] ")), OPAQUE(LABELLED("[size=65536] "))}};
+
+	check_pairs(pairs, COUNT_OF(pairs), false);
+	for (size_t i = 0; i < COUNT_OF(pairs); i++)
+		assert_true(program_is_excused(pairs[i].here.output, pairs[i].here.output));
+	assert_true(program_is_excused(LABELLED("Dec 30 10:11:12 box t[81234]: "),
+				       LABELLED("Dec 31 23:00:59 box t[90417]: ")));
+}
+
 static int set_up(void **state)
 {
 	return stacks_load(&stacks, NULL, NULL);
@@ -581,6 +617,7 @@ int main(void)
 		cmocka_unit_test(too_little_is_vague),
 		cmocka_unit_test(a_likely_reason_is_shown_and_never_compared),
 		cmocka_unit_test(what_is_learnt_or_continued_tells_failures_apart),
+		cmocka_unit_test(no_word_that_tells_failures_apart_is_dropped),
 		cmocka_unit_test(too_many_failures_are_vague),
 		cmocka_unit_test(the_best_evidence_gives_the_kind),
 		cmocka_unit_test(a_device_assert_keeps_the_python_stack),
