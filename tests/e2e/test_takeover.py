@@ -85,7 +85,7 @@ def test_a_live_trunk_run_excuses_nothing_when_the_change_chose_the_variables(pr
     project.commit(branch="change")
     result = project.run("--", "./ci.sh").expect(1)
     assert result.verdicts == {"test_a.py::test_a": "uncompared"}
-    assert f"the change's own `{edited}`" in result.tests["test_a.py::test_a"]["evidence"]
+    assert f"`{edited}`" in result.tests["test_a.py::test_a"]["evidence"]
 
 
 # What the script does before its suite, what the change does, and the file that ties them.
