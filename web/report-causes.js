@@ -125,6 +125,10 @@ function judgementFacts(failure) {
   const polluters = polluted_by.map((name) =>
     el("div", "", el("a", { class: "mono", href: hashOf({ test: name }) }, name)),
   );
+  const { blame = [], blame_command } = failure.judgement;
+  const hunks = blame.map(({ file, first_line, last_line }) =>
+    el("div", "mono", `${file}:${first_line}${last_line > first_line ? `-${last_line}` : ""}`),
+  );
   const past = history?.timeline && [
     timeline(history.timeline),
     el("span", "muted", ` the last ${counted(history.timeline.length, "commit")}, oldest first`),
@@ -136,6 +140,7 @@ function judgementFacts(failure) {
       cause.other_file && el("code", "", placeText(cause.other_file, cause.other_line)),
     ],
     ["Polluted by", polluters],
+    ["Passes without", hunks],
     ["Evidence", evidence && sentence(evidence)],
     ["On trunk", past],
     [clues.length > 1 ? "Clues" : "Clue", clues.map((clue) => el("div", "", sentence(clue)))],
@@ -144,6 +149,7 @@ function judgementFacts(failure) {
       own_command ? "If that passes" : "Reproduce",
       reproduce && reproduce !== own_command && commandBox(reproduce),
     ],
+    ["Find the hunk", blame_command && commandBox(blame_command)],
   ];
 }
 

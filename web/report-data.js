@@ -62,6 +62,8 @@
  * @property {string | null} url
  * @property {string | null} evidence
  * @property {string[]} clues
+ * @property {{file: string, first_line: number, last_line: number}[]} [blame]
+ * @property {string} [blame_command]
  * @property {string[]} polluted_by
  * @property {string | null} reproduce
  * @property {string | null} own_command

@@ -151,6 +151,8 @@ int checkout_run_git(const struct checkout *checkout, const char *const *words, 
 	env_inherit(&command.env);
 	git_isolate_environment(&command.env);
 	env_set(&command.env, "GIT_OPTIONAL_LOCKS", "0");
+	if (checkout->more_objects)
+		env_set(&command.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES", checkout->more_objects);
 	rc = command_run(&command, &options, output, &result, &ignored);
 	command_release(&command);
 	return rc == 0 && WIFEXITED(result.wait_status) ? WEXITSTATUS(result.wait_status) : -1;

@@ -16,7 +16,9 @@ int libgit2_error(struct error *err, const char *doing);
 struct checkout {
 	char *root;
 	char *git_dir;
-	char *common_dir;       /* holds the objects; differs from git_dir in a linked worktree */
+	char *common_dir; /* holds the objects; differs from git_dir in a linked worktree */
+	const char
+		*more_objects;  /* borrowed; a folder in which the git program looks too, or NULL */
 	git_repository *handle; /* NULL when libgit2 cannot open it */
 };
 

@@ -111,6 +111,8 @@ static void catch_up(struct journal *journal)
 	while (at->differences < run->differences.len)
 		write_record(journal, "difference", &difference_shape,
 			     &run->differences.items[at->differences++]);
+	while (at->blames < run->blames.len)
+		write_record(journal, "blame", &blame_shape, &run->blames.items[at->blames++]);
 }
 
 int journal_flush(struct journal *journal, struct error *err)
@@ -152,8 +154,8 @@ void journal_follow(struct journal *journal, struct run *run)
 {
 	journal->run = run;
 	journal->written = (struct journal_counts){
-		run->patched_trees.len, run->suites.len, run->tests.len,      run->attempt_count,
-		run->notes.len,         run->health.len, run->differences.len};
+		run->patched_trees.len, run->suites.len, run->tests.len,       run->attempt_count,
+		run->notes.len,         run->health.len, run->differences.len, run->blames.len};
 }
 
 /* A `run` record, so that a reader of the format in which the run began refuses what follows. */

@@ -148,6 +148,19 @@ static bool read_difference(struct run *run, const json_t *json)
 	return valid;
 }
 
+static bool read_blame(struct run *run, const json_t *json)
+{
+	struct blame *blame;
+	bool valid;
+
+	VEC_PUSH(&run->blames, (struct blame){0});
+	blame = VEC_LAST(&run->blames);
+	valid = shape_read(&blame_shape, blame, json) && within(blame->test, run->tests.len);
+	VEC_EACH (hunk, &blame->hunks)
+		valid &= hunk->file && hunk->first_line > 0 && hunk->last_line >= hunk->first_line;
+	return valid;
+}
+
 static bool read_end(struct run *run, const json_t *json)
 {
 	run->ended = true;
@@ -162,7 +175,7 @@ static const struct {
 	{"attempt", read_attempt},       {"test", read_test}, {"run", read_facts},
 	{"facts", read_facts},           {"tree", read_tree}, {"suite", read_suite},
 	{"evidence", read_evidence},     {"note", read_note}, {"health", read_health},
-	{"difference", read_difference}, {"end", read_end},
+	{"difference", read_difference}, {"end", read_end},   {"blame", read_blame},
 };
 
 /* `format` is that of the records so far. */

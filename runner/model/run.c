@@ -51,11 +51,6 @@ const struct shape run_facts_shape = SHAPE(struct run_facts,
 	FIELD(struct run_facts, variables, STRINGS),
 	FIELD(struct run_facts, configuration, STRING));
 
-static const struct shape hunk_shape = SHAPE(struct hunk,
-	FIELD(struct hunk, file, STRING),
-	FIELD(struct hunk, first_line, INT),
-	FIELD(struct hunk, last_line, INT));
-
 const struct shape patched_tree_shape = SHAPE(struct patched_tree,
 	FIELD(struct patched_tree, commit, STRING),
 	FIELD_OF(struct patched_tree, hunks, LIST, &hunk_shape));
@@ -116,6 +111,7 @@ static const struct shape run_shape = SHAPE(struct run,
 	FIELD_OF(struct run, suites, LIST, &suite_shape),
 	FIELD_OF(struct run, notes, LIST, &note_shape),
 	FIELD_OF(struct run, health, LIST, &health_event_shape),
+	FIELD_OF(struct run, blames, LIST, &blame_shape),
 	FIELD_OF(struct run, differences, LIST, &difference_shape));
 // clang-format on
 
@@ -207,6 +203,15 @@ const struct test *run_opaque_entry(const struct run *run, int suite)
 size_t run_tree_count(const struct run *run)
 {
 	return TREE_TRUNK + 1 + run->patched_trees.len;
+}
+
+const struct blame *run_blame(const struct run *run, const struct test *test)
+{
+	if (test->judgement && test->judgement->verdict == VERDICT_NEW)
+		for (size_t at = run->blames.len; at-- > 0;)
+			if (run->blames.items[at].test == test->id)
+				return &run->blames.items[at];
+	return NULL;
 }
 
 struct attempt *run_add_attempt(struct run *run, struct attempt attempt)

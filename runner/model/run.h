@@ -1,6 +1,7 @@
 /* Everything known about one invocation of `culprit run`, or one imported JUnit file. */
 #pragma once
 
+#include "model/diff.h"
 #include "model/evidence.h"
 #include "model/judgement.h"
 
@@ -44,16 +45,10 @@ struct run_facts {
 };
 extern const struct shape run_facts_shape;
 
-/* Lines of a file that the change touches, in the change's numbering. */
-struct hunk {
-	char *file;
-	int first_line, last_line;
-};
-
 /* Code to run tests from, beside the change and trunk: a commit with hunks applied to it. */
 struct patched_tree {
 	char *commit;
-	VEC(struct hunk) hunks;
+	struct hunk_list hunks;
 };
 extern const struct shape patched_tree_shape;
 
@@ -157,6 +152,7 @@ struct run {
 	VEC(struct note) notes;
 	VEC(struct health_event) health;
 	VEC(struct difference) differences;
+	VEC(struct blame) blames;
 	bool ended; /* false when the runner was killed */
 	struct run_end end;
 
@@ -181,6 +177,8 @@ struct attempt *run_add_attempt(struct run *run, struct attempt attempt);
 /* In the order in which they were added. */
 struct attempt *run_attempt(const struct run *run, size_t position);
 size_t run_tree_count(const struct run *run);
+/* The last search for the guilty hunks of a test that is judged `new`, or NULL. */
+const struct blame *run_blame(const struct run *run, const struct test *test);
 /* The test that stands for an opaque suite's command itself, or NULL. */
 const struct test *run_opaque_entry(const struct run *run, int suite);
 /* A note that the run already has is not added again. */

@@ -1,5 +1,6 @@
 #include "report/account.h"
 
+#include "report/blame.h"
 #include "report/wording.h"
 
 enum {
@@ -151,11 +152,45 @@ static void add_device_place(struct account *account, const struct cause *cause)
 	add_line(account, "First hit", &text);
 }
 
+static void add_guilty_hunks(struct account *account, const struct problem *problem)
+{
+	struct blamed blamed = problem_blame(account->digest, problem);
+	size_t count = blamed.blame ? blamed.blame->hunks.len : 0;
+	struct buf text = {0};
+
+	if (!count)
+		return;
+	buf_puts(&text, "reverting ");
+	for (size_t i = 0; i < count; i++) {
+		const struct hunk *hunk = &blamed.blame->hunks.items[i];
+		char *place = hunk_text(hunk);
+		char *url = hunk_link(account->digest->report,
+				      digest_run(account->digest, blamed.member), hunk);
+
+		buf_printf(&text, "%s%s", list_separator(i, count),
+			   hunk->removes_file ? "the removal of " : "");
+		if (account->voice->link)
+			account->voice->link(&text, place, url);
+		else
+			account->voice->name(&text, place);
+		free(url);
+		free(place);
+	}
+	buf_puts(&text, " makes ");
+	if (problem->members.len > 1)
+		account_put_member(account, &text, blamed.member);
+	else
+		buf_puts(&text, "the test");
+	buf_puts(&text, " pass");
+	add_line(account, count > 1 ? "Guilty hunks" : "Guilty hunk", &text);
+}
+
 void account_of_suspects(struct account *account, const struct problem *problem)
 {
 	const struct judgement *judgement = problem->shown.test->judgement;
 	struct buf text = {0};
 
+	add_guilty_hunks(account, problem);
 	if (judgement->cause->other_file) {
 		char *place =
 			place_text(judgement->cause->other_file, judgement->cause->other_line);

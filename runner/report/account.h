@@ -7,6 +7,7 @@
 struct voice {
 	void (*name)(struct buf *out, const char *raw);
 	void (*sentence)(struct buf *out, const char *raw);
+	void (*link)(struct buf *out, const char *raw, const char *url); /* may be NULL */
 };
 
 struct account_line {

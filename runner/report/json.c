@@ -170,6 +170,29 @@ static void put_gist(struct buf *out, const struct cause *cause)
 	buf_release(&gist);
 }
 
+static void put_blame(struct buf *out, const struct run *run, const struct test *test)
+{
+	const struct blame *blame = run_blame(run, test);
+	char *command = search_command(run, test);
+
+	optional_text(out, "blame_command", command);
+	free(command);
+	if (!blame)
+		return;
+	field_int(out, "blame_trials", (int64_t)blame->trials.len);
+	if (!blame->hunks.len)
+		return;
+	field_raw(out, "blame", "[");
+	VEC_EACH (hunk, &blame->hunks) {
+		item_open(out);
+		field_text(out, "file", hunk->file);
+		field_int(out, "first_line", hunk->first_line);
+		field_int(out, "last_line", hunk->last_line);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, ']');
+}
+
 static void put_judgement(struct buf *out, const struct run *run, const struct test *test)
 {
 	const struct judgement *judgement = test->judgement;
@@ -191,6 +214,7 @@ static void put_judgement(struct buf *out, const struct run *run, const struct t
 	put_tally(out, "here", judgement->here);
 	put_tally(out, "trunk", judgement->trunk);
 	field_texts(out, "clues", &judgement->clues);
+	put_blame(out, run, test);
 	put_history(out, test->evidence);
 	field_text(out, "reproduce", commands_best(&commands));
 	field_text(out, "own_command", commands.own);

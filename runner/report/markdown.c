@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/account.h"
+#include "report/blame.h"
 #include "report/excerpt.h"
 #include "report/gist.h"
 #include "report/links.h"
@@ -18,7 +19,7 @@ enum {
 	HASH_DIGITS = 10
 };
 
-static const struct voice markdown_voice = {markdown_code, markdown_sentence};
+static const struct voice markdown_voice = {markdown_code, markdown_sentence, markdown_link};
 
 struct comment {
 	const struct report *report;
@@ -89,6 +90,20 @@ static void put_commands(struct buf *out, const struct run *run, const struct te
 	commands_release(&commands);
 }
 
+static void put_search_command(struct buf *out, const struct digest *digest,
+			       const struct problem *problem)
+{
+	struct member member = problem_blame(digest, problem).member;
+	char *command = search_command(digest_run(digest, member), member.test);
+
+	if (command)
+		buf_puts(
+			out,
+			"\nThere was no time to find the guilty hunk. To search for it locally:\n");
+	put_command(out, command);
+	free(command);
+}
+
 static void put_full_entry(struct comment *comment, struct buf *out, const struct problem *problem,
 			   size_t number)
 {
@@ -118,6 +133,7 @@ static void put_full_entry(struct comment *comment, struct buf *out, const struc
 	account_of_problem(&comment->account, problem);
 	put_account(&comment->account, out);
 	put_commands(out, digest_run(digest, problem->shown), problem->shown.test);
+	put_search_command(out, digest, problem);
 	buf_release(&block);
 }
 

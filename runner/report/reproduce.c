@@ -357,6 +357,50 @@ struct commands reproduce_commands(const struct run *run, const struct test *tes
 	return commands;
 }
 
+char *search_command(const struct run *run, const struct test *test)
+{
+	const struct suite *suite = &run->suites.items[test->suite];
+	const struct blame *blame = run_blame(run, test);
+	struct line line = {run->facts.revision.root, suite->directory};
+	struct strvec words = {0}, settings = {0};
+	char *text;
+
+	if (!blame || !blame->out_of_time || !run->facts.revision.base || !suite->command.len)
+		return NULL;
+	if (!is_top(suite->directory)) {
+		buf_puts(&line.quoted, "(cd");
+		add_word(&line, suite->directory);
+		buf_puts(&line.quoted, " &&");
+	}
+	settings_of_failure(test, &settings);
+	VEC_EACH (setting, &settings)
+		if (travels(*setting) && !string_starts(*setting, "CULPRIT_"))
+			add_setting(&line, *setting);
+	strvec_push_each(&words, "culprit", "run", "--budget", "8h", "--base",
+			 run->facts.revision.base);
+	/* It needs the tests before it, and a step outside the tests has no name to choose by. */
+	if (test->scope == SCOPE_TEST && !test->judgement->after.len)
+		strvec_pushf(&words, "--filter=%s", test->name);
+	VEC_EACH (word, &words)
+		add_word(&line, *word);
+	if (blame->build) {
+		char *build = without_root(blame->build, line.root, NULL);
+
+		add_word(&line, "--build");
+		add_word(&line, build);
+		free(build);
+	}
+	add_word(&line, "--");
+	add_words(&line, &suite->command);
+	buf_puts(&line.quoted, is_top(suite->directory) ? "" : ")");
+	text = finish_line(&line, LONGEST_COMMAND);
+	if (!text || strstr(text, REDACTED))
+		string_replace(&text, xstrdup("culprit run --budget 8h"));
+	strvec_release(&settings);
+	strvec_release(&words);
+	return text;
+}
+
 const char *commands_best(const struct commands *commands)
 {
 	return commands->repro ? commands->repro : commands->own;

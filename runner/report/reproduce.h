@@ -11,6 +11,8 @@ struct commands {
 };
 
 struct commands reproduce_commands(const struct run *run, const struct test *test);
+/* The command that searches the diff with time enough; NULL unless the search ran out of it. */
+char *search_command(const struct run *run, const struct test *test);
 /* The one that is sure to do, or NULL. */
 const char *commands_best(const struct commands *commands);
 void commands_release(struct commands *commands);

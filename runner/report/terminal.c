@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/folder.h"
 #include "report/account.h"
+#include "report/blame.h"
 #include "report/console.h"
 #include "report/excerpt.h"
 #include "report/reproduce.h"
@@ -93,6 +94,17 @@ static void print_where_to_look(const struct terminal *terminal, struct member s
 	commands_release(&commands);
 }
 
+static void print_search_command(const struct terminal *terminal, const struct problem *problem)
+{
+	const struct digest *digest = terminal->account.digest;
+	struct member member = problem_blame(digest, problem).member;
+	char *command = search_command(digest_run(digest, member), member.test);
+
+	if (command)
+		print_labelled(terminal, COLOUR_DIM, INDENT, "Find the hunk", command);
+	free(command);
+}
+
 static void print_full_entry(struct terminal *terminal, const struct problem *problem)
 {
 	struct buf text = {0};
@@ -109,6 +121,7 @@ static void print_full_entry(struct terminal *terminal, const struct problem *pr
 	account_of_problem(&terminal->account, problem);
 	print_account(terminal, COLOUR_DIM, INDENT);
 	print_where_to_look(terminal, problem->shown);
+	print_search_command(terminal, problem);
 }
 
 static void print_short_entry(const struct terminal *terminal, const struct family *family)

@@ -97,9 +97,17 @@ static void count_first_attempt(struct plan *plan, struct planned_suite *suite,
 		stop_if_hopeless(plan, suite, attempt);
 }
 
+static void keep_trial(struct plan *plan, struct attempt attempt)
+{
+	attempt_release(&plan->trial);
+	plan->trial = attempt;
+}
+
 void count_attempt(struct plan *plan, const struct job *job, struct attempt attempt)
 {
-	if (plan->repeats)
+	if (plan->blaming)
+		keep_trial(plan, attempt);
+	else if (plan->repeats)
 		repeats_take(plan, attempt);
 	else if (attempt.purpose == PURPOSE_FIRST)
 		count_first_attempt(plan, job->suite, run_add_attempt(plan->run, attempt));
@@ -113,6 +121,9 @@ void displace_attempt(struct plan *plan, struct job retry, struct attempt attemp
 	attempt.displaced = true;
 	string_replace(&attempt.note, xstrdup(reason));
 	retry.request.test = attempt.test;
-	run_add_attempt(plan->run, attempt);
+	if (plan->blaming)
+		attempt_release(&attempt);
+	else
+		run_add_attempt(plan->run, attempt);
 	VEC_PUSH(&plan->jobs, retry);
 }

@@ -55,6 +55,11 @@ static double budget_used(const struct plan *plan)
 	return plan->budget.running ? used + plan->now - plan->budget.since : used;
 }
 
+double budget_left(const struct plan *plan)
+{
+	return budget_seconds(plan) - budget_used(plan);
+}
+
 bool budget_is_spent(const struct plan *plan)
 {
 	return plan->budget.running && budget_used(plan) >= budget_seconds(plan);
@@ -71,7 +76,7 @@ static struct resources resources_of(struct plan *plan)
 				      .tools = plan->capacity.tools,
 				      .workers = 1,
 				      .frugal = plan->options.budget <= 0,
-				      .seconds_left = budget_seconds(plan) - budget_used(plan)};
+				      .seconds_left = budget_left(plan)};
 
 	VEC_EACH (suite, &plan->suites)
 		resources.workers = MAX(resources.workers, slots_most(plan, *suite));

@@ -12,6 +12,7 @@ void follow_up_review(struct plan *plan);
 void budget_start(struct plan *plan);
 void budget_pause(struct plan *plan);
 double budget_seconds(const struct plan *plan);
+double budget_left(const struct plan *plan);
 /* How long the task has been going while the budget was. */
 double budget_seconds_of(const struct plan *plan, const struct task *task);
 bool budget_is_spent(const struct plan *plan);

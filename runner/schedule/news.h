@@ -48,6 +48,7 @@ struct news {
 
 	int tree;                         /* that was built or listed */
 	const struct listed_suite *tests; /* lent for the rest of the run */
+	const struct diff *diff;          /* likewise */
 	struct selection selection;       /* added by the session, for the change */
 	bool barren;                      /* it ran no test, though there was one for it */
 

@@ -16,6 +16,7 @@ void order_release(struct order *order)
 	conditions_release(&order->conditions);
 	VEC_RELEASE(&order->tests);
 	VEC_RELEASE(&order->gpus);
+	VEC_RELEASE(&order->hunks);
 	free(order->results);
 	order->results = NULL;
 }

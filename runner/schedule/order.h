@@ -6,6 +6,7 @@
 enum order_type {
 	/* Each of these is answered by one NEWS_ORDER_DONE, after whatever else it yields. */
 	ORDER_BUILD,       /* a tree */
+	ORDER_READ_DIFF,   /* between trunk and the checkout */
 	ORDER_LIST,        /* a suite in a tree */
 	ORDER_PRECOMPILE,  /* a suite */
 	ORDER_RUN,         /* one process */
@@ -43,6 +44,7 @@ struct order {
 	struct conditions conditions;
 	struct intvec tests; /* positions in the tree's listing */
 	struct intvec gpus;  /* to check; for a process, set only when it must not see the others */
+	struct intvec hunks; /* to build a patched tree: positions in the diff, ascending */
 	struct first_result *results; /* for CONCLUDE, each listed test's; for ANSWER, the failed */
 
 	enum answer answer;

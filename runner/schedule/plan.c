@@ -1,4 +1,5 @@
-/* Choosing the next order from among the three sources. */
+/* Choosing the next order from among its sources. */
+#include "schedule/blaming.h"
 #include "schedule/first_pass.h"
 #include "schedule/follow_up.h"
 #include "schedule/health.h"
@@ -49,6 +50,8 @@ void plan_free(struct plan *plan)
 	health_release(plan);
 	repeats_free(plan->repeats);
 	triage_free(plan->triage);
+	blaming_free(plan->blaming);
+	attempt_release(&plan->trial);
 	VEC_RELEASE(&plan->suites);
 	VEC_RELEASE(&plan->trees);
 	VEC_RELEASE(&plan->listed_of);
@@ -95,25 +98,30 @@ static void wind_up(struct plan *plan)
 		plan->servers_may_run = false;
 		plan_order_step(plan,
 				(struct order){ORDER_END_SERVERS,
-					       .reports_entries = plan->triage && !plan->stopping},
+					       .reports_entries = plan->triage && !plan->stopping &&
+								  !plan->blaming},
 				NULL);
 		if (plan->stopping)
 			plan_cancel(plan, *VEC_LAST(&plan->tasks));
 		return;
 	}
-	repeats_end(plan);
-	follow_up_end(plan);
-	plan->finished = true;
+	if (!plan->blaming) {
+		repeats_end(plan);
+		follow_up_end(plan);
+	}
+	plan->finished = !blaming_begin(plan);
 }
 
 /* False when there is nothing to do until news comes. */
 static bool decide(struct plan *plan)
 {
 	health_review(plan);
+	if (blaming_goes_on(plan))
+		return blaming_advance(plan);
 	phases_advance(plan);
 	scripts_advance(plan);
 	follow_up_review(plan);
-	if (plan->outbox.len || (!plan->stopping && fill_a_slot(plan)) ||
+	if (plan->outbox.len || (!plan->stopping && !plan->blaming && fill_a_slot(plan)) ||
 	    scripts_advance_when_idle(plan))
 		return true;
 	if (awaits_news(plan))
@@ -139,6 +147,8 @@ bool plan_next(struct plan *plan, const struct capacity *capacity, double now, s
 
 static const char *activity_of(const struct plan *plan)
 {
+	if (blaming_goes_on(plan))
+		return "searching the diff";
 	VEC_EACH (task, &plan->tasks)
 		if (((*task)->type == ORDER_BUILD && !plan_running_suite(plan)) ||
 		    (*task)->type == ORDER_PRECOMPILE)

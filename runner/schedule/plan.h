@@ -24,8 +24,11 @@ bool repeats_concern(const struct repeat_options *options, const char *name);
 struct plan_options {
 	double budget; /* seconds for work after a failure; 0: the usual */
 	bool fail_fast;
-	bool live_trunk; /* trunk can be run */
-	bool has_build;  /* otherwise only its Python suites can, in a plain checkout */
+	bool live_trunk;   /* trunk can be run */
+	bool has_build;    /* otherwise only its Python suites can, in a plain checkout */
+	bool blames;       /* the diff is searched for the cause of each new failure */
+	const char *build; /* the command, if one was given as a flag */
+	double stops_at;   /* seconds into the run at which its deadline stops it; 0 for never */
 	bool list_only;
 	const struct repeat_options *repeat; /* may be NULL */
 };

@@ -1,5 +1,6 @@
 /* What each piece of news changes in the plan. */
 #include "model/shown.h"
+#include "schedule/blaming.h"
 #include "schedule/counting.h"
 #include "schedule/entries.h"
 #include "schedule/first_pass.h"
@@ -15,6 +16,8 @@ int plan_started_test(const struct plan *plan, const struct news *news)
 	const struct task *task = plan_find_task(plan, news->order);
 	int test = task->job.request.test;
 
+	if (task->job.request.conditions.tree > TREE_TRUNK)
+		return -1;
 	if (job_is_bulk(&task->job))
 		return task->job.suite->test_of[news->test];
 	for (size_t at = 0; at < task->members.len; at++)
@@ -111,7 +114,11 @@ static void take_answer(struct plan *plan, struct task *task, struct news *news)
 	struct planned_suite *suite = task->job.suite;
 	int tree = task->job.request.conditions.tree;
 
-	if (task->type == ORDER_BUILD) {
+	if (task->type == ORDER_READ_DIFF) {
+		blaming_take_diff(plan, news->diff);
+	} else if (task->type == ORDER_BUILD && tree > TREE_TRUNK) {
+		settle(plan_tree(plan, tree), news);
+	} else if (task->type == ORDER_BUILD) {
 		settle(plan_tree(plan, tree), news);
 		plan->figures.trunk_build += plan->now - task->began;
 		plan->budget.building += budget_seconds_of(plan, task);
@@ -183,7 +190,8 @@ void plan_hear(struct plan *plan, struct news *news)
 		plan_stop(plan, &err);
 		break;
 	case NEWS_ENTRY:
-		entries_take(plan, plan_find_suite(plan, news->suite), task, news);
+		if (!plan->blaming)
+			entries_take(plan, plan_find_suite(plan, news->suite), task, news);
 		break;
 	default:
 		if (task)

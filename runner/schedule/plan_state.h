@@ -128,6 +128,8 @@ struct plan {
 	struct triage *triage;    /* NULL when failures are not looked into */
 	struct intvec unexamined; /* failed tests that wait for their evidence */
 	struct repeats *repeats;
+	struct blaming *blaming; /* NULL until all is judged */
+	struct attempt trial;    /* the last in a patched tree; it never joins the run */
 	struct budget budget;
 
 	struct run_end figures;

@@ -30,17 +30,28 @@ static double now_in(const struct session *session)
 	return clock_now() - session->began;
 }
 
+static double stopping_seconds(const struct session *session)
+{
+	return LONGEST_LAST_LOOK_SECONDS + session->options->config->grace + 1;
+}
+
 /* The deadline leaves time to inspect the tests, stop them and write the reports. */
-static void stop_if_due(struct session *session)
+double session_stops_at(const struct session *session)
 {
 	double deadline = session->options->deadline;
-	double stopping = LONGEST_LAST_LOOK_SECONDS + session->options->config->grace + 1;
-	double reserve = MIN(deadline / 2, stopping + 1 + MIN(deadline / 50, 30));
+
+	return deadline - MIN(deadline / 2, stopping_seconds(session) + 1 + MIN(deadline / 50, 30));
+}
+
+static void stop_if_due(struct session *session)
+{
+	double deadline = session->options->deadline, due = session_stops_at(session);
 
 	if (interrupt_signal())
 		executor_hurry(session->executor, AFTER_SIGNAL_SECONDS);
-	else if (deadline > 0 && now_in(session) >= deadline - reserve)
-		executor_hurry(session->executor, MIN(stopping, reserve * 0.8));
+	else if (deadline > 0 && now_in(session) >= due)
+		executor_hurry(session->executor,
+			       MIN(stopping_seconds(session), (deadline - due) * 0.8));
 	else
 		return;
 	plan_stop(session->plan, NULL);

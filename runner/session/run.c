@@ -32,6 +32,9 @@ static void make_plan(struct session *session)
 				      .fail_fast = options->fail_fast,
 				      .live_trunk = can_run_trunk(session),
 				      .has_build = build_command(options),
+				      .blames = can_run_trunk(session),
+				      .build = options->build,
+				      .stops_at = session_stops_at(session),
 				      .list_only = !session->folder};
 
 	if (options->repeat) {

@@ -26,5 +26,7 @@ struct session {
 };
 
 struct host_options session_host_options(const struct session *session);
+/* Seconds into the run at which the deadline stops it; 0 without one. */
+double session_stops_at(const struct session *session);
 /* Joins the plan, the executor and the journal until the plan is finished. */
 void session_loop(struct session *session);

@@ -399,6 +399,12 @@ bool audit_found_any(struct audit *audit)
 	return audit->found_any || !record_is_whole(&audit->reader);
 }
 
+void audit_list_files(const struct audit *audit, struct strvec *paths)
+{
+	VEC_EACH (thing, &audit->things)
+		strvec_push(paths, thing->key);
+}
+
 void audit_list_foundations(const struct audit *audit, struct strvec *files)
 {
 	const unsigned passing =

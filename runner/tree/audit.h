@@ -23,5 +23,7 @@ unsigned audit_facts(struct audit *audit, const char *path);
 void audit_object(struct audit *audit, const char *unit, const char *name, unsigned facts);
 /* Whether anything counted against any unit, so that what they wrote is suspect. */
 bool audit_found_any(struct audit *audit);
+/* Appends the path of each file that any unit had used when the record was last read. */
+void audit_list_files(const struct audit *audit, struct strvec *paths);
 /* Appends "SIZE PATH" for each file of the machine that was used, and for its package's record. */
 void audit_list_foundations(const struct audit *audit, struct strvec *files);

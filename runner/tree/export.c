@@ -137,3 +137,12 @@ int export_commit(const char *root, const char *commit, const char *target,
 	checkout_release(&job.source);
 	return rc;
 }
+
+int export_once(const char *root, const char *commit, const char *target, struct error *err)
+{
+	if (dir_exists(target) ||
+	    export_commit(root, commit, target, &(struct command_options){0}, err) == 0)
+		return 0;
+	tree_remove(target);
+	return -1;
+}

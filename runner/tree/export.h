@@ -10,3 +10,5 @@
  */
 int export_commit(const char *root, const char *commit, const char *target,
 		  const struct command_options *options, struct error *err);
+/* The same, unless `target` is there already. It is not left half made. */
+int export_once(const char *root, const char *commit, const char *target, struct error *err);

@@ -11,6 +11,7 @@
 #include "tree/change.h"
 #include "tree/export.h"
 #include "tree/home.h"
+#include "tree/hunks.h"
 #include "tree/layer.h"
 #include "tree/manifest.h"
 #include "tree/relocate.h"
@@ -147,8 +148,11 @@ static int build_and_keep(struct worktree *tree, const struct slot *slot,
 	double began = clock_now();
 	struct strvec foundations = {0};
 	int rc = tree_start_watching(tree, true, err) || build(tree, environments, err) ? -1 : 0;
+	bool keeps = slot->lock >= 0; /* a patched tree's slot is the run's own */
 
-	if (rc == 0 && !tree->survey.objections.len && !undo_is_needed(tree->rules.undo)) {
+	if (rc == 0 && keeps)
+		rc = hunks_note_build(tree, err);
+	if (rc == 0 && keeps && !tree->survey.objections.len && !undo_is_needed(tree->rules.undo)) {
 		audit_list_foundations(tree->audit, &foundations);
 		rc = manifest_write(slot->path, &foundations, err);
 	}
@@ -291,4 +295,22 @@ int worktree_prepare(const struct tree_request *request, char **slot_path, struc
 	}
 	*slot_path = slot.path;
 	return 0;
+}
+
+int worktree_prepare_patched(const struct tree_request *request, struct patch patch,
+			     char **slot_path, struct error *err)
+{
+	struct slot slot = {path_resolved(patch.slot), -1};
+	char *path = path_join(slot.path, SLOT_TREE);
+	struct worktree tree = {0};
+	int rc;
+
+	patch.slot = *slot_path = slot.path;
+	patch.builds = request->build || request->config->build;
+	rc = export_once(request->revision->root, request->revision->base, path, err) ||
+	     patch_apply(&patch, request->revision->root, err) ||
+	     tree_init(&tree, request, slot.path, err) || furnish(&tree, &slot, false, err);
+	tree_release(&tree);
+	free(path);
+	return rc ? -1 : 0;
 }

@@ -8,6 +8,7 @@
 #include "base/watch/watch.h"
 #include "config/config.h"
 #include "config/stacks.h"
+#include "tree/patch.h"
 
 /* All of it is borrowed, and outlives the tree. */
 struct tree_request {
@@ -26,6 +27,9 @@ struct tree_request {
  * stays locked for as long as this process lives.
  */
 int worktree_prepare(const struct tree_request *request, char **slot, struct error *err);
+/* The same for a patched tree: checks trunk out the first time, and builds on top of the last. */
+int worktree_prepare_patched(const struct tree_request *request, struct patch patch, char **slot,
+			     struct error *err);
 
 struct worktree;
 

@@ -123,6 +123,17 @@ static void cancel(struct executor *executor, int order)
 		executor->dismissal_deadline = 0;
 }
 
+/* The next is about to take its folder. No test is running, and no other tree has servers left. */
+static void drop_patched_tree(struct executor *executor)
+{
+	servers_release(&executor->servers);
+	while (executor->targets.len && (*VEC_LAST(&executor->targets))->tree > TREE_TRUNK)
+		target_free(executor->targets.items[--executor->targets.len]);
+	if (executor->steps.len &&
+	    (*VEC_LAST(&executor->steps))->order.conditions.tree > TREE_TRUNK)
+		step_free(executor->steps.items[--executor->steps.len]);
+}
+
 void executor_start(struct executor *executor, struct order order)
 {
 	struct target *target = find_target(executor, order.suite, order.conditions.tree);
@@ -130,9 +141,13 @@ void executor_start(struct executor *executor, struct order order)
 	executor->stirred |= order.type != ORDER_FEED;
 	switch (order.type) {
 	case ORDER_BUILD:
+	case ORDER_READ_DIFF:
 	case ORDER_PRECOMPILE:
 	case ORDER_CONCLUDE:
-		VEC_PUSH(&executor->steps, step_start(&executor->host, target, order));
+		if (order.conditions.tree > TREE_TRUNK)
+			drop_patched_tree(executor);
+		VEC_PUSH(&executor->steps, step_start(&executor->host, target,
+						      worktree_of(executor, TREE_TRUNK), order));
 		return;
 	case ORDER_RUN:
 		VEC_PUSH(&executor->workers,

@@ -1,11 +1,12 @@
 #include "worker/host.h"
 
 #include "base/clock.h"
+#include "base/watch/record.h"
 #include "model/folder.h"
 
 int host_init(struct host *host, const struct host_options *options, struct error *err)
 {
-	*host = (struct host){*options};
+	*host = (struct host){*options, .file_time = file_clock_now()};
 	return monitor_start(&host->monitor, options->suite_env, err)
 		       ? -1
 		       : scratch_create(&host->scratch, err);
@@ -41,6 +42,8 @@ void host_release(struct host *host)
 	VEC_RELEASE(&host->interruptions);
 	if (host->monitor)
 		monitor_free(host->monitor);
+	shape_release(&diff_shape, &host->diff);
+	free(host->patched_slot);
 	scratch_release(&host->scratch);
 	toolbox_release(&host->tools);
 	loop_release(&host->loop);

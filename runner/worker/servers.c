@@ -223,7 +223,7 @@ int servers_start_lister(struct servers *servers, struct server **out, struct ta
 	(*out)->lists = true;
 	(*out)->users++;
 	/* Trunk most likely imports what the change does. It is used only if the listing agrees. */
-	if (target->in_change && target->in_change->recipe &&
+	if (target->tree == TREE_TRUNK && target->in_change && target->in_change->recipe &&
 	    start_preloader(servers, &preloader, (struct launch){target, method},
 			    target->in_change->recipe, NULL) == 0)
 		(*out)->guess = xstrdup(preloader->instance->process->channel_path);

@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "base/proctree.h"
 #include "base/text.h"
+#include "tree/hunks.h"
 #include "worker/entry_news.h"
 
 #include <sys/resource.h>
@@ -11,12 +12,39 @@
 static void build(void *argument, struct errand_answer *answer)
 {
 	struct step_run *step = argument;
+	struct patch patch = {&step->host->diff, &step->order.hunks, step->host->patched_slot};
 	struct error err;
 
 	if (step->order.aside)
 		setpriority(PRIO_PROCESS, 0, PRIO_MAX);
-	if (worktree_prepare(&step->request, &answer->name, &err))
+	if (step->order.conditions.tree == TREE_TRUNK
+		    ? worktree_prepare(&step->request, &answer->name, &err)
+		    : worktree_prepare_patched(&step->request, patch, &answer->name, &err))
 		answer->problem = xstrdup(err.message);
+}
+
+static void read_diff(void *argument, struct errand_answer *answer)
+{
+	const struct step_run *step = argument;
+	struct diff diff = {0};
+	struct buf text = {0};
+	struct error err;
+
+	if (hunks_read(step->host->options.revision, step->trunk, step->host->patched_slot,
+		       step->host->file_time, &diff, &err))
+		answer->problem = xstrdup(err.message);
+	shape_write(&diff_shape, &diff, &text);
+	shape_release(&diff_shape, &diff);
+	answer->text = buf_detach(&text);
+}
+
+static const struct diff *take_diff(struct host *host, const struct errand_answer *answer)
+{
+	json_t *json = answer->problem ? NULL : json_loads(answer->text, 0, NULL);
+	bool read = json && shape_read(&diff_shape, &host->diff, json);
+
+	json_decref(json);
+	return read ? &host->diff : NULL;
 }
 
 static void precompile(void *argument, struct errand_answer *answer)
@@ -60,11 +88,15 @@ static void conclude(void *argument, struct errand_answer *answer)
 	answer->name = xstrdup(conclusion.failed_check);
 }
 
-struct step_run *step_start(struct host *host, struct target *target, struct order order)
+struct step_run *step_start(struct host *host, struct target *target, const struct worktree *trunk,
+			    struct order order)
 {
 	struct step_run *step = xcalloc(1, sizeof(*step));
 
-	*step = (struct step_run){order, host, target, .interrupted = interrupt_signal()};
+	*step = (struct step_run){order, host, target, .trunk = trunk,
+				  .interrupted = interrupt_signal()};
+	if (order.type == ORDER_READ_DIFF)
+		host->patched_slot = scratch_new_path(&host->scratch);
 	if (order.type == ORDER_BUILD) {
 		step->request = host->options.tree;
 		step->request.scratch = host->scratch.path;
@@ -72,6 +104,7 @@ struct step_run *step_start(struct host *host, struct target *target, struct ord
 	}
 	step->errand = errand_start(host,
 				    order.type == ORDER_BUILD        ? build
+				    : order.type == ORDER_READ_DIFF  ? read_diff
 				    : order.type == ORDER_PRECOMPILE ? precompile
 								     : conclude,
 				    step);
@@ -95,6 +128,7 @@ static void post_conclusion(struct step_run *step, struct errand_answer *answer)
 void step_tick(struct step_run *step)
 {
 	struct errand_answer *answer = &step->errand->answer;
+	const struct diff *diff = NULL;
 	struct error err;
 
 	if (step->done)
@@ -109,10 +143,12 @@ void step_tick(struct step_run *step)
 		answer->problem = xstrdup(err.message);
 	if (step->order.type == ORDER_CONCLUDE)
 		post_conclusion(step, answer);
+	else if (step->order.type == ORDER_READ_DIFF)
+		diff = take_diff(step->host, answer);
 	else if (answer->text)
 		host_post_note(step->host, NOTE_INFO, xstrdup(answer->text));
 	host_post(step->host, (struct news){NEWS_ORDER_DONE, step->order.id,
-					    .tree = step->order.conditions.tree,
+					    .tree = step->order.conditions.tree, .diff = diff,
 					    .problem = xstrdup(answer->problem)});
 }
 

@@ -1,4 +1,5 @@
-/* The orders that are errands: building a tree, precompiling, and writing result files. */
+/* The orders that are errands: building a tree, reading the diff, precompiling, and writing result
+ * files. */
 #pragma once
 
 #include "schedule/order.h"
@@ -13,13 +14,14 @@ struct step_run {
 	struct tree_request request; /* for a build, with the folder in it, and what it has made */
 	char *folder;
 	struct worktree *worktree;
-	bool interrupted; /* the run was, before it began */
+	const struct worktree *trunk; /* for reading the diff; may be NULL */
+	bool interrupted;             /* the run was, before it began */
 	bool done;
 };
 
 /* Takes over `order`. */
 NEVER_NULL struct step_run *step_start(struct host *host, struct target *target,
-				       struct order order);
+				       const struct worktree *trunk, struct order order);
 /* Answers the order once the errand is over. */
 void step_tick(struct step_run *step);
 void step_cancel(struct step_run *step);

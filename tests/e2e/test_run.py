@@ -38,6 +38,7 @@ def test_the_demo_shows_each_kind_of_failure(project):
     assert masked["cause"]["kind"] == "compile-error"
     assert "half_x" in masked["cause"]["message"]
     assert "half_x" in done.stdout.split("The comment for the pull request")[1]
+    assert "reverting `minijit/codegen.py:6` makes" in done.stdout.split("The comment for")[1]
 
 
 @pytest.mark.parametrize(

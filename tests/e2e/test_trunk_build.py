@@ -183,7 +183,8 @@ def test_files_that_the_clone_lacks_are_fetched_outside_it(project, flag):
     copy = clone(project, "copy", flag, "-b", "merged")
     copy.call("sh", "-c", BUILD)
     before = contents(copy.path)
-    assert compare(copy, "build/check", env=pull_request(project, head)).verdict == "new"
+    result = compare(copy, "build/check", env=pull_request(project, head))
+    assert result.verdict == "new" and "`check.in:2-3`" in result.summary
     assert contents(copy.path) == before
 
 

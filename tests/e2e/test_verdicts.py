@@ -123,6 +123,7 @@ def test_trunk_is_not_built_when_history_decides(repo):
     result = repo.run(*repo.history, "--build", f"touch {shlex.quote(str(built))}").expect(1)
     assert verdicts(result) == {"Broken": "broken-on-trunk", "Regressed": "new"}
     assert not built.exists()
+    assert "--filter=Plan.Regressed --build" in entry(result, "Regressed")["blame_command"]
 
 
 def test_a_trunk_run_is_judged_against_its_parent(repo):

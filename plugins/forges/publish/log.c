@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "report/digest.h"
+#include "report/blame.h"
 #include "report/excerpt.h"
 #include "report/place.h"
 #include "report/safe_text.h"
@@ -112,14 +112,46 @@ static void annotate(const struct problem *problem, const char *folder)
 	buf_release(&title);
 }
 
+/* Gives how many it wrote. */
+static size_t annotate_hunks(struct blamed blamed, size_t room)
+{
+	size_t count = blamed.blame ? MIN(blamed.blame->hunks.len, room) : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct hunk *hunk = &blamed.blame->hunks.items[i];
+		size_t others = blamed.blame->hunks.len - 1;
+		struct buf line = {0}, text = {0};
+
+		buf_puts(&line, "::error ");
+		if (put_place(&line, hunk->file, hunk->first_line))
+			buf_printf(&line, "endLine=%d,", hunk->last_line);
+		buf_puts(&line, "title=Guilty hunk::Reverting this ");
+		if (others)
+			buf_printf(&text, "and %zu other hunk%s ", others, plural(others));
+		buf_puts(&text, "makes ");
+		safe_line(&text, blamed.member.test->name, TITLE_BYTES);
+		put_escaped(&line, buf_span(&text), "%\r\n");
+		printf("%s pass\n", line.data);
+		buf_release(&line);
+		buf_release(&text);
+	}
+	return count;
+}
+
 static void write_annotations(const struct report *report)
 {
 	struct digest digest;
+	size_t room = MOST_ANNOTATIONS;
 
 	digest_init(&digest, report);
-	for (size_t i = 0; i < MIN(digest.problems.len, MOST_ANNOTATIONS); i++)
-		if (digest.problems.items[i].weight == WEIGHT_BLOCKING)
-			annotate(&digest.problems.items[i], report->folder);
+	VEC_EACH (problem, &digest.problems) {
+		if (problem->weight != WEIGHT_BLOCKING || !room)
+			continue;
+		annotate(problem, report->folder);
+		room--;
+	}
+	VEC_EACH (problem, &digest.problems)
+		room -= annotate_hunks(problem_blame(&digest, problem), room);
 	digest_release(&digest);
 }
 

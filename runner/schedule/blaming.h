@@ -1,0 +1,14 @@
+/* The last source of orders: trials that look for the guilty hunks, once all is judged. No I/O. */
+#pragma once
+
+#include "schedule/plan_state.h"
+
+/* When nothing else is left to do. False if no failure calls for it, or it has been done. */
+bool blaming_begin(struct plan *plan);
+/* Takes one step. False when it must wait for news. */
+bool blaming_advance(struct plan *plan);
+/* From its beginning until its last record is in the run. */
+bool blaming_goes_on(const struct plan *plan);
+/* `diff` is lent for the rest of the run, and NULL if it could not be read. */
+void blaming_take_diff(struct plan *plan, const struct diff *diff);
+void blaming_free(struct blaming *blaming);
