@@ -1,7 +1,6 @@
 """What real scripts and build tools do around the suites that they start."""
 
 import re
-import shlex
 
 import pytest
 from gpu_double import PYTHON_PRELUDE, FakeGpus
@@ -83,7 +82,7 @@ def test_one_test_of_a_script_is_run_again_in_every_way(project):
     assert again.statuses == {"./ci.sh": "passed", name: "failed"}
     (project.path / "sub/end").unlink()
 
-    project.culprit(*shlex.split(re.search("culprit (repro .*)", first.stdout)[1])).expect(1)
+    assert project.call("sh", "-c", re.search("Reproduce: +(.*)", first.stdout)[1]).returncode == 1
     assert "Failed 3 of 3" in project.culprit("stress", "-n", "3", name, *SCRIPT).expect(1).stdout
     assert runs.read_text().split() == ["a", "b", "b", "b", "b", "b", "b"]
     assert not (project.path / "sub/end").exists()
