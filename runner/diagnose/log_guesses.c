@@ -75,6 +75,15 @@ static bool add_guess(struct log_state *state, const struct log_line *line)
 	return true;
 }
 
+static bool knows_a_fault(const struct findings *findings)
+{
+	VEC_EACH (item, &findings->list)
+		if ((*item)->role >= ROLE_STICKY && (*item)->role <= ROLE_SANITIZER &&
+		    !(*item)->in_passed_test)
+			return true;
+	return false;
+}
+
 void guesses_read_line(struct log_state *state, const struct log_line *line)
 {
 	uint64_t shape, *innocent;
@@ -83,7 +92,9 @@ void guesses_read_line(struct log_state *state, const struct log_line *line)
 		return;
 	shape = shape_of(line->text);
 	innocent = &state->innocent[shape % INNOCENT_SHAPES];
-	if (state->lines_weighed >= WEIGHED_SINGLY && *innocent == shape)
+	/* No guess outweighs a fault, so a long log is spared the cost. */
+	if (state->lines_weighed >= WEIGHED_SINGLY &&
+	    (*innocent == shape || knows_a_fault(state->findings)))
 		return;
 	state->lines_weighed++;
 	if (!add_guess(state, line))
