@@ -76,6 +76,7 @@ struct listing {
 	VEC(struct listed_test) tests; /* in the order in which the native runner would run them */
 	int jobs;             /* the parallelism that the command asks for; 0: serial; -1: auto */
 	int stop_after;       /* failures after which the command asks to stop; 0: never */
+	bool hides_output;    /* natively, what a passing test prints is not shown */
 	struct repeat repeat; /* not for a fed framework */
 	/* The runner fills these in, for another tree than the change. */
 	struct blind_spots blind_spots;

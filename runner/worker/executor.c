@@ -167,7 +167,10 @@ void executor_start(struct executor *executor, struct order order)
 		break;
 	case ORDER_ANSWER:
 		if (find_worker(executor, order.id))
-			worker_answer(find_worker(executor, order.id), &order);
+			worker_answer(find_worker(executor, order.id), &order,
+				      target ? buf_span(&target->output) : span_of(""));
+		if (target)
+			buf_release(&target->output);
 		break;
 	case ORDER_CANCEL:
 		cancel(executor, order.id);

@@ -95,6 +95,7 @@ static void on_ready(struct server *server, const json_t *json)
 	string_replace(&target->recipe, wanted && recipe && *recipe ? xstrdup(recipe) : NULL);
 	if (server->guess)
 		check_guess(server);
+	listing->hides_output = json_true_at(json, "hides_output");
 	listing->jobs = (int)MAX(MIN(json_int_at(json, "jobs"), 4096), JOBS_AUTO);
 	listing->stop_after = (int)MAX(MIN(json_int_at(json, "stop_after"), MOST_TESTS), 0);
 	if (wanted && !server->forkable && reason && target->tree == TREE_CHANGE)

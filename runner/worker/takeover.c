@@ -261,7 +261,27 @@ static int status_of(const struct order *order)
 	return order->answer == ANSWER_PASSED ? 0 : status;
 }
 
-void takeover_answer(struct takeover *takeover, const struct order *order, struct buf *printed)
+/* A script that pipes or saves a suite's output may search it, as for a report of a leak. */
+static void leave_output(const struct caller *caller, struct span output, struct buf *printed)
+{
+	char *link = xasprintf("/proc/%d/fd/1", (int)caller->program.pid),
+	     *stream = realpath(link, NULL);
+	char *path = xasprintf("%s/output.%d", caller->takeover->reads, (int)caller->program.pid);
+	struct error err;
+
+	if (output.len && !(stream && path_below(stream, caller->takeover->host->scratch.path) &&
+			    string_ends(stream, "/channel"))) {
+		buf_add(printed, output);
+		if (file_write(path, output, &err))
+			host_post_breakdown(caller->takeover->host, &err);
+	}
+	free(stream);
+	free(link);
+	free(path);
+}
+
+void takeover_answer(struct takeover *takeover, const struct order *order, struct span output,
+		     struct buf *printed)
 {
 	struct caller *caller = NULL;
 	struct buf reply = {0};
@@ -274,10 +294,11 @@ void takeover_answer(struct takeover *takeover, const struct order *order, struc
 	if (order->answer != ANSWER_RUN_AS_IT_IS) {
 		const struct summary_form *form = &order->suite->framework->summary;
 
-		summary_write(printed, form, &order->totals);
+		leave_output(caller, output, printed);
 		buf_putc(&reply, (char)status_of(order));
 		buf_putc(&reply, form->on_stderr ? STDERR_FILENO : STDOUT_FILENO);
-		buf_add(&reply, buf_span(printed));
+		summary_write(&reply, form, &order->totals);
+		buf_add(printed, span_from(buf_span(&reply), 2));
 		fd_write_all(caller->fd, buf_span(&reply));
 	}
 	buf_release(&reply);

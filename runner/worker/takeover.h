@@ -14,6 +14,7 @@ void takeover_prepare(struct takeover *takeover, struct command *command);
 /* Whether a program waits for the tests that we took from it. */
 bool takeover_is_awaited(const struct takeover *takeover);
 /* For ORDER_ANSWER. Appends what the program will print. */
-void takeover_answer(struct takeover *takeover, const struct order *order, struct buf *printed);
+void takeover_answer(struct takeover *takeover, const struct order *order, struct span output,
+		     struct buf *printed);
 /* The script has ended, so nothing waits any more. */
 void takeover_close(struct takeover *takeover);

@@ -84,6 +84,7 @@ void target_free(struct target *target)
 	free(target->tests.occurrences);
 	shape_release(&inputs_shape, &target->listing_inputs);
 	blind_spots_release(&target->collection_errors);
+	buf_release(&target->output);
 	free(target->recipe);
 	free(target->scratch);
 	free(target);

@@ -14,6 +14,7 @@ struct target {
 	struct suite_setup setup;
 	struct listed_suite tests;
 	char *scratch;
+	struct buf output; /* of its first pass, until the script that started it is answered */
 	VEC(struct process *) set_ups; /* ended, but their daemons serve the tests */
 	bool opened;                   /* by its framework */
 	char *recipe; /* if it is not forkable: what its agent can import before a fork. May be NULL

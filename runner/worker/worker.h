@@ -50,7 +50,7 @@ void worker_attach(struct worker *worker);
 /* Answers its NEWS_TEST_WANTED. */
 void worker_feed(struct worker *worker, const struct intvec *tests);
 /* Lets the script that it runs go on, past the suite that the order names. */
-void worker_answer(struct worker *worker, const struct order *order);
+void worker_answer(struct worker *worker, const struct order *order, struct span output);
 
 /* Does what is due, and posts its news. The last of those comes with WORKER_FINISHED. */
 void worker_tick(struct worker *worker);

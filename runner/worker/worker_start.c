@@ -4,7 +4,8 @@
 #include "exec/protocol.h"
 
 enum {
-	LARGEST_SHIFT = 4096
+	LARGEST_SHIFT = 4096,
+	LONGEST_SCRIPT_INPUT = 256 << 20,
 };
 
 static void put_next_test(struct worker *worker, struct buf *out)
@@ -35,12 +36,12 @@ void worker_feed(struct worker *worker, const struct intvec *tests)
 	answer_want(worker);
 }
 
-void worker_answer(struct worker *worker, const struct order *order)
+void worker_answer(struct worker *worker, const struct order *order, struct span output)
 {
 	struct buf printed = {0};
 
 	if (worker->launch.takeover)
-		takeover_answer(worker->launch.takeover, order, &printed);
+		takeover_answer(worker->launch.takeover, order, output, &printed);
 	if (order->answer != ANSWER_RUN_AS_IT_IS)
 		tracker_note_suite(&worker->tracker, order, buf_span(&printed));
 	buf_release(&printed);
@@ -62,16 +63,30 @@ static void on_fed(void *context, const char *type, const json_t *json)
 		answer_want(worker);
 }
 
+static void keep_for_script(struct worker *worker, struct span bytes)
+{
+	struct target *target = worker->target;
+
+	if (target->spec->started_by && !target->spec->driver &&
+	    worker->tracker.order.reports_entries &&
+	    !(worker->tracker.live.len && target->tests.listing.hides_output) &&
+	    target->output.len < LONGEST_SCRIPT_INPUT)
+		buf_add(&target->output, bytes);
+}
+
 static void on_event(void *context, const struct event *event)
 {
 	struct worker *worker = context;
 
 	worker->tracker.process = worker->instance->process;
+	if (event->type == EVENT_OUTPUT)
+		keep_for_script(worker, event->text);
 	tracker_hear(&worker->tracker, event);
 }
 
 static void on_output(void *context, struct span bytes)
 {
+	keep_for_script(context, bytes);
 	capture_add(&((struct worker *)context)->tracker.capture, bytes);
 }
 

@@ -173,6 +173,21 @@ def test_the_script_gets_its_result_file_and_summary_line(project):
     }
 
 
+@pytest.mark.parametrize(
+    ("flags", "word", "status"), [("-s", "LEAK", 1), ("", "LEAK", 0), ("", "AT-EXIT", 1)]
+)
+def test_a_script_can_search_what_the_suite_would_have_printed(project, flags, word, status):
+    project.write(
+        "test_a.py",
+        "import atexit\ndef test_it(): print('LEAK'), atexit.register(print, 'AT-EXIT')",
+    )
+    script = f"#!/bin/sh\npytest {flags} test_a.py | tee log\n! grep {word} log"
+    project.write("ci.sh", script, executable=True)
+    assert project.call("./ci.sh").returncode == status
+    result = project.run("--", "./ci.sh").expect(status)
+    assert result.statuses["test_a.py::test_it"] == "passed"
+
+
 def test_listing_and_a_tests_own_framework_pass_through(project):
     project.write("inner/test_inner.py", "def test_meant_to_fail(): assert False")
     project.write(

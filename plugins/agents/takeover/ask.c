@@ -100,6 +100,7 @@ static void obey(int fd)
 {
 	char status, stream, text[4096];
 	ssize_t got;
+	int output;
 
 	if (receive(fd, &status, 1) <= 0 || receive(fd, &stream, 1) <= 0)
 		return;
@@ -107,6 +108,10 @@ static void obey(int fd)
 		become_driver(fd);
 		return;
 	}
+	output = reads_take_output();
+	while ((got = read(output, text, sizeof(text))) > 0 &&
+	       write(STDOUT_FILENO, text, (size_t)got) >= 0)
+		;
 	while ((got = receive(fd, text, sizeof(text))) > 0 && write(stream, text, (size_t)got) >= 0)
 		;
 	_exit((unsigned char)status);

@@ -15,6 +15,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static char links[PATH_MAX];
@@ -68,6 +69,17 @@ static void note(enum use use, int folder, const char *path, unsigned long tag)
 void reads_note(const char *program)
 {
 	note(USE_READ, AT_FDCWD, program, 0);
+}
+
+int reads_take_output(void)
+{
+	char path[PATH_MAX + 32];
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/output.%d", links, (int)getpid());
+	fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	unlink(path);
+	return fd;
 }
 
 void reads_tag(unsigned long driver)

@@ -25,6 +25,8 @@ enum use {
 void reads_init(const char *socket_name, char *const *argv);
 void reads_note(const char *program);
 void reads_note_use(enum use use, int folder, const char *path);
+/* The output of the suite that stood in for this process, left beside the list; or -1. */
+int reads_take_output(void);
 /* Marks what it reads from now on as this driver's own. */
 void reads_tag(unsigned long driver);
 

@@ -329,6 +329,10 @@ int ctest_listing_make(struct ctest_suite *suite, struct listing *listing, struc
 		add_entry(&planner, order.items[i]);
 	VEC_RELEASE(&order);
 	listing->jobs = jobs == 0 ? -1 : jobs > 1 ? jobs : 0;
+	listing->hides_output = true;
+	VEC_EACH (word, &suite->setup->command->argv)
+		listing->hides_output &=
+			!string_starts(*word, "-V") && !string_ends(*word, "-verbose");
 	listing->repeat = suite->options.repeat;
 	listing->stop_after = suite->options.stop_on_failure;
 	strmap_release(&planner.by_key);

@@ -98,6 +98,7 @@ class Agent:
         self.on_abandon: Callable[[], None] = _nothing
         # For the framework: the suite is leaving in a test, which may be over but for its `end`.
         self.on_leaving: Callable[[], None] = _nothing
+        self.hides_output = False  # natively, the framework captures what tests print
         self.failures = 0
         self._is_done = self._only_tidies = False
         self._stop_after = 0
@@ -228,6 +229,7 @@ class Agent:
         with libc.children_unheard():
             obstacle = self.hazards.verdict() or obstacle
             ready: dict[str, object] = {"jobs": jobs, "stop_after": stop_after}
+            ready["hides_output"] = self.hides_output
             ready["forkable"] = self.rank is None and not obstacle
             ready["exclusive"] = not ends_with_tests or self.hazards.is_exclusive()
             if obstacle and self.rank is None:

@@ -100,6 +100,7 @@ class Session:
         # Captured output is lost in a crash, and the runner attributes output by itself.
         if getattr(option, "capture", None) in ("fd", "sys"):
             sys.stdin = DontReadFromInput()
+            self._agent.hides_output = True
         option.capture = "no"
         outcome = yield
         error = outcome.excinfo[1] if outcome.excinfo else None
