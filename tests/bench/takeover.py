@@ -39,19 +39,22 @@ def least(costs: list[Cost]) -> Cost:
     return Cost(*map(min, zip(*costs, strict=True)))
 
 
-def compare(script: str, folder: Path) -> tuple[Cost, Cost]:
+def compare(script: str, folder: Path) -> tuple[Cost, Cost, Cost]:
     """In turns, and the least of each counts, as other work on the machine only adds time."""
     (folder / "ci.sh").write_text(f"set -e\n{script}")
-    native, followed = [], []
+    native, opaque, followed = [], [], []
     for _ in range(ROUNDS):
         native.append(measure(["sh", "ci.sh"], folder))
+        opaque.append(
+            measure([str(CULPRIT), "run", "--framework=command", "--", "sh", "ci.sh"], folder)
+        )
         followed.append(measure([str(CULPRIT), "run", "--", "sh", "ci.sh"], folder))
-    return least(native), least(followed)
+    return least(native), least(opaque), least(followed)
 
 
 def suites(folder: Path) -> None:
     (folder / "test_one.py").write_text("def test_one(): pass\n")
-    native, followed = compare(f"{sys.executable} -m pytest test_one.py\n" * SUITES, folder)
+    native, _, followed = compare(f"{sys.executable} -m pytest test_one.py\n" * SUITES, folder)
     for name, alone, under in zip(Cost._fields, native, followed, strict=True):
         print(f"{SUITES} suites, {name}: {alone:.2f} s, {(under - alone) / SUITES:+.3f} s for each")
 
@@ -60,9 +63,10 @@ def compiling(folder: Path) -> None:
     for n in range(FILES):
         source = f'#include <stdio.h>\nvoid f{n}(void) {{ puts("{n}"); }}\n'
         (folder / f"f{n}.c").write_text(source)
-    native, followed = compare('for each in *.c; do cc -O2 -c "$each"; done\n', folder)
-    for name, alone, under in zip(Cost._fields, native, followed, strict=True):
-        print(f"{FILES} files, {name}: {alone:.2f} s, {under / alone - 1:+.1%}")
+    native, opaque, followed = compare('for each in *.c; do cc -O2 -c "$each"; done\n', folder)
+    for name, alone, whole, under in zip(Cost._fields, native, opaque, followed, strict=True):
+        share = f"{(under - whole) / alone:+.1%} over --framework command"
+        print(f"{FILES} files, {name}: {alone:.2f} s, {under / alone - 1:+.1%}, of which {share}")
 
 
 if __name__ == "__main__":

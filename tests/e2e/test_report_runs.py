@@ -36,12 +36,12 @@ def test_a_run_reports_the_same_again_and_its_commands_work_in_a_fresh_clone(pro
     assert again.summary == result.summary
     imported = project.culprit("report", "--out", "again", "culprit-out/junit.xml")
     assert imported.statuses == result.statuses
-    commands = re.findall(r"^culprit repro .*", result.summary, flags=re.M)
-    assert len(commands) == 3
+    commands = re.findall(r"^```sh\n(.*)", result.summary, flags=re.M)
+    assert [command.startswith("culprit repro") for command in commands] == [0, 0, 1, 0]
     clone = Project(tmp_path / "clone", tmp_path / "home")
     clone.git("clone", "-q", project.path, ".")
     project.path.rename(tmp_path / "gone")
-    for command, message in zip(commands, ("the odd one", "polluted", "too strict")):
+    for command, message in zip(commands, ("the odd one", "polluted", "polluted", "too strict")):
         done = clone.call("sh", "-c", command)
         assert (done.returncode, message in done.stdout) == (1, True), done.stdout + done.stderr
     assert not list(clone.path.rglob("pwned"))
