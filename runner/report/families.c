@@ -88,7 +88,7 @@ struct families families_of(const struct digest *digest, const struct problem *p
 
 		strvec_push_owned(&keys, key);
 		strvec_push_owned(&keys, own);
-		if (at < 0)
+		if (at < 0 || !all.items)
 			strmap_set(&positions, key,
 				   at = (int)VEC_PUSH(&all, (struct gathering){0}));
 		if (strmap_get(&seen, own) < 0)

@@ -26,7 +26,7 @@ bool frame_is_users(const struct frame *frame)
 {
 	/* nvcc's launch stubs and GoogleTest's own code can have a line of the user's. */
 	if (frame->own_file)
-		return !frame->framework || strstr(frame->file, "-packages/");
+		return !frame->framework || (frame->file && strstr(frame->file, "-packages/"));
 	return !frame->framework && (frame->file || frame->function);
 }
 

@@ -102,7 +102,7 @@ static void take_batch(const struct plan *plan, struct planned_suite *suite, int
 
 	suite->promised_workers = crew.busy + 1 < workers ? workers : 0;
 	if (blind && slots_most(plan, suite) > 1) {
-		size_t shares = (size_t)(FIRST_BATCH_SHARE * slots_most(plan, suite));
+		size_t shares = FIRST_BATCH_SHARE * (size_t)slots_most(plan, suite);
 
 		most = (queue->pending + queue->taken) / shares + 1;
 		seconds = INFINITY;

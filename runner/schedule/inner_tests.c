@@ -93,7 +93,7 @@ void inner_take(struct plan *plan, struct task *task, struct news *news)
 	news->name = NULL;
 	news->attempt = (struct attempt){0};
 	result.namesake = strmap_get(&results->last_by_name, result.name);
-	if (result.namesake >= 0)
+	if (result.namesake >= 0 && results->list.items)
 		result.occurrence = results->list.items[result.namesake].occurrence + 1;
 	strmap_set(&results->last_by_name, result.name, (int)results->list.len);
 	if (task->first_pass)

@@ -83,7 +83,7 @@ static void note_answer(struct session *session, struct news *news)
 		journal_update_facts(&session->journal);
 		run_add_note(session->run, NOTE_WARNING, "%s", news->problem);
 	}
-	if (news->tree == TREE_CHANGE && news->tests && news->suite->id != NO_ID &&
+	if (news->tree == TREE_CHANGE && news->tests && news->tests->spec->id != NO_ID &&
 	    selection_make(session, news->tests, &news->selection, &err))
 		plan_stop(session->plan, &err);
 }
