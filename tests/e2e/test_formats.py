@@ -4,19 +4,81 @@ import json
 import shutil
 
 import pytest
-from harness import ROOT
+from harness import ROOT, Project
 from journals import Run, cause
 
 FORMATS = ROOT / "tests/formats"
+# Commit f9ff255 recorded `project`, pushed that history, and then ran a change that edits `value`.
+FIRST_RELEASE = FORMATS / "version-0.1"
+RECORDED_AT = {f"GIT_{role}_DATE": "2026-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")}
 
 
-@pytest.mark.parametrize("stored", sorted(FORMATS.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("stored", sorted(FORMATS.glob("results-*")), ids=lambda path: path.name)
 def test_a_released_results_folder_still_gives_its_report(project, stored):
     result = project.culprit("report", stored).expect(1)
     assert result.verdicts == json.loads((stored / "verdicts.json").read_text())
     attempts = (stored / "journal.jsonl").read_text().count('{"record":"attempt"')
     assert sum(len(test["attempts"]) for test in result.report["tests"]) == attempts
     assert "half_x" in result.summary
+
+
+def assert_kept(old, new, where="report"):
+    """`new` may hold further keys."""
+    if isinstance(old, dict):
+        for key in old.keys() - {"reproduce", "log"}:
+            assert key in new, f"{where}.{key}"
+            assert_kept(old[key], new[key], f"{where}.{key}")
+    elif isinstance(old, list):
+        assert len(old) == len(new), where
+        for at, pair in enumerate(zip(old, new)):
+            assert_kept(*pair, f"{where}[{at}]")
+    else:
+        assert old == new, where
+
+
+def logs_of(folder, report):
+    places = [a["log"] for test in report["tests"] for a in test["attempts"] if a.get("log")]
+    return [(folder / at["file"]).read_bytes()[at["offset"] :][: at["length"]] for at in places]
+
+
+def test_the_first_releases_results_keep_every_field_and_log(project):
+    stored = FIRST_RELEASE / "results"
+    old = json.loads((stored / "report.json").read_text())
+    result = project.culprit("report", stored).expect(1)
+    assert_kept(old, result.report)
+    assert logs_of(result.out, result.report) == logs_of(stored, old) != []
+
+
+@pytest.mark.parametrize("source", ["file", "ref"])
+def test_the_first_releases_configuration_and_history_judge_a_change(project, tmp_path, source):
+    shutil.copytree(FIRST_RELEASE / "project", project.path, dirs_exist_ok=True)
+    project.env |= RECORDED_AT | {"COUNTER": str(tmp_path / "counter")}
+    assert project.commit() == "4641d6116f3064364e1fd5bd9f63c3ef5ec82bd0"
+    if source == "file":
+        shutil.copy(FIRST_RELEASE / "history.db", project.path)
+    else:
+        remote = Project(tmp_path / "remote", tmp_path / "home")
+        shutil.copytree(FIRST_RELEASE / "history-ref", remote.path, dirs_exist_ok=True)
+        remote.git("update-ref", "refs/culprit/history", remote.commit())
+        project.culprit("history", "pull", "--remote", remote.path).expect(0)
+    shown = project.culprit("history", "show", "*").expect(0).stdout
+    assert shown.count("4641d6116f30") == 8
+    assert "failed 11 of 31: TimeoutError: the launch took too long" in shown
+
+    project.write("value", "two\n")
+    project.commit(branch="change")
+    result = project.run("--no-trunk").expect(1)
+    assert {name.split("_")[-1]: verdict for name, verdict in result.verdicts.items()} == {
+        "value": "new",
+        "broken": "broken-on-trunk",
+        "flaky": "flaky",
+        "parked": "unstable",
+    }
+    assert result.statuses["check_ops.Ops.test_configured"] == result.statuses["inner"] == "passed"
+
+    project.git("checkout", "-q", "main")
+    project.run("--record", "--no-reruns", "--no-trunk")
+    assert "failed 7 of 7" in project.culprit("history", "show", "*broken").expect(0).stdout
 
 
 def test_format_1_is_read_as_what_was_seen_and_written_anew_as_format_2(project):
