@@ -92,7 +92,7 @@ static void describe_revision(struct doctor *doctor, const struct revision *revi
 		return;
 	}
 	doctor_say(doctor, GRADE_OK, "%s", revision->root);
-	doctor->topic = "baseline";
+	doctor->topic = "merge base";
 	if (revision->base)
 		doctor_say(doctor, GRADE_OK, "%.*s on %s", SHORT_COMMIT, revision->base,
 			   revision->trunk ? revision->trunk : "trunk");
@@ -130,10 +130,10 @@ static void describe_series(void *state, struct survey *survey)
 	series_describe(survey->series, &name);
 	if (!base || timeline_append(&at_base, survey->history, survey->series, base)) {
 		doctor_say(tally->doctor, GRADE_OK, "%s: %s recorded", buf_string(&name),
-			   base ? "the baseline is" : "trunk is");
+			   base ? "the merge base is" : "trunk is");
 	} else {
 		doctor_say(tally->doctor, GRADE_WARNING,
-			   "%s: the baseline is not recorded; the latest commit is %.*s",
+			   "%s: the merge base is not recorded; the latest commit is %.*s",
 			   buf_string(&name), SHORT_COMMIT,
 			   recorded_commit_id(VEC_LAST(&survey->timeline)));
 		doctor_advise("culprit history pull, or rebase onto a recorded commit");

@@ -23,8 +23,8 @@ static void tell_of_attempt(struct doctor *doctor, const struct trial_report *re
 		inputs_explain(inputs, &why);
 		doctor_say(doctor, GRADE_PROBLEM, "%s: %s, so it could excuse nothing: %s",
 			   report->suite,
-			   inputs_judge(inputs, NULL) == STANDING_TAINTED ? "tainted"
-									  : "unobserved",
+			   inputs_judge(inputs, NULL) == STANDING_TAINTED ? "not clean"
+									  : "not watched",
 			   why.data);
 	}
 	buf_release(&why);

@@ -21,9 +21,9 @@ struct filter_options {
 // clang-format off
 #define SUITE_OPTIONS(at) \
 	{"suite", 0, OPTION_LIST, (at) + offsetof(struct suite_options, suites), "NAME", "names COMMAND's suite in reports and history; without COMMAND, chooses suites of culprit.json", NULL}, \
-	{"framework", 0, OPTION_TEXT, (at) + offsetof(struct suite_options, framework), "NAME", "pytest, unittest, ctest, gtest, catch2, doctest, boost, cargo, lit, meson, a runner of culprit.json, or command for an opaque program that is one test (default: recognised from COMMAND)", framework_names, true}, \
+	{"framework", 0, OPTION_TEXT, (at) + offsetof(struct suite_options, framework), "NAME", "pytest, unittest, ctest, gtest, catch2, doctest, boost, cargo, lit, meson, a runner of culprit.json, or command to treat all of COMMAND as one test (default: recognised from COMMAND)", framework_names, true}, \
 	{"config", 0, OPTION_TEXT, (at) + offsetof(struct suite_options, config), "FILE", "the configuration (default: the nearest culprit.json)", NULL}, \
-	{"timeout", 0, OPTION_SECONDS, (at) + offsetof(struct suite_options, timeout), "SECONDS", "per test; also 90s, 5m or 2h (default: 30 minutes; none for an opaque command)", NULL}
+	{"timeout", 0, OPTION_SECONDS, (at) + offsetof(struct suite_options, timeout), "SECONDS", "per test; also 90s, 5m or 2h (default: 30 minutes; none for a one-test command)", NULL}
 
 #define SHARE_PROCESS_OPTION(at) \
 	{"share-process", 0, OPTION_FLAG, (at), NULL, "let CTest entries of one GoogleTest program run in one process: faster, but a case may then rely on an earlier one", NULL}

@@ -63,7 +63,7 @@ static void print_verdict(const struct terminal *terminal, const struct test *te
 			  struct buf *text)
 {
 	enum verdict verdict = test->judgement->verdict;
-	char *tag = xasprintf("[%s] ", verdict_names[verdict]);
+	char *tag = xasprintf("[%s] ", verdict_words(verdict));
 
 	console_print(&terminal->console, verdict_blocks(verdict) ? COLOUR_RED : COLOUR_YELLOW, tag,
 		      INDENT, text->data);

@@ -282,7 +282,7 @@ int worktree_prepare(const struct tree_request *request, char **slot_path, struc
 	int rc;
 
 	if (!request->revision->base)
-		return error_set(err, ERR_USAGE, "there is no baseline to build");
+		return error_set(err, ERR_USAGE, "there is no merge base to build");
 	name = slot_name(request);
 	rc = slot_claim(&slot, request->revision->root, name, err);
 	free(name);

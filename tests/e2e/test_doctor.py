@@ -58,7 +58,7 @@ def test_the_history_is_checked_against_the_baseline(project, gpus):
     project.run("--record", "--", "true").expect(0)
     project.commit(branch="early")
     result = project.culprit("doctor").expect(0)
-    assert findings(result, "baseline") == [("ok", f"{recorded[:12]} on main")]
+    assert findings(result, "merge base") == [("ok", f"{recorded[:12]} on main")]
     assert findings(result, "history")[0][0] == "ok"
 
     project.git("checkout", "-q", "main")
@@ -78,7 +78,7 @@ def test_a_shallow_clone_is_told_what_it_lacks(project, gpus, tmp_path):
     project.commit(branch="change")
     project.git("clone", "-q", "--depth", "1", project.path.as_uri(), tmp_path / "shallow")
     result = project.culprit("doctor", cwd=tmp_path / "shallow").expect(0)
-    ((grade, text),) = findings(result, "baseline")
+    ((grade, text),) = findings(result, "merge base")
     assert grade == "warning" and "fetch" in text
 
 

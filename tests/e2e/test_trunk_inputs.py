@@ -316,6 +316,6 @@ def test_without_a_listener_ptrace_watches_and_without_both_nothing_is_excused(
     options = {"wrapper": wrapper, "env": {"ASAN_OPTIONS": "detect_leaks=0"}}
     if refused == "listener":
         assert standing(project, "true", **options).startswith("clean")
-        assert standing(project, f"cat {checkout}/note", **options).startswith("tainted")
+        assert standing(project, f"cat {checkout}/note", **options).startswith("not clean")
     else:
-        assert standing(project, "true", **options).startswith("unobserved")
+        assert standing(project, "true", **options).startswith("not watched")
