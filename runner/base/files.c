@@ -104,6 +104,15 @@ bool file_exists(const char *path)
 	return access(path, F_OK) == 0;
 }
 
+bool file_exists_in(const char *folder, const char *name)
+{
+	char *path = path_join(folder, name);
+	bool found = file_exists(path);
+
+	free(path);
+	return found;
+}
+
 bool dir_exists(const char *path)
 {
 	struct stat status;

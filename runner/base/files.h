@@ -11,6 +11,7 @@ int file_read(const char *path, size_t limit, struct buf *out, struct error *err
 /* Replaces the file in one step, so that a reader never sees half of it. */
 int file_write(const char *path, struct span bytes, struct error *err);
 bool file_exists(const char *path);
+bool file_exists_in(const char *folder, const char *name);
 /* Returns 0, or -1 with errno set. */
 int fd_write_all(int fd, struct span bytes);
 

@@ -136,15 +136,6 @@ static void visit_file(struct walk *walk, const char *path)
 		strvec_push(&walk->project->built, path);
 }
 
-static bool holds(const char *folder, const char *name)
-{
-	char *path = path_join(folder, name);
-	bool found = file_exists(path);
-
-	free(path);
-	return found;
-}
-
 static bool is_untouched(const struct walk *walk, const char *relative)
 {
 	VEC_EACH (name, walk->edited)
@@ -160,14 +151,15 @@ static bool is_left_out(struct walk *walk, const char *folder)
 					    ".tox",         ".nox",          NULL};
 	const char *anchored = folder + walk->root_len;
 
-	if (holds(folder, "pyvenv.cfg")) {
+	if (file_exists_in(folder, "pyvenv.cfg")) {
 		if (walk->environments)
 			strvec_push(walk->environments, folder);
 		return true;
 	}
-	return string_index(names, path_name(folder)) >= 0 || holds(folder, "conda-meta") ||
-	       places_are_common(walk->places, folder) ||
-	       ((path_set_has(&walk->places->vendored, anchored) || holds(folder, ".git")) &&
+	return string_index(names, path_name(folder)) >= 0 ||
+	       file_exists_in(folder, "conda-meta") || places_are_common(walk->places, folder) ||
+	       ((path_set_has(&walk->places->vendored, anchored) ||
+		 file_exists_in(folder, ".git")) &&
 		is_untouched(walk, anchored + 1));
 }
 
@@ -176,7 +168,7 @@ static void visit_folder(struct walk *walk, const char *folder, bool in_package)
 	DIR *dir = opendir(folder);
 	const struct dirent *entry;
 
-	if (!in_package && holds(folder, "__init__.py")) {
+	if (!in_package && file_exists_in(folder, "__init__.py")) {
 		strvec_push(&walk->project->modules, folder);
 		in_package = strlen(folder) > walk->root_len;
 	}

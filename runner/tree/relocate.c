@@ -6,15 +6,6 @@
 
 #define PATH_ENDINGS " \t\r\n:;,'\"`()<>|&="
 
-static bool holds(const char *dir, const char *name)
-{
-	char *path = path_join(dir, name);
-	bool found = file_exists(path);
-
-	free(path);
-	return found;
-}
-
 /* Whether `relative` lies among packages or downloads, and the tree has none of its own there. */
 static bool is_third_party(const struct relocation *move, struct span relative)
 {
@@ -27,9 +18,9 @@ static bool is_third_party(const struct relocation *move, struct span relative)
 
 		buf_printf(&folder, "%s%.*s", folder.len ? "/" : "", SPAN_ARGS(name));
 		path = path_join(move->from, folder.data);
-		found = (holds(path, "pyvenv.cfg") || holds(path, "conda-meta") ||
+		found = (file_exists_in(path, "pyvenv.cfg") || file_exists_in(path, "conda-meta") ||
 			 (move->places && places_are_common(move->places, path))) &&
-			!holds(move->to, folder.data);
+			!file_exists_in(move->to, folder.data);
 		free(path);
 	}
 	buf_release(&folder);

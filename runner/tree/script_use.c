@@ -24,15 +24,6 @@ static void object(struct inputs *inputs, const struct worktree *tree, const cha
 					   INPUT_DEFINES_ENVIRONMENT | INPUT_OF_SCRIPT});
 }
 
-static bool exists_in(const char *folder, const char *name)
-{
-	char *path = path_join(folder, name);
-	bool found = file_exists(path);
-
-	free(path);
-	return found;
-}
-
 static void index_by_name(struct strmap *names, const struct strvec *paths, const char *root)
 {
 	VEC_EACH (path, paths)
@@ -50,7 +41,7 @@ static bool changes_an_answer(const struct strmap *probed, const struct worktree
 	for (; end && !found; end = strrchr(name, '/')) {
 		*end = '\0';
 		found = strmap_get(probed, name) >= 0 &&
-			exists_in(root_of(tree), name) != exists_in(tree->path, name);
+			file_exists_in(root_of(tree), name) != file_exists_in(tree->path, name);
 	}
 	free(name);
 	return found;
@@ -158,7 +149,7 @@ static const char *value_of(const char *choice, const char *root)
 	const char *dot = strrchr(value, '.');
 
 	if (!*value || (!equals && *choice == '-') || strchr(value, '/') ||
-	    (dot && isalpha((unsigned char)dot[1])) || exists_in(root, value))
+	    (dot && isalpha((unsigned char)dot[1])) || file_exists_in(root, value))
 		return NULL;
 	return value;
 }

@@ -4,6 +4,7 @@
 #include "base/path_set.h"
 #include "base/sockets.h"
 #include "base/text.h"
+#include "tree/identity.h"
 #include "verdict/inputs.h"
 
 #include <fcntl.h>
