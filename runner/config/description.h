@@ -1,6 +1,7 @@
 /*
  * A test runner that is described in JSON: configs/runners, and "runners" in culprit.json.
- * docs/runners.md explains each key, and configs/schemas/runner.schema.json must list the same.
+ * docs/contributing/runners.md explains each key, and configs/schemas/runner.schema.json must list
+ * the same.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* A stack profile, as docs/stacks.md describes it. */
+/* A stack profile, as docs/contributing/stacks.md describes it. */
 #pragma once
 
 #include "config/regex.h"

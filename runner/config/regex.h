@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* The named groups that mean something; docs/stacks.md describes them. */
+/* The named groups that mean something; docs/contributing/stacks.md describes them. */
 enum group {
 	GROUP_MESSAGE,
 	GROUP_TYPE,

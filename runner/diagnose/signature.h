@@ -1,4 +1,4 @@
-/* What makes two failures the same one; docs/logs.md gives the rules. */
+/* What makes two failures the same one; docs/contributing/logs.md gives the rules. */
 #pragma once
 
 #include "diagnose/finding.h"

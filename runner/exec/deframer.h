@@ -1,4 +1,5 @@
-/* Separates an agent's messages from the output around them; docs/agents.md gives the frames. */
+/* Separates an agent's messages from the output around them; docs/contributing/agents.md gives the
+ * frames. */
 #pragma once
 
 #include "exec/framework.h"

@@ -134,7 +134,7 @@ struct batch {
 	const char *scratch; /* a private folder */
 };
 
-/* What an agent sent; see docs/agents.md. */
+/* What an agent sent; see docs/contributing/agents.md. */
 struct message {
 	int pid;
 	struct span bytes;

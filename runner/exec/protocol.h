@@ -1,4 +1,4 @@
-/* The JSON that agents and the runner exchange; docs/agents.md describes it. */
+/* The JSON that agents and the runner exchange; docs/contributing/agents.md describes it. */
 #pragma once
 
 #include "exec/framework.h"

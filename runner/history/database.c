@@ -12,7 +12,7 @@ enum {
 	LOCK_WAIT_MS = 60000
 };
 
-/* docs/history.md describes the tables. */
+/* docs/contributing/formats.md describes the tables. */
 static const char schema[] =
 	"CREATE TABLE tests(id INTEGER PRIMARY KEY, suite TEXT NOT NULL, name TEXT NOT NULL,"
 	" occurrence INT NOT NULL, scope INT NOT NULL, seen_at INT NOT NULL, duration REAL NOT "

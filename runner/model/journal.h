@@ -1,6 +1,6 @@
 /*
  * The journal: one JSON object a line, only ever appended to. Verdicts and reports are functions
- * of it. docs/formats.md describes the records.
+ * of it. docs/contributing/formats.md describes the records.
  */
 #pragma once
 

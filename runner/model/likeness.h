@@ -1,4 +1,5 @@
-/* Whether a failure on trunk accounts for one here. docs/verdicts.md says it in words. */
+/* Whether a failure on trunk accounts for one here. docs/contributing/comparing.md says it in
+ * words. */
 #pragma once
 
 #include "model/cause.h"

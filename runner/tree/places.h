@@ -1,4 +1,4 @@
-/* What configs/trunk.json knows of places, variables and names; docs/trunk.md describes the lists.
+/* What configs/trunk.json knows of places, variables and names.
  */
 #pragma once
 

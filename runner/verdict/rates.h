@@ -3,7 +3,7 @@
 
 #include "model/judgement.h"
 
-/* The sizes of the looks at an intermittent failure. docs/verdicts.md gives their error rates. */
+/* The sizes of the samples of a flaky failure. docs/performance.md gives their error rates. */
 enum {
 	FIRST_LOOK = 5,
 	SECOND_LOOK_HERE = 30,

@@ -7,7 +7,7 @@
 
 #include <time.h>
 
-/* docs/agents.md says how the agents answer these. */
+/* docs/contributing/agents.md says how the agents answer these. */
 #define DUMP_SIGNAL (SIGRTMIN + 4)
 #define RECORD_SIGNAL (SIGRTMIN + 5)
 /* Time for an answer. */

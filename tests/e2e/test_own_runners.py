@@ -10,7 +10,7 @@ from native_suites import ONCE, entries, log_of
 from repositories import branch_off
 
 SCHEMA = json.loads((ROOT / "configs/schemas/runner.schema.json").read_text())
-MANUAL = (ROOT / "docs/runners.md").read_text()
+MANUAL = (ROOT / "docs/contributing/runners.md").read_text()
 EXAMPLE = re.search(r"```jsonc\n(.*?)```", MANUAL, re.DOTALL)[1]
 OPS = json.loads(re.sub(r" // .*", "", EXAMPLE))["runners"][0]
 SHIPPED = sorted((ROOT / "configs/runners").glob("*.json"))

@@ -1,4 +1,4 @@
-"""The Python agent against docs/agents.md, with this file as the runner."""
+"""The Python agent against docs/contributing/agents.md, with this file as the runner."""
 
 import json
 import os

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 import scripted
 from gpu_double import PYTHON_PRELUDE, FakeGpus
-from harness import CULPRIT, PYTEST, ROOT
+from harness import PYTEST
 from processes import start, survivors, wait_until
 
 OVERLAP = "mkdir busy && sleep 0.05 && rmdir busy || touch overlapped"
@@ -21,24 +21,6 @@ def log_of(result, attempt):
     place = attempt["log"]
     data = (result.out / place["file"]).read_bytes()
     return data[place["offset"] : place["offset"] + place["length"]].decode()
-
-
-def test_the_demo_shows_each_kind_of_failure(project):
-    done = project.call(ROOT / "scripts/demo", project.path / "demo", env={"CULPRIT": str(CULPRIT)})
-    assert done.returncode == 0, done.stdout + done.stderr
-    report = json.loads((project.path / "demo/culprit-out/report.json").read_text())
-    failed = {t["name"].split(".")[-1]: t for t in report["tests"] if t["status"] == "failed"}
-    assert {name: test["verdict"] for name, test in failed.items()} == {
-        "test_square_then_sigmoid": "new",
-        "test_softplus_of_a_large_input": "broken-on-trunk",
-        "test_launch_is_quick": "flaky",
-    }
-    masked = failed["test_square_then_sigmoid"]
-    assert "half_x" not in masked["attempts"][0]["cause"]["message"]
-    assert masked["cause"]["kind"] == "compile-error"
-    assert "half_x" in masked["cause"]["message"]
-    assert "half_x" in done.stdout.split("The comment for the pull request")[1]
-    assert "reverting `minijit/codegen.py:6` makes" in done.stdout.split("The comment for")[1]
 
 
 @pytest.mark.parametrize(

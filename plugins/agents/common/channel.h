@@ -1,4 +1,4 @@
-/* An agent's messages to the runner; docs/agents.md describes the frames. */
+/* An agent's messages to the runner; docs/contributing/agents.md describes the frames. */
 #pragma once
 
 #include <stdbool.h>

@@ -10,6 +10,6 @@ struct stack {
 	int depth;
 };
 
-/* Writes `head` and then the frames; docs/gpus.md has the format. Never allocates, so a signal
- * handler may call it, but only one thread at a time. */
+/* Writes `head` and then the frames; docs/contributing/agents.md has the format. Never allocates,
+ * so a signal handler may call it, but only one thread at a time. */
 void stack_record(const char *path, const char *head, const struct stack *stack);

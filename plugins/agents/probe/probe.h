@@ -28,7 +28,7 @@ struct driver_call {
 /* An entry point of the driver, or NULL. */
 void *driver_function(const char *name);
 
-/* A faulting launch is written to DIR/launch.PID; docs/gpus.md has the format. */
+/* A faulting launch is written to DIR/launch.PID; docs/contributing/agents.md has the format. */
 bool launches_start(const char *dir);
 void launches_observe(const struct driver_call *call);
 

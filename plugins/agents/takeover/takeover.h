@@ -3,7 +3,7 @@
  * tells the runner what it is before its main starts. If the runner knows it as a test framework,
  * the runner runs the tests, and the program only prints their summary and exits with their status.
  *
- * CULPRIT_TAKEOVER names the runner's socket. docs/agents.md gives the messages.
+ * CULPRIT_TAKEOVER names the runner's socket. docs/contributing/agents.md gives the messages.
  */
 #pragma once
 

@@ -120,7 +120,7 @@ void ctest_prepend_set_ups(const struct ctest_suite *suite, const struct intvec 
 		buf_putc(&script, ' ');
 		shell_join(&script, &step.argv);
 		buf_puts(&script, "); ");
-		/* One frame of docs/agents.md, with a payload of ten bytes. */
+		/* One frame of docs/contributing/agents.md, with a payload of ten bytes. */
 		if (report)
 			buf_puts(&script,
 				 "printf '\\036%s%08x000a.set-up %03d' \"$CULPRIT_STAMP\" $$ $?; ");

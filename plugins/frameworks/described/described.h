@@ -1,4 +1,5 @@
-/* The plugin for every runner that a description in JSON stands for; see docs/runners.md. */
+/* The plugin for every runner that a description in JSON stands for; see
+ * docs/contributing/runners.md. */
 #pragma once
 
 #include "frameworks/native/native.h"

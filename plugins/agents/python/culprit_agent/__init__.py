@@ -1,1 +1,1 @@
-"""Lists, forks, runs and fences Python tests for culprit. docs/agents.md gives the protocol."""
+"""Lists, forks and runs Python tests. docs/contributing/agents.md gives the protocol."""

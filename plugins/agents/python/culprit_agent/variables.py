@@ -1,4 +1,4 @@
-"""Records who reads which variable through os.environ, as docs/agents.md describes.
+"""Records who reads which variable through os.environ, as docs/contributing/agents.md describes.
 
 Every Python program of a script loads this, so it imports next to nothing.
 """

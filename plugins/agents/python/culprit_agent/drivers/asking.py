@@ -1,4 +1,4 @@
-"""Hands a call to the runner. docs/agents.md gives the messages."""
+"""Hands a call to the runner. docs/contributing/agents.md gives the messages."""
 
 from __future__ import annotations
 
