@@ -120,6 +120,30 @@ static struct tally tally_of(const struct bisection *bisection, int from, int to
 	return tally;
 }
 
+/* It speaks only of the commits that could be tested. */
+static void put_no_culprit(struct buf *out, const struct bisection *bisection, bool certain)
+{
+	const struct searched_commit *commits = bisection->search.commits;
+	int count = bisection->search.count, first = 0, last = count - 1;
+	struct tally all = tally_of(bisection, 0, count);
+
+	while (first < last && commits[first].untestable)
+		first++;
+	while (last > first && commits[last].untestable)
+		last--;
+	buf_printf(out, "%s among the %d commit%s from %.12s on: it failed %d of %d runs.\n",
+		   certain ? "There is no culprit" : "No culprit could be shown", count - first,
+		   plural((size_t)(count - first)), bisection->commits.items[first], all.failures,
+		   all.runs);
+	if (first > 0 && commits[first].live.failures)
+		buf_printf(out,
+			   "It fails at %.12s already, and no commit before that can be tested.\n",
+			   bisection->commits.items[first]);
+	if (last < count - 1)
+		buf_printf(out, "No commit after %.12s can be tested.\n",
+			   bisection->commits.items[last]);
+}
+
 static void put_answer(struct buf *out, const struct checkout *checkout,
 		       const struct bisection *bisection, struct search_state state)
 {
@@ -128,10 +152,7 @@ static void put_answer(struct buf *out, const struct checkout *checkout,
 	struct tally since = tally_of(bisection, MAX(state.bad, 0), count);
 
 	if (!state.certain || state.bad < 0) {
-		buf_printf(out, "%s among the %d commits from %.12s on: it failed %d of %d runs.\n",
-			   state.certain ? "There is no culprit" : "No culprit could be shown",
-			   count, bisection->commits.items[0], before.failures + since.failures,
-			   before.runs + since.runs);
+		put_no_culprit(out, bisection, state.certain);
 		return;
 	}
 	if (state.bad - state.good > 1) {

@@ -65,7 +65,6 @@ static void load_results(struct work *work)
 	const struct bisection *bisection = work->bisection;
 	json_t *json = json_load_file(work->path, 0, NULL);
 
-	work->failure = json_int_at(json, "failure");
 	for (int at = 0; at < bisection->search.count; at++) {
 		struct tally live;
 
@@ -73,6 +72,9 @@ static void load_results(struct work *work)
 				&live.runs) == 0 &&
 		    live.failures >= 0 && live.failures <= live.runs)
 			bisection->search.commits[at].live = live;
+		/* A search that was left long ago, among other commits, was for another failure. */
+		if (bisection->search.commits[at].live.failures)
+			work->failure = json_int_at(json, "failure");
 	}
 	json_decref(json);
 }
@@ -151,7 +153,6 @@ static bool is_the_failure(struct work *work, const struct cause *cause)
 
 static int run_once(struct work *work, struct error *err)
 {
-	struct tally *live = &work->bisection->search.commits[work->built].live;
 	struct attempt attempt = commit_trial_run(work->trial);
 	bool failed = ending_is_failure(attempt.ending);
 	int rc = interrupt_signal() ? 0 : check_inputs(&attempt, err);
@@ -161,7 +162,7 @@ static int run_once(struct work *work, struct error *err)
 		return rc;
 	}
 	if (failed ? is_the_failure(work, attempt.cause) : attempt.ending == ENDING_PASSED) {
-		*live = (struct tally){live->failures + failed, live->runs + 1};
+		commit_search_add(&work->bisection->search, work->built, failed);
 		work->voids = 0;
 		rc = save_results(work, err);
 	} else if (++work->voids == MOST_VOIDS) {
@@ -186,6 +187,8 @@ static int enter_commit(struct work *work, int commit, struct error *err)
 	if (!commit_trial_problem(work->trial) || interrupt_signal())
 		return 0;
 	step_over(work, commit_trial_problem(work->trial));
+	if (string_equals(commit_trial_problem(work->trial), NO_SUCH_TEST))
+		commit_search_note_absence(&work->bisection->search, commit);
 	for (int at = 0; at < bisection->search.count; at++) {
 		untestable += bisection->search.commits[at].untestable;
 		runs += bisection->search.commits[at].live.runs;

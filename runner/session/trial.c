@@ -158,7 +158,7 @@ int commit_trial_open(struct commit_trial **out, struct session *session, const 
 	if (executor_new(&session->executor, &host, err))
 		return -1;
 	built = carry_out(&trial->run, (struct order){ORDER_BUILD});
-	trial->problem = xstrdup(built.problem ? built.problem : "it lists no such test");
+	trial->problem = xstrdup(built.problem ? built.problem : NO_SUCH_TEST);
 	VEC_EACH (suite, &session->suites)
 		if (!built.problem && !trial->suite && !interrupt_signal())
 			find_test(trial, *suite, test);

@@ -22,6 +22,7 @@ int session_try_trunk(struct session *session, const char *filter,
 		      struct error *err);
 
 struct commit_trial;
+#define NO_SUCH_TEST "it lists no such test"
 
 /* Builds the commit and finds the test there. A session has one at a time. */
 int commit_trial_open(struct commit_trial **out, struct session *session, const char *commit,

@@ -124,6 +124,21 @@ static double entropy(double chance)
 	return -chance * log(chance) - (1 - chance) * log1p(-chance);
 }
 
+/*
+ * That the commit has the test. Were this left out, every commit before the test was written would
+ * be built in turn.
+ */
+static double chance_of_test(const struct commit_search *search, int at)
+{
+	int has = at, lacks = at;
+
+	while (has < search->count && !search->commits[has].live.runs)
+		has++;
+	while (lacks >= 0 && !search->commits[lacks].lacks_test)
+		lacks--;
+	return lacks < 0 || has == at ? 1 : 1.0 * (at - lacks) / (has - lacks);
+}
+
 /* The commit whose next result would tell most about which hypothesis holds. */
 static int most_telling(const struct commit_search *search, const struct hypothesis *hypotheses,
 			int built)
@@ -145,11 +160,50 @@ static int most_telling(const struct commit_search *search, const struct hypothe
 		gain = entropy(failing) - noise;
 		if (search->commits[at].untestable)
 			continue;
+		gain *= chance_of_test(search, at);
 		without_build = at == built ? gain : without_build;
 		best = gain > most ? at : best;
 		most = fmax(most, gain);
 	}
 	return without_build >= GOOD_ENOUGH * most ? built : best;
+}
+
+/*
+ * A machine that broke or was mended at some time would make a culprit of whichever commit had its
+ * turn then. So each side must show its result after the other has.
+ */
+static int to_confirm(const struct commit_search *search, struct search_state state, int built)
+{
+	struct turns passed = search->commits[state.good].passed,
+		     failed = search->commits[state.bad].failed;
+
+	if (!passed.first && (failed.first || built == state.good))
+		return state.good;
+	if (!failed.first || failed.last < passed.first)
+		return state.bad;
+	return passed.last < failed.first ? state.good : -1;
+}
+
+void commit_search_add(struct commit_search *search, int commit, bool failed)
+{
+	struct searched_commit *searched = &search->commits[commit];
+	struct turns *turns = failed ? &searched->failed : &searched->passed;
+
+	searched->live = tally_sum(searched->live, (struct tally){failed, 1});
+	turns->last = ++search->turns;
+	turns->first = turns->first ? turns->first : turns->last;
+}
+
+void commit_search_note_absence(struct commit_search *search, int commit)
+{
+	bool in_older = false, in_newer = false;
+
+	for (int at = 0; at < search->count; at++)
+		*(at < commit ? &in_older : &in_newer) |=
+			evidence_of(&search->commits[at]).runs > 0;
+	search->commits[commit].lacks_test = true;
+	for (int at = 0; in_newer && !in_older && at <= commit; at++)
+		search->commits[at].untestable = true;
 }
 
 struct search_state commit_search_weigh(const struct commit_search *search, int built)
@@ -173,13 +227,10 @@ struct search_state commit_search_weigh(const struct commit_search *search, int 
 		state.next = newest;
 	else if (state.confidence < CERTAINTY)
 		state.next = most_telling(search, hypotheses, built);
-	/* History alone names nobody. */
-	else if (likeliest && !search->commits[state.bad].live.failures)
-		state.next = state.bad;
-	else if (likeliest && !search->commits[state.good].live.runs)
-		state.next = state.good;
+	else if (likeliest)
+		state.certain = (state.next = to_confirm(search, state, built)) < 0;
 	else
-		state.certain = true;
+		state.certain = newest == search->count - 1;
 	free(hypotheses);
 	return state;
 }

@@ -6,15 +6,23 @@
 
 #include "model/judgement.h"
 
-struct searched_commit {
-	struct tally recorded, live;
-	bool untestable;
+/* The first and the last run with some result, counted from 1 since this search was started. */
+struct turns {
+	int first, last;
 };
 
-/* Oldest first. The caller fills in the commits, and adds each result to them. */
+struct searched_commit {
+	struct tally recorded, live;
+	struct turns passed, failed;
+	bool untestable;
+	bool lacks_test;
+};
+
+/* Oldest first. The caller fills in the commits. */
 struct commit_search {
 	struct searched_commit *commits;
 	int count;
+	int turns;
 };
 
 /* Positions are -1 for none. */
@@ -25,5 +33,8 @@ struct search_state {
 	bool certain;
 };
 
+void commit_search_add(struct commit_search *search, int commit, bool failed);
+/* The commit has no such test. Unless an older one is known to, nor are those taken to. */
+void commit_search_note_absence(struct commit_search *search, int commit);
 /* `built` is the commit that would cost no build. */
 struct search_state commit_search_weigh(const struct commit_search *search, int built);

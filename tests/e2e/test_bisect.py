@@ -29,7 +29,7 @@ PASS, FAIL, OTHER = "true", "echo 'ValueError: wrong sum'; exit 1", "echo 'KeyEr
     [
         ([PASS, PASS, None, PASS, FAIL, FAIL, FAIL], "The culprit is {4} (step 4)"),
         ([PASS, OTHER, PASS, None, FAIL, FAIL], "The culprit is in {2}..{4}"),
-        ([FAIL] * 3, "There is no culprit among the 3 commits"),
+        ([None, FAIL, FAIL, FAIL], "There is no culprit among the 3 commits from {1}"),
     ],
 )
 def test_the_commit_is_found_without_touching_the_checkout(project, scripts, answer):
@@ -53,6 +53,10 @@ def test_it_goes_on_after_an_interruption(project):
     assert f"The culprit is {commits[2]}" in second.stdout, second.stdout + second.stderr
     assert f"{commits[3]} (step 3): failed" not in second.stdout
     assert not kept.exists()
+    kept.write_text('{"failure": 1}')  # as left by a search among other commits
+    assert (
+        f"The culprit is {commits[2]}" in project.call("sh", "-c", words.partition(" ")[2]).stdout
+    )
 
 
 def test_history_narrows_it_for_a_python_suite(project):

@@ -18,11 +18,14 @@ struct trunk {
 	double before, after;
 	struct searched_commit commits[COMMITS];
 	int runs, builds;
+	int written;   /* the first commit that has the test */
+	int breakdown; /* the run from which all fail, or 0 */
 };
 
 static bool run_fails(struct trunk *trunk, int commit)
 {
-	trunk->runs++;
+	if (++trunk->runs >= trunk->breakdown && trunk->breakdown)
+		return true;
 	return stage_chance(&trunk->dice, trunk->culprit >= 0 && commit >= trunk->culprit
 						  ? trunk->after
 						  : trunk->before);
@@ -53,21 +56,20 @@ static void draw(struct trunk *trunk, int seed)
 
 static struct search_state search(struct trunk *trunk, uint64_t unbuildable)
 {
+	struct commit_search commits = {trunk->commits, COMMITS};
 	struct search_state state;
 	int built = -1;
 
-	while ((state = commit_search_weigh(&(struct commit_search){trunk->commits, COMMITS},
-					    built))
-		       .next >= 0) {
+	while ((state = commit_search_weigh(&commits, built)).next >= 0) {
 		struct searched_commit *commit = &trunk->commits[state.next];
 
 		trunk->builds += state.next != built;
 		built = state.next;
 		commit->untestable = unbuildable >> (unsigned)built % COMMITS & 1;
-		if (!commit->untestable)
-			commit->live =
-				(struct tally){commit->live.failures + run_fails(trunk, built),
-					       commit->live.runs + 1};
+		if (built < trunk->written)
+			commit_search_note_absence(&commits, built);
+		else if (!commit->untestable)
+			commit_search_add(&commits, built, run_fails(trunk, built));
 	}
 	return state;
 }
@@ -140,7 +142,37 @@ static void history_saves_runs_but_names_nobody_by_itself(void **state)
 	for (int at = 0; at < COMMITS; at++)
 		trunk.commits[at].recorded = (struct tally){at >= 40 ? 5 : 0, 5};
 	assert_int_equal(search(&trunk, 0).bad, 40);
-	assert_int_equal(trunk.runs, 3);
+	assert_int_equal(trunk.runs, 4);
+}
+
+static void a_machine_that_breaks_down_makes_no_culprit(void **state)
+{
+	for (int run = 1; run < 12; run++) {
+		struct trunk trunk = {.culprit = 21, .after = 1, .breakdown = run};
+		struct trunk recorded = {.culprit = -1, .breakdown = 1};
+		struct search_state found = search(&trunk, 0);
+
+		assert_true(!found.certain || found.bad == 21 || found.bad < 0);
+		for (int at = 0; at < COMMITS; at++)
+			recorded.commits[at].recorded = (struct tally){at >= 40 ? run : 0, run};
+		found = search(&recorded, 0);
+		assert_true(!found.certain || found.bad < 0);
+	}
+}
+
+static void commits_older_than_the_test_take_few_builds(void **state)
+{
+	for (int culprit = 50; culprit < 54; culprit++) {
+		struct trunk trunk = {.culprit = culprit, .after = 1, .written = 50};
+
+		assert_int_equal(search(&trunk, 0).bad, culprit > 50 ? culprit : -1);
+		assert_in_range(trunk.builds, 1, 16);
+	}
+}
+
+static void untested_newer_commits_are_not_cleared(void **state)
+{
+	assert_false(search(&(struct trunk){.culprit = 62, .after = 1}, 3ULL << 62).certain);
 }
 
 /* An argument gives the number of trials, for the figures in the manual. */
@@ -149,6 +181,9 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_is_right_98_times_in_100),
 		cmocka_unit_test(commits_that_do_not_build_widen_the_answer),
+		cmocka_unit_test(a_machine_that_breaks_down_makes_no_culprit),
+		cmocka_unit_test(commits_older_than_the_test_take_few_builds),
+		cmocka_unit_test(untested_newer_commits_are_not_cleared),
 		cmocka_unit_test(history_saves_runs_but_names_nobody_by_itself),
 	};
 
