@@ -1,8 +1,10 @@
 #include "git/diff.h"
 
+#include "model/outline.h"
+
 /* The file whose part of the patch is being read. */
 struct section {
-	char *file;
+	char *file, *old_file;
 	size_t first; /* of its edits */
 	bool whole, removed;
 	char *old_commit, *new_commit;
@@ -60,31 +62,37 @@ static void add_hunk(struct diff *diff, const struct section *section, const cha
 static void end_section(struct diff *diff, struct section *section)
 {
 	struct edit whole = {{section->file, 1, 1, section->removed},
+			     .old_file = section->old_file,
 			     .whole = true,
 			     .old_commit = section->old_commit,
 			     .new_commit = section->new_commit};
+	size_t first_lines = section->first + (section->old_file != NULL);
 
 	if (section->whole) {
-		if (diff->edits.len > section->first) {
-			whole.hunk.first_line = diff->edits.items[section->first].hunk.first_line;
+		if (diff->edits.len > first_lines) {
+			whole.hunk.first_line = diff->edits.items[first_lines].hunk.first_line;
 			whole.hunk.last_line = VEC_LAST(&diff->edits)->hunk.last_line;
 		}
 		while (diff->edits.len > section->first)
 			free(diff->edits.items[--diff->edits.len].hunk.file);
 		VEC_PUSH(&diff->edits, whole);
 	} else {
+		if (section->old_file)
+			diff->edits.items[section->first].old_file = section->old_file;
 		free(section->file);
 	}
 	*section = (struct section){.first = diff->edits.len};
 }
 
-/* Without renames the header has one name twice. A file that changes type has two headers. */
+/* But for a rename, the header has one name twice. A file that changes type has two headers. */
 static void begin_section(struct diff *diff, struct section *section, struct span names)
 {
-	char *file = unquote((struct span){names.data, names.len / 2});
+	char *first = xstrndup(names.data, names.len / 2), *file = unquote(span_of(first));
 
-	if (!string_equals(file, section->file))
+	if (!section->removed || !string_equals(file, section->file) ||
+	    !span_equals(span_from(names, names.len / 2 + 1), first))
 		end_section(diff, section);
+	free(first);
 	string_replace(&section->file, file);
 	section->removed = false;
 }
@@ -95,6 +103,12 @@ static void read_line(struct diff *diff, struct section *section, struct span li
 		begin_section(diff, section, line);
 	} else if (span_take(&line, "@@ -")) {
 		add_hunk(diff, section, line.data);
+	} else if (span_take(&line, "rename from ")) {
+		string_replace(&section->old_file, unquote(line));
+	} else if (span_take(&line, "rename to ")) {
+		string_replace(&section->file, unquote(line));
+		VEC_PUSH(&diff->edits,
+			 (struct edit){{xstrdup(section->file), 1, 1}, .unindented = true});
 	} else if (span_starts(line, "deleted file mode ")) {
 		section->whole = section->removed = true;
 	} else if (span_starts(line, "new ") || span_starts(line, "Binary files ")) {
@@ -105,6 +119,9 @@ static void read_line(struct diff *diff, struct section *section, struct span li
 		string_replace(&section->old_commit, span_dup(line));
 	} else if (section->whole && span_take(&line, "+Subproject commit ")) {
 		string_replace(&section->new_commit, span_dup(line));
+	} else if (diff->edits.len > section->first &&
+		   (span_take(&line, "+") || span_take(&line, "-"))) {
+		VEC_LAST(&diff->edits)->unindented |= line_is_unindented(line);
 	}
 }
 
@@ -115,7 +132,7 @@ int checkout_read_diff(const struct checkout *checkout, const char *commit, stru
 	struct buf patch = {0};
 	struct span rest, line;
 	int status = CHECKOUT_GIT(checkout, &patch, "diff-index", "--patch", "--unified=0",
-				  "--no-renames", "--no-prefix", "--ignore-submodules=untracked",
+				  "--find-renames", "--no-prefix", "--ignore-submodules=untracked",
 				  commit, "--");
 
 	for (rest = buf_span(&patch); status == 0 && span_split(&rest, '\n', &line);)

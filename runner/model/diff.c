@@ -9,13 +9,21 @@ const struct shape hunk_shape = SHAPE(struct hunk,
 	FIELD(struct hunk, last_line, INT),
 	FIELD(struct hunk, removes_file, BOOL));
 
+static const struct shape definition_shape = SHAPE(struct definition,
+	FIELD(struct definition, head, STRING),
+	FIELD(struct definition, first_line, INT),
+	FIELD(struct definition, last_line, INT));
+
 static const struct shape edit_shape = SHAPE(struct edit,
 	FIELD_OF(struct edit, hunk, OBJECT, &hunk_shape),
 	FIELD(struct edit, old_skip, INT),
 	FIELD(struct edit, old_count, INT),
 	FIELD(struct edit, new_skip, INT),
 	FIELD(struct edit, new_count, INT),
+	FIELD(struct edit, old_file, STRING),
+	FIELD_OF(struct edit, within, OBJECT, &definition_shape),
 	FIELD(struct edit, whole, BOOL),
+	FIELD(struct edit, unindented, BOOL),
 	FIELD(struct edit, old_commit, STRING),
 	FIELD(struct edit, new_commit, STRING),
 	FIELD(struct edit, opened, BOOL),
@@ -43,4 +51,15 @@ void hunk_list_add(struct hunk_list *list, const struct hunk *hunk)
 {
 	VEC_PUSH(list, (struct hunk){0});
 	shape_copy(&hunk_shape, VEC_LAST(list), hunk);
+}
+
+size_t diff_edits_of_file(const struct diff *diff, size_t first)
+{
+	const struct edit *edits = diff->edits.items + first;
+	size_t count = 1;
+
+	while (first + count < diff->edits.len &&
+	       string_equals(edits[count].hunk.file, edits->hunk.file))
+		count++;
+	return count;
 }

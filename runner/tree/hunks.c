@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "git/diff.h"
 #include "model/journal.h"
+#include "model/outline.h"
 #include "tree/export.h"
 #include "tree/slot.h"
 #include "tree/state.h"
@@ -70,8 +71,11 @@ static void mark_opened(const struct worktree *trunk, struct diff *diff)
 	list_opened(trunk, &names);
 	for (rest = buf_span(&names); span_split(&rest, '\0', &name);)
 		strmap_set(&opened, name.data, 0);
-	VEC_EACH (edit, &diff->edits)
+	VEC_EACH (edit, &diff->edits) {
+		if (edit->old_file && strmap_get(&opened, edit->old_file) >= 0)
+			strmap_set(&opened, edit->hunk.file, 0);
 		edit->opened = strmap_get(&opened, edit->hunk.file) >= 0;
+	}
 	strmap_release(&opened);
 	buf_release(&names);
 	free(path);
@@ -91,20 +95,46 @@ static bool is_by_product(const char *path)
 	return found;
 }
 
-/* Whether an untracked file or folder was there before the run, and trunk's build makes none. */
+/* When a tracked file was last written; at the end of time, if git is told to overlook one. */
+static int64_t last_edit(const struct checkout *checkout)
+{
+	struct buf names = {0};
+	int64_t last = CHECKOUT_GIT(checkout, &names, "ls-files", "-v", "-z") == 0 ? 0 : INT64_MAX;
+	struct span rest, name;
+
+	for (rest = buf_span(&names); span_split(&rest, '\0', &name);) {
+		char *path = path_join(checkout->root, span_from(name, 2).data);
+		struct file_state file = file_state_at(AT_FDCWD, path);
+
+		if (S_ISREG(file.mode))
+			last = MAX(last, span_starts(name, "H") ? file.changed : INT64_MAX);
+		free(path);
+	}
+	buf_release(&names);
+	return last;
+}
+
+/*
+ * Whether an untracked file or folder was there before the run, and trunk's build makes none; or
+ * before the last edit, so that it may be left from other sources.
+ */
 static bool has_strays(const struct checkout *checkout, const struct worktree *trunk, int64_t began)
 {
 	struct buf names = {0};
-	bool found = CHECKOUT_GIT(checkout, &names, "ls-files", "--others", "--directory",
-				  "--no-empty-directory", "-z") != 0;
+	int64_t edited = last_edit(checkout);
+	bool found =
+		edited > began || CHECKOUT_GIT(checkout, &names, "ls-files", "--others",
+					       "--directory", "--no-empty-directory", "-z") != 0;
 	struct span rest, name;
 
 	for (rest = buf_span(&names); !found && span_split(&rest, '\0', &name);) {
 		char *here = path_join(checkout->root, name.data);
 		char *there = path_join(trunk->path, name.data);
 		struct file_state file = file_state_at(AT_FDCWD, here);
+		int64_t born = file.born ? file.born : file.modified;
 
-		found = (file.born ? file.born : file.modified) < began && !file_exists(there) &&
+		found = (file_exists(there) ? (S_ISDIR(file.mode) ? born : file.modified) < edited
+					    : born < began) &&
 			!is_by_product(here);
 		free(there);
 		free(here);
@@ -134,6 +164,21 @@ static void drop_rewritten(const char *root, int64_t began, struct diff *diff)
 	shape_release(&diff_shape, &dropped);
 }
 
+static void place_in_functions(const char *root, struct diff *diff)
+{
+	for (size_t at = 0, count; at < diff->edits.len; at += count) {
+		struct edit *edits = diff->edits.items + at;
+		char *path = path_join(root, edits->hunk.file);
+		struct buf text = {0};
+
+		count = diff_edits_of_file(diff, at);
+		if (!edits->whole && file_read(path, LIMIT, &text, NULL) == 0)
+			outline_place_edits(buf_span(&text), edits, count);
+		buf_release(&text);
+		free(path);
+	}
+}
+
 /* A copy has what a shallow or partial clone lacks, so nothing is fetched into the checkout. */
 static int read_diff(struct checkout checkout, const char *base, const char *slot,
 		     struct diff *diff, struct error *err)
@@ -159,12 +204,13 @@ int hunks_read(const struct revision *revision, const struct worktree *trunk,
 		return error_set(err, ERR_SYSTEM, "%s is not a git repository", revision->root);
 	rc = read_diff(checkout, revision->base, trunk ? trunk->slot : patched_slot, diff, err);
 	drop_rewritten(revision->root, began, diff);
+	place_in_functions(revision->root, diff);
 	if (trunk) {
 		mark_opened(trunk, diff);
 		diff->has_strays |= has_strays(&checkout, trunk, began);
 	}
 	VEC_EACH (edit, &diff->edits)
-		edit->inert = !edit->opened && is_no_code(edit, revision->root);
+		edit->inert = !edit->opened && !edit->old_file && is_no_code(edit, revision->root);
 	checkout_release(&checkout);
 	return rc;
 }

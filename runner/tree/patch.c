@@ -10,7 +10,10 @@
 #include <limits.h>
 #include <unistd.h>
 
-/* In the slot: trunk's version of each edited file, by the position of its first hunk. */
+/*
+ * In the slot: both versions of each edited file, by the position of its first hunk. The user may
+ * go on working in the checkout meanwhile.
+ */
 #define ORIGINALS "originals"
 #define LIMIT ((size_t)1 << 30)
 #define SECOND 1000000000LL
@@ -30,7 +33,8 @@ struct patched_file {
 	const struct edit *edits;
 	const bool *applied;
 	size_t count;
-	char *path, *original, *in_checkout;
+	char *path, *old_path; /* they differ if it is renamed */
+	char *original, *changed, *in_checkout;
 };
 
 static int content_read(const char *path, struct content *content, struct error *err)
@@ -115,10 +119,11 @@ static int read_wanted(const struct patched_file *file, struct content *wanted, 
 	struct content old = {0}, new = {0};
 	int rc;
 
-	if (file->edits->whole)
-		return content_read(*file->applied ? file->in_checkout : file->original, wanted,
-				    err);
-	rc = content_read(file->original, &old, err) || content_read(file->in_checkout, &new, err);
+	/* Not only a shortcut: git counts the lines of a filtered file, as with LFS, in another
+	 * text. */
+	if (!memchr(file->applied, !*file->applied, file->count))
+		return content_read(*file->applied ? file->changed : file->original, wanted, err);
+	rc = content_read(file->original, &old, err) || content_read(file->changed, &new, err);
 	wanted->mode = old.mode;
 	splice(file, buf_span(&old.bytes), buf_span(&new.bytes), &wanted->bytes);
 	buf_release(&old.bytes);
@@ -138,9 +143,9 @@ static void let_time_tell(const struct patch *patch, const struct content *prese
 }
 
 /* A link that another hunk has put in a folder's place may lead anywhere. */
-static bool lies_in_slot(const struct patched_file *file)
+static bool lies_in_slot(const char *path)
 {
-	char *folder = path_parent(file->path), *resolved = path_resolved(folder);
+	char *folder = path_parent(path), *resolved = path_resolved(folder);
 	bool inside = string_equals(folder, resolved);
 
 	free(resolved);
@@ -148,23 +153,37 @@ static bool lies_in_slot(const struct patched_file *file)
 	return inside;
 }
 
-static int patch_file(const struct patched_file *file, bool is_fresh, struct error *err)
+static int put_content(const struct patched_file *file, const char *path,
+		       const struct content *wanted, bool is_fresh, struct error *err)
 {
-	struct content present = {0}, wanted = {0};
-	int rc = read_wanted(file, &wanted, err);
+	struct content present = {0};
+	int rc = 0;
 
-	if (rc == 0 && lies_in_slot(file))
-		rc = content_read(file->path, &present, err);
-	else if (rc == 0 && wanted.mode)
+	if (lies_in_slot(path))
+		rc = content_read(path, &present, err);
+	else if (wanted->mode)
 		rc = error_set(err, ERR_SYSTEM, "%s lies behind a link", file->edits->hunk.file);
-	if (rc == 0 && !content_equals(&present, &wanted)) {
+	if (rc == 0 && !content_equals(&present, wanted)) {
 		if (!is_fresh)
-			let_time_tell(file->patch, &present, &wanted);
-		rc = content_write(file->path, &wanted, err);
+			let_time_tell(file->patch, &present, wanted);
+		rc = content_write(path, wanted, err);
 	}
 	buf_release(&present.bytes);
-	buf_release(&wanted.bytes);
 	return rc;
+}
+
+static int patch_file(const struct patched_file *file, bool is_fresh, struct error *err)
+{
+	const char *path = *file->applied ? file->path : file->old_path;
+	const char *other = *file->applied ? file->old_path : file->path;
+	struct content wanted = {0};
+	int rc = read_wanted(file, &wanted, err) ||
+		 (file->edits->old_file &&
+		  put_content(file, other, &(struct content){0}, is_fresh, err)) ||
+		 put_content(file, path, &wanted, is_fresh, err);
+
+	buf_release(&wanted.bytes);
+	return rc ? -1 : 0;
 }
 
 /* Its original is no file but a mark, which is there while the submodule is the change's. */
@@ -174,7 +193,7 @@ static int patch_submodule(const struct patched_file *file, struct error *err)
 
 	if (*file->applied == file_exists(file->original))
 		return 0;
-	if (!lies_in_slot(file))
+	if (!lies_in_slot(file->path))
 		return error_set(err, ERR_SYSTEM, "%s lies behind a link", file->edits->hunk.file);
 	tree_remove(file->path);
 	tree_remove(file->original);
@@ -185,13 +204,13 @@ static int patch_submodule(const struct patched_file *file, struct error *err)
 		      : 0;
 }
 
-static int keep_original(const struct patched_file *file, struct error *err)
+static int keep_copy(const char *path, const char *copy, struct error *err)
 {
 	struct content content = {0};
-	int rc = content_read(file->path, &content, err);
+	int rc = content_read(path, &content, err);
 
 	if (rc == 0 && content.mode)
-		rc = content_write(file->original, &content, err);
+		rc = content_write(copy, &content, err);
 	buf_release(&content.bytes);
 	return rc;
 }
@@ -210,25 +229,32 @@ static int visit_files(const struct patch *patch, const char *root, const bool *
 
 	for (size_t at = 0; rc == 0 && at < patch->diff->edits.len;) {
 		const char *name = edits[at].hunk.file;
-		struct patched_file file = {patch,
-					    edits + at,
-					    applied + at,
-					    0,
-					    xasprintf("%s/" SLOT_TREE "/%s", patch->slot, name),
-					    xasprintf("%s/" ORIGINALS "/%zu", patch->slot, at),
-					    path_join(root, name)};
+		const char *old_name = edits[at].old_file ? edits[at].old_file : name;
+		struct patched_file file = {
+			patch,
+			edits + at,
+			applied + at,
+			diff_edits_of_file(patch->diff, at),
+			xasprintf("%s/" SLOT_TREE "/%s", patch->slot, name),
+			xasprintf("%s/" SLOT_TREE "/%s", patch->slot, old_name),
+			xasprintf("%s/" ORIGINALS "/%zu", patch->slot, at),
+			xasprintf("%s/" ORIGINALS "/%zu.changed", patch->slot, at),
+			path_join(root, name)};
 
-		for (; at < patch->diff->edits.len && string_equals(edits[at].hunk.file, name);
-		     at++)
-			file.count++;
+		at += file.count;
 		if (pass == KEEP_ORIGINALS)
-			rc = keep_original(&file, err);
+			rc = keep_copy(file.old_path, file.original, err) ||
+					     keep_copy(file.in_checkout, file.changed, err)
+				     ? -1
+				     : 0;
 		else if (file.edits->old_commit || file.edits->new_commit)
 			rc = patch_submodule(&file, err);
 		else
 			rc = patch_file(&file, pass == PATCH_FRESH, err);
 		free(file.path);
+		free(file.old_path);
 		free(file.original);
+		free(file.changed);
 		free(file.in_checkout);
 	}
 	return rc;

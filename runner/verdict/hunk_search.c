@@ -6,6 +6,7 @@ enum {
 	MOST_ENTANGLED = 6,     /* hunks that only work together, and are still worth naming */
 	MOST_CAUSES = 4,
 	PROOF_TRIALS = 3,
+	PASSES_BEYOND_LUCK = 6,
 };
 
 typedef unsigned char *hunk_set;
@@ -16,8 +17,8 @@ struct play {
 	size_t count;
 	size_t taken; /* of the trials */
 	bool stopped;
-	hunk_set wanted; /* what it stopped for, if that was a trial */
-	hunk_set none, all;
+	hunk_set wanted;    /* what it stopped for, if that was a trial */
+	hunk_set none, all; /* the least and the most that a trial applies */
 	VEC(hunk_set) sets;
 };
 
@@ -73,6 +74,11 @@ static enum trial_result trial_since(struct play *play, hunk_set set, size_t fro
 static enum trial_result trial(struct play *play, hunk_set set)
 {
 	return trial_since(play, set, 0, &(size_t){0});
+}
+
+static enum trial_result trial_anew(struct play *play, hunk_set set)
+{
+	return trial_since(play, set, play->taken, &(size_t){0});
 }
 
 /* The hunks between the bounds, the most suspect first, and otherwise as in the diff. */
@@ -198,10 +204,11 @@ static hunk_set find_passing(struct play *play)
 
 	if (play->search->base_passes || trial(play, play->none) == TRIAL_PASSED)
 		return play->none;
-	if (play->search->base_is_trunk || play->count < 2 ||
-	    trial(play, play->all) != TRIAL_FAILED)
+	if (play->search->base_is_trunk)
 		return NULL;
 	list_between(play, (struct bounds){play->none, play->all}, &hunks);
+	if (hunks.len < 2 || trial(play, play->all) != TRIAL_FAILED)
+		hunks.len = 0;
 	for (size_t parts = 2; parts < 2 * hunks.len; parts *= 2) {
 		size_t count = MIN(parts, hunks.len);
 
@@ -215,6 +222,21 @@ static hunk_set find_passing(struct play *play)
 	}
 	VEC_RELEASE(&hunks);
 	return found;
+}
+
+/* Turns the search to the hunks in reserve, with all the others staying in. */
+static hunk_set call_up_reserve(struct play *play)
+{
+	play->none = with(play, play->all, play->all);
+	VEC_EACH (hunk, &play->search->reserve)
+		play->none[*hunk] = 0;
+	return play->search->reserve.len && trial(play, play->none) == TRIAL_PASSED ? play->none
+										    : NULL;
+}
+
+static enum trial_result trial_alone(struct play *play, const unsigned char *hunks)
+{
+	return trial(play, with(play, play->none, hunks));
 }
 
 static enum trial_result trial_reverting(struct play *play, const unsigned char *hunks)
@@ -243,31 +265,78 @@ static hunk_set choose_causes(struct play *play, hunk_set *causes, int count)
 	return NULL;
 }
 
-/* Pass, fail, pass, in this order: neither luck nor what a trial left behind gives that. */
-static bool prove(struct play *play, hunk_set guilty)
+/* The result of `then`, in a trial straight after one in which `first` came to `expected`. */
+static enum trial_result trial_after(struct play *play, hunk_set first, enum trial_result expected,
+				     hunk_set then)
+{
+	const struct hunk_trial *last = &play->search->trials.items[play->taken - 1];
+
+	if ((memcmp(last->applied, first, play->count) != 0 ? trial_anew(play, first)
+							    : last->result) != expected)
+		play->stopped = true;
+	return trial_anew(play, then);
+}
+
+/*
+ * For hunks without which the test has passed once. A stale build only repeats the last result, so
+ * the pass must come again straight after a failure. Unless they fail by themselves, only passes
+ * speak against them, and a test that does not always fail gives a few of those by luck.
+ */
+static bool prove_cure(struct play *play, hunk_set guilty)
 {
 	hunk_set reverted = without(play, play->all, guilty);
-	size_t passed = 0, failed = 0;
+	bool suffice = trial_alone(play, guilty) == TRIAL_FAILED;
+	bool cured = trial_after(play, suffice ? with(play, play->none, guilty) : play->all,
+				 TRIAL_FAILED, reverted) == TRIAL_PASSED;
 
-	if (trial_since(play, reverted, 0, &passed) != TRIAL_PASSED)
-		return false;
-	if (trial_since(play, guilty, passed + 1, &failed) != TRIAL_FAILED &&
-	    trial_since(play, play->all, passed + 1, &failed) != TRIAL_FAILED)
-		return false;
-	return trial_since(play, reverted, failed + 1, &passed) == TRIAL_PASSED;
+	for (int passes = 2; cured && !suffice && passes < PASSES_BEYOND_LUCK; passes++)
+		cured = trial_anew(play, reverted) == TRIAL_PASSED;
+	return cured;
+}
+
+/* Whether the test stops passing as soon as that part of the guilty hunks is put back. */
+static bool is_needed(struct play *play, hunk_set guilty, hunk_set part)
+{
+	hunk_set reverted = without(play, play->all, guilty), set = with(play, reverted, part);
+
+	return memcmp(set, play->all, play->count) == 0 || trial(play, set) == TRIAL_UNRESOLVED ||
+	       trial_after(play, reverted, TRIAL_PASSED, set) == TRIAL_FAILED;
+}
+
+/* Of each cause among them, and each other hunk: it may only have made a stale build catch up. */
+static bool prove_need(struct play *play, hunk_set guilty, hunk_set *causes, int count)
+{
+	hunk_set others = guilty;
+	bool needed = true;
+
+	for (int at = 0; needed && at < count; at++) {
+		if (memcmp(with(play, guilty, causes[at]), guilty, play->count) != 0)
+			continue;
+		needed = is_needed(play, guilty, causes[at]);
+		others = without(play, others, causes[at]);
+	}
+	for (size_t hunk = 0; needed && hunk < play->count; hunk++)
+		if (others[hunk]) {
+			hunk_set part = new_set(play);
+
+			part[hunk] = 1;
+			needed = is_needed(play, guilty, part);
+		}
+	return needed;
 }
 
 /* Hunks that do no harm by themselves have accomplices. Reverting either side must cure it. */
 static hunk_set add_accomplices(struct play *play, hunk_set guilty, hunk_set failing)
 {
-	for (int found = 1; found < MOST_CAUSES && trial(play, guilty) == TRIAL_PASSED &&
+	for (int found = 1; found < MOST_CAUSES && trial_alone(play, guilty) == TRIAL_PASSED &&
 			    trial(play, failing) == TRIAL_FAILED;
 	     found++) {
-		struct bounds bounds = {guilty, failing};
+		struct bounds bounds = {with(play, play->none, guilty), failing};
 		hunk_set more = isolate(play, &bounds);
 
 		if (!more || trial_reverting(play, more) != TRIAL_PASSED ||
-		    trial_reverting(play, with(play, guilty, more)) != TRIAL_PASSED)
+		    trial_reverting(play, with(play, guilty, more)) != TRIAL_PASSED ||
+		    !prove_cure(play, more))
 			break;
 		guilty = with(play, guilty, more);
 		failing = bounds.failing;
@@ -322,6 +391,8 @@ static hunk_set find_guilty(struct play *play)
 {
 	hunk_set causes[MOST_CAUSES], passing = find_passing(play), rest = play->all;
 
+	if (!passing)
+		passing = call_up_reserve(play);
 	for (int count = 0; passing && count < MOST_CAUSES; count++) {
 		struct bounds bounds = {passing, rest};
 		hunk_set guilty;
@@ -329,13 +400,16 @@ static hunk_set find_guilty(struct play *play)
 		if (!(causes[count] = isolate(play, &bounds)))
 			return NULL;
 		guilty = choose_causes(play, causes, count + 1);
-		if (guilty && !count && passing == play->none)
-			guilty = add_accomplices(play, guilty, bounds.failing);
 		rest = without(play, rest, causes[count]);
 		if (!guilty && trial(play, rest) == TRIAL_UNRESOLVED)
 			guilty = add_dependents(play, bounds.passing, rest);
+		if (guilty &&
+		    (!prove_cure(play, guilty) || !prove_need(play, guilty, causes, count + 1)))
+			return NULL;
 		if (guilty)
-			return prove(play, guilty) ? guilty : NULL;
+			return guilty == causes[0] && passing == play->none
+				       ? add_accomplices(play, guilty, bounds.failing)
+				       : guilty;
 		if (trial(play, rest) != TRIAL_FAILED || trial(play, passing) != TRIAL_PASSED)
 			return NULL;
 	}
@@ -351,8 +425,10 @@ enum search_state hunk_search_next(const struct hunk_search *search, unsigned ch
 	play.none = new_set(&play);
 	play.all = new_set(&play);
 	memset(play.all, 1, play.count);
+	VEC_EACH (hunk, &search->reserve)
+		play.none[*hunk] = 1;
 	guilty = play.count ? find_guilty(&play) : NULL;
-	if (play.wanted || guilty) {
+	if (play.wanted || (guilty && !play.stopped)) {
 		memcpy(set, play.wanted ? play.wanted : guilty, play.count);
 		state = play.wanted ? SEARCH_WANTS_TRIAL : SEARCH_FOUND;
 	}
@@ -386,4 +462,5 @@ void hunk_search_release(struct hunk_search *search)
 		free(each->applied);
 	VEC_RELEASE(&search->trials);
 	VEC_RELEASE(&search->suspicion);
+	VEC_RELEASE(&search->reserve);
 }

@@ -13,9 +13,10 @@ struct hunk_trial {
 };
 
 struct hunk_search {
-	struct intvec suspicion;       /* of each hunk; the highest are tried first */
-	bool base_passes;              /* the test is known to pass with none of them */
-	bool base_is_trunk;            /* otherwise the test itself is edited, and may need some */
+	struct intvec suspicion; /* of each hunk; the highest are tried first */
+	struct intvec reserve;   /* hunks that stay in, unless no choice of the others passes */
+	bool base_passes;        /* the test is known to pass with none of them */
+	bool base_is_trunk;      /* otherwise the test itself is edited, and may need some */
 	VEC(struct hunk_trial) trials; /* those that it asked for, in order */
 };
 

@@ -64,7 +64,7 @@ static bool is_named_like_test(const char *path)
 }
 
 /* Many native runners do not say where a test is written, or name the file that registers it. */
-bool edit_is_of_test(const struct edit *edit, const struct test *test)
+static bool is_in_file_of(const struct edit *edit, const struct test *test)
 {
 	const struct hunk *hunk = &edit->hunk;
 	const struct cause *cause = test->judgement->cause;
@@ -73,6 +73,37 @@ bool edit_is_of_test(const struct edit *edit, const struct test *test)
 		return string_equals(hunk->file, test->file);
 	return is_named_like_test(hunk->file) &&
 	       (!cause->file || suspicion_from(hunk, cause) >= SUSPECT_IN_FILE);
+}
+
+static bool holds(const struct edit *edit, const char *file, int line)
+{
+	return string_equals(edit->hunk.file, file) && edit->within.first_line <= line &&
+	       line <= edit->within.last_line;
+}
+
+/* Whether it is in a kernel or helper: no test, no fixture, and not the check that failed. */
+static bool is_in_helper(const struct edit *edit, const struct test *test)
+{
+	const struct cause *cause = test->judgement->cause;
+	const char *head = edit->within.head;
+	bool checks = cause->kind == KIND_ASSERTION || cause->kind == KIND_NUMERIC_MISMATCH;
+
+	if (!head || string_ends(test->name, basename(edit->hunk.file)) ||
+	    holds(edit, test->file, test->line) ||
+	    (checks && holds(edit, cause->file, cause->line)))
+		return false;
+	VEC_EACH (frame, &cause->frames)
+		if (checks &&
+		    holds(edit, frame->own_file ? frame->own_file : frame->file, frame->line))
+			return false;
+	return strstr(head, "__global__") ||
+	       !(strcasestr(head, "test") || strcasestr(head, "fixture") ||
+		 strcasestr(head, "setup") || string_ends(head, " main"));
+}
+
+bool edit_is_of_test(const struct edit *edit, const struct test *test)
+{
+	return is_in_file_of(edit, test) && !is_in_helper(edit, test);
 }
 
 /* In a live run that used nothing of the change. */
@@ -122,10 +153,12 @@ void suspects_list(const struct diff *diff, const struct test *test, struct hunk
 					: edit->opened ? SUSPECT_OPENED
 						       : SUSPECT_UNOPENED;
 
-		if (edit_is_of_test(edit, test)) {
-			search->base_is_trunk = false;
+		search->base_is_trunk &= !is_in_file_of(edit, test);
+		if (edit_is_of_test(edit, test))
 			continue;
-		}
+		/* A helper may have been edited to expect what another hunk fails to do. */
+		if (is_in_file_of(edit, test))
+			VEC_PUSH(&search->reserve, (int)positions->len);
 		any_code |= !edit->inert;
 		VEC_PUSH(positions, (int)(edit - diff->edits.items));
 		VEC_PUSH(&search->suspicion,

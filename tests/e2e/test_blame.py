@@ -62,6 +62,40 @@ def test_a_new_test_stays_in_and_each_failure_passes_for_itself(project):
     assert [blame(test) for test in result.tests.values()] == [[("ops.py", 2, 2)]] * 2
 
 
+def test_a_kernel_in_the_tests_own_file_is_named(project):
+    trunk = OPS + TEST.replace(", ops", "").replace("ops.", "")
+    edited = trunk.replace("+ 1", "- 11").replace("* 2", "* (2)").replace("(1), 2", "(11), 12")
+    change(project, {"test_a.py": trunk}, {"test_a.py": edited})
+    assert blame(failure(project.run("--", *UNITTEST))) == [("test_a.py", 2, 2)]
+
+
+CHECK = "#!/bin/sh\n. ./value*\n[ $A = 1 ] || { echo 'AssertionError: wrong'; exit 1; }\n"
+
+
+def test_a_renamed_file_has_hunks_of_its_own(project):
+    project.write("check", CHECK, executable=True)
+    kept = "# Enough stays the same\n# to make this a rename.\n"
+    new = f"A=22\n{kept}B=22"
+    change(project, {"value": f"A=1\n{kept}B=1"}, {"value": None, "value ä": new})
+    result = project.run("--build", "true", "--", "./check")
+    assert blame(failure(result)) == [("value ä", 1, 1)]
+
+
+def test_the_only_hunk_is_not_blamed_for_a_stale_build(project):
+    project.write("check", CHECK, executable=True)
+    project.write("value", "A=2\n")
+    change(project, {".gitignore": "value\n", "in": "A=1\nB=1\n"}, {"in": "A=1\nB=2\n"})
+    assert not blame(failure(project.run("--build", "cp in value", "--", "./check")))
+
+
+def test_nor_for_an_edit_that_git_overlooks(project):
+    project.write("check", CHECK, executable=True)
+    change(project, {"value": "A=1\n", "in": "1"}, {"in": "2"})
+    project.git("update-index", "--skip-worktree", "value")
+    project.write("value", "A=2\n")
+    assert not blame(failure(project.run("--build", "cat in", "--", "./check")))
+
+
 def test_a_build_is_incremental_and_steps_over_a_rename(project):
     makefile = "check: main.o a.o b.o\n\tcc -o $@ $^\n%.o: %.c\n\techo $@ >>$$LOG; cc -c $<\n"
     trunk = {
@@ -86,8 +120,7 @@ def test_a_build_is_incremental_and_steps_over_a_rename(project):
 
 
 def test_a_slow_build_leaves_a_command_that_finishes_the_search(project):
-    check = "#!/bin/sh\n. ./value\n[ $A = 1 ] || { echo 'AssertionError: wrong'; exit 1; }\n"
-    project.write("check", check, executable=True)
+    project.write("check", CHECK, executable=True)
     change(project, {"value": "A=1\n\nB=1\n"}, {"value": "A=2\n\nB=22\n"})
     # Only a patched tree differs from its commit.
     build = 'git diff --quiet || sleep "${PAUSE:-0}"'

@@ -12,7 +12,11 @@ struct program {
 	unsigned user, used; /* the first does not build without the second */
 	unsigned needed;     /* by the edited test */
 	unsigned balanced;   /* it fails with only some of these */
-	unsigned suspect;
+	unsigned suspect, reserve;
+	unsigned unnoticed, noticed; /* the build sees edits of the first only with the second's */
+	unsigned last, built;
+	int luck; /* percent of failing runs that pass */
+	uint64_t seed;
 	const char *script; /* instead: p or f for each trial, and the last for the rest */
 	size_t trials;
 };
@@ -37,24 +41,42 @@ static enum trial_result run(const struct program *program, unsigned applied, si
 	return has_some(applied, program->balanced) ? TRIAL_FAILED : TRIAL_PASSED;
 }
 
+static enum trial_result build_and_run(struct program *program, unsigned applied, size_t trial)
+{
+	unsigned stale =
+		trial && !((applied ^ program->last) & program->noticed) ? program->unnoticed : 0;
+	enum trial_result result;
+
+	program->last = applied;
+	program->built = (applied & ~stale) | (program->built & stale);
+	result = run(program, program->built, trial);
+	return result == TRIAL_FAILED && (int)seeded_below(&program->seed, 100) < program->luck
+		       ? TRIAL_PASSED
+		       : result;
+}
+
 /* The hunks that are named. */
 static unsigned blame(struct program *program)
 {
-	struct hunk_search search = {.base_passes = !program->needed,
-				     .base_is_trunk = !program->needed};
+	struct hunk_search search = {.base_passes = !program->needed && !program->reserve};
 	unsigned char set[32] = {0};
 	enum search_state state;
 	unsigned bits;
 
-	for (int hunk = 0; hunk < program->hunks; hunk++)
+	search.base_is_trunk = search.base_passes;
+	for (int hunk = 0; hunk < program->hunks; hunk++) {
 		VEC_PUSH(&search.suspicion, (int)(program->suspect >> hunk & 1));
+		if (program->reserve & BIT(hunk))
+			VEC_PUSH(&search.reserve, hunk);
+	}
 	do {
 		state = hunk_search_next(&search, set);
 		bits = 0;
 		for (int hunk = 0; hunk < program->hunks; hunk++)
 			bits |= (unsigned)set[hunk] << hunk;
 		if (state == SEARCH_WANTS_TRIAL)
-			hunk_search_add(&search, set, run(program, bits, search.trials.len));
+			hunk_search_add(&search, set,
+					build_and_run(program, bits, search.trials.len));
 	} while (state == SEARCH_WANTS_TRIAL);
 	program->trials = search.trials.len;
 	hunk_search_release(&search);
@@ -96,6 +118,9 @@ static void every_arrangement_of_three_hunks(void **state)
 		assert_int_equal(blame(&(struct program){8, {a}, .user = b, .used = a}), a | b);
 		assert_int_equal(blame(&(struct program){8, {a}, .needed = b}), a);
 		assert_int_equal(blame(&(struct program){8, {a}, .balanced = b | c}), a);
+		assert_int_equal(blame(&(struct program){8, {a}, .reserve = a | b}), a);
+		assert_int_equal(blame(&(struct program){8, {a | b}, .reserve = b | c}), a);
+		assert_int_equal(blame(&(struct program){8, {a, b}, .reserve = b | c}), 0);
 	}
 }
 
@@ -139,6 +164,42 @@ static void what_is_named_always_cures(void **state)
 	assert_in_range(found, 400, 500);
 }
 
+static void a_stale_build_gets_no_innocent_hunk_named(void **state)
+{
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 3000; round++) {
+		unsigned pick[7];
+
+		for (size_t i = 0; i < COUNT_OF(pick); i++)
+			pick[i] = BIT(seeded_below(&seed, 8));
+		assert_int_equal(blame(&(struct program){8,
+							 {pick[0] | pick[round % 2]},
+							 .suspect = pick[2],
+							 .unnoticed = pick[0] | pick[3],
+							 .noticed = pick[4] | pick[5] | pick[6]}) &
+					 ~(pick[0] | pick[round % 2]),
+				 0);
+	}
+}
+
+/* Such a failure recurs in all five reruns one time in six. */
+static void a_failure_that_may_pass_gets_hardly_an_innocent_hunk_named(void **state)
+{
+	int wrong = 0;
+
+	for (unsigned round = 0; round < 2000; round++) {
+		struct program program = {8,
+					  {BIT(round % 8)},
+					  .suspect = BIT(round / 8 % 8),
+					  .luck = 30,
+					  .seed = round};
+
+		wrong += (blame(&program) & ~program.bugs[0]) != 0;
+	}
+	assert_in_range(wrong, 0, 4);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -147,6 +208,8 @@ int main(void)
 		cmocka_unit_test(every_arrangement_of_three_hunks),
 		cmocka_unit_test(an_innocent_tangle_is_parted_from_a_guilty_one),
 		cmocka_unit_test(luck_and_leftovers_name_nothing),
+		cmocka_unit_test(a_stale_build_gets_no_innocent_hunk_named),
+		cmocka_unit_test(a_failure_that_may_pass_gets_hardly_an_innocent_hunk_named),
 		cmocka_unit_test(what_is_named_always_cures),
 	};
 
