@@ -1,6 +1,7 @@
 #include "base/sha256.h"
 
 #include <endian.h>
+#include <stdio.h>
 
 static const uint32_t rounds[64] = {
 	0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4,
@@ -37,24 +38,29 @@ static void add_block(uint32_t state[8], const char *block)
 		uint32_t second = (rotate(v[0], 2) ^ rotate(v[0], 13) ^ rotate(v[0], 22)) +
 				  ((v[0] & v[1]) ^ (v[0] & v[2]) ^ (v[1] & v[2]));
 
-		memmove(v + 1, v, 7 * sizeof(*v));
-		v[4] += first;
+		/* One by one, so that they stay in registers. */
+		v[7] = v[6];
+		v[6] = v[5];
+		v[5] = v[4];
+		v[4] = v[3] + first;
+		v[3] = v[2];
+		v[2] = v[1];
+		v[1] = v[0];
 		v[0] = first + second;
 	}
 	for (int i = 0; i < 8; i++)
 		state[i] += v[i];
 }
 
-char *sha256_base64(struct span bytes)
+static void digest(uint32_t state[8], struct span bytes)
 {
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-	uint32_t state[9] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
-			     0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
+	static const uint32_t start[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
+					  0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
 	uint64_t bits = htobe64((uint64_t)bytes.len * 8);
-	char tail[128] = {0}, *text = xcalloc(44, 1);
+	char tail[128] = {0};
 	size_t tail_len = bytes.len % 64 < 56 ? 64 : 128;
 
+	memcpy(state, start, sizeof(start));
 	for (; bytes.len >= 64; bytes = span_from(bytes, 64))
 		add_block(state, bytes.data);
 	if (bytes.len)
@@ -63,6 +69,27 @@ char *sha256_base64(struct span bytes)
 	memcpy(tail + tail_len - 8, &bits, 8);
 	for (size_t at = 0; at < tail_len; at += 64)
 		add_block(state, tail + at);
+}
+
+char *sha256_hex(struct span bytes)
+{
+	char *text = xcalloc(65, 1);
+	uint32_t state[8];
+
+	digest(state, bytes);
+	for (size_t i = 0; i < COUNT_OF(state); i++)
+		snprintf(text + 8 * i, 9, "%08x", state[i]);
+	return text;
+}
+
+char *sha256_base64(struct span bytes)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+	char *text = xcalloc(44, 1);
+	uint32_t state[9] = {0};
+
+	digest(state, bytes);
 	/* The ninth word is zero, and fills up the last digit. */
 	for (int bit = 0; bit < 256; bit += 6) {
 		uint64_t pair = (uint64_t)state[bit / 32] << 32 | state[bit / 32 + 1];

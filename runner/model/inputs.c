@@ -21,6 +21,8 @@ static const char *const fact_names[] = {"own",
 					 "defines-environment",
 					 "not-built",
 					 "lacking",
+					 "of-script",
+					 "unproven",
 					 NULL};
 
 // clang-format off

@@ -30,9 +30,9 @@ static void list_mounts(struct strvec *mounts)
 		endmntent(table);
 }
 
-void age_init(struct age *age, int64_t since)
+void age_init(struct age *age, struct change_times times)
 {
-	*age = (struct age){since, process_start_time(1)};
+	*age = (struct age){times, process_start_time(1)};
 	list_mounts(&age->mounts);
 }
 
@@ -44,7 +44,12 @@ void age_release(struct age *age)
 /* A copy keeps the time of its content, but not that of its inode. Nor does a pulled image. */
 bool age_is_recent(const struct age *age, const char *path, const struct file_state *file)
 {
-	return file->changed >= age->since &&
-	       (file->modified >= age->since || file->changed >= age->image_made_before ||
+	return file->changed >= age->times.arrived &&
+	       (file->modified >= age->times.arrived || file->changed >= age->image_made_before ||
 		path_set_has(&age->mounts, path));
+}
+
+bool age_is_restored(const struct age *age, const struct file_state *file, int64_t before)
+{
+	return file->modified < before && file->changed < age->times.tested;
 }

@@ -57,6 +57,7 @@ struct audit {
 	VEC(struct thing) things;
 	struct strmap positions; /* of things */
 	bool found_any, folders_moved;
+	bool installs; /* a package manager has run */
 };
 
 int audit_new(struct audit **out, const struct surroundings *around, const char *record,
@@ -199,6 +200,17 @@ static bool escapes_watching(const struct audit *audit, const struct access *acc
 		(access->file.mode & S_ISUID && access->file.owner != (int)geteuid()));
 }
 
+static bool is_installers_own(struct audit *audit, const char *path)
+{
+	const struct places *places = audit->finder.around.places;
+
+	if (!path_set_has(&places->package_stores, path))
+		return false;
+	for (size_t i = 0; i < audit->things.len && !audit->installs; i++)
+		audit->installs = path_set_has(&places->installers, audit->things.items[i].key);
+	return audit->installs;
+}
+
 static void take_use(struct audit *audit, struct unit *unit, const struct access *access)
 {
 	const struct places *places = audit->finder.around.places;
@@ -217,6 +229,8 @@ static void take_use(struct audit *audit, struct unit *unit, const struct access
 		thing->size = S_ISREG(access->file.mode) ? access->file.size : 0;
 		thing->facts =
 			finder_facts(&audit->finder, access->path, &access->file, &thing->package);
+		if (thing->facts & INPUT_UNPROVEN && is_installers_own(audit, access->path))
+			thing->facts &= ~(unsigned)INPUT_UNPROVEN;
 	}
 	add_package(unit, thing->package);
 	weigh(audit, unit, access->path,
@@ -416,6 +430,7 @@ void audit_list_foundations(const struct audit *audit, struct strvec *files)
 		if (!thing->size || thing->writer != NOBODY || thing->facts & passing ||
 		    path_set_has(&places->by_products, thing->key) ||
 		    path_set_has(&places->downloads, thing->key) ||
+		    path_set_has(&places->package_stores, thing->key) ||
 		    path_set_has(&places->settings, thing->key))
 			continue;
 		strvec_pushf(files, "%" PRId64 " %s", thing->size, thing->key);

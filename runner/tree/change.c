@@ -170,14 +170,30 @@ static struct file_state state_in(const char *folder, const char *name)
 	return state;
 }
 
-int64_t change_arrival(const struct revision *revision, const struct strvec *edited)
+/* A branch may have been rebased, so the times need not be in order. */
+static int64_t first_commit(const struct checkout *checkout, const struct revision *revision)
+{
+	char *range = xasprintf("%s..HEAD", revision->base);
+	int64_t earliest = INT64_MAX;
+	struct buf times = {0};
+	struct span rest, line;
+
+	CHECKOUT_GIT(checkout, &times, "log", "--max-count=1000", "--format=%ct", range);
+	for (rest = buf_span(&times); span_split(&rest, '\n', &line);)
+		earliest = MIN(earliest, MIN(strtoll(line.data, NULL, 10), UINT32_MAX) * SECOND);
+	buf_release(&times);
+	free(range);
+	return earliest;
+}
+
+struct change_times change_find_times(const struct revision *revision, const struct strvec *edited)
 {
 	struct checkout checkout;
 	struct file_state moved;
-	int64_t earliest;
+	int64_t earliest, committed;
 
 	if (!checkout_find(&checkout, revision->root))
-		return 0;
+		return (struct change_times){0};
 	moved = state_in(checkout.git_dir, "logs/HEAD");
 	if (!moved.mode)
 		moved = state_in(checkout.git_dir, "HEAD");
@@ -189,8 +205,9 @@ int64_t change_arrival(const struct revision *revision, const struct strvec *edi
 		if (S_ISREG(file.mode))
 			earliest = MIN(earliest, file.changed);
 	}
+	committed = first_commit(&checkout, revision);
 	checkout_release(&checkout);
-	return earliest;
+	return (struct change_times){MIN(committed, earliest), earliest};
 }
 
 static bool is_inert(const struct places *places, struct span header)

@@ -4,12 +4,13 @@
 #include "base/error.h"
 #include "model/evidence.h"
 #include "model/inputs.h"
+#include "tree/age.h"
 #include "tree/places.h"
 
 /* Appends the tracked files that differ, relative to the root, and sorts the list. */
 int change_list_edits(const char *root, const char *tree, struct strvec *edited, struct error *err);
-/* The earliest sign of the change in the checkout, in nanoseconds of Unix time. */
-int64_t change_arrival(const struct revision *revision, const struct strvec *edited);
+/* Its arrival is its earliest sign in the checkout. Leaves `tested` to the caller. */
+struct change_times change_find_times(const struct revision *revision, const struct strvec *edited);
 /* Appends the edited files from which the job's environment, or one of `env`, may have come. */
 void change_find_environment_edits(const struct places *places, const char *root, const char *tree,
 				   const struct strvec *edited, const struct strvec *env,

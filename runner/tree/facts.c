@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/path_set.h"
 #include "tree/change.h"
+#include "tree/downloads.h"
 #include "tree/identity.h"
 #include "tree/origin.h"
 
@@ -74,6 +75,21 @@ static bool is_beside_pyvenv(const char *path)
 	return found;
 }
 
+/* A package manager checks what it takes from its store, and a build is taken to use one. */
+static unsigned facts_of_download(const struct finder *finder, const char *path,
+				  const struct file_state *file)
+{
+	const struct surroundings *around = &finder->around;
+	bool in_store = path_set_has(&around->places->package_stores, path);
+
+	if (!in_store && !path_set_has(&around->places->downloads, path))
+		return 0;
+	if (!S_ISREG(file->mode) || !file->size || (in_store && around->building) ||
+	    download_is_proven(around->places, &finder->age, around->scratch, path, file))
+		return INPUT_SUPPLIED;
+	return INPUT_SUPPLIED | INPUT_UNPROVEN;
+}
+
 static unsigned facts_of_place(const struct finder *finder, const char *path,
 			       const struct file_state *file)
 {
@@ -87,9 +103,10 @@ static unsigned facts_of_place(const struct finder *finder, const char *path,
 		facts |= INPUT_SCAFFOLDING;
 	if (path_set_has(&places->records, path))
 		facts |= INPUT_RECORD;
-	if (path_set_has(&places->toolchains, path) || path_set_has(&places->downloads, path) ||
-	    path_set_has(&places->settings, path))
+	if (path_set_has(&places->toolchains, path) || path_set_has(&places->settings, path))
 		facts |= INPUT_SUPPLIED;
+	else
+		facts |= facts_of_download(finder, path, file);
 	if (path_set_has(finder->around.caches, path))
 		facts |= INPUT_IN_CACHE;
 	if (!inside && names_commit(path, finder->around.commit))

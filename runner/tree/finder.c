@@ -13,7 +13,7 @@ static void add_original(struct finder *finder, char *path, bool is_edit)
 void finder_init(struct finder *finder, const struct surroundings *around)
 {
 	*finder = (struct finder){*around};
-	age_init(&finder->age, around->since);
+	age_init(&finder->age, around->times);
 	VEC_EACH (name, &around->project->products)
 		strmap_set(&finder->products, *name, 0);
 	VEC_EACH (name, around->edited) {

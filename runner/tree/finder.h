@@ -14,7 +14,8 @@ struct surroundings {
 	const struct strvec *edited;
 	const struct strvec *own;    /* a set: the tree's slot and the run's private folder */
 	const struct strvec *caches; /* a set: the change's */
-	int64_t since;               /* the change's arrival */
+	const char *scratch;         /* that folder */
+	struct change_times times;
 	bool building;
 };
 

@@ -4,14 +4,14 @@
 #include "base/path_set.h"
 #include "base/watch/record.h"
 #include "tree/slot.h"
+#include "tree/view.h"
 
 #include <fcntl.h>
 #include <glob.h>
-#include <limits.h>
 #include <pwd.h>
 #include <unistd.h>
 
-/* The list of the links that were made, so that they can be removed. */
+/* The list of the links and views that were made, so that they can be removed. */
 #define LINKS SLOT_HOOKS "/links"
 
 enum {
@@ -94,17 +94,31 @@ static void link_plain_entries(struct furnishing *work, const char *user_home)
 	strvec_release(&names);
 }
 
-void home_furnish(const struct home *home, const struct strvec *env, int64_t since)
+static void make_views(struct furnishing *work, const char *scratch, struct change_times times)
 {
-	struct furnishing work = {home, .since = since};
-	char *list = path_join(home->slot, LINKS), text[PATH_MAX];
-	struct span rest, link;
+	const struct places *places = work->home->places;
+	struct age age;
+	struct viewer viewer = {places, &age, scratch, &work->made};
+
+	age_init(&age, times);
+	VEC_EACH (entry, &places->viewed) {
+		const char *cache = **entry == '/' ? *entry : strchr(*entry, '=') + 1;
+		char *view = mirrored(work->home, **entry == '/' ? SLOT_HOME : SLOT_CACHES, cache);
+
+		view_make(&viewer, cache, view);
+		free(view);
+	}
+	age_release(&age);
+}
+
+void home_furnish(const struct home *home, const struct strvec *env, const char *scratch,
+		  struct change_times times)
+{
+	struct furnishing work = {home, .since = times.arrived};
+	char *list = path_join(home->slot, LINKS);
 
 	file_read(list, LINKS_LIMIT, &work.made, NULL);
-	for (rest = buf_span(&work.made); span_split(&rest, '\0', &link);)
-		if (path_below(link.data, home->slot) &&
-		    readlink(link.data, text, sizeof(text)) > 0)
-			unlink(link.data);
+	view_remove(buf_span(&work.made), home->slot);
 	buf_truncate(&work.made, 0);
 	for (const char *const *name = home_variables; *name; name++) {
 		const char *value =
@@ -115,6 +129,7 @@ void home_furnish(const struct home *home, const struct strvec *env, int64_t sin
 			strvec_push(&work.homes, string_equals(value, "/") ? "/*" : value);
 		free(own);
 	}
+	make_views(&work, scratch, times);
 	link_plain_entries(&work, home_of_user(env));
 	VEC_EACH (pattern, &home->places->linked)
 		link_matches(&work, *pattern, false);
@@ -188,6 +203,9 @@ void home_move_in(const struct home *home, struct strvec *env, struct strvec *le
 		if (string_starts(value, "/") && string_index(home_variables, name) >= 0)
 			string_replace(entry,
 				       xasprintf("%s=%s/" SLOT_HOME "%s", name, home->slot, value));
+		else if (strvec_contains(&home->places->viewed, *entry))
+			string_replace(entry, xasprintf("%s=%s/" SLOT_CACHES "%s", name, home->slot,
+							value));
 		else if (string_starts(value, "/") &&
 			 (env_get(&known, name) ||
 			  path_set_has(&home->places->own_variables, name)))

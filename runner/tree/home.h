@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/stacks.h"
+#include "tree/age.h"
 #include "tree/places.h"
 
 struct home {
@@ -12,8 +13,9 @@ struct home {
 	const struct stacks *stacks;
 };
 
-/* Makes the links afresh. `env` is the job's, and `since` the time of the change's arrival. */
-void home_furnish(const struct home *home, const struct strvec *env, int64_t since);
+/* Makes the links afresh. `env` is the job's, and `scratch` the run's private folder. */
+void home_furnish(const struct home *home, const struct strvec *env, const char *scratch,
+		  struct change_times times);
 /* Points `env` at the tree's own places, and adds those that it named before to `left`, a set. */
 void home_move_in(const struct home *home, struct strvec *env, struct strvec *left);
 /* The user's home, as a program would find it. */

@@ -38,7 +38,8 @@ static bool is_dispensable(const char *relative, const struct stat *status)
 {
 	return string_equals(path_name(relative), "__pycache__") ||
 	       string_ends(relative, "/Testing/Temporary") ||
-	       (S_ISLNK(status->st_mode) && path_below(relative, SLOT_HOME));
+	       (S_ISLNK(status->st_mode) &&
+		(path_below(relative, SLOT_HOME) || path_below(relative, SLOT_CACHES)));
 }
 
 /* Whether to look inside. */

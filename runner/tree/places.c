@@ -17,6 +17,7 @@ static const struct shape places_shape = SHAPE(struct places,
 	LIST(shared), LIST(linked), LIST(offered), LIST(own_variables), LIST(set_variables),
 	LIST(passing_variables), LIST(environment_files), LIST(variable_files), LIST(vendored),
 	LIST(value_files), LIST(inert_sections), LIST(install_commands),
+	LIST(package_stores), LIST(installers), LIST(named_by_hash), LIST(download_notes), LIST(viewed),
 	LIST(package_endings), LIST(machine_errors),
 	FIELD(struct places, bytecode, STRING),
 	FIELD_OF(struct places, names, LIST, &name_rule_shape));
@@ -84,6 +85,30 @@ static void expand_set(struct strvec *set, const struct strvec *env, struct strv
 	*set = expanded;
 }
 
+/* What is shared needs none, and a variable that lists several folders cannot be given one. */
+static void list_viewed(struct places *places, const struct strvec *env)
+{
+	VEC_EACH (pattern, &places->downloads) {
+		char *name = xstrndup(*pattern, strcspn(*pattern, "/"));
+		struct strvec paths = {0};
+
+		if (*name != '!')
+			expand(*name == '$' ? name : *pattern, env, &paths);
+		VEC_EACH (path, &paths) {
+			char *entry = *name == '$'
+					      ? xasprintf("%s=%s", name + 1, env_get(env, name + 1))
+					      : xstrdup(*path);
+
+			if (!path_set_has(&places->shared, *path) && !strchr(*path, ':') &&
+			    !strstr(*path, "/../"))
+				strvec_push_unique(&places->viewed, entry);
+			free(entry);
+		}
+		strvec_release(&paths);
+		free(name);
+	}
+}
+
 static bool is_relative_path(const char *entry)
 {
 	return !strchr("/~$*@", *entry) && !string_starts(entry, "localhost:");
@@ -95,7 +120,7 @@ void places_load(struct places *places, const struct strvec *env, const struct s
 	struct strvec *plain[] = {&places->system,     &places->devices, &places->scaffolding,
 				  &places->records,    &places->caches,  &places->environments,
 				  &places->by_products};
-	struct strvec *common[] = {&places->shared, &places->toolchains, &places->downloads,
+	struct strvec *common[] = {&places->shared, &places->toolchains, &places->package_stores,
 				   &places->settings};
 	struct span text = embedded_find("configs/trunk.json");
 	json_t *json = json_loadb(text.data, text.len, 0, NULL);
@@ -121,6 +146,8 @@ void places_load(struct places *places, const struct strvec *env, const struct s
 		expand_set(plain[i], env, NULL);
 	for (size_t i = 0; i < COUNT_OF(common); i++)
 		expand_set(common[i], env, &places->linked);
+	list_viewed(places, env);
+	expand_set(&places->downloads, env, NULL);
 	VEC_EACH (pattern, &places->offered)
 		expand(*pattern, env, &offered);
 	strvec_release(&places->offered);
@@ -137,7 +164,8 @@ bool places_are_common(const struct places *places, const char *path)
 	char *hub = path_join(path, "hub");
 	bool common =
 		path_set_has(&places->shared, path) || path_set_has(&places->downloads, hub) ||
-		path_set_has(&places->downloads, path) || path_set_has(&places->toolchains, path);
+		path_set_has(&places->downloads, path) || path_set_has(&places->toolchains, path) ||
+		path_set_has(&places->package_stores, path);
 
 	free(hub);
 	return common;

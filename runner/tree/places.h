@@ -16,12 +16,15 @@ struct places {
 	/* Of absolute paths, with ~ and variables expanded. */
 	struct strvec system, devices, scaffolding, records, toolchains, downloads, settings,
 		caches;
+	struct strvec package_stores, installers, named_by_hash, download_notes;
 	struct strvec environments, by_products, remote_programs;
 	char *bytecode; /* the folder that Python keeps it in instead of __pycache__, or NULL */
 	struct strvec shared; /* by trunk's configuration */
 	struct strvec linked; /* globs: what a tree's home always has a link to */
 	struct strvec
 		offered; /* globs: and what it has a link to if that is older than the change */
+	/* The download caches that a tree has a view of: a folder in the home, or NAME=FOLDER. */
+	struct strvec viewed;
 	/* Of the names of variables. */
 	struct strvec own_variables, set_variables, passing_variables;
 	/* Of paths in the repository, with a leading slash. */

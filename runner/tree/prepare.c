@@ -229,7 +229,8 @@ static int furnish(struct worktree *tree, const struct slot *slot, bool kept, st
 	char *mark = path_join(slot->path, UNSETTLED_MARK);
 	int rc = change_list_edits(root, tree->path, &survey->edited, err);
 
-	survey->since = change_arrival(request->revision, &survey->edited);
+	survey->times = change_find_times(request->revision, &survey->edited);
+	survey->times.tested = request->tests_began;
 	project_names_read(&survey->project, &tree->places, root, &survey->edited, &environments);
 	project_names_read(&survey->project, &tree->places, tree->path, &survey->edited, NULL);
 	if (rc == 0 &&
@@ -237,7 +238,7 @@ static int furnish(struct worktree *tree, const struct slot *slot, bool kept, st
 	     file_write(mark, span_of(""), err)))
 		rc = -1;
 	home_furnish(&(struct home){slot->path, root, tree->temporary, &tree->places}, request->env,
-		     survey->since);
+		     request->scratch, survey->times);
 	if (rc == 0 && !kept)
 		rc = build_and_keep(tree, slot, &environments, err);
 	if (rc == 0 && !kept && tree_build_command(tree))

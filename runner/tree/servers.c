@@ -166,7 +166,7 @@ unsigned server_facts(struct finder *finder, const struct access *connection, ch
 		struct buf command_line = {0};
 
 		read_about(*pid, "cmdline", &command_line);
-		if (!started || started >= finder->around.since)
+		if (!started || started >= finder->around.times.arrived)
 			facts |= started ? INPUT_RECENT : INPUT_UNSEEN;
 		if (runs_change(finder, *pid, buf_span(&command_line)))
 			facts |= INPUT_OF_PROJECT;

@@ -10,8 +10,13 @@ enum {
 };
 
 // clang-format off
+static const struct shape times_shape = SHAPE(struct change_times,
+	FIELD(struct change_times, committed, INT64),
+	FIELD(struct change_times, arrived, INT64),
+	FIELD(struct change_times, tested, INT64));
+
 static const struct shape survey_shape = SHAPE(struct survey,
-	FIELD(struct survey, since, INT64),
+	FIELD_OF(struct survey, times, OBJECT, &times_shape),
 	FIELD(struct survey, edited, STRINGS),
 	FIELD_OF(struct survey, project, OBJECT, &project_names_shape),
 	FIELD(struct survey, search_paths, STRINGS),
@@ -115,6 +120,8 @@ static void set_rules(struct worktree *tree, const char *name)
 		.undo = xasprintf("%s/%s.undo", tree->request.folder, name),
 		.unit_marks = xasprintf("%s/*/channel", tree->request.scratch),
 		.misses_below = xstrdup(tree->request.revision->root)};
+	strvec_push_array(&rules->lent, places->downloads.items);
+	strvec_push_array(&rules->guarded, places->downloads.items);
 	strvec_push_array(&rules->guarded, places->environments.items);
 	strvec_push_array(&rules->guarded, places->caches.items);
 	strvec_push(&rules->guarded, tree->request.revision->root);
@@ -124,7 +131,11 @@ static void set_rules(struct worktree *tree, const char *name)
 	if (places->bytecode)
 		strvec_push(&rules->writable, places->bytecode);
 	strvec_push_array(&rules->writable, places->devices.items);
-	strvec_push_array(&rules->writable, places->downloads.items);
+	/* For a program that names such a cache by a fixed path. */
+	VEC_EACH (cache, &places->downloads)
+		if (**cache != '!')
+			strvec_pushf(&rules->writable, "%s/*.lock*", *cache);
+	strvec_push_array(&rules->writable, places->package_stores.items);
 	strvec_push_array(&rules->writable, places->shared.items);
 	strvec_push_array(&rules->writable, tree->own.items);
 }
@@ -139,7 +150,8 @@ int tree_start_watching(struct worktree *tree, bool building, struct error *err)
 				      .edited = &tree->survey.edited,
 				      .own = &tree->own,
 				      .caches = &tree->caches,
-				      .since = tree->survey.since,
+				      .scratch = tree->request.scratch,
+				      .times = tree->survey.times,
 				      .building = building};
 
 	set_rules(tree, building ? "build" : "tests");

@@ -9,7 +9,7 @@
 
 /* What preparing has found out. It reaches the runner as a file. */
 struct survey {
-	int64_t since; /* the change's arrival */
+	struct change_times times;
 	struct strvec edited;
 	struct project_names project;
 	struct strvec search_paths;   /* as layer_close gives them */

@@ -20,6 +20,7 @@ struct tree_request {
 	const char *variant, *leg; /* a kept build serves only the same */
 	const char *scratch;       /* the run's private folder */
 	const char *folder;        /* one in there for this tree; it need not exist */
+	int64_t tests_began;       /* the change's, by file_clock_now */
 };
 
 /*

@@ -50,6 +50,9 @@ static const struct rule rules[] = {
 	{INPUT_ALTERED, STANDING_TAINTED, "used ",
 	 ", which was altered after the checkout; if the change has no part in that, " OR_SHARE},
 	{INPUT_PACKAGED, STANDING_CLEAN},
+	{INPUT_UNPROVEN, STANDING_TAINTED, "used ",
+	 ", which is new in a download cache and may be the change's work; find that cache through "
+	 "HOME or its variable or, if this is a download, " OR_SHARE},
 	{INPUT_SUPPLIED, STANDING_CLEAN},
 	{INPUT_IN_CHECKOUT, STANDING_TAINTED, "used the change's own ",
 	 "; make --build produce it and name it by a relative path, or " OR_SHARE},

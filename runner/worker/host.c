@@ -7,6 +7,7 @@
 int host_init(struct host *host, const struct host_options *options, struct error *err)
 {
 	*host = (struct host){*options, .file_time = file_clock_now()};
+	host->tests_began = host->file_time;
 	return monitor_start(&host->monitor, options->suite_env, err)
 		       ? -1
 		       : scratch_create(&host->scratch, err);

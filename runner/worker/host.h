@@ -51,9 +51,10 @@ struct host {
 	VEC(struct daemons) lingering;
 	int rejected_switches; /* how many have been dropped so far */
 	struct mailbox news;
-	int64_t file_time;  /* at the start, by file_clock_now */
-	struct diff diff;   /* once it has been read */
-	char *patched_slot; /* the patched trees take turns in it */
+	int64_t file_time;   /* at the start, by file_clock_now */
+	int64_t tests_began; /* likewise, or when a script started its first suite */
+	struct diff diff;    /* once it has been read */
+	char *patched_slot;  /* the patched trees take turns in it */
 	/* Once a signal or the deadline stops the run, by clock_now; until then 0. */
 	double debug_until, kill_by, stop_by;
 	VEC(struct interruption) interruptions;

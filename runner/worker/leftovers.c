@@ -42,6 +42,7 @@ static void list_ignored(const struct target *target, struct strvec *ignored)
 	places_load(&places, &target->command.env, &(struct strvec){0}, target->setup.root);
 	strvec_push_array(ignored, places.system.items);
 	strvec_push_array(ignored, places.downloads.items);
+	strvec_push_array(ignored, places.package_stores.items);
 	strvec_push_array(ignored, places.by_products.items);
 	strvec_push(ignored, "*/.git");
 	strvec_push_owned(ignored, path_resolved(host->scratch.path));

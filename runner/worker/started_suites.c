@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/secrets.h"
+#include "base/watch/record.h"
 #include "exec/launcher.h"
 #include "frameworks/frameworks.h"
 #include "frameworks/python.h"
@@ -219,6 +220,8 @@ struct started_suite *started_suites_add(struct started_suites *suites, struct h
 	add_settings(&suite->config.env, host->options.stacks, script, &command.env);
 	if (program->framework)
 		describe_call(suite, program);
+	if (!suites->len)
+		host->tests_began = file_clock_now();
 	VEC_PUSH(suites, suite);
 	return suite;
 }

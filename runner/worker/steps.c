@@ -99,6 +99,7 @@ struct step_run *step_start(struct host *host, struct target *target, const stru
 		host->patched_slot = scratch_new_path(&host->scratch);
 	if (order.type == ORDER_BUILD) {
 		step->request = host->options.tree;
+		step->request.tests_began = host->tests_began;
 		step->request.scratch = host->scratch.path;
 		step->request.folder = step->folder = scratch_new_path(&host->scratch);
 	}

@@ -70,7 +70,7 @@ def test_what_an_ordinary_job_sets_up_after_its_checkout_is_clean(project, tmp_p
         project.path / ".venv/pyvenv.cfg": "",
         project.path / "fixtures/big": "declared",
         tmp_path / "results/a.csv": "declared",
-        home / ".cache/huggingface/hub/model": "weights",
+        home / f".cache/huggingface/hub/m/blobs/{hashlib.sha256(b'w').hexdigest()}": "w",
         home / ".gitconfig": "",
         tmp_path / "driver/libcuda.so.580.65.06": "mounted",
         tmp_path / "python/lib/python3.12/json/decoder.py": "standard",
@@ -81,7 +81,7 @@ def test_what_an_ordinary_job_sets_up_after_its_checkout_is_clean(project, tmp_p
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     script = f"""set -e
-        cat ~/corpus/old ~/.cache/huggingface/hub/model ~/.gitconfig fixtures/big $RESULTS/a.csv
+        cat ~/corpus/old ~/.cache/huggingface/hub/m/*/* ~/.gitconfig fixtures/big $RESULTS/a.csv
         cat {checkout}/same.txt {site}/numlib/sums.py {tmp_path}/driver/* {conda}/lib/*
         cat {tmp_path}/python/lib/python3.12/json/decoder.py; git log -1
         echo 1 >$TMPDIR/a; echo 2 >{tmp_path}/scratch; cat $TMPDIR/a {tmp_path}/scratch"""

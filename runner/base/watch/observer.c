@@ -4,6 +4,7 @@
 #include "base/path_set.h"
 #include "base/sockets.h"
 #include "base/text.h"
+#include "base/watch/copy.h"
 #include "base/watch/place.h"
 #include "base/watch/undo.h"
 
@@ -170,6 +171,22 @@ static void begin_unit(struct sight *sight, const char *name)
 	append(sight, (struct access){.kind = ACCESS_BEGAN, .other = parent});
 }
 
+/* Afterwards `place` is the copy, so that the write leaves the lent file alone. */
+static void copy_if_lent(const struct sight *sight, const char *name, struct place *place)
+{
+	const struct watch_rules *rules = sight->observer->rules;
+	struct place link;
+
+	if (!path_set_has(&rules->lent, place->path) ||
+	    path_set_has(&rules->writable, place->path) ||
+	    !find(sight, sight->type->folder, name, false, &link) || !S_ISLNK(link.file.mode) ||
+	    !path_set_has(&rules->writable, link.path))
+		return;
+	note_read(sight, place);
+	if (link_replace_with_copy(link.path, place->path))
+		find(sight, sight->type->folder, name, true, place);
+}
+
 static int see_open(struct sight *sight, uint64_t flags)
 {
 	const char *marks = sight->observer->rules->unit_marks;
@@ -193,6 +210,7 @@ static int see_open(struct sight *sight, uint64_t flags)
 			note_read(sight, &place);
 		return 0;
 	}
+	copy_if_lent(sight, name, &place);
 	if (flags & O_TRUNC)
 		return see_write(sight, &place, WRITE_REPLACE);
 	/* An empty one is a lock. */

@@ -2,12 +2,11 @@
 
 #include "base/files.h"
 #include "base/strmap.h"
+#include "base/watch/copy.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,36 +18,6 @@ static char *entry_for(const char *ledger, const char *path)
 	return xasprintf("%s/%016" PRIx64, ledger, hash_bytes(HASH_START, span_of(path)));
 }
 
-static bool copy_content(const char *from, const char *to, const struct stat *status)
-{
-	int source = open(from, O_RDONLY | O_CLOEXEC);
-	int target = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	ssize_t sent;
-
-	while ((sent = sendfile(target, source, NULL, 1 << 30)) > 0)
-		;
-	fchmod(target, status->st_mode);
-	futimens(target, (struct timespec[]){status->st_atim, status->st_mtim});
-	close(source);
-	close(target);
-	return sent == 0;
-}
-
-/* Of a folder, only the folder itself. Pipes and sockets hold nothing. */
-static bool copy(const char *from, const char *to)
-{
-	char text[PATH_MAX] = "";
-	struct stat status;
-
-	if (lstat(from, &status) != 0)
-		return false;
-	if (S_ISLNK(status.st_mode))
-		return readlink(from, text, sizeof(text) - 1) > 0 && symlink(text, to) == 0;
-	if (S_ISDIR(status.st_mode))
-		return mkdir(to, status.st_mode) == 0;
-	return !S_ISREG(status.st_mode) || copy_content(from, to, &status);
-}
-
 bool undo_note(const char *ledger, const char *path, enum undo_kind kind)
 {
 	char *entry = entry_for(ledger, path), *text = xasprintf("%c%s", kind, path);
@@ -57,7 +26,7 @@ bool undo_note(const char *ledger, const char *path, enum undo_kind kind)
 
 	if (!noted) {
 		noted = errno == EEXIST;
-	} else if (kind == UNDO_RESTORE && !copy(path, saved)) {
+	} else if (kind == UNDO_RESTORE && !entry_copy(path, saved)) {
 		unlink(saved);
 		unlink(entry);
 		noted = false;
@@ -115,7 +84,7 @@ static void restore(const char *ledger, const char *path)
 	string_replace(&saved, xasprintf("%s" SAVED, saved));
 	if (!dir_exists(saved))
 		unlink(path);
-	copy(saved, path);
+	entry_copy(saved, path);
 	free(saved);
 }
 

@@ -26,6 +26,7 @@ void watch_rules_release(struct watch_rules *rules)
 	free(rules->undo);
 	strvec_release(&rules->writable);
 	strvec_release(&rules->guarded);
+	strvec_release(&rules->lent);
 	*rules = (struct watch_rules){0};
 }
 

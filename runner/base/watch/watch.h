@@ -19,6 +19,7 @@ struct watch_rules {
 	char *misses_below; /* folders, and files that are missing, are recorded only in here */
 	struct strvec writable;
 	struct strvec guarded; /* writes are refused, unless `writable` has the path */
+	struct strvec lent; /* a writable link to one of these becomes a copy when it is written */
 	/* Writes anywhere else: */
 	char *undo;          /* are noted in this folder (undo.h) */
 	bool only_new_files; /* may append to the files that are there, but not alter them */

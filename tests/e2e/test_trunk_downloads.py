@@ -1,0 +1,92 @@
+"""Trunk shares what was downloaded, and nothing that the change's code put in the same caches."""
+
+import hashlib
+import os
+
+import pytest
+from harness import PYTEST
+from test_trunk_inputs import OLD, standing, start_change
+
+HUB = ".cache/huggingface/hub"
+CACHED = """
+    import os, pathlib, lib
+    def test_table():
+        file = pathlib.Path(os.path.expandvars("{}")) / "tables/squares"
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(str(lib.square(3)))
+        assert file.read_text() == "9"
+    def test_fine(): pass
+    """
+
+
+def put(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def hub_download(hub, name, text, digest):
+    put(hub / f"models--a--b/blobs/{digest}", text)
+    put(hub / "models--a--b/refs/main", "c0ffee")
+    (hub / "models--a--b/snapshots/c0ffee").mkdir(parents=True, exist_ok=True)
+    (hub / f"models--a--b/snapshots/c0ffee/{name}").symlink_to(f"../../blobs/{digest}")
+
+
+@pytest.mark.parametrize("cache", [f"$HOME/{HUB}", "$TORCH_HOME/hub"])
+def test_trunk_computes_for_itself_what_the_change_left_in_a_download_cache(project, cache):
+    project.env["TORCH_HOME"] = str(project.path / "torch")
+    project.write(".gitignore", "torch\n")
+    project.write("lib.py", "def square(x): return x * x")
+    project.write("test_a.py", CACHED.format(cache))
+    start_change(project, **{"lib.py": "def square(x): return x + x + 0"})
+    result = project.run("--no-blame", "--", *PYTEST).expect(1)
+    assert result.verdicts == {"test_a.py::test_table": "new"}
+
+
+def test_trunk_sees_only_proven_downloads(project, tmp_path):
+    home, models = tmp_path / "home", tmp_path / "models"
+    put(home / "nltk_data/corpora/old", "old")
+    put(models / "accelerate/config", "old")
+    start_change(project)
+    hub_download(models / "hub", "weights", "large", sha256("large"))
+    hub_download(models / "hub", "config", "{}", hashlib.sha1(b"blob 2\0{}").hexdigest())
+    hub_download(models / "hub", "overwritten", "tuned", sha256("as published"))
+    put(models / "token", "made up")
+    put(home / f".cache/torch/hub/checkpoints/net-{sha256('net')[:8]}.pth", "net")
+    put(home / ".cache/torch/hub/checkpoints/net-0123abcd.pth", "computed")
+    put(home / "nltk_data/computed/done", "")
+    os.utime(put(home / ".keras/datasets/restored", "by CI's cache"), (OLD, OLD))
+    script = """set -e; cat ~/nltk_data/corpora/old ~/.keras/datasets/restored; cd $HF_HOME
+        cat token accelerate/config; cd hub/models--a--b; cd snapshots/$(cat refs/main); cat *
+        test "$(echo *)" = "config weights"; test ! -e ~/nltk_data/computed
+        test "$(cat ~/.cache/torch/hub/checkpoints/*)" = net"""
+    said = standing(project, script, env={"HF_HOME": str(models)})
+    assert said.startswith("clean") and said.endswith("passed)")
+
+
+def test_an_unproven_file_taints_a_run_that_reaches_it_another_way(project, tmp_path):
+    pip = put(tmp_path / "pip/_internal/cache.py", "")
+    start_change(project)
+    hub, store = tmp_path / "home" / HUB, put(tmp_path / "home/.cache/pip/entry", "new")
+    hub_download(hub, "weights", "large", sha256("large"))
+    lock = put(hub / ".locks/a.lock", "")
+    assert standing(project, f"cat {hub}/*/blobs/*; : >{lock}").startswith("clean")
+    for path in (put(hub / "table", "computed"), store):
+        assert f"`{path}`, which is new in a download cache" in standing(project, f"cat {path}")
+    assert standing(project, f"cat {pip} {store}", "--build", f"cat {store}").startswith("clean")
+
+
+def test_what_trunk_writes_in_a_download_cache_stays_its_own(project, tmp_path):
+    hub = tmp_path / "home" / HUB
+    index = put(hub / "index", "old\n")
+    start_change(project)
+    script = f"set -e; cd ~/{HUB}; echo 1 >table; echo more >>index; grep old index"
+    said = standing(project, script)
+    assert said.startswith("clean") and said.endswith("passed)")
+    assert list(hub.iterdir()) == [index] and index.read_text() == "old\n"
+    assert "kept from writing" in standing(project, f"echo 1 >{hub}/table")
