@@ -237,6 +237,32 @@ static void take_use(struct audit *audit, struct unit *unit, const struct access
 	      thing->facts | (escapes_watching(audit, access) ? INPUT_UNSEEN : 0));
 }
 
+/* Only an answer that the change has altered counts, and none about the tree's own files. */
+static void take_question(struct audit *audit, struct unit *unit, const struct access *access)
+{
+	const struct surroundings *around = &audit->finder.around;
+	const char *inside = path_below(access->path, around->root);
+	int at = strmap_get(&audit->positions, access->path);
+	const struct package *package;
+	unsigned facts;
+
+	if ((at >= 0 && audit->things.items[at].maker != NOBODY) ||
+	    moved_folder_above(audit, access->path) || path_set_has(around->own, access->path) ||
+	    (inside ? file_exists_in(around->tree, inside) == (access->file.mode != 0)
+		    : access->file.born && access->file.born < around->times.arrived))
+		return;
+	if (!S_ISREG(access->file.mode)) {
+		VEC_EACH (name, around->edited)
+			if (path_below(*name, inside))
+				weigh(audit, unit, access->path, INPUT_IN_CHECKOUT | INPUT_EDITED);
+		return;
+	}
+	facts = finder_facts(&audit->finder, access->path, &access->file, &package);
+	if ((inside || facts & INPUT_RECENT) && !strstr(access->path, "/.git/") &&
+	    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)))
+		weigh(audit, unit, access->path, facts);
+}
+
 static void take_write(struct audit *audit, int unit, const struct access *access)
 {
 	struct thing *thing = thing_for(audit, access->path);
@@ -299,6 +325,9 @@ static void take(struct audit *audit, const struct access *access)
 	case ACCESS_RAN:
 	case ACCESS_MISSED:
 		take_use(audit, unit, access);
+		break;
+	case ACCESS_ASKED:
+		take_question(audit, unit, access);
 		break;
 	case ACCESS_MADE:
 	case ACCESS_EDITED:

@@ -65,9 +65,9 @@ static const char *shell(struct scene *scene, const char *script, const struct w
 
 static const char *watch(struct scene *scene, const char *script)
 {
-	static const char *const kinds[] = {"began",  "blind",     "read",   "ran",
-					    "missed", "made",      "edited", "refused",
-					    "bound",  "connected", "ensured"};
+	static const char *const kinds[] = {"began",  "blind",     "read",    "ran",
+					    "missed", "made",      "edited",  "refused",
+					    "bound",  "connected", "ensured", "asked"};
 	struct record_reader reader;
 	struct access access;
 
@@ -100,11 +100,14 @@ static void files_are_seen_in_every_descendant_under_their_real_names(void **sta
 	      NULL);
 	scene->rules.misses_below = path_join(scene->dir, "d");
 	seen = watch(scene, "env -i /bin/cat link d/no/such other; ./script; cd d;"
+			    "test -e ../late; test -r absent;"
 			    "(setsid cat ../late &) | cat; cat /proc/self/cwd/../held; exit 7");
 	assert_contains(seen, "first read ./d/real\n");
 	assert_contains(seen, "first missed ./d/no/such\n");
 	assert_contains(seen, "first ran ./script\nfirst ran ./sh\n");
 	assert_contains(seen, "first read ./late\n");
+	assert_contains(seen, "first asked ./late\n");
+	assert_contains(seen, "first asked ./d/absent\n");
 	assert_contains(seen, "first read ./held\n");
 	assert_null(strstr(seen, "other"));
 	assert_null(strstr(seen, "blind"));

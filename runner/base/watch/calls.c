@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <sys/prctl.h>
@@ -33,6 +34,10 @@ enum {
 static const struct call_type types[] = {
 	CALL(openat, CALL_OPEN, 1, 2, 3),
 	CALL(openat2, CALL_OPEN_HOW, 1, 2, 3),
+	CALL(newfstatat, CALL_ASK, 1, 2, 4),
+	CALL(statx, CALL_ASK, 1, 2, 3),
+	CALL(faccessat, CALL_ASK, 1, 2),
+	CALL(faccessat2, CALL_ASK, 1, 2),
 	CALL(execve, CALL_RUN, 0, 1),
 	CALL(execveat, CALL_RUN, 1, 2),
 	CALL(truncate, CALL_TRUNCATE, 0, 1),
@@ -45,6 +50,9 @@ static const struct call_type types[] = {
 	CALL(linkat, CALL_LINK, 1, 2, 0, 3, 4),
 #ifdef SYS_open
 	CALL(open, CALL_OPEN, 0, 1, 2),
+	CALL(stat, CALL_ASK, 0, 1),
+	CALL(lstat, CALL_ASK, 0, 1),
+	CALL(access, CALL_ASK, 0, 1),
 	CALL(creat, CALL_CREATE, 0, 1),
 	CALL(mkdir, CALL_NEW_ENTRY, 0, 1),
 	CALL(mknod, CALL_NEW_ENTRY, 0, 1),
@@ -147,6 +155,14 @@ static void compile(struct program *program, uint32_t stop)
 	for (size_t i = 0; i < COUNT_OF(types); i++) {
 		if (types[i].kind == CALL_TRACES && stop != SECCOMP_RET_TRACE)
 			continue;
+		if (types[i].kind == CALL_ASK && types[i].flags) {
+			EMIT(program, SKIP_UNLESS(BPF_JEQ, (uint32_t)types[i].number, 4));
+			EMIT(program, LOAD(args[types[i].flags - 1]));
+			EMIT(program, SKIP_IF(BPF_JSET, AT_EMPTY_PATH, 1));
+			EMIT(program, RETURN(stop));
+			EMIT(program, RETURN(SECCOMP_RET_ALLOW));
+			continue;
+		}
 		EMIT(program, SKIP_UNLESS(BPF_JEQ, (uint32_t)types[i].number, 1));
 		EMIT(program, RETURN(stop));
 	}

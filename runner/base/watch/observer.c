@@ -115,6 +115,19 @@ static void note_read(const struct sight *sight, const struct place *place)
 		note(sight, place->file.mode ? ACCESS_READ : ACCESS_MISSED, place);
 }
 
+/* An import asks for several files for each that it opens, and then opens what matters. */
+static void see_question(const struct sight *sight)
+{
+	char name[PATH_MAX];
+	struct place place;
+
+	if (read_name(sight, sight->type->path, name) && !strstr(name, "/lib/python3") &&
+	    find(sight, sight->type->folder, name, true, &place) &&
+	    (S_ISREG(place.file.mode) ||
+	     path_below(place.path, sight->observer->rules->misses_below)))
+		note(sight, ACCESS_ASKED, &place);
+}
+
 /* A write to a place that is neither the watched processes' own nor guarded. */
 static bool admit_elsewhere(const struct watch_rules *rules, const struct place *place,
 			    enum write_kind kind)
@@ -432,6 +445,9 @@ int observer_see(struct observer *observer, const struct call *call)
 	case CALL_BIND:
 	case CALL_LISTEN:
 		return see_bind(&sight);
+	case CALL_ASK:
+		see_question(&sight);
+		break;
 	case CALL_RUN:
 		see_run(&sight);
 		break;
