@@ -99,6 +99,17 @@ int file_write(const char *path, struct span bytes, struct error *err)
 	return new_file_commit(&file, err);
 }
 
+void file_read_text(const char *path, size_t limit, struct buf *out)
+{
+	struct buf text = {0};
+	struct stat status;
+
+	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+	    file_read(path, limit, &text, NULL) == 0 && strlen(buf_string(&text)) == text.len)
+		buf_printf(out, "%s\n", buf_string(&text));
+	buf_release(&text);
+}
+
 bool file_exists(const char *path)
 {
 	return access(path, F_OK) == 0;

@@ -8,6 +8,8 @@
 
 /* Appends the file's bytes; a file of more than `limit` bytes is an ERR_USAGE error. */
 int file_read(const char *path, size_t limit, struct buf *out, struct error *err);
+/* Appends the text and a line end; nothing for a file that is missing, binary or too long. */
+void file_read_text(const char *path, size_t limit, struct buf *out);
 /* Replaces the file in one step, so that a reader never sees half of it. */
 int file_write(const char *path, struct span bytes, struct error *err);
 bool file_exists(const char *path);

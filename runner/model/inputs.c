@@ -23,6 +23,7 @@ static const char *const fact_names[] = {"own",
 					 "lacking",
 					 "of-script",
 					 "unproven",
+					 "of-job",
 					 NULL};
 
 // clang-format off

@@ -28,6 +28,7 @@ enum input_fact {
 	INPUT_LACKING = 1 << 20,   /* an error of the failure that tells what the machine lacks */
 	INPUT_OF_SCRIPT = 1 << 21, /* used by the script that chose the suite's arguments */
 	INPUT_UNPROVEN = 1 << 22,  /* new in a download cache, with no sign of being a download */
+	INPUT_OF_JOB = 1 << 23,    /* a variable or an argument seems to be computed from it */
 };
 
 struct used_input {

@@ -1,5 +1,6 @@
 /* Checking a tree out and building it, or restoring the build that was kept. */
 #include "tree/state.h"
+#include "tree/traces.h"
 #include "tree/values.h"
 
 #include "base/clock.h"
@@ -248,7 +249,7 @@ static int furnish(struct worktree *tree, const struct slot *slot, bool kept, st
 	find_objections(tree);
 	strvec_release(&environments);
 	free(mark);
-	return rc ? -1 : survey_write(tree, err);
+	return rc || traces_prepare(tree, err) ? -1 : survey_write(tree, err);
 }
 
 static int fill(const struct tree_request *request, const struct slot *slot, struct error *err)

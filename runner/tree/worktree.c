@@ -1,5 +1,6 @@
 /* Running tests in a tree that has been prepared. */
 #include "tree/state.h"
+#include "tree/traces.h"
 #include "tree/values.h"
 
 #include "base/files.h"
@@ -124,6 +125,7 @@ int worktree_map_suite(struct worktree *tree, const struct suite_config *suite,
 		return -1;
 	values_find_sources(&tree->places, move.from, tree->path, &tree->survey.edited, command,
 			    &tree->survey.objections);
+	traces_find(tree, command);
 	tree_move_environment(tree, command->cwd, &command->env);
 	relocate_command(&move, command);
 	layer_apply(tree->slot, &tree->survey.search_paths, command);

@@ -44,7 +44,7 @@ def test_trunk_computes_for_itself_what_the_change_left_in_a_download_cache(proj
     project.write("lib.py", "def square(x): return x * x")
     project.write("test_a.py", CACHED.format(cache))
     start_change(project, **{"lib.py": "def square(x): return x + x + 0"})
-    result = project.run("--no-blame", "--", *PYTEST).expect(1)
+    result = project.run("--no-reruns", "--", *PYTEST).expect(1)
     assert result.verdicts == {"test_a.py::test_table": "new"}
 
 

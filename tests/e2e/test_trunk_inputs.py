@@ -103,6 +103,20 @@ def test_the_changes_checkout_is_seen_however_it_is_reached(project, checkout):
         assert f"used the change's own `{name}" in standing(project, script)
 
 
+def test_asking_whether_a_file_of_the_change_exists_is_a_use(project, tmp_path, checkout):
+    project.write("gone", "on trunk")
+    project.write("kernel", "old")
+    start_change(project, kernel="new", **{"new/flag": ""})
+    project.git("rm", "-q", "gone")
+    project.commit()
+    for path in (f"{checkout}/gone", f"{checkout}/new", project.write("../compiled.done", "")):
+        assert standing(project, f"test -e {path}").startswith("not clean")
+    script = (
+        f"test -e {checkout}/kernel; test -e {checkout}/never; : >{tmp_path}/a; ls {tmp_path}/a"
+    )
+    assert standing(project, script).startswith("clean")
+
+
 def test_a_copy_is_known_however_old_it_is(project, tmp_path):
     """As in an image that was built from the change, before this job's checkout."""
     prefix, site = tmp_path / "prefix", tmp_path / "env/site-packages"
@@ -181,6 +195,43 @@ def test_values_that_the_job_read_from_the_change_excuse_nothing(project):
         assert f"edits `{name}`" in standing(project, "true", env=variable)
     assert "edits `flags`" in standing(project, "true -O2 -ffast-math")
     assert "edits `flags`" in standing(project, "true", "--build", "X='-O2 -ffast-math' true")
+
+
+# Trunk's version of a file, and the change's.
+COMPUTED = {
+    "swapped": ('ALL = "plain", "fused"\nUSE = "plain"', 'ALL = "plain", "fused"\nUSE = "fused"'),
+    "added": ("a = 1", "a = 1\nkinds += ['fused']"),
+}
+
+
+@pytest.mark.parametrize("way", COMPUTED)
+def test_a_value_that_the_change_wrote_and_the_project_reads_excuses_nothing(project, way):
+    project.write("conf.py", COMPUTED[way][0])
+    project.write("reader.c", 'getenv("MODE"), getenv("DEVICE")')
+    project.write(".github/workflows/a.yml", "DEVICE: ${{ matrix.kind }}\nkind: [fused]")
+    start_change(project, **{"conf.py": COMPUTED[way][1]})
+    assert "from the change's `conf.py`" in standing(project, "true", env={"MODE": "fused"})
+    innocent = {"MODE": "plain", "UNREAD": "fused", "DEVICE": "fused"}
+    assert standing(project, "true", env=innocent).startswith("clean")
+
+
+def test_an_argument_or_a_switch_that_the_change_swapped_in_excuses_nothing(project):
+    project.write("conf.json", '{"a": 1,\n"kind": "plain",\n"tf32": 0}')
+    start_change(project, **{"conf.json": '{"a": 1,\n"kind": "fused",\n"tf32": 1}'})
+    assert "`conf.json`" in standing(project, "true --kind=fused")
+    assert "`conf.json`" in standing(project, "true", env={"LIB_TF32": "1"})
+    assert standing(project, "true -j 1", env={"VERBOSE": "1"}).startswith("clean")
+
+
+def test_the_jobs_own_lines_show_a_value_that_is_written_nowhere(project):
+    project.write("pkg/__init__.py", "import os; os.getenv('COUNT'), os.getenv('BEST')")
+    project.write("sizes", "a\n")
+    project.write("ci.sh", "export BEST=$(python -c 'import pkg; print(pkg.best())')")
+    start_change(project, sizes="a\nb\n")
+    assert "change's `pkg`" in standing(project, "true", env={"BEST": "77"})
+    for file, said in [("sizes", "change's `sizes`"), ("ci.sh", "clean")]:
+        step = ["sh", "-c", f'COUNT=$(wc -l <{file}) "$@"; exit $?', "step"]
+        assert said in standing(project, "true", wrapper=step)
 
 
 def test_a_copy_is_known_among_a_toolchains_files(project, tmp_path):

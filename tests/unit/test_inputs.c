@@ -3,10 +3,12 @@
 #include "support/unit.h"
 
 #include "base/sha256.h"
+#include "tree/places.h"
+#include "tree/shell_text.h"
 #include "verdict/inputs.h"
 
 enum {
-	ALL_FACTS = (INPUT_UNPROVEN << 1) - 1
+	ALL_FACTS = (INPUT_OF_JOB << 1) - 1
 };
 
 static void only_what_is_trunks_own_or_shared_outweighs_the_changes_code(void **state)
@@ -102,6 +104,45 @@ static void hashes_are_those_of_a_wheels_record(void **state)
 	}
 }
 
+static void a_script_listens_unless_it_plainly_does_not(void **state)
+{
+	static const struct {
+		const char *text;
+		struct listening expected;
+	} cases[] = {
+		{"set -e\ncd \"$(dirname \"$0\")\"\n./tool --version | tee log\npytest || rc=$?"},
+		{"python -c 'import k; print(k.v)' && MODE=a pytest\n./tool || exit 1"},
+		{"echo \"version $(tool -V)\"\n# if tool; then\nN=$((1 + 2)) M=$(nproc)"},
+		{"if [ -n \"$A\" ] && command -v x >/dev/null 2>&1; then\nMODE=a\nfi"},
+		{"if tool --has-fused; then MODE=a; fi", {true}},
+		{"if ! \"$PYTHON\" -c 'import k.fused'\nthen MODE=a; fi", {true}},
+		{"if [ -x tool ] &&\n  ./tool; then MODE=a; fi", {true}},
+		{"tool \\\n --has-fused && export MODE=a", {true}},
+		{"tool && MODE=a", {true}},
+		{"tool && pytest --fused || pytest", {true}},
+		{"tool\ncase $? in 0) MODE=a;; esac", {true}},
+		{"pytest $(tool --flags)", {false, true}},
+		{"MODE=`cd build; ./tool`", {false, true}},
+		{"MODE=$(\"$TOOL\")", {false, true}},
+		{"MODE=$(\ntool\n)", {false, true}},
+		{"echo \"MODE=$(tool)\" >settings", {false, true}},
+		{"tool | xargs pytest", {false, true}},
+		{"MODE := $(shell tool)", {false, true}},
+		{"MODE != tool", {false, true}},
+	};
+	struct places places;
+
+	places_load(&places, &(struct strvec){0}, &(struct strvec){0}, "/");
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct listening found = shell_text_listens(cases[i].text, &places.plain_commands);
+
+		if (found.to_status != cases[i].expected.to_status ||
+		    found.to_output != cases[i].expected.to_output)
+			fail_msg("%s: %d %d", cases[i].text, found.to_status, found.to_output);
+	}
+	places_release(&places);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -110,6 +151,7 @@ int main(void)
 		cmocka_unit_test(having_noticed_nothing_is_not_clean),
 		cmocka_unit_test(an_unwatched_trunk_can_blame_but_not_excuse),
 		cmocka_unit_test(hashes_are_those_of_a_wheels_record),
+		cmocka_unit_test(a_script_listens_unless_it_plainly_does_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
