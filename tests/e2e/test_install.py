@@ -223,6 +223,13 @@ def test_the_wheel_adds_only_the_command_and_runs_the_main_job(
     sh(clone / "scripts/wheel", *clone.glob("dist/*.tar.gz"))
     (wheel,) = clone.glob("dist/culprit_ci-*-py3-none-manylinux_2_28_*.whl")
     assert "fence.so" in run_main_job(user, pip_install(public, "wheel", "--no-index", wheel))
+    # uv links to the command from another folder, from which its libraries must still be found.
+    folders = [f"UV_TOOL_DIR={public}/uv/tools", f"UV_TOOL_BIN_DIR={public}/uv/bin"]
+    offline = ["--no-cache", "--no-index", "--python", "/usr/bin/python3"]
+    sh("env", *folders, Path(sys.executable).with_name("uv"), "tool", "install", *offline, wheel)
+    assert f"{public}/uv/tools/" in sh(
+        "env", "LD_TRACE_LOADED_OBJECTS=1", public / "uv/bin/culprit"
+    )
 
 
 def test_pip_builds_it_from_a_git_url(clone, public, user):
