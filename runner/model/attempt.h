@@ -76,6 +76,7 @@ struct attempt {
 	enum ending seen; /* what the framework or the process said */
 	unsigned signs;
 	enum ending ending : 8; /* what those come to; never stored, and set by run_add_attempt */
+	bool follows_pass;      /* a first attempt after a pass in its process; set likewise */
 	bool unfenced;          /* nothing checked the GPU context after it */
 	bool displaced; /* does not count: something else spoiled it, and the test ran again */
 	double started; /* seconds into the run */

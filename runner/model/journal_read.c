@@ -206,6 +206,7 @@ static int read_record(json_t *json, struct results *results, struct run **run, 
 	for (size_t i = 0; i < COUNT_OF(readers); i++)
 		if (strcmp(type, readers[i].type) == 0 && !readers[i].read(*run, json))
 			return error_set(err, ERR_USAGE, "a damaged %s record", readers[i].type);
+	(*run)->facts.excuses_alone |= *format < 2;
 	if ((*run)->tests.len > MOST_TESTS)
 		return error_set(err, ERR_USAGE, "a run has more than the limit of %d tests",
 				 MOST_TESTS);

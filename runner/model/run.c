@@ -44,6 +44,7 @@ const struct shape run_facts_shape = SHAPE(struct run_facts,
 	FIELD(struct run_facts, imported, BOOL),
 	FIELD(struct run_facts, handpicked, BOOL),
 	FIELD(struct run_facts, no_reruns, BOOL),
+	FIELD(struct run_facts, excuses_alone, BOOL),
 	FIELD(struct run_facts, trunk_problem, STRING),
 	FIELD_OF(struct run_facts, quarantine, LIST, &quarantine_entry_shape),
 	FIELD(struct run_facts, max_lost, STRING),
@@ -171,8 +172,9 @@ static double started_in(const struct run *run, int test, int process)
 
 /* A failure is journalled late when its GPU is checked first, so the order is that of the starts.
  */
-static void note_first_attempt(struct run *run, const struct attempt *attempt)
+static void note_first_attempt(struct run *run, struct attempt *attempt)
 {
+	const struct attempt *before;
 	struct intvec *order;
 	size_t at;
 
@@ -184,6 +186,8 @@ static void note_first_attempt(struct run *run, const struct attempt *attempt)
 	     at--)
 		order->items[at] = order->items[at - 1];
 	order->items[at] = attempt->test;
+	before = at ? test_first_attempt(run->tests.items[order->items[at - 1]]) : NULL;
+	attempt->follows_pass = before && (before->follows_pass || before->ending == ENDING_PASSED);
 }
 
 struct attempt *run_attempt(const struct run *run, size_t position)

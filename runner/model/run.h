@@ -36,6 +36,7 @@ struct run_facts {
 	bool imported;       /* read from another runner's JUnit file */
 	bool handpicked;     /* by --filter or --last-failed */
 	bool no_reruns;      /* turned off by the user */
+	bool excuses_alone;  /* its release never ran trunk in the suite's order */
 	char *trunk_problem; /* why trunk could not be run or its history read */
 	struct quarantine_list quarantine;
 	char *configuration;     /* the effective one, as JSON text */

@@ -8,6 +8,9 @@
 
 #define LEAST_BUDGET_SECONDS 120.0
 #define BUDGET_SHARE_OF_RUN 0.25
+/* Trunk's caches are cold, so its run in the suite's order takes longer than the first pass did. */
+#define ORDER_SLOWDOWN 2.0
+#define LEAST_ORDER_SECONDS 10.0
 /* For advice on the budget, since the next run will not take just as long. */
 #define MARGIN 1.5
 #define ROUND_SECONDS 10
@@ -36,7 +39,8 @@ double budget_seconds(const struct plan *plan)
 {
 	return plan->options.budget > 0
 		       ? plan->options.budget
-		       : MAX(LEAST_BUDGET_SECONDS, BUDGET_SHARE_OF_RUN * plan->figures.first_pass);
+		       : MAX(LEAST_BUDGET_SECONDS, BUDGET_SHARE_OF_RUN * plan->figures.first_pass) +
+				 plan->budget.grown;
 }
 
 double budget_seconds_of(const struct plan *plan, const struct task *task)
@@ -65,6 +69,15 @@ bool budget_is_spent(const struct plan *plan)
 	return plan->budget.running && budget_used(plan) >= budget_seconds(plan);
 }
 
+/* No excuse from live runs stands without that run, and a quarter of the first pass is too little.
+ */
+static bool budget_may_grow(const struct plan *plan)
+{
+	return plan->options.budget <= 0 &&
+	       plan->budget.grown <
+		       ORDER_SLOWDOWN * MAX(plan->figures.first_pass, LEAST_ORDER_SECONDS);
+}
+
 static struct resources resources_of(struct plan *plan)
 {
 	struct resources resources = {.first_pass_done = plan->budget.running,
@@ -76,6 +89,7 @@ static struct resources resources_of(struct plan *plan)
 				      .tools = plan->capacity.tools,
 				      .workers = 1,
 				      .frugal = plan->options.budget <= 0,
+				      .budget_may_grow = budget_may_grow(plan),
 				      .seconds_left = budget_left(plan)};
 
 	VEC_EACH (suite, &plan->suites)
@@ -98,6 +112,10 @@ bool follow_up_next(struct plan *plan, struct job *job)
 		plan->figures.budget_spent |= triage_omissions(plan->triage).for_time;
 		return false;
 	}
+	if (job->request.order_seconds > 0 && resources.budget_may_grow)
+		plan->budget.grown +=
+			MAX(ORDER_SLOWDOWN * job->request.order_seconds, LEAST_ORDER_SECONDS) -
+			MIN(resources.seconds_left, 0);
 	test = plan->run->tests.items[job->request.test];
 	first = test_first_attempt(test);
 	job->suite = plan_suite_of(plan, test);

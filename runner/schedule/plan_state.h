@@ -103,6 +103,7 @@ struct budget {
 	double since;
 	double used;     /* by first passes that paused for verdicts */
 	double building; /* trunk, while it was running */
+	double grown;    /* for runs of trunk in the suite's order */
 };
 
 struct plan {

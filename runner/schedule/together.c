@@ -40,7 +40,10 @@ struct rerun_cost together_cost(const struct plan *plan, const struct planned_su
 
 void together_take(struct task *task, int listed, struct attempt *attempt)
 {
-	for (size_t at = 0; at < task->tests.len; at++) {
+	for (size_t step = 0; step < task->tests.len; step++) {
+		/* They mostly end in order, and may be a whole suite. */
+		size_t at = (MAX(task->ended, 1) - 1 + step) % task->tests.len;
+
 		if (task->tests.items[at] != listed || task->members.items[at] < 0)
 			continue;
 		task->job.request.test = task->members.items[at];

@@ -106,6 +106,14 @@ void assessment_want_diagnosis(struct assessment *assessment, int tree, struct m
 		VEC_PUSH(&assessment->steps, step);
 }
 
+enum urgency assessment_replay_urgency(const struct assessment *assessment, enum urgency if_quick)
+{
+	const struct reruns *reruns = &assessment->reruns;
+
+	return test_replay_cost(reruns->run, reruns->test) > CHEAP_REPLAY_SECONDS ? URGENCY_DETAIL
+										  : if_quick;
+}
+
 /* Without any trunk to compare with, a long sample could not change the verdict. */
 static void want_suspicion_settled(struct assessment *assessment, enum setting setting,
 				   bool at_length)
@@ -113,9 +121,9 @@ static void want_suspicion_settled(struct assessment *assessment, enum setting s
 	const struct reruns *reruns = &assessment->reruns;
 	struct tally alone = reruns->trials[SETTING_ALONE].tally;
 	struct tally there = reruns->trials[setting].tally;
-	bool dear = setting == SETTING_ORDERED &&
-		    test_replay_cost(reruns->run, reruns->test) > CHEAP_REPLAY_SECONDS;
-	enum urgency urgency = dear ? URGENCY_DETAIL : URGENCY_FIRST_LOOK;
+	enum urgency urgency = setting == SETTING_ORDERED
+				       ? assessment_replay_urgency(assessment, URGENCY_FIRST_LOOK)
+				       : URGENCY_FIRST_LOOK;
 
 	if (there.runs && alone.runs < reruns->enough)
 		assessment_want_runs(assessment, TREE_CHANGE, SETTING_ALONE, reruns->enough,
@@ -223,11 +231,24 @@ void assessment_release(struct assessment *assessment)
 	VEC_RELEASE(&assessment->steps);
 }
 
+enum verdict assessment_likely_verdict(const struct assessment *assessment)
+{
+	return assessment->reason == REASON_ORDER_OPEN ||
+			       assessment->reason == REASON_ORDER_UNPROVABLE
+		       ? VERDICT_BROKEN_ON_TRUNK
+		       : assessment->verdict;
+}
+
+bool step_compares(const struct step *step)
+{
+	return step->urgency != URGENCY_SPARE &&
+	       (step->purpose != PURPOSE_DIAGNOSE || step->tree == TREE_TRUNK);
+}
+
 bool assessment_is_comparing(const struct assessment *assessment)
 {
 	VEC_EACH (step, &assessment->steps)
-		if (step->urgency != URGENCY_SPARE &&
-		    (step->purpose != PURPOSE_DIAGNOSE || step->tree == TREE_TRUNK))
+		if (step_compares(step))
 			return true;
 	return false;
 }

@@ -38,10 +38,13 @@ struct step {
 	const struct intvec *after; /* borrowed; NULL for all that its worker had run */
 	enum cold_starts cold;
 	int count;
-	bool in_order;  /* as suite_order.h has it */
+	bool in_order;  /* as order_proof.h has it */
 	bool may_share; /* its process with other failures */
 	bool backward;  /* then, in the opposite order: what needs an earlier test passes */
 };
+
+/* Whether its attempts could change the verdict. */
+bool step_compares(const struct step *step);
 
 /* Why a verdict was given, where the tallies alone do not say. */
 enum reason {
@@ -55,6 +58,8 @@ enum reason {
 	REASON_NO_DIFFERENCE,
 	REASON_SETTING_OPEN,
 	REASON_PASSES_IN_ORDER,
+	REASON_ORDER_OPEN,
+	REASON_ORDER_UNPROVABLE,
 	REASON_LEFTOVER,
 	REASON_POLLUTION_OPEN,
 	REASON_DEEPER_DIFFERS,
@@ -94,6 +99,10 @@ void assessment_want_runs(struct assessment *assessment, int tree, enum setting 
 /* Adds one diagnostic run of the diagnosis's subject. */
 void assessment_want_diagnosis(struct assessment *assessment, int tree, struct method method,
 			       enum urgency urgency);
+/* The verdict, if trunk fails in the suite's order as it did alone. It mostly does. */
+enum verdict assessment_likely_verdict(const struct assessment *assessment);
+/* How urgent a replay of the test's worker is, given how urgent a quick one would be. */
+enum urgency assessment_replay_urgency(const struct assessment *assessment, enum urgency if_quick);
 /* Whether attempts are wanted that could change the verdict. */
 bool assessment_is_comparing(const struct assessment *assessment);
 /* The runs of trunk that the verdict rests on, with all their failures. */

@@ -2,6 +2,7 @@
 
 #include "verdict/drift.h"
 #include "verdict/inputs.h"
+#include "verdict/order_proof.h"
 
 enum {
 	ENOUGH_AFTER_PRECEDENT = 2,
@@ -364,15 +365,22 @@ static void check_excuse(struct assessment *assessment)
 }
 
 /* Live runs are alone, where a test that relies on an earlier one fails in any tree. */
-static void want_suite_order_on_trunk(struct assessment *assessment)
+static void check_suite_order(struct assessment *assessment)
 {
 	const struct reruns *reruns = &assessment->reruns;
+	enum order_proof proof;
 
-	if (assessment->verdict == VERDICT_BROKEN_ON_TRUNK && reruns->setting == SETTING_ALONE &&
-	    !assessment->trunk_runs.recorded.runs && !assessment->trunk_runs.replayed &&
-	    !reruns->opaque && !assessment_is_comparing(assessment) &&
-	    reruns_follows_other_tests(reruns) && assessment->resources.trunk)
-		VEC_PUSH(&assessment->steps, (struct step){.urgency = URGENCY_SPARE,
+	/* A failure that was let pass would not block whatever trunk does. */
+	if (assessment->verdict != VERDICT_BROKEN_ON_TRUNK || reruns->setting != SETTING_ALONE ||
+	    assessment->trunk_runs.recorded.runs || reruns->forgiven || reruns->dropped ||
+	    (proof = order_proof_of(reruns)) == ORDER_PROVED)
+		return;
+	conclude(assessment, VERDICT_UNCOMPARED,
+		 proof == ORDER_WANTED ? REASON_ORDER_OPEN : REASON_ORDER_UNPROVABLE);
+	if (proof == ORDER_WANTED && !assessment_is_comparing(assessment) &&
+	    assessment->resources.trunk)
+		VEC_PUSH(&assessment->steps, (struct step){.urgency = assessment_replay_urgency(
+								   assessment, URGENCY_LOCATE),
 							   .test = reruns->test->id,
 							   .tree = TREE_TRUNK,
 							   .purpose = PURPOSE_REPLAY,
@@ -418,7 +426,7 @@ void compare_with_trunk(struct assessment *assessment)
 	if (!verdict_blocks(assessment->verdict))
 		check_excuse(assessment);
 	want_flake_on_base(assessment);
-	want_suite_order_on_trunk(assessment);
+	check_suite_order(assessment);
 	/* What a trunk run records is the evidence of later changes. */
 	if (reruns->run->facts.on_trunk && assessment->precedent == PRECEDENT_NONE)
 		want_here(assessment,

@@ -206,7 +206,8 @@ static bool is_settled_elsewhere(const struct assessment *assessment)
 	    ((assessment->reruns.forgiven || assessment->reruns.dropped) &&
 	     !verdict_blocks(assessment->verdict)))
 		return true;
-	return !verdict_blocks(assessment->verdict) && !assessment->trunk_runs.unmatched &&
+	return !verdict_blocks(assessment_likely_verdict(assessment)) &&
+	       !assessment->trunk_runs.unmatched &&
 	       !cause_is_gpu_fault(assessment->diagnosis.source->cause);
 }
 

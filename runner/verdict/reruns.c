@@ -168,28 +168,41 @@ double test_replay_cost(const struct run *run, const struct test *test)
 	return opening ? test_first_attempt(test)->started - opening->started : 0;
 }
 
-static bool is_replay_on_trunk(const struct attempt *attempt)
+bool attempt_is_replay_on_trunk(const struct attempt *attempt)
 {
 	return attempt->conditions.tree == TREE_TRUNK && attempt->purpose == PURPOSE_REPLAY &&
 	       attempt_stands(attempt);
 }
 
-bool test_was_replayed_on_trunk(const struct test *test)
+static bool fails_so_alone_on_trunk(const struct reruns *reruns, const struct cause *cause)
 {
-	EACH_ATTEMPT (attempt, test)
-		if (is_replay_on_trunk(attempt))
+	EACH_ATTEMPT (attempt, reruns->test)
+		if (reruns_holds(reruns, attempt, TREE_TRUNK, SETTING_ALONE) &&
+		    reruns_counts_failure(reruns, attempt) &&
+		    cause_same_site(attempt->cause, cause))
 			return true;
 	return false;
+}
+
+/* After the earlier tests, trunk gets past the place where the change failed. */
+static bool gets_further(const struct reruns *reruns, const struct attempt *replay)
+{
+	if (!ending_is_failure(replay->ending) ||
+	    (attempt_is_forgiven(replay) && !reruns->forgiven))
+		return attempt_native_ending(replay) == ENDING_PASSED;
+	return reruns_counts_failure(reruns, replay) &&
+	       !fails_so_alone_on_trunk(reruns, replay->cause) &&
+	       fails_so_alone_on_trunk(reruns, reruns->first->cause);
 }
 
 static bool needs_order(const struct reruns *reruns)
 {
 	struct tally there;
-	bool passed = false;
+	bool further = false;
 
 	EACH_ATTEMPT (attempt, reruns->test)
-		passed |= is_replay_on_trunk(attempt) && attempt->ending == ENDING_PASSED;
-	if (!passed || !tally_is_steady(reruns->trials[SETTING_ALONE].tally))
+		further |= attempt_is_replay_on_trunk(attempt) && gets_further(reruns, attempt);
+	if (!further || !tally_is_steady(reruns->trials[SETTING_ALONE].tally))
 		return false;
 	there = reruns_trial(reruns, TREE_TRUNK, SETTING_ALONE).tally;
 	return there.runs >= ENOUGH_WHEN_SLOW && tally_is_steady(there);

@@ -41,7 +41,8 @@ struct reruns {
 	bool forgiven;                 /* the first failure did not fail the test's own runner */
 	bool dropped;                  /* nor the script that had started its suite */
 	bool skips_alone;              /* as when it depends on an earlier test */
-	bool needs_order; /* it fails alone on both sides, but trunk passes in the suite's order */
+	bool needs_order; /* it fails alone on both sides, but not so on trunk in the suite's order
+			   */
 	struct shortcuts shortcuts;
 	struct trial trials[SETTINGS];
 	enum suspicion suspicions[SETTINGS];
@@ -73,10 +74,10 @@ bool reruns_has_predecessors(const struct reruns *reruns);
 bool reruns_follows_other_tests(const struct reruns *reruns);
 /* Roughly the seconds that the test's worker had been running before it. */
 double test_replay_cost(const struct run *run, const struct test *test);
-bool test_was_replayed_on_trunk(const struct test *test);
 
 /* Whether the attempt finished and was not spoiled by something else. */
 bool attempt_stands(const struct attempt *attempt);
+bool attempt_is_replay_on_trunk(const struct attempt *attempt);
 /* Whether it failed, and yet passed for the test's own runner. */
 bool attempt_is_forgiven(const struct attempt *attempt);
 /* The first entry in that state which covers the test, or NULL. */

@@ -4,6 +4,7 @@
 #include "verdict/drift.h"
 #include "verdict/inputs.h"
 #include "verdict/ladder.h"
+#include "verdict/order_proof.h"
 #include "verdict/switch_words.h"
 
 #define PLAIN_RERUN "the trace is from a rerun"
@@ -149,6 +150,20 @@ static void put_other_cause(struct buf *out, const struct assessment *assessment
 			   SPAN_ARGS(quote(trunk_runs->unmatched)));
 }
 
+static void put_why_no_order(struct buf *out, const struct assessment *assessment)
+{
+	const struct attempt *replay = test_replay_on_trunk(assessment->reruns.test);
+
+	buf_printf(out,
+		   "; those runs were alone, and the run on %s after the tests before it proves "
+		   "nothing: ",
+		   trunk_name(assessment));
+	if (attempt_evidence(replay) != replay->ending && replay->ending != ENDING_UNUSABLE)
+		inputs_explain(replay->details ? &replay->details->inputs : NULL, out);
+	else
+		buf_puts(out, replay->note ? replay->note : ending_names[replay->ending]);
+}
+
 char *describe_evidence(const struct assessment *assessment)
 {
 	static const char *const remarks[] = {
@@ -164,8 +179,9 @@ char *describe_evidence(const struct assessment *assessment)
 		[REASON_NO_DIFFERENCE] = "the comparison finds no difference",
 		[REASON_SETTING_OPEN] = "it is not ruled out that earlier tests or a cold cache "
 					"make it fail",
-		[REASON_PASSES_IN_ORDER] = "those runs were alone, and trunk passes after the "
-					   "tests before it",
+		[REASON_PASSES_IN_ORDER] = "those runs were alone, and trunk does not fail so "
+					   "after the tests before it",
+		[REASON_ORDER_OPEN] = "those runs were alone, and it may need the tests before it",
 		[REASON_POLLUTION_OPEN] = "the search for the test that breaks it did not finish",
 		[REASON_DEEPER_DIFFERS] = "the same diagnosis does not find this cause on trunk",
 		[REASON_DEEPER_OPEN] = "what diagnosis found here was not looked for on trunk",
@@ -181,6 +197,8 @@ char *describe_evidence(const struct assessment *assessment)
 		put_trunk(&out, assessment);
 	if (assessment->reason == REASON_OTHER_CAUSE)
 		put_other_cause(&out, assessment);
+	if (assessment->reason == REASON_ORDER_UNPROVABLE)
+		put_why_no_order(&out, assessment);
 	if (assessment->reason == REASON_LEFTOVER)
 		buf_printf(&out,
 			   "; the reruns used `%s`, which this run made after the test began, so "
@@ -396,7 +414,7 @@ static void add_budget_clue(const struct assessment *assessment, struct strvec *
 	struct buf clue = {0};
 
 	VEC_EACH (step, &assessment->steps)
-		if (step->urgency != URGENCY_SPARE || step->in_order)
+		if (step->urgency != URGENCY_SPARE)
 			strvec_push_unique(&left_out, step_name(step));
 	if (left_out.len) {
 		buf_puts(&clue, "the time budget left out ");
@@ -428,7 +446,8 @@ static void add_taint_clue(const struct assessment *assessment, struct strvec *c
 {
 	struct buf clue = {0};
 
-	if (assessment->reason == REASON_NO_TRUNK || !verdict_blocks(assessment->verdict))
+	if (assessment->reason == REASON_NO_TRUNK ||
+	    !verdict_blocks(assessment_likely_verdict(assessment)))
 		return;
 	EACH_ATTEMPT (attempt, assessment->reruns.test) {
 		if (clue.len || attempt_evidence(attempt) == attempt->ending)

@@ -1,5 +1,6 @@
 /* How much more time the open comparisons would take. */
-#include "verdict/triage_state.h"
+#include "verdict/order_proof.h"
+#include "verdict/suite_order.h"
 
 static int runs_left(const struct assessment *assessment)
 {
@@ -23,12 +24,33 @@ static double seconds_left_for(const struct triage *triage, const struct failure
 		each += test_replay_cost(reruns->run, reruns->test);
 	else if (reruns->suspicions[SETTING_ORDERED] == SUSPICION_OPEN)
 		replays = test_replay_cost(reruns->run, reruns->test);
+	if (assessment->reason == REASON_ORDER_OPEN)
+		return 0;
 	return runs_left(assessment) * each / (reruns->opaque ? 1 : triage->resources.workers) +
 	       replays;
 }
 
+/* What trunk's run in order adds to the longest that is already counted for the same process. */
+static double order_seconds_for(const struct triage *triage, const struct failure *failure,
+				const struct assessment *assessment, double *counted)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	size_t process = (size_t)reruns->first->process;
+	double seconds = suite_order_seconds(triage, failure), added;
+
+	if (!assessment->resources.trunk || assessment->trunk_runs.passes ||
+	    assessment->trunk_runs.recorded.runs || order_proof_of(reruns) != ORDER_WANTED)
+		return 0;
+	if (!failure->cost.company || process >= triage->run->first_attempts.len)
+		return seconds;
+	added = MAX(seconds - counted[process], 0);
+	counted[process] += added;
+	return added;
+}
+
 double triage_seconds_wanted(const struct triage *triage)
 {
+	double *orders = xcalloc(triage->run->first_attempts.len + 1, sizeof(*orders));
 	double seconds = 0;
 
 	VEC_EACH (failure, &triage->failures) {
@@ -38,8 +60,10 @@ double triage_seconds_wanted(const struct triage *triage)
 			continue;
 		if (assessment.verdict == VERDICT_UNCOMPARED &&
 		    assessment_is_comparing(&assessment))
-			seconds += seconds_left_for(triage, failure, &assessment);
+			seconds += seconds_left_for(triage, failure, &assessment) +
+				   order_seconds_for(triage, failure, &assessment, orders);
 		assessment_release(&assessment);
 	}
+	free(orders);
 	return seconds;
 }

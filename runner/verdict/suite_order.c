@@ -1,30 +1,21 @@
 #include "verdict/suite_order.h"
 
-/* Tests mostly rely on those of their own file, so the others are run only if that is quick. */
-#define WHOLE_ORDER_SECONDS 5.0
+#include "verdict/order_proof.h"
 
 static const struct test *test_of(const struct triage *triage, const struct failure *failure)
 {
 	return triage->run->tests.items[failure->test];
 }
 
-static bool takes_whole_order(const struct run *run, const struct test *test)
-{
-	return test_replay_cost(run, test) <= WHOLE_ORDER_SECONDS;
-}
-
 struct intvec suite_order_before(const struct triage *triage, const struct failure *failure)
 {
 	const struct run *run = triage->run;
-	const struct test *test = test_of(triage, failure);
 	struct intvec tests = {0};
 	size_t kept = 0;
 
-	run_predecessors(run, test_first_attempt(test), &tests);
-	if (takes_whole_order(run, test))
-		return tests;
+	run_predecessors(run, test_first_attempt(test_of(triage, failure)), &tests);
 	VEC_EACH (earlier, &tests)
-		if (string_equals(run->tests.items[*earlier]->file, test->file))
+		if (!test_stops_trunk(run->tests.items[*earlier]))
 			tests.items[kept++] = *earlier;
 	tests.len = kept;
 	return tests;
@@ -32,49 +23,62 @@ struct intvec suite_order_before(const struct triage *triage, const struct failu
 
 double suite_order_seconds(const struct triage *triage, const struct failure *failure)
 {
-	struct intvec tests = suite_order_before(triage, failure);
-	double seconds = failure_seconds(triage, failure);
+	return failure_seconds(triage, failure) +
+	       test_replay_cost(triage->run, test_of(triage, failure));
+}
 
-	VEC_EACH (earlier, &tests) {
-		const struct attempt *first =
-			test_first_attempt(triage->run->tests.items[*earlier]);
+bool suite_order_fits(const struct triage *triage, const struct failure *failure)
+{
+	const struct resources *resources = &triage->resources;
 
-		seconds += first ? first->duration : 0;
-	}
-	VEC_RELEASE(&tests);
-	return seconds;
+	return resources->budget_may_grow ||
+	       (!resources->budget_spent &&
+		(resources->seconds_left <= 0 ||
+		 suite_order_seconds(triage, failure) <= resources->seconds_left));
+}
+
+/* One that follows its group's sample has not been run on trunk yet, so the first stands in. */
+static bool may_want_order(const struct triage *triage, const struct failure *failure)
+{
+	const struct group *group = &triage->groups.items[failure->group];
+	const struct trunk_runs *trunk_runs;
+	struct assessment assessment;
+	bool wants;
+
+	if (!failure_assess(triage, failure, &assessment) &&
+	    !failure_assess(triage, &triage->failures.items[group->members.items[0]], &assessment))
+		return false;
+	trunk_runs = &assessment.trunk_runs;
+	wants = !trunk_runs->recorded.runs && !trunk_runs->passes && !trunk_runs->absent &&
+		(!trunk_runs->live.runs || trunk_runs->live.failures) &&
+		assessment.verdict != VERDICT_UNSTABLE;
+	assessment_release(&assessment);
+	return wants;
 }
 
 static bool may_join(const struct triage *triage, const struct failure *failure,
 		     const struct failure *other)
 {
-	const struct run *run = triage->run;
-	const struct test *test = test_of(triage, failure), *theirs = test_of(triage, other);
-	const struct attempt *first = test_first_attempt(test),
-			     *their_first = test_first_attempt(theirs);
-	double left = triage->resources.seconds_left;
+	const struct attempt *first = test_first_attempt(test_of(triage, failure)),
+			     *theirs = test_first_attempt(test_of(triage, other));
+	const struct attempt *replay = test_replay_on_trunk(test_of(triage, other));
 
-	if (other->cost.company != failure->cost.company || their_first->conditions.after.len ||
-	    first->conditions.after.len || their_first->process != first->process ||
-	    their_first->ending != ENDING_FAILED || test_was_replayed_on_trunk(theirs) ||
-	    (left > 0 &&
-	     failure_seconds(triage, other) + their_first->started - first->started > left / 2))
-		return false;
-	return takes_whole_order(run, test)
-		       ? takes_whole_order(run, theirs)
-		       : !takes_whole_order(run, theirs) && string_equals(test->file, theirs->file);
+	return other->cost.company == failure->cost.company && !theirs->conditions.after.len &&
+	       !first->conditions.after.len && theirs->process == first->process &&
+	       (!replay || replay->seen == ENDING_UNUSABLE) && suite_order_fits(triage, other);
 }
 
 struct intvec suite_order_party(const struct triage *triage, const struct failure *failure)
 {
 	const struct run *run = triage->run;
 	const struct attempt *first = test_first_attempt(test_of(triage, failure));
+	const struct failure *failures = triage->failures.items;
 	int *joined = xcalloc(run->tests.len, sizeof(*joined)); /* by test: its position + 1 */
 	struct intvec party = {0};
 
 	VEC_EACH (other, &triage->failures)
 		if (other == failure || may_join(triage, failure, other))
-			joined[other->test] = (int)(other - triage->failures.items) + 1;
+			joined[other->test] = (int)(other - failures) + 1;
 	if (first->conditions.after.len)
 		VEC_PUSH(&party, joined[failure->test] - 1);
 	else
@@ -82,5 +86,8 @@ struct intvec suite_order_party(const struct triage *triage, const struct failur
 			if (joined[*test])
 				VEC_PUSH(&party, joined[*test] - 1);
 	free(joined);
+	while (party.len && &failures[*VEC_LAST(&party)] != failure &&
+	       !may_want_order(triage, &failures[*VEC_LAST(&party)]))
+		party.len--;
 	return party;
 }

@@ -145,15 +145,19 @@ static enum following judge_sample(const struct triage *triage, const struct gro
 	VEC_EACH (member, &group->members) {
 		const struct failure *failure = &triage->failures.items[*member];
 		struct assessment assessment;
+		enum verdict verdict;
 
 		if (!failure_is_sampled(triage, failure))
 			continue;
 		assessment_failure(triage, failure, PRECEDENT_NONE, &assessment);
-		comparing |= assessment_is_comparing(&assessment) && !is_given_up(failure);
-		own_evidence |=
-			assessment.pollution.owner || assessment.verdict >= VERDICT_BROKEN_ON_TRUNK;
+		verdict = assessment_likely_verdict(&assessment);
+		/* One run in the suite's order serves the sample and the rest. */
+		VEC_EACH (step, &assessment.steps)
+			comparing |=
+				step_compares(step) && !step->in_order && !is_given_up(failure);
+		own_evidence |= assessment.pollution.owner || verdict >= VERDICT_BROKEN_ON_TRUNK;
 		sample.size++;
-		sample.by_verdict[assessment.verdict]++;
+		sample.by_verdict[verdict]++;
 		assessment_release(&assessment);
 	}
 	if (comparing || !own_evidence)
@@ -183,10 +187,11 @@ static bool needs_no_diagnosis(const struct triage *triage, const struct failure
 	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 	bool says_it_all = !cause->masked && !cause->vague && !cause_is_wrong_result(cause) &&
 			   !cause_is_gpu_fault(cause);
+	enum verdict verdict = assessment_likely_verdict(assessment);
 	struct assessment head;
 	bool twins, shares;
 
-	if (assessment->verdict == VERDICT_BROKEN_ON_TRUNK && !group->assured && !cause->masked &&
+	if (verdict == VERDICT_BROKEN_ON_TRUNK && !group->assured && !cause->masked &&
 	    !cause->vague && !cause_is_gpu_fault(cause))
 		return true;
 	if (assessment->resources.frugal && cause_is_wrong_result(cause) &&
@@ -198,7 +203,7 @@ static bool needs_no_diagnosis(const struct triage *triage, const struct failure
 			   &head);
 	twins = failures_are_twins(head.reruns.first->cause, cause);
 	if (diagnosis_goes_deeper(&head.diagnosis))
-		shares = twins && verdict_blocks(assessment->verdict);
+		shares = twins && verdict_blocks(verdict);
 	else
 		shares = twins || says_it_all;
 	assessment_release(&head);
@@ -248,8 +253,10 @@ static bool can_finish(const struct triage *triage, const struct failure *failur
 	int runs = 1;
 
 	if (step->in_order)
-		seconds = suite_order_seconds(triage, failure);
-	else if (!step->after || step->after == assessment->reruns.sequence)
+		return suite_order_fits(triage, failure);
+	if (triage->resources.budget_spent)
+		return false;
+	if (!step->after || step->after == assessment->reruns.sequence)
 		seconds += test_replay_cost(triage->run, assessment->reruns.test);
 	VEC_EACH (other, &assessment->steps)
 		if (assessment->reruns.opaque && other->purpose == PURPOSE_CONFIRM &&
@@ -266,17 +273,14 @@ static bool can_start(struct triage *triage, const struct failure *failure,
 	if (step->tree == TREE_TRUNK &&
 	    (!triage->resources.first_pass_done || triage->resources.trunk_preparing))
 		return false;
-	/* Each would take a process of its own, with all the tests before it. */
-	if (step->in_order && !failure->cost.company && !failure_is_sampled(triage, failure))
-		return false;
 	/* Those that are done wait for the rest, or the next process would have fewer. */
 	if ((triage->together && step_may_share(triage, failure, step)) ||
 	    requests_of(triage, step, &cold) >= step->count)
 		return false;
 	if (is_assured(triage, failure, assessment, step) ||
-	    (!triage->resources.budget_spent && can_finish(triage, failure, assessment, step)))
+	    can_finish(triage, failure, assessment, step))
 		return true;
-	triage->omissions.for_time |= step->urgency != URGENCY_SPARE || step->in_order;
+	triage->omissions.for_time |= step->urgency != URGENCY_SPARE;
 	return false;
 }
 
@@ -315,6 +319,7 @@ static void launch_in_order(struct triage *triage, size_t position, const struct
 	if (!failure->cost.company) {
 		send(triage, position, *request, false);
 		request->conditions.after = suite_order_before(triage, failure);
+		request->order_seconds = suite_order_seconds(triage, failure);
 		return;
 	}
 	party = suite_order_party(triage, failure);
@@ -325,6 +330,7 @@ static void launch_in_order(struct triage *triage, size_t position, const struct
 	}
 	request->together = suite_order_before(triage, failure);
 	VEC_PUSH(&request->together, failure->test);
+	request->order_seconds = suite_order_seconds(triage, failure);
 	VEC_RELEASE(&party);
 }
 

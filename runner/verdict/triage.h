@@ -9,6 +9,7 @@ struct request {
 	enum purpose purpose;
 	struct conditions conditions; /* its method is on top of the run's */
 	struct intvec together;       /* empty, or all those tests in order, `test` among them */
+	double order_seconds; /* for a run of trunk in the suite's order: about how long it takes */
 };
 void request_release(struct request *request);
 
@@ -33,8 +34,9 @@ struct resources {
 	bool gpu;             /* there is a GPU */
 	unsigned tools;       /* 1 << tool for each that can be used */
 	int workers;
-	bool frugal;         /* the user has not chosen the budget, so less is better */
-	double seconds_left; /* of the budget; 0 when time does not count */
+	bool frugal;          /* the user has not chosen the budget, so less is better */
+	bool budget_may_grow; /* by a run of trunk in the suite's order */
+	double seconds_left;  /* of the budget; 0 when time does not count */
 };
 
 struct triage;

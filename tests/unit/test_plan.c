@@ -211,6 +211,65 @@ static void the_budget_ends_reruns_and_excuses_nothing(void **state)
 	fake_release(&fake);
 }
 
+static bool has_run(const struct order *order, int earlier)
+{
+	VEC_EACH (test, &order->tests)
+		if (*test == earlier)
+			return true;
+	return order->first_pass;
+}
+
+/* t90 fails. On trunk it passes after t3 in odd variants, and t5 and t6 crash from variant 2. */
+static struct fate fails_late(struct fake *fake, const struct order *order, int test)
+{
+	bool on_trunk = order->conditions.tree == TREE_TRUNK;
+
+	if (on_trunk && fake->variant >= 2 && (test == 5 || test == 6))
+		return (struct fate){KIND_HOST_CRASH};
+	if (on_trunk && fake->variant % 2 && has_run(order, 3))
+		return (struct fate){0};
+	return (struct fate){test == 90 ? KIND_ASSERTION : KIND_NONE};
+}
+
+static void play_long_suite(struct fake *fake, int variant, double budget)
+{
+	fake_init(fake, 100, 1, true);
+	fake->script = fails_late;
+	fake->variant = variant;
+	fake->test_seconds = 9;
+	fake->options.budget = budget;
+	fake_play_all(fake);
+}
+
+static void the_default_budget_has_room_for_trunks_run_in_order(void **state)
+{
+	for (int variant = 0; variant < 4; variant++) {
+		struct fake fake;
+
+		play_long_suite(&fake, variant, 0);
+		assert_int_equal(verdict_blocks(verdict_of(&fake, 90)), variant % 2);
+		assert_true(variant % 2 || fake.now < 2.2 * 900);
+		fake_release(&fake);
+	}
+}
+
+static void a_chosen_budget_without_room_for_it_says_what_would_do(void **state)
+{
+	struct fake fake;
+	int advice;
+
+	play_long_suite(&fake, 0, 300);
+	assert_int_equal(verdict_of(&fake, 90), VERDICT_UNCOMPARED);
+	assert_contains(test_of(&fake, 90)->judgement->evidence,
+			"need the tests before it; `--budget");
+	assert_true(fake.now < 900 + 300);
+	advice = fake.run->end.budget_needed;
+	fake_release(&fake);
+	play_long_suite(&fake, 0, advice);
+	assert_int_equal(verdict_of(&fake, 90), VERDICT_BROKEN_ON_TRUNK);
+	fake_release(&fake);
+}
+
 static void building_trunk_is_not_taken_from_the_budget(void **state)
 {
 	struct fake fake;
@@ -397,6 +456,8 @@ int main(void)
 		cmocka_unit_test(running_out_of_memory_alone_counts),
 		cmocka_unit_test(stopping_early_goes_on_past_an_excused_failure),
 		cmocka_unit_test(the_budget_ends_reruns_and_excuses_nothing),
+		cmocka_unit_test(the_default_budget_has_room_for_trunks_run_in_order),
+		cmocka_unit_test(a_chosen_budget_without_room_for_it_says_what_would_do),
 		cmocka_unit_test(building_trunk_is_not_taken_from_the_budget),
 		cmocka_unit_test(a_bad_gpu_is_retired_and_its_failures_move),
 		cmocka_unit_test(a_suite_may_be_added_at_any_time),

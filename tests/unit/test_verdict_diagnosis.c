@@ -357,7 +357,8 @@ static void an_excuse_needs_each_tests_own_evidence(void **state)
 		assert_int_equal(stage_judgement(&stage, 400)->verdict,
 				 budget < 0 ? VERDICT_BROKEN_ON_TRUNK : VERDICT_UNCOMPARED);
 		assert_int_equal(stage_judgement(&stage, 10)->verdict, VERDICT_BROKEN_ON_TRUNK);
-		assert_in_range(stage.reruns, 1, 1100);
+		/* Two runs of trunk alone and one in order, as these cannot share a process. */
+		assert_in_range(stage.reruns, 1, 1600);
 		stage_release(&stage);
 	}
 }

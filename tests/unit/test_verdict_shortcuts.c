@@ -150,6 +150,78 @@ static void a_test_that_fails_alone_anywhere_is_compared_in_order(void **state)
 	}
 }
 
+/* t1 sets up the last test on trunk only. Variants: it passes then; fails further on; is skipped.
+ */
+static struct act set_up_only_on_trunk(struct stage *stage, const struct request *request)
+{
+	if (request->test < 3)
+		return passes();
+	if ((size_t)request->test + 1 < stage->run->tests.len || !on_trunk(request) ||
+	    !comes_after(request, 1))
+		return all_shared(stage, request);
+	if (stage->variant == 2)
+		return (struct act){.ending = ENDING_SKIPPED};
+	return stage->variant ? fails(KIND_EXCEPTION, "later") : passes();
+}
+
+static void only_the_same_failure_in_order_excuses(void **state)
+{
+	enum {
+		GROUP = 20
+	};
+
+	for (int round = 0; round < 12; round++) {
+		struct stage stage;
+
+		stage_init(&stage, GROUP, set_up_only_on_trunk);
+		stage.variant = round % 3;
+		stage.cost = (struct rerun_cost){.start = 3, .company = round / 3 % 2};
+		for (int test = 0; round >= 6 && test < GROUP; test++)
+			string_replace(&stage.run->tests.items[test]->name,
+				       xasprintf("test_stage[%d]", test));
+		stage_play(&stage);
+		assert_verdicts(&stage, 3, GROUP - 1, VERDICT_BROKEN_ON_TRUNK);
+		assert_verdicts(&stage, GROUP - 1, GROUP,
+				stage.variant == 2 ? VERDICT_UNCOMPARED : VERDICT_NEW);
+		stage_release(&stage);
+	}
+}
+
+static void a_tainted_run_in_order_excuses_nothing(void **state)
+{
+	struct stage stage;
+
+	play(&stage, TESTS, all_shared);
+	for (struct attempt *each = stage.run->tests.items[4]->attempts; each; each = each->next)
+		if (each->purpose == PURPOSE_REPLAY)
+			each->details->inputs.watched = false;
+	judge_run(stage.run);
+	assert_verdicts(&stage, 4, 5, VERDICT_UNCOMPARED);
+	assert_contains(stage_judgement(&stage, 4)->evidence, "proves nothing: it was not watched");
+	stage_release(&stage);
+}
+
+static struct act late_cases_are_wrong(struct stage *stage, const struct request *request)
+{
+	return request->test < 3 ? passes() : fails(KIND_NUMERIC_MISMATCH, "wrong");
+}
+
+static void like_cases_of_one_test_need_no_run_in_order(void **state)
+{
+	for (int numeric = 0; numeric < 2; numeric++) {
+		struct stage stage;
+
+		stage_init(&stage, TESTS, numeric ? late_cases_are_wrong : all_shared);
+		for (int test = 0; test < TESTS; test++)
+			string_replace(&stage.run->tests.items[test]->name,
+				       xasprintf("test_op[%d]", test));
+		stage_play(&stage);
+		assert_verdicts(&stage, 3, TESTS, VERDICT_BROKEN_ON_TRUNK);
+		assert_int_equal(stage.by_purpose[PURPOSE_REPLAY], 0);
+		stage_release(&stage);
+	}
+}
+
 /* t3 spoils t8 on trunk unless t4, which passes, comes between them. */
 static struct act cured_by_a_passing_test(struct stage *stage, const struct request *request)
 {
@@ -272,6 +344,9 @@ int main(void)
 		cmocka_unit_test(a_pass_in_company_is_no_flake),
 		cmocka_unit_test(a_test_that_trunk_only_spoils_is_not_excused),
 		cmocka_unit_test(a_test_that_fails_alone_anywhere_is_compared_in_order),
+		cmocka_unit_test(only_the_same_failure_in_order_excuses),
+		cmocka_unit_test(a_tainted_run_in_order_excuses_nothing),
+		cmocka_unit_test(like_cases_of_one_test_need_no_run_in_order),
 		cmocka_unit_test(failures_that_spoil_only_without_the_rest_excuse_nothing),
 		cmocka_unit_test(another_sequence_excuses_nothing),
 		cmocka_unit_test(preloading_that_breaks_trunk_excuses_nothing),

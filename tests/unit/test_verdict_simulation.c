@@ -90,13 +90,10 @@ static void drop_live_runs(struct stage *stage)
 {
 	for (;;) {
 		struct attempt *last = NULL;
-		int replays = 0;
 
-		/* An excuse does not wait for the first replay, which may never fit the budget. */
 		for (struct attempt *each = stage->run->tests.items[1]->attempts; each;
 		     each = each->next)
-			if (each->conditions.tree == TREE_TRUNK && !each->displaced &&
-			    (each->purpose != PURPOSE_REPLAY || replays++))
+			if (each->conditions.tree == TREE_TRUNK && !each->displaced)
 				last = each;
 		if (!last)
 			return;

@@ -1,0 +1,68 @@
+#include "verdict/order_proof.h"
+
+static bool has_wrong_numbers(const struct cause *cause)
+{
+	const struct failure_mark *root = cause->marks.items;
+
+	return cause->kind == KIND_NUMERIC_MISMATCH ||
+	       (cause->marks.len &&
+		(root->mismatches > 0 || (root->magnitude > 0 && !root->has_operands)));
+}
+
+/* Cases of one test may be the stages of a job. Those of a kernel's test each cost a compile. */
+static bool may_have_been_set_up(const struct reruns *reruns)
+{
+	return !reruns->opaque && reruns_has_predecessors(reruns) &&
+	       (reruns_follows_other_tests(reruns) ||
+		(reruns->first->follows_pass && !has_wrong_numbers(reruns->first->cause)));
+}
+
+const struct attempt *test_replay_on_trunk(const struct test *test)
+{
+	const struct attempt *last = NULL;
+
+	EACH_ATTEMPT (attempt, test)
+		if (attempt_is_replay_on_trunk(attempt))
+			last = attempt;
+	return last;
+}
+
+bool test_stops_trunk(const struct test *test)
+{
+	const struct attempt *replay = test_replay_on_trunk(test);
+
+	return replay && (replay->signs & SIGN_CUT_SHORT ||
+			  (ending_is_failure(replay->ending) &&
+			   (replay->ending != ENDING_FAILED || replay->cause->sticky)));
+}
+
+static int stoppers_before(const struct reruns *reruns)
+{
+	struct intvec tests = {0};
+	int count = 0;
+
+	run_predecessors(reruns->run, reruns->first, &tests);
+	VEC_EACH (earlier, &tests)
+		count += test_stops_trunk(reruns->run->tests.items[*earlier]);
+	VEC_RELEASE(&tests);
+	return count;
+}
+
+enum order_proof order_proof_of(const struct reruns *reruns)
+{
+	int answers = 0, unreached = 0;
+
+	if (reruns->run->facts.excuses_alone || !may_have_been_set_up(reruns))
+		return ORDER_PROVED;
+	EACH_ATTEMPT (attempt, reruns->test) {
+		if (!attempt_is_replay_on_trunk(attempt))
+			continue;
+		if (reruns_counts_failure(reruns, attempt))
+			return ORDER_PROVED;
+		*(attempt->seen == ENDING_UNUSABLE ? &unreached : &answers) += 1;
+	}
+	/* One may have been stopped by the budget of a run that is now resumed. */
+	return !answers && (unreached <= 1 || unreached <= 1 + stoppers_before(reruns))
+		       ? ORDER_WANTED
+		       : ORDER_UNPROVABLE;
+}
