@@ -33,6 +33,25 @@ bool secret_name(const char *variable)
 	return secret;
 }
 
+bool secret_length(const char *value, const char *root)
+{
+	size_t len = strlen(value);
+
+	for (const char *at = value; root && root[0] && root[1] && (at = strstr(at, root));
+	     at += strlen(root))
+		len -= strlen(root) - 1;
+	return len >= SHORTEST_UNNAMED_SECRET;
+}
+
+bool secret_word_in(const char *value)
+{
+	size_t len = 0;
+
+	for (; *value && len < SHORTEST_UNNAMED_SECRET; value++)
+		len = isalnum((unsigned char)*value) ? len + 1 : 0;
+	return len == SHORTEST_UNNAMED_SECRET;
+}
+
 /* The ways in which programs write a string out. */
 enum escaping {
 	AS_REPR,

@@ -10,6 +10,10 @@ enum {
 };
 
 bool secret_name(const char *variable);
+/* Whether a value is that long. The path of the checkout, `root`, does not count. */
+bool secret_length(const char *value, const char *root);
+/* Whether it has that many letters and digits in a row, which options and their values have not. */
+bool secret_word_in(const char *value);
 /* Remembers the secrets of an environment for the rest of the process. */
 void secrets_learn(const struct strvec *env);
 /* The same for those in a command's words: URLs, assignments and the values of flags. */

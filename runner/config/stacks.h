@@ -27,6 +27,8 @@ void stacks_choose_seeds(const struct stacks *stacks, const struct strvec *env, 
 			 struct strvec *seeds);
 /* Whether a variable (NAME or NAME=VALUE) steers some stack, so that reproducing needs it. */
 bool stacks_know_variable(const struct stacks *stacks, const char *variable);
+/* Whether a profile has its very name, and not just a wildcard, and so knows what it holds. */
+bool stacks_name_variable(const struct stacks *stacks, const char *variable);
 /* A hash of the variables in `env` that choose among a suite's tests; NULL if none is set. */
 char *stacks_hash_selectors(const struct stacks *stacks, const struct strvec *env);
 /* Whether a variable (NAME or NAME=VALUE) only says where, when or in which job a run takes place.

@@ -247,6 +247,18 @@ bool stacks_know_variable(const struct stacks *stacks, const char *variable)
 	return known;
 }
 
+bool stacks_name_variable(const struct stacks *stacks, const char *variable)
+{
+	struct span name = {variable, strcspn(variable, "=")};
+	bool named = false;
+
+	VEC_EACH (each, &stacks->all.variables)
+		named |= span_equals(name, *each);
+	VEC_EACH (item, &stacks->all.switches)
+		named |= span_equals(name, item->variable);
+	return named;
+}
+
 enum variable_kind stacks_kind_of_variable(const struct stacks *stacks, const char *variable)
 {
 	struct span name = {variable, strcspn(variable, "=")};

@@ -23,6 +23,16 @@ static bool is_configured(const struct strvec *configured, const char *entry)
 	return env_get(configured, entry) != NULL;
 }
 
+/* A job may keep a secret under any name, and a stack's wildcard may happen to cover that. */
+static bool is_stack_setting(const struct session *session, const char *entry)
+{
+	const char *value = strchr(entry, '=');
+
+	return value && stacks_know_variable(session->stacks, entry) &&
+	       (!secret_length(value + 1, session->revision.root) ||
+		(stacks_name_variable(session->stacks, entry) && !secret_word_in(value + 1)));
+}
+
 static struct suite describe_suite(const struct session *session, const struct suite_spec *suite)
 {
 	const char *below = path_below(suite->command.cwd, session->revision.root);
@@ -44,7 +54,7 @@ static struct suite describe_suite(const struct session *session, const struct s
 		if (!secret_name(*entry) &&
 		    (is_configured(&suite->config->env, *entry) ||
 		     is_configured(&session->options->config->env, *entry) ||
-		     stacks_know_variable(session->stacks, *entry)))
+		     is_stack_setting(session, *entry)))
 			push_redacted(&described.env, *entry);
 	return described;
 }

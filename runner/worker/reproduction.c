@@ -43,17 +43,6 @@ static void load_reads(const struct target *target, const char *folder, long for
 	strvec_release(&names);
 }
 
-/* The checkout is another one where the command is pasted, so its path is no secret. */
-static size_t length_beside_root(const char *value, const char *root)
-{
-	size_t len = strlen(value);
-
-	for (const char *at = value; root && root[0] && root[1] && (at = strstr(at, root));
-	     at += strlen(root))
-		len -= strlen(root) - 1;
-	return len;
-}
-
 static void add_setting(struct strvec *list, const struct target *target, const char *entry,
 			bool is_written)
 {
@@ -61,8 +50,7 @@ static void add_setting(struct strvec *list, const struct target *target, const 
 
 	push_redacted(list, entry);
 	if (secret_name(name) || strstr(*VEC_LAST(list), REDACTED) ||
-	    (!is_written && length_beside_root(entry + strlen(name) + 1, target->setup.root) >=
-				    SHORTEST_UNNAMED_SECRET))
+	    (!is_written && secret_length(entry + strlen(name) + 1, target->setup.root)))
 		string_replace(VEC_LAST(list), xstrdup(name));
 	free(name);
 }

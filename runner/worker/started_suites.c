@@ -113,10 +113,21 @@ static char *unused_name(const struct started_suites *suites, char *name)
 	return unused;
 }
 
+/* A key in base64 may start with a slash too. */
+static bool is_path(const char *value)
+{
+	char *top = xstrndup(value, *value == '/' ? 1 + strcspn(value + 1, "/:") : 0);
+	bool is = dir_exists(top) || string_starts(value, "./") || string_starts(value, "../") ||
+		  string_starts(value, ".:");
+
+	free(top);
+	return is;
+}
+
 /* Nobody wrote it into a command, so a long value may be a secret that the script has fetched. */
 static bool is_plain_setting(const char *value)
 {
-	return value && (strlen(value) < SHORTEST_UNNAMED_SECRET || *value == '/' || *value == '.');
+	return value && (!secret_length(value, NULL) || is_path(value));
 }
 
 /* What reproducing needs: the script's settings, but not what a shell or make keeps for itself. */

@@ -26,6 +26,9 @@ def test_no_secret_is_stored(project, tmp_path):
         "HF_PAT": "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",
         "DB_PASS": "MadeUpLeft\\MadeUpRight",
         "TORCHINDUCTOR_REDIS_URL": "redis://ci:MadeUpWord@cache.invalid:6379",
+        "PYTORCH_UPLOAD_SAS": "MadeUp-4f1c-9b7e-20aa",
+        "XLA_FLAGS": "--xla_remote=MadeUp0123456789abcdef",
+        "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True",
     }
     history = tmp_path / "history.db"
     words = [
@@ -44,6 +47,7 @@ def test_no_secret_is_stored(project, tmp_path):
     assert "MadeUp" not in result.output
     files = [history, *(path for path in result.out.rglob("*") if path.is_file())]
     assert [path.name for path in files if b"MadeUp" in path.read_bytes()] == []
+    assert "expandable_segments:True" in (result.out / "journal.jsonl").read_text()
 
 
 @pytest.fixture
