@@ -84,13 +84,19 @@ static void on_ready(struct server *server, const json_t *json)
 	const char *reason = json_text_at(json, "reason");
 	const char *recipe = json_text_at(json, "recipe");
 	bool wanted = !target->spec->config->no_fork && !target->tests.launched;
+	int jobs = target->spec->jobs ? target->spec->jobs : (int)json_int_at(json, "jobs");
+	bool serves = json_true_at(json, "serves");
 
 	server->readies++;
-	server->forkable = wanted && json_true_at(json, "forkable");
+	/* A fork server would keep its port from trunk and from cold starts. Workers side by side
+	 * can only share it. */
+	server->forkable =
+		wanted && json_true_at(json, "forkable") && !(serves && (jobs == 0 || jobs == 1));
 	if (!server->lists)
 		return;
 	target->tests.forkable = server->forkable;
 	target->tests.exclusive = json_true_at(json, "exclusive");
+	target->tests.serves = serves;
 	target->tests.cold_start = clock_now() - server->used_at;
 	string_replace(&target->recipe, wanted && recipe && *recipe ? xstrdup(recipe) : NULL);
 	if (server->guess)
@@ -205,6 +211,23 @@ static bool is_gone(const struct server *server)
 	return !server->instance || server->instance->process->ended;
 }
 
+void servers_make_way(struct servers *servers, const struct server *wanted)
+{
+	size_t kept = 0;
+
+	VEC_EACH (each, servers) {
+		struct server *server = *each;
+
+		if (server != wanted && server->target->tests.serves && server->readies &&
+		    !server->forkable && !server->users && !server->recipe &&
+		    !speaks_for_suite(server))
+			server_free(server);
+		else
+			servers->items[kept++] = server;
+	}
+	servers->len = kept;
+}
+
 int servers_start_lister(struct servers *servers, struct server **out, struct target *target,
 			 struct method method, struct error *err)
 {
@@ -214,6 +237,7 @@ int servers_start_lister(struct servers *servers, struct server **out, struct ta
 
 	if (tool_is_sanitizer(method.tool))
 		method.tool = TOOL_NONE;
+	servers_make_way(servers, NULL);
 	protocol_command(&script, "list");
 	if (target->tests.launched)
 		protocol_command(&script, "stop");

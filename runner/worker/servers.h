@@ -54,6 +54,8 @@ int servers_provide(struct servers *servers, struct server **out, const struct l
 /* The same, and the caller counts as a user. */
 int servers_take(struct servers *servers, struct server **out, const struct launch *launch,
 		 enum start warmest, bool wants_spare, struct error *err);
+/* Ends the idle spares, other than `wanted`, that may hold a port which a new process needs. */
+void servers_make_way(struct servers *servers, const struct server *wanted);
 /* Hands the process over to its one user. The server is spent. */
 struct instance *server_surrender(struct server *server);
 void servers_tick(struct servers *servers);

@@ -269,6 +269,10 @@ struct worker *worker_start(struct target *target, struct servers *servers,
 	tracker_init(&worker->tracker, target, order);
 	worker->tracker.capture.log = host_log(target->host, order.slot);
 	describe_launch(worker);
+	servers_make_way(servers,
+			 needs_cold_start(worker, servers)
+				 ? NULL
+				 : servers_find(servers, &worker->launch, order.conditions.start));
 	if (order.finds_leftovers)
 		worker->launch.watch = &worker->leftovers.rules;
 	if ((order.finds_leftovers &&

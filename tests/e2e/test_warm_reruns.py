@@ -229,3 +229,19 @@ def test_no_process_collects_early_what_would_get_in_a_tests_way(project, tmp_pa
     made = result.tests["test_a.py::test_it"]["attempts"]
     assert {each["ending"] for each in made} == {"failed"}
     assert len((tmp_path / "collected").read_text()) == len(made)
+
+
+@pytest.mark.parametrize("verdict", ["broken-on-trunk", "new"])
+def test_a_fixed_port_that_is_taken_at_import_is_free_for_each_run(project, tmp_path, verdict):
+    project.write(
+        "conftest.py",
+        f"import socket\ns = socket.socket(1)\ns.bind('\\0{tmp_path}')\ns.listen()\n",
+    )
+    test = "def test_it(): raise KeyError(1)\n"
+    project.write("test_a.py", test.replace("_it", "_old") if verdict == "new" else test)
+    project.commit()
+    project.write("test_a.py", test + "\n")
+    project.commit(branch="change")
+    result = project.run("--", *PYTEST).tests["test_a.py::test_it"]
+    assert result["verdict"] == verdict
+    assert result["evidence"].startswith("failed 5 of 5 runs here")

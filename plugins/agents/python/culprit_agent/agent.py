@@ -232,6 +232,7 @@ class Agent:
             ready["hides_output"] = self.hides_output
             ready["forkable"] = self.rank is None and not obstacle
             ready["exclusive"] = not ends_with_tests or self.hazards.is_exclusive()
+            ready["serves"] = self.hazards.serves()
             if obstacle and self.rank is None:
                 ready["reason"] = obstacle
                 if self._imports and libc.AVAILABLE:

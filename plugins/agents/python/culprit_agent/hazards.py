@@ -205,7 +205,11 @@ class Hazards:
 
     def is_exclusive(self) -> bool:
         """Whether a second process that collects the suite could get in this one's way."""
-        return self._tidies or connections.serves_since(self._descriptors)
+        return self._tidies or self.serves()
+
+    def serves(self) -> bool:
+        """Whether it may hold a port for as long as it lives."""
+        return connections.serves_since(self._descriptors)
 
     @property
     def seen(self) -> bool:
