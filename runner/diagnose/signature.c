@@ -17,6 +17,7 @@ struct signer {
 	const struct stacks *stacks;
 	const char *root;
 	struct buf signature, context;
+	bool drops_comments;
 };
 
 static void put(const struct signer *signer, struct buf *out, struct span text,
@@ -28,9 +29,28 @@ static void put(const struct signer *signer, struct buf *out, struct span text,
 	text_normalise(out, text, signer->root, numbers);
 }
 
+/* Such as a linter's, which a change may add to a line that already fails. */
+static struct span without_comment(struct span line)
+{
+	char quote = 0;
+
+	for (size_t i = 0; i < line.len; i++) {
+		if (line.data[i] == '\\')
+			i++;
+		else if (line.data[i] == quote)
+			quote = 0;
+		else if (!quote && (line.data[i] == '"' || line.data[i] == '\''))
+			quote = line.data[i];
+		else if (!quote && span_starts(span_from(line, i), " # "))
+			return (struct span){line.data, i};
+	}
+	return line;
+}
+
 static void put_source(const struct signer *signer, struct buf *out, const char *text)
 {
-	put(signer, out, span_of(text), NUMBERS_KEPT);
+	put(signer, out, signer->drops_comments ? without_comment(span_of(text)) : span_of(text),
+	    NUMBERS_KEPT);
 }
 
 static void put_function(struct buf *out, const struct frame *frame)
@@ -245,8 +265,10 @@ static uint64_t hash_source(struct span source)
 
 static uint64_t hash_site(const struct finding *finding, const struct log_context *context)
 {
-	struct signer signer = {
-		.finding = finding, .stacks = context->stacks, .root = context->root};
+	struct signer signer = {.finding = finding,
+				.stacks = context->stacks,
+				.root = context->root,
+				.drops_comments = true};
 	struct buf *out = &signer.context;
 	const char *kernel = finding->cause.kernel;
 	uint64_t hash;

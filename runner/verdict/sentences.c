@@ -129,12 +129,51 @@ static const char *how_worse(const struct cause *here, const struct cause *trunk
 									    : NULL;
 }
 
+static const struct frame *next_own_frame(const struct cause *cause, size_t *at)
+{
+	while (*at < cause->frames.len)
+		if (!cause->frames.items[(*at)++].framework)
+			return &cause->frames.items[*at - 1];
+	return NULL;
+}
+
+/* Quoting trunk's message would only repeat the one here. */
+static void put_other_code(struct buf *out, const struct cause *here, const struct cause *trunk)
+{
+	const struct frame *ours, *theirs;
+	size_t at_here = 0, at_trunk = 0;
+
+	while ((ours = next_own_frame(here, &at_here)) &&
+	       (theirs = next_own_frame(trunk, &at_trunk))) {
+		bool same_line = string_equals(ours->source, theirs->source) ||
+				 (!ours->source && !theirs->source);
+		const char *mine = same_line ? ours->function : ours->source;
+		const char *other = same_line ? theirs->function : theirs->source;
+
+		if (mine && other && !string_equals(mine, other)) {
+			buf_printf(out, "in other code: `%.*s` there, `%.*s` here",
+				   SPAN_ARGS(first_line(span_of(other))),
+				   SPAN_ARGS(first_line(span_of(mine))));
+			return;
+		}
+	}
+	buf_puts(out, "at another check, by other calls or with other details");
+}
+
 static void put_other_cause(struct buf *out, const struct assessment *assessment)
 {
 	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 	const char *worse = how_worse(trunk_runs->unmatched, trunk_runs->other);
 	struct contrast contrast = trunk_runs->contrast;
+	const struct cause *here = trunk_runs->unmatched, *other = trunk_runs->other;
 
+	if (!worse && !(contrast.here.len && contrast.trunk.len) && here && other &&
+	    !trunk_runs->all.failures && quote(here).len == quote(other).len &&
+	    span_holds(quote(here), quote(other))) {
+		buf_printf(out, "; %s fails with the same message, but ", trunk_name(assessment));
+		put_other_code(out, here, other);
+		return;
+	}
 	if (worse)
 		buf_printf(out, "; %s fails the same check, but here %s", trunk_name(assessment),
 			   worse);

@@ -121,3 +121,20 @@ def test_a_googletest_check_that_another_caller_reaches_is_another_failure(proje
         "A.OtherBare": "new",
     }
     assert "the 1st call in forward(bool)" in result.tests["A.Same"]["cause"]["message"]
+
+
+def test_editing_the_failing_line_is_named_and_a_comment_on_it_is_no_edit(project):
+    tests = "def one(n=0): return 1\ndef test_ok(): pass\n"
+    tests += "def test_edited():\n    {}['a # b']\ndef test_noted():\n    assert one() == 2"
+    project.write("test_a.py", tests + "\n")
+    project.commit()
+    project.write("test_a.py", tests.replace("{}", "dict()") + "  # it's known\n")
+    project.commit(branch="change")
+    result = project.run("--", *PYTEST)
+    assert result.verdicts == {
+        "test_a.py::test_edited": "new",
+        "test_a.py::test_noted": "broken-on-trunk",
+    }
+    assert result.tests["test_a.py::test_edited"]["evidence"].endswith(
+        "same message, but in other code: `{}['a # b']` there, `dict()['a # b']` here"
+    )
