@@ -1,5 +1,7 @@
 #include "verdict/order_proof.h"
 
+#include "verdict/inputs.h"
+
 static bool has_wrong_numbers(const struct cause *cause)
 {
 	const struct failure_mark *root = cause->marks.items;
@@ -27,13 +29,24 @@ const struct attempt *test_replay_on_trunk(const struct test *test)
 	return last;
 }
 
-bool test_stops_trunk(const struct test *test)
+static bool stops_trunk(const struct test *test)
 {
 	const struct attempt *replay = test_replay_on_trunk(test);
 
 	return replay && (replay->signs & SIGN_CUT_SHORT ||
 			  (ending_is_failure(replay->ending) &&
 			   (replay->ending != ENDING_FAILED || replay->cause->sticky)));
+}
+
+bool test_spoils_order(const struct test *test)
+{
+	/* It would taint the whole process, and has no excuse of its own. */
+	EACH_ATTEMPT (attempt, test)
+		if (attempt->purpose == PURPOSE_CONFIRM &&
+		    !(attempt_shortcuts(attempt) & SHORTCUT_TOGETHER) &&
+		    attempt_evidence(attempt) != attempt->ending)
+			return true;
+	return stops_trunk(test);
 }
 
 static int stoppers_before(const struct reruns *reruns)
@@ -43,7 +56,7 @@ static int stoppers_before(const struct reruns *reruns)
 
 	run_predecessors(reruns->run, reruns->first, &tests);
 	VEC_EACH (earlier, &tests)
-		count += test_stops_trunk(reruns->run->tests.items[*earlier]);
+		count += stops_trunk(reruns->run->tests.items[*earlier]);
 	VEC_RELEASE(&tests);
 	return count;
 }

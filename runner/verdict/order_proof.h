@@ -13,7 +13,7 @@ enum order_proof {
 };
 
 enum order_proof order_proof_of(const struct reruns *reruns);
-/* Whether trunk's run in order died in the test, so that the next must leave it out. */
-bool test_stops_trunk(const struct test *test);
+/* Whether trunk's run in order must leave the test out, to be of use to those after it. */
+bool test_spoils_order(const struct test *test);
 /* The last run of trunk in order, or NULL. */
 const struct attempt *test_replay_on_trunk(const struct test *test);

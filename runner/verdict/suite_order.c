@@ -15,7 +15,7 @@ struct intvec suite_order_before(const struct triage *triage, const struct failu
 
 	run_predecessors(run, test_first_attempt(test_of(triage, failure)), &tests);
 	VEC_EACH (earlier, &tests)
-		if (!test_stops_trunk(run->tests.items[*earlier]))
+		if (!test_spoils_order(run->tests.items[*earlier]))
 			tests.items[kept++] = *earlier;
 	tests.len = kept;
 	return tests;
@@ -65,7 +65,8 @@ static bool may_join(const struct triage *triage, const struct failure *failure,
 
 	return other->cost.company == failure->cost.company && !theirs->conditions.after.len &&
 	       !first->conditions.after.len && theirs->process == first->process &&
-	       (!replay || replay->seen == ENDING_UNUSABLE) && suite_order_fits(triage, other);
+	       (!replay || replay->seen == ENDING_UNUSABLE) &&
+	       !test_spoils_order(test_of(triage, other)) && suite_order_fits(triage, other);
 }
 
 struct intvec suite_order_party(const struct triage *triage, const struct failure *failure)
