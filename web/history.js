@@ -153,7 +153,7 @@ function historyFlakiest(series, tests) {
     return el("tr", "", historyNameCell(series, test), el("td", "number", historyRate(test)), runs);
   });
   const table = historyTable("ranking", ["Test", " Rate", " Failed runs"], body);
-  const none = el("p", "muted", "No test has been intermittent in these commits.");
+  const none = el("p", "muted", "No test has been flaky in these commits.");
   return historyCard("Flakiest tests", flaky.length ? table : none, more);
 }
 

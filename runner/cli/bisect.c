@@ -115,7 +115,7 @@ static void explain_onset(struct advice *advice, struct survey *survey)
 			   survey->timeline.len, plural(survey->timeline.len));
 		return;
 	}
-	buf_printf(out, "  It started to fail %s", onset.steady ? "" : "intermittently ");
+	buf_printf(out, "  It started to fail %s", onset.steady ? "" : "now and then ");
 	is_range = put_place(advice, &survey->timeline, &onset);
 	buf_printf(out, ".\n  From there it failed %d of %d runs: ", onset.failures,
 		   onset.attempts);
@@ -164,8 +164,8 @@ const struct cli_command bisect_command = {
 	.usage = "[OPTIONS] TEST [-- COMMAND...]",
 	.description =
 		"Names the commit, or the range of commits, from trunk's history. For a range it\n"
-		"prints the git bisect commands that narrow it, with enough repeats for an\n"
-		"intermittent test. COMMAND runs the suite; the default is the recorded one.\n"
+		"prints the git bisect commands that narrow it, with enough repeats for a\n"
+		"flaky test. COMMAND runs the suite; the default is the recorded one.\n"
 		"With --run it builds and tests trunk's commits itself, outside the checkout, and "
 		"needs\n"
 		"no history. COMMAND is then culprit.json's by default. After an interruption, the "

@@ -162,7 +162,7 @@ static const struct cli_option query_options[] = {
 
 const struct cli_command history_flaky_command = {
 	.name = "flaky",
-	.summary = "list the tests that are intermittent on trunk",
+	.summary = "list the tests that are flaky on trunk",
 	.usage = "[OPTIONS]",
 	.description = "Lists them by failure rate, each with its latest cause. Commits on which a "
 		       "test was\n"

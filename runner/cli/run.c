@@ -33,7 +33,7 @@ static const struct cli_option run_option_table[] = {
 	{"sanitize", 0, OPTION_TEXT, AT(sanitize), "TOOL", "run everything under memcheck, racecheck, initcheck or synccheck", sanitizer_names},
 	{"cold-cache", 0, OPTION_FLAG, AT(cold_cache), NULL, "run everything with empty kernel caches, and skip precompiling"},
 	SHARE_PROCESS_OPTION(AT(share_process)),
-	{"advisory", 0, OPTION_FLAG, AT(advisory), NULL, "report everything, but exit as the native runner would"},
+	{"advisory", 0, OPTION_FLAG, AT(advisory), NULL, "report everything, but exit as COMMAND alone would"},
 	{"post", 0, OPTION_FLAG, AT(post), NULL, "post the summary to the pull request when done"},
 	POST_OPTIONS(AT(destination)),
 	{"on", 0, OPTION_TEXT, AT(cluster.on), "slurm", "run the tests as shards of a Slurm job array, and merge their results", places},
