@@ -12,7 +12,7 @@ static const char *const fate_names[] = {"passed", "failed", "dropped", NULL};
 static const char *const level_names[] = {"info", "warning", "distrust", NULL};
 
 enum {
-	BLOCK_LENGTH = 128
+	BLOCK_LENGTH = 16 /* small, as a merge may hold thousands of runs with one test */
 };
 
 // clang-format off

@@ -13,9 +13,8 @@ struct input {
 	const char *path;
 	bool is_folder, is_out;
 	struct results results; /* a run that lost to another copy of itself is NULL */
-	struct buf imported_log;
-	struct intvec logs; /* in ascending order */
-	int first_log;      /* the new number of logs.items[0] */
+	struct intvec logs;     /* in ascending order */
+	int first_log;          /* the new number of logs.items[0] */
 };
 
 struct merge {
@@ -24,6 +23,9 @@ struct merge {
 	VEC(struct input) inputs;
 	struct strvec paths; /* of the inputs */
 	struct stacks *stacks;
+	struct buf
+		imported_log; /* of all JUnit files: a file for each costs more than reading it */
+	int imported_number;
 	int next_log; /* the first number that is free in `out` */
 	bool in_place;
 	bool changed; /* the journal in `out` is not already right */
@@ -96,11 +98,7 @@ static int load_input(struct merge *merge, struct input *input, struct error *er
 	}
 	if (!merge->stacks && stacks_load(&merge->stacks, NULL, err))
 		return -1;
-	if (import_junit(input->path, merge->stacks, &input->results, &input->imported_log, err))
-		return -1;
-	if (input->imported_log.len)
-		VEC_PUSH(&input->logs, 1);
-	return 0;
+	return import_junit(input->path, merge->stacks, &input->results, &merge->imported_log, err);
 }
 
 /* Copies of one run differ when it was resumed after one of them was made. */
@@ -189,10 +187,18 @@ static int copy_logs(const struct merge *merge, const struct input *input, struc
 	for (size_t i = 0; rc == 0 && i < input->logs.len; i++) {
 		char *path = folder_log_path(merge->out, input->first_log + (int)i);
 
-		rc = input->is_folder ? copy_log(input->path, input->logs.items[i], path, err)
-				      : file_write(path, buf_span(&input->imported_log), err);
+		rc = copy_log(input->path, input->logs.items[i], path, err);
 		free(path);
 	}
+	return rc;
+}
+
+static int write_imported_log(struct merge *merge, struct error *err)
+{
+	char *path = folder_log_path(merge->out, merge->imported_number = merge->next_log++);
+	int rc = file_write(path, buf_span(&merge->imported_log), err);
+
+	free(path);
 	return rc;
 }
 
@@ -202,6 +208,8 @@ static int new_log_number(const struct input *input, int log)
 						     sizeof(int), compare_ints)
 					   : NULL;
 
+	if (!input->is_folder)
+		return log ? input->first_log : 0;
 	if (!found)
 		return 0;
 	return input->is_out ? log : input->first_log + (int)(found - input->logs.items);
@@ -221,7 +229,7 @@ static int take_input(struct merge *merge, struct input *input, struct results *
 {
 	size_t before = results->runs.len;
 
-	input->first_log = merge->next_log;
+	input->first_log = input->is_folder ? merge->next_log : merge->imported_number;
 	if (input->logs.len)
 		qsort(input->logs.items, input->logs.len, sizeof(int), compare_ints);
 	VEC_EACH (run, &input->results.runs) {
@@ -272,6 +280,8 @@ static int fill_folder(struct merge *merge, struct results *results, struct erro
 
 	drop_copies(merge);
 	merge->next_log = folder_next_log(merge->out);
+	if (rc == 0 && merge->imported_log.len)
+		rc = write_imported_log(merge, err);
 	VEC_EACH (input, &merge->inputs)
 		if (rc == 0)
 			rc = take_input(merge, input, results, err);
@@ -349,10 +359,10 @@ int merge_results(const char *out, enum merge_purpose purpose, const struct strv
 		rc = fill_folder(&merge, results, err);
 	VEC_EACH (input, &merge.inputs) {
 		results_release(&input->results);
-		buf_release(&input->imported_log);
 		VEC_RELEASE(&input->logs);
 	}
 	VEC_RELEASE(&merge.inputs);
+	buf_release(&merge.imported_log);
 	strvec_release(&merge.paths);
 	if (merge.stacks)
 		stacks_free(merge.stacks);
