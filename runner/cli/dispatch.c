@@ -184,15 +184,15 @@ static int parse_words(struct parse *parse, struct error *err)
 	parse->options = xcalloc(1, parse->command->options_size);
 	for (options = parse->words; *parse->words && strcmp(*parse->words, "--") != 0;) {
 		const char *word = *parse->words;
+		bool is_operand = word[0] != '-' || word[1] == '\0';
 
 		if (rc == 0 && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)) {
 			parse->wants_help = true;
 			return 0;
 		}
-		if (rc == 0 && word[0] != '-' && parse->command->takes_only_command &&
-		    string_index((const char *const *)parse->words, "--") < 0)
+		if (rc == 0 && is_operand && parse->command->takes_only_command)
 			rc = suggest_dashes(parse->name.data, options, parse->words, err);
-		if (word[0] != '-' || word[1] == '\0')
+		if (is_operand)
 			strvec_push(&parse->operands.words, *parse->words++);
 		else if (parse_option(parse, rc ? &later : err))
 			rc = -1;

@@ -75,8 +75,7 @@ static int list_main(const void *raw, const struct operands *operands, struct er
 	struct results results = {0};
 	int status = -1;
 
-	if (refuse_operands(operands, "list", err) == 0 &&
-	    invocation_open(&invocation, &options->suites, &operands->command, err) == 0 &&
+	if (invocation_open(&invocation, &options->suites, &operands->command, err) == 0 &&
 	    invocation_filter(&invocation, &options->filters, err) == 0) {
 		invocation.session.lists = true;
 		if (session_new(&session, &invocation.session, err) == 0 &&

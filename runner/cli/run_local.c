@@ -63,8 +63,7 @@ int run_open(const struct run_options *options, const struct operands *operands,
 	if (for_cluster && !options->cluster.on)
 		return error_set(err, ERR_USAGE, "--%s needs --on slurm%s", for_cluster,
 				 options->cluster.shards ? "; --shard I/N runs one part here" : "");
-	if (refuse_operands(operands, "run", err) ||
-	    invocation_open(invocation, &options->suites, &operands->command, err))
+	if (invocation_open(invocation, &options->suites, &operands->command, err))
 		return -1;
 	return describe_session(options, invocation, err);
 }

@@ -20,14 +20,6 @@ int parse_jobs(const char *text, int *jobs, struct error *err)
 			 MOST_JOBS);
 }
 
-int refuse_operands(const struct operands *operands, const char *command, struct error *err)
-{
-	if (!operands->words.len)
-		return 0;
-	return error_set(err, ERR_USAGE, "put -- before the command: culprit %s -- %s", command,
-			 operands->words.items[0]);
-}
-
 void method_add_tool(struct method *method, const char *name)
 {
 	if (!name)

@@ -59,7 +59,5 @@ void invocation_release(struct invocation *invocation);
 
 /* "4" or "auto"; NULL gives 0. */
 int parse_jobs(const char *text, int *jobs, struct error *err);
-/* For commands that take nothing before the --. */
-int refuse_operands(const struct operands *operands, const char *command, struct error *err);
 /* Adds the tool of this name, if any, and the switches that it needs in order to see anything. */
 void method_add_tool(struct method *method, const char *name);

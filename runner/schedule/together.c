@@ -5,13 +5,13 @@
 
 /* A process makes its context in its first test, so the time to its start leaves that out. */
 #define GPU_START_SECONDS 0.6
-/* That of FNV-1a. The hash keeps to 52 bits, which any reader of JSON can hold. */
-#define HASH_PRIME 1099511628211ULL
+/* The hash keeps to 52 bits, which any reader of JSON can hold. */
 #define HASH_MASK ((1ULL << 52) - 1)
 
 static uint64_t hash_with(uint64_t hash, int value)
 {
-	return (((hash ^ ((uint64_t)value + 1)) * HASH_PRIME >> 3) & HASH_MASK) | 1;
+	hash = hash_bytes(hash + HASH_START, (struct span){(const char *)&value, sizeof(value)});
+	return (hash >> 3 & HASH_MASK) | 1;
 }
 
 struct rerun_cost together_cost(const struct plan *plan, const struct planned_suite *suite,

@@ -9,12 +9,12 @@ import collections
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+from rows import PYTEST, announce, parse_options
+
 KERNELS = """
 import torch
 import triton
@@ -151,19 +151,12 @@ ROWS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("culprit", type=Path, help="a release build")
-    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)} (default: all)")
     parser.add_argument("--keep", type=Path, help="a folder for the repositories and results")
-    parser.add_argument("--bytecode", default=f"{tempfile.gettempdir()}/culprit-bench-bytecode")
-    options = parser.parse_intermixed_args()
-    if unknown := set(options.rows) - set(ROWS):
-        parser.error(f"there is no row called {unknown.pop()}")
-    sys.stdout.reconfigure(line_buffering=True)
+    options = parse_options(parser, ROWS)
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        for row in options.rows or ROWS:
-            print(f"== {row} (targets in brackets)")
+        for row in announce(options.rows):
             ROWS[row](Repository(options, folder / row))
 
 

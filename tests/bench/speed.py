@@ -16,8 +16,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from rows import PYTEST, announce, parse_options
+
 CASES = Path(__file__).resolve().parents[1] / "gpu/cases"
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 SKLEARN = ["--pyargs", "sklearn.metrics.tests.test_common", "-k", "array_api and (cuda or cupy)"]
 CLEAN = {"PLANT": "0"}
 EMPTY_TESTS = """
@@ -208,20 +209,13 @@ ROWS = ["ctest", "compile_heavy", "sklearn", "cascade", "replacement", "overhead
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("culprit", type=Path, help="a release build")
-    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)} (default: all)")
     parser.add_argument("--repeat", type=int, default=3, help="runs that a median is taken of")
     parser.add_argument("--jobs", default="auto", help="culprit's -j")
     parser.add_argument("--xdist", default="4 8 16", help="worker counts; '' skips slow baselines")
-    parser.add_argument("--bytecode", default=f"{tempfile.gettempdir()}/culprit-bench-bytecode")
-    options = parser.parse_intermixed_args()
-    if unknown := set(options.rows) - set(ROWS):
-        parser.error(f"there is no row called {unknown.pop()}")
-    sys.stdout.reconfigure(line_buffering=True)
+    options = parse_options(parser, ROWS)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, Path(shutil.copytree(CASES, Path(scratch, "cases"))))
-        for row in options.rows or ROWS:
-            print(f"== {row} (targets in brackets)")
+        for row in announce(options.rows):
             getattr(bench, row)()
 
 
