@@ -1,6 +1,8 @@
 #include "frameworks/frameworks.h"
 
+#include "exec/launcher.h"
 #include "frameworks/described/described.h"
+#include "frameworks/python.h"
 
 #define ADDRESS(name) &name##_framework,
 #define NAME(name) #name,
@@ -50,4 +52,21 @@ const struct framework *framework_choose(const struct descriptions *own, const c
 	if (!chosen)
 		complain(own, name, err);
 	return chosen;
+}
+
+int framework_deciding_words(const struct descriptions *own, const struct command *command)
+{
+	const struct descriptions *lists[] = {descriptions_shipped(), own};
+	int words = 1;
+
+	if (launcher_is_program(command->argv.items[0]) ||
+	    python_is_program(command->argv.items[0]))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(lists) && lists[i]; i++)
+		VEC_EACH (description, lists[i]) {
+			int needed = described_deciding_words(description, command);
+
+			words = words && needed ? MAX(words, needed) : 0;
+		}
+	return words;
 }

@@ -22,3 +22,8 @@ struct descriptions;
  */
 const struct framework *framework_choose(const struct descriptions *own, const char *name,
 					 const struct command *command, struct error *err);
+/*
+ * For a command that none recognises: with the same program file and this many of its first words,
+ * none will, whatever follows. 0 if any word may matter.
+ */
+int framework_deciding_words(const struct descriptions *own, const struct command *command);

@@ -77,6 +77,11 @@ void python_command_parse(struct python_command *out, const struct command *comm
 		parse_interpreter_words(out, &command->argv, at + 1);
 }
 
+bool python_is_program(const char *word)
+{
+	return is_interpreter(path_name(word)) || string_equals(path_name(word), "coverage");
+}
+
 char *python_agent_folder(const struct suite_setup *setup)
 {
 	return path_join(setup->agents, "python");

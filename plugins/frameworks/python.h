@@ -17,6 +17,9 @@ struct python_command {
 
 void python_command_parse(struct python_command *out, const struct command *command);
 
+/* Whether the words after this one may name a Python script or module to run. */
+bool python_is_program(const char *word);
+
 /* The folder that holds the package culprit_agent. The caller frees it. */
 char *python_agent_folder(const struct suite_setup *setup);
 

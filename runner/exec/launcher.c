@@ -110,6 +110,12 @@ static void split_torchrun(struct command *command, size_t first, struct launche
 	free(python);
 }
 
+bool launcher_is_program(const char *word)
+{
+	return string_index(mpi_names, path_name(word)) >= 0 ||
+	       string_equals(path_name(word), "torchrun");
+}
+
 void launcher_split(struct command *command, struct launcher *launcher)
 {
 	char **words = command->argv.items;

@@ -8,6 +8,7 @@ struct launcher {
 	int ranks;           /* 0 when the words do not say */
 };
 
+bool launcher_is_program(const char *word);
 /* Leaves `command` as it is unless it is a launcher followed by one program that can be found. */
 void launcher_split(struct command *command, struct launcher *launcher);
 void launcher_prepend(const struct launcher *launcher, struct command *command);

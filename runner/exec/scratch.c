@@ -80,20 +80,37 @@ static int start_janitor(struct scratch *scratch, struct error *err)
 	return scratch->janitor < 0 ? -1 : 0;
 }
 
+/* Nothing reads the folder yet, so there is no need for file_write's care, which is slow. */
+static int unpack_file(const char *path, struct span bytes, struct error *err)
+{
+	const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+	int fd = open(path, flags, 0666), rc = 0;
+
+	if (fd < 0 && errno == ENOENT) {
+		char *parent = path_parent(path);
+
+		rc = dir_create(parent, err);
+		free(parent);
+		if (rc)
+			return -1;
+		fd = open(path, flags, 0666);
+	}
+	if (fd < 0 || fd_write_all(fd, bytes))
+		rc = error_errno(err, "cannot write %s", path);
+	if (fd >= 0 && close(fd) != 0 && rc == 0)
+		rc = error_errno(err, "cannot write %s", path);
+	return rc;
+}
+
 static int unpack_agents(const struct scratch *scratch, struct error *err)
 {
 	int rc = 0;
 
 	for (const struct embedded_file *file = embedded_files; rc == 0 && file->path; file++) {
-		char *path, *parent;
+		char *path = path_join(scratch->path, file->path);
 
-		if (!string_starts(file->path, "agents/"))
-			continue;
-		path = path_join(scratch->path, file->path);
-		parent = path_parent(path);
-		if (dir_create(parent, err) || file_write(path, embedded_bytes(file), err))
-			rc = -1;
-		free(parent);
+		if (string_starts(file->path, "agents/"))
+			rc = unpack_file(path, embedded_bytes(file), err);
 		free(path);
 	}
 	return rc;

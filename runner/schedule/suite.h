@@ -33,9 +33,9 @@ struct suite_spec {
 	bool takes_over; /* the frameworks that its command starts become suites of their own */
 
 	const struct suite_spec *started_by; /* NULL, or that script */
-	struct timespec started_at;
-	char *reads; /* the folder that lists the files which the script has read */
-	int driver;  /* in there, the tag of the Python program that started it inside itself */
+	const struct buf *reads; /* the script's uses of files; see worker/script_reads.h */
+	size_t reads_before;     /* the bytes of those that came before this suite */
+	int driver; /* in there, the tag of the Python program that started it inside itself */
 	struct strvec choices; /* the script's, as started_suite_choices gives them */
 };
 

@@ -3,46 +3,20 @@
 #include "base/files.h"
 #include "base/text.h"
 
-#include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 static const char *const remote_runners[] = {
 	"docker", "podman", "nerdctl", "singularity", "apptainer", "enroot",   "kubectl",
 	"ssh",    "sbatch", "srun",    "modal",       "bazel",     "bazelisk", NULL};
 
-static bool is_after(struct timespec one, struct timespec other)
-{
-	return one.tv_sec != other.tv_sec ? one.tv_sec > other.tv_sec : one.tv_nsec > other.tv_nsec;
-}
-
 /* Trunk has its own copy of a driver, which reads trunk's files for itself. */
-static bool counts_for(const struct suite_spec *suite, const char *link)
+static void list_uses(struct span notes, char kind, int except_of_driver, struct strvec *paths)
 {
-	struct stat status;
-	int tag = 0;
+	for (size_t at = 0; at < notes.len; at += strlen(notes.data + at) + 1) {
+		const char *note = notes.data + at, *space = strchr(note, ' ');
 
-	string_to_int(strrchr(link, '.') + 1, &tag);
-	return lstat(link, &status) == 0 && !is_after(status.st_mtim, suite->started_at) &&
-	       (!tag || tag != suite->driver);
-}
-
-/* With a suite, only those that may have chosen its command. */
-static void list_uses(const char *folder, char kind, const struct suite_spec *suite,
-		      struct strvec *paths)
-{
-	struct strvec names = {0};
-
-	dir_list(folder, &names);
-	VEC_EACH (name, &names) {
-		char *link = path_join(folder, *name), target[PATH_MAX];
-		ssize_t len = **name == kind ? readlink(link, target, sizeof(target)) : 0;
-
-		if (len > 0 && strchr(*name, '.') && (!suite || counts_for(suite, link)))
-			strvec_push_owned(paths, xstrndup(target, (size_t)len));
-		free(link);
+		if (*note == kind && space &&
+		    (space == note + 1 || strtol(note + 1, NULL, 10) != except_of_driver))
+			strvec_push(paths, space + 1);
 	}
-	strvec_release(&names);
 }
 
 /* Python reads only a module's bytecode when that is fresh. */
@@ -75,12 +49,13 @@ static void resolve(struct strvec *paths)
 void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 {
 	char *script = command_find_program(&suite->started_by->command, NULL);
+	struct span notes = {suite->reads->data, suite->reads_before};
 
 	*use = (struct script_use){.script = &suite->started_by->command,
 				   .choices = &suite->choices};
-	list_uses(suite->reads, 'r', suite, &use->read);
-	list_uses(suite->reads, 'p', suite, &use->probed);
-	list_uses(suite->reads, 'l', suite, &use->listed);
+	list_uses(notes, 'r', suite->driver, &use->read);
+	list_uses(notes, 'p', suite->driver, &use->probed);
+	list_uses(notes, 'l', suite->driver, &use->listed);
 	if (script)
 		strvec_push_owned(&use->read, script);
 	/* It may hold the script's arguments and variables. */
@@ -91,13 +66,13 @@ void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 	resolve(&use->listed);
 }
 
-char *script_reads_find_remote(const char *folder, const struct command *script)
+char *script_reads_find_remote(const struct buf *reads, const struct command *script)
 {
 	struct strvec paths = {0};
 	char *found = NULL;
 
 	strvec_push(&paths, script->argv.items[0]);
-	list_uses(folder, 'r', NULL, &paths);
+	list_uses(buf_span(reads), 'r', 0, &paths);
 	VEC_EACH (path, &paths)
 		if (!found && string_index(remote_runners, path_name(*path)) >= 0)
 			found = xstrdup(path_name(*path));

@@ -1,4 +1,7 @@
-/* The files that a script has used, as takeover.so lists them in a folder of links. */
+/*
+ * The files that a script has used, as takeover.so notes them. Each note is a letter for the kind
+ * of use, the tag of the Python program that made it if any, a space, the path and a NUL.
+ */
 #pragma once
 
 #include "schedule/suite.h"
@@ -7,4 +10,4 @@
 /* Those that came before the script started this suite. */
 void script_reads_before(const struct suite_spec *suite, struct script_use *use);
 /* The name of a program among them that runs commands in a container or on another machine. */
-char *script_reads_find_remote(const char *folder, const struct command *script);
+char *script_reads_find_remote(const struct buf *reads, const struct command *script);

@@ -9,7 +9,6 @@
 #include "worker/suite_names.h"
 
 #include <sys/stat.h>
-#include <time.h>
 
 /* They only prepare an environment, and the framework that they start will introduce itself. */
 static const char *const preparers[] = {"env", "uv", "poetry", "pdm", "pipenv", "pixi", NULL};
@@ -164,7 +163,6 @@ static struct started_suite *describe(const struct suite_spec *script,
 					  .jobs = script->jobs,
 					  .started_by = script};
 	suite->spec.command.inheritance = &suite->inheritance;
-	clock_gettime(CLOCK_REALTIME, &suite->spec.started_at);
 	return suite;
 }
 
@@ -253,8 +251,12 @@ void started_suites_release(struct started_suites *suites)
 		strvec_release(&(*suite)->config.env);
 		free((*suite)->config.name);
 		strvec_release(&(*suite)->spec.choices);
-		free((*suite)->spec.reads);
 		free(*suite);
 	}
+	VEC_EACH (reads, &suites->reads) {
+		buf_release(*reads);
+		free(*reads);
+	}
+	VEC_RELEASE(&suites->reads);
 	VEC_RELEASE(suites);
 }

@@ -13,6 +13,7 @@ struct started_suite {
 struct started_suites {
 	struct started_suite **items;
 	size_t len, cap;
+	VEC(struct buf *) reads; /* of each script, since its suites outlive it */
 };
 
 /* What the program said of itself. */

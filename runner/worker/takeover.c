@@ -5,8 +5,11 @@
 #include "base/proctree.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "frameworks/frameworks.h"
+#include "frameworks/native/native.h"
 #include "frameworks/python.h"
 #include "frameworks/summary.h"
+#include "worker/script_notes.h"
 #include "worker/script_reads.h"
 
 #include <errno.h>
@@ -35,8 +38,8 @@ struct takeover {
 	const struct suite_spec *script;
 	int order;
 	int fd;
-	char *name; /* of the socket, and of the folder of reads */
-	char *reads;
+	char *name; /* of the socket, and of the folder of notes */
+	struct script_notes notes;
 	struct strvec added; /* to the script's environment */
 	VEC(struct caller *) callers;
 	struct intvec
@@ -136,6 +139,16 @@ static void follow_inside(struct caller *caller)
 	buf_release(&reply);
 }
 
+/* Lets later starts of the same program skip the question, if their other words cannot matter. */
+static void let_pass(struct caller *caller)
+{
+	int words = framework_deciding_words(&caller->takeover->script->common->runners,
+					     &caller->program.command);
+
+	if (words)
+		send(caller->fd, (char[]){(char)words, '-'}, 2, MSG_NOSIGNAL);
+}
+
 /* As early as can be, since the script's own output is stored too. */
 static void learn_secrets(const struct takeover *takeover, const struct introduction *program)
 {
@@ -158,12 +171,17 @@ static void consider(struct caller *caller)
 		suite = started_suites_add(takeover->suites, takeover->host, takeover->script,
 					   &takeover->added, &caller->program);
 	if (!suite) {
-		if (command->argv.len && !caller->program.is_framework && python_may_drive(command))
+		bool is_other = command->argv.len && command->cwd && !caller->program.is_framework;
+
+		if (is_other && python_may_drive(command))
 			follow_inside(caller);
+		else if (is_other && !caller->program.framework)
+			let_pass(caller);
 		hang_up(caller);
 		return;
 	}
-	suite->spec.reads = xstrdup(takeover->reads);
+	suite->spec.reads = takeover->notes.uses;
+	suite->spec.reads_before = takeover->notes.uses->len;
 	caller->suite = &suite->spec;
 	host_post(takeover->host,
 		  (struct news){NEWS_SUITE_FOUND, takeover->order, .suite = caller->suite});
@@ -194,6 +212,7 @@ static void on_connection(void *context, int fd)
 	struct ucred peer;
 	struct caller *caller;
 
+	script_notes_read(&takeover->notes);
 	if (accepted < 0)
 		return;
 	if (getsockopt(accepted, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
@@ -221,24 +240,30 @@ int takeover_open(struct takeover **out, struct host *host, struct started_suite
 				  order->id,
 				  socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
 				  xasprintf("culprit-%016" PRIx64, random_bits())};
-	takeover->reads = path_join(host->scratch.agents, takeover->name);
+	takeover->notes = (struct script_notes){path_join(host->scratch.agents, takeover->name), -1,
+						.uses = xcalloc(1, sizeof(struct buf)),
+						.told = &order->suite->command.env};
+	VEC_PUSH(&suites->reads, takeover->notes.uses);
 	len = (socklen_t)(stpcpy(address.sun_path + 1, takeover->name) - (char *)&address);
 	if (takeover->fd < 0 || bind(takeover->fd, (struct sockaddr *)&address, len) != 0 ||
 	    listen(takeover->fd, SOMAXCONN) != 0)
 		return error_errno(err, "cannot listen for the suites of %s",
 				   order->suite->config->name);
 	loop_watch(&host->loop, (struct watcher){takeover->fd, on_connection, takeover});
-	return dir_create(takeover->reads, err);
+	return script_notes_open(&takeover->notes, err);
 }
 
 void takeover_prepare(struct takeover *takeover, struct command *command)
 {
-	char *library = path_join(takeover->host->scratch.agents, "takeover.so");
-
-	env_add_path(&command->env, "LD_PRELOAD", library, false);
+	fence_load_from(command, takeover->host->scratch.agents, "takeover.so");
 	env_set(&command->env, "CULPRIT_TAKEOVER", takeover->name);
 	env_difference(&takeover->script->command.env, &command->env, &takeover->added);
-	free(library);
+}
+
+void takeover_catch_up(struct takeover *takeover)
+{
+	if (takeover)
+		script_notes_read(&takeover->notes);
 }
 
 bool takeover_is_awaited(const struct takeover *takeover)
@@ -266,7 +291,8 @@ static void leave_output(const struct caller *caller, struct span output, struct
 {
 	char *link = xasprintf("/proc/%d/fd/1", (int)caller->program.pid),
 	     *stream = realpath(link, NULL);
-	char *path = xasprintf("%s/output.%d", caller->takeover->reads, (int)caller->program.pid);
+	char *path =
+		xasprintf("%s/output.%d", caller->takeover->notes.folder, (int)caller->program.pid);
 	struct error err;
 
 	if (output.len && !(stream && path_below(stream, caller->takeover->host->scratch.path) &&
@@ -313,7 +339,8 @@ void takeover_close(struct takeover *takeover)
 		return;
 	for (size_t left = takeover->callers.len; left > 0; left--)
 		lose(takeover->callers.items[left - 1]);
-	elsewhere = script_reads_find_remote(takeover->reads, &takeover->script->command);
+	script_notes_read(&takeover->notes);
+	elsewhere = script_reads_find_remote(takeover->notes.uses, &takeover->script->command);
 	if (elsewhere)
 		host_post_note(takeover->host, NOTE_WARNING,
 			       xasprintf("%s runs %s, where culprit cannot follow: tests in there "
@@ -329,6 +356,6 @@ void takeover_close(struct takeover *takeover)
 	strvec_release(&takeover->added);
 	free(elsewhere);
 	free(takeover->name);
-	free(takeover->reads);
+	script_notes_close(&takeover->notes);
 	free(takeover);
 }

@@ -11,6 +11,8 @@ int takeover_open(struct takeover **out, struct host *host, struct started_suite
 		  const struct order *order, struct error *err);
 /* Loads the library into the script's command, of which the environment is otherwise final. */
 void takeover_prepare(struct takeover *takeover, struct command *command);
+/* Before output is stored, which may hold a secret from a program's variables. */
+void takeover_catch_up(struct takeover *takeover);
 /* Whether a program waits for the tests that we took from it. */
 bool takeover_is_awaited(const struct takeover *takeover);
 /* For ORDER_ANSWER. Appends what the program will print. */

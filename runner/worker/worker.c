@@ -274,6 +274,7 @@ static void keep_time(struct worker *worker)
 
 void worker_tick(struct worker *worker)
 {
+	takeover_catch_up(worker->launch.takeover);
 	stop_clock_while_awaited(worker);
 	if (worker->state == WORKER_WAITING)
 		watch_server(worker);

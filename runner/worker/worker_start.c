@@ -86,8 +86,11 @@ static void on_event(void *context, const struct event *event)
 
 static void on_output(void *context, struct span bytes)
 {
-	keep_for_script(context, bytes);
-	capture_add(&((struct worker *)context)->tracker.capture, bytes);
+	struct worker *worker = context;
+
+	takeover_catch_up(worker->launch.takeover);
+	keep_for_script(worker, bytes);
+	capture_add(&worker->tracker.capture, bytes);
 }
 
 static struct instance_listener listener_of(struct worker *worker)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import xml.etree.ElementTree as ET
 
+import cxx
 import pytest
 
 KNOWN = "def test_known(): assert 1 == 2\ndef test_fine(): pass\n"
@@ -297,3 +298,33 @@ def test_filters_and_shards_choose_among_the_scripts_tests(project):
     halves = [set(project.run("--shard", f"{n}/2", "--", "./ci.sh").tests) for n in (1, 2)]
     assert halves[0] & halves[1] == {"./ci.sh"}
     assert len(halves[0] | halves[1]) == 9
+
+
+def test_a_program_that_was_let_pass_still_gives_away_its_secrets(project):
+    project.write("key", "k3y-4c1d-9f7e-77aa")
+    project.write("long", "l0ng-5b2e-" * 500)
+    script(
+        project,
+        "cat ci.sh; HUB_TOKEN=$(cat key) cat key; echo; API_KEY=$(cat long) cat long; exit 1",
+    )
+    result = project.run("--", "./ci.sh").expect(1)
+    stored = "".join(log.read_text() for log in result.out.glob("logs/*"))
+    assert "exit 1\n***\n***" in stored
+
+
+def test_a_program_that_was_let_pass_is_asked_about_again_when_it_is_another(project):
+    tests = cxx.source("one.cc", "#include <gtest/gtest.h>\nTEST(One, Passes) {}\n")
+    built = cxx.program("one", tests, link=cxx.GTEST_MAIN)
+    script(project, f"cp /bin/true tool; ./tool; ./tool; cat {built} >tool; ./tool")
+    assert project.run("--", "./ci.sh").expect(0).statuses["One.Passes"] == "passed"
+
+
+def test_a_read_counts_after_more_notes_than_their_pipe_holds(project):
+    probes = f"for n in $(seq 2000); do [ -e {'x' * 100}$n ]; done"
+    project.write("settings.sh", "MODE=old")
+    two_suites(project, f"{probes}; . ./settings.sh; pytest test_a.py")
+    project.write("settings.sh", "MODE=new")
+    project.commit()
+    result = project.run("--", "./ci.sh")
+    assert result.verdicts["test_a.py::test_known"] == "uncompared"
+    assert "settings.sh" in result.summary

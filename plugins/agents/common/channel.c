@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +20,7 @@ enum {
 };
 
 static struct {
-	char path[PATH_MAX];
+	char *path;
 	char stamp[STAMP_SIZE + 1];
 	bool ranked;
 	int rank;
@@ -56,7 +55,7 @@ void channel_init(void)
 
 	if (!path || !stamp || strlen(stamp) != STAMP_SIZE)
 		return;
-	snprintf(channel.path, sizeof(channel.path), "%s", path);
+	channel.path = strdup(path);
 	memcpy(channel.stamp, stamp, STAMP_SIZE);
 	channel.ranked = ranked && *ranked == '1';
 	channel.rank = channel.ranked ? launcher_rank() : 0;
@@ -143,7 +142,7 @@ void channel_send(const char *head, const char *body, size_t body_len)
 {
 	int saved = errno;
 
-	if (!*channel.path)
+	if (!channel.path)
 		return;
 	pthread_mutex_lock(&channel.lock);
 	if (ensure_open())

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -31,7 +32,7 @@ enum {
 /* SIGTERM is among them because some CI systems send it to every process of a cancelled job. */
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTERM};
 static void (*on_terminated)(const char *folder);
-static char folder[PATH_MAX];
+static char *folder;
 static pid_t watched;
 static bool watched_runs_tests;
 static bool installed[NSIG];
@@ -256,7 +257,7 @@ static void install_if_default(int number)
 
 void crash_watch(bool runs_tests)
 {
-	if (!*folder)
+	if (!folder)
 		return;
 	watched = getpid();
 	watched_runs_tests = runs_tests;
@@ -273,6 +274,7 @@ bool crash_init(const char *wanted)
 	dlerror();
 	if (!wanted || sanitized)
 		return false;
-	snprintf(folder, sizeof(folder), "%s", wanted);
-	return true;
+	/* An earlier one stays, as a handler may be reading it. */
+	folder = strdup(wanted);
+	return folder;
 }

@@ -10,19 +10,36 @@ static const char wrappers[] = " sh bash dash ash busybox zsh ksh csh tcsh env t
 			       "orterun prterun mpiexec.hydra hydra_pmi_proxy uv pixi ";
 static const char interpreters[] = " python pypy perl ruby node java julia lua luajit R tclsh ";
 
-/* A version, as in python3.12, is no part of the name. */
-bool program_is_among(pid_t pid, const char *names)
+/* Between spaces. A version, as in python3.12, is no part of the name. */
+static void read_name(const char *link, char *word)
 {
-	char link[64], path[PATH_MAX] = "", word[NAME_MAX + 3];
+	char path[PATH_MAX];
+	ssize_t got = readlink(link, path, sizeof(path) - 1);
 	const char *name;
 	size_t len;
 
+	path[got > 0 ? got : 0] = '\0';
+	name = strrchr(path, '/');
+	len = name ? strcspn(++name, "0123456789") : 0;
+	if (name && len <= NAME_MAX && !name[len + strspn(name + len, "0123456789.t")])
+		stpcpy(mempcpy(stpcpy(word, " "), name, len), " ");
+	else
+		stpcpy(word, "/");
+}
+
+bool program_is_among(pid_t pid, const char *names)
+{
+	static char own[NAME_MAX + 3];
+	char link[64], word[sizeof(own)];
+
+	if (pid == getpid()) {
+		if (!*own)
+			read_name("/proc/self/exe", own);
+		return strstr(names, own);
+	}
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	if (readlink(link, path, sizeof(path) - 1) < 0 || !(name = strrchr(path, '/')))
-		return false;
-	len = strcspn(++name, "0123456789");
-	snprintf(word, sizeof(word), " %.*s ", len < NAME_MAX ? (int)len : NAME_MAX, name);
-	return strspn(name + len, "0123456789.t") == strlen(name + len) && strstr(names, word);
+	read_name(link, word);
+	return strstr(names, word);
 }
 
 bool program_is_wrapper(pid_t pid)

@@ -4,22 +4,25 @@
  */
 #include "agents/common/variables.h"
 
+#include "agents/common/hash.h"
 #include "agents/common/programs.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-	MOST_READS = 512,
+	MOST_READS = 1024, /* by a caller, and again by its file */
 	LINE_BYTES = 512,
 	COMMAND_BYTES = 8192
 };
@@ -61,12 +64,10 @@ static void append(const char *record)
 	syscall(SYS_close, fd);
 }
 
-static bool is_new(const char *name, uintptr_t caller)
+static bool is_new(const char *name, uint64_t reader)
 {
-	uint64_t hash = caller;
+	uint64_t hash = hash_bytes(reader, name, strlen(name));
 
-	for (; *name; name++)
-		hash = (hash ^ (unsigned char)*name) * 0x100000001b3ULL;
 	for (size_t tried = 0; tried < MOST_READS; tried++) {
 		uint64_t found = 0;
 
@@ -87,6 +88,25 @@ struct mapping {
 static bool holds(const struct mapping *mapping, uintptr_t address)
 {
 	return mapping->start <= address && address < mapping->end;
+}
+
+/* Most callers are the program itself, and the kernel is slow to list the mappings. */
+static bool find_in_program(struct mapping *mapping, uintptr_t address)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	const ElfW(Phdr) *parts = (const ElfW(Phdr) *)getauxval(AT_PHDR);
+	/* Without a base, the loader was run as the program. */
+	size_t count = getauxval(AT_BASE) && parts->p_type == PT_PHDR ? getauxval(AT_PHNUM) : 0;
+
+	for (size_t at = 0; at < count; at++) {
+		uintptr_t start = (uintptr_t)parts - parts->p_vaddr + parts[at].p_vaddr;
+
+		if (parts[at].p_type == PT_LOAD && address - start < parts[at].p_memsz) {
+			*mapping = (struct mapping){start, start + parts[at].p_memsz};
+			return readlink("/proc/self/exe", mapping->line, LINE_BYTES - 1) > 0;
+		}
+	}
+	return false;
 }
 
 static void find_mapping(struct mapping *mapping, uintptr_t address)
@@ -117,7 +137,7 @@ static const char *module_at(uintptr_t address)
 	static _Thread_local struct mapping last;
 	const char *path;
 
-	if (!holds(&last, address))
+	if (!holds(&last, address) && !find_in_program(&last, address))
 		find_mapping(&last, address);
 	path = holds(&last, address) ? strchr(last.line, '/') : NULL;
 	return path ? path : "";
@@ -127,10 +147,13 @@ static __attribute__((noinline)) void note_read(const char *name, uintptr_t call
 {
 	char record[2 * LINE_BYTES];
 	int saved = errno;
+	const char *module = module_at(caller);
 
-	snprintf(record, sizeof(record), "%d %d read %s=%s", getpgrp(), getpid(), name,
-		 module_at(caller));
-	append(record);
+	if (is_new(name, hash_bytes(HASH_START, module, strlen(module)))) {
+		snprintf(record, sizeof(record), "%d %d read %s=%s", getpgrp(), getpid(), name,
+			 module);
+		append(record);
+	}
 	errno = saved;
 }
 

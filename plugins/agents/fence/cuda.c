@@ -4,7 +4,9 @@
 #include "agents/common/sticky.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
+#include <string.h>
 
 static struct {
 	void *library;
@@ -36,6 +38,11 @@ static bool bind_symbol(void *library, void *slot, const char *name)
 	return *(void **)slot != NULL;
 }
 
+static int may_be_driver(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	return strstr(info->dlpi_name, "cuda") != NULL;
+}
+
 bool cuda_loaded(void)
 {
 	static unsigned long long looked_at;
@@ -46,6 +53,8 @@ bool cuda_loaded(void)
 	if (driver.library || (loaded = libraries_loaded()) == looked_at)
 		return driver.library != NULL;
 	looked_at = loaded;
+	if (!dl_iterate_phdr(may_be_driver, NULL))
+		return false;
 	library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
 	if (library && bind_symbol(library, &driver.device_count, "cuDeviceGetCount") &&
 	    bind_symbol(library, &driver.device_get, "cuDeviceGet") &&

@@ -4,34 +4,43 @@
 #include "agents/common/channel.h"
 #include "agents/common/programs.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Gives the parent of `pid`, or 0; `is_keeper` tells whether `pid` is the runner's own process. */
 static pid_t describe(pid_t pid, bool *is_keeper)
 {
-	char text[256];
-	const char *name_end = NULL;
-	FILE *file;
+	char text[128];
+	const char *name_end;
+	long fd, got;
 
 	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
-	file = fopen(text, "re");
-	if (file && fgets(text, sizeof(text), file))
-		name_end = strrchr(text, ')');
-	if (file)
-		fclose(file);
+	fd = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+	got = syscall(SYS_read, fd, text, sizeof(text) - 1);
+	syscall(SYS_close, fd);
+	text[got > 0 ? got : 0] = '\0';
+	name_end = strrchr(text, ')');
 	*is_keeper = name_end && strstr(text, " (culprit-keeper) ");
 	return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 
 bool lineage_is_the_command(void)
 {
-	bool is_keeper;
+	static pid_t described;
+	static bool is_keeper;
+	pid_t parent = getppid();
 
-	describe(getppid(), &is_keeper);
+	/* A keeper is alone in its process group, and asking that is far cheaper than /proc. */
+	if (getpgid(parent) == getpgrp())
+		return false;
+	if (parent != described)
+		describe(parent, &is_keeper);
+	described = parent;
 	return is_keeper;
 }
 
@@ -69,14 +78,14 @@ static bool is_runner(pid_t pid)
 
 bool lineage_started_by_wrappers(void)
 {
-	bool is_keeper = false;
+	bool is_keeper = lineage_is_the_command();
 
-	for (pid_t pid = getppid(); pid > 0;) {
-		pid_t parent = describe(pid, &is_keeper);
-
-		if (is_keeper || !(program_is_wrapper(pid) || is_runner(pid)))
+	for (pid_t pid = getppid(), above = 0;
+	     !is_keeper && (program_is_wrapper(pid) || is_runner(pid));) {
+		pid = above ? above : describe(pid, &is_keeper);
+		if (pid <= 0)
 			break;
-		pid = parent;
+		above = describe(pid, &is_keeper);
 	}
 	return is_keeper || channel_is_ranked();
 }

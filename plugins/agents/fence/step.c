@@ -177,7 +177,6 @@ static void report_failure(int status, void *channel)
 /* A step is the outermost process that is no shell or the like. It may replace its program. */
 __attribute__((constructor)) static void step_init(int argc, char **argv)
 {
-	static char channel[PATH_MAX];
 	const char *outer = getenv("CULPRIT_STEP"), *path = getenv("CULPRIT_CHANNEL");
 	char own[16];
 
@@ -187,11 +186,10 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 		return;
 	step = getpid();
 	setenv("CULPRIT_STEP", own, 1);
-	snprintf(channel, sizeof(channel), "%s", path);
 	snprintf(name, sizeof(name), "%s", program_invocation_short_name);
 	/* Whole words only, as half of a secret could not be redacted. */
 	for (int i = 0; i < argc && strlen(words) + strlen(argv[i]) + 2 <= sizeof(words); i++)
 		snprintf(words + strlen(words), sizeof(words) - strlen(words), " %s",
 			 strchr(argv[i], '\n') ? "..." : argv[i]);
-	on_exit(report_failure, channel);
+	on_exit(report_failure, strdup(path));
 }

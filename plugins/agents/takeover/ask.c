@@ -3,34 +3,35 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-char takeover_variable[128];
+#define VARIABLE "CULPRIT_TAKEOVER="
+
+/* In place of the stream in an answer. */
+enum {
+	IS_DRIVER = 0,
+	IS_NO_FRAMEWORK = '-'
+};
+
+char takeover_variable[sizeof(VARIABLE) + LONGEST_SOCKET_NAME];
 const char *takeover_library = "";
 
-/* A script may set ASAN_OPTIONS anew, and a sanitized program refuses to start behind a preload. */
-EXPORT const char *__asan_default_options(void);
-EXPORT const char *__asan_default_options(void)
-{
-	return "verify_asan_link_order=0";
-}
-
-static int connect_to_runner(const char *name)
+static int connect_to_runner(void)
 {
 	struct sockaddr_un address = {AF_UNIX};
-	int len = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "%s", name);
+	const char *end = stpcpy(address.sun_path + 1, takeover_variable + strlen(VARIABLE));
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	if (fd >= 0 &&
-	    connect(fd, (struct sockaddr *)&address,
-		    (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)len)) == 0)
+	    connect(fd, (struct sockaddr *)&address, (socklen_t)(end - (char *)&address)) == 0)
 		return fd;
 	if (fd >= 0)
 		close(fd);
@@ -78,6 +79,32 @@ static ssize_t receive(int fd, char *bytes, size_t len)
 	return got;
 }
 
+/* It does so for any caller, and hangs up on one that has nothing to say. */
+bool ask_to_read_notes(void)
+{
+	int fd = connect_to_runner();
+	char nothing;
+
+	if (fd < 0)
+		return false;
+	shutdown(fd, SHUT_WR);
+	receive(fd, &nothing, 1);
+	close(fd);
+	return true;
+}
+
+/* The output of the suite that stood in for this process, or -1. */
+static int take_output(void)
+{
+	char name[32], path[NOTES_PATH_BYTES];
+	int fd;
+
+	snprintf(name, sizeof(name), "output.%d", (int)getpid());
+	fd = (int)syscall(SYS_openat, AT_FDCWD, notes_path(path, name), O_RDONLY | O_CLOEXEC);
+	unlink(path);
+	return fd;
+}
+
 /* This is Python, and may start a framework inside itself. */
 static void become_driver(int fd)
 {
@@ -86,7 +113,7 @@ static void become_driver(int fd)
 	size_t size = 0;
 
 	if (answer && getdelim(&path, &size, ' ', answer) > 0) {
-		reads_tag(strtoul(path, NULL, 10));
+		reads_tag(path);
 		if (getdelim(&path, &size, '\0', answer) > 0)
 			setenv("PYTHONPATH", path, 1);
 	}
@@ -96,7 +123,7 @@ static void become_driver(int fd)
 }
 
 /* Returns if the program is to run. The answer is a status, a stream and the text for it. */
-static void obey(int fd)
+static void obey(int fd, char **argv)
 {
 	char status, stream, text[4096];
 	ssize_t got;
@@ -104,11 +131,15 @@ static void obey(int fd)
 
 	if (receive(fd, &status, 1) <= 0 || receive(fd, &stream, 1) <= 0)
 		return;
-	if (!stream) {
+	if (stream == IS_DRIVER) {
 		become_driver(fd);
 		return;
 	}
-	output = reads_take_output();
+	if (stream == IS_NO_FRAMEWORK) {
+		familiar_add(argv, status);
+		return;
+	}
+	output = take_output();
 	while ((got = read(output, text, sizeof(text))) > 0 &&
 	       write(STDOUT_FILENO, text, (size_t)got) >= 0)
 		;
@@ -117,25 +148,35 @@ static void obey(int fd)
 	_exit((unsigned char)status);
 }
 
-/* glibc passes a constructor the arguments of main. */
-__attribute__((constructor)) static void ask(int argc, char **argv)
+static bool join_runner(const char *name)
 {
-	const char *name = getenv("CULPRIT_TAKEOVER");
-	int saved = errno, fd;
 	Dl_info self;
 
-	exec_init();
 	/* Another runner takes care of what it starts. */
-	if (!name || argc < 1 || strcmp(program_invocation_short_name, "culprit") == 0 ||
-	    !dladdr(takeover_variable, &self) || (fd = connect_to_runner(name)) < 0) {
-		errno = saved;
-		return;
-	}
-	snprintf(takeover_variable, sizeof(takeover_variable), "CULPRIT_TAKEOVER=%s", name);
+	if (!name || strlen(name) > LONGEST_SOCKET_NAME ||
+	    strcmp(program_invocation_short_name, "culprit") == 0 ||
+	    !dladdr(takeover_variable, &self))
+		return false;
 	takeover_library = self.dli_fname;
-	reads_init(name, argv);
-	if (send_request(fd, argv))
-		obey(fd);
-	close(fd);
+	stpcpy(stpcpy(takeover_variable, VARIABLE), name);
+	if (!notes_init(takeover_variable + strlen(VARIABLE)))
+		*takeover_variable = '\0';
+	return *takeover_variable;
+}
+
+/* glibc passes a constructor the arguments of main. This one runs before the fence's. */
+__attribute__((constructor(101))) static void ask(int argc, char **argv)
+{
+	int saved = errno, fd;
+
+	exec_init();
+	if (argc > 0 && join_runner(getenv("CULPRIT_TAKEOVER"))) {
+		reads_init(argv);
+		if (!familiar_passes(argv) && (fd = connect_to_runner()) >= 0) {
+			if (send_request(fd, argv))
+				obey(fd, argv);
+			close(fd);
+		}
+	}
 	errno = saved;
 }

@@ -1,36 +1,31 @@
 /*
  * The files that the script uses, so that the runner can tell whether the change chose a suite's
- * arguments. Each use becomes one link, in a folder beside this library. Its name is the kind of
- * use, a hash of the path, and the tag of the Python program that used it, or 0.
+ * arguments. A note is the kind of use, the tag of the Python program that made it, a space and the
+ * path.
  */
 #undef _FORTIFY_SOURCE
 #include "agents/takeover/takeover.h"
+
+#include "agents/common/hash.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-static char links[PATH_MAX];
-static unsigned long own_tag;
-
-static char *const *arguments;
+static char own_tag[16];
+static char *const *arguments; /* NULL while no runner follows */
 static bool is_git;
 
-void reads_init(const char *socket_name, char *const *argv)
+void reads_init(char *const *argv)
 {
 	arguments = argv;
 	is_git = strcmp(program_invocation_short_name, "git") == 0;
-	snprintf(links, sizeof(links), "%.*s/%s",
-		 (int)(strrchr(takeover_library, '/') - takeover_library), takeover_library,
-		 socket_name);
 }
 
 static bool put_folder(char *out, int folder)
@@ -46,45 +41,34 @@ static bool put_folder(char *out, int folder)
 	return len > 0;
 }
 
-static void note(enum use use, int folder, const char *path, unsigned long tag)
+static void note(enum use use, int folder, const char *path, const char *tag)
 {
-	char whole[PATH_MAX] = "", link[PATH_MAX + 48];
-	uint64_t hash = 0xcbf29ce484222325ULL;
+	char text[sizeof(own_tag) + 2 + PATH_MAX + PIPE_BUF], *end;
 	int saved = errno;
+	uint64_t hash;
 
-	if (!*links || !path || (*path != '/' && !put_folder(whole, folder))) {
-		errno = saved;
-		return;
+	*text = (char)use;
+	end = stpcpy(stpcpy(text + 1, tag), " ");
+	if (arguments && path && (*path == '/' || put_folder(end, folder))) {
+		if (*path != '/')
+			end = stpcpy(end + strlen(end), "/");
+		memccpy(end, path, '\0', PIPE_BUF);
+		text[PIPE_BUF - 1] = '\0';
+		hash = hash_bytes(HASH_START, text, strlen(text));
+		if (!notes_are_told(TOPIC_FILE, hash) && notes_send(text))
+			notes_mark_told(TOPIC_FILE, hash);
 	}
-	snprintf(whole + strlen(whole), sizeof(whole) - strlen(whole), "%s%s",
-		 *path == '/' ? "" : "/", path);
-	for (const char *at = whole; *at; at++)
-		hash = (hash ^ (unsigned char)*at) * 0x100000001b3ULL;
-	snprintf(link, sizeof(link), "%s/%c%016" PRIx64 ".%lu", links, use, hash, tag);
-	/* It fails for a file that is known already. */
-	if (symlink(whole, link) != 0)
-		errno = saved;
+	errno = saved;
 }
 
 void reads_note(const char *program)
 {
-	note(USE_READ, AT_FDCWD, program, 0);
+	note(USE_READ, AT_FDCWD, program, "");
 }
 
-int reads_take_output(void)
+void reads_tag(const char *driver)
 {
-	char path[PATH_MAX + 32];
-	int fd;
-
-	snprintf(path, sizeof(path), "%s/output.%d", links, (int)getpid());
-	fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-	unlink(path);
-	return fd;
-}
-
-void reads_tag(unsigned long driver)
-{
-	own_tag = driver;
+	snprintf(own_tag, sizeof(own_tag), "%.*s", (int)strcspn(driver, " "), driver);
 }
 
 /* A compiler reads hundreds of these for each file, and no checkout lies there. */

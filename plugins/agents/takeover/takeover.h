@@ -1,19 +1,48 @@
 /*
- * takeover.so is preloaded into every process of a script, build target or driver. Each program
+ * takeover.so is preloaded into every process of a script, build target or driver. A new program
  * tells the runner what it is before its main starts. If the runner knows it as a test framework,
  * the runner runs the tests, and the program only prints their summary and exits with their status.
  *
- * CULPRIT_TAKEOVER names the runner's socket. docs/contributing/agents.md gives the messages.
+ * The library holds the fence as well. CULPRIT_TAKEOVER names the runner's socket.
+ * docs/contributing/agents.md gives the messages.
  */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* ask.c. Both are empty when no runner is listening. */
+/* ask.c. The first is empty when no runner is listening. */
 extern char takeover_variable[]; /* CULPRIT_TAKEOVER=... */
 extern const char *takeover_library;
+/* Waits until the runner has emptied the pipe of notes. False if it cannot be reached. */
+bool ask_to_read_notes(void);
+
+enum {
+	LONGEST_SOCKET_NAME = 64,
+	NOTES_PATH_BYTES = PATH_MAX + 2 * LONGEST_SOCKET_NAME
+};
+
+enum topic {
+	TOPIC_START, /* a program or a variable */
+	TOPIC_FILE
+};
+
+/* notes.c. False when no runner follows the script any more. */
+bool notes_init(const char *socket_name);
+/* Of a file in the folder that the runner keeps for this script. Returns `out`. */
+const char *notes_path(char *out, const char *name);
+bool notes_send(const char *note);
+bool notes_are_told(enum topic topic, uint64_t hash);
+/* Only once the runner can know, since another process may then go on to start a suite. */
+void notes_mark_told(enum topic topic, uint64_t hash);
+
+/* familiar.c: whether this program may run without asking. */
+bool familiar_passes(char *const *argv);
+/* It may in future, whatever follows that many of its words. */
+void familiar_add(char *const *argv, int deciding_words);
 
 enum use {
 	USE_READ = 'r', /* or run */
@@ -21,14 +50,12 @@ enum use {
 	USE_LISTED = 'l'
 };
 
-/* reads.c: adds the files that this process uses, and the programs that it runs, to a list. */
-void reads_init(const char *socket_name, char *const *argv);
+/* reads.c: notes the files that this process uses, and the programs that it runs. */
+void reads_init(char *const *argv);
 void reads_note(const char *program);
 void reads_note_use(enum use use, int folder, const char *path);
-/* The output of the suite that stood in for this process, left beside the list; or -1. */
-int reads_take_output(void);
 /* Marks what it reads from now on as this driver's own. */
-void reads_tag(unsigned long driver);
+void reads_tag(const char *driver);
 
 /* exec.c: finds libc's functions ahead of need, as a child of vfork could not. */
 void exec_init(void);

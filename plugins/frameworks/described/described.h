@@ -33,6 +33,8 @@ struct described_options {
 };
 
 bool described_recognises(const struct description *description, const struct command *command);
+/* As framework_deciding_words. */
+int described_deciding_words(const struct description *description, const struct command *command);
 int described_options_read(struct described_options *options, const struct description *description,
 			   const struct suite_setup *setup, struct error *err);
 void described_options_release(struct described_options *options);

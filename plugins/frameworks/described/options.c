@@ -82,6 +82,17 @@ bool described_recognises(const struct description *description, const struct co
 	return false;
 }
 
+int described_deciding_words(const struct description *description, const struct command *command)
+{
+	char *const *words = command->argv.items;
+
+	if (program_at(description, command) >= 0)
+		return 0;
+	if (!is_interpreter(words[0]))
+		return 1;
+	return words[1] && (words[1][0] != '-' || strcmp(words[1], "-c") == 0) ? 2 : 0;
+}
+
 static void keep(struct parser *parser, const char *text, enum flag_use use)
 {
 	VEC_PUSH(&parser->options->words,

@@ -9,22 +9,28 @@ enum {
 	RANK_LIMIT = 1 << 16,
 };
 
-void fence_preload(struct command *command, const char *agents, const char *mode)
+void fence_load_from(struct command *command, const char *agents, const char *library)
 {
 	struct span rest = span_of(env_get(&command->env, "LD_PRELOAD")), entry;
 	struct buf list = {0};
 
 	/* The user's libraries stay first, less the fence of a run that this one is part of. */
 	while (span_split(&rest, ':', &entry))
-		if (entry.len > 0 && !span_find(entry, "/fence.so"))
+		if (entry.len > 0 && !span_find(entry, "/fence.so") &&
+		    !span_find(entry, "/takeover.so"))
 			buf_printf(&list, "%.*s:", SPAN_ARGS(entry));
-	buf_printf(&list, "%s/fence.so", agents);
+	buf_printf(&list, "%s/%s", agents, library);
 	env_set(&command->env, "LD_PRELOAD", buf_string(&list));
+	buf_release(&list);
+}
+
+void fence_preload(struct command *command, const char *agents, const char *mode)
+{
+	fence_load_from(command, agents, "fence.so");
 	env_add_path(&command->env, "ASAN_OPTIONS", "verify_asan_link_order=0", false);
 	env_set(&command->env, "CULPRIT_FENCE", mode);
 	env_unset(&command->env, "CULPRIT_FENCE_PROGRAM");
 	env_unset(&command->env, "CULPRIT_FENCE_RUNNER");
-	buf_release(&list);
 }
 
 void fence_whole_program(struct command *command)

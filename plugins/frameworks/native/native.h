@@ -18,6 +18,8 @@ enum linked_framework command_links(const struct command *command);
 /* Whether that program's ELF section holds the text. With `cxx`, only a C++ program is searched. */
 bool command_holds(const struct command *command, const char *section, const char *text, bool cxx);
 
+/* Preloads a library that holds the fence, in place of any other that does. */
+void fence_load_from(struct command *command, const char *agents, const char *library);
 /* Preloads fence.so; plugins/agents/fence/fence.h lists the modes. */
 void fence_preload(struct command *command, const char *agents, const char *mode);
 /* Then, for a program that is one test. */
