@@ -126,6 +126,21 @@ def test_a_named_driver_that_looks_at_its_tests_goes_on_in_cold_workers(
     assert bool(result.tests["test_it.py::test_a"]["attempts"][0].get("forked")) == forked
 
 
+def test_the_last_collection_reaches_what_a_fork_inherited_where_that_can_fail(project):
+    project.write(
+        "test_it.py",
+        """
+        class Stream:
+            def __del__(self): raise OSError("still busy")
+        streams = [Stream()]
+        streams[0].owner = streams[0]
+        def test_drops(): streams.clear()
+        """,
+    )
+    result = project.run("--no-reruns", "--", *PYTEST, "-W", "error").expect(1)
+    assert "still busy" in result.summary
+
+
 def test_an_unraisable_exception_that_pytest_finds_last_fails_the_run(project):
     project.write(
         "test_it.py",

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import sys
+import warnings
 import weakref
 from typing import Any, Callable
 
 import pytest
 
 from .ending import Ending, LeftToServer
+from .hazards import is_installed_file
+from .layout import AGENTS
 
 
 class StatusWatch:
@@ -23,6 +27,41 @@ class StatusWatch:
         vars(session)["exitstatus"] = status
         if session is self._session():
             self.failing = 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else int(status)
+
+
+def _may_fail_on_garbage(config: Any) -> bool:
+    """Whether a finalizer's complaint is an error, or the suite has a last look of its own."""
+    complaints = (pytest.PytestUnraisableExceptionWarning, ResourceWarning)
+    given = [*config.getini("filterwarnings"), *(config.getoption("pythonwarnings") or ())]
+    hooks = (config.hook.pytest_sessionfinish, config.hook.pytest_unconfigure)
+    codes = [getattr(each.function, "__code__", None) for h in hooks for each in h.get_hookimpls()]
+    return (
+        any(text.lstrip().startswith("e") for text in given)
+        or any(
+            action == "error" and issubclass(complaint, category)
+            for action, _, category, *_ in warnings.filters
+            for complaint in complaints
+        )
+        or not all(
+            code and (is_installed_file(code.co_filename) or code.co_filename.startswith(AGENTS))
+            for code in codes
+        )
+    )
+
+
+def collect_less(config: Any, ending: Ending) -> None:
+    """pytest ends with up to five full collections, each a tenth of a second beside PyTorch.
+
+    Where they could only print, one will do, and a fork's leaves what it inherited to the exit.
+    """
+    plugin = sys.modules.get("_pytest.unraisableexception")
+    rounds = getattr(plugin, "gc_collect_iterations_key", None)
+    if rounds is None or rounds in config.stash or _may_fail_on_garbage(config):
+        return
+    ending.thaws_late = True
+    config.stash[rounds] = 1
+    if hasattr(plugin, "pytest_unconfigure"):  # It collects there, and again as a clean-up.
+        config.add_cleanup(lambda: config.stash.__setitem__(rounds, 0))
 
 
 def _cut_alone(hook: Callable[..., object]) -> Callable[..., object]:

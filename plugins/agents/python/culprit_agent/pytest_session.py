@@ -234,6 +234,7 @@ class Session:
         self._records.become_worker(session)
         self._worker = Worker(agent, self._gate, self._records, needs)
         config.pluginmanager.register(self._worker, "culprit-worker")
+        pytest_ending.collect_less(config, agent.ending)
         self._worker.run(session, self._skipped)
         agent.tests_over()
         return True
