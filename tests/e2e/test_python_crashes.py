@@ -9,11 +9,9 @@ from harness import PYTEST
 TEST = "test_it.py::test_calls"
 OUTSIDE = "(outside any test)"
 LIBRARY = """
-    #include <atomic>
     #include <csignal>
     #include <cstdlib>
     #include <omp.h>
-    #include <thread>
     #include <unistd.h>
     int *volatile nowhere;
     int parse() { return *nowhere; }
@@ -21,14 +19,7 @@ LIBRARY = """
     int gives_up() { abort(); }
     int recurses() { return recurses() + 1; }
     void compile() { *nowhere = 1; }
-    int in_pool() { std::thread(compile).join(); return 0; }
     int no_function() { return ((int (*)())nowhere)() + 1; }
-    int together() {
-        static std::atomic<int> waiting(8);
-        for (int i = 0; i < 8; i++)
-            std::thread([] { for (waiting--; waiting;); compile(); }).detach();
-        return pause();
-    }
     sighandler_t former;
     void cleans_up(int number) { former(number); }
     int chains() { former = signal(SIGABRT, cleans_up); abort(); }
@@ -41,7 +32,18 @@ LIBRARY = """
     }
     struct Cache { ~Cache() { *nowhere = 2; } };
     int at_exit() { static Cache cache; return 0; }
-    extern "C" int call() { return %s(); }
+    """
+# Apart, since these headers take ten times as long to compile as all the rest.
+THREADS = """
+    #include <atomic>
+    #include <thread>
+    int in_pool() { std::thread(compile).join(); return 0; }
+    int together() {
+        static std::atomic<int> waiting(8);
+        for (int i = 0; i < 8; i++)
+            std::thread([] { for (waiting--; waiting;); compile(); }).detach();
+        return pause();
+    }
     """
 SUITE = """
     import ctypes, os, unittest
@@ -76,7 +78,8 @@ BUILD = "c++ -shared -fPIC -fopenmp -g ops.cc -o libops.so"
 
 def build(project, function, command=BUILD):
     project.write(".gitignore", "*.so")
-    project.write("ops.cc", LIBRARY % function)
+    threads = THREADS if f"int {function}()" in THREADS else ""
+    project.write("ops.cc", f'{LIBRARY}{threads}extern "C" int call() {{ return {function}(); }}\n')
     project.write("test_it.py", SUITE)
     assert project.call("sh", "-c", command).returncode == 0
 
