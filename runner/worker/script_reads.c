@@ -12,9 +12,9 @@ static void list_uses(struct span notes, char kind, int except_of_driver, struct
 {
 	for (size_t at = 0; at < notes.len; at += strlen(notes.data + at) + 1) {
 		const char *note = notes.data + at, *space = strchr(note, ' ');
+		long tag = strtol(note + 1, NULL, 10);
 
-		if (*note == kind && space &&
-		    (space == note + 1 || strtol(note + 1, NULL, 10) != except_of_driver))
+		if (*note == kind && space && (!tag || tag != except_of_driver))
 			strvec_push(paths, space + 1);
 	}
 }
