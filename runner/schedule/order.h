@@ -36,6 +36,12 @@ enum answer {
 	ANSWER_FAILED
 };
 
+/* Seconds into the run at which a failure's worker began its first test, and the failure began and
+ * ended. */
+struct first_run {
+	double opened, began, ended;
+};
+
 struct order {
 	enum order_type type;
 	int id; /* from 1; for FEED, CANCEL and ANSWER, that of the order concerned */
@@ -51,20 +57,20 @@ struct order {
 	struct suite_totals totals; /* for ANSWER */
 
 	enum goal goal;
-	const char *name;     /* borrowed from the run */
-	double timeout;       /* for the goal's tests; 0 for none */
-	double failed_at;     /* with `finds_leftovers`: when its first attempt began */
-	int process;          /* its number in the run */
-	int slot, slots;      /* which of how many workers it is */
-	bool limit_is_ours;   /* reaching that timeout is no failure of a test's */
-	bool finds_leftovers; /* it is watched for files that the run has made since then */
-	bool aside;           /* it takes no worker's slot, and gives way to the tests */
-	bool may_preload;     /* its libraries may have been imported before the suite */
-	bool first_pass;      /* it may write the user's result files */
-	bool reports_entries; /* its failures outside any test count */
-	bool switched;        /* it has switches beyond the run's own, which a stack may reject */
-	bool counts_inner;    /* failed tests inside a program may account for its exit status */
-	bool wants_spare;     /* more fresh processes like it are likely to be needed */
+	const char *name;       /* borrowed from the run */
+	double timeout;         /* for the goal's tests; 0 for none */
+	struct first_run first; /* with `finds_leftovers` */
+	int process;            /* its number in the run */
+	int slot, slots;        /* which of how many workers it is */
+	bool limit_is_ours;     /* reaching that timeout is no failure of a test's */
+	bool finds_leftovers;   /* it is watched for files that the run has made since then */
+	bool aside;             /* it takes no worker's slot, and gives way to the tests */
+	bool may_preload;       /* its libraries may have been imported before the suite */
+	bool first_pass;        /* it may write the user's result files */
+	bool reports_entries;   /* its failures outside any test count */
+	bool switched;          /* it has switches beyond the run's own, which a stack may reject */
+	bool counts_inner;      /* failed tests inside a program may account for its exit status */
+	bool wants_spare;       /* more fresh processes like it are likely to be needed */
 	bool fresh_seeds, shift_layout;
 };
 

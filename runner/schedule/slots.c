@@ -1,5 +1,7 @@
 #include "schedule/slots.h"
 
+#include "verdict/reruns.h"
+
 int slots_most(const struct plan *plan, const struct planned_suite *suite)
 {
 	return suite->jobs == JOBS_AUTO ? plan->capacity.cpus : suite->jobs;
@@ -161,9 +163,13 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 	if (job->request.purpose == PURPOSE_COLD_CACHE)
 		order->conditions.start = START_COLD;
 	if (job->request.purpose == PURPOSE_COLD_CACHE && asked->tree == TREE_CHANGE) {
+		const struct test *test = plan->run->tests.items[job->request.test];
+		const struct attempt *failed = test_first_attempt(test);
+
 		order->finds_leftovers = true;
-		order->failed_at =
-			test_first_attempt(plan->run->tests.items[job->request.test])->started;
+		order->first =
+			(struct first_run){failed->started - test_replay_cost(plan->run, test),
+					   failed->started, failed->started + failed->duration};
 	}
 	order->process = ++plan->processes;
 	order->slot = first_free_slot(plan);

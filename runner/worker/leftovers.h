@@ -3,18 +3,22 @@
 
 #include "base/watch/record.h"
 #include "base/watch/watch.h"
+#include "schedule/news.h"
+#include "schedule/order.h"
 #include "worker/target.h"
 
-/* Zeroed watches nothing. */
+/* Zeroed watches nothing. Times are those of files. */
 struct leftovers {
 	struct watch_rules rules; /* for the rerun's process */
 	struct record_reader reader;
-	int64_t since;
+	int64_t opened, began, ended; /* the failure's worker, and the failure itself */
+	int64_t watched;              /* the rerun's process started */
+	int64_t fed;                  /* it was handed its test, after collecting; or 0 */
 };
 
-/* `failed_at` is seconds into the run. */
-int leftovers_watch(struct leftovers *leftovers, struct host *host, double failed_at,
+int leftovers_watch(struct leftovers *leftovers, struct host *host, struct first_run first,
 		    struct error *err);
-/* The first that the process has used, or NULL. */
-char *leftovers_find(struct leftovers *leftovers, const struct target *target);
+/* The first that the process has used for the attempt that has ended, or NULL. */
+char *leftovers_find(struct leftovers *leftovers, const struct target *target,
+		     const struct news *ended);
 void leftovers_release(struct leftovers *leftovers);

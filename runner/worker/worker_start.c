@@ -25,6 +25,8 @@ static void answer_want(struct worker *worker)
 		put_next_test(worker, &line);
 	else
 		protocol_command(&line, "stop");
+	if (worker->leftovers.rules.record && !worker->leftovers.fed)
+		worker->leftovers.fed = file_clock_now();
 	process_send(worker->instance->process, buf_span(&line));
 	buf_release(&line);
 }
@@ -279,7 +281,7 @@ struct worker *worker_start(struct target *target, struct servers *servers,
 	if (order.finds_leftovers)
 		worker->launch.watch = &worker->leftovers.rules;
 	if ((order.finds_leftovers &&
-	     leftovers_watch(&worker->leftovers, target->host, order.failed_at, &err)) ||
+	     leftovers_watch(&worker->leftovers, target->host, order.first, &err)) ||
 	    (order.suite->takes_over && order.first_pass &&
 	     takeover_open(&worker->launch.takeover, target->host, started, &order, &err)))
 		rc = -1;

@@ -63,7 +63,13 @@ static void append_once(const struct sight *sight, struct access access)
 
 static void note(const struct sight *sight, enum access_kind kind, const struct place *place)
 {
-	append_once(sight, (struct access){.kind = kind, .file = place->file, .path = place->path});
+	struct access access = {.kind = kind, .file = place->file, .path = place->path};
+
+	if (sight->observer->rules->repeats_questions &&
+	    (kind == ACCESS_ASKED || S_ISDIR(place->file.mode)))
+		append(sight, access);
+	else
+		append_once(sight, access);
 }
 
 static void note_blind(const struct sight *sight, const char *reason)
@@ -121,8 +127,12 @@ static void see_question(const struct sight *sight)
 	char name[PATH_MAX];
 	struct place place;
 
-	if (read_name(sight, sight->type->path, name) && !strstr(name, "/lib/python3") &&
-	    find(sight, sight->type->folder, name, true, &place) &&
+	if (!read_name(sight, sight->type->path, name) || strstr(name, "/lib/python3"))
+		return;
+	if (sight->observer->rules->repeats_questions &&
+	    find(sight, sight->type->folder, name, false, &place) && S_ISLNK(place.file.mode))
+		note(sight, ACCESS_ASKED, &place);
+	if (find(sight, sight->type->folder, name, true, &place) &&
 	    (S_ISREG(place.file.mode) ||
 	     path_below(place.path, sight->observer->rules->misses_below)))
 		note(sight, ACCESS_ASKED, &place);
