@@ -162,7 +162,8 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 		order->conditions.method.switches &= ~(unsigned)SWITCH_SHARE_GPU;
 	if (job->request.purpose == PURPOSE_COLD_CACHE)
 		order->conditions.start = START_COLD;
-	if (job->request.purpose == PURPOSE_COLD_CACHE && asked->tree == TREE_CHANGE) {
+	if (job->request.purpose == PURPOSE_COLD_CACHE && asked->tree == TREE_CHANGE &&
+	    (!asked->after.len || plan->run->tests.items[job->request.test]->scope != SCOPE_TEST)) {
 		const struct test *test = plan->run->tests.items[job->request.test];
 		const struct attempt *failed = test_first_attempt(test);
 

@@ -6,6 +6,7 @@
 
 enum {
 	ENOUGH_AFTER_PRECEDENT = 2,
+	COLD_REPLAYS = 2,       /* one failure may be the flake itself */
 	WORTH_A_THIRD_LOOK = 2, /* failures here, when trunk has shown none */
 };
 
@@ -388,6 +389,31 @@ static void check_suite_order(struct assessment *assessment)
 							   .in_order = true});
 }
 
+/* A failure that nothing else has brought back may need its order and cold caches together. A long
+ * replay would compile too much. */
+static void check_cold_order(struct assessment *assessment)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	struct tally cold = reruns_cold_replays(reruns);
+
+	if (assessment->verdict != VERDICT_FLAKY || reruns_here(reruns).failures ||
+	    assessment->trunk_runs.all.failures || !reruns->sequence ||
+	    reruns->setting != SETTING_ALONE || reruns->forgiven || reruns->dropped ||
+	    reruns->run->facts.excuses_alone || cold.failures < cold.runs ||
+	    assessment_replay_urgency(assessment, URGENCY_SECOND_LOOK) != URGENCY_SECOND_LOOK)
+		return;
+	conclude(assessment, VERDICT_UNCOMPARED,
+		 cold.runs < COLD_REPLAYS ? REASON_SETTING_OPEN : REASON_COLD_IN_ORDER);
+	if (cold.runs < COLD_REPLAYS)
+		VEC_PUSH(&assessment->steps, (struct step){.urgency = URGENCY_SECOND_LOOK,
+							   .test = reruns->test->id,
+							   .purpose = PURPOSE_COLD_CACHE,
+							   .method = setting_method(SETTING_COLD),
+							   .after = reruns->sequence,
+							   .cold = COLD_ALL,
+							   .count = 1});
+}
+
 /* Reruns show whether the number that differs is noise, and live runs give what a record lacks. */
 static void want_proof(struct assessment *assessment)
 {
@@ -427,6 +453,7 @@ void compare_with_trunk(struct assessment *assessment)
 		check_excuse(assessment);
 	want_flake_on_base(assessment);
 	check_suite_order(assessment);
+	check_cold_order(assessment);
 	/* What a trunk run records is the evidence of later changes. */
 	if (reruns->run->facts.on_trunk && assessment->precedent == PRECEDENT_NONE)
 		want_here(assessment,

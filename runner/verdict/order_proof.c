@@ -14,7 +14,8 @@ static bool has_wrong_numbers(const struct cause *cause)
 /* Cases of one test may be the stages of a job. Those of a kernel's test each cost a compile. */
 static bool may_have_been_set_up(const struct reruns *reruns)
 {
-	return !reruns->opaque && reruns_has_predecessors(reruns) &&
+	return !reruns->opaque && tally_is_steady(reruns->trials[SETTING_ALONE].tally) &&
+	       reruns_has_predecessors(reruns) &&
 	       (reruns_follows_other_tests(reruns) ||
 		(reruns->first->follows_pass && !has_wrong_numbers(reruns->first->cause)));
 }

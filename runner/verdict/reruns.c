@@ -40,6 +40,26 @@ static bool methods_are_alike(struct method a, struct method b)
 	       !((a.switches ^ b.switches) & ~(unsigned)(SWITCH_SHARE_GPU | SWITCH_CORE_DUMP));
 }
 
+static bool is_cold_replay(const struct reruns *reruns, const struct attempt *attempt)
+{
+	return attempt->purpose == PURPOSE_COLD_CACHE && reruns->test->scope == SCOPE_TEST &&
+	       attempt->conditions.after.len;
+}
+
+struct tally reruns_cold_replays(const struct reruns *reruns)
+{
+	struct tally tally = {0};
+
+	EACH_ATTEMPT (attempt, reruns->test) {
+		if (!is_cold_replay(reruns, attempt) || !attempt_stands(attempt))
+			continue;
+		tally.runs++;
+		tally.failures += reruns_counts_failure(reruns, attempt) &&
+				  cause_same_site(attempt->cause, reruns->first->cause);
+	}
+	return tally;
+}
+
 bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, int tree,
 		  enum setting setting)
 {
@@ -48,6 +68,8 @@ bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, in
 	    !methods_are_alike(attempt->conditions.method, setting_method(setting)) ||
 	    !shortcuts_admit(&reruns->shortcuts, reruns->test, attempt))
 		return false;
+	if (setting == SETTING_COLD)
+		return !is_cold_replay(reruns, attempt);
 	/* Shorter sequences are steps of the search for polluters, or leave out other files. */
 	return setting != SETTING_ORDERED ||
 	       (reruns->sequence && !(attempt_shortcuts(attempt) & SHORTCUT_TOGETHER) &&

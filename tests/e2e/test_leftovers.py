@@ -79,7 +79,7 @@ def test_later():
     os.makedirs("out")
     os.makedirs(os.environ["HOME"] + "/.cache", exist_ok=True)
     os.symlink("test_a.py", "link")
-    for name in ("out/state", "k.cubin", "built", os.environ["HOME"] + "/.cache/tuned"):
+    for name in ("out/state", "a.cubin", "built", os.environ["HOME"] + "/.cache/tuned"):
         open(name, "w").close()
 """
 
@@ -88,6 +88,7 @@ def test_asking_for_a_path_is_using_it_but_collecting_and_importing_are_not(proj
     project.write("test_a.py", ASKING)
     project.write("test_b.py", AT_IMPORT)
     project.write("test_c.py", FLAKE)
+    project.commit()
     result = project.run("--no-trunk", "--", *PYTEST).expect(1)
     records = map(json.loads, (result.out / "journal.jsonl").read_text().splitlines())
     found = [
@@ -95,4 +96,4 @@ def test_asking_for_a_path_is_using_it_but_collecting_and_importing_are_not(proj
         for record in records
         if record.get("purpose") == "cold-cache"
     ]
-    assert sorted(found) == ["", "built", "k.cubin", "link", "out", "state", "tuned"]
+    assert sorted(found) == ["", "a.cubin", "built", "link", "out", "state", "tuned"]

@@ -222,6 +222,31 @@ static void like_cases_of_one_test_need_no_run_in_order(void **state)
 	}
 }
 
+/* t2 fails after t0, where caches are cold. In variant 1 it only had a hiccup. */
+static struct act needs_order_and_cold(struct stage *stage, const struct request *request)
+{
+	bool cold = request->purpose == PURPOSE_COLD_CACHE && !stage->variant;
+
+	return request->test == 2 && comes_after(request, 0) &&
+			       (cold || request->purpose == PURPOSE_FIRST)
+		       ? all_new(stage, request)
+		       : passes();
+}
+
+static void a_failure_that_needs_an_order_and_cold_caches_is_no_flake(void **state)
+{
+	for (int variant = 0; variant < 2; variant++) {
+		struct stage stage;
+
+		stage_init(&stage, 3, needs_order_and_cold);
+		stage.variant = variant;
+		stage_play(&stage);
+		assert_verdicts(&stage, 2, 3, variant ? VERDICT_FLAKY : VERDICT_UNCOMPARED);
+		assert_int_equal(stage.by_purpose[PURPOSE_COLD_CACHE], variant ? 2 : 3);
+		stage_release(&stage);
+	}
+}
+
 /* t3 spoils t8 on trunk unless t4, which passes, comes between them. */
 static struct act cured_by_a_passing_test(struct stage *stage, const struct request *request)
 {
@@ -347,6 +372,7 @@ int main(void)
 		cmocka_unit_test(only_the_same_failure_in_order_excuses),
 		cmocka_unit_test(a_tainted_run_in_order_excuses_nothing),
 		cmocka_unit_test(like_cases_of_one_test_need_no_run_in_order),
+		cmocka_unit_test(a_failure_that_needs_an_order_and_cold_caches_is_no_flake),
 		cmocka_unit_test(failures_that_spoil_only_without_the_rest_excuse_nothing),
 		cmocka_unit_test(another_sequence_excuses_nothing),
 		cmocka_unit_test(preloading_that_breaks_trunk_excuses_nothing),
