@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/path_set.h"
 #include "base/strmap.h"
+#include "model/shown.h"
 #include "tree/places.h"
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@ struct search {
 	const struct leftovers *times;
 	int64_t test_began; /* in the rerun */
 	const char *root;
+	const struct listing *listing;
 	const char *file;              /* the test's; may be NULL */
 	struct strvec ignored, caches; /* sets */
 	struct strvec own; /* what the process has made, or would have if it had been missing */
@@ -181,13 +183,23 @@ static char *see_write(struct search *search, const struct access *access)
 	return found;
 }
 
-/* Its source, or the bytecode of that. */
-static bool is_module_of_test(const struct search *search, const char *path)
+/* The source of a file of tests, or the bytecode of that. */
+static void follow_imports(struct search *search, const char *path)
 {
-	const char *name = path_name(path);
+	const char *name = path_name(path), *before = NULL;
+	size_t len = strcspn(name, ".") + 1;
 
-	return search->file && path_below(path, search->root) &&
-	       strncmp(name, path_name(search->file), strcspn(name, ".") + 1) == 0;
+	if (!path_below(path, search->root))
+		return;
+	VEC_EACH (test, &search->listing->tests) {
+		if (test->file && test->file != before &&
+		    strncmp(name, path_name(test->file), len) == 0) {
+			search->importing =
+				search->file && strncmp(name, path_name(search->file), len) == 0;
+			return;
+		}
+		before = test->file;
+	}
 }
 
 static char *look_at(struct search *search, const struct access *access)
@@ -202,7 +214,8 @@ static char *look_at(struct search *search, const struct access *access)
 		   (kind == ACCESS_READ && is_folder)) {
 		see_question(search, access);
 	} else if ((kind == ACCESS_READ || kind == ACCESS_RAN) && S_ISREG(access->file.mode)) {
-		search->importing |= is_module_of_test(search, access->path);
+		if (access->at < search->test_began && strstr(path_name(access->path), ".py"))
+			follow_imports(search, access->path);
 		if (access->file.changed >= search->times->began &&
 		    is_foreign(search, access->path))
 			found = xstrdup(access->path);
@@ -221,12 +234,21 @@ static int64_t start_of_test(const struct leftovers *leftovers, const struct tar
 	return file_time(target->host, attempt->started - TICK_SECONDS);
 }
 
+/* A link keeps its own name. */
+static char *shown_path(const struct search *search, const char *path)
+{
+	const char *inside = path_below(path, search->root);
+
+	return shown_note(span_of(inside && *inside ? inside : path));
+}
+
 char *leftovers_find(struct leftovers *leftovers, const struct target *target,
 		     const struct news *ended)
 {
-	struct search search = {
-		leftovers, start_of_test(leftovers, target, &ended->attempt), target->setup.root,
-		ended->test < 0 ? NULL : target->tests.listing.tests.items[ended->test].file};
+	const struct listing *listing = &target->tests.listing;
+	struct search search = {leftovers, start_of_test(leftovers, target, &ended->attempt),
+				target->setup.root, listing,
+				ended->test < 0 ? NULL : listing->tests.items[ended->test].file};
 	struct access access;
 	char *found = NULL;
 
@@ -238,7 +260,7 @@ char *leftovers_find(struct leftovers *leftovers, const struct target *target,
 		if (!found && is_foreign(&search, *path) && file_state_at(AT_FDCWD, *path).mode)
 			found = xstrdup(*path);
 	if (found)
-		string_replace(&found, target_file_name(target, found));
+		string_replace(&found, shown_path(&search, found));
 	strmap_release(&search.is_own);
 	strvec_release(&search.own);
 	strvec_release(&search.seen);
