@@ -29,16 +29,16 @@ static void read_name(const char *link, char *word)
 
 bool program_is_among(pid_t pid, const char *names)
 {
-	static char own[NAME_MAX + 3];
-	char link[64], word[sizeof(own)];
+	static char *own;
+	char link[64], word[NAME_MAX + 3];
+	bool is_own = pid == getpid();
 
-	if (pid == getpid()) {
-		if (!*own)
-			read_name("/proc/self/exe", own);
+	if (is_own && own)
 		return strstr(names, own);
-	}
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
 	read_name(link, word);
+	if (is_own)
+		own = strdup(word);
 	return strstr(names, word);
 }
 

@@ -29,7 +29,7 @@ enum {
 
 static char *(*next_getenv)(const char *name);
 static char record_path[PATH_MAX];
-static _Atomic uint64_t known_reads[MOST_READS];
+static _Atomic uint32_t known_reads[MOST_READS];
 
 static char *look_up(const char *name)
 {
@@ -66,10 +66,11 @@ static void append(const char *record)
 
 static bool is_new(const char *name, uint64_t reader)
 {
-	uint64_t hash = hash_bytes(reader, name, strlen(name));
+	uint64_t whole = hash_bytes(reader, name, strlen(name));
+	uint32_t hash = (uint32_t)(whole ^ whole >> 32);
 
 	for (size_t tried = 0; tried < MOST_READS; tried++) {
-		uint64_t found = 0;
+		uint32_t found = 0;
 
 		if (atomic_compare_exchange_strong(&known_reads[(hash + tried) % MOST_READS],
 						   &found, hash | 1))

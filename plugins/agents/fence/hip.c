@@ -78,7 +78,8 @@ static bool holds_kernel_driver(void)
 /* Any call would start it, so the sign is the device file that it opens as it starts. */
 bool hip_started(void)
 {
-	hip.started = hip.started || (bind_runtime() && holds_kernel_driver());
+	if (!hip.started && bind_runtime() && holds_kernel_driver())
+		hip.started = true;
 	return hip.started;
 }
 

@@ -7,7 +7,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,15 +14,20 @@
 /* Compilers and build tools ask for every source, and open those that they act on. */
 static bool runs_scripts(void)
 {
-	static const char *const names[] = {"*sh",   "test",  "[[]", "python*",
-					    "perl*", "ruby*", "node"};
+	static const char *const beginnings[] = {"python", "perl", "ruby"};
 	static int known = -1;
-	bool found = false;
+	const char *name = program_invocation_short_name;
+	size_t len;
+	bool found;
 
 	if (known >= 0)
 		return known;
-	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
-		found |= fnmatch(names[i], program_invocation_short_name, 0) == 0;
+	/* Every program gets here, and fnmatch would cost it several pages. */
+	len = strlen(name);
+	found = (len >= 2 && strcmp(name + len - 2, "sh") == 0) || strcmp(name, "test") == 0 ||
+		strcmp(name, "[") == 0 || strcmp(name, "node") == 0;
+	for (size_t i = 0; i < sizeof(beginnings) / sizeof(*beginnings); i++)
+		found |= strncmp(name, beginnings[i], strlen(beginnings[i])) == 0;
 	known = found;
 	return found;
 }
