@@ -68,12 +68,14 @@ static struct {
 } driver;
 
 static unsigned char fresh_byte, freed_byte;
+static bool only_clears; /* so that two runs start alike; nothing is padded or spoiled */
 
 bool fill_start(const char *pattern)
 {
 	bool nan = strcmp(pattern, "nan") == 0;
 
-	fresh_byte = nan ? NAN_BYTE : FRESH_JUNK;
+	only_clears = strcmp(pattern, "zero") == 0;
+	fresh_byte = only_clears ? 0 : nan ? NAN_BYTE : FRESH_JUNK;
 	freed_byte = nan ? NAN_BYTE : FREED_JUNK;
 	driver.attribute = driver_function("cuPointerGetAttribute");
 	driver.is_capturing = driver_function("cuStreamIsCapturing");
@@ -162,10 +164,10 @@ static void observe(const struct memory_call *kind, const struct driver_call *ca
 	if (per_thread && !block.stream)
 		block.stream = PER_THREAD_STREAM;
 	if (kind->frees) {
-		block.start = call->leaving ? NULL : arguments[0];
+		block.start = call->leaving || only_clears ? NULL : arguments[0];
 	} else if (!call->leaving) {
-		*call->note = size ? *size : 0;
-		if (size && *size && *size < SIZE_MAX - PADDING)
+		*call->note = size && !only_clears ? *size : 0;
+		if (size && *call->note && *size < SIZE_MAX - PADDING)
 			*size += PADDING;
 	} else if (*call->result == 0) {
 		block.start = *(char **)arguments[0];

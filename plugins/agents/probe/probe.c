@@ -8,12 +8,24 @@
 #include <string.h>
 
 enum {
-	DRIVER_DOMAIN = 1
+	DRIVER_DOMAIN = 1,
+	RESOURCE_DOMAIN = 3,
+	MODULE_LOADED = 6,
 };
 
-typedef void callback(void *user, int domain, uint32_t id, const struct driver_call *call);
+/* CUpti_ResourceData, with its CUpti_ModuleResourceData. */
+struct resource {
+	void *context, *stream;
+	const struct {
+		uint32_t id;
+		size_t size;
+		const void *cubin;
+	} *module;
+};
 
-static bool recording, filling, shifting;
+typedef void callback(void *user, int domain, uint32_t id, const void *data);
+
+static bool recording, filling, shifting, tracing;
 
 void *driver_function(const char *name)
 {
@@ -22,11 +34,16 @@ void *driver_function(const char *name)
 	return driver ? dlsym(driver, name) : NULL;
 }
 
-static void on_call(void *user, int domain, uint32_t id, const struct driver_call *call)
+static void on_call(void *user, int domain, uint32_t id, const void *data)
 {
 	static __thread bool inside; /* our own driver calls come here too */
+	const struct driver_call *call = data;
+	const struct resource *resource = data;
 	int saved_errno = errno;
 
+	if (tracing && domain == RESOURCE_DOMAIN && id == MODULE_LOADED)
+		trace_module(resource->module->cubin, resource->module->size);
+	errno = saved_errno;
 	if (inside || domain != DRIVER_DOMAIN || !call->function)
 		return;
 	inside = true;
@@ -37,6 +54,8 @@ static void on_call(void *user, int domain, uint32_t id, const struct driver_cal
 	/* After the fill has noted the size, so that it takes a pad for its own padding. */
 	if (shifting)
 		shift_observe(call);
+	if (tracing)
+		trace_observe(call);
 	inside = false;
 	errno = saved_errno;
 }
@@ -69,7 +88,8 @@ static void subscribe(void)
 	if (!start || !enable)
 		fprintf(stderr, "culprit: the probe is off: libcupti could not be loaded\n");
 	else if ((status = start(&subscriber, on_call, NULL)) ||
-		 (status = enable(1, subscriber, DRIVER_DOMAIN)))
+		 (status = enable(1, subscriber, DRIVER_DOMAIN)) ||
+		 (tracing && (status = enable(1, subscriber, RESOURCE_DOMAIN))))
 		fprintf(stderr, "culprit: the probe is off: CUPTI gave status %d\n", status);
 }
 
@@ -79,6 +99,7 @@ int InitializeInjection(void)
 {
 	const char *dir = getenv("CULPRIT_PROBE_DIR"), *pattern = getenv("CULPRIT_FILL");
 	const char *blocking = getenv("CUDA_LAUNCH_BLOCKING"), *shift = getenv("CULPRIT_SHIFT");
+	const char *trace = getenv("CULPRIT_TRACE");
 
 	/* Unless launches block, the one that reports a fault is not the one that made it. */
 	recording = dir && blocking && strcmp(blocking, "1") == 0 && launches_start(dir);
@@ -86,7 +107,8 @@ int InitializeInjection(void)
 	if (pattern && !filling)
 		fprintf(stderr, "culprit: the probe is off: this driver cannot fill memory\n");
 	shifting = shift && shift_start(shift);
-	if (recording || filling || shifting)
+	tracing = trace && trace_start(trace);
+	if (recording || filling || shifting || tracing)
 		subscribe();
 	return 1;
 }

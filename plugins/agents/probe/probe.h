@@ -32,7 +32,13 @@ void *driver_function(const char *name);
 bool launches_start(const char *dir);
 void launches_observe(const struct driver_call *call);
 
-/* `pattern` is "junk" or "nan". False if the driver lacks what filling needs. */
+/* The steps go to DIR/steps.PID.RANK. False if the driver is older than CUDA 12.4. */
+bool trace_start(const char *dir);
+void trace_observe(const struct driver_call *call);
+/* For each module as it is loaded. */
+void trace_module(const void *cubin, size_t size);
+
+/* `pattern` is "junk", "nan" or "zero". False if the driver lacks what filling needs. */
 bool fill_start(const char *pattern);
 void fill_observe(const struct driver_call *call);
 /* The size argument of a call that allocates device memory; NULL for any other call. */
