@@ -125,7 +125,7 @@ function judgementFacts(failure) {
   const polluters = polluted_by.map((name) =>
     el("div", "", el("a", { class: "mono", href: hashOf({ test: name }) }, name)),
   );
-  const { blame = [], blame_command } = failure.judgement;
+  const { blame = [], blame_command, divergence } = failure.judgement;
   const hunks = blame.map(({ file, first_line, last_line }) =>
     el("div", "mono", `${file}:${first_line}${last_line > first_line ? `-${last_line}` : ""}`),
   );
@@ -140,6 +140,14 @@ function judgementFacts(failure) {
       cause.other_file && el("code", "", placeText(cause.other_file, cause.other_line)),
     ],
     ["Polluted by", polluters],
+    [
+      divergence?.confirmed ? "First wrong result" : "First difference",
+      divergence && [
+        divergence.kernel && el("code", "", divergence.kernel),
+        divergence.file && el("code", "", ` ${placeText(divergence.file, divergence.line)}`),
+        ` (${divergence.kind}), at launch ${divergence.launch} of ${divergence.launches}`,
+      ],
+    ],
     ["Passes without", hunks],
     ["Evidence", evidence && sentence(evidence)],
     ["On trunk", past],

@@ -64,12 +64,22 @@
  * @property {string[]} clues
  * @property {{file: string, first_line: number, last_line: number}[]} [blame]
  * @property {string} [blame_command]
+ * @property {Divergence} [divergence]
  * @property {string[]} polluted_by
  * @property {string | null} reproduce
  * @property {string | null} own_command
  * @property {string} gist
  * @property {Place | null} place
  * @property {{timeline: string | null} | null} history
+ *
+ * @typedef {object} Divergence
+ * @property {string} kind
+ * @property {string | null} kernel
+ * @property {number} launch
+ * @property {number} launches
+ * @property {string | null} file
+ * @property {number | null} line
+ * @property {boolean} confirmed
  *
  * @typedef {object} Run
  * @property {string | null} label

@@ -89,6 +89,34 @@ bool elf_needs(struct span file, const char *part)
 	return false;
 }
 
+bool elf_find_relocation(struct span file, const char *section, const char *symbol,
+			 uint64_t *offset)
+{
+	const char *wanted = elf_section_named(file, section).data;
+	struct span entries, target, symbols, names;
+	Elf64_Shdr header, other;
+	Elf64_Sym found;
+	Elf64_Rel entry;
+
+	for (size_t i = 0; wanted && elf_section(file, i, &header, &entries); i++) {
+		size_t size = header.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(entry);
+
+		if ((header.sh_type != SHT_REL && header.sh_type != SHT_RELA) ||
+		    !elf_section(file, header.sh_info, &other, &target) || target.data != wanted ||
+		    !elf_section(file, header.sh_link, &other, &symbols) ||
+		    !elf_section(file, other.sh_link, &other, &names))
+			continue;
+		for (size_t at = 0; read_at(entries, at, &entry, sizeof(entry)); at += size)
+			if (read_at(symbols, ELF64_R_SYM(entry.r_info) * sizeof(found), &found,
+				    sizeof(found)) &&
+			    string_equals(string_at(names, found.st_name), symbol)) {
+				*offset = entry.r_offset;
+				return true;
+			}
+	}
+	return false;
+}
+
 const char *elf_function_at(struct span file, uint64_t address)
 {
 	struct span symbols, names;

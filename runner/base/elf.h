@@ -14,5 +14,8 @@ bool elf_section(struct span file, size_t index, Elf64_Shdr *header, struct span
 struct span elf_section_named(struct span file, const char *name);
 /* Whether the name of a library that it needs holds `part`. */
 bool elf_needs(struct span file, const char *part);
+/* Where in `section` the address of `symbol` is to be put. */
+bool elf_find_relocation(struct span file, const char *section, const char *symbol,
+			 uint64_t *offset);
 /* The function that holds `address`, or NULL. It points into `file`. */
 const char *elf_function_at(struct span file, uint64_t address);

@@ -183,7 +183,7 @@ void frames_settle(struct cause *cause, const struct log_context *context)
 		/* nvcc calls its launch stub from a host function with the kernel's name and line.
 		 */
 		if (frame > cause->frames.items &&
-		    string_starts(frame[-1].function, "__device_stub_"))
+		    span_find(span_of(frame[-1].function), "__device_stub_"))
 			frame->framework = true;
 	}
 	/* The outermost device frame is the kernel; the others are functions that it called. */

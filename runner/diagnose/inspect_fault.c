@@ -44,7 +44,7 @@ struct trace_list {
 struct record {
 	int error, signal;
 	char *kernel;
-	VEC(struct host_frame) frames;
+	struct buf text;
 };
 
 /* A script may run a program in order to see it crash, and then it does not pass that on. */
@@ -118,35 +118,17 @@ static void trace_list_release(struct trace_list *list)
 	VEC_RELEASE(list);
 }
 
-static bool is_instrument(const char *module)
-{
-	const char *name = path_name(module);
-
-	return string_equals(name, "probe.so") || string_starts(name, "libcupti.so") ||
-	       string_starts(name, "libcuda.so");
-}
-
 static void parse_record(struct span text, struct record *record)
 {
 	struct span line;
 
 	while (span_split(&text, '\n', &line)) {
-		struct host_frame frame;
-		struct span address;
-
 		if (span_take(&line, "error "))
 			record->error = (int)strtol(line.data, NULL, 10);
 		if (span_take(&line, "signal "))
 			record->signal = (int)strtol(line.data, NULL, 10);
 		if (span_take(&line, "kernel ") && line.len)
 			string_replace(&record->kernel, span_dup(line));
-		if (!span_take(&line, "frame ") || !span_split(&line, ' ', &address))
-			continue;
-		frame = (struct host_frame){span_dup(line), strtoull(address.data, NULL, 16)};
-		if (is_instrument(frame.module))
-			free(frame.module);
-		else
-			VEC_PUSH(&record->frames, frame);
 	}
 }
 
@@ -158,15 +140,14 @@ static void read_record(const char *path, const char *first_line, struct record 
 	file_read(path, LARGEST_RECORD, &file, NULL);
 	text = buf_span(&file);
 	if (span_take(&text, first_line))
-		parse_record(text, record);
+		buf_add(&record->text, text);
+	parse_record(buf_span(&record->text), record);
 	buf_release(&file);
 }
 
 static void record_release(struct record *record)
 {
-	VEC_EACH (frame, &record->frames)
-		free(frame->module);
-	VEC_RELEASE(&record->frames);
+	buf_release(&record->text);
 	free(record->kernel);
 }
 
@@ -254,7 +235,7 @@ static void inspect_launch(const struct toolbox *tools, const char *memos, const
 		print_kernel(launch.kernel);
 		printf("culprit: host stack of the faulting launch (CUDA error %d):\n",
 		       launch.error);
-		symbols_print_stack(tools, memos, launch.frames.items, launch.frames.len);
+		symbols_print_stack(tools, memos, buf_span(&launch.text));
 	}
 	record_release(&launch);
 }
@@ -271,7 +252,7 @@ static void inspect_crash(const struct toolbox *tools, const struct fault_scene 
 		wait_status_describe(&how, W_EXITCODE(0, crash.signal));
 		printf("\nculprit: host stack of the %s: killed by %s\n",
 		       scene->interpreted ? "interpreter" : "crash", buf_string(&how));
-		symbols_print_stack(tools, scene->memos, crash.frames.items, crash.frames.len);
+		symbols_print_stack(tools, scene->memos, buf_span(&crash.text));
 	}
 	buf_release(&how);
 	record_release(&crash);
@@ -300,7 +281,7 @@ static void inspect_stop(const struct toolbox *tools, const struct fault_scene *
 		printf("culprit: host stack of the interpreter: process %d\n", trace->pid);
 	else
 		printf("Thread 1 (process %d):\n", trace->pid);
-	symbols_print_stack(tools, scene->memos, stop.frames.items, stop.frames.len);
+	symbols_print_stack(tools, scene->memos, buf_span(&stop.text));
 	buf_release(&python);
 	record_release(&stop);
 }

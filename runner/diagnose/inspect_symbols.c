@@ -17,6 +17,11 @@ enum {
 	LARGEST_ANSWER = 1 << 20
 };
 
+struct host_frame {
+	char *module;
+	uint64_t address; /* of the return, as the module's file counts */
+};
+
 /* The frames of one module that the symbolizer is asked about, as positions in the stack. */
 struct question {
 	const char *module;
@@ -166,21 +171,22 @@ static void answer_module(const struct toolbox *tools, const char *memos, const 
 }
 
 /* An answer is a function and a place for each inlined call. False if it places none. */
-static bool print_answer(struct span answer, uint64_t address, int *number)
+static bool take_answer(struct span answer, uint64_t address, struct cause *cause)
 {
 	struct span function, place;
-	int first = *number;
+	size_t first = cause->frames.len;
 
 	while (span_split(&answer, '\n', &function) && span_split(&answer, '\n', &place)) {
-		const char *remark = span_find(place, " (discriminator");
+		const char *colon = place.len ? memrchr(place.data, ':', place.len) : NULL;
 
-		if (remark)
-			place.len = (size_t)(remark - place.data);
-		if (place.len && !span_starts(place, "??") && !span_find(place, ":?"))
-			printf("#%-2d 0x%016" PRIx64 " in %.*s () at %.*s\n", (*number)++, address,
-			       SPAN_ARGS(function), SPAN_ARGS(place));
+		if (colon && !span_starts(place, "??") && !span_find(place, ":?"))
+			VEC_PUSH(&cause->frames,
+				 (struct frame){FRAME_NATIVE, span_dup(function),
+						xstrndup(place.data, (size_t)(colon - place.data)),
+						(int)strtol(colon + 1, NULL, 10),
+						.offset = (int64_t)address});
 	}
-	return *number > first;
+	return cause->frames.len > first;
 }
 
 /* Its file shows it to be no code of the user's, as the folder that it was built in would not. */
@@ -192,12 +198,11 @@ static bool is_interpreter(const char *module)
 	       string_starts(name, "libpython3") || strstr(module, "/lib-dynload/");
 }
 
-void symbols_print_stack(const struct toolbox *tools, const char *memos,
-			 const struct host_frame *frames, size_t count)
+static void resolve_frames(const struct toolbox *tools, const char *memos,
+			   const struct host_frame *frames, size_t count, struct cause *cause)
 {
 	struct buf *answers = xcalloc(count + 1, sizeof(*answers));
 	struct strvec asked = {0};
-	int number = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct host_frame *frame = &frames[i];
@@ -209,13 +214,14 @@ void symbols_print_stack(const struct toolbox *tools, const char *memos,
 			strvec_push(&asked, frame->module);
 			answer_module(tools, memos, frame->module, frames, count, answers);
 		}
-		if (!print_answer(buf_span(&answers[i]), frame->address, &number)) {
+		if (!take_answer(buf_span(&answers[i]), frame->address, cause)) {
 			const char *symbol = elf_function_at(file, frame->address - 1);
-			char *name = symbol_demangle(symbol ? symbol : "??");
 
-			printf("#%-2d 0x%016" PRIx64 " in %s () from %s\n", number++,
-			       frame->address, name, frame->module);
-			free(name);
+			VEC_PUSH(&cause->frames,
+				 (struct frame){FRAME_NATIVE,
+						symbol_demangle(symbol ? symbol : "??"),
+						.module = xstrdup(frame->module),
+						.offset = (int64_t)frame->address});
 		}
 		elf_unmap(file);
 	}
@@ -223,4 +229,48 @@ void symbols_print_stack(const struct toolbox *tools, const char *memos,
 		buf_release(&answers[i]);
 	free(answers);
 	strvec_release(&asked);
+}
+
+static bool is_instrument(const char *module)
+{
+	const char *name = path_name(module);
+
+	return string_equals(name, "probe.so") || string_starts(name, "libcupti.so") ||
+	       string_starts(name, "libcuda.so");
+}
+
+void symbols_read_stack(const struct toolbox *tools, const char *memos, struct span record,
+			struct cause *cause)
+{
+	VEC(struct host_frame) frames = {0};
+	struct span line, address;
+
+	while (span_split(&record, '\n', &line)) {
+		if (!span_take(&line, "frame ") || !span_split(&line, ' ', &address))
+			continue;
+		VEC_PUSH(&frames,
+			 (struct host_frame){span_dup(line), strtoull(address.data, NULL, 16)});
+		if (is_instrument(VEC_LAST(&frames)->module))
+			free(frames.items[--frames.len].module);
+	}
+	resolve_frames(tools, memos, frames.items, frames.len, cause);
+	VEC_EACH (frame, &frames)
+		free(frame->module);
+	VEC_RELEASE(&frames);
+}
+
+void symbols_print_stack(const struct toolbox *tools, const char *memos, struct span record)
+{
+	struct cause cause = {0};
+
+	symbols_read_stack(tools, memos, record, &cause);
+	VEC_EACH (frame, &cause.frames) {
+		printf("#%-2td 0x%016" PRIx64 " in %s () ", frame - cause.frames.items,
+		       frame->offset, frame->function);
+		if (frame->file)
+			printf("at %s:%d\n", frame->file, frame->line);
+		else
+			printf("from %s\n", frame->module);
+	}
+	shape_release(&cause_shape, &cause);
 }

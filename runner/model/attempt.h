@@ -66,6 +66,7 @@ struct attempt_details {
 	struct reproduction *reproduction; /* of a failure on the change; may be NULL */
 	unsigned unread;    /* the classes of its switches that nothing was seen to read */
 	bool unseen_reader; /* but it ran a program whose reads cannot be seen */
+	bool traced;        /* it has left a launch trace; never stored */
 };
 
 struct attempt {

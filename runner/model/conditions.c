@@ -4,7 +4,7 @@ const char *const switch_class_names[] = {"serial-compile", "no-cache",       "s
 					  "better-trace",   "no-memory-pool", "poison-memory",
 					  "share-gpu",      "core-dump",      NULL};
 const char *const tool_names[] = {"none",      "probe", "memcheck", "racecheck", "initcheck",
-				  "synccheck", "junk",  "nan",      NULL};
+				  "synccheck", "junk",  "nan",      "trace",     NULL};
 static const char *const start_names[] = {"cold", "imported", "collected", NULL};
 
 // clang-format off
@@ -18,6 +18,7 @@ const struct instrument instruments[TOOLS] = {
 	[TOOL_SYNCCHECK] = {CARRIER_SANITIZER, false, NULL,                     NULL,   0,              50},
 	[TOOL_FILL_JUNK] = {CARRIER_PROBE,     false, "CULPRIT_FILL=junk",      "junk", SWITCH_NO_POOL, 10},
 	[TOOL_FILL_NAN]  = {CARRIER_PROBE,     false, "CULPRIT_FILL=nan",       "NaN",  SWITCH_NO_POOL, 10},
+	[TOOL_TRACE]     = {CARRIER_PROBE,     false, "CULPRIT_FILL=zero",      NULL,   0,              50},
 };
 
 const struct shape method_shape = SHAPE(struct method,

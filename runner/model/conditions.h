@@ -36,6 +36,7 @@ enum tool {
 	TOOL_SYNCCHECK,
 	TOOL_FILL_JUNK,
 	TOOL_FILL_NAN,
+	TOOL_TRACE, /* fingerprints the memory of every launch */
 	TOOLS
 };
 extern const char *const tool_names[];

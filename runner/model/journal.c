@@ -113,6 +113,9 @@ static void catch_up(struct journal *journal)
 			     &run->differences.items[at->differences++]);
 	while (at->blames < run->blames.len)
 		write_record(journal, "blame", &blame_shape, &run->blames.items[at->blames++]);
+	while (at->divergences < run->divergences.len)
+		write_record(journal, "divergence", &divergence_shape,
+			     &run->divergences.items[at->divergences++]);
 }
 
 int journal_flush(struct journal *journal, struct error *err)
@@ -154,8 +157,9 @@ void journal_follow(struct journal *journal, struct run *run)
 {
 	journal->run = run;
 	journal->written = (struct journal_counts){
-		run->patched_trees.len, run->suites.len, run->tests.len,       run->attempt_count,
-		run->notes.len,         run->health.len, run->differences.len, run->blames.len};
+		run->patched_trees.len, run->suites.len, run->tests.len,
+		run->attempt_count,     run->notes.len,  run->health.len,
+		run->differences.len,   run->blames.len, run->divergences.len};
 }
 
 /* A `run` record, so that a reader of the format in which the run began refuses what follows. */

@@ -23,7 +23,8 @@ struct journal {
 	struct buf pending;
 	int write_errno; /* of the first write that failed */
 	struct journal_counts {
-		size_t trees, suites, tests, attempts, notes, health, differences, blames;
+		size_t trees, suites, tests, attempts, notes, health, differences, blames,
+			divergences;
 	} written;
 };
 

@@ -161,6 +161,17 @@ static bool read_blame(struct run *run, const json_t *json)
 	return valid;
 }
 
+static bool read_divergence(struct run *run, const json_t *json)
+{
+	struct divergence *divergence;
+
+	VEC_PUSH(&run->divergences, (struct divergence){0});
+	divergence = VEC_LAST(&run->divergences);
+	return shape_read(&divergence_shape, divergence, json) &&
+	       within(divergence->test, run->tests.len) && divergence->launch > 0 &&
+	       divergence->launches >= 0;
+}
+
 static bool read_end(struct run *run, const json_t *json)
 {
 	run->ended = true;
@@ -176,6 +187,7 @@ static const struct {
 	{"facts", read_facts},           {"tree", read_tree}, {"suite", read_suite},
 	{"evidence", read_evidence},     {"note", read_note}, {"health", read_health},
 	{"difference", read_difference}, {"end", read_end},   {"blame", read_blame},
+	{"divergence", read_divergence},
 };
 
 /* `format` is that of the records so far. */

@@ -113,6 +113,7 @@ static const struct shape run_shape = SHAPE(struct run,
 	FIELD_OF(struct run, notes, LIST, &note_shape),
 	FIELD_OF(struct run, health, LIST, &health_event_shape),
 	FIELD_OF(struct run, blames, LIST, &blame_shape),
+	FIELD_OF(struct run, divergences, LIST, &divergence_shape),
 	FIELD_OF(struct run, differences, LIST, &difference_shape));
 // clang-format on
 
@@ -215,6 +216,16 @@ const struct blame *run_blame(const struct run *run, const struct test *test)
 		for (size_t at = run->blames.len; at-- > 0;)
 			if (run->blames.items[at].test == test->id)
 				return &run->blames.items[at];
+	return NULL;
+}
+
+const struct divergence *run_divergence(const struct run *run, const struct test *test)
+{
+	VEC_EACH (divergence, &run->divergences)
+		if (divergence->test == test->id && test->judgement &&
+		    (divergence->reference == REFERENCE_PASSING_RUN ||
+		     test->judgement->verdict == VERDICT_NEW))
+			return divergence;
 	return NULL;
 }
 

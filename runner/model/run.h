@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/diff.h"
+#include "model/divergence.h"
 #include "model/evidence.h"
 #include "model/judgement.h"
 
@@ -154,6 +155,7 @@ struct run {
 	VEC(struct health_event) health;
 	VEC(struct difference) differences;
 	VEC(struct blame) blames;
+	VEC(struct divergence) divergences;
 	bool ended; /* false when the runner was killed */
 	struct run_end end;
 
@@ -180,6 +182,8 @@ struct attempt *run_attempt(const struct run *run, size_t position);
 size_t run_tree_count(const struct run *run);
 /* The last search for the guilty hunks of a test that is judged `new`, or NULL. */
 const struct blame *run_blame(const struct run *run, const struct test *test);
+/* Likewise; one against another tree holds only while the failure is new. */
+const struct divergence *run_divergence(const struct run *run, const struct test *test);
 /* The test that stands for an opaque suite's command itself, or NULL. */
 const struct test *run_opaque_entry(const struct run *run, int suite);
 /* A note that the run already has is not added again. */

@@ -1,6 +1,7 @@
 #include "report/account.h"
 
 #include "report/blame.h"
+#include "report/divergence.h"
 #include "report/wording.h"
 
 enum {
@@ -190,6 +191,7 @@ void account_of_suspects(struct account *account, const struct problem *problem)
 	const struct judgement *judgement = problem->shown.test->judgement;
 	struct buf text = {0};
 
+	add_line(account, divergence_describe(account, problem, &text), &text);
 	add_guilty_hunks(account, problem);
 	if (judgement->cause->other_file) {
 		char *place =

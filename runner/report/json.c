@@ -1,5 +1,6 @@
 #include "report/json.h"
 
+#include "report/divergence.h"
 #include "report/formats.h"
 #include "report/gist.h"
 #include "report/json_fields.h"
@@ -215,6 +216,7 @@ static void put_judgement(struct buf *out, const struct run *run, const struct t
 	put_tally(out, "trunk", judgement->trunk);
 	field_texts(out, "clues", &judgement->clues);
 	put_blame(out, run, test);
+	divergence_put_json(out, run, test);
 	put_history(out, test->evidence);
 	field_text(out, "reproduce", commands_best(&commands));
 	field_text(out, "own_command", commands.own);

@@ -2,15 +2,11 @@
 
 #include "base/secrets.h"
 #include "model/shown.h"
-#include "schedule/follow_up.h"
 #include "schedule/jobs.h"
+#include "schedule/trials.h"
 #include "verdict/judge.h"
 #include "verdict/suspects.h"
 
-/* Unless the user chose the budget, the search gets as long as the run has taken, or this. */
-#define LEAST_SECONDS 30.0
-/* It is over before the deadline would stop the run. */
-#define SHARE_OF_DEADLINE 0.9
 enum {
 	MOST_CAUSES = 10,
 	MOST_FOLLOWERS = 20, /* other failures of a cause, that are run without its hunks */
@@ -98,17 +94,6 @@ static void gather_causes(const struct plan *plan, struct blaming *blaming)
 	}
 }
 
-static double time_to_end(const struct plan *plan)
-{
-	double seconds = budget_left(plan);
-
-	if (plan->options.budget <= 0)
-		seconds = MIN(seconds, MAX(LEAST_SECONDS, plan->now));
-	return plan->options.stops_at > 0
-		       ? MIN(plan->now + seconds, plan->options.stops_at * SHARE_OF_DEADLINE)
-		       : plan->now + seconds;
-}
-
 static void note_lack_of_time(const struct plan *plan, struct blame *blame)
 {
 	struct buf build = {0};
@@ -153,7 +138,7 @@ bool blaming_begin(struct plan *plan)
 	    !any_may_have_cure(plan->run))
 		return false;
 	plan->blaming = xcalloc(1, sizeof(*plan->blaming));
-	*plan->blaming = (struct blaming){.until = time_to_end(plan), .trial_began = -1};
+	*plan->blaming = (struct blaming){.until = trials_deadline(plan), .trial_began = -1};
 	judge_run(plan->run);
 	gather_causes(plan, plan->blaming);
 	if (is_out_of_proportion(plan))
@@ -246,32 +231,49 @@ static void order_tree(struct plan *plan, struct intvec applied)
 	blaming->applied = applied;
 }
 
-/* Under the conditions in which it fails here. Takes over `applied`. */
-static void start_trial(struct plan *plan, const struct test *test, struct intvec applied)
+/* Likewise. */
+static int tree_with(struct plan *plan, struct intvec applied)
 {
-	struct blaming *blaming = plan->blaming;
-	const struct judgement *judgement = test->judgement;
-	struct job job = {plan_suite_of(plan, test),
-			  {test->id, judgement->sampled},
-			  .exclusive = judgement->cause->kind == KIND_GPU_OOM};
-
-	if (blaming->tree && intvec_equal(&applied, &blaming->applied))
+	if (plan->blaming->tree && intvec_equal(&applied, &plan->blaming->applied))
 		VEC_RELEASE(&applied);
 	else
 		order_tree(plan, applied);
-	job.request.conditions = (struct conditions){
-		blaming->tree,
-		{judgement->method.switches & ~plan->run->facts.method.switches},
-		judgement->doubted ? START_COLD : START_COLLECTED,
-		intvec_copy(&judgement->after)};
-	VEC_PUSH(&plan->jobs, job);
-	blaming->trial_began = plan->now;
+	return plan->blaming->tree;
+}
+
+int blaming_tree_without(struct plan *plan, const struct blame *blame)
+{
+	const struct diff *diff = plan->blaming ? plan->blaming->diff : NULL;
+	struct intvec applied = {0};
+
+	if (!blame->trials.len)
+		return TREE_TRUNK;
+	if (!diff)
+		return -1;
+	VEC_EACH (edit, &diff->edits) {
+		bool guilty = false;
+
+		VEC_EACH (hunk, &blame->hunks)
+			guilty |= string_equals(hunk->file, edit->hunk.file) &&
+				  hunk->first_line == edit->hunk.first_line &&
+				  hunk->last_line == edit->hunk.last_line;
+		if (!guilty)
+			VEC_PUSH(&applied, (int)(edit - diff->edits.items));
+	}
+	return tree_with(plan, applied);
+}
+
+static void start_trial(struct plan *plan, const struct test *test, struct intvec applied)
+{
+	VEC_PUSH(&plan->jobs, trial_job(plan, test, tree_with(plan, applied)));
+	plan->blaming->trial_began = plan->now;
 }
 
 static void end_trial(struct plan *plan, struct inquiry *inquiry)
 {
 	struct blaming *blaming = plan->blaming;
-	struct attempt *attempt = &plan->trial;
+	static const struct attempt none;
+	const struct attempt *attempt = plan->trials.len ? VEC_LAST(&plan->trials) : &none;
 	struct patch_trial trial = {blaming->tree,
 				    trial_result_of(test_in_turn(plan, inquiry), attempt),
 				    plan->now - blaming->trial_began};
@@ -282,8 +284,7 @@ static void end_trial(struct plan *plan, struct inquiry *inquiry)
 	VEC_PUSH(&inquiry->blame.trials, trial);
 	if (!inquiry->answered)
 		hunk_search_add(&inquiry->search, inquiry->set, trial.result);
-	attempt_release(attempt);
-	*attempt = (struct attempt){0};
+	trials_forget(plan);
 	blaming->trial_began = -1;
 }
 
@@ -304,9 +305,7 @@ static void record(struct plan *plan, struct inquiry *inquiry, bool guilty)
 static bool has_time(const struct plan *plan, const struct inquiry *inquiry)
 {
 	const struct blaming *blaming = plan->blaming;
-	const struct planned_suite *suite = plan_suite_of(plan, test_in_turn(plan, inquiry));
-	double each = test_first_attempt(test_in_turn(plan, inquiry))->duration +
-		      suite->tests->cold_start;
+	double each = trial_seconds(plan, test_in_turn(plan, inquiry));
 	int trials =
 		hunk_search_least_trials(inquiry->positions.len) - (int)inquiry->search.trials.len;
 	double first_build = blaming->tree ? 0 : plan->figures.trunk_build;
@@ -360,11 +359,7 @@ static bool advance_follower(struct plan *plan, struct inquiry *inquiry)
 /* What a trial that was cut short comes to says nothing. */
 static void abandon_trial(struct plan *plan)
 {
-	VEC_EACH (task, &plan->tasks)
-		plan_cancel(plan, *task);
-	VEC_EACH (job, &plan->jobs)
-		job_release(job);
-	plan->jobs.len = 0;
+	trials_abandon(plan);
 	plan->blaming->trial_began = -1;
 }
 

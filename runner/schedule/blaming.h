@@ -1,4 +1,4 @@
-/* The last source of orders: trials that look for the guilty hunks, once all is judged. No I/O. */
+/* Trials that look for the guilty hunks, once all is judged. No I/O. */
 #pragma once
 
 #include "schedule/plan_state.h"
@@ -11,4 +11,6 @@ bool blaming_advance(struct plan *plan);
 bool blaming_goes_on(const struct plan *plan);
 /* `diff` is lent for the rest of the run, and NULL if it could not be read. */
 void blaming_take_diff(struct plan *plan, const struct diff *diff);
+/* The change without those guilty hunks, which is ordered if need be; -1 for an earlier try's. */
+int blaming_tree_without(struct plan *plan, const struct blame *blame);
 void blaming_free(struct blaming *blaming);

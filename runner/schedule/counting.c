@@ -97,16 +97,10 @@ static void count_first_attempt(struct plan *plan, struct planned_suite *suite,
 		stop_if_hopeless(plan, suite, attempt);
 }
 
-static void keep_trial(struct plan *plan, struct attempt attempt)
-{
-	attempt_release(&plan->trial);
-	plan->trial = attempt;
-}
-
 void count_attempt(struct plan *plan, const struct job *job, struct attempt attempt)
 {
-	if (plan->blaming)
-		keep_trial(plan, attempt);
+	if (plan->judged)
+		VEC_PUSH(&plan->trials, attempt);
 	else if (plan->repeats)
 		repeats_take(plan, attempt);
 	else if (attempt.purpose == PURPOSE_FIRST)
@@ -121,7 +115,7 @@ void displace_attempt(struct plan *plan, struct job retry, struct attempt attemp
 	attempt.displaced = true;
 	string_replace(&attempt.note, xstrdup(reason));
 	retry.request.test = attempt.test;
-	if (plan->blaming)
+	if (plan->judged)
 		attempt_release(&attempt);
 	else
 		run_add_attempt(plan->run, attempt);

@@ -49,8 +49,9 @@ struct news {
 	int tree;                         /* that was built or listed */
 	const struct listed_suite *tests; /* lent for the rest of the run */
 	const struct diff *diff;          /* likewise */
-	struct selection selection;       /* added by the session, for the change */
-	bool barren;                      /* it ran no test, though there was one for it */
+	struct trace_result traced;
+	struct selection selection; /* added by the session, for the change */
+	bool barren;                /* it ran no test, though there was one for it */
 
 	int test; /* position in the listing */
 	int process;

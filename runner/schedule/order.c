@@ -17,6 +17,7 @@ void order_release(struct order *order)
 	VEC_RELEASE(&order->tests);
 	VEC_RELEASE(&order->gpus);
 	VEC_RELEASE(&order->hunks);
+	VEC_RELEASE(&order->traces);
 	free(order->results);
 	order->results = NULL;
 }

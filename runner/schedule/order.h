@@ -5,13 +5,14 @@
 
 enum order_type {
 	/* Each of these is answered by one NEWS_ORDER_DONE, after whatever else it yields. */
-	ORDER_BUILD,       /* a tree */
-	ORDER_READ_DIFF,   /* between trunk and the checkout */
-	ORDER_LIST,        /* a suite in a tree */
-	ORDER_PRECOMPILE,  /* a suite */
-	ORDER_RUN,         /* one process */
-	ORDER_CONCLUDE,    /* write the result files that a suite's command asked for */
-	ORDER_END_SERVERS, /* the fork servers */
+	ORDER_BUILD,          /* a tree */
+	ORDER_READ_DIFF,      /* between trunk and the checkout */
+	ORDER_COMPARE_TRACES, /* of a failing run with those of two passing ones in a tree */
+	ORDER_LIST,           /* a suite in a tree */
+	ORDER_PRECOMPILE,     /* a suite */
+	ORDER_RUN,            /* one process */
+	ORDER_CONCLUDE,       /* write the result files that a suite's command asked for */
+	ORDER_END_SERVERS,    /* the fork servers */
 	/* These have no answer of their own. */
 	ORDER_FEED,   /* the test that a process wanted, or with none, that it is to stop */
 	ORDER_CANCEL, /* an earlier order */
@@ -51,6 +52,8 @@ struct order {
 	struct intvec tests; /* positions in the tree's listing */
 	struct intvec gpus;  /* to check; for a process, set only when it must not see the others */
 	struct intvec hunks; /* to build a patched tree: positions in the diff, ascending */
+	struct intvec traces;           /* to compare: their processes, the failing one first */
+	const struct hunk_list *guilty; /* in which alone those differ; borrowed, and may be NULL */
 	struct first_result *results; /* for CONCLUDE, each listed test's; for ANSWER, the failed */
 
 	enum answer answer;
@@ -71,6 +74,7 @@ struct order {
 	bool switched;          /* it has switches beyond the run's own, which a stack may reject */
 	bool counts_inner;      /* failed tests inside a program may account for its exit status */
 	bool wants_spare;       /* more fresh processes like it are likely to be needed */
+	bool keeps_preloaders;  /* when the servers end; they hold nothing of the project */
 	bool fresh_seeds, shift_layout;
 };
 

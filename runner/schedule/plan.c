@@ -8,6 +8,7 @@
 #include "schedule/phases.h"
 #include "schedule/repeats.h"
 #include "schedule/scripts.h"
+#include "schedule/tracing.h"
 #include "schedule/warm_up.h"
 
 /* So that signals and deadlines are seen between decisions that need no process. */
@@ -51,7 +52,10 @@ void plan_free(struct plan *plan)
 	repeats_free(plan->repeats);
 	triage_free(plan->triage);
 	blaming_free(plan->blaming);
-	attempt_release(&plan->trial);
+	tracing_free(plan->tracing);
+	VEC_EACH (trial, &plan->trials)
+		attempt_release(trial);
+	VEC_RELEASE(&plan->trials);
 	VEC_RELEASE(&plan->suites);
 	VEC_RELEASE(&plan->trees);
 	VEC_RELEASE(&plan->listed_of);
@@ -99,17 +103,20 @@ static void wind_up(struct plan *plan)
 		plan_order_step(plan,
 				(struct order){ORDER_END_SERVERS,
 					       .reports_entries = plan->triage && !plan->stopping &&
-								  !plan->blaming},
+								  !plan->judged,
+					       .keeps_preloaders =
+						       plan->judged || tracing_may_follow(plan)},
 				NULL);
 		if (plan->stopping)
 			plan_cancel(plan, *VEC_LAST(&plan->tasks));
 		return;
 	}
-	if (!plan->blaming) {
+	if (!plan->judged) {
 		repeats_end(plan);
 		follow_up_end(plan);
 	}
-	plan->finished = !blaming_begin(plan);
+	plan->judged = true;
+	plan->finished = !blaming_begin(plan) && !tracing_begin(plan);
 }
 
 /* False when there is nothing to do until news comes. */
@@ -118,10 +125,12 @@ static bool decide(struct plan *plan)
 	health_review(plan);
 	if (blaming_goes_on(plan))
 		return blaming_advance(plan);
+	if (tracing_goes_on(plan))
+		return tracing_advance(plan);
 	phases_advance(plan);
 	scripts_advance(plan);
 	follow_up_review(plan);
-	if (plan->outbox.len || (!plan->stopping && !plan->blaming && fill_a_slot(plan)) ||
+	if (plan->outbox.len || (!plan->stopping && !plan->judged && fill_a_slot(plan)) ||
 	    scripts_advance_when_idle(plan))
 		return true;
 	if (awaits_news(plan))
@@ -149,6 +158,8 @@ static const char *activity_of(const struct plan *plan)
 {
 	if (blaming_goes_on(plan))
 		return "searching the diff";
+	if (tracing_goes_on(plan))
+		return "tracing launches";
 	VEC_EACH (task, &plan->tasks)
 		if (((*task)->type == ORDER_BUILD && !plan_running_suite(plan)) ||
 		    (*task)->type == ORDER_PRECOMPILE)

@@ -10,13 +10,14 @@
 #include "schedule/phases.h"
 #include "schedule/scripts.h"
 #include "schedule/together.h"
+#include "schedule/tracing.h"
 
 int plan_started_test(const struct plan *plan, const struct news *news)
 {
 	const struct task *task = plan_find_task(plan, news->order);
 	int test = task->job.request.test;
 
-	if (task->job.request.conditions.tree > TREE_TRUNK)
+	if (plan->judged)
 		return -1;
 	if (job_is_bulk(&task->job))
 		return task->job.suite->test_of[news->test];
@@ -116,6 +117,8 @@ static void take_answer(struct plan *plan, struct task *task, struct news *news)
 
 	if (task->type == ORDER_READ_DIFF) {
 		blaming_take_diff(plan, news->diff);
+	} else if (task->type == ORDER_COMPARE_TRACES) {
+		tracing_take_result(plan, &news->traced);
 	} else if (task->type == ORDER_BUILD && tree > TREE_TRUNK) {
 		settle(plan_tree(plan, tree), news);
 	} else if (task->type == ORDER_BUILD) {
@@ -190,7 +193,7 @@ void plan_hear(struct plan *plan, struct news *news)
 		plan_stop(plan, &err);
 		break;
 	case NEWS_ENTRY:
-		if (!plan->blaming)
+		if (!plan->judged)
 			entries_take(plan, plan_find_suite(plan, news->suite), task, news);
 		break;
 	default:

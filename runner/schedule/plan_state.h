@@ -129,8 +129,10 @@ struct plan {
 	struct triage *triage;    /* NULL when failures are not looked into */
 	struct intvec unexamined; /* failed tests that wait for their evidence */
 	struct repeats *repeats;
-	struct blaming *blaming; /* NULL until all is judged */
-	struct attempt trial;    /* the last in a patched tree; it never joins the run */
+	bool judged;                /* nothing that runs from now on can change a verdict */
+	struct blaming *blaming;    /* NULL until then */
+	struct tracing *tracing;    /* likewise */
+	VEC(struct attempt) trials; /* that have ended since then; they never join the run */
 	struct budget budget;
 
 	struct run_end figures;

@@ -177,11 +177,11 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 	order->slots = slots_most(plan, job->suite);
 	order->first_pass = first && !asked->after.len;
 	order->reports_entries = first;
-	order->may_preload = !first && !plan->repeats && !plan->blaming;
+	order->may_preload = !first && !plan->repeats && (!plan->judged || plan->tracing);
 	order->switched = asked->method.switches != 0;
 	/* Only a first pass reports the tests inside. */
 	order->counts_inner = !plan->repeats && (!first || order->first_pass);
-	order->wants_spare = plan->failed && !plan->run->facts.no_reruns && !plan->blaming;
+	order->wants_spare = plan->failed && !plan->run->facts.no_reruns && !plan->judged;
 	order->fresh_seeds = plan->repeats && plan->options.repeat->fresh_seeds;
 	order->shift_layout = plan->repeats && plan->options.repeat->shift_layout;
 }

@@ -28,11 +28,29 @@ static bool prepare(struct plan *plan, struct planned_suite *suite, enum order_t
 	return true;
 }
 
+static bool starts_slowly(const struct planned_suite *suite)
+{
+	return suite->spec->framework->fed && !suite->spec->driver && !suite->tests->launched &&
+	       !suite->tests->exclusive && suite->tests->cold_start >= SLOW_START_SECONDS;
+}
+
+void warm_up_for(struct plan *plan, const struct job *job)
+{
+	const struct conditions *conditions = &job->request.conditions;
+	struct order order = order_for(plan, job->suite, ORDER_WARM_UP, conditions->tree, 0);
+
+	order.conditions.method = slots_method(plan, job->suite, conditions->method);
+	order.wants_spare = true;
+	if (starts_slowly(job->suite) && !job->suite->tests->serves &&
+	    plan->capacity.cpus >= SPARE_CPUS &&
+	    suite_listing(job->suite, conditions->tree)->state == READY)
+		VEC_PUSH(&plan->outbox, order);
+}
+
 static bool warm_up_suite(struct plan *plan, struct planned_suite *suite)
 {
 	const struct suite_spec *spec = suite->spec;
-	bool slow = spec->framework->fed && !spec->driver && !suite->tests->launched &&
-		    !suite->tests->exclusive && suite->tests->cold_start >= SLOW_START_SECONDS;
+	bool slow = starts_slowly(suite);
 
 	if (slow && !suite->warmed_up && !plan->run->facts.no_reruns &&
 	    plan->run->facts.method.tool == TOOL_NONE) {

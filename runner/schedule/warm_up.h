@@ -5,3 +5,5 @@
 
 /* False when it has ordered nothing. */
 bool warm_up_next(struct plan *plan);
+/* Lets a process of its own for the job collect while the jobs before it run. */
+void warm_up_for(struct plan *plan, const struct job *job);

@@ -27,6 +27,18 @@ bool failure_may_have_cure(const struct test *test)
 	return true;
 }
 
+bool failure_comes_and_goes(const struct test *test)
+{
+	bool passed = false, failed = false;
+
+	EACH_ATTEMPT (attempt, test)
+		if (attempt->conditions.tree == TREE_CHANGE && attempt->purpose != PURPOSE_FIRST) {
+			passed |= attempt->ending == ENDING_PASSED;
+			failed |= ending_is_failure(attempt->ending);
+		}
+	return passed && failed;
+}
+
 bool failure_can_be_blamed(const struct test *test)
 {
 	const struct judgement *judgement = test->judgement;

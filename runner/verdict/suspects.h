@@ -6,7 +6,9 @@
 
 /* Whether it failed here and is not known to fail on trunk. This needs no judgement. */
 bool failure_may_have_cure(const struct test *test);
-/* Whether it is also new, and so steady that one pass means something. */
+/* Whether its reruns here both passed and failed. Likewise. */
+bool failure_comes_and_goes(const struct test *test);
+/* Whether it may have a cure, is new, and so steady that one pass means something. */
 bool failure_can_be_blamed(const struct test *test);
 /* Whether the hunk is of the test itself, and so stays in every trial. */
 bool edit_is_of_test(const struct edit *edit, const struct test *test);

@@ -142,9 +142,10 @@ void executor_start(struct executor *executor, struct order order)
 	switch (order.type) {
 	case ORDER_BUILD:
 	case ORDER_READ_DIFF:
+	case ORDER_COMPARE_TRACES:
 	case ORDER_PRECOMPILE:
 	case ORDER_CONCLUDE:
-		if (order.conditions.tree > TREE_TRUNK)
+		if (order.type == ORDER_BUILD && order.conditions.tree > TREE_TRUNK)
 			drop_patched_tree(executor);
 		VEC_PUSH(&executor->steps, step_start(&executor->host, target,
 						      worktree_of(executor, TREE_TRUNK), order));
@@ -159,7 +160,7 @@ void executor_start(struct executor *executor, struct order order)
 	case ORDER_END_SERVERS:
 		executor->dismissal = order.id;
 		executor->dismissal_deadline = clock_now() + FAREWELL_SECONDS;
-		servers_dismiss(&executor->servers, order.reports_entries);
+		servers_dismiss(&executor->servers, order.reports_entries, order.keeps_preloaders);
 		break;
 	case ORDER_FEED:
 		if (find_worker(executor, order.id))
@@ -180,7 +181,7 @@ void executor_start(struct executor *executor, struct order order)
 			monitor_check(executor->host.monitor, (size_t)*gpu);
 		break;
 	case ORDER_WARM_UP:
-		servers_provide(
+		(order.wants_spare ? servers_add : servers_provide)(
 			&executor->servers, &(struct server *){NULL},
 			&(struct launch){target, order.conditions.method, .may_preload = true},
 			START_COLLECTED, NULL);
@@ -265,12 +266,12 @@ static void tick_servers(struct executor *executor)
 		VEC_EACH (server, &executor->servers)
 			awaited |= farewell_goes_on(*server);
 	if (!executor->dismissal || awaited ||
-	    (executor->servers.len && clock_now() < executor->dismissal_deadline))
+	    (servers_are_leaving(&executor->servers) && clock_now() < executor->dismissal_deadline))
 		return;
 	if (executor->host.stop_by > 0)
 		VEC_EACH (server, &executor->servers)
 			farewell_interrupt(*server);
-	servers_release(&executor->servers);
+	servers_end_dismissal(&executor->servers);
 	host_post_done(&executor->host, executor->dismissal, TREE_CHANGE, NULL);
 	executor->dismissal = 0;
 }

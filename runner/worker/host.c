@@ -121,3 +121,8 @@ void host_post_done(struct host *host, int order, int tree, const struct error *
 				      .problem = err ? xstrdup(err->message) : NULL,
 				      .error_kind = err ? err->kind : 0});
 }
+
+char *host_trace_path(const struct host *host, int process)
+{
+	return xasprintf("%s/trace-%d", host->scratch.path, process);
+}

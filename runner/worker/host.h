@@ -74,6 +74,8 @@ struct log_file *host_log(struct host *host, int slot);
 /* A process in a folder of its own, not yet started. */
 int host_new_process(struct host *host, struct process **out, bool launched,
 		     struct channel_listener listener, struct error *err);
+/* The folder for the launch trace of a process of the run. */
+NEVER_NULL char *host_trace_path(const struct host *host, int process);
 /* Those of one suite, or with NULL of all. */
 void host_end_daemons(struct host *host, const struct suite_spec *suite);
 

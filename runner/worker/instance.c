@@ -1,6 +1,7 @@
 #include "worker/instance.h"
 
 #include "base/files.h"
+#include "diagnose/trace_read.h"
 #include "exec/protocol.h"
 #include "worker/variable_reads.h"
 
@@ -166,6 +167,30 @@ int method_apply(struct host *host, struct method method, const char *dir, struc
 	return 0;
 }
 
+static char *trace_path(const struct instance *instance)
+{
+	return path_join(instance->process->dir, "trace");
+}
+
+static void apply_own_tool(const struct instance *instance, enum tool tool, struct command *command)
+{
+	char *trace = tool == TOOL_TRACE ? trace_path(instance) : NULL;
+
+	apply_tool(host_of(instance), tool, instance->tool_dir, command);
+	if (trace && dir_create(trace, NULL) == 0)
+		env_set(&command->env, "CULPRIT_TRACE", trace);
+	free(trace);
+}
+
+bool instance_keep_trace(const struct instance *instance, const char *path)
+{
+	char *trace = trace_path(instance);
+	bool kept = trace_exists(trace) && rename(trace, path) == 0;
+
+	free(trace);
+	return kept;
+}
+
 static int build_command(struct instance *instance, const struct launch *launch,
 			 struct command *command, struct error *err)
 {
@@ -189,7 +214,7 @@ static int build_command(struct instance *instance, const struct launch *launch,
 	instance->decoding = true;
 	if (command->argv.len) {
 		launcher_prepend(&target->launcher, command);
-		apply_tool(host, launch->method.tool, instance->tool_dir, command);
+		apply_own_tool(instance, launch->method.tool, command);
 	}
 	if (launch->takeover)
 		takeover_prepare(launch->takeover, command);
@@ -233,15 +258,26 @@ int instance_start(struct instance *instance, const struct launch *launch, struc
 }
 
 int instance_fork(struct instance *instance, struct instance *server, int id,
-		  const struct strvec *env, struct error *err)
+		  const struct strvec *env, enum tool tool, struct error *err)
 {
+	const struct strvec *usual = &instance->target->command.env;
+	struct command under_tool = {0};
+	struct strvec changes = {0};
 	struct buf line = {0};
 
 	if (make_process(instance, err))
 		return -1;
 	instance->tool_dir = xstrdup(server->tool_dir);
 	process_expect_fork(instance->process, server->process, id);
-	protocol_fork(&line, instance->process, env);
+	strvec_push_array(&changes, env->items);
+	if (tool) {
+		strvec_push_array(&under_tool.env, usual->items);
+		apply_own_tool(instance, tool, &under_tool);
+		env_difference(usual, &under_tool.env, &changes);
+	}
+	protocol_fork(&line, instance->process, &changes);
+	command_release(&under_tool);
+	strvec_release(&changes);
 	process_send(server->process, buf_span(&line));
 	buf_release(&line);
 	return 0;

@@ -48,9 +48,11 @@ NEVER_NULL struct instance *instance_new(struct target *target, struct instance_
 /* A fed process under a launcher reads `script` instead of a pipe. */
 int instance_start(struct instance *instance, const struct launch *launch, struct span script,
 		   struct error *err);
-/* Asks `server` for the fork. Its `forked` event will carry `id`. */
+/* Asks `server` for the fork. Its `forked` event will carry `id`. `tool` is the fork's alone. */
 int instance_fork(struct instance *instance, struct instance *server, int id,
-		  const struct strvec *env, struct error *err);
+		  const struct strvec *env, enum tool tool, struct error *err);
+/* Moves its launch trace to `path`, where it outlasts the process. False if it has none. */
+bool instance_keep_trace(const struct instance *instance, const char *path);
 /* Once the process has ended: how the program that may have crashed did. */
 int instance_crash_status(const struct instance *instance);
 /* The process has ended: the plugin emits what is left. */

@@ -309,6 +309,11 @@ static bool may_preload(const struct launch *launch, enum start warmest)
 	return launch->target->recipe && warmest != START_COLD && launch->may_preload;
 }
 
+bool server_kind_forks(const struct launch *launch)
+{
+	return launch->target->tests.forkable && launch->method.tool != TOOL_TRACE;
+}
+
 /* The oldest is the likeliest to be ready, and is the cold one if there is any. */
 struct server *servers_find(const struct servers *servers, const struct launch *launch,
 			    enum start warmest)
@@ -317,10 +322,9 @@ struct server *servers_find(const struct servers *servers, const struct launch *
 		struct server *server = *each;
 
 		if (stands_for(server, launch) && !server->recipe &&
-		    (launch->target->tests.forkable
-			     ? warmest != START_COLD
-			     : !server->users &&
-				       (!server->preloader || may_preload(launch, warmest))))
+		    (server_kind_forks(launch) ? warmest != START_COLD
+					       : !server->users && (!server->preloader ||
+								    may_preload(launch, warmest))))
 			return server;
 	}
 	return NULL;
@@ -329,13 +333,17 @@ struct server *servers_find(const struct servers *servers, const struct launch *
 static int fork_spare(struct servers *servers, struct server **out, const struct launch *launch,
 		      struct error *err)
 {
+	/* The probe is loaded when CUDA starts, so a fork of the usual preloader can be traced. */
+	enum tool late = launch->method.tool == TOOL_TRACE ? TOOL_TRACE : TOOL_NONE;
+	struct launch early = *launch;
 	struct server *preloader = NULL, *spare;
 
+	if (late)
+		early.method.tool = TOOL_NONE;
 	VEC_EACH (server, servers)
-		if ((*server)->recipe && stands_for(*server, launch))
+		if ((*server)->recipe && stands_for(*server, &early))
 			preloader = *server;
-	if (!preloader &&
-	    start_preloader(servers, &preloader, *launch, launch->target->recipe, err))
+	if (!preloader && start_preloader(servers, &preloader, early, launch->target->recipe, err))
 		return -1;
 	spare = server_new(launch);
 	spare->conditions.start = START_IMPORTED;
@@ -344,18 +352,22 @@ static int fork_spare(struct servers *servers, struct server **out, const struct
 	preloader->used_at = spare->used_at;
 	return server_enlist(servers, out, spare,
 			     instance_fork(spare->instance, preloader->instance, ++preloader->forks,
-					   &(struct strvec){0}, err));
+					   &(struct strvec){0}, late, err));
+}
+
+int servers_add(struct servers *servers, struct server **out, const struct launch *launch,
+		enum start warmest, struct error *err)
+{
+	if (may_preload(launch, warmest))
+		return fork_spare(servers, out, launch, err);
+	return server_start(servers, out, launch, span_of(""), err);
 }
 
 int servers_provide(struct servers *servers, struct server **out, const struct launch *launch,
 		    enum start warmest, struct error *err)
 {
 	*out = servers_find(servers, launch, warmest);
-	if (*out)
-		return 0;
-	if (may_preload(launch, warmest))
-		return fork_spare(servers, out, launch, err);
-	return server_start(servers, out, launch, span_of(""), err);
+	return *out ? 0 : servers_add(servers, out, launch, warmest, err);
 }
 
 int servers_take(struct servers *servers, struct server **out, const struct launch *launch,
@@ -438,7 +450,7 @@ void servers_tick(struct servers *servers)
 	servers->len = kept;
 }
 
-void servers_dismiss(struct servers *servers, bool reported)
+void servers_dismiss(struct servers *servers, bool reported, bool keeps_preloaders)
 {
 	struct buf line = {0};
 
@@ -446,6 +458,9 @@ void servers_dismiss(struct servers *servers, bool reported)
 	VEC_EACH (each, servers) {
 		struct server *server = *each;
 
+		server->stays = keeps_preloaders && server->recipe && server->readies;
+		if (server->stays)
+			continue;
 		server->dismissed = reported && speaks_for_suite(server) && !is_gone(server);
 		server->lists = false;
 		server->retired |= !server->readies || !server->forkable;
@@ -453,6 +468,28 @@ void servers_dismiss(struct servers *servers, bool reported)
 			process_send(server->instance->process, buf_span(&line));
 	}
 	buf_release(&line);
+}
+
+bool servers_are_leaving(const struct servers *servers)
+{
+	VEC_EACH (server, servers)
+		if (!(*server)->stays)
+			return true;
+	return false;
+}
+
+void servers_end_dismissal(struct servers *servers)
+{
+	struct servers leaving = {0};
+	size_t kept = 0;
+
+	VEC_EACH (server, servers)
+		if ((*server)->stays)
+			servers->items[kept++] = *server;
+		else
+			VEC_PUSH(&leaving, *server);
+	servers->len = kept;
+	servers_release(&leaving);
 }
 
 void servers_release(struct servers *servers)

@@ -23,6 +23,7 @@ struct server {
 	bool lists;  /* it is the one that gives the listing */
 	bool forkable;
 	bool dismissed; /* it was told to stop, and how it ends is part of the suite's result */
+	bool stays;     /* when the others are dismissed */
 	bool retired;   /* takes no new workers */
 	char *refusal;  /* the command's usage is wrong */
 	int users;      /* workers that wait for it or were forked from it */
@@ -56,11 +57,18 @@ int servers_take(struct servers *servers, struct server **out, const struct laun
 		 enum start warmest, bool wants_spare, struct error *err);
 /* Ends the idle spares, other than `wanted`, that may hold a port which a new process needs. */
 void servers_make_way(struct servers *servers, const struct server *wanted);
+/* One more spare for such a launch, whether or not there is one. */
+int servers_add(struct servers *servers, struct server **out, const struct launch *launch,
+		enum start warmest, struct error *err);
+/* False if each worker takes a server for itself, as one that leaves a trace does. */
+bool server_kind_forks(const struct launch *launch);
 /* Hands the process over to its one user. The server is spent. */
 struct instance *server_surrender(struct server *server);
 void servers_tick(struct servers *servers);
 /* Asks them all to end. With `reported`, one that listed a suite makes an entry if it then fails.
  */
-void servers_dismiss(struct servers *servers, bool reported);
-/* Kills those that are left. */
+void servers_dismiss(struct servers *servers, bool reported, bool keeps_preloaders);
+bool servers_are_leaving(const struct servers *servers);
+/* Kills those that have not left when asked to. */
+void servers_end_dismissal(struct servers *servers);
 void servers_release(struct servers *servers);

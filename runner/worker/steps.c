@@ -1,9 +1,11 @@
 #include "worker/steps.h"
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/interrupt.h"
 #include "base/proctree.h"
 #include "base/text.h"
+#include "diagnose/traces.h"
 #include "tree/hunks.h"
 #include "worker/entry_news.h"
 
@@ -38,13 +40,45 @@ static void read_diff(void *argument, struct errand_answer *answer)
 	answer->text = buf_detach(&text);
 }
 
-static const struct diff *take_diff(struct host *host, const struct errand_answer *answer)
+static void compare_traces(void *argument, struct errand_answer *answer)
+{
+	static const enum reference of_tree[] = {REFERENCE_PASSING_RUN, REFERENCE_TRUNK};
+	const struct step_run *step = argument;
+	const struct target *there = step->target;
+	const int *processes = step->order.traces.items;
+	struct host *host = step->host;
+	struct traced_runs runs = {
+		host_trace_path(host, processes[0]),
+		{host_trace_path(host, processes[1]), host_trace_path(host, processes[2])},
+		there->tree > TREE_TRUNK ? REFERENCE_REVERTED : of_tree[there->tree],
+		step->order.guilty,
+		(there->worktree ? there->in_change : there)->setup.root,
+		there->setup.root,
+		host->options.stacks,
+		host_tools(host),
+		host->scratch.path};
+	struct trace_result result;
+	struct buf text = {0};
+
+	traces_find_divergence(&runs, &result);
+	shape_write(&trace_result_shape, &result, &text);
+	shape_release(&trace_result_shape, &result);
+	answer->text = buf_detach(&text);
+	for (int at = 0; at < 3; at++) {
+		char *dir = at ? runs.passing[at - 1] : runs.failing;
+
+		tree_remove(dir);
+		free(dir);
+	}
+}
+
+static bool take_shaped(const struct errand_answer *answer, const struct shape *shape, void *object)
 {
 	json_t *json = answer->problem ? NULL : json_loads(answer->text, 0, NULL);
-	bool read = json && shape_read(&diff_shape, &host->diff, json);
+	bool read = json && shape_read(shape, object, json);
 
 	json_decref(json);
-	return read ? &host->diff : NULL;
+	return read;
 }
 
 static void precompile(void *argument, struct errand_answer *answer)
@@ -91,6 +125,13 @@ static void conclude(void *argument, struct errand_answer *answer)
 struct step_run *step_start(struct host *host, struct target *target, const struct worktree *trunk,
 			    struct order order)
 {
+	static void (*const works[])(void *, struct errand_answer *) = {
+		[ORDER_BUILD] = build,
+		[ORDER_READ_DIFF] = read_diff,
+		[ORDER_COMPARE_TRACES] = compare_traces,
+		[ORDER_PRECOMPILE] = precompile,
+		[ORDER_CONCLUDE] = conclude,
+	};
 	struct step_run *step = xcalloc(1, sizeof(*step));
 
 	*step = (struct step_run){order, host, target, .trunk = trunk,
@@ -103,12 +144,7 @@ struct step_run *step_start(struct host *host, struct target *target, const stru
 		step->request.scratch = host->scratch.path;
 		step->request.folder = step->folder = scratch_new_path(&host->scratch);
 	}
-	step->errand = errand_start(host,
-				    order.type == ORDER_BUILD        ? build
-				    : order.type == ORDER_READ_DIFF  ? read_diff
-				    : order.type == ORDER_PRECOMPILE ? precompile
-								     : conclude,
-				    step);
+	step->errand = errand_start(host, works[order.type], step);
 	order_release(&step->order);
 	return step;
 }
@@ -130,6 +166,7 @@ void step_tick(struct step_run *step)
 {
 	struct errand_answer *answer = &step->errand->answer;
 	const struct diff *diff = NULL;
+	struct trace_result traced = {0};
 	struct error err;
 
 	if (step->done)
@@ -145,12 +182,15 @@ void step_tick(struct step_run *step)
 	if (step->order.type == ORDER_CONCLUDE)
 		post_conclusion(step, answer);
 	else if (step->order.type == ORDER_READ_DIFF)
-		diff = take_diff(step->host, answer);
+		diff = take_shaped(answer, &diff_shape, &step->host->diff) ? &step->host->diff
+									   : NULL;
+	else if (step->order.type == ORDER_COMPARE_TRACES)
+		take_shaped(answer, &trace_result_shape, &traced);
 	else if (answer->text)
 		host_post_note(step->host, NOTE_INFO, xstrdup(answer->text));
 	host_post(step->host, (struct news){NEWS_ORDER_DONE, step->order.id,
 					    .tree = step->order.conditions.tree, .diff = diff,
-					    .problem = xstrdup(answer->problem)});
+					    .traced = traced, .problem = xstrdup(answer->problem)});
 }
 
 void step_cancel(struct step_run *step)

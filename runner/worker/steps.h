@@ -1,5 +1,5 @@
-/* The orders that are errands: building a tree, reading the diff, precompiling, and writing result
- * files. */
+/* The orders that are errands, such as building a tree, reading the diff or writing result files.
+ */
 #pragma once
 
 #include "schedule/order.h"

@@ -180,6 +180,12 @@ static void describe_process(struct worker *worker, struct attempt *attempt)
 		buf_printf(&gpus, "%s%s", gpus.len ? "," : "", devices->gpus.items[*gpu].id);
 	if (gpus.len)
 		attempt_details(attempt)->gpu = gpus.data;
+	if (worker->launch.method.tool == TOOL_TRACE && worker->tracker.process) {
+		char *path = host_trace_path(host_of(worker), attempt->process);
+
+		attempt_details(attempt)->traced = instance_keep_trace(worker->instance, path);
+		free(path);
+	}
 }
 
 static void describe_inputs(struct worker *worker, struct attempt *attempt)

@@ -185,7 +185,7 @@ static int start_fork(struct worker *worker, struct error *err)
 	worker->instance = instance_new(worker->target, listener_of(worker));
 	if (rc == 0)
 		rc = instance_fork(worker->instance, server, worker->tracker.order.process,
-				   &changes, err);
+				   &changes, TOOL_NONE, err);
 	if (rc == 0)
 		begin_serving(worker);
 	strvec_release(&shared);
@@ -227,7 +227,7 @@ void worker_attach(struct worker *worker)
 
 	if (!server->instance)
 		rc = start_cold(worker, &err);
-	else if (!worker->target->tests.forkable || server->instance->process->ended ||
+	else if (!server_kind_forks(&worker->launch) || server->instance->process->ended ||
 		 (server->readies && !server->forkable))
 		take_over_server(worker);
 	else if (server->readies)

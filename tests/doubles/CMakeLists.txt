@@ -8,7 +8,7 @@ function(add_double target name version folder)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
 endfunction()
 
-add_double(cuda_double cuda 1 doubles driver.c driver_memory.c state.c)
+add_double(cuda_double cuda 1 doubles driver.c driver_kernels.c driver_memory.c state.c)
 add_double(nvml_double nvidia-ml 1 doubles nvml.c state.c)
 add_double(hip_double amdhip64 7 doubles hip.c state.c)
 add_double(cupti_double cupti 13 doubles/cupti cupti.c)

@@ -300,6 +300,12 @@ void fake_set_tracer(tracer *function)
 	subscriber = function;
 }
 
+void fake_notify(int domain, uint32_t id, const void *data)
+{
+	if (subscriber)
+		subscriber(NULL, domain, id, data);
+}
+
 int fake_trace(const char *function, const char *symbol, void *parameters, int (*body)(void *))
 {
 	uint64_t note = 0;
@@ -307,20 +313,18 @@ int fake_trace(const char *function, const char *symbol, void *parameters, int (
 	struct traced_call call = {0,         function, parameters, &result, symbol,
 				   current(), 0,        &note,      0};
 
-	if (subscriber)
-		subscriber(NULL, 1, 0, &call);
+	fake_notify(1, 0, &call);
 	result = body(parameters);
 	call.leaving = 1;
-	if (subscriber)
-		subscriber(NULL, 1, 0, &call);
+	fake_notify(1, 0, &call);
 	return result;
 }
 
-static int launch(void *sticky_error)
+static int launch(void *call)
 {
 	TRY(fake_context_status());
 	if (!current()->error)
-		current()->error = *(int *)sticky_error;
+		current()->error = ((struct launch_call *)call)->sticky_error;
 	current()->pending = true;
 	return is_set("CUDA_LAUNCH_BLOCKING") ? cuCtxSynchronize() : 0;
 }
@@ -337,13 +341,16 @@ int cuModuleGetFunction(const char **function, const char *module, const char *n
 	return strstr(module, name) ? 0 : NOT_FOUND;
 }
 
-/* Every kernel does what the health check's does: it stores its second argument at its first. */
+/* Other kernels do what the health check's does: store the second argument at the first. */
 int cuLaunchKernel(const char *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
 		   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
 		   void *stream, void **arguments, void **extra)
 {
-	**(unsigned **)arguments[0] = *(unsigned *)arguments[1];
-	return fake_trace("cuLaunchKernel", function, &(int){0}, launch);
+	if (strcmp(function, "culprit_fingerprint") == 0)
+		fake_fingerprint(arguments);
+	else
+		**(unsigned **)arguments[0] = *(unsigned *)arguments[1];
+	return fake_trace("cuLaunchKernel", function, &(struct launch_call){0}, launch);
 }
 
 int fake_set_device(int ordinal)
@@ -368,7 +375,8 @@ static int need_context(void)
 int fake_launch_named(const char *kernel, int sticky_error)
 {
 	TRY(need_context());
-	return fake_trace("cuLaunchKernel", kernel, &sticky_error, launch);
+	return fake_trace("cuLaunchKernel", kernel,
+			  &(struct launch_call){.sticky_error = sticky_error}, launch);
 }
 
 int fake_launch(int sticky_error)

@@ -30,8 +30,19 @@ struct traced_call {
 	uint32_t correlation_id;
 };
 
-typedef void tracer(void *user, int domain, uint32_t id, const struct traced_call *call);
+/* The arguments of cuLaunchKernel. */
+struct launch_call {
+	void *function;
+	unsigned dimensions[7];
+	void *stream, **parameters, **extra;
+	int sticky_error; /* that it is to leave */
+};
+
+typedef void tracer(void *user, int domain, uint32_t id, const void *data);
 void fake_set_tracer(tracer *function);
+void fake_notify(int domain, uint32_t id, const void *data);
+/* What the probe's own kernel does, for buffers of ordinary floats. */
+void fake_fingerprint(void **parameters);
 /* Runs `body` between the two callbacks that CUPTI would make. */
 int fake_trace(const char *function, const char *symbol, void *parameters, int (*body)(void *));
 /* 0 when the thread has a context that still works. */

@@ -9,6 +9,8 @@
 enum {
 	MOST_BLOCKS = 1024,
 	NEIGHBOUR_BYTES = 4096, /* what an over-read lands in */
+	POINTER_MEMORY_TYPE = 2,
+	MEMORY_DEVICE = 2,
 };
 
 struct block {
@@ -18,6 +20,12 @@ struct block {
 
 struct allocation {
 	void **address;
+	size_t size;
+};
+
+struct transfer {
+	void *to;
+	const void *from;
 	size_t size;
 };
 
@@ -79,10 +87,32 @@ int cuMemGetAddressRange_v2(void **start, size_t *size, const char *address)
 	return NOT_FOUND;
 }
 
+/* It knows only the type of memory, and takes all of its own for the device's. */
+int cuPointerGetAttribute(unsigned *value, int attribute, const char *address)
+{
+	if (attribute != POINTER_MEMORY_TYPE ||
+	    cuMemGetAddressRange_v2(&(void *){0}, &(size_t){0}, address))
+		return INVALID_VALUE;
+	*value = MEMORY_DEVICE;
+	return 0;
+}
+
+static int copy(void *parameters)
+{
+	const struct transfer *transfer = parameters;
+
+	memcpy(transfer->to, transfer->from, transfer->size);
+	return cuCtxSynchronize();
+}
+
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t size)
 {
-	memcpy(to, from, size);
-	return cuCtxSynchronize();
+	return fake_trace(__func__, NULL, &(struct transfer){to, from, size}, copy);
+}
+
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t size)
+{
+	return fake_trace(__func__, NULL, &(struct transfer){to, from, size}, copy);
 }
 
 int cuMemsetD8Async(void *address, unsigned char byte, size_t size, void *stream)

@@ -38,6 +38,11 @@ int fake_set_device(int ordinal);
 /* Launches a kernel that leaves this error, or 0. Only a blocking launch returns it at once. */
 int fake_launch(int sticky_error);
 int fake_launch_named(const char *kernel, int sticky_error);
+/* Shows CUPTI an ELF file in which each kernel has a section, as with -ffunction-sections. */
+int fake_load_module(const char *path);
+/* Launches a host function as a kernel. It needs a context, which loading a module makes. */
+typedef void fake_kernel(float *out, const float *in, int count);
+int fake_run(const char *name, fake_kernel *kernel, float *out, const float *in, int count);
 /* Keeps the GPU busy, and waits. */
 int fake_spin(int milliseconds);
 /* Holds GPU memory until the process ends; a negative size gives it back. 2 when the GPU is full.

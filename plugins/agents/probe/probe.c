@@ -20,7 +20,7 @@ struct resource {
 		uint32_t id;
 		size_t size;
 		const void *cubin;
-	} *module;
+	} * module;
 };
 
 typedef void callback(void *user, int domain, uint32_t id, const void *data);

@@ -44,7 +44,8 @@ static const char code[] =
 	"}\n"
 	".visible .entry culprit_fingerprint(.param .u64 from, .param .u64 until,\n"
 	"  .param .u64 result) {\n"
-	" .reg .b64 start, end, out, base, at, stride, t, place, x, hash, wild, square, s0, s1, s2;\n"
+	" .reg .b64 start, end, out, base, at, stride, t, place, x, hash, wild, square, s0, s1, "
+	"s2;\n"
 	" .reg .b32 word, bits, mask, a, b; .reg .pred p;\n"
 	" ld.param.u64 start, [from]; ld.param.u64 end, [until]; ld.param.u64 out, [result];\n"
 	" and.b64 base, start, -4;\n"
@@ -62,7 +63,8 @@ static const char code[] =
 	" shl.b32 bits, bits, 3; shr.u32 mask, -1, bits; and.b32 word, word, mask;\n"
 	" sub.u64 place, at, base; shl.b64 place, place, 30; add.u64 at, at, stride;\n"
 	" setp.eq.u32 p, word, 0; @p bra WORD;\n"
-	" cvt.u64.u32 t, word; or.b64 t, t, place; call (t), scramble, (t); add.u64 hash, hash, t;\n"
+	" cvt.u64.u32 t, word; or.b64 t, t, place; call (t), scramble, (t); add.u64 hash, hash, "
+	"t;\n"
 	" and.b32 a, word, 0x7fffffff; setp.lt.u32 p, a, 0x53800000; @p bra TAME;\n"
 	" shr.u32 a, word, 31; cvt.u64.u32 t, a; or.b64 t, t, place;\n"
 	" call (t), scramble, (t); add.u64 wild, wild, t; bra WORD;\n"
@@ -134,8 +136,9 @@ static int launch_over(const struct hasher *hasher, const struct region *region,
 	uint64_t result = hasher->results + at * sizeof(*results);
 	uint64_t blocks = region->size / ((uint64_t)THREADS * BYTES_FOR_A_THREAD) + 1;
 
-	return driver.launch(hasher->function, blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS,
-			     1, 1, THREADS, 1, 1, 0, NULL, (void *[]){&start, &end, &result}, NULL);
+	return driver.launch(hasher->function,
+			     blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, 1, 1, THREADS,
+			     1, 1, 0, NULL, (void *[]){&start, &end, &result}, NULL);
 }
 
 bool fingerprints_take(uint32_t context, struct region *regions, size_t count, bool after)

@@ -68,7 +68,8 @@ static void describe_node(struct node *node, int type, const void *parameters, u
 static void add_nodes(void *executable, void *graph, uint32_t context)
 {
 	size_t count = 0;
-	void **handles = driver.nodes(graph, NULL, &count) ? NULL : calloc(count + 1, sizeof(void *));
+	void **handles =
+		driver.nodes(graph, NULL, &count) ? NULL : calloc(count + 1, sizeof(void *));
 
 	if (!handles || !count || driver.nodes(graph, handles, &count))
 		count = 0;

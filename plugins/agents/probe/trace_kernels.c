@@ -105,11 +105,13 @@ bool kernel_describe_call(const struct driver_call *call, struct operands *out)
 
 	if (call_is(call, "cuLaunchKernelEx") && extended->geometry) {
 		geometry = extended->geometry;
-		launch = (struct kernel_launch){extended->function, {0}, extended->parameters,
-						extended->extra};
+		launch = (struct kernel_launch){
+			extended->function, {0}, extended->parameters, extended->extra};
 	} else if (call_is(call, "cuLaunchKernel") || call_is(call, "cuLaunchCooperativeKernel")) {
 		geometry = &plain->geometry;
-		launch = (struct kernel_launch){plain->function, {0}, plain->parameters,
+		launch = (struct kernel_launch){plain->function,
+						{0},
+						plain->parameters,
 						call_is(call, "cuLaunchKernel") ? plain->extra
 										: NULL};
 	} else {

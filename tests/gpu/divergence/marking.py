@@ -8,8 +8,6 @@ from pathlib import PurePath
 from .bugs import Case
 
 RIGHT, NOT_FOUND, WRONG, BAD_CASE = "right", "not found", "WRONG", "bad case"
-# The kind that says where the two sides part, and does not call the launch wrong.
-HEDGED = "first-difference"
 
 
 def misplaced(case: Case, divergence: dict) -> bool:
@@ -25,17 +23,19 @@ def misplaced(case: Case, divergence: dict) -> bool:
 
 def mark(case: Case, divergence: dict) -> str:
     kind, kernel = divergence.get("kind"), divergence.get("kernel")
+    # It then says where the two sides part, and does not call the launch wrong.
+    hedged = not divergence.get("confirmed")
     expected = bool(kernel and re.search(case.kernel, kernel))
     if kind == "host-data":
         return RIGHT if case.kind == kind and (expected or not kernel) else WRONG
     if not kernel:
         return NOT_FOUND
     if case.kind == "host-data":
-        return NOT_FOUND if expected and kind == HEDGED else WRONG
+        return NOT_FOUND if expected and hedged else WRONG
     if expected:
         return WRONG if misplaced(case, divergence) else RIGHT
     # These two are true, but do not name the kernel.
     if case.in_graph and "graph" in kernel.lower():
         return NOT_FOUND
     edited = case.harmless and case.harmless.kernel
-    return NOT_FOUND if kind == HEDGED and edited and re.search(edited, kernel) else WRONG
+    return NOT_FOUND if hedged and edited and re.search(edited, kernel) else WRONG

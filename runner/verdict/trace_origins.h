@@ -1,0 +1,24 @@
+/* Why a step is given other data than its partner is. No I/O. */
+#pragma once
+
+#include "verdict/trace_alignment.h"
+
+enum side {
+	FAILING,
+	PASSING
+};
+
+struct aligned_traces {
+	const struct trace *traces[2]; /* by side */
+	struct alignment alignment;
+	bool *spoiled; /* for each failing step so far: what it wrote differs from its partner's */
+};
+
+struct origin {
+	int lone[2]; /* by side: a step without a partner that it stems from, or NO_PARTNER */
+	int spoiled; /* or a failing step that has one, and wrote something else; or NO_PARTNER */
+};
+
+/* `regions` are those of the failing step at `position` and of its partner. */
+struct origin origin_of_input(const struct aligned_traces *aligned, int position,
+			      const struct region *const regions[2]);
