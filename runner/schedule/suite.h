@@ -1,6 +1,7 @@
 /* A suite of the run, its tests in one tree, and the limits that apply to each. No I/O. */
 #pragma once
 
+#include "base/lineage.h"
 #include "config/config.h"
 #include "exec/framework.h"
 #include "schedule/queue.h"
@@ -36,6 +37,8 @@ struct suite_spec {
 	const struct buf *reads; /* the script's uses of files; see worker/script_reads.h */
 	size_t reads_before;     /* the bytes of those that came before this suite */
 	int driver; /* in there, the tag of the Python program that started it inside itself */
+	struct lineage lineage; /* of its process */
+	bool follows_a_suite;
 	struct strvec choices; /* the script's, as started_suite_choices gives them */
 };
 

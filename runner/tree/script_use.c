@@ -1,6 +1,7 @@
 #include "tree/script_use.h"
 
 #include "base/files.h"
+#include "tree/script_answers.h"
 #include "tree/state.h"
 #include "verdict/inputs.h"
 
@@ -84,16 +85,6 @@ static void find_edits(const struct script_use *use, const struct worktree *tree
 	strmap_release(&probed);
 }
 
-static void add_text(struct buf *texts, const char *path)
-{
-	struct buf text = {0};
-
-	if (file_read(path, LONGEST_SCRIPT, &text, NULL) == 0 &&
-	    strlen(buf_string(&text)) == text.len)
-		buf_printf(texts, "\n%s", buf_string(&text));
-	buf_release(&text);
-}
-
 static bool has_word(const char *texts, const char *word)
 {
 	for (const char *at = texts; (at = strstr(at, word)); at++)
@@ -108,12 +99,13 @@ static void gather_texts(const struct script_use *use, const struct worktree *tr
 			 struct buf *texts)
 {
 	strvec_join(&use->script->argv, "\n", texts);
+	buf_putc(texts, '\n');
 	VEC_EACH (path, &use->read) {
 		const char *name = path_below(*path, root_of(tree));
 		char *there = name ? path_join(tree->path, name) : NULL;
 
 		if (there || strvec_contains(&use->script->argv, *path))
-			add_text(texts, there ? there : *path);
+			file_read_text(there ? there : *path, LONGEST_SCRIPT, texts);
 		free(there);
 	}
 	VEC_EACH (entry, &use->script->env) {
@@ -177,7 +169,8 @@ static bool is_of_change(struct worktree *tree, const char *path)
 
 /*
  * Scripts often import the installed project, list a folder or print a log, to no effect on their
- * suites. So these count only where a suite got a value that is written nowhere.
+ * suites. Where no answer was seen to reach the script, these count only if a suite got a value
+ * that is written nowhere.
  */
 static void find_sources_of_values(const struct script_use *use, struct worktree *tree,
 				   struct inputs *inputs)
@@ -195,7 +188,11 @@ static void find_sources_of_values(const struct script_use *use, struct worktree
 
 void script_use_judge(const struct script_use *use, struct worktree *tree, struct inputs *inputs)
 {
+	const char *answer;
+
 	find_edits(use, tree, inputs);
+	if (!inputs->notable.len && (answer = script_find_answer(use, tree)))
+		object(inputs, tree, answer);
 	if (!inputs->notable.len)
 		find_sources_of_values(use, tree, inputs);
 }
@@ -205,4 +202,8 @@ void script_use_release(struct script_use *use)
 	strvec_release(&use->read);
 	strvec_release(&use->probed);
 	strvec_release(&use->listed);
+	strvec_release(&use->captured);
+	strvec_release(&use->sourced);
+	strvec_release(&use->git);
+	strvec_release(&use->captured_git);
 }

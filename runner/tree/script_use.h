@@ -1,6 +1,7 @@
 /* Whether the change had a part in what a script gave a suite, which trunk's tests get too. */
 #pragma once
 
+#include "base/lineage.h"
 #include "tree/worktree.h"
 
 /* What the script did before it started the suite. The paths are absolute. */
@@ -8,6 +9,12 @@ struct script_use {
 	struct strvec read;   /* or ran */
 	struct strvec probed; /* to see whether they exist */
 	struct strvec listed;
+	struct strvec captured; /* read or run by a program whose output went to a pipe or a file */
+	struct strvec sourced;  /* read by a shell or a make above the suite */
+	struct strvec git, captured_git; /* its calls, with a word in each line */
+	const struct lineage *lineage;   /* the suite's */
+	int64_t began;                   /* by file_clock_now; no later than the script */
+	bool follows_a_suite;
 	const struct command *script;
 	const struct strvec
 		*choices; /* the suite's arguments, and the variables that it was given */

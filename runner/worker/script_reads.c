@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "tree/project.h"
 
 static const char *const remote_runners[] = {
 	"docker", "podman", "nerdctl", "singularity", "apptainer", "enroot",   "kubectl",
@@ -46,16 +47,70 @@ static void resolve(struct strvec *paths)
 	}
 }
 
+void script_reads_mark_suite(struct buf *reads, struct suite_spec *suite, pid_t pid)
+{
+	char *program = command_find_program(&suite->command, NULL);
+
+	if (program)
+		buf_printf(reads, "f %s%c", program, '\0');
+	suite->reads = reads;
+	suite->reads_before = reads->len;
+	lineage_read(&suite->lineage, pid);
+	/* Trunk's copy of a driver loads its own. */
+	if (suite->driver)
+		strvec_release(&suite->lineage.libraries);
+	free(program);
+}
+
+static void list_sourced(struct span notes, const struct lineage *lineage, struct strvec *paths)
+{
+	for (size_t at = 0; at < notes.len; at += strlen(notes.data + at) + 1) {
+		const char *note = notes.data + at;
+
+		VEC_EACH (pid, &lineage->pids)
+			if (*note == 's' && strtol(note + 1, NULL, 10) == *pid && strchr(note, ' '))
+				strvec_push(paths, strchr(note, ' ') + 1);
+	}
+}
+
+static void list_git_calls(struct span notes, char kind, struct strvec *calls)
+{
+	list_uses(notes, kind, 0, calls);
+	VEC_EACH (call, calls)
+		string_replace(call, xstrdup(*call + (**call == '/')));
+}
+
+/* The script only seemed to run those: we did, and trunk has its own. */
+static void drop_suites_programs(const struct buf *reads, struct strvec *paths)
+{
+	struct strvec programs = {0};
+
+	list_uses(buf_span(reads), 'f', 0, &programs);
+	resolve(&programs);
+	for (size_t at = paths->len; at-- > 0;)
+		if (strvec_contains(&programs, paths->items[at]) &&
+		    file_is_compiled(paths->items[at]))
+			strvec_remove(paths, at);
+	strvec_release(&programs);
+}
+
 void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 {
 	char *script = command_find_program(&suite->started_by->command, NULL);
 	struct span notes = {suite->reads->data, suite->reads_before};
 
 	*use = (struct script_use){.script = &suite->started_by->command,
-				   .choices = &suite->choices};
+				   .choices = &suite->choices,
+				   .lineage = &suite->lineage,
+				   .follows_a_suite = suite->follows_a_suite};
 	list_uses(notes, 'r', suite->driver, &use->read);
 	list_uses(notes, 'p', suite->driver, &use->probed);
 	list_uses(notes, 'l', suite->driver, &use->listed);
+	list_uses(notes, 'c', suite->driver, &use->captured);
+	list_sourced(notes, &suite->lineage, &use->sourced);
+	list_git_calls(notes, 'g', &use->git);
+	list_git_calls(notes, 'G', &use->captured_git);
+	strvec_push_array(&use->read, suite->lineage.libraries.items);
 	if (script)
 		strvec_push_owned(&use->read, script);
 	/* It may hold the script's arguments and variables. */
@@ -64,6 +119,10 @@ void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 	resolve(&use->read);
 	resolve(&use->probed);
 	resolve(&use->listed);
+	resolve(&use->captured);
+	resolve(&use->sourced);
+	drop_suites_programs(suite->reads, &use->read);
+	drop_suites_programs(suite->reads, &use->captured);
 }
 
 char *script_reads_find_remote(const struct buf *reads, const struct command *script)

@@ -229,6 +229,7 @@ struct started_suite *started_suites_add(struct started_suites *suites, struct h
 	add_settings(&suite->config.env, host->options.stacks, script, &command.env);
 	if (program->framework)
 		describe_call(suite, program);
+	suite->spec.follows_a_suite = suites->len;
 	if (!suites->len)
 		host->tests_began = file_clock_now();
 	VEC_PUSH(suites, suite);
@@ -251,6 +252,7 @@ void started_suites_release(struct started_suites *suites)
 		strvec_release(&(*suite)->config.env);
 		free((*suite)->config.name);
 		strvec_release(&(*suite)->spec.choices);
+		lineage_release(&(*suite)->spec.lineage);
 		free(*suite);
 	}
 	VEC_EACH (reads, &suites->reads) {

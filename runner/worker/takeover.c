@@ -180,8 +180,9 @@ static void consider(struct caller *caller)
 		hang_up(caller);
 		return;
 	}
-	suite->spec.reads = takeover->notes.uses;
-	suite->spec.reads_before = takeover->notes.uses->len;
+	script_reads_mark_suite(takeover->notes.uses, &suite->spec, caller->program.pid);
+	/* It calls the framework inside itself, or has replaced itself with it. */
+	suite->spec.lineage.has_interpreter |= tag_of_driver(takeover, caller->program.pid) > 0;
 	caller->suite = &suite->spec;
 	host_post(takeover->host,
 		  (struct news){NEWS_SUITE_FOUND, takeover->order, .suite = caller->suite});

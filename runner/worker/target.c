@@ -31,6 +31,7 @@ static int move_to_tree(struct target *target, struct error *err)
 		struct script_use use;
 
 		script_reads_before(target->spec, &use);
+		use.began = target->host->file_time;
 		script_use_judge(&use, target->worktree, &target->listing_inputs);
 		script_use_release(&use);
 	}

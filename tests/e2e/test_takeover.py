@@ -6,6 +6,7 @@ import xml.etree.ElementTree as ET
 
 import cxx
 import pytest
+from test_script_steps import KNOWN as GTEST
 
 KNOWN = "def test_known(): assert 1 == 2\ndef test_fine(): pass\n"
 USES_LIB = "import lib\ndef test_add(): assert lib.add(2, 2) == 4\n"
@@ -100,6 +101,19 @@ INDIRECT_CHOICES = {
     ),
     "listed name": ("export MODE=$(ls flags | head -1)", "touch flags/fused", "flags"),
     "built program": ("export MODE=$(./tool.log)", "echo 'echo fused' >tool.log", "tool.log"),
+    "git": (
+        "[ $(git show HEAD:flags/plain.sh) = on ] && export MODE=fused",
+        "echo on >flags/plain.sh",
+        "flags/plain.sh",
+    ),
+    "status": ("if ./tool.log; then export MODE=fused; fi", "echo true >tool.log", "tool.log"),
+    "left out": ("export MODE=fused; unset $(./tool.log)", "echo : >tool.log", "tool.log"),
+    "library": (
+        "case $(python -c \"import ctypes; print(ctypes.CDLL('./k.log').on())\") in\n"
+        "1) export MODE=fused; esac",
+        "echo 'int on() { return 1; }' | cc -shared -xc - -o k.log",
+        "k.log",
+    ),
 }
 
 
@@ -127,12 +141,23 @@ def test_a_script_may_look_around_the_checkout_and_still_be_excused(project):
     choosing_script(
         project,
         "touch README; git status; git diff HEAD~; ls -lR; ./tool.log\n"
+        "commit=$(git rev-parse HEAD)\n[ -d flags ] && export A=1\n"
         "export MODE=fused OMP_NUM_THREADS=$((300 + 77))",
         "touch README test_c.py",
     )
     assert project.run("--", "./ci.sh").expect(0).verdicts == {
         "test_a.py::test_a": "broken-on-trunk"
     }
+
+
+def test_a_scripts_branches_are_nothing_against_a_suite_that_is_a_built_program(project):
+    build = f"cp {cxx.program('known', cxx.source('known.cc', GTEST), link=cxx.GTEST_MAIN)} t.log"
+    script(project, "if grep -q x ci.sh; then A=$(cat ci.sh | wc -l); fi; ./t.log | cat")
+    project.commit()
+    project.commit(branch="change")
+    subprocess.run(build, shell=True, cwd=project.path, check=True)
+    result = project.run("--build", build, "--no-reruns", "--", "./ci.sh").expect(0)
+    assert result.verdicts == {"A.Known": "broken-on-trunk"}
 
 
 def test_history_excuses_although_the_change_edits_the_script(project):

@@ -177,6 +177,7 @@ __attribute__((constructor(101))) static void ask(int argc, char **argv)
 				obey(fd, argv);
 			close(fd);
 		}
+		reads_note_loaded();
 	}
 	errno = saved;
 }

@@ -12,20 +12,26 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 static char own_tag[16];
 static char *const *arguments; /* NULL while no runner follows */
-static bool is_git;
+static bool is_git, is_shell;
 
 void reads_init(char *const *argv)
 {
 	arguments = argv;
 	is_git = strcmp(program_invocation_short_name, "git") == 0;
+	is_shell = fnmatch("*sh", program_invocation_short_name, 0) == 0 ||
+		   fnmatch("*make", program_invocation_short_name, 0) == 0;
+	is_shell &= strcmp(program_invocation_short_name, "cmake") != 0;
 }
 
 static bool put_folder(char *out, int folder)
@@ -61,9 +67,88 @@ static void note(enum use use, int folder, const char *path, const char *tag)
 	errno = saved;
 }
 
+/* Otherwise it goes to the runner, or nowhere. */
+static bool output_is_captured(void)
+{
+	static const char *const streams[] = {"/proc/self/fd/1", "/proc/self/fd/2"};
+	int saved = errno;
+	bool found = false;
+
+	for (size_t i = 0; i < sizeof(streams) / sizeof(*streams) && !found; i++) {
+		char target[PATH_MAX];
+		ssize_t len = readlink(streams[i], target, sizeof(target) - 1);
+
+		target[len > 0 ? len : 0] = '\0';
+		found = len > 0 && strcmp(target, "/dev/null") != 0 &&
+			!(strrchr(target, '/') && strcmp(strrchr(target, '/'), "/channel") == 0);
+	}
+	errno = saved;
+	return found;
+}
+
+/* A shell redirects its own output as it goes. */
+static void note_read(int folder, const char *path)
+{
+	static int captured = -1;
+	char pid[16];
+
+	if (captured < 0 || is_shell)
+		captured = output_is_captured();
+	note(USE_READ, folder, path, own_tag);
+	if (captured)
+		note(USE_CAPTURED, folder, path, own_tag);
+	if (is_shell) {
+		snprintf(pid, sizeof(pid), "%d", (int)getpid());
+		note(USE_SOURCED, folder, path, pid);
+	}
+}
+
 void reads_note(const char *program)
 {
 	note(USE_READ, AT_FDCWD, program, "");
+	if (arguments && output_is_captured())
+		note(USE_CAPTURED, AT_FDCWD, program, "");
+}
+
+static int note_library(struct dl_phdr_info *library, size_t size, void *unused)
+{
+	(void)size;
+	(void)unused;
+	if (strchr(library->dlpi_name, '/') && library->dlpi_name != takeover_library &&
+	    !strstr(library->dlpi_name, "/libc.so") && !strstr(library->dlpi_name, "/ld-linux"))
+		note_read(AT_FDCWD, library->dlpi_name);
+	return 0;
+}
+
+__attribute__((destructor)) static void note_libraries(void)
+{
+	if (arguments && !is_shell)
+		dl_iterate_phdr(note_library, NULL);
+}
+
+static void note_git(void)
+{
+	char words[PIPE_BUF / 2] = "/";
+
+	for (char *const *word = arguments + 1; *word; word++)
+		snprintf(words + strlen(words), sizeof(words) - strlen(words), "%s\n", *word);
+	note(USE_GIT, AT_FDCWD, words, "");
+	if (output_is_captured())
+		note(USE_CAPTURED_GIT, AT_FDCWD, words, "");
+}
+
+void reads_note_loaded(void)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	const char *program = (const char *)getauxval(AT_EXECFN);
+
+	if (is_git)
+		note_git();
+	/* posix_spawn redirects after its caller has noted the program. */
+	if (program && strncmp(program, "/usr/bin/", strlen("/usr/bin/")) != 0 &&
+	    output_is_captured())
+		note(USE_CAPTURED, AT_FDCWD, program, own_tag);
+	note_libraries();
 }
 
 void reads_tag(const char *driver)
@@ -71,7 +156,7 @@ void reads_tag(const char *driver)
 	snprintf(own_tag, sizeof(own_tag), "%.*s", (int)strcspn(driver, " "), driver);
 }
 
-/* A compiler reads hundreds of these for each file, and no checkout lies there. */
+/* A compiler reads hundreds of these for each file, and no checkout lies there. A package may. */
 static bool is_of_system(const char *path)
 {
 	static const char *const folders[] = {"/usr/include/", "/usr/local/include/",
@@ -82,7 +167,7 @@ static bool is_of_system(const char *path)
 
 	for (size_t i = 0; path && i < sizeof(folders) / sizeof(*folders); i++)
 		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
-			return true;
+			return !strstr(path, "-packages/");
 	return false;
 }
 
@@ -97,7 +182,11 @@ static bool is_argument(const char *path)
 void reads_note_use(enum use use, int folder, const char *path)
 {
 	/* Git goes through the whole checkout just to compare it with its index. */
-	if (path && !is_of_system(path) && (!is_git || is_argument(path)))
+	if (!arguments || !path || is_of_system(path) || (is_git && !is_argument(path)))
+		return;
+	if (use == USE_READ)
+		note_read(folder, path);
+	else
 		note(use, folder, path, own_tag);
 }
 

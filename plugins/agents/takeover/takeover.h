@@ -47,13 +47,19 @@ void familiar_add(char *const *argv, int deciding_words);
 enum use {
 	USE_READ = 'r', /* or run */
 	USE_PROBED = 'p',
-	USE_LISTED = 'l'
+	USE_LISTED = 'l',
+	USE_CAPTURED = 'c', /* read, while the output went to a pipe or a file */
+	USE_SOURCED = 's',  /* read by a shell or a make, whose process id is the tag */
+	USE_GIT = 'g',      /* in place of a path: a slash, and each word in a line */
+	USE_CAPTURED_GIT = 'G'
 };
 
 /* reads.c: notes the files that this process uses, and the programs that it runs. */
 void reads_init(char *const *argv);
 void reads_note(const char *program);
 void reads_note_use(enum use use, int folder, const char *path);
+/* Its program and libraries, which the loader opens unseen. Not for a suite. */
+void reads_note_loaded(void);
 /* Marks what it reads from now on as this driver's own. */
 void reads_tag(const char *driver);
 
