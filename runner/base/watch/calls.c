@@ -25,6 +25,7 @@
 enum {
 	FIRST_X32_CALL = 0x40000000,
 	PROBE = 0x63756c70,
+	UNWATCHED_FOLDER = 0x756e7761, /* see culprit_imports.py */
 	PROBE_ANSWER = ENOANO,
 	MOST_INSTRUCTIONS = 128,
 };
@@ -156,7 +157,9 @@ static void compile(struct program *program, uint32_t stop)
 		if (types[i].kind == CALL_TRACES && stop != SECCOMP_RET_TRACE)
 			continue;
 		if (types[i].kind == CALL_ASK && types[i].flags) {
-			EMIT(program, SKIP_UNLESS(BPF_JEQ, (uint32_t)types[i].number, 4));
+			EMIT(program, SKIP_UNLESS(BPF_JEQ, (uint32_t)types[i].number, 6));
+			EMIT(program, LOAD(args[0]));
+			EMIT(program, SKIP_IF(BPF_JEQ, UNWATCHED_FOLDER, 3));
 			EMIT(program, LOAD(args[types[i].flags - 1]));
 			EMIT(program, SKIP_IF(BPF_JSET, AT_EMPTY_PATH, 1));
 			EMIT(program, RETURN(stop));

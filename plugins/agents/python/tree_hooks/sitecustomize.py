@@ -3,6 +3,7 @@
 import os
 import sys
 
+import culprit_imports  # noqa: F401
 import culprit_tree
 
 culprit_tree.enter()
