@@ -18,6 +18,7 @@ enum {
 struct finding {
 	struct used_input input;
 	int64_t moment;
+	bool only_asked; /* whether it exists */
 };
 
 /* What `unit` had used until then passes to the one that holds this. */
@@ -237,6 +238,28 @@ static void take_use(struct audit *audit, struct unit *unit, const struct access
 	      thing->facts | (escapes_watching(audit, access) ? INPUT_UNSEEN : 0));
 }
 
+static void weigh_question(struct audit *audit, struct unit *unit, const char *path, unsigned facts)
+{
+	size_t before = unit->findings.len;
+
+	weigh(audit, unit, path, facts);
+	if (unit->findings.len > before)
+		VEC_LAST(&unit->findings)->only_asked = true;
+}
+
+/* cp and its like ask for a file before they write over it. */
+static void forget_question(const struct audit *audit, struct unit *unit, const char *path)
+{
+	char *name;
+
+	if (!unit->findings.len || !VEC_LAST(&unit->findings)->only_asked)
+		return;
+	name = shown(audit, path);
+	if (string_equals(VEC_LAST(&unit->findings)->input.name, name))
+		free(unit->findings.items[--unit->findings.len].input.name);
+	free(name);
+}
+
 /* Only an answer that the change has altered counts, and none about the tree's own files. */
 static void take_question(struct audit *audit, struct unit *unit, const struct access *access)
 {
@@ -254,13 +277,14 @@ static void take_question(struct audit *audit, struct unit *unit, const struct a
 	if (!S_ISREG(access->file.mode)) {
 		VEC_EACH (name, around->edited)
 			if (path_below(*name, inside))
-				weigh(audit, unit, access->path, INPUT_IN_CHECKOUT | INPUT_EDITED);
+				weigh_question(audit, unit, access->path,
+					       INPUT_IN_CHECKOUT | INPUT_EDITED);
 		return;
 	}
 	facts = finder_facts(&audit->finder, access->path, &access->file, &package);
 	if ((inside || facts & INPUT_RECENT) && !strstr(access->path, "/.git/") &&
 	    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)))
-		weigh(audit, unit, access->path, facts);
+		weigh_question(audit, unit, access->path, facts);
 }
 
 static void take_write(struct audit *audit, int unit, const struct access *access)
@@ -314,6 +338,8 @@ static void take(struct audit *audit, const struct access *access)
 	if (access->at > unit->alive_at)
 		unit->alive_at = 0;
 	audit->moment++;
+	if (access->kind == ACCESS_MADE || access->kind == ACCESS_REFUSED)
+		forget_question(audit, unit, access->path);
 	switch (access->kind) {
 	case ACCESS_BEGAN:
 	case ACCESS_ENSURED:

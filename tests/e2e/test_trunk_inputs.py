@@ -114,6 +114,7 @@ def test_asking_whether_a_file_of_the_change_exists_is_a_use(project, tmp_path, 
     script = (
         f"test -e {checkout}/kernel; test -e {checkout}/never; : >{tmp_path}/a; ls {tmp_path}/a"
     )
+    script += f"; cp kernel {tmp_path}/compiled.done"
     assert standing(project, script).startswith("clean")
 
 
