@@ -359,7 +359,7 @@ static void add_source_clue(const struct assessment *assessment, struct strvec *
 	if (source->conditions.method.tool != TOOL_NONE)
 		buf_printf(&clue, "found by %s",
 			   source->conditions.method.tool == TOOL_PROBE
-				   ? "tracing the launches"
+				   ? "the launch probe"
 				   : tool_names[source->conditions.method.tool]);
 	else if (source->conditions.method.switches & SWITCH_CORE_DUMP)
 		buf_puts(&clue, "the trace is from the rerun with a GPU core dump");
