@@ -80,8 +80,8 @@ def test_a_boost_failure_outside_the_cases_is_not_hidden_by_one(project, step):
 def test_boost_on_trunk(project):
     project.write(".gitignore", "t\nculprit-out")
     project.write("culprit.json", '{"env": {"STEPS": "first=no limited=null"}}')
+    build = f"cp {boost()} t"  # compiled before the checkout, or trunk could not use it
     branch_off(project)
-    build = f"cp {boost()} t"
     project.call("sh", "-c", build)
     result = project.run("--build", build, "--", "./t").expect(0)
     assert result.verdicts == dict.fromkeys(["first", "limited"], "broken-on-trunk")
