@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 import pytest
 from harness import ROOT, Project
@@ -15,6 +16,13 @@ def libgit2_leaks(monkeypatch):
     suppressions = ROOT / "tests/e2e/libgit2.supp"
     monkeypatch.setenv("ASAN_OPTIONS", "fast_unwind_on_malloc=0")
     monkeypatch.setenv("LSAN_OPTIONS", f"suppressions='{suppressions}':print_suppressions=0")
+
+
+def pytest_collection_modifyitems(items):
+    """A worker takes a whole file, and none should be left alone with a long one at the end."""
+    sizes = Counter(item.path for item in items)
+    builds = ("test_install.py", "test_fuzz.py")
+    items.sort(key=lambda item: (item.path.name not in builds, -sizes[item.path], item.path))
 
 
 @pytest.hookimpl(wrapper=True)

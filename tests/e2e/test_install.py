@@ -62,6 +62,10 @@ void *fopen64(const char *path, const char *mode) { return forward("fopen64", pa
 """
 
 
+# To save time. Link-time optimisation is tried in the portable bundle, which is linked only once.
+QUICK = {"CMAKE_C_FLAGS_RELEASE": "-O0", "CMAKE_INTERPROCEDURAL_OPTIMIZATION": "OFF"}
+
+
 def sh(*words, cwd=None):
     done = subprocess.run(words, cwd=cwd, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -92,10 +96,21 @@ def clone(public):
 
 
 @pytest.fixture(scope="module")
-def built(clone):
-    """One build serves every product of the host's libraries; unoptimised, to save time."""
-    quick = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_C_FLAGS_RELEASE=-O0"]
-    sh("cmake", "-S", ".", "-B", "build", *quick, cwd=clone)
+def shared_objects(public):
+    """pip compiles the same files as `built`, in another folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CC", "cc")  # pip would name it otherwise.
+        patch.setenv("CMAKE_C_COMPILER_LAUNCHER", "ccache")
+        patch.setenv("CCACHE_DIR", str(public / "objects"))
+        patch.setenv("CCACHE_BASEDIR", str(public.parent))
+        yield
+
+
+@pytest.fixture(scope="module")
+def built(clone, shared_objects):
+    """One build serves every product of the host's libraries."""
+    quick = [f"-D{name}={value}" for name, value in QUICK.items()]
+    sh("cmake", "-S", ".", "-B", "build", "-DCMAKE_BUILD_TYPE=Release", *quick, cwd=clone)
     sh("cmake", "--build", "build", "-j2", cwd=clone)
     return clone / "build"
 
@@ -141,9 +156,8 @@ def host_bundle(clone, built, installed, deb, public):
 def portable_bundle(clone, public):
     if not shutil.which("micromamba"):
         pytest.skip("needs conda-forge's sysroot: install micromamba and run scripts/test")
-    quick = "CMAKE_C_FLAGS_RELEASE:STRING=-O0\nCMAKE_INTERPROCEDURAL_OPTIMIZATION:BOOL=OFF\n"
     (clone / "build-bundle-conda").mkdir()
-    (clone / "build-bundle-conda/CMakeCache.txt").write_text(quick)
+    (clone / "build-bundle-conda/CMakeCache.txt").write_text("CMAKE_C_FLAGS_RELEASE:STRING=-O0\n")
     return make_bundle(clone, public / "für alle")
 
 
@@ -232,10 +246,10 @@ def test_the_wheel_adds_only_the_command_and_runs_the_main_job(
     )
 
 
-def test_pip_builds_it_from_a_git_url(clone, public, user):
-    quick = "--config-settings=cmake.define.CMAKE_C_FLAGS_RELEASE=-O0"
-    plain = "--config-settings=cmake.define.CMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF"
-    culprit = pip_install(public, "source", quick, plain, f"git+{clone.as_uri()}")
+def test_pip_builds_it_from_a_git_url(clone, shared_objects, public, user):
+    settings = ["build-dir=build", *(f"cmake.define.{name}={to}" for name, to in QUICK.items())]
+    options = [f"--config-settings={setting}" for setting in settings]
+    culprit = pip_install(public, "source", *options, f"git+{clone.as_uri()}")
     assert "fence.so" in run_main_job(user, culprit)
 
 
