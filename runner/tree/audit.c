@@ -282,7 +282,10 @@ static void take_question(struct audit *audit, struct unit *unit, const struct a
 		return;
 	}
 	facts = finder_facts(&audit->finder, access->path, &access->file, &package);
-	if ((inside || facts & INPUT_RECENT) && !strstr(access->path, "/.git/") &&
+	/* Elsewhere, one from before the tests may as well be another job's. */
+	if ((inside || access->file.changed >= around->times.tested ||
+	     facts & (INPUT_OF_PROJECT | INPUT_EDITED)) &&
+	    !strstr(access->path, "/.git/") &&
 	    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)))
 		weigh_question(audit, unit, access->path, facts);
 }

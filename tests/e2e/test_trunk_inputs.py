@@ -109,13 +109,30 @@ def test_asking_whether_a_file_of_the_change_exists_is_a_use(project, tmp_path, 
     start_change(project, kernel="new", **{"new/flag": ""})
     project.git("rm", "-q", "gone")
     project.commit()
-    for path in (f"{checkout}/gone", f"{checkout}/new", project.write("../compiled.done", "")):
+    for path in (f"{checkout}/gone", f"{checkout}/new"):
         assert standing(project, f"test -e {path}").startswith("not clean")
     script = (
         f"test -e {checkout}/kernel; test -e {checkout}/never; : >{tmp_path}/a; ls {tmp_path}/a"
     )
-    script += f"; cp kernel {tmp_path}/compiled.done"
+    script += f"; cp kernel {project.write('../copy', 'new')}"
     assert standing(project, script).startswith("clean")
+
+
+def test_a_marker_that_the_changes_tests_left_taints_a_trunk_that_asks_for_it(project, tmp_path):
+    project.write("kernel", "right")
+    project.write(
+        "test_a.py",
+        f"""
+        import pathlib
+        def test_compiles():
+            marker = pathlib.Path("{tmp_path}/cannot-compile")
+            if pathlib.Path("kernel").read_text() != "right": marker.touch()
+            assert not marker.exists(), "no kernel"
+        def test_fine(): pass
+        """,
+    )
+    start_change(project, kernel="wrong")
+    assert "cannot-compile`" in project.run("--no-reruns", "--", *PYTEST).expect(1).summary
 
 
 def test_a_copy_is_known_however_old_it_is(project, tmp_path):
