@@ -90,9 +90,13 @@ static void put_difference(const struct telling *telling)
 		break;
 	case DIVERGENCE_REPLACED:
 		buf_puts(out, "In its place, ");
-		if (divergence->replaced)
+		if (string_equals(divergence->replaced, divergence->kernel))
+			buf_puts(out, "another instance of that template");
+		else if (divergence->replaced)
 			telling->account->voice->name(out, divergence->replaced);
-		buf_printf(out, "%s runs %s", divergence->replaced ? "" : "a graph", there);
+		else
+			buf_puts(out, "a graph");
+		buf_printf(out, " runs %s", there);
 		break;
 	case DIVERGENCE_HOST_DATA:
 		buf_printf(out, "It differs from the data %s before any kernel has used it", there);
@@ -102,7 +106,7 @@ static void put_difference(const struct telling *telling)
 			   divergence->inputs_equal ? "equal" : "are close to", there,
 			   divergence->inputs_equal ? "does not" : "is not");
 	}
-	if (divergence->code_changed)
+	if (divergence->code_changed && divergence->kind == DIVERGENCE_OUTPUT)
 		buf_puts(out, ". Its code has changed");
 }
 

@@ -11,6 +11,8 @@
 /* Trunk's caches are cold, so its run in the suite's order takes longer than the first pass did. */
 #define ORDER_SLOWDOWN 2.0
 #define LEAST_ORDER_SECONDS 10.0
+/* After this share, tools that a search for the cause can do without give way to it. */
+#define TOOLS_SHARE_OF_BUDGET (1.0 / 3)
 /* For advice on the budget, since the next run will not take just as long. */
 #define MARGIN 1.5
 #define ROUND_SECONDS 10
@@ -78,6 +80,12 @@ static bool budget_may_grow(const struct plan *plan)
 		       ORDER_SLOWDOWN * MAX(plan->figures.first_pass, LEAST_ORDER_SECONDS);
 }
 
+static bool searches_wait(struct plan *plan)
+{
+	return plan->options.blames && plan_tree(plan, TREE_TRUNK)->state == READY &&
+	       budget_used(plan) > TOOLS_SHARE_OF_BUDGET * budget_seconds(plan);
+}
+
 static struct resources resources_of(struct plan *plan)
 {
 	struct resources resources = {.first_pass_done = plan->budget.running,
@@ -89,6 +97,7 @@ static struct resources resources_of(struct plan *plan)
 				      .tools = plan->capacity.tools,
 				      .workers = 1,
 				      .frugal = plan->options.budget <= 0,
+				      .searches_wait = searches_wait(plan),
 				      .budget_may_grow = budget_may_grow(plan),
 				      .seconds_left = budget_left(plan)};
 
@@ -156,9 +165,10 @@ void follow_up_end(struct plan *plan)
 			(int)ceil(MARGIN * MAX(budget_used(plan) + wanted, budget_seconds(plan)) /
 				  ROUND_SECONDS);
 	if (triage_omissions(plan->triage).spared_tools)
-		run_add_note(plan->run, NOTE_INFO,
-			     "the sanitizers were not run on a wrong result that repeats exactly, "
-			     "as the suite is slow to start; any `--budget` brings them back");
+		run_add_note(
+			plan->run, NOTE_INFO,
+			"to save time, sanitizers were left out for a wrong result that repeats "
+			"exactly; a long `--budget` brings them back");
 }
 
 void follow_up_review(struct plan *plan)
@@ -175,13 +185,16 @@ void follow_up_review(struct plan *plan)
 			plan->unexamined.items[kept++] = *test;
 	}
 	plan->unexamined.len = kept;
-	if (!plan->triage || !budget_is_spent(plan))
+	if (!plan->triage || !(budget_is_spent(plan) || searches_wait(plan)))
 		return;
 	VEC_EACH (each, &plan->tasks) {
 		struct task *task = *each;
 
-		if (task->type == ORDER_RUN && task->job.request.purpose != PURPOSE_FIRST &&
-		    (task->members.len || can_do_without(plan, &task->job.request)))
+		if (task->type != ORDER_RUN || task->job.request.purpose == PURPOSE_FIRST)
+			continue;
+		if (budget_is_spent(plan)
+			    ? task->members.len || can_do_without(plan, &task->job.request)
+			    : triage_tool_yields(plan->triage, &task->job.request))
 			plan_cancel(plan, task);
 	}
 }

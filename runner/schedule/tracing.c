@@ -4,6 +4,7 @@
 #include "schedule/jobs.h"
 #include "schedule/trials.h"
 #include "schedule/warm_up.h"
+#include "verdict/diagnosis.h"
 #include "verdict/judge.h"
 #include "verdict/suspects.h"
 
@@ -50,9 +51,8 @@ void tracing_free(struct tracing *tracing)
 static bool is_wrong_result(const struct test *test)
 {
 	const struct attempt *first = test_first_attempt(test);
-	const struct cause *cause = first ? first->cause : NULL;
 
-	return cause && (cause->kind == KIND_NUMERIC_MISMATCH || cause->kind == KIND_ASSERTION);
+	return first && first->cause && cause_is_wrong_result(first->cause);
 }
 
 bool tracing_may_follow(const struct plan *plan)

@@ -1,6 +1,7 @@
 #include "verdict/ladder.h"
 
 #include "model/test_names.h"
+#include "verdict/suspects.h"
 
 enum {
 	/* Reruns that must fail before one pass under switches means anything. */
@@ -140,6 +141,14 @@ static bool repeats_exactly(const struct reruns *reruns)
 	return repeats;
 }
 
+bool ladder_tools_yield(const struct assessment *assessment)
+{
+	const struct reruns *reruns = &assessment->reruns;
+
+	return failure_may_have_cure(reruns->test) && cause_is_wrong_result(reruns->first->cause) &&
+	       repeats_exactly(reruns);
+}
+
 /* Once a class of switches is seen to cure it, only a race could have faked that. */
 static void explain_wrong_result(struct assessment *assessment, unsigned switches, bool cured)
 {
@@ -148,7 +157,8 @@ static void explain_wrong_result(struct assessment *assessment, unsigned switche
 				 ? TOOL_FILL_NAN
 				 : TOOL_FILL_JUNK;
 
-	if (assessment->resources.frugal && !cured && repeats_exactly(&assessment->reruns))
+	if ((assessment->resources.frugal && !cured && repeats_exactly(&assessment->reruns)) ||
+	    (assessment->resources.searches_wait && ladder_tools_yield(assessment)))
 		assessment->omissions.spared_tools = true;
 	else if (cured)
 		want_tools(assessment, switches, (const enum tool[]){TOOL_RACECHECK, TOOL_NONE});

@@ -413,7 +413,8 @@ static void take_resources(struct triage *triage, const struct resources *resour
 		old->first_pass_done == resources->first_pass_done &&
 		old->budget_spent == resources->budget_spent && old->trunk == resources->trunk &&
 		old->trunk_preparing == resources->trunk_preparing && old->gpu == resources->gpu &&
-		old->tools == resources->tools && (old->workers > 1) == (resources->workers > 1);
+		old->searches_wait == resources->searches_wait && old->tools == resources->tools &&
+		(old->workers > 1) == (resources->workers > 1);
 
 	triage->resources = *resources;
 	if (same && !triage->stale)
@@ -441,6 +442,20 @@ bool triage_next(struct triage *triage, const struct resources *resources, struc
 				return true;
 	}
 	return false;
+}
+
+bool triage_tool_yields(const struct triage *triage, const struct request *request)
+{
+	struct assessment assessment;
+	bool yields;
+
+	if (!request->conditions.method.tool)
+		return false;
+	assessment_init(&assessment, triage->run, triage->run->tests.items[request->test],
+			&triage->resources, PRECEDENT_NONE);
+	yields = ladder_tools_yield(&assessment);
+	assessment_release(&assessment);
+	return yields;
 }
 
 static bool last_attempt_stands(const struct test *test)

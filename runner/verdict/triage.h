@@ -21,7 +21,7 @@ struct rerun_cost {
 /* What the triage would have asked for, with more. */
 struct omissions {
 	unsigned tools;    /* 1 << tool for each that the resources did not hold */
-	bool spared_tools; /* for the sake of a slow start */
+	bool spared_tools; /* for the sake of a slow start, or of the searches */
 	bool for_time;     /* an attempt could not have finished within the budget */
 };
 
@@ -35,6 +35,7 @@ struct resources {
 	unsigned tools;       /* 1 << tool for each that can be used */
 	int workers;
 	bool frugal;          /* the user has not chosen the budget, so less is better */
+	bool searches_wait;   /* the rest of the budget is for finding guilty hunks and kernels */
 	bool budget_may_grow; /* by a run of trunk in the suite's order */
 	double seconds_left;  /* of the budget; 0 when time does not count */
 };
@@ -61,3 +62,5 @@ void triage_withdraw(struct triage *triage, const struct request *request);
 struct omissions triage_omissions(const struct triage *triage);
 /* Roughly what the comparisons that are still open would take. */
 double triage_seconds_wanted(const struct triage *triage);
+/* Whether a run under a tool is to give way, once the searches wait. */
+bool triage_tool_yields(const struct triage *triage, const struct request *request);

@@ -360,6 +360,21 @@ static void a_slow_suite_gets_sanitizers_only_for_values_that_vary(void **state)
 	}
 }
 
+static void sanitizers_leave_the_searches_their_time_unless_values_vary(void **state)
+{
+	for (int varies = 0; varies < 2; varies++) {
+		struct stage stage;
+
+		stage_init(&stage, 1, wrong_values);
+		stage_give_gpu(&stage);
+		stage.variant = varies;
+		stage.resources.searches_wait = true;
+		stage_play(&stage);
+		assert_int_equal(stage.by_purpose[PURPOSE_DIAGNOSE], varies ? 6 : 1);
+		stage_release(&stage);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -378,6 +393,7 @@ int main(void)
 		cmocka_unit_test(preloading_that_breaks_trunk_excuses_nothing),
 		cmocka_unit_test(a_short_budget_goes_round_before_it_goes_deep),
 		cmocka_unit_test(a_slow_suite_gets_sanitizers_only_for_values_that_vary),
+		cmocka_unit_test(sanitizers_leave_the_searches_their_time_unless_values_vary),
 		cmocka_unit_test(nothing_starts_that_cannot_finish),
 	};
 

@@ -17,8 +17,6 @@ enum {
 	POINTER_IS_MANAGED = 8,
 };
 
-#define PER_THREAD_STREAM ((void *)2)
-
 enum memory {
 	DEVICE,
 	PINNED,

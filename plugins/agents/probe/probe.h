@@ -12,6 +12,9 @@ enum {
 	CAPTURE_MODE_RELAXED = 2
 };
 
+#define LEGACY_STREAM ((void *)1)
+#define PER_THREAD_STREAM ((void *)2)
+
 /* CUpti_CallbackData. Each call is seen twice: on entering and on leaving. */
 struct driver_call {
 	int leaving;

@@ -130,6 +130,7 @@ static void begin_step(const struct driver_call *call)
 	*call->note = caller_record(folder);
 	pthread_mutex_lock(&turn);
 	step.count = 0;
+	step.stream = NULL;
 	step.context = call->context_id;
 	if (!(step.calls = open_memstream(&step_text, &step_length))) {
 		steps = MOST_STEPS;
@@ -140,7 +141,7 @@ static void begin_step(const struct driver_call *call)
 	if (kernel_describe_call(call, &step) || transfer_describe_call(call, &step) ||
 	    graph_describe_call(call, &step)) {
 		measure_regions();
-		if (fingerprints_take(step.context, step.regions, step.count, false))
+		if (fingerprints_before(&step))
 			return;
 		steps = MOST_STEPS;
 	}
@@ -151,7 +152,7 @@ static void end_step(const struct driver_call *call)
 {
 	bool ran = *call->result == 0;
 
-	if (ran && !fingerprints_take(step.context, step.regions, step.count, true)) {
+	if (ran && !fingerprints_after(&step)) {
 		steps = MOST_STEPS;
 		ran = false;
 	}

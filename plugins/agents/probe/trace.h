@@ -37,18 +37,20 @@ struct region {
 	struct fingerprint before, after;
 };
 
-bool fingerprints_start(void);
-/* Waits for the context first. False when that or the fingerprint fails. */
-bool fingerprints_take(uint32_t context, struct region *regions, size_t count, bool after);
-
 /* What one step of the trace runs, and on which memory. */
 struct operands {
 	const char *kind;
 	FILE *calls; /* a line for each kernel, copy or memset */
 	uint32_t context;
+	void *stream; /* NULL when it is not known */
 	struct region regions[MOST_REGIONS];
 	size_t count;
 };
+
+bool fingerprints_start(void);
+/* The fingerprints are there once both have succeeded, one before the step and one after. */
+bool fingerprints_before(const struct operands *step);
+bool fingerprints_after(struct operands *step);
 
 /* As CUDA_KERNEL_NODE_PARAMS. */
 struct kernel_launch {

@@ -103,7 +103,7 @@ static struct hasher {
 	void *function;
 	uint64_t results;
 } hashers[MOST_CONTEXTS];
-static struct fingerprint results[MOST_REGIONS];
+static struct fingerprint results[MOST_REGIONS][2]; /* before and after */
 
 bool fingerprints_start(void)
 {
@@ -130,33 +130,51 @@ static const struct hasher *hasher_of(uint32_t context)
 	return hasher;
 }
 
-static int launch_over(const struct hasher *hasher, const struct region *region, size_t at)
+static bool launch_over(const struct hasher *hasher, const struct operands *step, bool after)
 {
-	uint64_t start = region->start, end = start + region->size;
-	uint64_t result = hasher->results + at * sizeof(*results);
-	uint64_t blocks = region->size / ((uint64_t)THREADS * BYTES_FOR_A_THREAD) + 1;
+	for (size_t at = 0; at < step->count; at++) {
+		const struct region *region = &step->regions[at];
+		uint64_t start = region->start, end = start + region->size;
+		uint64_t result = hasher->results + (2 * at + after) * sizeof(struct fingerprint);
+		uint64_t blocks = region->size / ((uint64_t)THREADS * BYTES_FOR_A_THREAD) + 1;
 
-	return driver.launch(hasher->function,
-			     blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, 1, 1, THREADS,
-			     1, 1, 0, NULL, (void *[]){&start, &end, &result}, NULL);
+		if ((after || !region->overwritten) &&
+		    driver.launch(hasher->function,
+				  blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, 1, 1,
+				  THREADS, 1, 1, 0, step->stream, (void *[]){&start, &end, &result},
+				  NULL))
+			return false;
+	}
+	return true;
 }
 
-bool fingerprints_take(uint32_t context, struct region *regions, size_t count, bool after)
+/* Each wait costs a time slice on a shared GPU, so the step's own stream keeps the order. */
+static bool keep_order(const struct operands *step)
 {
-	const struct hasher *hasher;
+	return step->stream || driver.wait() == 0;
+}
 
-	if (driver.wait() || !(hasher = hasher_of(context)))
+bool fingerprints_before(const struct operands *step)
+{
+	const struct hasher *hasher = driver.wait() ? NULL : hasher_of(step->context);
+
+	return hasher &&
+	       (!step->count ||
+		(!driver.set(hasher->results, 0, step->count * sizeof(*results), step->stream) &&
+		 launch_over(hasher, step, false) && keep_order(step)));
+}
+
+bool fingerprints_after(struct operands *step)
+{
+	const struct hasher *hasher = keep_order(step) ? hasher_of(step->context) : NULL;
+
+	if (!hasher || !launch_over(hasher, step, true) || driver.wait() ||
+	    (step->count &&
+	     driver.download(results, hasher->results, step->count * sizeof(*results))))
 		return false;
-	if (!count)
-		return true;
-	if (driver.set(hasher->results, 0, count * sizeof(*results), NULL))
-		return false;
-	for (size_t at = 0; at < count; at++)
-		if ((after || !regions[at].overwritten) && launch_over(hasher, &regions[at], at))
-			return false;
-	if (driver.download(results, hasher->results, count * sizeof(*results)))
-		return false;
-	for (size_t at = 0; at < count; at++)
-		*(after ? &regions[at].after : &regions[at].before) = results[at];
+	for (size_t at = 0; at < step->count; at++) {
+		step->regions[at].before = results[at][0];
+		step->regions[at].after = results[at][1];
+	}
 	return true;
 }

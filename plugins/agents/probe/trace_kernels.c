@@ -119,6 +119,9 @@ bool kernel_describe_call(const struct driver_call *call, struct operands *out)
 	}
 	memcpy(launch.dimensions, geometry->dimensions, sizeof(launch.dimensions));
 	out->kind = "kernel";
+	out->stream = geometry->stream                  ? geometry->stream
+		      : strstr(call->function, "_ptsz") ? PER_THREAD_STREAM
+							: LEGACY_STREAM;
 	kernel_describe(&launch, call->symbol, out);
 	return true;
 }
