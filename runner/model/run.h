@@ -138,6 +138,7 @@ extern const struct shape health_event_shape;
 struct run_end {
 	double duration;
 	double first_pass;  /* seconds until the last first attempt ended */
+	double verdicts;    /* likewise, until only the searches for a cause were left */
 	double trunk_build; /* seconds */
 	int budget_needed;  /* seconds that would have let the comparisons finish, or 0 */
 	int workers;        /* the most at once */

@@ -114,6 +114,7 @@ static void wind_up(struct plan *plan)
 	if (!plan->judged) {
 		repeats_end(plan);
 		follow_up_end(plan);
+		plan->figures.verdicts = plan->now;
 	}
 	plan->judged = true;
 	plan->finished = !blaming_begin(plan) && !tracing_begin(plan);

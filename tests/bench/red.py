@@ -118,6 +118,10 @@ class Repository:
         bare = self.time(*PYTEST)
         seconds, verdicts = self.run(*flags)
         print(f"culprit {seconds:.1f} s; bare {bare:.1f} s; {seconds / bare:.2f}x ({target})")
+        journal = (self.path.with_suffix(".out") / "journal.jsonl").read_text()
+        end = json.loads(journal.splitlines()[-1])
+        searching = end["duration"] - end["verdicts"]
+        print(f"{(seconds - searching) / bare:.2f}x without {searching:.1f} s for hunk and kernel")
         print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
 
 
