@@ -253,13 +253,15 @@ void trunk_history_conclude(struct trunk_history *history, const struct plan_sta
 
 	if (status->failed || history->database || history->options->record)
 		judge_run(run);
-	if (status->failed) {
+	/* Outside CI, a pass may be posted that only the developer's edits brought about. */
+	if (status->failed || !history->options->ci->system) {
 		run->facts.revision.dirty = repository_is_dirty(history->repository);
 		journal_update_facts(history->journal);
+	}
+	if (status->failed)
 		VEC_EACH (test, &run->tests)
 			if ((*test)->judgement)
 				point_at_changes(history, *test);
-	}
 	if (!status->stopping && !run->differences.len)
 		for (int suite = 0; (size_t)suite < run->suites.len; suite++)
 			compare_suite(history, suite);

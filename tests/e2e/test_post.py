@@ -105,6 +105,18 @@ def test_results_for_an_old_head_leave_the_comment_alone(project, forge):
     assert len(forge.statuses) == 2
 
 
+def test_a_pass_with_uncommitted_edits_is_no_success_outside_ci(project, github):
+    project.write("check.sh", "exit 1")
+    project.commit()
+    github.head = project.git("rev-parse", "HEAD")
+    github.commits.add(github.head)
+    project.write("check.sh", "exit 0")
+    result = project.run("--", "sh", "check.sh").expect(0)
+    post(project, result.out, *github.flags)
+    assert list(github.states.values()) == ["error"]
+    assert "edits that are not committed" in github.bodies[0]
+
+
 def test_a_commit_that_the_forge_lacks_gets_a_notice_and_no_status(project, forge):
     post(project, results(project, commit="c3" * 20), *forge.flags).expect(0)
     assert "not this pull request's head" in forge.bodies[0]

@@ -101,6 +101,12 @@ static void add_doubts(struct posting *posting)
 	VEC_EACH (run, &posting->report.results->runs) {
 		const struct revision *revision = &(*run)->facts.revision;
 
+		/* A job's own edits, such as a version stamp, are part of how it tests a commit. */
+		if (revision->dirty && !posting->ci->system &&
+		    report_standing(&posting->report) == STANDING_CLEAR) {
+			strvec_push(doubts, "the tests ran with edits that are not committed");
+			return;
+		}
 		if (revision->commit && !revision->missing_head &&
 		    !is_about(revision, posting->tested) && !is_about(revision, checked_out)) {
 			strvec_pushf(doubts, "some results come from commit %.10s, not from %.10s",
