@@ -170,6 +170,13 @@ def test_history_excuses_although_the_change_edits_the_script(project):
     result = project.run("--", "./ci.sh").expect(0)
     assert result.verdicts == {"test_a.py::test_known": "broken-on-trunk"}
 
+    project.write("test_a.py", KNOWN.replace("pass", "assert 0"))
+    project.commit()
+    assert project.run("--", "./ci.sh").expect(1).verdicts == {
+        "test_a.py::test_known": "broken-on-trunk",
+        "test_a.py::test_fine": "new",
+    }
+
 
 def test_a_suite_that_cannot_start_on_a_plain_trunk_names_what_was_not_built(project):
     project.write("pkg/__init__.py", "open(__path__[0] + '/libnative.so').close()")
@@ -341,6 +348,12 @@ def test_a_program_that_was_let_pass_is_asked_about_again_when_it_is_another(pro
     tests = cxx.source("one.cc", "#include <gtest/gtest.h>\nTEST(One, Passes) {}\n")
     built = cxx.program("one", tests, link=cxx.GTEST_MAIN)
     script(project, f"cp /bin/true tool; ./tool; ./tool; cat {built} >tool; ./tool")
+    assert project.run("--", "./ci.sh").expect(0).statuses["One.Passes"] == "passed"
+
+
+def test_a_suite_whose_output_is_closed_still_returns_its_status(project):
+    tests = cxx.source("one.cc", "#include <gtest/gtest.h>\nTEST(One, Passes) {}\n")
+    script(project, f"{cxx.program('one', tests, link=cxx.GTEST_MAIN)} >&-")
     assert project.run("--", "./ci.sh").expect(0).statuses["One.Passes"] == "passed"
 
 

@@ -30,6 +30,13 @@ static int connect_to_runner(void)
 	const char *end = stpcpy(address.sun_path + 1, takeover_variable + strlen(VARIABLE));
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
+	/* If the script has closed a standard stream, what we print must not go to the runner. */
+	if (fd >= 0 && fd <= STDERR_FILENO) {
+		int low = fd;
+
+		fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		close(low);
+	}
 	if (fd >= 0 &&
 	    connect(fd, (struct sockaddr *)&address, (socklen_t)(end - (char *)&address)) == 0)
 		return fd;
