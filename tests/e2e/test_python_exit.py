@@ -141,6 +141,33 @@ def test_the_last_collection_reaches_what_a_fork_inherited_where_that_can_fail(p
     assert "still busy" in result.summary
 
 
+@pytest.mark.parametrize(
+    "look",
+    [
+        "def pytest_configure(config): config.add_cleanup(pool.check)",
+        "@pytest.fixture(autouse=True)\ndef late(request): request.config.add_cleanup(pool.check)",
+        "pool.check_at_exit()",
+    ],
+)
+def test_a_last_look_of_the_projects_sees_what_inherited_objects_did_as_they_went(project, look):
+    project.write(
+        "pool.py",
+        """
+        import atexit, os
+        errors = []
+        class Stream:
+            def __del__(self): errors.append("still busy")
+        streams = [Stream()]
+        streams[0].owner = streams[0]
+        def check(): errors and os._exit(4)
+        def check_at_exit(): atexit.register(check)
+        """,
+    )
+    project.write("conftest.py", f"import pool, pytest\n{look}")
+    project.write("test_it.py", "import pool\ndef test_drops(): pool.streams.clear()")
+    assert "status 4" in project.run("--no-reruns", "--", *PYTEST).expect(1).summary
+
+
 def test_an_unraisable_exception_that_pytest_finds_last_fails_the_run(project):
     project.write(
         "test_it.py",
@@ -162,11 +189,12 @@ def test_an_unraisable_exception_that_pytest_finds_last_fails_the_run(project):
 SERVICE = """
     import atexit, os, shutil, subprocess
     os.makedirs("shared/inner")
-    server = subprocess.Popen(["sleep", "100"])
+    # A daemon, since a suite that has a child at import gets no forks.
+    server = int(subprocess.check_output("sleep 100 >/dev/null & echo $!", shell=True))
     open("config", "w").write("in use")
     leaks = []
     def tidy(): shutil.rmtree("shared"); leaks and os._exit(9)
-    def kill(): os.kill(server.pid, 9)
+    def kill(): os.kill(server, 9)
     def tell(): subprocess.run(["touch", "stopped"])
     def restore(): open("config", "w").write("restored")
     STEPS = (tidy, kill, tell, restore)
@@ -188,11 +216,12 @@ def test_inherited_clean_up_sees_the_tests_and_spares_what_forks_share(project, 
         def test_shares():
             assert os.path.isdir("shared/inner") and not os.path.exists("stopped")
             assert open("config").read() == "in use"
-            assert b") S " in pathlib.Path(f"/proc/{service.server.pid}/stat").read_bytes()
+            assert b") S " in pathlib.Path(f"/proc/{service.server}/stat").read_bytes()
             service.leaks.append(1)
         """,
     )
     result = project.run("--no-reruns", "--", *PYTEST, "-p", "plugin").expect(1)
+    assert result.tests["test_it.py::test_shares"]["attempts"][0]["forked"]
     assert list(result.verdicts) == ["test_it.py::test_ends_a_worker", OUTSIDE]
     assert "exit status 9" in result.tests[OUTSIDE]["cause"]["message"]
     assert not (project.path / "shared").exists()

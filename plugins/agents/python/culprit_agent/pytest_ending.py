@@ -11,8 +11,7 @@ from typing import Any, Callable
 import pytest
 
 from .ending import Ending, LeftToServer
-from .hazards import is_installed_file
-from .layout import AGENTS
+from .hazards import is_own_file
 
 
 class StatusWatch:
@@ -29,12 +28,21 @@ class StatusWatch:
             self.failing = 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else int(status)
 
 
+def _has_last_look(config: Any) -> bool:
+    """Whether code of the project's runs as pytest ends, and could check what finalizers did."""
+    hooks = (config.hook.pytest_sessionfinish, config.hook.pytest_unconfigure)
+    steps = [each.function for hook in hooks for each in hook.get_hookimpls()]
+    steps += [
+        getattr(step, "__wrapped__", step) for _, step in config._cleanup_stack._exit_callbacks
+    ]
+    codes = [getattr(getattr(step, "func", step), "__code__", None) for step in steps]
+    return any(code and is_own_file(code.co_filename) for code in codes)
+
+
 def _may_fail_on_garbage(config: Any) -> bool:
     """Whether a finalizer's complaint is an error, or the suite has a last look of its own."""
     complaints = (pytest.PytestUnraisableExceptionWarning, ResourceWarning)
     given = [*config.getini("filterwarnings"), *(config.getoption("pythonwarnings") or ())]
-    hooks = (config.hook.pytest_sessionfinish, config.hook.pytest_unconfigure)
-    codes = [getattr(each.function, "__code__", None) for h in hooks for each in h.get_hookimpls()]
     return (
         any(text.lstrip().startswith("e") for text in given)
         or any(
@@ -42,10 +50,7 @@ def _may_fail_on_garbage(config: Any) -> bool:
             for action, _, category, *_ in warnings.filters
             for complaint in complaints
         )
-        or not all(
-            code and (is_installed_file(code.co_filename) or code.co_filename.startswith(AGENTS))
-            for code in codes
-        )
+        or _has_last_look(config)
     )
 
 
