@@ -86,7 +86,16 @@ static void read_region(struct reading *reading, struct span line)
 	VEC_PUSH(&reading->step.regions, region);
 }
 
-/* By the file's name alone, since an installed copy may have been compiled. */
+/* By its name and its folder's alone, since an installed copy may have been compiled. */
+static bool is_copy_of(const char *compiled, const char *own)
+{
+	const char *folder = memrchr(own, '/', (size_t)MAX(path_name(own) - own - 1, 0));
+	const char *tail = folder ? folder + 1 : own;
+	size_t before = strlen(compiled) - strlen(tail);
+
+	return string_ends(compiled, tail) && (!before || compiled[before - 1] == '/');
+}
+
 static void take_line(void *context, const char *file, int line)
 {
 	const struct placing *placing = context;
@@ -96,7 +105,7 @@ static void take_line(void *context, const char *file, int line)
 	if (placing->guilty)
 		VEC_EACH (hunk, placing->guilty)
 			edited |= hunk->first_line <= line && line <= hunk->last_line &&
-				  string_equals(path_name(hunk->file), path_name(file));
+				  is_copy_of(file, hunk->file);
 	if (kernel->file && (kernel->edited || !edited))
 		return;
 	string_replace(&kernel->file, xstrdup(file));
@@ -124,15 +133,16 @@ static struct binding *take_binding(struct reading *reading, struct span *line, 
 {
 	struct span handle = {0}, name = {0};
 	bool is_copy;
-	int known;
+	struct binding *known;
+	int at;
 
 	span_split(line, ' ', &handle);
 	span_split(line, ' ', &name);
 	is_copy = span_equals(handle, "0");
-	known = strmap_get_span(&reading->binding_of, is_copy ? name : handle);
-	if (!anew && (size_t)known < reading->bindings.len &&
-	    span_equals(name, reading->bindings.items[known].name))
-		return &reading->bindings.items[known];
+	at = strmap_get_span(&reading->binding_of, is_copy ? name : handle);
+	known = (size_t)at < reading->bindings.len ? reading->bindings.items + at : NULL;
+	if (!anew && known && span_equals(name, known->name))
+		return known;
 	VEC_PUSH(&reading->bindings,
 		 (struct binding){span_dup(is_copy ? name : handle), span_dup(name),
 				  is_copy ? 0 : reading->modules.len});

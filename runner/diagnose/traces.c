@@ -42,6 +42,17 @@ static void take_own_place(struct cause *cause, const struct traced_runs *runs, 
 	shape_release(&cause_shape, cause);
 }
 
+/* Whether a line of the reference's copy of the file has the same number in the change's. */
+static bool keeps_its_number(const struct traced_runs *runs, const char *file, int line)
+{
+	if (!runs->guilty)
+		return false;
+	VEC_EACH (hunk, runs->guilty)
+		if (string_equals(hunk->file, file) && hunk->first_line <= line)
+			return false;
+	return true;
+}
+
 static void place_kernel(const struct traced_runs *runs, const struct trace_finding *finding,
 			 struct divergence *divergence)
 {
@@ -52,6 +63,8 @@ static void place_kernel(const struct traced_runs *runs, const struct trace_find
 					       .line = finding->kernel->line});
 	take_own_place(&cause, runs, dropped ? runs->reference_root : runs->root, &divergence->file,
 		       &divergence->line);
+	if (dropped && !keeps_its_number(runs, divergence->file, divergence->line))
+		divergence->line = 0;
 }
 
 /* Python's frames come first in the record, and are outside the native ones. */

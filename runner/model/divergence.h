@@ -30,7 +30,8 @@ struct divergence {
 	/* The guilty hunk accounts for it, or in one tree, passing and failing runs part there. */
 	bool confirmed;
 	bool code_changed;
-	bool inputs_equal; /* to the bit; otherwise they differ far less than its output */
+	bool inputs_equal; /* to the bit; otherwise they vary anyway, or differ far less than its
+			      output */
 	bool in_graph;
 	char *kernel;   /* NULL for the host's data, and for a graph as a whole */
 	char *replaced; /* the kernel that the reference ran in its place */

@@ -91,7 +91,7 @@ static void put_difference(const struct telling *telling)
 	case DIVERGENCE_REPLACED:
 		buf_puts(out, "In its place, ");
 		if (string_equals(divergence->replaced, divergence->kernel))
-			buf_puts(out, "another instance of that template");
+			buf_puts(out, "another kernel of that name");
 		else if (divergence->replaced)
 			telling->account->voice->name(out, divergence->replaced);
 		else
@@ -102,9 +102,13 @@ static void put_difference(const struct telling *telling)
 		buf_printf(out, "It differs from the data %s before any kernel has used it", there);
 		break;
 	default:
-		buf_printf(out, "Its inputs %s those %s, and its output %s",
-			   divergence->inputs_equal ? "equal" : "are close to", there,
-			   divergence->inputs_equal ? "does not" : "is not");
+		if (divergence->inputs_equal)
+			buf_printf(out, "Its inputs equal those %s, and its output does not",
+				   there);
+		else
+			buf_printf(out,
+				   "Its output is not as %s, and its inputs do not explain that",
+				   there);
 	}
 	if (divergence->code_changed && divergence->kind == DIVERGENCE_OUTPUT)
 		buf_puts(out, ". Its code has changed");

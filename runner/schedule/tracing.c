@@ -13,6 +13,8 @@ enum {
 	/* One failing run and two passing ones, which show what varies anyway. */
 	TRACES = 3,
 	MOST_RUNS_OF_ONE_TREE = 12,
+	/* A comparison mostly takes a moment, and is worth it once the runs are made. */
+	SECONDS_OF_GRACE = 10,
 };
 
 /*
@@ -262,8 +264,8 @@ bool tracing_advance(struct plan *plan)
 	VEC_EACH (trial, &plan->trials)
 		take_run(plan, trial);
 	trials_forget(plan);
-	/* The comparison takes a moment, and is worth it once the runs are made. */
-	if (plan->stopping || (!round->compared && (round->useless || plan->now >= tracing->until)))
+	if (plan->stopping || (round->useless && !round->compared) ||
+	    plan->now >= tracing->until + (round->compared ? SECONDS_OF_GRACE : 0))
 		trials_abandon(plan);
 	if (plan->outbox.len || jobs_advance(plan))
 		return true;

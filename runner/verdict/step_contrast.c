@@ -74,28 +74,57 @@ static bool lie_alike(const struct region *a, const struct region *b)
 	return a->allocation == b->allocation && a->offset == b->offset;
 }
 
+/* Such as a seed or the time. */
+static bool has_varying_argument(const struct step_pair *pair)
+{
+	if (!pair->again || pair->again->calls.len != pair->passing->calls.len)
+		return false;
+	for (size_t call = 0; call < pair->passing->calls.len; call++) {
+		const struct kernel_call *a = &pair->passing->calls.items[call];
+		const struct kernel_call *b = &pair->again->calls.items[call];
+
+		for (size_t at = 0; at < MIN(a->arguments.len, b->arguments.len); at++)
+			if (!a->arguments.items[at].is_struct &&
+			    a->arguments.items[at].value != b->arguments.items[at].value)
+				return true;
+	}
+	return false;
+}
+
 struct data_contrast contrast_data(const struct step_pair *pair)
 {
-	struct data_contrast data = {.inputs_equal = true, .identical = true};
+	struct data_contrast data = {.inputs_equal = true, .start_equal = true, .identical = true};
 
 	VEC_EACH (region, &pair->failing->regions) {
 		const struct region *passing = region_like(pair->passing, region);
 		const struct region *again = region_like(pair->again, region);
-		bool equal;
+		double noise;
+		bool equal, written;
 
 		if (!passing)
 			continue;
 		equal = region->before.hash == passing->before.hash;
+		written = region->written || passing->written;
+		data.start_equal &= equal;
 		data.identical &= equal && region->after.hash == passing->after.hash;
 		data.moved |= again && lie_alike(passing, again) && !lie_alike(region, passing);
 		data.inputs = fmax(data.inputs, input_distance(pair, region));
-		if (!region->written && !passing->written) {
+		/* What it overwrites is junk if the result does not vary with it. */
+		if (!written || !again || distance_after(passing, again) > 0) {
 			data.inputs_equal &= equal;
-			continue;
+			data.blur = fmax(data.blur, distance_before(region, passing));
 		}
+		if (!written)
+			continue;
+		noise = again ? own_distance(passing, again) : 0;
+		data.noise = fmax(data.noise, noise);
+		/* Random data may be close in the passing runs by chance. */
+		if (noise > 0 && pair->failing->kind == STEP_UPLOAD)
+			continue;
 		data.outputs = fmax(data.outputs, beyond_noise(pair, region, distance_after));
 		data.own = fmax(data.own, beyond_noise(pair, region, own_distance));
 	}
+	data.inputs_equal &= data.noise == 0 || !has_varying_argument(pair);
 	return data;
 }
 
@@ -208,5 +237,9 @@ struct call_contrast contrast_calls(const struct step_pair *pair, const struct t
 	}
 	if (choice.shared)
 		choice.best.kernel = NULL;
+	/* It is not the graph that is new or missing. */
+	if (choice.shared &&
+	    (choice.best.kind == DIVERGENCE_ADDED || choice.best.kind == DIVERGENCE_DROPPED))
+		choice.best.kind = DIVERGENCE_OUTPUT;
 	return choice.best;
 }

@@ -6,6 +6,8 @@
 
 /* Sizes are distances relative to the buffer's norm. Up to this, rounding could explain one. */
 #define ROUNDING 1e-5
+/* Up to this, an autotuner's other choice could explain one in half precision. */
+#define SLIGHT 1e-2
 /* How many times larger than another a difference must be to stand out from it. */
 #define STANDS_OUT 10
 
@@ -20,7 +22,10 @@ struct data_contrast {
 	double inputs;     /* the largest difference in its memory beforehand */
 	double outputs;    /* afterwards, in what it wrote */
 	double own;        /* likewise, but without what it only carried along */
-	bool inputs_equal; /* to the bit, in all that it only read */
+	double blur;       /* as `inputs`, but with what varies anyway, unless that is junk */
+	double noise;      /* as `own`, but between the passing runs */
+	bool inputs_equal; /* to the bit, in all that it may have read */
+	bool start_equal;  /* likewise, even in what it seems only to write */
 	bool identical;    /* to the bit, before and after */
 	bool moved;        /* a buffer is in another allocation, or at another offset */
 };

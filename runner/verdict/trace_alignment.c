@@ -67,10 +67,11 @@ static struct key *keys_of(const struct trace *trace)
 	return keys;
 }
 
-static bool are_identical(const struct key *a, const struct key *b)
+/* A launch on the same data is the partner, even if its result is that of the next round. */
+static bool are_sure_partners(const struct key *a, const struct key *b)
 {
 	return a->kind == b->kind && a->name == b->name && a->arguments == b->arguments &&
-	       a->inputs == b->inputs && a->outputs == b->outputs;
+	       a->inputs == b->inputs && (a->kind <= STEP_GRAPH || a->outputs == b->outputs);
 }
 
 /* 0 when they cannot be partners. A renamed kernel is known by its code, or by its work. */
@@ -150,7 +151,7 @@ static void align_from(struct alignment *alignment, const struct trace *left,
 		for (size_t step = at[side]; step < lengths[side]; step++)
 			alignment->partners[side][step] = NO_PARTNER;
 	while (at[0] < lengths[0] && at[1] < lengths[1])
-		if (are_identical(&keys[0][at[0]], &keys[1][at[1]]))
+		if (are_sure_partners(&keys[0][at[0]], &keys[1][at[1]]))
 			pair_up(alignment, at);
 		else
 			align_window(alignment, keys, lengths, at, worth);

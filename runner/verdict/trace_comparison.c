@@ -7,13 +7,12 @@
 #include "verdict/step_contrast.h"
 #include "verdict/trace_origins.h"
 
-/* Up to this, an autotuner's other choice could explain a difference in half precision. */
-#define SLIGHT 1e-2
 /* Of two explained differences the earlier is taken, unless it is slight and this much smaller. */
 #define DWARFS 30
 
 enum standing {
 	UNEXPLAINED,
+	DOUBTFUL, /* the program differs there, but harmless things look the same */
 	EXPLAINED,
 	EDITED, /* a guilty hunk is among the kernel's own lines */
 };
@@ -23,21 +22,28 @@ struct candidate {
 	enum standing standing;
 	double size;
 	int position; /* of the failing step at which it shows */
+	bool blurred; /* noise may hide as large a difference in its inputs */
+	bool erratic; /* from the very same memory, it did what neither passing run did */
 };
 
 struct walk {
 	struct aligned_traces aligned;
 	const struct trace *passing;
 	struct alignment repeats; /* of the passing runs */
+	enum trace_sides sides;
 	VEC(struct candidate) candidates;
 	int position;
 	struct step_pair pair;
 	struct data_contrast data;
+	struct call_contrast calls;
+	bool settled; /* nothing later could be a better candidate */
 
 	/* Of the steps before this one: */
 	bool identical;
 	bool differs;
-	bool host_misled;   /* it has read wrong data, which may explain whatever it does next */
+	bool host_misled; /* it has read wrong data, which may explain whatever it does next */
+	bool host_swayed; /* or data that differs at all, if only by noise */
+	bool derailed; /* one was erratic, after which the data cannot align the rounds of a loop */
 	bool unseen_effect; /* a call differed, and may have written memory that it was not given */
 	int upload;         /* the first that differed, or NO_PARTNER */
 	int moved;          /* likewise, the first whose buffers lie elsewhere */
@@ -55,6 +61,16 @@ static const struct kernel *kernel_of(const struct step *step)
 								   : NULL;
 }
 
+static bool same_kernel(const struct kernel *a, const struct kernel *b)
+{
+	return a && b ? string_equals(a->name, b->name) : a == b;
+}
+
+static bool is_other_call(struct call_contrast calls)
+{
+	return calls.new_code || (calls.kind && !calls.retuned && !calls.only_struct);
+}
+
 static struct candidate *add_candidate(struct walk *walk, enum divergence_kind kind, int position,
 				       double size)
 {
@@ -69,6 +85,12 @@ static struct candidate *add_candidate(struct walk *walk, enum divergence_kind k
 	return VEC_LAST(&walk->candidates);
 }
 
+/* Of a difference in what the host did. */
+static enum standing host_standing(const struct walk *walk)
+{
+	return walk->host_swayed ? DOUBTFUL : EXPLAINED;
+}
+
 static void add_host_data(struct walk *walk, int position, double size)
 {
 	struct candidate *candidate = add_candidate(walk, DIVERGENCE_HOST_DATA, position, size);
@@ -76,24 +98,32 @@ static void add_host_data(struct walk *walk, int position, double size)
 	candidate->finding.kernel = NULL;
 	candidate->finding.result.divergence.in_graph = false;
 	candidate->finding.result.solid |= candidate->finding.step->kind == STEP_UPLOAD;
-	candidate->standing = EXPLAINED;
+	/* A table of addresses differs too, and the fault is then the kernel's that reads it. */
+	candidate->standing = is_other_call(walk->calls) ? DOUBTFUL : host_standing(walk);
 }
 
-static void note_new_code(struct candidate *candidate, bool retuned)
+static void note_new_code(struct walk *walk, struct candidate *candidate, bool retuned)
 {
 	const struct kernel *kernel = candidate->finding.kernel;
+	/* Its lines are known and none is guilty, as with an autotuner's cached choice. */
+	bool untouched = walk->sides == SIDES_DIFFER_GUILTY && kernel && kernel->file;
 
 	candidate->finding.result.divergence.code_changed = true;
 	candidate->finding.result.solid = true;
 	if (kernel && kernel->edited)
-		candidate->standing = EDITED;
+		candidate->standing = candidate->size > ROUNDING ? EDITED : DOUBTFUL;
 	else if (candidate->size > (retuned ? SLIGHT : ROUNDING))
-		candidate->standing = EXPLAINED;
+		candidate->standing = untouched && candidate->size <= SLIGHT ? DOUBTFUL : EXPLAINED;
+	if (untouched && !kernel->edited &&
+	    candidate->finding.result.divergence.kind == DIVERGENCE_OUTPUT)
+		candidate->blurred |= walk->data.blur > ROUNDING;
+	walk->settled |= candidate->standing == EDITED;
 }
 
 /* Where the step's own work differs by more than its inputs do. */
-static void take_own_difference(struct walk *walk, struct call_contrast calls)
+static void take_own_difference(struct walk *walk)
 {
+	struct call_contrast calls = walk->calls;
 	const struct data_contrast *data = &walk->data;
 	bool exact = data->inputs == 0 && data->inputs_equal;
 	bool called_otherwise = calls.kind && !calls.retuned && (exact || !calls.only_struct);
@@ -108,17 +138,21 @@ static void take_own_difference(struct walk *walk, struct call_contrast calls)
 		return;
 	}
 	if (!calls.new_code && !called_otherwise &&
-	    (!exact || walk->unseen_effect || (calls.retuned && data->own <= SLIGHT)))
+	    (!exact || walk->unseen_effect || (data->noise > 0 && data->own == 1) ||
+	     (calls.retuned && data->own <= SLIGHT)))
 		return;
 	candidate = add_candidate(walk, called_otherwise ? calls.kind : DIVERGENCE_OUTPUT,
 				  walk->position, data->own);
 	candidate->finding.result.divergence.inputs_equal = exact;
+	candidate->blurred = data->own <= STANDS_OUT * data->blur;
+	candidate->erratic = !calls.kind && data->start_equal && data->noise <= ROUNDING;
+	walk->derailed |= candidate->erratic;
 	if (calls.kind && (calls.new_code || called_otherwise))
 		candidate->finding.kernel = calls.kernel;
 	if (calls.new_code)
-		note_new_code(candidate, calls.retuned);
+		note_new_code(walk, candidate, calls.retuned);
 	else if (called_otherwise && walk->pair.again && data->own > ROUNDING)
-		candidate->standing = EXPLAINED;
+		candidate->standing = host_standing(walk);
 }
 
 /* The failing step that would have come after the dropped one. */
@@ -146,11 +180,17 @@ static void take_lone_steps(struct walk *walk, struct origin origin, double size
 	bool new_code = kernel_of(added) && code_is_new(kernel_of(added), walk->passing);
 	bool steady = !dropped || walk->repeats.partners[0][origin.lone[PASSING]] != NO_PARTNER;
 	struct candidate *candidate;
+	bool tuned;
 
 	/* An autotuner has launched all its candidates on both sides, and may pick any. */
-	if (added && dropped ? !new_code : has_variants(walk, kernel_of(added ? added : dropped)))
-		steady &= size > SLIGHT;
-	if (!new_code && (walk->host_misled || !steady || size <= ROUNDING))
+	tuned = added && dropped ? !new_code
+				 : has_variants(walk, kernel_of(added ? added : dropped));
+	steady &= !tuned || size > SLIGHT;
+	if (!new_code && (walk->host_misled || walk->derailed || !steady || size <= ROUNDING))
+		return;
+	/* A launch that has only moved replaces nothing. */
+	if (added && dropped && !new_code && same_kernel(kernel_of(added), kernel_of(dropped)) &&
+	    added->kind != STEP_UPLOAD)
 		return;
 	if (added && added->kind == STEP_UPLOAD) {
 		add_host_data(walk, origin.lone[FAILING], size);
@@ -170,15 +210,15 @@ static void take_lone_steps(struct walk *walk, struct origin origin, double size
 		candidate->finding.result.divergence.in_graph = dropped->kind == STEP_GRAPH;
 	}
 	if (new_code)
-		note_new_code(candidate, false);
+		note_new_code(walk, candidate, false);
 	else if (!added || !dropped)
-		candidate->standing = EXPLAINED;
+		candidate->standing = tuned ? DOUBTFUL : host_standing(walk);
 }
 
 static void explain_input(struct walk *walk, const struct region *region, double size)
 {
 	const struct region *regions[] = {region, region_like(walk->pair.passing, region)};
-	struct origin origin = origin_of_input(&walk->aligned, walk->position, regions);
+	struct origin origin = origin_of_input(&walk->aligned, walk->position, regions, size);
 	const struct step *source = step_at(walk, FAILING, origin.spoiled);
 	bool first = !source && walk->identical && size > ROUNDING;
 
@@ -202,19 +242,10 @@ static void note_move(struct walk *walk)
 		walk->several_moved |= first != kernel_of(walk->pair.failing);
 }
 
-static bool is_settled(const struct walk *walk)
-{
-	VEC_EACH (candidate, &walk->candidates)
-		if (candidate->standing == EDITED)
-			return true;
-	return false;
-}
-
 static void take_step(struct walk *walk)
 {
 	const struct step *step = walk->pair.failing;
 	const struct data_contrast *data = &walk->data;
-	struct call_contrast calls = contrast_calls(&walk->pair, walk->passing);
 	bool matters = data->outputs > 0 || step->kind == STEP_DOWNLOAD;
 
 	if (data->moved)
@@ -224,25 +255,25 @@ static void take_step(struct walk *walk)
 			walk->upload = walk->position;
 	} else if (data->own > STANDS_OUT * data->inputs &&
 		   (data->own > ROUNDING || (data->inputs == 0 && data->inputs_equal))) {
-		take_own_difference(walk, calls);
+		take_own_difference(walk);
 	} else if (matters) {
 		VEC_EACH (region, &step->regions)
 			if (input_distance(&walk->pair, region) > 0)
 				explain_input(walk, region, input_distance(&walk->pair, region));
 	}
-	walk->aligned.spoiled[walk->position] = data->outputs > 0;
+	walk->aligned.spoiled[walk->position] = data->outputs;
 	walk->differs |= data->inputs > 0 || data->outputs > 0;
 	walk->identical &= data->identical;
 	walk->host_misled |= step->kind == STEP_DOWNLOAD && data->inputs > ROUNDING;
-	walk->unseen_effect |=
-		calls.new_code || (calls.kind && !calls.retuned && !calls.only_struct);
+	walk->host_swayed |= step->kind == STEP_DOWNLOAD && !data->identical;
+	walk->unseen_effect |= is_other_call(walk->calls);
 }
 
 static void walk_through(struct walk *walk)
 {
 	const struct trace *failing = walk->aligned.traces[FAILING];
 
-	for (int at = 0; (size_t)at < failing->steps.len && !is_settled(walk); at++) {
+	for (int at = 0; (size_t)at < failing->steps.len && !walk->settled; at++) {
 		int partner = walk->aligned.alignment.partners[FAILING][at], again;
 
 		if (partner == NO_PARTNER)
@@ -253,13 +284,22 @@ static void walk_through(struct walk *walk)
 			step_at(walk, FAILING, at), step_at(walk, PASSING, partner),
 			again == NO_PARTNER ? NULL : &walk->passing[1].steps.items[again]};
 		walk->data = contrast_data(&walk->pair);
+		walk->calls = contrast_calls(&walk->pair, walk->passing);
 		take_step(walk);
 	}
 }
 
-static bool same_kernel(const struct kernel *a, const struct kernel *b)
+/* Its new code is probably an autotuner's, since the guilty hunk is in another kernel. */
+static bool is_bystander(const struct walk *walk, const struct candidate *best)
 {
-	return a && b ? string_equals(a->name, b->name) : a == b;
+	const struct kernel *kernel = best->finding.kernel;
+
+	if (best->standing < EXPLAINED && best->finding.result.divergence.code_changed && kernel &&
+	    !kernel->edited)
+		VEC_EACH (other, &walk->aligned.traces[FAILING]->kernels)
+			if ((*other)->edited && !same_kernel(*other, kernel))
+				return true;
+	return false;
 }
 
 static const struct candidate *choose(const struct walk *walk)
@@ -272,22 +312,49 @@ static const struct candidate *choose(const struct walk *walk)
 		     next->size > DWARFS * best->size &&
 		     !same_kernel(next->finding.kernel, best->finding.kernel)))
 			best = next;
-	return best;
+	return best && is_bystander(walk, best) ? NULL : best;
 }
 
-/* A cached choice of an autotuner's looks like new code too, and makes a slight difference. */
+/* Any rounding of a double makes the size 1, since its low half is no tame float. */
+static bool may_be_harmless(const struct candidate *candidate)
+{
+	return candidate->size < SLIGHT || candidate->size == 1;
+}
+
+/* Other new code may be at fault even where the differences before it have hidden its own. */
+static bool is_rival(const struct kernel *other, const struct candidate *best)
+{
+	const struct kernel *kernel = best->finding.kernel;
+
+	if (best->standing != EDITED)
+		return other->edited || may_be_harmless(best);
+	return other->edited && may_be_harmless(best) &&
+	       !(other->line == kernel->line && string_equals(other->file, kernel->file));
+}
+
 static bool has_rival(const struct walk *walk, const struct candidate *best)
 {
-	if (best->standing == EDITED || best->size >= SLIGHT)
-		return false;
 	VEC_EACH (kernel, &walk->aligned.traces[FAILING]->kernels)
-		if (code_is_new(*kernel, walk->passing) &&
+		if (is_rival(*kernel, best) && code_is_new(*kernel, walk->passing) &&
 		    !same_kernel(*kernel, best->finding.kernel))
+			return true;
+	/* It may only magnify an earlier difference, or be small beside a later one. */
+	VEC_EACH (other, &walk->candidates)
+		if (!same_kernel(other->finding.kernel, best->finding.kernel) &&
+		    (other < best ? other->standing + 1 >= best->standing &&
+					    !best->finding.result.divergence.inputs_equal
+				  : other->standing >= best->standing && may_be_harmless(best)))
 			return true;
 	return false;
 }
 
-static struct trace_finding conclude(const struct walk *walk, enum trace_sides sides)
+/* Processes are traced one after another, so one may have got its error from a later one. */
+static bool is_one_process(const struct trace *trace)
+{
+	return trace->steps.items->process == VEC_LAST(&trace->steps)->process;
+}
+
+static struct trace_finding conclude(const struct walk *walk)
 {
 	const struct trace *failing = walk->aligned.traces[FAILING];
 	const struct candidate *best = choose(walk);
@@ -300,27 +367,29 @@ static struct trace_finding conclude(const struct walk *walk, enum trace_sides s
 	finding.position = (size_t)best->position;
 	divergence->launch = trace_launches(failing, finding.position) + 1;
 	divergence->launches = trace_launches(failing, failing->steps.len);
-	if (sides == SIDES_ALIKE) {
-		divergence->confirmed = divergence->kind == DIVERGENCE_OUTPUT &&
-					divergence->inputs_equal && best == walk->candidates.items;
-		finding.result.solid |= divergence->confirmed;
+	if (walk->sides == SIDES_ALIKE) {
+		bool first = best == walk->candidates.items;
+
+		divergence->confirmed = first && best->erratic && is_one_process(failing);
+		finding.result.solid |= first && divergence->inputs_equal;
 	} else {
-		divergence->confirmed = sides == SIDES_DIFFER_GUILTY &&
-					best->standing != UNEXPLAINED && !has_rival(walk, best);
+		divergence->confirmed = walk->sides == SIDES_DIFFER_GUILTY &&
+					best->standing >= EXPLAINED && !best->blurred &&
+					!has_rival(walk, best);
 	}
 	return finding;
 }
 
-/* `walk` has only its traces and alignments. */
-static struct trace_finding find(struct walk walk, enum trace_sides sides)
+/* `walk` has only its traces, alignments and sides. */
+static struct trace_finding find(struct walk walk)
 {
 	struct trace_finding finding;
 
-	walk.aligned.spoiled = xcalloc(walk.aligned.traces[FAILING]->steps.len + 1, sizeof(bool));
+	walk.aligned.spoiled = xcalloc(walk.aligned.traces[FAILING]->steps.len + 1, sizeof(double));
 	walk.identical = true;
 	walk.upload = walk.moved = NO_PARTNER;
 	walk_through(&walk);
-	finding = conclude(&walk, sides);
+	finding = conclude(&walk);
 	free(walk.aligned.spoiled);
 	VEC_RELEASE(&walk.candidates);
 	return finding;
@@ -331,8 +400,9 @@ struct trace_finding traces_compare(const struct trace *failing, const struct tr
 {
 	struct walk walk = {{{failing, &passing[0]}, traces_align(failing, &passing[0])},
 			    passing,
-			    traces_align(&passing[0], &passing[1])};
-	struct trace_finding finding = find(walk, sides);
+			    traces_align(&passing[0], &passing[1]),
+			    sides};
+	struct trace_finding finding = find(walk);
 	enum divergence_kind kind = finding.result.divergence.kind;
 
 	/* In a loop, one launch too many can look like the rest of a round gone missing. */
@@ -340,7 +410,7 @@ struct trace_finding traces_compare(const struct trace *failing, const struct tr
 		struct trace_finding by_data = finding;
 
 		traces_realign(&walk.aligned.alignment, failing, &passing[0], finding.position);
-		finding = find(walk, sides);
+		finding = find(walk);
 		finding.result.divergence.confirmed &= finding.result.divergence.kind == kind &&
 						       same_kernel(finding.kernel, by_data.kernel);
 	}

@@ -18,13 +18,15 @@ static const struct region *written_over(const struct step *step, const struct r
 }
 
 /*
- * The last step before `reader` that wrote to the region and did not do as its partner did. In a
- * pool, a write may have been to a neighbour, so only one that left the region as it is ends this.
+ * The last step before `reader` that wrote to the region and did not do as its partner did, but
+ * for rounding that is far below `size`. In a pool, a write may have been to a neighbour, so only
+ * one that left the region as it is ends this.
  */
 static int last_odd_writer(const struct aligned_traces *aligned, enum side side, int reader,
-			   const struct region *wanted)
+			   const struct region *wanted, double size)
 {
 	int process = step_at(aligned, side, reader)->process;
+	double negligible = MIN(ROUNDING, size / STANDS_OUT);
 
 	for (int at = reader; at-- > 0 && step_at(aligned, side, at)->process == process;) {
 		const struct region *written = written_over(step_at(aligned, side, at), wanted);
@@ -32,7 +34,8 @@ static int last_odd_writer(const struct aligned_traces *aligned, enum side side,
 
 		if (!written)
 			continue;
-		if (partner == NO_PARTNER || aligned->spoiled[side == FAILING ? at : partner])
+		if (partner == NO_PARTNER ||
+		    aligned->spoiled[side == FAILING ? at : partner] > negligible)
 			return at;
 		if (written->start == wanted->start && written->after.hash == wanted->before.hash)
 			break;
@@ -51,12 +54,13 @@ static bool was_written(const struct trace *trace, const struct fingerprint *val
 }
 
 /* An earlier step without a partner, which gave this one data that the other side never had. */
-static int lone_source(const struct aligned_traces *aligned, enum side side, int position)
+static int lone_source(const struct aligned_traces *aligned, enum side side, int position,
+		       double size)
 {
 	int first = NO_PARTNER;
 
 	VEC_EACH (region, &step_at(aligned, side, position)->regions) {
-		int writer = last_odd_writer(aligned, side, position, region);
+		int writer = last_odd_writer(aligned, side, position, region, size);
 
 		if (writer != NO_PARTNER && (first == NO_PARTNER || writer < first) &&
 		    (aligned->alignment.partners[side][writer] != NO_PARTNER ||
@@ -68,7 +72,7 @@ static int lone_source(const struct aligned_traces *aligned, enum side side, int
 }
 
 struct origin origin_of_input(const struct aligned_traces *aligned, int position,
-			      const struct region *const regions[2])
+			      const struct region *const regions[2], double size)
 {
 	struct origin origin = {{NO_PARTNER, NO_PARTNER}, NO_PARTNER};
 
@@ -76,10 +80,10 @@ struct origin origin_of_input(const struct aligned_traces *aligned, int position
 		const int *partners = aligned->alignment.partners[side];
 		int reader =
 			side == FAILING ? position : aligned->alignment.partners[FAILING][position];
-		int writer = last_odd_writer(aligned, side, reader, regions[side]);
+		int writer = last_odd_writer(aligned, side, reader, regions[side], size);
 
 		for (; writer != NO_PARTNER && partners[writer] == NO_PARTNER;
-		     writer = lone_source(aligned, side, writer))
+		     writer = lone_source(aligned, side, writer, size))
 			origin.lone[side] = writer;
 		if (writer != NO_PARTNER)
 			return (struct origin){{NO_PARTNER, NO_PARTNER},

@@ -11,7 +11,8 @@ enum side {
 struct aligned_traces {
 	const struct trace *traces[2]; /* by side */
 	struct alignment alignment;
-	bool *spoiled; /* for each failing step so far: what it wrote differs from its partner's */
+	double *spoiled; /* for each failing step so far: how far its output is from its partner's
+			  */
 };
 
 struct origin {
@@ -19,6 +20,6 @@ struct origin {
 	int spoiled; /* or a failing step that has one, and wrote something else; or NO_PARTNER */
 };
 
-/* `regions` are those of the failing step at `position` and of its partner. */
+/* `regions` are those of the failing step at `position` and of its partner, `size` apart. */
 struct origin origin_of_input(const struct aligned_traces *aligned, int position,
-			      const struct region *const regions[2]);
+			      const struct region *const regions[2], double size);

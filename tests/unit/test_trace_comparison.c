@@ -189,7 +189,7 @@ static void cached_choice_and_bug(struct machine *m)
 static void cached_choice_and_edited_kernel(struct machine *m)
 {
 	launch(m, "scale", m->failing, SCRATCH, X, m->failing ? 1.001 : 1.002);
-	sum(m, m->failing, m->failing ? 1e-6 : 0);
+	sum(m, m->failing, m->failing ? 1e-4 : 0);
 	kernel_named(m, "sum", m->failing)->edited = true;
 }
 
@@ -222,6 +222,15 @@ static void added_once(struct machine *m)
 	}
 }
 
+/* The wrong result is the right one of the next round. */
+static void one_round_ahead(struct machine *m)
+{
+	for (int round = 0; round < 8; round++) {
+		launch(m, "halve", 0, Y, X, m->memory[X] / 2);
+		launch(m, "count", 0, X, Y, m->memory[Y] * 2 + 1 + (m->failing && round == 2));
+	}
+}
+
 static void replaced(struct machine *m)
 {
 	launch(m, m->failing ? "less" : "plus", 0, Y, X, m->failing ? -2 : 2);
@@ -246,6 +255,8 @@ static void sequences_that_differ(void **state)
 {
 	check(dropped_once, SIDES_DIFFER_GUILTY, "wrong dropped clip 32");
 	check(added_once, SIDES_DIFFER_GUILTY, "differs added raise 17");
+	check(one_round_ahead, SIDES_ALIKE, "wrong output count 6");
+	check(one_round_ahead, SIDES_DIFFER_GUILTY, "differs output count 6");
 	check(replaced, SIDES_DIFFER_GUILTY, "wrong replaced less 1");
 	check(renamed_before_a_bug, SIDES_DIFFER, "differs output grow 2");
 	check(extra_launch_without_effect, SIDES_DIFFER_GUILTY, "");
@@ -267,6 +278,26 @@ static void random_argument(struct machine *m)
 {
 	sum(m, 0, 0);
 	grow(m, 0, m->run * 0.1)->arguments.items->value = (uint64_t)m->run;
+}
+
+/* Two random numbers can look close, and a third far from them. */
+static void random_seed(struct machine *m)
+{
+	launch(m, "fill", 0, SCRATCH, SCRATCH, m->failing ? 9 : 1 + m->run * 1e-9)
+		->arguments.items->value = (uint64_t)m->run;
+}
+
+static void table_of_addresses(struct machine *m)
+{
+	upload(m, LOAD, m->failing ? 3 : 2);
+	launch(m, "gather", m->failing, X, LOAD, m->failing ? 1.1 : 1);
+}
+
+static void argument_from_noise(struct machine *m)
+{
+	sum(m, 0, m->failing * 1e-7);
+	download(m, Y);
+	launch(m, "branch", 0, X, X, m->failing ? 3 : 2)->arguments.items->value = m->failing;
 }
 
 static void other_host_data(struct machine *m)
@@ -293,6 +324,9 @@ static void what_the_host_gives(void **state)
 	check(other_argument, SIDES_DIFFER_GUILTY, "wrong arguments grow 2");
 	check(other_grid, SIDES_DIFFER_GUILTY, "wrong dimensions grow 2");
 	check(random_argument, SIDES_DIFFER_GUILTY, "");
+	check(random_seed, SIDES_DIFFER_GUILTY, "");
+	check(table_of_addresses, SIDES_DIFFER_GUILTY, "differs host-data - 1");
+	check(argument_from_noise, SIDES_DIFFER_GUILTY, "differs arguments branch 2");
 	check(other_host_data, SIDES_DIFFER_GUILTY, "wrong host-data - 1");
 	check(other_constant, SIDES_DIFFER_GUILTY, "wrong host-data - 1");
 	check(unseen_write, SIDES_DIFFER_GUILTY, "");
@@ -323,11 +357,37 @@ static void race(struct machine *m)
 	}
 }
 
+static void graph_without_two_kernels(struct machine *m)
+{
+	launch(m, "sum", 0, X, X, m->failing ? 3 : 2);
+	VEC_LAST(&m->trace.steps)->kind = STEP_GRAPH;
+	if (!m->failing) {
+		add_call(m, "grow", 0);
+		add_call(m, "clip", 0);
+	}
+}
+
+static void race_in_a_later_rank(struct machine *m)
+{
+	launch(m, "all_reduce", 0, Y, X, m->failing ? 3 : 2);
+	VEC_EACH (step, &m->trace.steps)
+		step->process = 1;
+	race(m);
+}
+
+static void other_choice_in_one_tree(struct machine *m)
+{
+	sum(m, m->failing, m->failing * 1e-7);
+}
+
 static void graphs_and_races(void **state)
 {
 	check(graph_with_one_change, SIDES_DIFFER_GUILTY, "wrong output grow 1");
 	check(graph_with_two_changes, SIDES_DIFFER_GUILTY, "wrong output - 1");
 	check(race, SIDES_ALIKE, "wrong output grow 6");
+	check(graph_without_two_kernels, SIDES_DIFFER_GUILTY, "wrong output - 1");
+	check(race_in_a_later_rank, SIDES_ALIKE, "differs output all_reduce 1");
+	check(other_choice_in_one_tree, SIDES_ALIKE, "differs output sum 1");
 }
 
 int main(void)
