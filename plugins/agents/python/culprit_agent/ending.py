@@ -60,7 +60,6 @@ def run_exit_handlers() -> None:
 class Ending:
     def __init__(self) -> None:
         self.is_native = False  # this is a fork that ends as the native process would
-        self.thaws_late = False  # only exit handlers and the interpreter need what it inherited
         self._marks = mmap.mmap(-1, 3)
         self._imported_from = self._imported_until = time()
         self._guarded_thread: int | None = None
@@ -103,8 +102,7 @@ class Ending:
     def tests_over(self) -> None:
         self._tests_are_over = True
         if self.is_native:
-            if not self.thaws_late:
-                gc.unfreeze()
+            gc.unfreeze()
             if not self._has_boundary:
                 self._mark_boundary()
 
@@ -117,7 +115,6 @@ class Ending:
             self._has_boundary = False  # A test is running the exit handlers by hand.
             atexit._clear()
             return
-        gc.unfreeze()
         self._after_own_handlers()
         self._is_sealed = deletion.disable()
         self._guard()

@@ -15,7 +15,6 @@ from typing import Any, Callable
 
 from . import connections, deletion, forking, imports, libc
 from .fence import Fence
-from .layout import AGENTS
 
 # Starting a runtime takes longer than this, so most modules need no look.
 SECONDS_BETWEEN_LOOKS = 0.01
@@ -38,11 +37,6 @@ RUNTIMES: list[tuple[str, str, Callable[[Any], object]]] = [
 
 def is_installed_file(path: str) -> bool:
     return path.startswith(STANDARD_LIBRARY) or bool(PACKAGE_FOLDERS & set(path.split(os.sep)))
-
-
-def is_own_file(path: str) -> bool:
-    """Whether it is the project's. Python has no file for the modules that are frozen into it."""
-    return not (is_installed_file(path) or path.startswith((AGENTS, "<frozen ")))
 
 
 def _thread_ids() -> set[int]:
@@ -102,7 +96,6 @@ class Hazards:
         self._register = atexit.register
         vars(atexit)["register"] = self._watched_register
         self._tidies = False
-        self.has_own_exit_handler = False  # as against one of an installed package
         self._rmtree: Any = None
         self._watch_rmtree()
 
@@ -120,9 +113,7 @@ class Hazards:
 
     def _watched_register(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """A suite's own exit handler may check what its tests did, which only a worker knows."""
-        caller = sys._getframe(1).f_code.co_filename
-        self.has_own_exit_handler |= is_own_file(caller)
-        if SUITE_FILE.fullmatch(os.path.basename(caller)):
+        if SUITE_FILE.fullmatch(os.path.basename(sys._getframe(1).f_code.co_filename)):
             self.forbid("registered an exit handler")
             self._tidies = True
         return self._register(function, *arguments, **keywords)

@@ -235,8 +235,6 @@ class Session:
         self._worker = Worker(agent, self._gate, self._records, needs)
         config.pluginmanager.register(self._worker, "culprit-worker")
         self._worker.run(session, self._skipped)
-        if not agent.hazards.has_own_exit_handler:
-            pytest_ending.collect_less(config, agent.ending)
         agent.tests_over()
         return True
 
