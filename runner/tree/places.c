@@ -18,7 +18,7 @@ static const struct shape places_shape = SHAPE(struct places,
 	LIST(passing_variables), LIST(environment_files), LIST(variable_files), LIST(vendored),
 	LIST(value_files), LIST(inert_sections), LIST(install_commands),
 	LIST(package_stores), LIST(installers), LIST(named_by_hash), LIST(download_notes), LIST(viewed),
-	LIST(test_files), LIST(plain_commands),
+	LIST(test_files), LIST(code_files), LIST(plain_commands),
 	LIST(package_endings), LIST(machine_errors),
 	FIELD(struct places, bytecode, STRING),
 	FIELD_OF(struct places, names, LIST, &name_rule_shape));

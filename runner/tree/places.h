@@ -28,7 +28,8 @@ struct places {
 	/* Of the names of variables. */
 	struct strvec own_variables, set_variables, passing_variables;
 	/* Of paths in the repository, with a leading slash. */
-	struct strvec environment_files, variable_files, value_files, test_files, vendored;
+	struct strvec environment_files, variable_files, value_files, test_files, code_files,
+		vendored;
 
 	struct strvec inert_sections, install_commands, plain_commands, package_endings,
 		machine_errors;

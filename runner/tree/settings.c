@@ -7,7 +7,8 @@
 #include "tree/shell_text.h"
 
 enum {
-	LONGEST_JOB_FILE = 256 << 10
+	LONGEST_JOB_FILE = 256 << 10,
+	MOST_REFERENCES = 2
 };
 
 static void list_arguments(const struct strvec *argv, struct settings *settings)
@@ -22,7 +23,10 @@ static void list_arguments(const struct strvec *argv, struct settings *settings)
 		else if (*word != '-' && string_starts(before, "--") && !strchr(before, '='))
 			VEC_PUSH(settings, (struct setting){xstrdup(before), word});
 		else
-			VEC_PUSH(settings, (struct setting){NULL, word});
+			VEC_PUSH(settings,
+				 (struct setting){NULL, word,
+						  .option = *before == '-' && *word != '-' ? before
+											   : NULL});
 	}
 }
 
@@ -112,23 +116,52 @@ const char *job_computes_variable(const char *line, const char *name)
 	return command && (size_t)(command - value) <= strcspn(value, " ") ? command : NULL;
 }
 
-bool job_writes_word(const struct strvec *job, const struct setting *setting, const char *word)
+/* NAME for $NAME, ${NAME} and ${{ inputs.NAME }}; NULL for anything else. */
+static char *name_referred_to(const char *value)
 {
-	bool given = false, from_matrix = false, anywhere = false;
+	size_t len;
 
-	VEC_EACH (line, job) {
-		const char *value = setting->name ? assigned_in(*line, setting->name) : NULL;
-		bool has_word = text_find_word(*line, word);
+	if (*value++ != '$')
+		return NULL;
+	value += strspn(value, "{ ");
+	for (; value[len = strspn(value, NAME_CHARACTERS)] == '.'; value += len + 1)
+		if (string_starts(value, "steps.") || string_starts(value, "needs."))
+			return NULL;
+	return len ? xstrndup(value, len) : NULL;
+}
+
+/* With no name it is an argument on the line that starts us. */
+static bool gives_word(const struct strvec *job, const char *name, const char *word, int depth)
+{
+	bool given = false, from_matrix = false, anywhere = false, computed = false;
+
+	for (size_t at = 0; at < job->len && !computed; at++) {
+		const char *line = job->items[at], *value = name ? assigned_in(line, name) : NULL;
+		bool has_word = text_find_word(line, word);
 
 		anywhere |= has_word;
-		if (value && strstr(value, "matrix"))
+		if (value && strstr(value, "matrix")) {
 			from_matrix = true;
-		else if (value && strchr("$`", *value) && *value && !text_find_word(value, word))
-			return false;
-		else if (value || !setting->name)
-			given |= has_word && (value || strstr(*line, "culprit"));
+		} else if (value && *value && strchr("$`", *value) &&
+			   !text_find_word(value, word)) {
+			char *source = depth ? name_referred_to(value) : NULL;
+			bool passes_on = source && string_equals(source, name);
+
+			computed =
+				!passes_on && !(source && gives_word(job, source, word, depth - 1));
+			given |= !passes_on;
+			free(source);
+		} else if (value || !name) {
+			given |= has_word && (value || strstr(line, "culprit"));
+		}
 	}
-	return given || (from_matrix && anywhere);
+	return !computed && (given || (from_matrix && anywhere));
+}
+
+bool job_writes_word(const struct strvec *job, const struct setting *setting, const char *word)
+{
+	return gives_word(job, setting->name, word, MOST_REFERENCES) ||
+	       (setting->option && gives_word(job, setting->option, word, MOST_REFERENCES));
 }
 
 void names_keep_read(const struct places *places, const char *tree, struct strvec *names)

@@ -9,6 +9,7 @@ struct setting {
 	char *name; /* of a variable or a long option; NULL for another argument */
 	const char *value;
 	bool is_variable;
+	const char *option; /* the short one before an argument that has no name, or NULL */
 };
 
 struct settings {

@@ -5,7 +5,6 @@
 #include <ctype.h>
 
 #define COMMAND_ENDS ";&|(`\n"
-#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 static bool is_in_name(char c)
 {

@@ -6,6 +6,8 @@
 
 #include "base/strvec.h"
 
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
 struct listening {
 	bool to_status; /* as in `if tool` or `tool && MODE=fused` */
 	bool to_output; /* as in `MODE=$(tool)` or `tool | read MODE` */

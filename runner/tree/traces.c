@@ -43,9 +43,10 @@ struct version {
 /* A word in a line that the change adds. */
 struct sighting {
 	const char *file, *word;
-	struct span key; /* the word before it, or else the file's name */
-	bool replaces;   /* another word, in a line that starts alike */
-	bool is_novel;   /* trunk's version of the file lacks it */
+	struct span key;    /* the word before it, or else the file's name */
+	bool replaces;      /* another word, in a line that starts alike */
+	bool is_novel;      /* trunk's version of the file lacks it */
+	bool in_expression; /* of a program: more follows it in its line */
 };
 
 static void split_words(const char *text, struct strvec *words)
@@ -105,7 +106,8 @@ static void suspect(struct search *search, const struct setting *setting, const 
 /* Any line may hold one of these by chance. */
 static bool is_dull(const char *word)
 {
-	static const char *const words[] = {"true", "false", "on", "off", "yes", "no", "none"};
+	static const char *const words[] = {"true", "false", "on",  "off", "yes", "no",
+					    "none", "auto",  "not", "and", "or"};
 
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		if (strcasecmp(word, words[i]) == 0)
@@ -134,7 +136,8 @@ static void weigh(struct search *search, const struct setting *setting, const st
 	bool keyed = is_key_of(seen->key, setting->name), telling = keyed || !is_dull(seen->word);
 	bool is_number = !seen->word[strspn(seen->word, "0123456789.")];
 
-	if (!(seen->replaces || (seen->is_novel && telling)) ||
+	if (!(telling ? seen->replaces || seen->is_novel
+		      : seen->replaces && !seen->in_expression) ||
 	    job_writes_word(&search->job, setting, seen->word))
 		return;
 	if ((keyed && (seen->replaces || is_of_stack(search, setting))) ||
@@ -166,6 +169,8 @@ static void look_at_word(struct search *search, const char *file, const struct v
 	struct sighting seen = {
 		file, text, {path_name(file), strcspn(path_name(file), ".")}, .is_novel = true};
 
+	seen.in_expression =
+		word.data[word.len + 1] && path_set_has(&search->tree->places.code_files, file);
 	if (before > 1) {
 		seen.key.data = (const char *)memrchr(line, ' ', before - 1) + 1;
 		seen.key.len = (size_t)(word.data - 1 - seen.key.data);
@@ -312,6 +317,8 @@ static void read_job(struct search *search)
 
 	lineage_read(&lineage, getpid());
 	file_read(path, JOB_LIMIT, &lineage.shell_text, NULL);
+	for (char *at = lineage.shell_text.data; at && (at = strstr(at, "\\\n"));)
+		memset(at, ' ', 2);
 	for (rest = buf_span(&lineage.shell_text); span_split(&rest, '\n', &line);)
 		if (!span_starts(span_trim(line), "#"))
 			strvec_push_owned(&search->job, span_dup(line));

@@ -241,6 +241,23 @@ def test_an_argument_or_a_switch_that_the_change_swapped_in_excuses_nothing(proj
     assert standing(project, "true -j 1", env={"VERBOSE": "1"}).startswith("clean")
 
 
+def test_ordinary_edits_and_settings_may_share_a_word(project):
+    code = "getenv('FAST'), getenv('DEVICE')\nif {}x: range({}, n)\nuse('{}')"
+    project.write("lib.py", code.format("", 0, "cpu"))
+    project.write("ci.sh", 'kind=cuda\nDEVICE="$kind"\nculprit run -- \\\n $tests\npytest -k cuda')
+    start_change(project, **{"lib.py": code.format("not ", 1, "cuda")})
+    words = [CULPRIT, "doctor", "--trunk", "--build", "true", "--", "true", "-m", "not slow"]
+    for choice, said in [("-k", ": clean"), ("-p", "change's `lib.py`")]:
+        done = project.call(*words, choice, "cuda", env={"FAST": "1", "DEVICE": "cuda"})
+        assert said in done.stdout
+
+
+def test_a_lock_that_the_change_left_holds_nothing_of_it(project):
+    start_change(project)
+    lock = project.write("../a.lock", "")
+    assert standing(project, f": >>{lock}; test -e {lock}").startswith("clean")
+
+
 def test_the_jobs_own_lines_show_a_value_that_is_written_nowhere(project):
     project.write("pkg/__init__.py", "import os; os.getenv('COUNT'), os.getenv('BEST')")
     project.write("sizes", "a\n")

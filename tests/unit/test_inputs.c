@@ -114,6 +114,7 @@ static void a_script_listens_unless_it_plainly_does_not(void **state)
 		{"python -c 'import k; print(k.v)' && MODE=a pytest\n./tool || exit 1"},
 		{"echo \"version $(tool -V)\"\n# if tool; then\nN=$((1 + 2)) M=$(nproc)"},
 		{"if [ -n \"$A\" ] && command -v x >/dev/null 2>&1; then\nMODE=a\nfi"},
+		{"if grep -q Debian /etc/os-release; then MODE=a; fi"},
 		{"if tool --has-fused; then MODE=a; fi", {true}},
 		{"if ! \"$PYTHON\" -c 'import k.fused'\nthen MODE=a; fi", {true}},
 		{"if [ -x tool ] &&\n  ./tool; then MODE=a; fi", {true}},
