@@ -41,6 +41,7 @@ enum sign {
 	SIGN_FORGIVEN = 1 << 7,        /* its own runner lets the failure pass, as after a retry */
 	SIGN_STARTED_SUITES = 1 << 8,  /* of a script, which is therefore run only once */
 	SIGN_CUT_SHORT = 1 << 9,       /* by a limit that only reruns have */
+	SIGN_OTHER_ORDER = 1 << 10,    /* trunk lists tests before it that the change does not */
 };
 
 /* Ways to make a rerun cheaper, which may change its result. */

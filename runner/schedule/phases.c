@@ -37,6 +37,7 @@ void phases_free_suite(struct planned_suite *suite)
 	VEC_EACH (listing, &suite->listings)
 		free(listing->problem);
 	VEC_RELEASE(&suite->listings);
+	VEC_RELEASE(&suite->counterparts);
 	VEC_EACH (whole, &suite->whole_reruns)
 		inner_results_free(*whole);
 	VEC_RELEASE(&suite->whole_reruns);

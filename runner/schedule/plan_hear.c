@@ -7,6 +7,7 @@
 #include "schedule/follow_up.h"
 #include "schedule/health.h"
 #include "schedule/inner_tests.h"
+#include "schedule/own_order.h"
 #include "schedule/phases.h"
 #include "schedule/scripts.h"
 #include "schedule/together.h"
@@ -86,9 +87,11 @@ static void take_attempt(struct plan *plan, struct task *task, struct news *news
 		queue_set(&suite->queue, news->test, QUEUE_FINISHED);
 	if (task->cut_short || (plan->options.repeat && bulk))
 		return;
+	if (task->members.len && !together_take(task, news->test, &attempt))
+		return;
 	news->attempt = (struct attempt){0};
-	if (task->members.len)
-		together_take(task, news->test, &attempt);
+	if (task->job.request.conditions.tree == TREE_TRUNK && own_order_differs(suite, news->test))
+		attempt.signs |= SIGN_OTHER_ORDER;
 	job_describe(&task->job, bulk ? suite->test_of[news->test] : task->job.request.test,
 		     &attempt);
 	task->reserved_mib = MAX(task->reserved_mib, attempt.gpu_memory_mib);

@@ -29,11 +29,18 @@ enum suite_phase {
 	SUITE_CONCLUDED,
 };
 
+/* Of a test of trunk; see own_order.h. */
+struct counterpart {
+	int position; /* in the change's listing */
+	bool follows_others;
+};
+
 struct planned_suite {
 	const struct suite_spec *spec;
 	enum suite_phase phase;
-	const struct listed_suite *tests;  /* of the change; NULL until they are listed */
-	VEC(struct prerequisite) listings; /* by tree */
+	const struct listed_suite *tests;     /* of the change; NULL until they are listed */
+	VEC(struct prerequisite) listings;    /* by tree */
+	VEC(struct counterpart) counterparts; /* by position on trunk, once they are needed */
 	int jobs;
 	int *test_of; /* for each listed test of the change: its id in the run, or -1 */
 	struct queue queue;

@@ -70,8 +70,9 @@ void time_limit_set(const struct plan *plan, const struct job *job,
 	/* Each keeps its own limit too. */
 	order->limit_is_ours = true;
 	for (size_t at = 0; at < order->tests.len; at++)
-		order->timeout =
-			MAX(order->timeout,
-			    limit_of(plan, job, job->request.together.items[at],
-				     listed_timeout(there, order->tests.items[at]), &ours));
+		if (job->request.together.items[at] >= 0)
+			order->timeout =
+				MAX(order->timeout,
+				    limit_of(plan, job, job->request.together.items[at],
+					     listed_timeout(there, order->tests.items[at]), &ours));
 }

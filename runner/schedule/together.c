@@ -38,7 +38,7 @@ struct rerun_cost together_cost(const struct plan *plan, const struct planned_su
 	return cost;
 }
 
-void together_take(struct task *task, int listed, struct attempt *attempt)
+bool together_take(struct task *task, int listed, struct attempt *attempt)
 {
 	for (size_t step = 0; step < task->tests.len; step++) {
 		/* They mostly end in order, and may be a whole suite. */
@@ -48,10 +48,11 @@ void together_take(struct task *task, int listed, struct attempt *attempt)
 			continue;
 		task->job.request.test = task->members.items[at];
 		task->members.items[at] = -1;
-		break;
+		attempt_details(attempt)->sequence = (int64_t)(task->sequence | 1);
+		task->sequence = hash_with(task->sequence, task->job.request.test);
+		return true;
 	}
-	attempt_details(attempt)->sequence = (int64_t)(task->sequence | 1);
-	task->sequence = hash_with(task->sequence, task->job.request.test);
+	return false;
 }
 
 void together_end(struct plan *plan, struct task *task)

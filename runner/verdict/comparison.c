@@ -80,6 +80,9 @@ static void against_broken_trunk(struct assessment *assessment)
 		enough = MIN(enough, ENOUGH_AFTER_PRECEDENT);
 	else if (trunk_runs->live.runs)
 		want_here(assessment, enough, URGENCY_FIRST_LOOK);
+	if (order_is_a_live_run(&assessment->reruns) &&
+	    order_proof_of(&assessment->reruns) == ORDER_WANTED)
+		enough--;
 	if (trunk_runs->recorded.runs || trunk_runs->live.runs >= enough)
 		conclude(assessment, VERDICT_BROKEN_ON_TRUNK, REASON_TALLIES);
 	else

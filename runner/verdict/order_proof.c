@@ -11,13 +11,47 @@ static bool has_wrong_numbers(const struct cause *cause)
 		(root->mismatches > 0 || (root->magnitude > 0 && !root->has_operands)));
 }
 
-/* Cases of one test may be the stages of a job. Those of a kernel's test each cost a compile. */
+static bool has_other_order_on_trunk(const struct test *test)
+{
+	EACH_ATTEMPT (attempt, test)
+		if (attempt->signs & SIGN_OTHER_ORDER)
+			return true;
+	return false;
+}
+
+bool test_is_wrong_among_cases(const struct run *run, const struct test *test)
+{
+	return has_wrong_numbers(test_first_attempt(test)->cause) &&
+	       !test_follows_other_tests(run, test) && !has_other_order_on_trunk(test);
+}
+
+bool tests_first_failed_alike(const struct test *a, const struct test *b)
+{
+	const struct attempt *one = test_first_attempt(a), *other = test_first_attempt(b);
+
+	return one && other && ending_is_failure(one->ending) && ending_is_failure(other->ending) &&
+	       cause_same_site(one->cause, other->cause);
+}
+
 static bool may_have_been_set_up(const struct reruns *reruns)
 {
-	return !reruns->opaque && tally_is_steady(reruns->trials[SETTING_ALONE].tally) &&
-	       reruns_has_predecessors(reruns) &&
-	       (reruns_follows_other_tests(reruns) ||
-		(reruns->first->follows_pass && !has_wrong_numbers(reruns->first->cause)));
+	const struct run *run = reruns->run;
+	const struct test *test = reruns->test;
+
+	if (run->facts.excuses_alone || reruns->opaque || test->scope != SCOPE_TEST ||
+	    !tally_is_steady(reruns->trials[SETTING_ALONE].tally))
+		return false;
+	if (test_is_wrong_among_cases(run, test))
+		return reruns->first->follows_pass &&
+		       !tests_first_failed_alike(test, test_opener(run, test));
+	return reruns->first->follows_pass || test_follows_other_tests(run, test) ||
+	       has_other_order_on_trunk(test);
+}
+
+bool order_is_a_live_run(const struct reruns *reruns)
+{
+	return reruns->setting == SETTING_ALONE && !reruns->forgiven && !reruns->dropped &&
+	       may_have_been_set_up(reruns) && test_is_wrong_among_cases(reruns->run, reruns->test);
 }
 
 const struct attempt *test_replay_on_trunk(const struct test *test)
@@ -66,7 +100,7 @@ enum order_proof order_proof_of(const struct reruns *reruns)
 {
 	int answers = 0, unreached = 0;
 
-	if (reruns->run->facts.excuses_alone || !may_have_been_set_up(reruns))
+	if (!may_have_been_set_up(reruns))
 		return ORDER_PROVED;
 	EACH_ATTEMPT (attempt, reruns->test) {
 		if (!attempt_is_replay_on_trunk(attempt))

@@ -13,6 +13,14 @@ enum order_proof {
 };
 
 enum order_proof order_proof_of(const struct reruns *reruns);
+/*
+ * Wrong numbers after other cases of the same test only. Such cases come by the dozen and each
+ * costs a compile, so the run in order has only those that passed before the first like failure.
+ */
+bool test_is_wrong_among_cases(const struct run *run, const struct test *test);
+bool tests_first_failed_alike(const struct test *a, const struct test *b);
+/* For such a case the run in order takes the place of the last run alone. */
+bool order_is_a_live_run(const struct reruns *reruns);
 /* Whether trunk's run in order must leave the test out, to be of use to those after it. */
 bool test_spoils_order(const struct test *test);
 /* The last run of trunk in order, or NULL. */

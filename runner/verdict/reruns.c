@@ -155,8 +155,7 @@ bool reruns_exhausted(const struct reruns *reruns, const struct trial *trial, in
 	       trial->voids >= MOST_VOIDS || trial->timeouts >= MOST_TIMEOUTS;
 }
 
-/* The test that its process ran first, found without listing all the predecessors. */
-static const struct test *opener_of(const struct run *run, const struct test *test)
+const struct test *test_opener(const struct run *run, const struct test *test)
 {
 	const struct attempt *first = test_first_attempt(test);
 	const struct intvec *order = &first->conditions.after;
@@ -171,21 +170,17 @@ static const struct test *opener_of(const struct run *run, const struct test *te
 bool reruns_has_predecessors(const struct reruns *reruns)
 {
 	return reruns->test->scope == SCOPE_TEST &&
-	       opener_of(reruns->run, reruns->test) != reruns->test;
+	       test_opener(reruns->run, reruns->test) != reruns->test;
 }
 
-bool reruns_follows_other_tests(const struct reruns *reruns)
+bool test_follows_other_tests(const struct run *run, const struct test *test)
 {
-	const char *name = reruns->test->name;
-
-	return reruns_has_predecessors(reruns) &&
-	       strncmp(name, opener_of(reruns->run, reruns->test)->name, strcspn(name, "[") + 1) !=
-		       0;
+	return strncmp(test->name, test_opener(run, test)->name, strcspn(test->name, "[") + 1) != 0;
 }
 
 double test_replay_cost(const struct run *run, const struct test *test)
 {
-	const struct attempt *opening = opener_of(run, test)->attempts;
+	const struct attempt *opening = test_opener(run, test)->attempts;
 
 	return opening ? test_first_attempt(test)->started - opening->started : 0;
 }

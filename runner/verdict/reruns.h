@@ -73,7 +73,9 @@ struct tally reruns_here(const struct reruns *reruns);
 bool reruns_exhausted(const struct reruns *reruns, const struct trial *trial, int tree);
 bool reruns_has_predecessors(const struct reruns *reruns);
 /* Whether its worker had run more than other cases of the same parametrised test. */
-bool reruns_follows_other_tests(const struct reruns *reruns);
+bool test_follows_other_tests(const struct run *run, const struct test *test);
+/* The test that its process ran first, found without listing all the predecessors. */
+const struct test *test_opener(const struct run *run, const struct test *test);
 /* Roughly the seconds that the test's worker had been running before it. */
 double test_replay_cost(const struct run *run, const struct test *test);
 

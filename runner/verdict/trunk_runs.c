@@ -1,6 +1,7 @@
 #include "verdict/trunk_runs.h"
 
 #include "verdict/inputs.h"
+#include "verdict/order_proof.h"
 
 enum {
 	MOST_RECORDED = 1 << 24 /* keeps sums in range, whatever a journal claims */
@@ -75,6 +76,7 @@ static void read_live(struct reading *reading)
 {
 	const struct reruns *reruns = reading->reruns;
 	struct trunk_runs *trunk_runs = reading->trunk_runs;
+	bool in_order = false;
 
 	trunk_runs->trial = reruns_trial(reruns, TREE_TRUNK, reruns->setting);
 	trunk_runs->live.runs = trunk_runs->trial.tally.runs;
@@ -92,6 +94,8 @@ static void read_live(struct reading *reading)
 			if (reruns->setting == SETTING_ALONE &&
 			    reruns_counts_failure(reruns, attempt))
 				VEC_PUSH(&reading->trunk, attempt->cause);
+			in_order |= reruns_counts_failure(reruns, attempt) &&
+				    excuses_any(reading, attempt->cause);
 		}
 		if (!reruns_holds(reruns, attempt, TREE_TRUNK, reruns->setting))
 			continue;
@@ -100,6 +104,9 @@ static void read_live(struct reading *reading)
 		if (reruns_counts_failure(reruns, attempt))
 			trunk_runs->live.failures += add_base_failure(reading, attempt->cause);
 	}
+	if (in_order && tally_is_steady(trunk_runs->live) && trunk_runs->live.runs &&
+	    trunk_runs->live.runs < reruns->enough && order_is_a_live_run(reruns))
+		trunk_runs->live = tally_sum(trunk_runs->live, (struct tally){1, 1});
 }
 
 static bool is_forgiven_only_there(const struct reading *reading, const struct cause *cause)

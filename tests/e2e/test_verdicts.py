@@ -220,6 +220,21 @@ def test_a_polluted_test_is_not_flaky(repo, on_trunk, verdict, live):
     assert entry(result, "Victim")["polluted_by"] == ["Plan.Filler4"]
 
 
+@pytest.mark.parametrize("way", ["moved", "removed", "removed, and it ended trunk's process"])
+def test_trunk_runs_the_earlier_tests_that_the_change_took_away(project, way):
+    ends = "ended" in way
+    set_up = "import os\ndef test_load(): " + ("os._exit(1)" if ends else "os.ready = True")
+    project.write("test_a.py", set_up)
+    project.write("test_m.py", "import os\ndef test_use(): assert os.ready\ndef test_ok(): pass")
+    project.commit()
+    project.write("test_a.py", "def test_other(): pass" if way == "moved" else "")
+    project.write("test_z.py", set_up if way == "moved" else "")
+    project.commit(branch="change")
+    result = project.run("--", *PYTEST).expect(0 if ends else 1)
+    verdict = "broken-on-trunk" if ends else "new" if way == "moved" else "uncompared"
+    assert result.verdicts == {"test_m.py::test_use": verdict}
+
+
 def test_a_polluter_that_trunk_lacks_is_new(repo):
     repo.trunk(Filler="pass", Victim="victim")
     repo.change(Added="pollute", Filler="pass", Victim="victim")

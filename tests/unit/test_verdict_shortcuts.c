@@ -201,23 +201,60 @@ static void a_tainted_run_in_order_excuses_nothing(void **state)
 	stage_release(&stage);
 }
 
-static struct act late_cases_are_wrong(struct stage *stage, const struct request *request)
+static void play_cases(struct stage *stage, int tests, script_fn script, int variant)
 {
-	return request->test < 3 ? passes() : fails(KIND_NUMERIC_MISMATCH, "wrong");
+	stage_init(stage, tests, script);
+	stage->variant = variant;
+	stage->cost = (struct rerun_cost){.start = 3, .company = 1};
+	for (int test = 0; test < tests; test++)
+		string_replace(&stage->run->tests.items[test]->name,
+			       xasprintf("test_op[%d]", test));
+	stage_play(stage);
 }
 
-static void like_cases_of_one_test_need_no_run_in_order(void **state)
+/* Every third case, from the variant on. */
+static struct act some_cases_are_wrong(struct stage *stage, const struct request *request)
 {
-	for (int numeric = 0; numeric < 2; numeric++) {
+	return request->test % 3 == stage->variant ? fails(KIND_NUMERIC_MISMATCH, "wrong")
+						   : passes();
+}
+
+static void like_cases_of_one_test_cost_no_process_for_the_order(void **state)
+{
+	for (int tests = 18; tests <= MANY; tests += MANY - 18) {
+		struct stage opening, late;
+		int passed_on_trunk = 0;
+
+		play_cases(&opening, tests, some_cases_are_wrong, 0);
+		play_cases(&late, tests, some_cases_are_wrong, 2);
+		for (int test = 0; test < tests; test += 3) {
+			assert_verdicts(&opening, test, test + 1, VERDICT_BROKEN_ON_TRUNK);
+			assert_verdicts(&late, test + 2, test + 3, VERDICT_BROKEN_ON_TRUNK);
+			passed_on_trunk += late.run->tests.items[test]->attempts->next != NULL;
+		}
+		assert_int_equal(opening.by_purpose[PURPOSE_REPLAY], 0);
+		assert_int_equal(passed_on_trunk, 1);
+		assert_contains(stage_judgement(&late, 2)->evidence, "5 of 5 on trunk");
+		assert_true(late.processes <= opening.processes);
+		stage_release(&opening);
+		stage_release(&late);
+	}
+}
+
+static struct act first_case_warms_trunk(struct stage *stage, const struct request *request)
+{
+	return !request->test || (on_trunk(request) && comes_after(request, 0))
+		       ? passes()
+		       : fails(KIND_NUMERIC_MISMATCH, "wrong");
+}
+
+static void wrong_numbers_may_come_from_a_case_that_no_longer_sets_up(void **state)
+{
+	for (int tests = 2; tests < 40; tests *= 4) {
 		struct stage stage;
 
-		stage_init(&stage, TESTS, numeric ? late_cases_are_wrong : all_shared);
-		for (int test = 0; test < TESTS; test++)
-			string_replace(&stage.run->tests.items[test]->name,
-				       xasprintf("test_op[%d]", test));
-		stage_play(&stage);
-		assert_verdicts(&stage, 3, TESTS, VERDICT_BROKEN_ON_TRUNK);
-		assert_int_equal(stage.by_purpose[PURPOSE_REPLAY], 0);
+		play_cases(&stage, tests, first_case_warms_trunk, 0);
+		assert_verdicts(&stage, 1, tests, VERDICT_NEW);
 		stage_release(&stage);
 	}
 }
@@ -386,7 +423,8 @@ int main(void)
 		cmocka_unit_test(a_test_that_fails_alone_anywhere_is_compared_in_order),
 		cmocka_unit_test(only_the_same_failure_in_order_excuses),
 		cmocka_unit_test(a_tainted_run_in_order_excuses_nothing),
-		cmocka_unit_test(like_cases_of_one_test_need_no_run_in_order),
+		cmocka_unit_test(like_cases_of_one_test_cost_no_process_for_the_order),
+		cmocka_unit_test(wrong_numbers_may_come_from_a_case_that_no_longer_sets_up),
 		cmocka_unit_test(a_failure_that_needs_an_order_and_cold_caches_is_no_flake),
 		cmocka_unit_test(failures_that_spoil_only_without_the_rest_excuse_nothing),
 		cmocka_unit_test(another_sequence_excuses_nothing),
