@@ -1,37 +1,16 @@
-/*
- * Walks the aligned steps and lists those at which a difference arises. One that the program
- * explains, by new code, other arguments or another sequence, goes before one that it does not.
- */
+/* Walks the aligned steps, and lists those at which a difference arises. */
 #include "verdict/trace_comparison.h"
 
 #include "verdict/step_contrast.h"
+#include "verdict/trace_choice.h"
 #include "verdict/trace_origins.h"
-
-/* Of two explained differences the earlier is taken, unless it is slight and this much smaller. */
-#define DWARFS 30
-
-enum standing {
-	UNEXPLAINED,
-	DOUBTFUL, /* the program differs there, but harmless things look the same */
-	EXPLAINED,
-	EDITED, /* a guilty hunk is among the kernel's own lines */
-};
-
-struct candidate {
-	struct trace_finding finding;
-	enum standing standing;
-	double size;
-	int position; /* of the failing step at which it shows */
-	bool blurred; /* noise may hide as large a difference in its inputs */
-	bool erratic; /* from the very same memory, it did what neither passing run did */
-};
 
 struct walk {
 	struct aligned_traces aligned;
 	const struct trace *passing;
 	struct alignment repeats; /* of the passing runs */
 	enum trace_sides sides;
-	VEC(struct candidate) candidates;
+	struct candidates candidates;
 	int position;
 	struct step_pair pair;
 	struct data_contrast data;
@@ -59,11 +38,6 @@ static const struct kernel *kernel_of(const struct step *step)
 {
 	return step && step->kind != STEP_GRAPH && step->calls.len ? step->calls.items->kernel
 								   : NULL;
-}
-
-static bool same_kernel(const struct kernel *a, const struct kernel *b)
-{
-	return a && b ? string_equals(a->name, b->name) : a == b;
 }
 
 static bool is_other_call(struct call_contrast calls)
@@ -189,7 +163,7 @@ static void take_lone_steps(struct walk *walk, struct origin origin, double size
 	if (!new_code && (walk->host_misled || walk->derailed || !steady || size <= ROUNDING))
 		return;
 	/* A launch that has only moved replaces nothing. */
-	if (added && dropped && !new_code && same_kernel(kernel_of(added), kernel_of(dropped)) &&
+	if (added && dropped && !new_code && kernels_match(kernel_of(added), kernel_of(dropped)) &&
 	    added->kind != STEP_UPLOAD)
 		return;
 	if (added && added->kind == STEP_UPLOAD) {
@@ -289,97 +263,6 @@ static void walk_through(struct walk *walk)
 	}
 }
 
-/* Its new code is probably an autotuner's, since the guilty hunk is in another kernel. */
-static bool is_bystander(const struct walk *walk, const struct candidate *best)
-{
-	const struct kernel *kernel = best->finding.kernel;
-
-	if (best->standing < EXPLAINED && best->finding.result.divergence.code_changed && kernel &&
-	    !kernel->edited)
-		VEC_EACH (other, &walk->aligned.traces[FAILING]->kernels)
-			if ((*other)->edited && !same_kernel(*other, kernel))
-				return true;
-	return false;
-}
-
-static const struct candidate *choose(const struct walk *walk)
-{
-	const struct candidate *best = NULL;
-
-	VEC_EACH (next, &walk->candidates)
-		if (!best || next->standing > best->standing ||
-		    (next->standing == best->standing && best->size < SLIGHT &&
-		     next->size > DWARFS * best->size &&
-		     !same_kernel(next->finding.kernel, best->finding.kernel)))
-			best = next;
-	return best && is_bystander(walk, best) ? NULL : best;
-}
-
-/* Any rounding of a double makes the size 1, since its low half is no tame float. */
-static bool may_be_harmless(const struct candidate *candidate)
-{
-	return candidate->size < SLIGHT || candidate->size == 1;
-}
-
-/* Other new code may be at fault even where the differences before it have hidden its own. */
-static bool is_rival(const struct kernel *other, const struct candidate *best)
-{
-	const struct kernel *kernel = best->finding.kernel;
-
-	if (best->standing != EDITED)
-		return other->edited || may_be_harmless(best);
-	return other->edited && may_be_harmless(best) &&
-	       !(other->line == kernel->line && string_equals(other->file, kernel->file));
-}
-
-static bool has_rival(const struct walk *walk, const struct candidate *best)
-{
-	VEC_EACH (kernel, &walk->aligned.traces[FAILING]->kernels)
-		if (is_rival(*kernel, best) && code_is_new(*kernel, walk->passing) &&
-		    !same_kernel(*kernel, best->finding.kernel))
-			return true;
-	/* It may only magnify an earlier difference, or be small beside a later one. */
-	VEC_EACH (other, &walk->candidates)
-		if (!same_kernel(other->finding.kernel, best->finding.kernel) &&
-		    (other < best ? other->standing + 1 >= best->standing &&
-					    !best->finding.result.divergence.inputs_equal
-				  : other->standing >= best->standing && may_be_harmless(best)))
-			return true;
-	return false;
-}
-
-/* Processes are traced one after another, so one may have got its error from a later one. */
-static bool is_one_process(const struct trace *trace)
-{
-	return trace->steps.items->process == VEC_LAST(&trace->steps)->process;
-}
-
-static struct trace_finding conclude(const struct walk *walk)
-{
-	const struct trace *failing = walk->aligned.traces[FAILING];
-	const struct candidate *best = choose(walk);
-	struct trace_finding finding = best ? best->finding : (struct trace_finding){0};
-	struct divergence *divergence = &finding.result.divergence;
-
-	finding.result.differs = walk->differs;
-	if (!best)
-		return finding;
-	finding.position = (size_t)best->position;
-	divergence->launch = trace_launches(failing, finding.position) + 1;
-	divergence->launches = trace_launches(failing, failing->steps.len);
-	if (walk->sides == SIDES_ALIKE) {
-		bool first = best == walk->candidates.items;
-
-		divergence->confirmed = first && best->erratic && is_one_process(failing);
-		finding.result.solid |= first && divergence->inputs_equal;
-	} else {
-		divergence->confirmed = walk->sides == SIDES_DIFFER_GUILTY &&
-					best->standing >= EXPLAINED && !best->blurred &&
-					!has_rival(walk, best);
-	}
-	return finding;
-}
-
 /* `walk` has only its traces, alignments and sides. */
 static struct trace_finding find(struct walk walk)
 {
@@ -389,7 +272,9 @@ static struct trace_finding find(struct walk walk)
 	walk.identical = true;
 	walk.upload = walk.moved = NO_PARTNER;
 	walk_through(&walk);
-	finding = conclude(&walk);
+	finding = candidates_choose(&(struct choosing){
+		&walk.candidates, walk.aligned.traces[FAILING], walk.passing, walk.sides});
+	finding.result.differs = walk.differs;
 	free(walk.aligned.spoiled);
 	VEC_RELEASE(&walk.candidates);
 	return finding;
@@ -411,8 +296,9 @@ struct trace_finding traces_compare(const struct trace *failing, const struct tr
 
 		traces_realign(&walk.aligned.alignment, failing, &passing[0], finding.position);
 		finding = find(walk);
-		finding.result.divergence.confirmed &= finding.result.divergence.kind == kind &&
-						       same_kernel(finding.kernel, by_data.kernel);
+		finding.result.divergence.confirmed &=
+			finding.result.divergence.kind == kind &&
+			kernels_match(finding.kernel, by_data.kernel);
 	}
 	alignment_release(&walk.aligned.alignment);
 	alignment_release(&walk.repeats);
