@@ -64,6 +64,7 @@ struct order {
 	double timeout;         /* for the goal's tests; 0 for none */
 	struct first_run first; /* with `finds_leftovers` */
 	int process;            /* its number in the run */
+	int draw;               /* of random numbers, for a cold rerun; from 1 in each tree */
 	int slot, slots;        /* which of how many workers it is */
 	bool limit_is_ours;     /* reaching that timeout is no failure of a test's */
 	bool finds_leftovers;   /* it is watched for files that the run has made since then */

@@ -149,6 +149,34 @@ void slots_assign(struct task *task, int listed)
 					 task->job.suite->queue.items[listed].gpu_memory_mib);
 }
 
+static bool is_like_cold_rerun(const struct request *request, enum purpose purpose,
+			       const struct conditions *conditions)
+{
+	return purpose == request->purpose && conditions->tree == request->conditions.tree &&
+	       conditions->start == START_COLD;
+}
+
+/* The trees' cold reruns draw the same numbers in turn, so that bad luck is not one's alone. */
+static int next_draw(const struct plan *plan, const struct request *request)
+{
+	int draw = 1;
+
+	if (plan->repeats || plan->judged || request->conditions.start != START_COLD ||
+	    request->together.len ||
+	    (request->purpose != PURPOSE_CONFIRM && request->purpose != PURPOSE_REPLAY))
+		return 0;
+	EACH_ATTEMPT (attempt, plan->run->tests.items[request->test])
+		draw += is_like_cold_rerun(request, attempt->purpose, &attempt->conditions);
+	VEC_EACH (task, &plan->tasks) {
+		const struct request *other = &(*task)->job.request;
+
+		draw += (*task)->type == ORDER_RUN && other->test == request->test &&
+			!(*task)->ended &&
+			is_like_cold_rerun(request, other->purpose, &other->conditions);
+	}
+	return draw;
+}
+
 static void describe_process(struct plan *plan, const struct job *job, struct needs needs,
 			     struct order *order)
 {
@@ -172,6 +200,7 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 			(struct first_run){failed->started - test_replay_cost(plan->run, test),
 					   failed->started, failed->started + failed->duration};
 	}
+	order->draw = next_draw(plan, &job->request);
 	order->process = ++plan->processes;
 	order->slot = first_free_slot(plan);
 	order->slots = slots_most(plan, job->suite);

@@ -203,6 +203,13 @@ static int build_command(struct instance *instance, const struct launch *launch,
 		devices_select(monitor_devices(host->monitor), &launch->gpus, &command->env);
 	tell_agent(instance, launch->method.switches, &command->env);
 	set_or_unset(&command->env, "CULPRIT_UNSEEDED", launch->unseeded ? "1" : NULL);
+	env_unset(&command->env, "CULPRIT_DRAW");
+	if (launch->draw) {
+		char *draw = xasprintf("%d", launch->draw);
+
+		env_set(&command->env, "CULPRIT_DRAW", draw);
+		free(draw);
+	}
 	set_or_unset(&command->env, "CULPRIT_PRELOAD", launch->preloads ? "1" : NULL);
 	variables_watch(target, launch->method.switches, instance->tool_dir, &command->env);
 	if (dir_create(instance->tool_dir, err) ||

@@ -23,6 +23,7 @@ struct launch {
 	bool first_pass;
 	bool may_preload;                /* it need not import just as the native process does */
 	bool preloads;                   /* it imports the installed libraries, and only forks */
+	int draw;                        /* its order's; then it is not `unseeded` */
 	bool unseeded;                   /* a sample of what else the import could have drawn */
 	const struct watch_rules *watch; /* borrowed; in place of its tree's. May be NULL */
 	struct takeover *takeover;       /* borrowed; for a script whose suites become ours */

@@ -111,6 +111,8 @@ static void describe_launch(struct worker *worker)
 				.first_pass = order->first_pass, .may_preload = order->may_preload};
 	if (!spec->framework->fed)
 		launch->tests = intvec_copy(&order->tests);
+	else if (order->draw)
+		launch->draw = order->draw;
 	else
 		launch->unseeded = order->conditions.start == START_COLD && !order->fresh_seeds;
 	if (order->goal == GOAL_INNER && (spec->config->rerun || !spec->opaque))

@@ -43,6 +43,7 @@ def test_unseeded_generators_start_alike_on_both_trees_and_anew_in_each_run(proj
     change, trunk = draws(project, *BUILD, "--", *command, "test_a.py")
     assert change[0] in trunk
     assert len({drawn.partition(")")[0] for drawn in change}) == 2  # the forks, and one cold start
+    assert len({drawn.partition(")")[0] for drawn in change + trunk}) == 2
     assert draws(project, "--no-reruns", "--", *command, "test_a.py")[0] != change[:1]
 
 

@@ -33,6 +33,7 @@ VARIABLES = (
     "SCRATCH",
     "CRASH_DIR",
     "UNSEEDED",
+    "DRAW",
     "PRELOAD",
 )
 RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
@@ -115,7 +116,8 @@ class Agent:
         self.on_trunk = bool(given["ON_TRUNK"])
         for name in sharding.settings(os.environ) if self.on_trunk else ():
             del os.environ[name]
-        seed = None if given["UNSEEDED"] else run_seed()
+        self._draw = int(given["DRAW"] or 0)
+        seed = None if given["UNSEEDED"] else run_seed(self._draw)
         self._generators = Generators(seed) if seed is not None and self.rank is None else None
         Examples(self.on_trunk, self.scratch)
         if given["SWITCHES"]:
@@ -245,7 +247,7 @@ class Agent:
         self._may_hurry = not command.get("exit_counts") and ends_with_tests
         if self.forked:
             self.ending.become_worker(bool(command.get("exit_counts")), self.check_outside_tests)
-        elif self._generators:
+        elif self._generators and not self._draw:
             self._generators.release()
         self._stop_after = stop_after if self.first_pass else 0
         self.slot, self.slots = command.get("slot", 0), command.get("slots", 1)

@@ -19,10 +19,13 @@ MOST_BLOCKS = 256
 EARLIER_CODE = ("__main__", "sitecustomize", "usercustomize")
 
 
-def run_seed() -> int | None:
-    """The runner gives it to every process of both trees, and to the command that reproduces."""
+def run_seed(draw: int = 0) -> int | None:
+    """The runner gives it to every process of both trees, and to the command that reproduces.
+
+    Each numbered draw has another, and the same one in both trees.
+    """
     given = os.environ.get("PYTHON_TEST_SEED", "")
-    return int(given) % 2**32 if given.isdecimal() else None
+    return (int(given) + draw * 0x9E3779B9) % 2**32 if given.isdecimal() else None
 
 
 def _reaches(state: object, read: Callable[[], object], draw: Callable[[int], object]) -> bool:
