@@ -4,7 +4,6 @@
 #include "model/shown.h"
 #include "schedule/jobs.h"
 #include "schedule/trials.h"
-#include "verdict/judge.h"
 #include "verdict/suspects.h"
 
 enum {
@@ -52,7 +51,7 @@ void blaming_free(struct blaming *blaming)
 	free(blaming);
 }
 
-static bool is_open(const struct plan *plan, const struct test *test)
+static bool is_open(struct plan *plan, const struct test *test)
 {
 	const struct planned_suite *suite;
 	const struct blame *earlier;
@@ -63,35 +62,6 @@ static bool is_open(const struct plan *plan, const struct test *test)
 	earlier = run_blame(plan->run, test);
 	return suite && suite->tests && (plan->options.has_build || suite->spec->framework->fed) &&
 	       (!earlier || earlier->out_of_time);
-}
-
-/* The member that was rerun most goes first. */
-static void gather_causes(const struct plan *plan, struct blaming *blaming)
-{
-	struct test **tests = plan->run->tests.items;
-
-	VEC_EACH (test, &plan->run->tests) {
-		struct intvec *members = NULL;
-
-		if (!is_open(plan, *test))
-			continue;
-		VEC_EACH (inquiry, &blaming->inquiries)
-			if (tests[*inquiry->tests.items]->judgement->group ==
-			    (*test)->judgement->group)
-				members = &inquiry->tests;
-		if (!members &&
-		    (blaming->inquiries.len == MOST_CAUSES || !(*test)->judgement->here.runs))
-			continue;
-		if (!members) {
-			VEC_PUSH(&blaming->inquiries, (struct inquiry){0});
-			members = &VEC_LAST(&blaming->inquiries)->tests;
-		}
-		VEC_PUSH(members, (*test)->id);
-		if ((*test)->judgement->here.runs > tests[*members->items]->judgement->here.runs) {
-			*VEC_LAST(members) = *members->items;
-			*members->items = (*test)->id;
-		}
-	}
 }
 
 static void note_lack_of_time(const struct plan *plan, struct blame *blame)
@@ -122,10 +92,12 @@ static void put_off(struct plan *plan)
 	}
 }
 
-/* This spares a run with thousands of trunk's failures one more judging. */
-static bool any_may_have_cure(const struct run *run)
+bool blaming_may_follow(struct plan *plan)
 {
-	VEC_EACH (test, &run->tests)
+	if (!plan->options.blames || !plan->triage || !plan->failed || plan->stopping ||
+	    plan_tree(plan, TREE_TRUNK)->state == UNUSABLE)
+		return false;
+	VEC_EACH (test, &plan->run->tests)
 		if (failure_may_have_cure(*test))
 			return true;
 	return false;
@@ -133,14 +105,16 @@ static bool any_may_have_cure(const struct run *run)
 
 bool blaming_begin(struct plan *plan)
 {
-	if (plan->blaming || !plan->options.blames || !plan->triage || !plan->failed ||
-	    plan->stopping || plan_tree(plan, TREE_TRUNK)->state == UNUSABLE ||
-	    !any_may_have_cure(plan->run))
+	struct causes causes;
+
+	if (plan->blaming || !blaming_may_follow(plan))
 		return false;
 	plan->blaming = xcalloc(1, sizeof(*plan->blaming));
 	*plan->blaming = (struct blaming){.until = trials_deadline(plan), .trial_began = -1};
-	judge_run(plan->run);
-	gather_causes(plan, plan->blaming);
+	causes = trials_gather_causes(plan, is_open, MOST_CAUSES);
+	VEC_EACH (members, &causes)
+		VEC_PUSH(&plan->blaming->inquiries, (struct inquiry){*members});
+	VEC_RELEASE(&causes);
 	if (is_out_of_proportion(plan))
 		put_off(plan);
 	if (blaming_goes_on(plan))
@@ -243,24 +217,15 @@ static int tree_with(struct plan *plan, struct intvec applied)
 
 int blaming_tree_without(struct plan *plan, const struct blame *blame)
 {
-	const struct diff *diff = plan->blaming ? plan->blaming->diff : NULL;
-	struct intvec applied = {0};
-
 	if (!blame->trials.len)
 		return TREE_TRUNK;
-	if (!diff)
-		return -1;
-	VEC_EACH (edit, &diff->edits) {
-		bool guilty = false;
-
-		VEC_EACH (hunk, &blame->hunks)
-			guilty |= string_equals(hunk->file, edit->hunk.file) &&
-				  hunk->first_line == edit->hunk.first_line &&
-				  hunk->last_line == edit->hunk.last_line;
-		if (!guilty)
-			VEC_PUSH(&applied, (int)(edit - diff->edits.items));
-	}
-	return tree_with(plan, applied);
+	if (plan->blaming)
+		VEC_EACH (inquiry, &plan->blaming->inquiries)
+			for (size_t at = 0; at < inquiry->answered; at++)
+				if (inquiry->tests.items[at] == blame->test)
+					return tree_with(plan,
+							 hunks_to_apply(plan->blaming, inquiry, 1));
+	return -1;
 }
 
 static void start_trial(struct plan *plan, const struct test *test, struct intvec applied)

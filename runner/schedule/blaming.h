@@ -3,7 +3,9 @@
 
 #include "schedule/plan_state.h"
 
-/* When nothing else is left to do. False if no failure calls for it, or it has been done. */
+/* Whether a failure might call for it. This needs no judgement. */
+bool blaming_may_follow(struct plan *plan);
+/* Once the run is judged. False if no failure calls for it, or it has been done. */
 bool blaming_begin(struct plan *plan);
 /* Takes one step. False when it must wait for news. */
 bool blaming_advance(struct plan *plan);

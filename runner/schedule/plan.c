@@ -10,6 +10,7 @@
 #include "schedule/scripts.h"
 #include "schedule/tracing.h"
 #include "schedule/warm_up.h"
+#include "verdict/judge.h"
 
 /* So that signals and deadlines are seen between decisions that need no process. */
 enum {
@@ -115,6 +116,9 @@ static void wind_up(struct plan *plan)
 		repeats_end(plan);
 		follow_up_end(plan);
 		plan->figures.verdicts = plan->now;
+		/* A run with thousands of trunk's failures is spared one more judging. */
+		if (blaming_may_follow(plan) || tracing_may_follow(plan))
+			judge_run(plan->run);
 	}
 	plan->judged = true;
 	plan->finished = !blaming_begin(plan) && !tracing_begin(plan);

@@ -5,7 +5,6 @@
 #include "schedule/trials.h"
 #include "schedule/warm_up.h"
 #include "verdict/diagnosis.h"
-#include "verdict/judge.h"
 #include "verdict/suspects.h"
 
 enum {
@@ -70,39 +69,11 @@ bool tracing_may_follow(const struct plan *plan)
 	return false;
 }
 
-static const struct blame *guilty_hunks(const struct plan *plan, const struct test *test)
-{
-	const struct blame *blame = run_blame(plan->run, test);
-
-	return blame && blame->hunks.len ? blame : NULL;
-}
-
 static bool is_intermittent(const struct test *test)
 {
 	const struct tally *here = &test->judgement->here;
 
 	return here->failures > 0 && here->failures < here->runs;
-}
-
-static bool can_be_traced(struct plan *plan, const struct test *test)
-{
-	const struct planned_suite *suite = test->judgement ? plan_suite_of(plan, test) : NULL;
-
-	if (!suite || !suite->tests || test->scope != SCOPE_TEST || !is_wrong_result(test) ||
-	    test->judgement->verdict == VERDICT_INFRA)
-		return false;
-	return is_intermittent(test) ||
-	       (failure_can_be_blamed(test) && plan->options.blames &&
-		(guilty_hunks(plan, test) || plan_tree(plan, TREE_TRUNK)->state == READY));
-}
-
-/* One with guilty hunks gives the surest answer, and after that the one that was rerun most. */
-static bool serves_better(const struct plan *plan, const struct test *test,
-			  const struct test *other)
-{
-	if (!guilty_hunks(plan, test) != !guilty_hunks(plan, other))
-		return guilty_hunks(plan, test);
-	return test->judgement->here.runs > other->judgement->here.runs;
 }
 
 static bool has_divergence(const struct run *run, int group)
@@ -116,35 +87,34 @@ static bool has_divergence(const struct run *run, int group)
 	return false;
 }
 
-static void gather_causes(struct plan *plan, struct intvec *chosen)
+static bool can_be_traced(struct plan *plan, const struct test *test)
 {
-	struct test **tests = plan->run->tests.items;
+	const struct planned_suite *suite = plan_suite_of(plan, test);
 
-	VEC_EACH (test, &plan->run->tests) {
-		int *same = NULL;
-
-		if (!can_be_traced(plan, *test) ||
-		    has_divergence(plan->run, (*test)->judgement->group))
-			continue;
-		VEC_EACH (id, chosen)
-			if (tests[*id]->judgement->group == (*test)->judgement->group)
-				same = id;
-		if (same && serves_better(plan, *test, tests[*same]))
-			*same = (*test)->id;
-		else if (!same && chosen->len < MOST_CAUSES)
-			VEC_PUSH(chosen, (*test)->id);
-	}
+	if (!suite || !suite->tests || test->scope != SCOPE_TEST || !is_wrong_result(test) ||
+	    test->judgement->verdict == VERDICT_INFRA ||
+	    has_divergence(plan->run, test->judgement->group))
+		return false;
+	return is_intermittent(test) ||
+	       (failure_can_be_blamed(test) && plan->options.blames &&
+		(guilty_hunks(plan, test) || plan_tree(plan, TREE_TRUNK)->state == READY));
 }
 
 bool tracing_begin(struct plan *plan)
 {
+	struct causes causes;
+
 	if (plan->tracing || !tracing_may_follow(plan))
 		return false;
 	plan->tracing = xcalloc(1, sizeof(*plan->tracing));
 	plan->tracing->until = trials_deadline(plan);
 	trials_forget(plan);
-	judge_run(plan->run);
-	gather_causes(plan, &plan->tracing->tests);
+	causes = trials_gather_causes(plan, can_be_traced, MOST_CAUSES);
+	VEC_EACH (members, &causes) {
+		VEC_PUSH(&plan->tracing->tests, *members->items);
+		VEC_RELEASE(members);
+	}
+	VEC_RELEASE(&causes);
 	return tracing_goes_on(plan);
 }
 

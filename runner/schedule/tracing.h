@@ -5,7 +5,7 @@
 
 /* Whether a failure might call for it. This needs no judgement. */
 bool tracing_may_follow(const struct plan *plan);
-/* When nothing else is left to do. False if no failure calls for it, or it has been done. */
+/* Once the run is judged. False if no failure calls for it, or it has been done. */
 bool tracing_begin(struct plan *plan);
 /* Takes one step. False when it must wait for news. */
 bool tracing_advance(struct plan *plan);

@@ -7,6 +7,51 @@
 /* It is over before the deadline would stop the run. */
 #define SHARE_OF_DEADLINE 0.9
 
+const struct blame *guilty_hunks(const struct plan *plan, const struct test *test)
+{
+	const struct blame *blame = run_blame(plan->run, test);
+
+	return blame && blame->hunks.len ? blame : NULL;
+}
+
+/* One with guilty hunks gives the surest answer, and after that the one that was rerun most. */
+static bool serves_better(const struct plan *plan, const struct test *test,
+			  const struct test *other)
+{
+	if (!guilty_hunks(plan, test) != !guilty_hunks(plan, other))
+		return guilty_hunks(plan, test);
+	return test->judgement->here.runs > other->judgement->here.runs;
+}
+
+struct causes trials_gather_causes(struct plan *plan,
+				   bool (*wanted)(struct plan *, const struct test *), size_t most)
+{
+	struct test **tests = plan->run->tests.items;
+	struct causes causes = {0};
+
+	VEC_EACH (test, &plan->run->tests) {
+		struct intvec *members = NULL;
+
+		if (!(*test)->judgement || !wanted(plan, *test))
+			continue;
+		VEC_EACH (cause, &causes)
+			if (tests[*cause->items]->judgement->group == (*test)->judgement->group)
+				members = cause;
+		if (!members && (causes.len == most || !(*test)->judgement->here.runs))
+			continue;
+		if (!members) {
+			VEC_PUSH(&causes, (struct intvec){0});
+			members = VEC_LAST(&causes);
+		}
+		VEC_PUSH(members, (*test)->id);
+		if (serves_better(plan, *test, tests[*members->items])) {
+			*VEC_LAST(members) = *members->items;
+			*members->items = (*test)->id;
+		}
+	}
+	return causes;
+}
+
 double trials_deadline(const struct plan *plan)
 {
 	double seconds = budget_left(plan);

@@ -3,6 +3,17 @@
 
 #include "schedule/plan_state.h"
 
+/* The failures of each cause. The one that would give the surest answer is first. */
+struct causes {
+	struct intvec *items;
+	size_t len, cap;
+};
+
+/* Of the judged tests that are `wanted`, up to `most` causes of which a member was itself rerun. */
+struct causes trials_gather_causes(struct plan *plan,
+				   bool (*wanted)(struct plan *, const struct test *), size_t most);
+/* NULL unless some were found. */
+const struct blame *guilty_hunks(const struct plan *plan, const struct test *test);
 /* When a search that begins now must be over. */
 double trials_deadline(const struct plan *plan);
 /* How long one run of the test is likely to take. */
