@@ -175,31 +175,27 @@ static void observe(const struct memory_call *kind, const struct driver_call *ca
 }
 
 /* NULL for any other call. */
-static const struct memory_call *find_memory_call(const char *function)
+static const struct memory_call *find_memory_call(const struct driver_call *call)
 {
-	if (strncmp(function, "cuMem", strlen("cuMem")) != 0)
+	if (!call_starts(call, "cuMem"))
 		return NULL;
-	for (size_t i = 0; i < sizeof(memory_calls) / sizeof(*memory_calls); i++) {
-		size_t length = strlen(memory_calls[i].function);
-
-		if (strncmp(function, memory_calls[i].function, length) == 0 &&
-		    (!function[length] || strcmp(function + length, "_ptsz") == 0))
+	for (size_t i = 0; i < sizeof(memory_calls) / sizeof(*memory_calls); i++)
+		if (call_is(call, memory_calls[i].function))
 			return &memory_calls[i];
-	}
 	return NULL;
 }
 
 void fill_observe(const struct driver_call *call)
 {
-	const struct memory_call *kind = find_memory_call(call->function);
+	const struct memory_call *kind = find_memory_call(call);
 
 	if (kind)
-		observe(kind, call, strcmp(call->function, kind->function) != 0);
+		observe(kind, call, strstr(call->function, "_ptsz") != NULL);
 }
 
 size_t *device_allocation_size(const struct driver_call *call)
 {
-	const struct memory_call *kind = find_memory_call(call->function);
+	const struct memory_call *kind = find_memory_call(call);
 
 	if (!kind || !kind->size_at || kind->memory == PINNED)
 		return NULL;

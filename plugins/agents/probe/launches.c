@@ -35,17 +35,12 @@ static void write_record(const char *kernel, int error)
 	free(head);
 }
 
-static bool starts(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 void launches_observe(const struct driver_call *call)
 {
 	static __thread const char *symbol;
-	bool graph = starts(call->function, "cuGraphLaunch");
-	bool kernel = starts(call->function, "cuLaunchKernel") ||
-		      (starts(call->function, "cuLaunchCooperativeKernel") &&
+	bool graph = call_starts(call, "cuGraphLaunch");
+	bool kernel = call_starts(call, "cuLaunchKernel") ||
+		      (call_starts(call, "cuLaunchCooperativeKernel") &&
 		       !strstr(call->function, "MultiDevice"));
 	int result;
 

@@ -27,6 +27,18 @@ typedef void callback(void *user, int domain, uint32_t id, const void *data);
 
 static bool recording, filling, shifting, tracing;
 
+bool call_starts(const struct driver_call *call, const char *prefix)
+{
+	return strncmp(call->function, prefix, strlen(prefix)) == 0;
+}
+
+bool call_is(const struct driver_call *call, const char *name)
+{
+	const char *rest = call_starts(call, name) ? call->function + strlen(name) : NULL;
+
+	return rest && (!*rest || *rest == '_');
+}
+
 void *driver_function(const char *name)
 {
 	void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);

@@ -28,6 +28,10 @@ struct driver_call {
 	uint32_t correlation_id;
 };
 
+bool call_starts(const struct driver_call *call, const char *prefix);
+/* Whether the call is `name`, perhaps with a version or for per-thread streams. */
+bool call_is(const struct driver_call *call, const char *name);
+
 /* An entry point of the driver, or NULL. */
 void *driver_function(const char *name);
 

@@ -27,14 +27,6 @@ static char *step_text;
 static size_t step_length;
 static __thread const char *open_call;
 
-bool call_is(const struct driver_call *call, const char *name)
-{
-	size_t length = strlen(name);
-
-	return strncmp(call->function, name, length) == 0 &&
-	       (!call->function[length] || call->function[length] == '_');
-}
-
 uint64_t mix_word(uint64_t hash, uint64_t word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
@@ -163,11 +155,6 @@ static void end_step(const struct driver_call *call)
 	close_step(ran);
 }
 
-static bool starts(const struct driver_call *call, const char *prefix)
-{
-	return strncmp(call->function, prefix, strlen(prefix)) == 0;
-}
-
 /* A handle may be used again for other code. */
 static void note_function(const struct driver_call *call)
 {
@@ -188,18 +175,19 @@ void trace_observe(const struct driver_call *call)
 		end_step(call);
 	if (open_call || steps >= MOST_STEPS)
 		return;
-	if (starts(call, "cuLaunch") || starts(call, "cuMemcpy") || starts(call, "cuMemset") ||
-	    starts(call, "cuGraphLaunch")) {
+	if (call_starts(call, "cuLaunch") || call_starts(call, "cuMemcpy") ||
+	    call_starts(call, "cuMemset") || call_starts(call, "cuGraphLaunch")) {
 		/* Waiting for the context would spoil a capture. */
 		if (!call->leaving && !captures && call->context)
 			begin_step(call);
-	} else if (starts(call, "cuMem") || starts(call, "cuGraph") ||
-		   starts(call, "cuStreamBeginCapture") || call_is(call, "cuStreamEndCapture")) {
+	} else if (call_starts(call, "cuMem") || call_starts(call, "cuGraph") ||
+		   call_starts(call, "cuStreamBeginCapture") ||
+		   call_is(call, "cuStreamEndCapture")) {
 		pthread_mutex_lock(&turn);
 		allocations_observe(call, captures > 0);
 		graphs_observe(call);
 		/* A capture counts from its entry, so that no step is under way as it begins. */
-		if (starts(call, "cuStreamBeginCapture"))
+		if (call_starts(call, "cuStreamBeginCapture"))
 			captures += !call->leaving ? 1 : succeeded ? 0 : -1;
 		else if (call_is(call, "cuStreamEndCapture") && call->leaving && captures)
 			captures--;

@@ -81,6 +81,4 @@ void graphs_observe(const struct driver_call *call);
 /* Records the thread's Python and native stack in DIR/stack.PID.ID, once, and gives the ID. */
 uint64_t caller_record(const char *dir);
 
-/* Whether the call is `name`, perhaps with a version or for per-thread streams. */
-bool call_is(const struct driver_call *call, const char *name);
 uint64_t mix_word(uint64_t hash, uint64_t word);

@@ -139,9 +139,9 @@ bool transfer_describe_call(const struct driver_call *call, struct operands *out
 				      (struct region){words[1], words[2]}, out);
 			return true;
 		}
-	if (strncmp(call->function, "cuMemsetD", strlen("cuMemsetD")) == 0)
+	if (call_starts(call, "cuMemsetD"))
 		describe_set_call(call->function + strlen("cuMemsetD"), words, out);
-	else if (strncmp(call->function, "cuMemcpy2D", strlen("cuMemcpy2D")) == 0 && *copy)
+	else if (call_starts(call, "cuMemcpy2D") && *copy)
 		describe_copy(side_of(*copy, &flat, true), side_of(*copy, &flat, false), out);
 	else if ((call_is(call, "cuMemcpy3D") || call_is(call, "cuMemcpy3DAsync")) && *copy)
 		transfer_describe_copy(*copy, out);
