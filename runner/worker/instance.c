@@ -202,7 +202,6 @@ static int build_command(struct instance *instance, const struct launch *launch,
 	if (launch->gpus.len)
 		devices_select(monitor_devices(host->monitor), &launch->gpus, &command->env);
 	tell_agent(instance, launch->method.switches, &command->env);
-	set_or_unset(&command->env, "CULPRIT_UNSEEDED", launch->unseeded ? "1" : NULL);
 	env_unset(&command->env, "CULPRIT_DRAW");
 	if (launch->draw) {
 		char *draw = xasprintf("%d", launch->draw);

@@ -14,6 +14,10 @@ struct instance_listener {
 	void *context;
 };
 
+enum {
+	UNSEEDED = -1 /* a sample of what else the import could have drawn */
+};
+
 struct launch {
 	struct target *target;
 	struct method method; /* all that applies, the run's own included */
@@ -21,10 +25,9 @@ struct launch {
 	struct strvec env;    /* further changes */
 	struct intvec tests;  /* for a framework that takes batches */
 	bool first_pass;
-	bool may_preload;                /* it need not import just as the native process does */
-	bool preloads;                   /* it imports the installed libraries, and only forks */
-	int draw;                        /* its order's; then it is not `unseeded` */
-	bool unseeded;                   /* a sample of what else the import could have drawn */
+	bool may_preload; /* it need not import just as the native process does */
+	bool preloads;    /* it imports the installed libraries, and only forks */
+	int draw; /* of the random generators: 0 for the run's own, its order's, or UNSEEDED */
 	const struct watch_rules *watch; /* borrowed; in place of its tree's. May be NULL */
 	struct takeover *takeover;       /* borrowed; for a script whose suites become ours */
 };

@@ -113,8 +113,8 @@ static void describe_launch(struct worker *worker)
 		launch->tests = intvec_copy(&order->tests);
 	else if (order->draw)
 		launch->draw = order->draw;
-	else
-		launch->unseeded = order->conditions.start == START_COLD && !order->fresh_seeds;
+	else if (order->conditions.start == START_COLD && !order->fresh_seeds)
+		launch->draw = UNSEEDED;
 	if (order->goal == GOAL_INNER && (spec->config->rerun || !spec->opaque))
 		strvec_pushf(&launch->env, "CULPRIT_TEST=%s", order->name);
 	if (order->fresh_seeds)

@@ -32,7 +32,6 @@ VARIABLES = (
     "SWITCHES",
     "SCRATCH",
     "CRASH_DIR",
-    "UNSEEDED",
     "DRAW",
     "PRELOAD",
 )
@@ -117,7 +116,7 @@ class Agent:
         for name in sharding.settings(os.environ) if self.on_trunk else ():
             del os.environ[name]
         self._draw = int(given["DRAW"] or 0)
-        seed = None if given["UNSEEDED"] else run_seed(self._draw)
+        seed = None if self._draw < 0 else run_seed(self._draw)
         self._generators = Generators(seed) if seed is not None and self.rank is None else None
         Examples(self.on_trunk, self.scratch)
         if given["SWITCHES"]:
