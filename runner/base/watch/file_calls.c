@@ -1,0 +1,267 @@
+#include "base/watch/file_calls.h"
+
+#include "base/files.h"
+#include "base/path_set.h"
+#include "base/text.h"
+#include "base/watch/copy.h"
+#include "base/watch/undo.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define REFUSAL EROFS
+
+enum write_kind {
+	WRITE_REPLACE,
+	WRITE_MOVE_FOLDER_IN,
+	WRITE_APPEND,
+	WRITE_IN_PLACE,
+	WRITE_REMOVE,
+	WRITE_MOVE_AWAY,
+};
+
+static bool read_name(const struct sight *sight, int position, char name[PATH_MAX])
+{
+	ssize_t got = sight_read(sight, position, name, PATH_MAX, true);
+
+	return got > 0 && memchr(name, '\0', (size_t)got);
+}
+
+static bool find_argument(const struct sight *sight, int folder, int path, bool follow,
+			  struct place *place)
+{
+	char name[PATH_MAX];
+
+	return read_name(sight, path, name) && sight_find(sight, folder, name, follow, place);
+}
+
+static void note_read(const struct sight *sight, const struct place *place)
+{
+	if ((place->file.mode && !S_ISDIR(place->file.mode)) ||
+	    path_below(place->path, sight->observer->rules->misses_below))
+		sight_note(sight, place->file.mode ? ACCESS_READ : ACCESS_MISSED, place);
+}
+
+/* An import asks for several files for each that it opens, and then opens what matters. */
+void see_question(const struct sight *sight)
+{
+	char name[PATH_MAX];
+	struct place place;
+
+	if (!read_name(sight, sight->type->path, name) || strstr(name, "/lib/python3"))
+		return;
+	if (sight->observer->rules->repeats_questions &&
+	    sight_find(sight, sight->type->folder, name, false, &place) && S_ISLNK(place.file.mode))
+		sight_note(sight, ACCESS_ASKED, &place);
+	if (sight_find(sight, sight->type->folder, name, true, &place) &&
+	    (S_ISREG(place.file.mode) ||
+	     path_below(place.path, sight->observer->rules->misses_below)))
+		sight_note(sight, ACCESS_ASKED, &place);
+}
+
+/* A write to a place that is neither the watched processes' own nor guarded. */
+static bool admit_elsewhere(const struct watch_rules *rules, const struct place *place,
+			    enum write_kind kind)
+{
+	static const enum undo_kind for_new[] = {[WRITE_REPLACE] = UNDO_REMOVE,
+						 [WRITE_MOVE_FOLDER_IN] = UNDO_REMOVE_TREE,
+						 [WRITE_APPEND] = UNDO_LEAVE,
+						 [WRITE_IN_PLACE] = UNDO_REMOVE};
+
+	if (!rules->undo)
+		return true;
+	if (!place->file.mode)
+		return undo_note(rules->undo, place->path, for_new[kind]);
+	if (kind == WRITE_APPEND || undo_is_new(rules->undo, place->path))
+		return true;
+	if (rules->only_new_files || (kind == WRITE_MOVE_AWAY && S_ISDIR(place->file.mode)))
+		return false;
+	/* A database may have other writers, whose work must not be rolled back. */
+	return kind == WRITE_IN_PLACE || undo_note(rules->undo, place->path, UNDO_RESTORE);
+}
+
+static int admit(const struct sight *sight, const struct place *place, enum write_kind kind)
+{
+	const struct watch_rules *rules = sight->observer->rules;
+
+	if (path_set_has(&rules->writable, place->path) ||
+	    (!path_set_has(&rules->guarded, place->path) && admit_elsewhere(rules, place, kind)))
+		return 0;
+	sight_note(sight, ACCESS_REFUSED, place);
+	return REFUSAL;
+}
+
+static int see_write(const struct sight *sight, const struct place *place, enum write_kind kind)
+{
+	bool whole = !place->file.mode || kind == WRITE_REPLACE || kind == WRITE_MOVE_FOLDER_IN;
+	int error = place->has_folder ? admit(sight, place, kind) : 0;
+
+	if (place->has_folder && !error)
+		sight_append(sight, (struct access){.kind = whole ? ACCESS_MADE : ACCESS_EDITED,
+						    .other = kind == WRITE_MOVE_FOLDER_IN,
+						    .file = place->file,
+						    .path = place->path});
+	return error;
+}
+
+int see_new_file(const struct sight *sight, const struct place *place)
+{
+	return see_write(sight, place, WRITE_REPLACE);
+}
+
+static void begin_unit(struct sight *sight, const char *name)
+{
+	uint64_t parent = sight->unit;
+
+	if (unit_id(name) == parent)
+		return;
+	sight->unit = unit_id(name);
+	units_assign(&sight->observer->units, sight->call->thread, sight->unit);
+	sight_append(sight, (struct access){.kind = ACCESS_BEGAN, .other = parent});
+}
+
+/* Afterwards `place` is the copy, so that the write leaves the lent file alone. */
+static void copy_if_lent(const struct sight *sight, const char *name, struct place *place)
+{
+	const struct watch_rules *rules = sight->observer->rules;
+	struct place link;
+
+	if (!path_set_has(&rules->lent, place->path) ||
+	    path_set_has(&rules->writable, place->path) ||
+	    !sight_find(sight, sight->type->folder, name, false, &link) ||
+	    !S_ISLNK(link.file.mode) || !path_set_has(&rules->writable, link.path))
+		return;
+	note_read(sight, place);
+	if (link_replace_with_copy(link.path, place->path))
+		sight_find(sight, sight->type->folder, name, true, place);
+}
+
+int see_open(struct sight *sight, uint64_t flags)
+{
+	const char *marks = sight->observer->rules->unit_marks;
+	bool writes = (flags & O_ACCMODE) != O_RDONLY, reads = (flags & O_ACCMODE) != O_WRONLY;
+	char name[PATH_MAX];
+	struct place place;
+
+	if (flags & O_PATH || (flags & O_TMPFILE) == O_TMPFILE ||
+	    !read_name(sight, sight->type->path, name))
+		return 0;
+	if (marks && wildcard_matches(marks, name))
+		begin_unit(sight, name);
+	if (!sight_find(sight, sight->type->folder, name, !(flags & O_NOFOLLOW), &place))
+		return 0;
+	if (!place.file.mode && flags & O_CREAT)
+		return see_write(sight, &place, flags & O_APPEND ? WRITE_APPEND : WRITE_REPLACE);
+	if (flags & O_CREAT && flags & O_EXCL)
+		return 0;
+	if (!S_ISREG(place.file.mode) || !writes) {
+		if (!S_ISCHR(place.file.mode) && !S_ISBLK(place.file.mode))
+			note_read(sight, &place);
+		return 0;
+	}
+	copy_if_lent(sight, name, &place);
+	if (flags & O_TRUNC)
+		return see_write(sight, &place, WRITE_REPLACE);
+	/* An empty one is a lock. */
+	if (reads && place.file.size)
+		note_read(sight, &place);
+	return see_write(sight, &place, flags & O_APPEND ? WRITE_APPEND : WRITE_IN_PLACE);
+}
+
+/* The kernel opens a script's interpreter without a call that could be seen. */
+static void note_interpreter(const struct sight *sight, const struct place *script)
+{
+	char line[256] = "", *name = line + 2;
+	int fd = open(script->path, O_RDONLY | O_CLOEXEC);
+	struct place place;
+
+	if (fd < 0)
+		return;
+	if (read(fd, line, sizeof(line) - 1) > 2 && string_starts(line, "#!")) {
+		name += strspn(name, " \t");
+		name[strcspn(name, " \t\r\n")] = '\0';
+		if (*name && sight_find(sight, 0, name, true, &place) && S_ISREG(place.file.mode))
+			sight_note(sight, ACCESS_RAN, &place);
+	}
+	close(fd);
+}
+
+void see_run(const struct sight *sight)
+{
+	struct place place;
+
+	if (!find_argument(sight, sight->type->folder, sight->type->path, true, &place))
+		return;
+	if (!S_ISREG(place.file.mode)) {
+		note_read(sight, &place);
+		return;
+	}
+	sight_note(sight, ACCESS_RAN, &place);
+	note_interpreter(sight, &place);
+}
+
+/* Under its new name a file holds what it held before, so it counts as read. */
+int see_rename_or_link(const struct sight *sight)
+{
+	const struct call_type *type = sight->type;
+	uint64_t flags = call_argument(sight->call, type->flags);
+	bool renames = type->kind == CALL_RENAME;
+	struct place from, to;
+	bool named = find_argument(sight, type->folder, type->path, false, &from);
+	int error = 0;
+
+	if ((named && !from.file.mode) ||
+	    !find_argument(sight, type->second_folder, type->second_path, false, &to) ||
+	    (to.file.mode && (!renames || flags & RENAME_NOREPLACE)))
+		return 0;
+	if (named && !S_ISLNK(from.file.mode))
+		note_read(sight, &from);
+	if (named && renames && (error = admit(sight, &from, WRITE_MOVE_AWAY)))
+		return error;
+	if (flags & RENAME_EXCHANGE)
+		note_read(sight, &to);
+	/* That fails unless the folder is empty, so its files stay whose they are. */
+	if (S_ISDIR(to.file.mode))
+		return admit(sight, &to, WRITE_REMOVE);
+	return see_write(sight, &to,
+			 named && S_ISDIR(from.file.mode) ? WRITE_MOVE_FOLDER_IN : WRITE_REPLACE);
+}
+
+int see_entry(const struct sight *sight)
+{
+	enum call_kind kind = sight->type->kind;
+	struct place place;
+
+	if (!find_argument(sight, sight->type->folder, sight->type->path, kind == CALL_TRUNCATE,
+			   &place))
+		return 0;
+	if (kind == CALL_NEW_ENTRY && S_ISDIR(place.file.mode))
+		sight_note(sight, ACCESS_ENSURED, &place);
+	if ((kind == CALL_NEW_ENTRY) != !place.file.mode)
+		return 0;
+	if (kind == CALL_REMOVE)
+		return admit(sight, &place, WRITE_REMOVE);
+	return see_write(sight, &place, kind == CALL_TRUNCATE ? WRITE_IN_PLACE : WRITE_REPLACE);
+}
+
+void see_inherited_files(const struct sight *sight)
+{
+	struct strvec fds = {0};
+	int fd;
+
+	dir_list("/proc/self/fd", &fds);
+	VEC_EACH (name, &fds) {
+		char *link = path_join("/proc/self/fd", *name);
+		struct place place = {0};
+
+		if (string_to_int(*name, &fd) && fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 &&
+		    (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY && realpath(link, place.path) &&
+		    path_below(place.path, sight->observer->rules->misses_below)) {
+			place.file = file_state_at(fd, "");
+			note_read(sight, &place);
+		}
+		free(link);
+	}
+	strvec_release(&fds);
+}
