@@ -26,7 +26,7 @@ static const struct cli_option run_option_table[] = {
 	{"record", 0, OPTION_FLAG, AT(record), NULL, "this is a trunk run: add it to the history"},
 	{"variant", 0, OPTION_TEXT, AT(variant), "NAME", "keeps this build's history apart from others, such as debug"},
 	{"max-lost", 0, OPTION_TEXT, AT(max_lost), "N", "how many tests that pass on trunk may vanish or skip (default: half of them)"},
-	{"budget", 0, OPTION_SECONDS, AT(budget), "TIME", "for reruns, diagnosis and trunk (default: 2m or a quarter of the run, plus one run of trunk in order)"},
+	{"budget", 0, OPTION_SECONDS, AT(budget), "TIME", "for reruns, diagnosis and trunk (default: 2m or a quarter of the run, plus the replays that excuses need)"},
 	{"no-reruns", 0, OPTION_FLAG, AT(no_reruns), NULL, "do not rerun failures on the change; trunk is still run"},
 	{"no-trunk", 0, OPTION_FLAG, AT(no_trunk), NULL, "never run trunk; compare with its history alone"},
 	{"core-dumps", 0, OPTION_FLAG, AT(core_dumps), NULL, "take a light GPU core dump on the first run too"},

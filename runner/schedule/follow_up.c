@@ -8,7 +8,7 @@
 
 #define LEAST_BUDGET_SECONDS 120.0
 #define BUDGET_SHARE_OF_RUN 0.25
-/* Trunk's caches are cold, so its run in the suite's order takes longer than the first pass did. */
+/* With cold caches, as trunk has, a replay takes longer than the first pass did. */
 #define ORDER_SLOWDOWN 2.0
 #define LEAST_ORDER_SECONDS 10.0
 /* After this share, tools that a search for the cause can do without give way to it. */
@@ -71,8 +71,7 @@ bool budget_is_spent(const struct plan *plan)
 	return plan->budget.running && budget_used(plan) >= budget_seconds(plan);
 }
 
-/* No excuse from live runs stands without that run, and a quarter of the first pass is too little.
- */
+/* An excuse may need a replay of the suite, for which a quarter of the first pass is too little. */
 static bool budget_may_grow(const struct plan *plan)
 {
 	return plan->options.budget <= 0 &&

@@ -156,19 +156,6 @@ static bool locate_members(struct plan *plan, struct job *job, const struct list
 	return tests->len > 0;
 }
 
-/* A test that the change has removed may well end trunk's process, so there is one such try. */
-static bool wants_trunks_own_order(const struct job *job, const struct test *test)
-{
-	if (job->request.conditions.tree != TREE_TRUNK || job->request.purpose != PURPOSE_REPLAY ||
-	    test->scope != SCOPE_TEST)
-		return false;
-	EACH_ATTEMPT (attempt, test)
-		if (attempt->conditions.tree == TREE_TRUNK && attempt->purpose == PURPOSE_REPLAY &&
-		    attempt->seen == ENDING_UNUSABLE)
-			return false;
-	return true;
-}
-
 static enum progress start_process(struct plan *plan, struct job *waiting)
 {
 	struct job job = *waiting;
@@ -204,7 +191,8 @@ static enum progress start_process(struct plan *plan, struct job *waiting)
 		order_release(&order);
 		return placement == PLACEMENT_NEVER ? strand(plan, job) : JOB_WAITS;
 	}
-	if (order.goal != GOAL_INNER && wants_trunks_own_order(&job, test))
+	if (order.goal != GOAL_INNER && test->scope == SCOPE_TEST &&
+	    request_replays_trunk(&job.request))
 		own_order_restore(job.suite, &order.tests, &job.request.together);
 	if (test->scope == SCOPE_TEST)
 		time_limit_set(plan, &job, there, &order);

@@ -2,6 +2,7 @@
 
 #include "base/strmap.h"
 #include "base/text.h"
+#include "verdict/order_proof.h"
 
 #include <limits.h>
 
@@ -49,14 +50,30 @@ static void compare_listings(struct planned_suite *suite)
 	strmap_release(&positions);
 }
 
-bool own_order_differs(struct planned_suite *suite, int listed)
+static struct counterpart *counterpart_of(struct planned_suite *suite, int listed)
 {
 	if (listed < 0 || !suite->tests || !trunk_of(suite) || suite->spec->opaque)
-		return false;
+		return NULL;
 	if (!suite->counterparts.len)
 		compare_listings(suite);
-	return (size_t)listed < suite->counterparts.len &&
-	       suite->counterparts.items[listed].follows_others;
+	return (size_t)listed < suite->counterparts.len ? &suite->counterparts.items[listed] : NULL;
+}
+
+bool own_order_differs(struct planned_suite *suite, int listed)
+{
+	const struct counterpart *counterpart = counterpart_of(suite, listed);
+
+	return counterpart && counterpart->follows_others;
+}
+
+bool own_order_count_death(struct planned_suite *suite, int listed, struct attempt attempt)
+{
+	struct counterpart *counterpart = counterpart_of(suite, listed);
+
+	attempt.conditions.tree = TREE_TRUNK;
+	attempt.ending = attempt_ending(&attempt);
+	return counterpart && attempt_ends_trunks_process(&attempt) &&
+	       counterpart->deaths++ < DEATHS_TO_LEAVE_OUT;
 }
 
 struct sequence {
@@ -88,6 +105,7 @@ void own_order_restore(struct planned_suite *suite, struct intvec *tests, struct
 		for (int earlier = 0; earlier < end; earlier++)
 			if (suite->counterparts.items[earlier].position >
 				    suite->counterparts.items[*test].position &&
+			    suite->counterparts.items[earlier].deaths < DEATHS_TO_LEAVE_OUT &&
 			    earlier != subject && may_set_up(&trunk->tests.items[earlier]) &&
 			    trunk->tests.items[earlier].group == trunk->tests.items[*test].group)
 				place(&sequence, earlier);

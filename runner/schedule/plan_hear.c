@@ -87,6 +87,8 @@ static void take_attempt(struct plan *plan, struct task *task, struct news *news
 		queue_set(&suite->queue, news->test, QUEUE_FINISHED);
 	if (task->cut_short || (plan->options.repeat && bulk))
 		return;
+	if (request_replays_trunk(&task->job.request))
+		task->met_death |= own_order_count_death(suite, news->test, attempt);
 	if (task->members.len && !together_take(task, news->test, &attempt))
 		return;
 	news->attempt = (struct attempt){0};

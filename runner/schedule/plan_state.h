@@ -33,6 +33,7 @@ enum suite_phase {
 struct counterpart {
 	int position; /* in the change's listing */
 	bool follows_others;
+	int deaths; /* of trunk's process in it, during runs in order */
 };
 
 struct planned_suite {
@@ -100,6 +101,7 @@ struct task {
 	bool first_pass;
 	bool hides_gpus;
 	bool shared;       /* another worker ran at the same time */
+	bool met_death;    /* it replays trunk, and died in a test that is not yet left out */
 	bool winding_down; /* it will run no more tests */
 	bool cut_short; /* by stopping early: the tests that it still gets through do not count */
 	struct inner_results *inner;
@@ -110,7 +112,7 @@ struct budget {
 	double since;
 	double used;     /* by first passes that paused for verdicts */
 	double building; /* trunk, while it was running */
-	double grown;    /* for runs of trunk in the suite's order */
+	double grown;    /* for the replays that excuses wait for */
 };
 
 struct plan {

@@ -71,6 +71,7 @@ void together_end(struct plan *plan, struct task *task)
 		}
 		/* Otherwise the same process would be asked for again, without end. */
 		attempt.note = xstrdup("its process ended before the test began");
+		attempt.signs = task->met_death ? SIGN_BEHIND_DEATH : 0;
 		job_describe(&task->job, *member, &attempt);
 		count_attempt(plan, &task->job, attempt);
 	}

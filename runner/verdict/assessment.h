@@ -38,9 +38,10 @@ struct step {
 	const struct intvec *after; /* borrowed; NULL for all that its worker had run */
 	enum cold_starts cold;
 	int count;
-	bool in_order;  /* as order_proof.h has it */
-	bool may_share; /* its process with other failures */
-	bool backward;  /* then, in the opposite order: what needs an earlier test passes */
+	bool in_order;   /* as order_proof.h has it */
+	bool earns_time; /* a replay that an excuse waits for, so the default budget grows by it */
+	bool may_share;  /* its process with other failures */
+	bool backward;   /* then, in the opposite order: what needs an earlier test passes */
 };
 
 /* Whether its attempts could change the verdict. */

@@ -389,32 +389,34 @@ static void check_suite_order(struct assessment *assessment)
 							   .tree = TREE_TRUNK,
 							   .purpose = PURPOSE_REPLAY,
 							   .count = 1,
-							   .in_order = true});
+							   .in_order = true,
+							   .earns_time = true});
 }
 
-/* A failure that nothing else has brought back may need its order and cold caches together. A long
- * replay would compile too much. */
+/* A failure that nothing else has brought back may need its order and cold caches together. */
 static void check_cold_order(struct assessment *assessment)
 {
 	const struct reruns *reruns = &assessment->reruns;
-	struct tally cold = reruns_cold_replays(reruns);
+	struct trial trial = reruns_cold_replays(reruns);
+	struct tally cold = trial.tally;
 
 	if (assessment->verdict != VERDICT_FLAKY || reruns_here(reruns).failures ||
 	    assessment->trunk_runs.all.failures || !reruns->sequence ||
 	    reruns->setting != SETTING_ALONE || reruns->forgiven || reruns->dropped ||
-	    reruns->run->facts.excuses_alone || cold.failures < cold.runs ||
-	    assessment_replay_urgency(assessment, URGENCY_SECOND_LOOK) != URGENCY_SECOND_LOOK)
+	    reruns->run->facts.excuses_alone || cold.failures < cold.runs)
 		return;
 	conclude(assessment, VERDICT_UNCOMPARED,
 		 cold.runs < COLD_REPLAYS ? REASON_SETTING_OPEN : REASON_COLD_IN_ORDER);
-	if (cold.runs < COLD_REPLAYS)
-		VEC_PUSH(&assessment->steps, (struct step){.urgency = URGENCY_SECOND_LOOK,
+	if (cold.runs < COLD_REPLAYS && !reruns_exhausted(reruns, &trial, TREE_CHANGE))
+		VEC_PUSH(&assessment->steps, (struct step){.urgency = assessment_replay_urgency(
+								   assessment, URGENCY_SECOND_LOOK),
 							   .test = reruns->test->id,
 							   .purpose = PURPOSE_COLD_CACHE,
 							   .method = setting_method(SETTING_COLD),
 							   .after = reruns->sequence,
 							   .cold = COLD_ALL,
-							   .count = 1});
+							   .count = 1,
+							   .earns_time = true});
 }
 
 /* Reruns show whether the number that differs is noise, and live runs give what a record lacks. */

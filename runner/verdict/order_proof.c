@@ -64,13 +64,20 @@ const struct attempt *test_replay_on_trunk(const struct test *test)
 	return last;
 }
 
+bool attempt_ends_trunks_process(const struct attempt *attempt)
+{
+	return ending_is_failure(attempt_evidence(attempt)) &&
+	       (attempt->ending != ENDING_FAILED || attempt->cause->sticky);
+}
+
 static bool stops_trunk(const struct test *test)
 {
-	const struct attempt *replay = test_replay_on_trunk(test);
+	int deaths = 0;
 
-	return replay && (replay->signs & SIGN_CUT_SHORT ||
-			  (ending_is_failure(replay->ending) &&
-			   (replay->ending != ENDING_FAILED || replay->cause->sticky)));
+	EACH_ATTEMPT (attempt, test)
+		deaths +=
+			attempt_is_replay_on_trunk(attempt) && attempt_ends_trunks_process(attempt);
+	return deaths >= DEATHS_TO_LEAVE_OUT;
 }
 
 bool test_spoils_order(const struct test *test)
@@ -84,18 +91,6 @@ bool test_spoils_order(const struct test *test)
 	return stops_trunk(test);
 }
 
-static int stoppers_before(const struct reruns *reruns)
-{
-	struct intvec tests = {0};
-	int count = 0;
-
-	run_predecessors(reruns->run, reruns->first, &tests);
-	VEC_EACH (earlier, &tests)
-		count += stops_trunk(reruns->run->tests.items[*earlier]);
-	VEC_RELEASE(&tests);
-	return count;
-}
-
 enum order_proof order_proof_of(const struct reruns *reruns)
 {
 	int answers = 0, unreached = 0;
@@ -103,14 +98,12 @@ enum order_proof order_proof_of(const struct reruns *reruns)
 	if (!may_have_been_set_up(reruns))
 		return ORDER_PROVED;
 	EACH_ATTEMPT (attempt, reruns->test) {
-		if (!attempt_is_replay_on_trunk(attempt))
+		if (!attempt_is_replay_on_trunk(attempt) || attempt->signs & SIGN_BEHIND_DEATH)
 			continue;
 		if (reruns_counts_failure(reruns, attempt))
 			return ORDER_PROVED;
 		*(attempt->seen == ENDING_UNUSABLE ? &unreached : &answers) += 1;
 	}
 	/* One may have been stopped by the budget of a run that is now resumed. */
-	return !answers && (unreached <= 1 || unreached <= 1 + stoppers_before(reruns))
-		       ? ORDER_WANTED
-		       : ORDER_UNPROVABLE;
+	return !answers && unreached <= 1 ? ORDER_WANTED : ORDER_UNPROVABLE;
 }

@@ -6,6 +6,14 @@
 
 #include "verdict/reruns.h"
 
+/*
+ * A test in which trunk's process always dies sets up nothing for those after it, so the run in
+ * order can do without it. One death may be chance.
+ */
+enum {
+	DEATHS_TO_LEAVE_OUT = 2
+};
+
 enum order_proof {
 	ORDER_PROVED, /* or nothing ran before the test that could have set it up */
 	ORDER_WANTED,
@@ -21,6 +29,8 @@ bool test_is_wrong_among_cases(const struct run *run, const struct test *test);
 bool tests_first_failed_alike(const struct test *a, const struct test *b);
 /* For such a case the run in order takes the place of the last run alone. */
 bool order_is_a_live_run(const struct reruns *reruns);
+/* Only a clean run shows that, and a limit of ours does not. */
+bool attempt_ends_trunks_process(const struct attempt *attempt);
 /* Whether trunk's run in order must leave the test out, to be of use to those after it. */
 bool test_spoils_order(const struct test *test);
 /* The last run of trunk in order, or NULL. */

@@ -46,18 +46,21 @@ static bool is_cold_replay(const struct reruns *reruns, const struct attempt *at
 	       attempt->conditions.after.len;
 }
 
-struct tally reruns_cold_replays(const struct reruns *reruns)
+struct trial reruns_cold_replays(const struct reruns *reruns)
 {
-	struct tally tally = {0};
+	struct trial trial = {0};
 
 	EACH_ATTEMPT (attempt, reruns->test) {
 		if (!is_cold_replay(reruns, attempt) || !attempt_stands(attempt))
 			continue;
-		tally.runs++;
-		tally.failures += reruns_counts_failure(reruns, attempt) &&
-				  cause_same_site(attempt->cause, reruns->first->cause);
+		if (attempt->ending == ENDING_PASSED || ending_is_failure(attempt->ending))
+			trial.tally.runs++;
+		else
+			trial.voids++;
+		trial.tally.failures += reruns_counts_failure(reruns, attempt) &&
+					cause_same_site(attempt->cause, reruns->first->cause);
 	}
-	return tally;
+	return trial;
 }
 
 bool reruns_holds(const struct reruns *reruns, const struct attempt *attempt, int tree,

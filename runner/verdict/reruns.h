@@ -62,8 +62,8 @@ bool reruns_counts_failure(const struct reruns *reruns, const struct attempt *at
 bool reruns_must_explain(const struct reruns *reruns, const struct attempt *attempt);
 /* Whether those failures happened in more than one place. */
 bool reruns_vary(const struct reruns *reruns);
-/* The reruns with empty caches after its predecessors, and how many failed as it first did. */
-struct tally reruns_cold_replays(const struct reruns *reruns);
+/* The reruns with empty caches after its predecessors. Only a failure like the first counts. */
+struct trial reruns_cold_replays(const struct reruns *reruns);
 /* What may have helped the reruns here, all of which passed; or NULL. */
 const char *reruns_leftover(const struct reruns *reruns);
 /* The reruns on the change, in the setting that is compared. */

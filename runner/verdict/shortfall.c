@@ -22,7 +22,8 @@ static double seconds_left_for(const struct triage *triage, const struct failure
 
 	if (reruns->setting == SETTING_ORDERED)
 		each += test_replay_cost(reruns->run, reruns->test);
-	else if (reruns->suspicions[SETTING_ORDERED] == SUSPICION_OPEN)
+	else if (reruns->suspicions[SETTING_ORDERED] == SUSPICION_OPEN ||
+		 assessment->reason == REASON_SETTING_OPEN)
 		replays = test_replay_cost(reruns->run, reruns->test);
 	if (assessment->reason == REASON_ORDER_OPEN)
 		return 0;

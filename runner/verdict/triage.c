@@ -20,6 +20,11 @@ void request_release(struct request *request)
 	VEC_RELEASE(&request->together);
 }
 
+bool request_replays_trunk(const struct request *request)
+{
+	return request->conditions.tree == TREE_TRUNK && request->purpose == PURPOSE_REPLAY;
+}
+
 struct triage *triage_new(const struct run *run)
 {
 	struct triage *triage = xcalloc(1, sizeof(*triage));
@@ -252,7 +257,7 @@ static bool can_finish(const struct triage *triage, const struct failure *failur
 	double seconds = failure_seconds(triage, failure), left = triage->resources.seconds_left;
 	int runs = 1;
 
-	if (step->in_order)
+	if (step->earns_time)
 		return suite_order_fits(triage, failure);
 	if (triage->resources.budget_spent)
 		return false;
@@ -359,6 +364,8 @@ static void launch(struct triage *triage, size_t position, const struct assessme
 		*member = request->test;
 	}
 	request->together = party;
+	if (step->earns_time)
+		request->order_seconds = suite_order_seconds(triage, failure);
 	if (!step->after)
 		run_predecessors(triage->run, assessment->reruns.first, &request->conditions.after);
 	else

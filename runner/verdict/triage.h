@@ -9,9 +9,10 @@ struct request {
 	enum purpose purpose;
 	struct conditions conditions; /* its method is on top of the run's */
 	struct intvec together;       /* empty, or all those tests in order, `test` among them */
-	double order_seconds; /* for a run of trunk in the suite's order: about how long it takes */
+	double order_seconds; /* for a replay that an excuse waits for: about how long it takes */
 };
 void request_release(struct request *request);
+bool request_replays_trunk(const struct request *request);
 
 struct rerun_cost {
 	double start;     /* seconds, for each process */
@@ -36,7 +37,7 @@ struct resources {
 	int workers;
 	bool frugal;          /* the user has not chosen the budget, so less is better */
 	bool searches_wait;   /* the rest of the budget is for finding guilty hunks and kernels */
-	bool budget_may_grow; /* by a run of trunk in the suite's order */
+	bool budget_may_grow; /* by a request's `order_seconds` */
 	double seconds_left;  /* of the budget; 0 when time does not count */
 };
 

@@ -220,18 +220,40 @@ def test_a_polluted_test_is_not_flaky(repo, on_trunk, verdict, live):
     assert entry(result, "Victim")["polluted_by"] == ["Plan.Filler4"]
 
 
-@pytest.mark.parametrize("way", ["moved", "removed", "removed, and it ended trunk's process"])
-def test_trunk_runs_the_earlier_tests_that_the_change_took_away(project, way):
-    ends = "ended" in way
-    set_up = "import os\ndef test_load(): " + ("os._exit(1)" if ends else "os.ready = True")
-    project.write("test_a.py", set_up)
-    project.write("test_m.py", "import os\ndef test_use(): assert os.ready\ndef test_ok(): pass")
+USE = "import os\ndef test_use(): assert os.ready\ndef test_ok(): pass"
+LOAD = "import os\ndef test_load(): os.ready = True\n"
+DIE = "import os\ndef test_die(): os._exit(1)\n"
+DIE_ONCE = """
+import os, pathlib
+def test_load():
+    met = pathlib.Path.home() / "met"
+    if not met.exists():
+        met.touch()
+        os._exit(1)
+    os.ready = True
+"""
+
+
+@pytest.mark.parametrize(
+    ("on_trunk", "here", "verdict"),
+    [
+        (LOAD, {"test_a.py": "def test_other(): pass", "test_z.py": LOAD}, "new"),
+        (LOAD, {"test_a.py": ""}, "uncompared"),
+        (DIE, {"test_a.py": ""}, "broken-on-trunk"),
+        (DIE, {"test_a.py": "def test_die(): pass"}, "broken-on-trunk"),
+        (DIE + LOAD, {"test_a.py": ""}, "uncompared"),
+        (DIE_ONCE, {"test_a.py": "def test_load(): pass"}, "new"),
+    ],
+    ids=["moved", "removed", "crash removed", "crash fixed", "behind a crash", "rare crash"],
+)
+def test_trunk_runs_its_earlier_tests_unless_it_always_dies_there(project, on_trunk, here, verdict):
+    project.write("test_a.py", on_trunk)
+    project.write("test_m.py", USE)
     project.commit()
-    project.write("test_a.py", "def test_other(): pass" if way == "moved" else "")
-    project.write("test_z.py", set_up if way == "moved" else "")
+    for name, text in here.items():
+        project.write(name, text)
     project.commit(branch="change")
-    result = project.run("--", *PYTEST).expect(0 if ends else 1)
-    verdict = "broken-on-trunk" if ends else "new" if way == "moved" else "uncompared"
+    result = project.run("--", *PYTEST).expect(int(verdict != "broken-on-trunk"))
     assert result.verdicts == {"test_m.py::test_use": verdict}
 
 

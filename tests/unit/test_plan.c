@@ -248,7 +248,8 @@ static void the_default_budget_has_room_for_trunks_run_in_order(void **state)
 
 		play_long_suite(&fake, variant, 0);
 		assert_int_equal(verdict_blocks(verdict_of(&fake, 90)), variant % 2);
-		assert_true(variant % 2 || fake.now < 2.2 * 900);
+		/* Each crash is seen twice, about a minute into the run. */
+		assert_true(variant % 2 || fake.now < 2.1 * 900 + (variant ? 4 * 63 : 0));
 		fake_release(&fake);
 	}
 }

@@ -259,27 +259,57 @@ static void wrong_numbers_may_come_from_a_case_that_no_longer_sets_up(void **sta
 	}
 }
 
-/* t2 fails after t0, where caches are cold. In variant 1 it only had a hiccup. */
+/* t2 fails after t0, where caches are cold. Variants: it only had a hiccup; it is never reached. */
 static struct act needs_order_and_cold(struct stage *stage, const struct request *request)
 {
-	bool cold = request->purpose == PURPOSE_COLD_CACHE && !stage->variant;
+	bool cold = request->purpose == PURPOSE_COLD_CACHE;
 
-	return request->test == 2 && comes_after(request, 0) &&
-			       (cold || request->purpose == PURPOSE_FIRST)
+	if (request->test != 2 || !comes_after(request, 0))
+		return passes();
+	if (cold && stage->variant == 2)
+		return (struct act){.ending = ENDING_UNUSABLE};
+	return (cold && !stage->variant) || request->purpose == PURPOSE_FIRST
 		       ? all_new(stage, request)
 		       : passes();
 }
 
 static void a_failure_that_needs_an_order_and_cold_caches_is_no_flake(void **state)
 {
-	for (int variant = 0; variant < 2; variant++) {
+	for (int round = 0; round < 6; round++) {
 		struct stage stage;
+		bool hiccup = round % 3 == 1;
 
 		stage_init(&stage, 3, needs_order_and_cold);
-		stage.variant = variant;
-		stage_play(&stage);
-		assert_verdicts(&stage, 2, 3, variant ? VERDICT_FLAKY : VERDICT_UNCOMPARED);
-		assert_int_equal(stage.by_purpose[PURPOSE_COLD_CACHE], variant ? 2 : 3);
+		stage.variant = round % 3;
+		stage_first_pass(&stage);
+		stage.run->tests.items[2]->attempts->started = round < 3 ? 1 : 600;
+		stage_triage(&stage);
+		assert_verdicts(&stage, 2, 3, hiccup ? VERDICT_FLAKY : VERDICT_UNCOMPARED);
+		assert_int_equal(stage.by_purpose[PURPOSE_COLD_CACHE], hiccup ? 2 : 3);
+		stage_release(&stage);
+	}
+}
+
+/* The replay with warm caches leaves too little of the budget for another. */
+static struct act slow_hiccup(struct stage *stage, const struct request *request)
+{
+	if (request->purpose == PURPOSE_REPLAY)
+		stage->resources.seconds_left = 20;
+	return request->test == 2 && request->purpose == PURPOSE_FIRST ? all_new(stage, request)
+								       : passes();
+}
+
+static void only_the_default_budget_grows_for_a_cold_replay(void **state)
+{
+	for (int grows = 0; grows < 2; grows++) {
+		struct stage stage;
+
+		stage_init(&stage, 3, slow_hiccup);
+		stage.resources.budget_may_grow = grows;
+		stage_first_pass(&stage);
+		stage.run->tests.items[2]->attempts->started = 100;
+		stage_triage(&stage);
+		assert_verdicts(&stage, 2, 3, grows ? VERDICT_FLAKY : VERDICT_UNCOMPARED);
 		stage_release(&stage);
 	}
 }
@@ -426,6 +456,7 @@ int main(void)
 		cmocka_unit_test(like_cases_of_one_test_cost_no_process_for_the_order),
 		cmocka_unit_test(wrong_numbers_may_come_from_a_case_that_no_longer_sets_up),
 		cmocka_unit_test(a_failure_that_needs_an_order_and_cold_caches_is_no_flake),
+		cmocka_unit_test(only_the_default_budget_grows_for_a_cold_replay),
 		cmocka_unit_test(failures_that_spoil_only_without_the_rest_excuse_nothing),
 		cmocka_unit_test(another_sequence_excuses_nothing),
 		cmocka_unit_test(preloading_that_breaks_trunk_excuses_nothing),
