@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 
-#include <ifaddrs.h>
+#include <arpa/inet.h>
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <unistd.h>
@@ -26,30 +26,50 @@ static bool as_ipv6(const struct sockaddr *address, struct in6_addr *out)
 	return true;
 }
 
-static bool is_local(const struct in6_addr *address)
+static bool is_private(const struct in6_addr *host)
 {
-	bool found = IN6_IS_ADDR_LOOPBACK(address) || IN6_IS_ADDR_UNSPECIFIED(address) ||
-		     (IN6_IS_ADDR_V4MAPPED(address) &&
-		      (address->s6_addr[12] == IN_LOOPBACKNET || address->s6_addr[12] == 0));
-	struct ifaddrs *interfaces;
-	struct in6_addr own;
+	const uint8_t *v4 = &host->s6_addr[12];
 
-	if (found || getifaddrs(&interfaces) != 0)
-		return found;
-	for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next)
-		found |= as_ipv6(each->ifa_addr, &own) && IN6_ARE_ADDR_EQUAL(&own, address);
-	freeifaddrs(interfaces);
+	if (!IN6_IS_ADDR_V4MAPPED(host))
+		return (host->s6_addr[0] & 0xfe) == 0xfc || IN6_IS_ADDR_LINKLOCAL(host);
+	return v4[0] == 10 || (v4[0] == 172 && v4[1] >> 4 == 1) || (v4[0] == 192 && v4[1] == 168) ||
+	       (v4[0] == 100 && v4[1] >> 6 == 1) || (v4[0] == 169 && v4[1] == 254);
+}
+
+static bool is_on_link(const struct in6_addr *host, const struct ifaddrs *interface)
+{
+	struct in6_addr own, mask;
+	bool found = as_ipv6(interface->ifa_addr, &own) && as_ipv6(interface->ifa_netmask, &mask) &&
+		     IN6_IS_ADDR_V4MAPPED(&own) == IN6_IS_ADDR_V4MAPPED(host);
+
+	for (size_t i = 0; found && i < sizeof(own.s6_addr); i++)
+		found = !((host->s6_addr[i] ^ own.s6_addr[i]) & mask.s6_addr[i]);
 	return found;
 }
 
-int socket_local_port(const struct sockaddr_storage *address)
+char *socket_name(const struct sockaddr *address, const struct ifaddrs *interfaces)
 {
-	struct in6_addr host;
+	struct in6_addr host, own;
+	char text[INET6_ADDRSTRLEN];
+	bool local, near, v4;
+	int port;
 
-	if (!as_ipv6((const struct sockaddr *)address, &host) || !is_local(&host))
-		return 0;
 	/* Both families keep the port in the same place. */
-	return ntohs(((const struct sockaddr_in *)address)->sin_port);
+	if (!as_ipv6(address, &host) ||
+	    !(port = ntohs(((const struct sockaddr_in *)address)->sin_port)))
+		return NULL;
+	v4 = IN6_IS_ADDR_V4MAPPED(&host);
+	local = IN6_IS_ADDR_LOOPBACK(&host) || IN6_IS_ADDR_UNSPECIFIED(&host) ||
+		(v4 && (host.s6_addr[12] == IN_LOOPBACKNET || host.s6_addr[12] == 0));
+	near = is_private(&host);
+	for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
+		local |= as_ipv6(each->ifa_addr, &own) && IN6_ARE_ADDR_EQUAL(&own, &host);
+		near |= is_on_link(&host, each);
+	}
+	if (local || !near)
+		return local ? xasprintf("localhost:%d", port) : NULL;
+	inet_ntop(v4 ? AF_INET : AF_INET6, &host.s6_addr[v4 ? 12 : 0], text, sizeof(text));
+	return xasprintf(v4 ? "%s:%d" : "[%s]:%d", text, port);
 }
 
 static bool scan_ports(const char *table, int port, unsigned wanted, struct listeners *found)

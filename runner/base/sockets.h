@@ -1,8 +1,9 @@
-/* Who listens at an address on this machine, as /proc/net shows it. */
+/* Where an address leads, and who listens at one on this machine, as /proc/net shows it. */
 #pragma once
 
 #include "base/buf.h"
 
+#include <ifaddrs.h>
 #include <sys/socket.h>
 
 struct listener {
@@ -14,8 +15,11 @@ struct listeners {
 	size_t len, cap;
 };
 
-/* The port of an Internet address of this machine; 0 for any other address. */
-int socket_local_port(const struct sockaddr_storage *address);
+/*
+ * localhost:PORT for an address of the machine that has these interfaces. ADDRESS:PORT for one in a
+ * private network or in the machine's own, such as a container has. NULL for any other.
+ */
+char *socket_name(const struct sockaddr *address, const struct ifaddrs *interfaces);
 /* These append what they find, and give false when the kernel's table cannot be read. */
 bool listeners_on_port(int port, bool datagrams, struct listeners *found);
 /* An abstract name starts with @. */

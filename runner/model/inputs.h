@@ -29,6 +29,7 @@ enum input_fact {
 	INPUT_OF_SCRIPT = 1 << 21, /* used by the script that chose the suite's arguments */
 	INPUT_UNPROVEN = 1 << 22,  /* new in a download cache, with no sign of being a download */
 	INPUT_OF_JOB = 1 << 23,    /* a variable or an argument seems to be computed from it */
+	INPUT_ASKED = 1 << 24,     /* only whether it exists */
 };
 
 struct used_input {

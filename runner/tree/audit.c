@@ -27,7 +27,10 @@ void audit_free(struct audit *audit)
 	VEC_EACH (unit, &audit->units) {
 		VEC_EACH (finding, &unit->findings)
 			free(finding->input.name);
+		VEC_EACH (question, &unit->questions)
+			free(question->input.name);
 		VEC_RELEASE(&unit->findings);
+		VEC_RELEASE(&unit->questions);
 		VEC_RELEASE(&unit->debts);
 		VEC_RELEASE(&unit->packages);
 	}
@@ -38,6 +41,8 @@ void audit_free(struct audit *audit)
 	VEC_RELEASE(&audit->units);
 	VEC_RELEASE(&audit->things);
 	strmap_release(&audit->positions);
+	strmap_release(&audit->is_claimed);
+	strvec_release(&audit->claims);
 	record_close(&audit->reader);
 	finder_release(&audit->finder);
 	free(audit);
@@ -62,6 +67,12 @@ static void collect(struct search *search, int at, int64_t until, const char *vi
 			input_list_add(&search->inputs->notable,
 				       (struct used_input){finding->input.name,
 							   finding->input.facts, (char *)via});
+	VEC_EACH (question, &unit->questions)
+		if (question->moment <= until &&
+		    strmap_get(&search->audit->is_claimed, question->input.name) < 0)
+			input_list_add(&search->inputs->notable,
+				       (struct used_input){question->input.name,
+							   question->input.facts, (char *)via});
 	if (!via) {
 		VEC_EACH (package, &unit->packages) {
 			char *text = xasprintf("%s %s", (*package)->name, (*package)->version);

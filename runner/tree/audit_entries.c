@@ -2,6 +2,8 @@
 #include "base/files.h"
 #include "base/path_set.h"
 #include "tree/audit_state.h"
+#include "tree/folders.h"
+#include "tree/hosts.h"
 #include "tree/servers.h"
 #include "verdict/inputs.h"
 
@@ -112,15 +114,28 @@ static bool escapes_watching(const struct audit *audit, const struct access *acc
 		(access->file.mode & S_ISUID && access->file.owner != (int)geteuid()));
 }
 
-static bool is_installers_own(struct audit *audit, const char *path)
+static bool has_installed(struct audit *audit)
 {
 	const struct places *places = audit->finder.around.places;
 
-	if (!path_set_has(&places->package_stores, path))
-		return false;
 	for (size_t i = 0; i < audit->things.len && !audit->installs; i++)
 		audit->installs = path_set_has(&places->installers, audit->things.items[i].key);
 	return audit->installs;
+}
+
+/* A package manager checks what it takes from its store. */
+static bool is_installers_own(struct audit *audit, const char *path)
+{
+	return path_set_has(&audit->finder.around.places->package_stores, path) &&
+	       has_installed(audit);
+}
+
+/* A site's name server may lead a package manager to a mirror that no setting names. */
+static bool fetches_packages(struct audit *audit, const char *server)
+{
+	return audit->finder.around.building && server_is_elsewhere(server) &&
+	       path_set_has(&audit->finder.around.places->download_ports, server) &&
+	       has_installed(audit);
 }
 
 static void take_use(struct audit *audit, struct unit *unit, const struct access *access)
@@ -149,56 +164,94 @@ static void take_use(struct audit *audit, struct unit *unit, const struct access
 	      thing->facts | (escapes_watching(audit, access) ? INPUT_UNSEEN : 0));
 }
 
+static bool is_trees_own(const struct audit *audit, const char *path)
+{
+	int at = strmap_get(&audit->positions, path);
+
+	return (at >= 0 && audit->things.items[at].maker != NOBODY) ||
+	       moved_folder_above(audit, path) || path_set_has(audit->finder.around.own, path);
+}
+
+/* cp asks for a file before it writes over it, and many ask for a folder before they fill it. */
+static void claim(struct audit *audit, const char *path)
+{
+	char *above = xstrdup(path);
+
+	for (char *end = above + strlen(above);
+	     end && *above && strmap_get(&audit->is_claimed, above) < 0;) {
+		strvec_push(&audit->claims, above);
+		strmap_set(&audit->is_claimed, *VEC_LAST(&audit->claims), 0);
+		if ((end = strrchr(above, '/')))
+			*end = '\0';
+	}
+	free(above);
+}
+
 static void weigh_question(struct audit *audit, struct unit *unit, const char *path, unsigned facts)
 {
-	size_t before = unit->findings.len;
-
-	weigh(audit, unit, path, facts);
-	if (unit->findings.len > before)
-		VEC_LAST(&unit->findings)->only_asked = true;
-}
-
-/* cp and its like ask for a file before they write over it. */
-static void forget_question(const struct audit *audit, struct unit *unit, const char *path)
-{
-	char *name;
-
-	if (!unit->findings.len || !VEC_LAST(&unit->findings)->only_asked)
+	if (input_standing(facts) == STANDING_CLEAN || strmap_get(&audit->is_claimed, path) >= 0)
 		return;
-	name = shown(audit, path);
-	if (string_equals(VEC_LAST(&unit->findings)->input.name, name))
-		free(unit->findings.items[--unit->findings.len].input.name);
-	free(name);
+	audit->found_any = true;
+	VEC_PUSH(&unit->questions,
+		 (struct finding){{xstrdup(path), facts | INPUT_ASKED}, audit->moment});
 }
 
-/* Only an answer that the change has altered counts, and none about the tree's own files. */
-static void take_question(struct audit *audit, struct unit *unit, const struct access *access)
+/* Only an answer that the change has altered counts. */
+static void take_question_inside(struct audit *audit, struct unit *unit,
+				 const struct access *access, const char *inside)
 {
 	const struct surroundings *around = &audit->finder.around;
-	const char *inside = path_below(access->path, around->root);
-	int at = strmap_get(&audit->positions, access->path);
 	const struct package *package;
-	unsigned facts;
 
-	if ((at >= 0 && audit->things.items[at].maker != NOBODY) ||
-	    moved_folder_above(audit, access->path) || path_set_has(around->own, access->path) ||
-	    (inside ? file_exists_in(around->tree, inside) == (access->file.mode != 0)
-		    : access->file.born && access->file.born < around->times.arrived))
+	if (file_exists_in(around->tree, inside) == (access->file.mode != 0))
 		return;
 	if (!S_ISREG(access->file.mode)) {
 		VEC_EACH (name, around->edited)
 			if (path_below(*name, inside))
-				weigh_question(audit, unit, access->path,
-					       INPUT_IN_CHECKOUT | INPUT_EDITED);
-		return;
+				weigh(audit, unit, access->path, INPUT_IN_CHECKOUT | INPUT_EDITED);
+	} else if (!strstr(access->path, "/.git/")) {
+		unsigned facts =
+			finder_facts(&audit->finder, access->path, &access->file, &package);
+
+		if (!(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)))
+			weigh(audit, unit, access->path, facts);
 	}
-	facts = finder_facts(&audit->finder, access->path, &access->file, &package);
-	/* Elsewhere, one from before the tests may as well be another job's. */
-	if ((inside || access->file.changed >= around->times.tested ||
-	     facts & (INPUT_OF_PROJECT | INPUT_EDITED)) &&
-	    !strstr(access->path, "/.git/") &&
-	    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)))
-		weigh_question(audit, unit, access->path, facts);
+}
+
+static void take_question(struct audit *audit, struct unit *unit, const struct access *access)
+{
+	const struct surroundings *around = &audit->finder.around;
+	const char *inside = path_below(access->path, around->root);
+	const struct package *package;
+	unsigned facts;
+
+	if (is_trees_own(audit, access->path))
+		return;
+	if (inside) {
+		take_question_inside(audit, unit, access, inside);
+	} else if (S_ISDIR(access->file.mode)) {
+		if (folder_is_unexplained(&audit->finder, access->path, &access->file))
+			weigh_question(audit, unit, access->path, INPUT_RECENT);
+	} else if (!access->file.born || access->file.born >= around->times.arrived) {
+		facts = finder_facts(&audit->finder, access->path, &access->file, &package);
+		if (facts & (INPUT_RECENT | INPUT_OF_PROJECT | INPUT_EDITED) &&
+		    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)))
+			weigh_question(audit, unit, access->path, facts);
+	}
+}
+
+/* Of a folder outside the checkout. It asks for all that is in it. */
+static void take_listing(struct audit *audit, struct unit *unit, const struct access *access)
+{
+	struct strvec newcomers = {0};
+
+	take_question(audit, unit, access);
+	if (!is_trees_own(audit, access->path))
+		folder_list_newcomers(&audit->finder, access->path, &access->file, &newcomers);
+	VEC_EACH (path, &newcomers)
+		if (!is_trees_own(audit, *path))
+			weigh_question(audit, unit, *path, INPUT_RECENT);
+	strvec_release(&newcomers);
 }
 
 static void take_write(struct audit *audit, int unit, const struct access *access)
@@ -232,6 +285,8 @@ static void take_connection(struct audit *audit, struct unit *unit, const struct
 		owe(audit, unit, socket->maker, ALWAYS, socket->name);
 		return;
 	}
+	if (fetches_packages(audit, access->path))
+		return;
 	if (!socket->name)
 		socket->facts = server_facts(&audit->finder, access, &socket->name);
 	weigh(audit, unit, socket->name, socket->facts);
@@ -240,6 +295,9 @@ static void take_connection(struct audit *audit, struct unit *unit, const struct
 static void take(struct audit *audit, const struct access *access)
 {
 	int at = audit_find_unit(audit, access->unit);
+	bool writes = access->kind == ACCESS_MADE || access->kind == ACCESS_ENSURED ||
+		      (access->kind == ACCESS_EDITED && !access->file.size);
+	const struct surroundings *around = &audit->finder.around;
 	struct unit *unit;
 
 	if (at == NOBODY) {
@@ -253,8 +311,8 @@ static void take(struct audit *audit, const struct access *access)
 	if (access->at > unit->alive_at)
 		unit->alive_at = 0;
 	audit->moment++;
-	if (access->kind == ACCESS_MADE || access->kind == ACCESS_REFUSED)
-		forget_question(audit, unit, access->path);
+	if (writes && !path_set_has(around->own, access->path))
+		claim(audit, access->path);
 	switch (access->kind) {
 	case ACCESS_BEGAN:
 	case ACCESS_ENSURED:
@@ -265,7 +323,10 @@ static void take(struct audit *audit, const struct access *access)
 	case ACCESS_READ:
 	case ACCESS_RAN:
 	case ACCESS_MISSED:
-		take_use(audit, unit, access);
+		if (S_ISDIR(access->file.mode) && !path_below(access->path, around->root))
+			take_listing(audit, unit, access);
+		else
+			take_use(audit, unit, access);
 		break;
 	case ACCESS_ASKED:
 		take_question(audit, unit, access);

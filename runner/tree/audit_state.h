@@ -12,7 +12,6 @@ enum {
 struct finding {
 	struct used_input input;
 	int64_t moment;
-	bool only_asked; /* whether it exists */
 };
 
 /* What `unit` had used until then passes to the one that holds this. */
@@ -27,6 +26,8 @@ struct unit {
 	int parent;
 	int64_t alive_at; /* the last time at which it is known to have run; 0 while it still may */
 	VEC(struct finding) findings;
+	/* About paths outside the checkout. One is void once the tree has written there itself. */
+	VEC(struct finding) questions;
 	VEC(struct debt) debts;
 	VEC(const struct package *) packages;
 };
@@ -51,6 +52,8 @@ struct audit {
 	VEC(struct unit) units;
 	VEC(struct thing) things;
 	struct strmap positions; /* of things */
+	struct strvec claims;    /* those paths, and the folders above them */
+	struct strmap is_claimed;
 	bool found_any, folders_moved;
 	bool installs; /* a package manager has run */
 };

@@ -75,16 +75,15 @@ static bool is_beside_pyvenv(const char *path)
 	return found;
 }
 
-/* A package manager checks what it takes from its store, and a build is taken to use one. */
 static unsigned facts_of_download(const struct finder *finder, const char *path,
 				  const struct file_state *file)
 {
 	const struct surroundings *around = &finder->around;
-	bool in_store = path_set_has(&around->places->package_stores, path);
 
-	if (!in_store && !path_set_has(&around->places->downloads, path))
+	if (!path_set_has(&around->places->package_stores, path) &&
+	    !path_set_has(&around->places->downloads, path))
 		return 0;
-	if (!S_ISREG(file->mode) || !file->size || (in_store && around->building) ||
+	if (!S_ISREG(file->mode) || !file->size ||
 	    download_is_proven(around->places, &finder->age, around->scratch, path, file))
 		return INPUT_SUPPLIED;
 	return INPUT_SUPPLIED | INPUT_UNPROVEN;

@@ -12,11 +12,16 @@ struct surroundings {
 	const struct places *places;
 	const struct project_names *project;
 	const struct strvec *edited;
-	const struct strvec *own;    /* a set: the tree's slot and the run's private folder */
-	const struct strvec *caches; /* a set: the change's */
-	const char *scratch;         /* that folder */
+	const struct strvec *own;      /* a set: the tree's slot and the run's private folder */
+	const struct strvec *caches;   /* a set: the change's */
+	const char *scratch;           /* that folder */
+	const struct strvec *searched; /* the folders on the search paths */
 	struct change_times times;
 	bool building;
+};
+
+enum {
+	LEAST_TELLING_SIZE = 32 /* smaller files are alike by chance */
 };
 
 struct original {

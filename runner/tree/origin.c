@@ -1,14 +1,15 @@
 #include "tree/origin.h"
 
 #include "base/files.h"
+#include "base/path_set.h"
 #include "base/text.h"
 #include "model/inputs.h"
+#include "tree/archives.h"
 #include "tree/change.h"
 #include "tree/identity.h"
 
 enum {
 	SMALL_TEXT = 4096,
-	LEAST_TELLING_SIZE = 32, /* smaller files are alike by chance */
 };
 
 static bool equals_product_of_tree(const struct finder *finder, const char *path)
@@ -38,6 +39,21 @@ static bool is_copy(const struct finder *finder, const char *path, const struct 
 	return false;
 }
 
+/* A store keeps what was built from this machine's sources apart from downloads, or labels it. */
+static bool is_local_build(const struct finder *finder, const char *path)
+{
+	const struct places *places = finder->around.places;
+	char *folder = path_parent(path), *label = path_join(folder, "origin.json");
+	json_t *origin = string_ends(path, ".whl") ? json_load_file(label, 0, NULL) : NULL;
+	bool found = (path_set_has(&places->local_builds, path) && !string_ends(path, ".lock")) ||
+		     string_starts(json_text_at(origin, "url"), "file:");
+
+	json_decref(origin);
+	free(label);
+	free(folder);
+	return found && path_set_has(&places->package_stores, path);
+}
+
 /* A path file that runs no code of its own, or the launcher of an entry point. */
 static bool only_points_at_code(const char *path, const struct file_state *file)
 {
@@ -64,14 +80,17 @@ unsigned facts_of_origin(struct finder *finder, const char *path, const struct f
 	const struct owned_file *owned = packages_find(&finder->packages, path, false);
 	bool in_module = is_in_installed_module(finder, path);
 	bool suspect = !owned && (in_module || is_copy(finder, path, file, false) ||
-				  looks_like_project(finder, path, file, known));
+				  looks_like_project(finder, path, file, known) ||
+				  (known & INPUT_RECENT && is_local_build(finder, path)));
 	unsigned facts = only_points_at_code(path, file) ? INPUT_RECORD : 0;
 
 	if (!owned && !(known & INPUT_IN_CHECKOUT) && (suspect || known & INPUT_RECENT))
 		owned = packages_find(&finder->packages, path, true);
 	if (equals_product_of_tree(finder, path))
 		facts |= INPUT_AS_ON_TRUNK;
-	else if (!(known & INPUT_IN_CHECKOUT) && is_copy(finder, path, file, owned))
+	else if (!(known & INPUT_IN_CHECKOUT) &&
+		 (is_copy(finder, path, file, owned) ||
+		  (!owned && archive_holds_change(finder, path, file))))
 		facts |= INPUT_EDITED;
 	if (!owned)
 		return facts |
@@ -81,7 +100,7 @@ unsigned facts_of_origin(struct finder *finder, const char *path, const struct f
 	*package = owned->package;
 	if (in_module || package_is_project(finder, owned->package, path))
 		facts |= INPUT_OF_PROJECT;
-	if (known & INPUT_RECENT && owned_file_is_altered(owned, file))
+	if (known & INPUT_RECENT && owned_file_is_altered(owned, file, &finder->age))
 		facts |= INPUT_ALTERED;
 	return facts | INPUT_PACKAGED;
 }

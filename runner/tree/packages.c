@@ -11,6 +11,9 @@
 
 enum {
 	RECORD_LIMIT = 256 << 20,
+	QUICK_TO_HASH = 8 << 20,
+	HEX_HASH = 64,
+	SECOND = 1000000000,
 	RPM_SECONDS = 30
 };
 #define DPKG_INFO "/var/lib/dpkg/info"
@@ -21,21 +24,21 @@ static struct package *add_package(struct packages *packages, struct package pac
 
 	*stored = package;
 	if (stored->record)
-		stored->installed_at = file_state_at(AT_FDCWD, stored->record).modified;
+		stored->record_state = file_state_at(AT_FDCWD, stored->record);
+	stored->installed_at = stored->record_state.modified;
 	VEC_PUSH(&packages->all, stored);
 	return stored;
 }
 
 /* Where pip has installed over conda, or the reverse, the later one owns the file. */
-static void add_file(struct packages *packages, const struct package *package, char *path,
-		     char *hash)
+static void add_file(struct packages *packages, struct owned_file file)
 {
-	int earlier = strmap_get(&packages->positions, path);
+	int earlier = strmap_get(&packages->positions, file.path);
 
-	VEC_PUSH(&packages->files, (struct owned_file){path, package, hash});
+	VEC_PUSH(&packages->files, file);
 	if (earlier < 0 ||
-	    packages->files.items[earlier].package->installed_at < package->installed_at)
-		strmap_set(&packages->positions, path, (int)packages->files.len - 1);
+	    packages->files.items[earlier].package->installed_at < file.package->installed_at)
+		strmap_set(&packages->positions, file.path, (int)packages->files.len - 1);
 }
 
 /* `folder` has no links in it, so .. can be taken by its text. */
@@ -100,8 +103,10 @@ static void add_record_line(struct packages *packages, const struct package *pac
 	if (path.len > 2 && span_take(&path, "\""))
 		path.len--;
 	if (path.len)
-		add_file(packages, package, path_from(folder, path),
-			 span_take(&sum, "sha256=") ? span_dup(sum) : NULL);
+		add_file(packages,
+			 (struct owned_file){path_from(folder, path), package,
+					     span_take(&sum, "sha256=") ? span_dup(sum) : NULL,
+					     hash ? strtoll(size + 1, NULL, 10) : 0});
 }
 
 static void read_python_package(struct packages *packages, const char *folder, const char *name)
@@ -127,6 +132,28 @@ static void read_python_package(struct packages *packages, const char *folder, c
 	free(info);
 }
 
+static void add_conda_hashes(struct packages *packages, const struct package *package,
+			     const char *prefix, json_t *record)
+{
+	json_t *entry;
+	size_t each;
+
+	json_array_foreach (json_object_get(json_object_get(record, "paths_data"), "paths"), each,
+			    entry) {
+		const char *name = json_text_at(entry, "_path"),
+			   *hash = json_text_at(entry, "sha256_in_prefix");
+		char *path = path_join(prefix, name ? name : "");
+		int at = strmap_get(&packages->positions, path);
+		struct owned_file *owned = at < 0 ? NULL : &packages->files.items[at];
+
+		if (owned && owned->package == package && hash && *hash) {
+			string_replace(&owned->hash, xstrdup(hash));
+			owned->size = json_integer_value(json_object_get(entry, "size_in_bytes"));
+		}
+		free(path);
+	}
+}
+
 static void read_conda(struct packages *packages, const char *prefix)
 {
 	struct strvec records = {0};
@@ -145,9 +172,12 @@ static void read_conda(struct packages *packages, const char *prefix)
 		json = json_load_file(*record, 0, NULL);
 		json_array_foreach (json_object_get(json, "files"), at, file) {
 			if (json_is_string(file))
-				add_file(packages, stored,
-					 path_join(prefix, json_string_value(file)), NULL);
+				add_file(packages,
+					 (struct owned_file){
+						 path_join(prefix, json_string_value(file)),
+						 stored});
 		}
+		add_conda_hashes(packages, stored, prefix, json);
 		json_decref(json);
 	}
 	strvec_release(&records);
@@ -202,14 +232,27 @@ static void read_dpkg(struct packages *packages)
 						       .record = path_join(DPKG_INFO, *name)});
 		file_read(package->record, RECORD_LIMIT, &text, NULL);
 		for (rest = buf_span(&text); span_split(&rest, '\n', &line);)
-			add_file(packages, package, span_dup(line), NULL);
+			add_file(packages, (struct owned_file){span_dup(line), package});
 		buf_release(&text);
 	}
 	strvec_release(&names);
 }
 
+/* One file has the records of all its packages. */
+static struct file_state state_of_rpm_database(void)
+{
+	static const char *const paths[] = {"/usr/lib/sysimage/rpm/rpmdb.sqlite",
+					    "/var/lib/rpm/rpmdb.sqlite", "/var/lib/rpm/Packages"};
+	struct file_state state = {0};
+
+	for (size_t i = 0; i < COUNT_OF(paths) && !state.mode; i++)
+		state = file_state_at(AT_FDCWD, paths[i]);
+	return state;
+}
+
 static void read_rpm(struct packages *packages)
 {
+	struct file_state database = state_of_rpm_database();
 	struct command_options options = {.timeout = RPM_SECONDS, .discard_stderr = true};
 	struct package *package = NULL;
 	struct command command = {0};
@@ -222,10 +265,11 @@ static void read_rpm(struct packages *packages)
 	command_run(&command, &options, &text, &result, NULL);
 	for (rest = buf_span(&text); span_split(&rest, '\n', &line);) {
 		if (package && span_starts(line, "/")) {
-			add_file(packages, package, span_dup(line), NULL);
+			add_file(packages, (struct owned_file){span_dup(line), package});
 		} else if (span_split(&line, ' ', &name) && line.len) {
 			package = add_package(packages, (struct package){span_dup(name)});
-			package->installed_at = (strtoll(line.data, NULL, 10) + 1) * 1000000000;
+			package->record_state = database;
+			package->installed_at = (strtoll(line.data, NULL, 10) + 1) * SECOND;
 		}
 	}
 	buf_release(&text);
@@ -267,14 +311,38 @@ const struct owned_file *packages_find(struct packages *packages, const char *pa
 	return look_up(packages, look_up(packages, path) ? path : string_after(path, "/usr"));
 }
 
+/*
+ * Anyone can set the time of a file's content, but not that of its inode. That also moves when an
+ * installer links the file elsewhere, or when the whole environment is restored from a cache.
+ */
+static bool may_be_backdated(const struct owned_file *owned, const struct file_state *file,
+			     const struct age *age)
+{
+	const struct file_state *record = &owned->package->record_state;
+	bool restored = record->changed - record->modified > SECOND &&
+			age_is_recent(age, owned->path, record);
+
+	if (!record->mode || file->changed <= record->changed)
+		return false;
+	if (owned->hash)
+		return file->size <= QUICK_TO_HASH || (owned->size && owned->size != file->size) ||
+		       (!restored && file->born > record->changed);
+	/* The system's packages link nothing, but put their settings in place after their record.
+	 */
+	return !restored && !owned->package->version && !path_below(owned->path, "/etc");
+}
+
 /* An installer writes its record last. Copying an environment upsets that order, but no hash. */
-bool owned_file_is_altered(const struct owned_file *owned, const struct file_state *file)
+bool owned_file_is_altered(const struct owned_file *owned, const struct file_state *file,
+			   const struct age *age)
 {
 	struct buf bytes = {0};
-	bool altered = file->modified >= owned->package->installed_at + !owned->hash;
+	bool altered = file->modified >= owned->package->installed_at + !owned->hash ||
+		       may_be_backdated(owned, file, age);
 
 	if (altered && owned->hash && file_read(owned->path, RECORD_LIMIT, &bytes, NULL) == 0) {
-		char *hash = sha256_base64(buf_span(&bytes));
+		char *hash = strlen(owned->hash) == HEX_HASH ? sha256_hex(buf_span(&bytes))
+							     : sha256_base64(buf_span(&bytes));
 
 		altered = !string_equals(hash, owned->hash);
 		free(hash);

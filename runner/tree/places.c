@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "base/files.h"
 #include "base/path_set.h"
+#include "tree/hosts.h"
 
 // clang-format off
 static const struct shape name_rule_shape = SHAPE(struct name_rule,
@@ -19,6 +20,8 @@ static const struct shape places_shape = SHAPE(struct places,
 	LIST(value_files), LIST(inert_sections), LIST(install_commands),
 	LIST(package_stores), LIST(installers), LIST(named_by_hash), LIST(download_notes), LIST(viewed),
 	LIST(test_files), LIST(code_files), LIST(plain_commands),
+	LIST(local_builds), LIST(mirror_variables), LIST(mirror_files), LIST(mirrors),
+	LIST(download_ports), LIST(relays), LIST(search_folders),
 	LIST(package_endings), LIST(machine_errors),
 	FIELD(struct places, bytecode, STRING),
 	FIELD_OF(struct places, names, LIST, &name_rule_shape));
@@ -112,15 +115,37 @@ static void list_viewed(struct places *places, const struct strvec *env)
 
 static bool is_relative_path(const char *entry)
 {
-	return !strchr("/~$*@", *entry) && !string_starts(entry, "localhost:");
+	const char *colon = strrchr(entry, ':');
+	bool is_server =
+		colon && !strchr(entry, '/') && !colon[1 + strspn(colon + 1, "0123456789*")];
+
+	return !strchr("/~$*@", *entry) && !is_server;
+}
+
+static void list_mirrors(struct places *places, const struct strvec *env)
+{
+	VEC_EACH (entry, env) {
+		char *name = xstrndup(*entry, strcspn(*entry, "="));
+		const char *value = string_after(*entry + strlen(name), "=");
+
+		if (value && path_set_has(&places->mirror_variables, name)) {
+			/* A proxy needs no scheme. */
+			bool bare = strcasestr(name, "proxy") && !strstr(value, "://");
+			char *url = xasprintf("%s%s", bare ? "://" : "", value);
+
+			hosts_in_text(url, &places->mirrors);
+			free(url);
+		}
+		free(name);
+	}
 }
 
 void places_load(struct places *places, const struct strvec *env, const struct strvec *shared,
 		 const char *root)
 {
-	struct strvec *plain[] = {&places->system,     &places->devices, &places->scaffolding,
-				  &places->records,    &places->caches,  &places->environments,
-				  &places->by_products};
+	struct strvec *plain[] = {&places->system,      &places->devices,     &places->scaffolding,
+				  &places->records,     &places->caches,      &places->environments,
+				  &places->by_products, &places->mirror_files};
 	struct strvec *common[] = {&places->shared, &places->toolchains, &places->package_stores,
 				   &places->settings};
 	struct span text = embedded_find("configs/trunk.json");
@@ -147,6 +172,7 @@ void places_load(struct places *places, const struct strvec *env, const struct s
 		expand_set(plain[i], env, NULL);
 	for (size_t i = 0; i < COUNT_OF(common); i++)
 		expand_set(common[i], env, &places->linked);
+	list_mirrors(places, env);
 	list_viewed(places, env);
 	expand_set(&places->downloads, env, NULL);
 	VEC_EACH (pattern, &places->offered)

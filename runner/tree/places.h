@@ -19,8 +19,13 @@ struct places {
 	struct strvec package_stores, installers, named_by_hash, download_notes;
 	struct strvec environments, by_products, remote_programs;
 	char *bytecode; /* the folder that Python keeps it in instead of __pycache__, or NULL */
-	struct strvec shared; /* by trunk's configuration */
-	struct strvec linked; /* globs: what a tree's home always has a link to */
+	struct strvec shared;       /* by trunk's configuration */
+	struct strvec local_builds; /* what a package manager's store keeps of local sources */
+	/* The variables and files that name proxies and mirrors, and those variables' HOST:PORT. */
+	struct strvec mirror_variables, mirror_files, mirrors;
+	struct strvec download_ports;
+	struct strvec relays, search_folders; /* of bare names */
+	struct strvec linked;                 /* globs: what a tree's home always has a link to */
 	struct strvec
 		offered; /* globs: and what it has a link to if that is older than the change */
 	/* The download caches that a tree has a view of: a folder in the home, or NAME=FOLDER. */

@@ -4,6 +4,7 @@
 #include "base/path_set.h"
 #include "base/sockets.h"
 #include "base/text.h"
+#include "tree/hosts.h"
 #include "tree/identity.h"
 #include "verdict/inputs.h"
 
@@ -137,6 +138,18 @@ static bool runs_change(struct finder *finder, int pid, struct span command_line
 	return found;
 }
 
+/* It passes its calls on, or is in a container, where its paths name other files than ours. */
+static bool hides_its_code(const struct places *places, int pid, const char *program)
+{
+	char *root = xasprintf("/proc/%d/root", pid);
+	struct stat theirs, ours;
+	bool apart = stat(root, &theirs) == 0 && stat("/", &ours) == 0 &&
+		     (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
+
+	free(root);
+	return apart || path_set_has(&places->relays, path_name(program));
+}
+
 static char *describe(const char *address, struct buf *command_line)
 {
 	for (size_t i = 0; i < command_line->len; i++)
@@ -159,6 +172,9 @@ unsigned server_facts(struct finder *finder, const struct access *connection, ch
 		return facts | INPUT_SYSTEM;
 	if (path_set_has(finder->around.own, connection->path))
 		return facts | INPUT_OWN;
+	if (server_is_elsewhere(connection->path))
+		return facts |
+		       (host_is_common(places, connection->path) ? INPUT_SHARED : INPUT_UNSEEN);
 	if (!path_set_has(&places->remote_programs, connection->path))
 		find_processes(connection, &pids);
 	VEC_EACH (pid, &pids) {
@@ -168,6 +184,8 @@ unsigned server_facts(struct finder *finder, const struct access *connection, ch
 		read_about(*pid, "cmdline", &command_line);
 		if (!started || started >= finder->around.times.arrived)
 			facts |= started ? INPUT_RECENT : INPUT_UNSEEN;
+		if (hides_its_code(places, *pid, buf_string(&command_line)))
+			facts |= INPUT_UNSEEN;
 		if (runs_change(finder, *pid, buf_span(&command_line)))
 			facts |= INPUT_OF_PROJECT;
 		if (pid == pids.items)

@@ -1,5 +1,4 @@
-/* The facts about a server on this machine that a tree's process connected to, but did not start.
- */
+/* The facts about a server that a tree's process connected to, but did not start. */
 #pragma once
 
 #include "tree/facts.h"

@@ -97,6 +97,7 @@ void tree_release(struct worktree *tree)
 	watch_rules_release(&tree->rules);
 	strvec_release(&tree->own);
 	strvec_release(&tree->caches);
+	strvec_release(&tree->searched);
 	shape_release(&survey_shape, &tree->survey);
 	places_release(&tree->places);
 	config_release(&tree->own_config);
@@ -150,6 +151,7 @@ int tree_start_watching(struct worktree *tree, bool building, struct error *err)
 				      .edited = &tree->survey.edited,
 				      .own = &tree->own,
 				      .caches = &tree->caches,
+				      .searched = &tree->searched,
 				      .scratch = tree->request.scratch,
 				      .times = tree->survey.times,
 				      .building = building};
@@ -174,6 +176,8 @@ static void guard_search_paths(struct worktree *tree, const struct strvec *env)
 			char *path = span_dup(entry);
 
 			string_replace(&path, *path == '/' ? path_resolved(path) : NULL);
+			if (path)
+				strvec_push_unique(&tree->searched, path);
 			if (path && !path_below(tree->request.revision->root, path) &&
 			    !path_below(tree->temporary, path))
 				strvec_push_unique(&tree->rules.guarded, path);

@@ -25,6 +25,7 @@ struct worktree {
 	struct places places;
 	struct survey survey;
 	struct strvec own, caches; /* sets */
+	struct strvec searched;
 	struct watch_rules rules;
 	struct audit *audit;
 	bool had_kill;

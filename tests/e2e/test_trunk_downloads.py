@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 
 import pytest
 from harness import PYTEST
@@ -78,7 +79,31 @@ def test_an_unproven_file_taints_a_run_that_reaches_it_another_way(project, tmp_
     assert standing(project, f"cat {hub}/*/blobs/*; : >{lock}").startswith("clean")
     for path in (put(hub / "table", "computed"), store):
         assert f"`{path}`, which is new in a download cache" in standing(project, f"cat {path}")
-    assert standing(project, f"cat {pip} {store}", "--build", f"cat {store}").startswith("clean")
+    install = f"cat {pip} {store}"
+    assert standing(project, install, "--build", install).startswith("clean")
+    assert "its build used" in standing(project, "true", "--build", f"cat {store}")
+
+
+def test_a_store_gives_away_the_change_under_any_name(project, tmp_path):
+    pip, cache = put(tmp_path / "pip/_internal/cache.py", ""), tmp_path / "home/.cache"
+    project.write("src/ops.py", "old")
+    put(tmp_path / "other/ops.py", "as long as the change's, and not the same")
+    start_change(project, **{"src/ops.py": "an edited kernel, long enough to tell by."})
+
+    def pack(folder, kind):
+        packed = shutil.make_archive(str(tmp_path / "packed"), kind, folder)
+        return shutil.move(packed, put(cache / f"pip/http/{folder.name}-{kind}", ""))
+
+    for kind in ("zip", "gztar"):
+        entry = pack(project.path / "src", kind)
+        assert "a copy of the change's code" in standing(project, f"cat {pip} {entry} | wc")
+    for name, url in [("ours", "file:///dist/a.tar.gz"), ("theirs", "https://example.test/a")]:
+        put(cache / f"pip/wheels/{name}/origin.json", f'{{"url": "{url}"}}')
+    for built in ("pip/wheels/ours/a-1.whl", "uv/sdists-v9/path/0a/revision.rev"):
+        assert "an installed copy" in standing(project, f"cat {pip} {put(cache / built, 'built')}")
+    theirs = [pack(tmp_path / "other", kind) for kind in ("zip", "gztar")]
+    theirs += [put(cache / "pip/wheels/theirs/a-1.whl", "PK\3\4" + "cut short" * 9)]
+    assert standing(project, f"cat {pip} {' '.join(map(str, theirs))} | wc").startswith("clean")
 
 
 def test_what_trunk_writes_in_a_download_cache_stays_its_own(project, tmp_path):

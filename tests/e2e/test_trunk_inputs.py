@@ -118,6 +118,44 @@ def test_asking_whether_a_file_of_the_change_exists_is_a_use(project, tmp_path, 
     assert standing(project, script).startswith("clean")
 
 
+def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(project, tmp_path):
+    project.write("../data/old", "")
+    start_change(project)
+    install(tmp_path / "deps", "numlib", {"numlib/sums.py": ""})
+    for name in ("flag", "data/new", "made/by/build", "logs/1", "prefix/lib/x", "modules/x.py"):
+        project.write(f"../{name}", "")
+    for name in ("empty", "output"):
+        (tmp_path / name).mkdir()
+    env = {"T": str(tmp_path), "PYTHONPATH": str(tmp_path / "modules")}
+    for name in ("flag", "empty", "made"):
+        said = standing(project, f"test -e $T/{name}", env=env)
+        assert f"looked for `{tmp_path / name}`, which appeared" in said
+    assert f"`{tmp_path}/data/new`" in standing(project, "echo $T/data/*", env=env)
+    script = """cd $T; for each in data deps/numlib logs output prefix prefix/lib modules /dev/shm
+        do test -d $each; done; echo modules/* /dev/shm/*; mkdir -p output; : >logs/2"""
+    assert standing(project, script, env=env).startswith("clean")
+
+
+def test_a_packages_file_is_known_to_be_altered_whatever_its_date(project, tmp_path):
+    site, conda = tmp_path / "site-packages", tmp_path / "conda"
+    start_change(project)
+    install(site, "numlib", {"patched.py": "x = 1\n", "linked.py": "x = 1\n"})
+    names = ["lib/patched.py", "lib/linked.py"]
+    digest = hashlib.sha256(b"x = 1\n").hexdigest()
+    paths = [{"_path": name, "sha256_in_prefix": digest} for name in names]
+    for name in names:
+        project.write(f"../conda/{name}", "x = 1\n")
+    record = json.dumps({"files": names, "paths_data": {"paths": paths}})
+    project.write("../conda/conda-meta/numlib-1-h0.json", record)
+    time.sleep(0.02)
+    for folder in (site, conda / "lib"):
+        os.link(folder / "linked.py", folder / "in-another-environment")
+        (folder / "patched.py").write_text("x = 2\n")
+        os.utime(folder / "patched.py", (OLD, OLD))
+        assert "altered after the checkout" in standing(project, f"cat {folder}/patched.py")
+    assert standing(project, f"cat {site}/linked.py {conda}/lib/linked.py").startswith("clean")
+
+
 def test_a_marker_that_the_changes_tests_left_taints_a_trunk_that_asks_for_it(project, tmp_path):
     project.write("kernel", "right")
     project.write(
@@ -326,8 +364,11 @@ def test_a_server_is_judged_by_its_code_and_its_start(project, tmp_path):
     project.configure(shared=[str(tmp_path / "declared")])
     servers = []
 
-    def serve(name, *words, cwd=tmp_path):
-        words = [sys.executable, "-uS", *words, tmp_path / name]
+    def serve(socket, *words, cwd=tmp_path, name="python"):
+        link = tmp_path / f"{socket}.bin" / name
+        link.parent.mkdir()
+        link.symlink_to(os.path.realpath(sys.executable))
+        words = [link, "-uS", *words, tmp_path / socket]
         servers.append(subprocess.Popen(words, cwd=cwd, stdin=-1, stdout=-1))
         servers[-1].stdout.readline()
 
@@ -337,6 +378,7 @@ def test_a_server_is_judged_by_its_code_and_its_start(project, tmp_path):
 
     try:
         serve("service", "-c", listen)
+        serve("engine", "-c", listen, name="dockerd")
         serve("ours", "serve.py", cwd=project.path)
         time.sleep(0.02)
         start_change(project)
@@ -344,6 +386,7 @@ def test_a_server_is_judged_by_its_code_and_its_start(project, tmp_path):
         serve("late", "-c", listen)
         serve("declared", "-c", listen)
         assert ask("service").startswith("clean") and ask("declared").startswith("clean")
+        assert "cannot be looked into" in ask("engine")
         assert "runs the change's code" in ask("ours")
         assert "started after the checkout" in ask("late")
     finally:

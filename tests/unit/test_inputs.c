@@ -8,7 +8,7 @@
 #include "verdict/inputs.h"
 
 enum {
-	ALL_FACTS = (INPUT_OF_JOB << 1) - 1
+	ALL_FACTS = (INPUT_ASKED << 1) - 1
 };
 
 static void only_what_is_trunks_own_or_shared_outweighs_the_changes_code(void **state)

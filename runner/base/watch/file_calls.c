@@ -36,27 +36,31 @@ static bool find_argument(const struct sight *sight, int folder, int path, bool 
 	return read_name(sight, path, name) && sight_find(sight, folder, name, follow, place);
 }
 
+/* An import asks for several files and folders for each that it opens, and that is what matters. */
+static bool is_among_modules(const char *path)
+{
+	return strstr(path, "/lib/python3");
+}
+
 static void note_read(const struct sight *sight, const struct place *place)
 {
-	if ((place->file.mode && !S_ISDIR(place->file.mode)) ||
+	if ((place->file.mode && !(S_ISDIR(place->file.mode) && is_among_modules(place->path))) ||
 	    path_below(place->path, sight->observer->rules->misses_below))
 		sight_note(sight, place->file.mode ? ACCESS_READ : ACCESS_MISSED, place);
 }
 
-/* An import asks for several files for each that it opens, and then opens what matters. */
 void see_question(const struct sight *sight)
 {
 	char name[PATH_MAX];
 	struct place place;
 
-	if (!read_name(sight, sight->type->path, name) || strstr(name, "/lib/python3"))
+	if (!read_name(sight, sight->type->path, name) || is_among_modules(name))
 		return;
 	if (sight->observer->rules->repeats_questions &&
 	    sight_find(sight, sight->type->folder, name, false, &place) && S_ISLNK(place.file.mode))
 		sight_note(sight, ACCESS_ASKED, &place);
 	if (sight_find(sight, sight->type->folder, name, true, &place) &&
-	    (S_ISREG(place.file.mode) ||
-	     path_below(place.path, sight->observer->rules->misses_below)))
+	    (place.file.mode || path_below(place.path, sight->observer->rules->misses_below)))
 		sight_note(sight, ACCESS_ASKED, &place);
 }
 

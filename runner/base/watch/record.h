@@ -38,7 +38,7 @@ struct access {
 	uint64_t unit, other;
 	int64_t at;
 	struct file_state file; /* just before the call */
-	const char *path;       /* with links resolved; or localhost:PORT, or @NAME of a socket */
+	const char *path;       /* with links resolved; or HOST:PORT, or @NAME of a socket */
 };
 
 uint64_t unit_id(const char *name);

@@ -53,20 +53,40 @@ static bool was_just_looked_up(const struct sight *sight, const char *server, bo
 	return known;
 }
 
+/* Gives the port of a server on this machine. One elsewhere has only its name to record. */
+static int see_host(const struct sight *sight, const struct sockaddr_storage *address,
+		    struct place *server)
+{
+	struct ifaddrs *interfaces = NULL;
+	char *name;
+	int port = 0;
+
+	if (address->ss_family != AF_INET && address->ss_family != AF_INET6)
+		return 0;
+	getifaddrs(&interfaces);
+	if ((name = socket_name((const struct sockaddr *)address, interfaces))) {
+		snprintf(server->path, sizeof(server->path), "%s", name);
+		if (sscanf(name, "localhost:%d", &port) != 1)
+			sight_note(sight, ACCESS_CONNECTED, server);
+	}
+	freeifaddrs(interfaces);
+	free(name);
+	return port;
+}
+
 void see_connect(const struct sight *sight)
 {
 	struct sockaddr_storage address;
 	const char *name = read_address(sight, &address);
-	int port = name ? 0 : socket_local_port(&address);
 	struct listeners listeners = {0};
 	struct place server = {.file.owner = -1};
+	int port = see_host(sight, &address, &server);
 	bool listed;
 
-	if (port)
-		snprintf(server.path, sizeof(server.path), "localhost:%d", port);
-	else if (name && *name == '@')
+	if (name && *name == '@')
 		snprintf(server.path, sizeof(server.path), "%s", name);
-	else if (!name || !sight_find(sight, 0, name, true, &server) || !S_ISSOCK(server.file.mode))
+	else if (!port && (!name || !sight_find(sight, 0, name, true, &server) ||
+			   !S_ISSOCK(server.file.mode)))
 		return;
 	if (was_just_looked_up(sight, server.path, false))
 		return;

@@ -16,7 +16,7 @@
 struct watch_rules {
 	char *record;           /* must exist; several keepers may share it */
 	char *unit_marks;       /* a wildcard for the paths that start a unit, and name it */
-	char *misses_below;     /* folders, and files that are missing, are recorded only in here */
+	char *misses_below;     /* what is missing is recorded only in here */
 	bool repeats_questions; /* asking and listing are recorded each time, and of a link too */
 	struct strvec writable;
 	struct strvec guarded; /* writes are refused, unless `writable` has the path */

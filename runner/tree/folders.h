@@ -1,0 +1,13 @@
+/*
+ * What a folder outside the checkout tells a process that asks for it or lists it. A folder has no
+ * content to compare and no owner on record, so it is judged by the files in it.
+ */
+#pragma once
+
+#include "tree/facts.h"
+
+/* Whether it came after the change, and holds nothing that would be there without it. */
+bool folder_is_unexplained(struct finder *finder, const char *path, const struct file_state *state);
+/* Appends the files in it that came after the change and are not clean. */
+void folder_list_newcomers(struct finder *finder, const char *path, const struct file_state *state,
+			   struct strvec *found);
