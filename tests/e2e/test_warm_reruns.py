@@ -90,6 +90,24 @@ def test_reruns_are_forks_of_the_libraries_and_each_side_has_a_cold_start(
     assert "RuntimeError" not in result.summary
 
 
+KEY = """
+import functools, gc, os
+@functools.cache
+def triton_key(): return os.getpid()
+"""
+
+
+def test_forks_find_tritons_key_made_and_the_collector_on(project, python):
+    (site,) = python.parents[1].glob("lib/*/site-packages")
+    (site / "triton/runtime").mkdir(parents=True)
+    (site / "triton/runtime/cache.py").write_text(KEY)
+    test = "from triton.runtime.cache import *\ndef test_it():\n"
+    test += "    print('inherited:', triton_key() != os.getpid(), gc.get_threshold()[0] > 0)\n"
+    project.write("test_a.py", f"{UNSAFE}{test}    assert False\n")
+    result = project.run("--", python, "-m", "pytest").expect(1)
+    assert "inherited: True True" in "".join(log.read_text() for log in result.out.glob("logs/*"))
+
+
 @pytest.mark.parametrize(
     "set_up", ["os.environ['MODE'] = 'safe'", "sys.modules['stub'] = type(sys)('stub')"]
 )

@@ -6,6 +6,8 @@ those, and its forks each collect the suite for themselves.
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import importlib
 import json
 import mmap
@@ -20,6 +22,12 @@ from .hazards import SUITE_FILE, Hazards, is_installed_file
 
 # Each try imports everything again.
 MOST_TRIES = 3
+# Functions that remember a slow result which only the installed files decide. Triton hashes its own
+# compiler before the first launch of every process.
+WORTH_CALLING_ONCE = (
+    ("triton.runtime.cache", "triton_key"),
+    ("triton.compiler.compiler", "triton_key"),
+)
 
 # A module, and the variables that the suite had changed since the one before. None removes one.
 Step = tuple[str, dict[str, Any]]
@@ -124,6 +132,9 @@ def _import_all(
     """Writes the name of each module to `progress` before it is imported."""
     originals: dict[str, str | None] = {}
     log = ImportLog(hazards)
+    # Libraries leave little garbage, and looking for it takes a tenth of their import.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)
     for name, changes in steps:
         originals = {**{each: os.environ.get(each) for each in changes}, **originals}
         _set_variables(changes)
@@ -136,6 +147,12 @@ def _import_all(
             if name in log.unfit or hazards.started_something():
                 return False
     log.stop()
+    for module, function in WORTH_CALLING_ONCE:
+        with contextlib.suppress(Exception):
+            vars(sys.modules[module])[function]()
+    gc.freeze()
+    if not gc.get_threshold()[0]:
+        gc.set_threshold(*thresholds)
     # The suite will set them again, perhaps by adding to what it finds.
     _set_variables(originals)
     return True
