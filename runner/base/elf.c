@@ -59,17 +59,25 @@ bool elf_section(struct span file, size_t index, Elf64_Shdr *header, struct span
 	return true;
 }
 
-struct span elf_section_named(struct span file, const char *name)
+static struct span section_names(struct span file)
 {
-	struct span names, bytes;
+	struct span names = {0};
 	Elf64_Shdr header;
 	Elf64_Ehdr elf;
 
-	if (read_at(file, 0, &elf, sizeof(elf)) &&
-	    elf_section(file, elf.e_shstrndx, &header, &names))
-		for (size_t i = 0; elf_section(file, i, &header, &bytes); i++)
-			if (string_equals(string_at(names, header.sh_name), name))
-				return bytes;
+	if (read_at(file, 0, &elf, sizeof(elf)))
+		elf_section(file, elf.e_shstrndx, &header, &names);
+	return names;
+}
+
+struct span elf_section_named(struct span file, const char *name)
+{
+	struct span names = section_names(file), bytes;
+	Elf64_Shdr header;
+
+	for (size_t i = 0; elf_section(file, i, &header, &bytes); i++)
+		if (string_equals(string_at(names, header.sh_name), name))
+			return bytes;
 	return (struct span){0};
 }
 
@@ -113,6 +121,24 @@ bool elf_find_relocation(struct span file, const char *section, const char *symb
 				*offset = entry.r_offset;
 				return true;
 			}
+	}
+	return false;
+}
+
+bool elf_has_object(struct span file, const char *prefix, bool (*wanted)(const char *name))
+{
+	struct span symbols = elf_section_named(file, ".symtab"), bytes;
+	struct span names = elf_section_named(file, ".strtab"), sections = section_names(file);
+	Elf64_Shdr header;
+	Elf64_Sym symbol;
+
+	for (size_t at = 0; read_at(symbols, at, &symbol, sizeof(symbol)); at += sizeof(symbol)) {
+		const char *name = string_at(names, symbol.st_name);
+
+		/* Not by its type, for which NVIDIA has numbers of its own. */
+		if (name && symbol.st_size && elf_section(file, symbol.st_shndx, &header, &bytes) &&
+		    span_starts(span_from(sections, header.sh_name), prefix) && wanted(name))
+			return true;
 	}
 	return false;
 }

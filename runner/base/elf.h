@@ -17,5 +17,7 @@ bool elf_needs(struct span file, const char *part);
 /* Where in `section` the address of `symbol` is to be put. */
 bool elf_find_relocation(struct span file, const char *section, const char *symbol,
 			 uint64_t *offset);
+/* Whether a section whose name starts with `prefix` holds an object with a `wanted` name. */
+bool elf_has_object(struct span file, const char *prefix, bool (*wanted)(const char *name));
 /* The function that holds `address`, or NULL. It points into `file`. */
 const char *elf_function_at(struct span file, uint64_t address);

@@ -42,6 +42,24 @@ uint64_t cubin_code_hash(struct span cubin, const char *kernel)
 	return text.len ? hash_bytes(hash, elf_section_named(cubin, ".nv.constant3")) | 1 : 0;
 }
 
+/* A symbol does not say that it is constant, so the toolkit's own are known by their names. */
+static bool is_variable(const char *name)
+{
+	static const char *const constants[] = {"$str",      "$_str",     "__unnamed_",
+						"__cudart_", "4cuda3std", "6thrust"};
+
+	for (size_t i = 0; i < COUNT_OF(constants); i++)
+		if (strstr(name, constants[i]))
+			return false;
+	return true;
+}
+
+bool cubin_has_variables(struct span cubin)
+{
+	return elf_has_object(cubin, ".nv.global", is_variable) ||
+	       elf_find_relocation(cubin, ".nv.constant4", "malloc", &(uint64_t){0});
+}
+
 /* All of these stop at the end of `rest`. */
 static struct span take_bytes(struct span *rest, uint64_t count)
 {

@@ -6,7 +6,8 @@
  *                          name, its next call will say
  *   call HANDLE NAME DIMENSIONS (SIZE VALUE)...
  *   region SLOT ALLOCATION START OFFSET SIZE ON_HOST BEFORE AFTER    AFTER only if it was written
- *   step STACK KIND        ends the step that the calls and regions above belong to
+ *   indirect               the regions hold addresses, or are not all that the step was given
+ *   step STACK KIND        ends the step that the lines above belong to
  */
 #include "diagnose/trace_read.h"
 
@@ -120,9 +121,11 @@ static struct kernel *find_kernel(struct reading *reading, const struct binding 
 	kernel->name = xstrdup(binding->name);
 	for (size_t at = binding->modules; !kernel->code && at-- > 0;) {
 		kernel->code = cubin_code_hash(reading->modules.items[at], kernel->name);
-		if (kernel->code)
-			cubin_each_line(reading->modules.items[at], kernel->name, take_line,
-					&(struct placing){reading->guilty, kernel});
+		if (!kernel->code)
+			continue;
+		kernel->has_variables = cubin_has_variables(reading->modules.items[at]);
+		cubin_each_line(reading->modules.items[at], kernel->name, take_line,
+				&(struct placing){reading->guilty, kernel});
 	}
 	VEC_PUSH(&reading->trace->kernels, kernel);
 	return kernel;
@@ -204,6 +207,8 @@ static void read_process(struct reading reading, const char *path)
 			read_call(&reading, line);
 		else if (span_take(&line, "step "))
 			end_step(&reading, line);
+		else if (span_equals(line, "indirect"))
+			reading.step.indirect = true;
 		else if (span_take(&line, "function "))
 			take_binding(&reading, &line, true);
 		else if (span_take(&line, "module "))

@@ -68,10 +68,13 @@ static void place_kernel(const struct traced_runs *runs, const struct trace_find
 }
 
 /* Python's frames come first in the record, and are outside the native ones. */
-static void place_caller(const struct traced_runs *runs, const struct step *step,
-			 struct divergence *divergence)
+static void place_caller(const struct traced_runs *runs, const struct trace_finding *finding,
+			 char **file, int *own_line)
 {
-	char *path = xasprintf("%s/stack.%d.%" PRIx64, runs->failing, step->process, step->stack);
+	const struct step *step = finding->dropped ? finding->dropped : finding->step;
+	char *path = xasprintf("%s/stack.%d.%" PRIx64,
+			       finding->dropped ? runs->passing[0] : runs->failing, step->process,
+			       step->stack);
 	struct cause cause = {0};
 	struct buf record = {0};
 	struct span rest, line, number;
@@ -83,9 +86,29 @@ static void place_caller(const struct traced_runs *runs, const struct step *step
 			VEC_PUSH(&cause.frames,
 				 (struct frame){FRAME_PYTHON, .file = span_dup(line),
 						.line = (int)strtol(number.data, NULL, 16)});
-	take_own_place(&cause, runs, runs->root, &divergence->host_file, &divergence->host_line);
+	take_own_place(&cause, runs, finding->dropped ? runs->reference_root : runs->root, file,
+		       own_line);
 	buf_release(&record);
 	free(path);
+}
+
+/* A line of the reference has its number up to the file's first guilty hunk, and no further. */
+static bool is_called_by_guilty_line(const struct traced_runs *runs,
+				     const struct trace_finding *finding)
+{
+	bool guilty = false;
+	char *file = NULL;
+	int line = 0;
+
+	if (!runs->guilty || !(finding->step || finding->dropped))
+		return false;
+	place_caller(runs, finding, &file, &line);
+	VEC_EACH (hunk, runs->guilty)
+		guilty |= string_equals(hunk->file, file) && hunk->first_line <= line &&
+			  line <= hunk->last_line &&
+			  (!finding->dropped || keeps_its_number(runs, file, hunk->first_line - 1));
+	free(file);
+	return guilty;
 }
 
 void traces_find_divergence(const struct traced_runs *runs, struct trace_result *result)
@@ -107,7 +130,10 @@ void traces_find_divergence(const struct traced_runs *runs, struct trace_result 
 	if (finding.kernel && finding.kernel->file)
 		place_kernel(runs, &finding, &result->divergence);
 	if (finding.step && result->divergence.kind != DIVERGENCE_DROPPED)
-		place_caller(runs, finding.step, &result->divergence);
+		place_caller(runs, &finding, &result->divergence.host_file,
+			     &result->divergence.host_line);
+	result->divergence.confirmed |=
+		finding.awaits_line && is_called_by_guilty_line(runs, &finding);
 	trace_release(&failing);
 	trace_release(&passing[0]);
 	trace_release(&passing[1]);

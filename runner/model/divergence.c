@@ -13,6 +13,7 @@ const struct shape divergence_shape = SHAPE(struct divergence,
 	FIELD(struct divergence, confirmed, BOOL),
 	FIELD(struct divergence, code_changed, BOOL),
 	FIELD(struct divergence, inputs_equal, BOOL),
+	FIELD(struct divergence, unseen_inputs, BOOL),
 	FIELD(struct divergence, in_graph, BOOL),
 	FIELD(struct divergence, kernel, STRING),
 	FIELD(struct divergence, replaced, STRING),
@@ -26,5 +27,6 @@ const struct shape divergence_shape = SHAPE(struct divergence,
 const struct shape trace_result_shape = SHAPE(struct trace_result,
 	FIELD_OF(struct trace_result, divergence, OBJECT, &divergence_shape),
 	FIELD(struct trace_result, differs, BOOL),
-	FIELD(struct trace_result, solid, BOOL));
+	FIELD(struct trace_result, solid, BOOL),
+	FIELD(struct trace_result, settled, BOOL));
 // clang-format on

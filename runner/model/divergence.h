@@ -30,8 +30,9 @@ struct divergence {
 	/* The guilty hunk accounts for it, or in one tree, passing and failing runs part there. */
 	bool confirmed;
 	bool code_changed;
-	bool inputs_equal; /* to the bit; otherwise they vary anyway, or differ far less than its
-			      output */
+	bool inputs_equal;  /* to the bit; otherwise they vary anyway, or differ far less than its
+			       output */
+	bool unseen_inputs; /* the error may have come to it through memory that was not compared */
 	bool in_graph;
 	char *kernel;   /* NULL for the host's data, and for a graph as a whole */
 	char *replaced; /* the kernel that the reference ran in its place */
@@ -47,5 +48,6 @@ struct trace_result {
 	struct divergence divergence;
 	bool differs; /* something does, whether or not it could be named */
 	bool solid;   /* the neighbours of a buffer in its pool cannot have caused the divergence */
+	bool settled; /* and runs without pools would not make it surer */
 };
 extern const struct shape trace_result_shape;

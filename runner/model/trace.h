@@ -28,10 +28,11 @@ struct region {
 /* The code of a kernel, or "memcpy" or "memset". */
 struct kernel {
 	char *name;
-	uint64_t code; /* a hash; 0 when unknown */
-	char *file;    /* NULL without line information */
-	int line;      /* of its definition, or the first that a guilty hunk touches */
-	bool edited;   /* by such a hunk */
+	uint64_t code;      /* a hash; 0 when unknown */
+	char *file;         /* NULL without line information */
+	int line;           /* of its definition, or the first that a guilty hunk touches */
+	bool edited;        /* by such a hunk */
+	bool has_variables; /* its module has, so it needs no argument to reach them */
 };
 
 /* Addresses are left out of it. */
@@ -61,6 +62,7 @@ struct step {
 	uint64_t stack;                /* names the record of its caller */
 	VEC(struct kernel_call) calls; /* one, but for a graph */
 	VEC(struct region) regions;
+	bool indirect; /* they hold addresses, or are not all that it was given */
 };
 
 struct trace {

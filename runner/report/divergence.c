@@ -102,7 +102,12 @@ static void put_difference(const struct telling *telling)
 		buf_printf(out, "It differs from the data %s before any kernel has used it", there);
 		break;
 	default:
-		if (divergence->inputs_equal)
+		if (divergence->unseen_inputs)
+			buf_printf(out,
+				   "Its output is not as %s, but some of its inputs may be out of "
+				   "sight",
+				   there);
+		else if (divergence->inputs_equal)
 			buf_printf(out, "Its inputs equal those %s, and its output does not",
 				   there);
 		else

@@ -202,8 +202,7 @@ static bool weigh_result(struct tracing *tracing)
 {
 	struct trace_result *result = &tracing->latest;
 	bool pooled = !(tracing->round.switches & SWITCH_NO_POOL);
-	bool settled = result->solid && result->divergence.confirmed;
-	bool again = pooled && result->differs && !settled && tracing->tree != TREE_CHANGE;
+	bool again = pooled && result->differs && !result->settled && tracing->tree != TREE_CHANGE;
 
 	if (result->divergence.kind && (result->solid || !pooled)) {
 		shape_release(&divergence_shape, &tracing->found);

@@ -226,8 +226,13 @@ struct call_contrast contrast_calls(const struct step_pair *pair, const struct t
 
 		if (code_is_new(call->kernel, passing))
 			consider(&choice,
-				 (struct call_contrast){DIVERGENCE_OUTPUT, call->kernel, true,
-							!same_dimensions(call, partner)});
+				 (struct call_contrast){
+					 DIVERGENCE_OUTPUT, call->kernel, true,
+					 !same_dimensions(call, partner),
+					 .also_arguments =
+						 alike &&
+						 arguments_differ(call, partner,
+								  &again->calls.items[at], false)});
 		else if (alike)
 			consider(&choice, contrast_call(call, partner, &again->calls.items[at]));
 	}

@@ -36,6 +36,7 @@ struct call_contrast {
 	bool new_code;               /* the passing runs never launched it */
 	bool retuned;                /* it is what an autotuner's other choice would look like */
 	bool only_struct;            /* a struct differs, perhaps only in its padding */
+	bool also_arguments;         /* beside the new code, a plain argument differs */
 };
 
 /* From 0, when they are equal, to 1. */

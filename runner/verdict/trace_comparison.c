@@ -4,6 +4,7 @@
 #include "verdict/step_contrast.h"
 #include "verdict/trace_choice.h"
 #include "verdict/trace_origins.h"
+#include "verdict/trace_unseen.h"
 
 struct walk {
 	struct aligned_traces aligned;
@@ -67,12 +68,15 @@ static enum standing host_standing(const struct walk *walk)
 
 static void add_host_data(struct walk *walk, int position, double size)
 {
-	struct candidate *candidate = add_candidate(walk, DIVERGENCE_HOST_DATA, position, size);
+	struct candidate *candidate;
 
+	/* A table of addresses differs with the place of each buffer. */
+	if (step_at(walk, FAILING, position)->indirect)
+		return;
+	candidate = add_candidate(walk, DIVERGENCE_HOST_DATA, position, size);
 	candidate->finding.kernel = NULL;
 	candidate->finding.result.divergence.in_graph = false;
 	candidate->finding.result.solid |= candidate->finding.step->kind == STEP_UPLOAD;
-	/* A table of addresses differs too, and the fault is then the kernel's that reads it. */
 	candidate->standing = is_other_call(walk->calls) ? DOUBTFUL : host_standing(walk);
 }
 
@@ -123,6 +127,7 @@ static void take_own_difference(struct walk *walk)
 	walk->derailed |= candidate->erratic;
 	if (calls.kind && (calls.new_code || called_otherwise))
 		candidate->finding.kernel = calls.kernel;
+	candidate->finding.by_code = calls.new_code && !calls.also_arguments;
 	if (calls.new_code)
 		note_new_code(walk, candidate, calls.retuned);
 	else if (called_otherwise && walk->pair.again && data->own > ROUNDING)
@@ -180,9 +185,11 @@ static void take_lone_steps(struct walk *walk, struct origin origin, double size
 		candidate->finding.replaced = kernel_of(dropped);
 	} else if (dropped) {
 		candidate->finding.step = NULL;
+		candidate->finding.dropped = dropped;
 		candidate->finding.kernel = kernel_of(dropped);
 		candidate->finding.result.divergence.in_graph = dropped->kind == STEP_GRAPH;
 	}
+	candidate->finding.by_code = new_code && kernel_of(added)->edited;
 	if (new_code)
 		note_new_code(walk, candidate, false);
 	else if (!added || !dropped)
@@ -216,6 +223,15 @@ static void note_move(struct walk *walk)
 		walk->several_moved |= first != kernel_of(walk->pair.failing);
 }
 
+/* A struct's padding is often junk, so it counts only where the step's work is not to be seen. */
+static bool is_called_otherwise(const struct walk *walk)
+{
+	VEC_EACH (region, &walk->pair.failing->regions)
+		if (region->written && walk->calls.only_struct)
+			return false;
+	return walk->calls.kind;
+}
+
 static void take_step(struct walk *walk)
 {
 	const struct step *step = walk->pair.failing;
@@ -236,6 +252,7 @@ static void take_step(struct walk *walk)
 				explain_input(walk, region, input_distance(&walk->pair, region));
 	}
 	walk->aligned.spoiled[walk->position] = data->outputs;
+	walk->aligned.called_otherwise[walk->position] = is_called_otherwise(walk);
 	walk->differs |= data->inputs > 0 || data->outputs > 0;
 	walk->identical &= data->identical;
 	walk->host_misled |= step->kind == STEP_DOWNLOAD && data->inputs > ROUNDING;
@@ -266,16 +283,23 @@ static void walk_through(struct walk *walk)
 /* `walk` has only its traces, alignments and sides. */
 static struct trace_finding find(struct walk walk)
 {
+	size_t steps = walk.aligned.traces[FAILING]->steps.len;
 	struct trace_finding finding;
+	struct divergence *divergence = &finding.result.divergence;
 
-	walk.aligned.spoiled = xcalloc(walk.aligned.traces[FAILING]->steps.len + 1, sizeof(double));
+	walk.aligned.spoiled = xcalloc(steps + 1, sizeof(double));
+	walk.aligned.called_otherwise = xcalloc(steps + 1, sizeof(bool));
 	walk.identical = true;
 	walk.upload = walk.moved = NO_PARTNER;
 	walk_through(&walk);
 	finding = candidates_choose(&(struct choosing){
 		&walk.candidates, walk.aligned.traces[FAILING], walk.passing, walk.sides});
 	finding.result.differs = walk.differs;
+	divergence->unseen_inputs =
+		divergence->kind && may_stem_from_unseen(&walk.aligned, &finding, walk.sides);
+	divergence->confirmed &= !divergence->unseen_inputs;
 	free(walk.aligned.spoiled);
+	free(walk.aligned.called_otherwise);
 	VEC_RELEASE(&walk.candidates);
 	return finding;
 }
@@ -300,6 +324,14 @@ struct trace_finding traces_compare(const struct trace *failing, const struct tr
 			finding.result.divergence.kind == kind &&
 			kernels_match(finding.kernel, by_data.kernel);
 	}
+	finding.result.settled = finding.result.solid && finding.result.divergence.confirmed;
+	/*
+	 * The host may draw its data, an argument or the next kernel from a few, and two runs then
+	 * agree by chance. More runs would prove nothing, as forks share what an import drew.
+	 */
+	finding.awaits_line =
+		finding.result.divergence.confirmed && sides != SIDES_ALIKE && !finding.by_code;
+	finding.result.divergence.confirmed &= !finding.awaits_line;
 	alignment_release(&walk.aligned.alignment);
 	alignment_release(&walk.repeats);
 	return finding;

@@ -9,7 +9,10 @@ struct trace_finding {
 	const struct step *step;     /* of the failing run; NULL when it was dropped */
 	const struct kernel *kernel; /* may be NULL */
 	const struct kernel *replaced;
-	size_t position; /* of that step, or of the one after the dropped */
+	const struct step *dropped; /* of the first passing run */
+	size_t position;            /* of the failing run's step, or of the one after the dropped */
+	bool by_code;               /* new code accounts for it, and not what the host has chosen */
+	bool awaits_line; /* it is confirmed if a guilty hunk holds the line that made the call */
 };
 
 /* What is known of the two sides. */

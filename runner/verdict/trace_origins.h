@@ -11,8 +11,9 @@ enum side {
 struct aligned_traces {
 	const struct trace *traces[2]; /* by side */
 	struct alignment alignment;
-	double *spoiled; /* for each failing step so far: how far its output is from its partner's
-			  */
+	/* For each failing step so far: */
+	double *spoiled;        /* how far its output is from its partner's */
+	bool *called_otherwise; /* its code, arguments or dimensions differ */
 };
 
 struct origin {

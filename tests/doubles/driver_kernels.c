@@ -88,12 +88,20 @@ void fake_fingerprint(void **parameters)
 	struct {
 		uint64_t hash, wild;
 		double square, projections[3];
+		uint64_t address;
 	} *print = *(void **)parameters[2];
 
 	for (uint64_t at = 0; start + at < end; at++) {
+		uint64_t pair = 0;
 		uint32_t word;
 
 		memcpy(&word, &start[at], sizeof(word));
+		if (at && (uintptr_t)&start[at] % sizeof(pair))
+			memcpy(&pair, &start[at - 1], sizeof(pair));
+		for (int range = 3; range < 7; range += 2)
+			if (pair - *(uint64_t *)parameters[range] <
+			    *(uint64_t *)parameters[range + 1])
+				print->address = pair;
 		print->hash += word ? scramble(at << 32 | word) : 0;
 		print->square += (double)start[at] * start[at];
 		for (int i = 0; i < 3; i++)

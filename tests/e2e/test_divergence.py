@@ -1,10 +1,11 @@
 """Naming the first wrong launch, with the driver's double and kernels that are host functions."""
 
+import re
 import shlex
 import subprocess
 
 import pytest
-from gpu_double import COMPILE_FLAGS, FakeGpus
+from gpu_double import COMPILE_FLAGS, DOUBLES, FakeGpus
 
 KERNELS = """\
 #include <stdlib.h>
@@ -102,7 +103,38 @@ def test_wrong_data_from_the_host_blames_no_kernel(play):
     result, test = play(host=HOST.replace("4, 5}", "4, 6}"))
     found = test["divergence"]
     assert (found["kind"], found["kernel"], found["host_line"]) == ("host-data", None, 12)
-    assert "**First wrong result:** data from the host, before launch 1 of 10" in result.summary
+    # The hunk is on another line, so the data may as well have been drawn at random.
+    assert "**First difference:** data from the host, before launch 1 of 10" in result.summary
+
+
+def test_a_launch_that_the_guilty_line_made_is_confirmed_as_dropped(play):
+    _, test = play(host=HOST.replace('fake_run("grow"', 'if (step < 4) fake_run("grow"'))
+    found = test["divergence"]
+    assert (found["kind"], found["kernel"], found["confirmed"]) == ("dropped", "grow", True)
+
+
+def test_the_probe_marks_the_steps_that_are_given_addresses(tmp_path):
+    main = """cuMemcpyHtoD_v2(y, &x, sizeof(x));
+        fake_run("table", third, x, y, 0);
+        fake_run("plain", third, x, x, 0);
+        fake_run("stray", third, x, values, 0);
+        return 0;"""
+    (tmp_path / "kernels.c").write_text(KERNELS)
+    host = HOST.replace("float solve", "int main").replace("return values[3];", main)
+    (tmp_path / "host.c").write_text(host.replace("step < 5", "step < 1"))
+    subprocess.run(
+        BUILD.replace("-shared -o libsolve.so", ""), shell=True, cwd=tmp_path, check=True
+    )
+    env = FakeGpus(tmp_path / "gpus", cupti=True).env | {
+        "CUDA_INJECTION64_PATH": str(DOUBLES.parent / "agents/probe.so"),
+        "CULPRIT_CUPTI": str(DOUBLES / "cupti/libcupti.so.13"),
+        "CULPRIT_TRACE": str(tmp_path),
+    }
+    subprocess.run("./a.out", cwd=tmp_path, env=env, check=True)
+    (trace,) = tmp_path.glob("steps.*")
+    steps = re.findall(r"^call \w+ (\w+)(.*?)^step ", trace.read_text(), re.M | re.S)
+    marked = [name + "*" * ("\nindirect\n" in rest) for name, rest in steps]
+    assert marked == ["memcpy", "third", "grow", "memcpy", "memcpy*", "table*", "plain", "stray*"]
 
 
 def test_a_bug_behind_the_last_launch_names_nothing(play):

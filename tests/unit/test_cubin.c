@@ -53,11 +53,32 @@ static void a_damaged_line_table_is_survived_and_is_no_other_code(void **state)
 	elf_unmap(cubin);
 }
 
+/* It makes this program a module with a variable. */
+__attribute__((section(".nv.global.init"), used)) static int partial_sum_so_far = 1;
+
+static void a_variable_counts_unless_it_is_the_toolkits(void **state)
+{
+	struct span cubin = elf_map(CUBIN), own = elf_map("/proc/self/exe");
+	struct span names = elf_section_named(own, ".strtab");
+	const char *name = memmem(names.data, names.len, "partial_sum", strlen("partial_sum"));
+	struct buf copy = {0};
+
+	assert_false(cubin_has_variables(cubin));
+	assert_true(cubin_has_variables(own));
+	buf_add(&copy, own);
+	memcpy(copy.data + (name - own.data), "__cudart_i2opi_f", sizeof("__cudart_i2opi_f"));
+	assert_false(cubin_has_variables(buf_span(&copy)));
+	buf_release(&copy);
+	elf_unmap(own);
+	elf_unmap(cubin);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_kernel_has_its_own_code_and_lines),
 		cmocka_unit_test(a_damaged_line_table_is_survived_and_is_no_other_code),
+		cmocka_unit_test(a_variable_counts_unless_it_is_the_toolkits),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -99,7 +99,16 @@ static struct kernel_call *grow(struct machine *m, uint64_t version, double erro
 	return launch(m, "grow", version, X, Y, m->memory[Y] * 1.01 * (1 + error));
 }
 
-/* `expected` is as in "wrong output grow 2", or "differs" for an unconfirmed one, or "". */
+static const char *sureness_of(const struct trace_finding *finding)
+{
+	if (finding->result.divergence.confirmed)
+		return "wrong";
+	if (finding->awaits_line)
+		return "by-line";
+	return finding->result.divergence.unseen_inputs ? "unseen" : "differs";
+}
+
+/* `expected` is as in "wrong output grow 2", or "". */
 static void check(void (*program)(struct machine *), enum trace_sides sides, const char *expected)
 {
 	struct machine machines[] = {{.failing = true}, {.run = 1}, {.run = 2}};
@@ -115,7 +124,7 @@ static void check(void (*program)(struct machine *), enum trace_sides sides, con
 	finding = traces_compare(&machines[0].trace,
 				 (struct trace[]){machines[1].trace, machines[2].trace}, sides);
 	if (found->kind)
-		buf_printf(&said, "%s %s %s %d", found->confirmed ? "wrong" : "differs",
+		buf_printf(&said, "%s %s %s %d", sureness_of(&finding),
 			   divergence_kind_names[found->kind],
 			   finding.kernel ? finding.kernel->name : "-", found->launch);
 	assert_string_equal(buf_string(&said), expected);
@@ -253,11 +262,11 @@ static void extra_launch_without_effect(struct machine *m)
 
 static void sequences_that_differ(void **state)
 {
-	check(dropped_once, SIDES_DIFFER_GUILTY, "wrong dropped clip 32");
+	check(dropped_once, SIDES_DIFFER_GUILTY, "by-line dropped clip 32");
 	check(added_once, SIDES_DIFFER_GUILTY, "differs added raise 17");
 	check(one_round_ahead, SIDES_ALIKE, "wrong output count 6");
 	check(one_round_ahead, SIDES_DIFFER_GUILTY, "differs output count 6");
-	check(replaced, SIDES_DIFFER_GUILTY, "wrong replaced less 1");
+	check(replaced, SIDES_DIFFER_GUILTY, "by-line replaced less 1");
 	check(renamed_before_a_bug, SIDES_DIFFER, "differs output grow 2");
 	check(extra_launch_without_effect, SIDES_DIFFER_GUILTY, "");
 }
@@ -287,7 +296,7 @@ static void random_seed(struct machine *m)
 		->arguments.items->value = (uint64_t)m->run;
 }
 
-static void table_of_addresses(struct machine *m)
+static void other_data_for_new_code(struct machine *m)
 {
 	upload(m, LOAD, m->failing ? 3 : 2);
 	launch(m, "gather", m->failing, X, LOAD, m->failing ? 1.1 : 1);
@@ -321,14 +330,14 @@ static void unseen_write(struct machine *m)
 
 static void what_the_host_gives(void **state)
 {
-	check(other_argument, SIDES_DIFFER_GUILTY, "wrong arguments grow 2");
-	check(other_grid, SIDES_DIFFER_GUILTY, "wrong dimensions grow 2");
+	check(other_argument, SIDES_DIFFER_GUILTY, "by-line arguments grow 2");
+	check(other_grid, SIDES_DIFFER_GUILTY, "by-line dimensions grow 2");
 	check(random_argument, SIDES_DIFFER_GUILTY, "");
 	check(random_seed, SIDES_DIFFER_GUILTY, "");
-	check(table_of_addresses, SIDES_DIFFER_GUILTY, "differs host-data - 1");
+	check(other_data_for_new_code, SIDES_DIFFER_GUILTY, "differs host-data - 1");
 	check(argument_from_noise, SIDES_DIFFER_GUILTY, "differs arguments branch 2");
-	check(other_host_data, SIDES_DIFFER_GUILTY, "wrong host-data - 1");
-	check(other_constant, SIDES_DIFFER_GUILTY, "wrong host-data - 1");
+	check(other_host_data, SIDES_DIFFER_GUILTY, "by-line host-data - 1");
+	check(other_constant, SIDES_DIFFER_GUILTY, "by-line host-data - 1");
 	check(unseen_write, SIDES_DIFFER_GUILTY, "");
 }
 
@@ -385,9 +394,96 @@ static void graphs_and_races(void **state)
 	check(graph_with_one_change, SIDES_DIFFER_GUILTY, "wrong output grow 1");
 	check(graph_with_two_changes, SIDES_DIFFER_GUILTY, "wrong output - 1");
 	check(race, SIDES_ALIKE, "wrong output grow 6");
-	check(graph_without_two_kernels, SIDES_DIFFER_GUILTY, "wrong output - 1");
+	check(graph_without_two_kernels, SIDES_DIFFER_GUILTY, "by-line output - 1");
 	check(race_in_a_later_rank, SIDES_ALIKE, "differs output all_reduce 1");
 	check(other_choice_in_one_tree, SIDES_ALIKE, "differs output sum 1");
+}
+
+/* It is given only LOAD, which holds addresses. */
+static void scatter(struct machine *m, uint64_t version)
+{
+	launch(m, "scatter", version, LOAD, LOAD, m->memory[LOAD]);
+	VEC_LAST(&m->trace.steps)->indirect = true;
+}
+
+static void gather(struct machine *m, uint64_t version)
+{
+	launch(m, "gather", version, X, LOAD, m->failing ? 3 : 2);
+	VEC_LAST(&m->trace.steps)->indirect = true;
+	kernel_named(m, "gather", version)->edited = version;
+}
+
+static void race_through_table(struct machine *m)
+{
+	scatter(m, 0);
+	gather(m, 0);
+}
+
+static void race_through_variable(struct machine *m)
+{
+	launch(m, "set", 0, X, X, m->memory[X]);
+	launch(m, "use", 0, X, X, m->failing ? 3 : 2);
+	kernel_named(m, "set", 0)->has_variables = kernel_named(m, "use", 0)->has_variables = true;
+}
+
+static void race_beside_table(struct machine *m)
+{
+	scatter(m, 0);
+	race(m);
+}
+
+static void writer_and_reader_changed(struct machine *m)
+{
+	scatter(m, m->failing);
+	gather(m, m->failing);
+}
+
+static void only_reader_changed(struct machine *m)
+{
+	scatter(m, 0);
+	gather(m, m->failing);
+}
+
+static void writer_dropped(struct machine *m)
+{
+	if (!m->failing)
+		scatter(m, 0);
+	gather(m, m->failing);
+}
+
+/* The reader is given the buffer itself, and makes much of a slight error in it. */
+static void unseen_write_magnified(struct machine *m)
+{
+	scatter(m, m->failing);
+	m->memory[Y] = m->failing ? 1.001 : 1;
+	grow(m, m->failing, m->failing ? 0.5 : 0);
+}
+
+static void other_constant_for_new_code(struct machine *m)
+{
+	upload(m, SCRATCH, m->failing ? 3 : 2);
+	VEC_LAST(&m->trace.steps)->regions.items->allocation = 0;
+	sum(m, m->failing, m->failing ? 0.1 : 0);
+}
+
+static void table_of_other_addresses(struct machine *m)
+{
+	upload(m, LOAD, m->failing ? 3 : 2);
+	VEC_LAST(&m->trace.steps)->indirect = true;
+	gather(m, 0);
+}
+
+static void memory_that_is_no_argument(void **state)
+{
+	check(race_through_table, SIDES_ALIKE, "unseen output gather 2");
+	check(race_through_variable, SIDES_ALIKE, "unseen output use 2");
+	check(race_beside_table, SIDES_ALIKE, "wrong output grow 7");
+	check(writer_and_reader_changed, SIDES_DIFFER_GUILTY, "unseen output gather 2");
+	check(only_reader_changed, SIDES_DIFFER_GUILTY, "wrong output gather 2");
+	check(writer_dropped, SIDES_DIFFER_GUILTY, "unseen output gather 1");
+	check(unseen_write_magnified, SIDES_DIFFER_GUILTY, "unseen output grow 2");
+	check(other_constant_for_new_code, SIDES_DIFFER_GUILTY, "unseen output sum 1");
+	check(table_of_other_addresses, SIDES_DIFFER_GUILTY, "");
 }
 
 int main(void)
@@ -398,6 +494,7 @@ int main(void)
 		cmocka_unit_test(sequences_that_differ),
 		cmocka_unit_test(what_the_host_gives),
 		cmocka_unit_test(graphs_and_races),
+		cmocka_unit_test(memory_that_is_no_argument),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,7 +6,7 @@
 #include <math.h>
 
 enum {
-	PROGRAMS = 2500,
+	PROGRAMS = 2500, /* and as many with a trap */
 	BUFFERS = 5,
 	WORDS = 4,
 	MOST_OPERATIONS = 8,
@@ -38,6 +38,15 @@ enum bug {
 	BUGS
 };
 
+enum trap {
+	NO_TRAP,
+	TABLE,         /* kernels reach one buffer only through a table of addresses */
+	COIN_DATA,     /* a coin falls otherwise in the failing run: for the first data, */
+	COIN_ARGUMENT, /* or for an innocent kernel's argument, */
+	COIN_LAUNCH,   /* or for whether to launch it */
+	TRAPS
+};
+
 struct operation {
 	enum quirk quirk;
 	int out, in;
@@ -48,6 +57,7 @@ struct program {
 	struct operation operations[MOST_OPERATIONS];
 	int count, rounds, words;
 	bool pooled;
+	enum trap trap;
 	enum bug bug;
 	int guilty, first_round;
 	float error;
@@ -80,11 +90,11 @@ static float draw_real(uint64_t *state)
 	return 0.25F + (float)draw(state, 10000) / 20000;
 }
 
-static struct program draw_program(uint64_t seed)
+static struct program draw_program(uint64_t seed, enum trap trap)
 {
 	static const float errors[] = {1e-3F, 3e-2F, 0.5F};
-	struct program program = {.bug = seed % BUGS,
-				  .count = 3 + draw(&seed, MOST_OPERATIONS - 2)};
+	struct program program = {
+		.trap = trap, .bug = seed % BUGS, .count = 3 + draw(&seed, MOST_OPERATIONS - 2)};
 
 	program.rounds = 1 + draw(&seed, 6);
 	program.words = draw(&seed, 3) ? WORDS : 1;
@@ -132,6 +142,11 @@ static void add_region(struct machine *m, struct step *step, int buffer, int oth
 	struct region region = {(unsigned)step->regions.len, (unsigned)buffer + 1,
 				(uint64_t)buffer * WORDS, .size = WORDS};
 
+	if (m->program->trap == TABLE && step->kind == STEP_KERNEL &&
+	    buffer == m->program->operations[m->program->guilty].out) {
+		step->indirect = true;
+		return;
+	}
 	if (m->program->pooled) {
 		region.allocation = 1;
 		region.offset = region.start;
@@ -268,7 +283,10 @@ static void run_innocent(struct machine *m, int index, int round, int *choice)
 	default:
 		break;
 	}
-	launch(m, index, variant, error, argument);
+	if (m->failing && index == !m->program->guilty && m->program->trap == COIN_ARGUMENT)
+		argument *= 2;
+	if (!m->failing || index != !m->program->guilty || m->program->trap != COIN_LAUNCH)
+		launch(m, index, variant, error, argument);
 }
 
 static float run_program(struct machine *m)
@@ -276,7 +294,8 @@ static float run_program(struct machine *m)
 	const struct program *program = m->program;
 	int choices[MOST_OPERATIONS] = {0};
 
-	upload(m, 0, 1, m->failing && program->bug == HOST_DATA ? program->error : 0);
+	upload(m, 0, 1 + (m->failing && program->trap == COIN_DATA),
+	       m->failing && program->bug == HOST_DATA ? program->error : 0);
 	for (int round = 0; round < program->rounds; round++)
 		for (int at = 0; at < program->count; at++)
 			if (at == program->guilty)
@@ -300,9 +319,9 @@ struct score {
 	int innocent; /* it named a kernel that has not changed at all */
 };
 
-static void play(uint64_t seed, struct score *score)
+static void play(uint64_t seed, enum trap trap, struct score *score)
 {
-	struct program program = draw_program(seed);
+	struct program program = draw_program(seed, trap);
 	struct machine machines[3];
 	struct trace_finding finding;
 	float results[3];
@@ -320,13 +339,15 @@ static void play(uint64_t seed, struct score *score)
 	    fabsf(results[0] - results[1]) > 1e-5F + 3 * fabsf(results[1] - results[2])) {
 		const struct divergence *found = &finding.result.divergence;
 		bool right = found->kind && is_right(&program, &finding);
+		/* Only a coin may leave an innocent step to be cleared by its line. */
+		bool confirmed = found->confirmed || (finding.awaits_line && trap < COIN_DATA);
 
 		score->programs++;
 		score->right += right;
-		score->confirmed += right && found->confirmed;
+		score->confirmed += right && confirmed;
 		score->harmless += found->kind && !right && found->code_changed;
 		score->innocent += found->kind && !right && !found->code_changed;
-		if (found->confirmed && !right)
+		if (confirmed && !right)
 			fail_msg("program %d has an innocent step called wrong", (int)seed);
 	}
 	for (int run = 0; run < 3; run++)
@@ -338,7 +359,7 @@ static void no_innocent_kernel_is_called_wrong(void **state)
 	struct score score = {0};
 
 	for (uint64_t seed = 0; seed < PROGRAMS; seed++)
-		play(seed, &score);
+		play(seed, NO_TRAP, &score);
 	print_message("%d programs: %d right, %d of them confirmed; %d harmless, %d innocent\n",
 		      score.programs, score.right, score.confirmed, score.harmless, score.innocent);
 	/* A fifth have no bug on the GPU. */
@@ -348,10 +369,22 @@ static void no_innocent_kernel_is_called_wrong(void **state)
 	assert_true(score.innocent < score.programs * 0.005);
 }
 
+static void nor_behind_a_table_or_a_coin(void **state)
+{
+	struct score score = {0};
+
+	for (uint64_t seed = 0; seed < PROGRAMS; seed++)
+		play(seed, 1 + seed / BUGS % (TRAPS - 1), &score);
+	print_message("%d programs: %d right, %d of them confirmed\n", score.programs, score.right,
+		      score.confirmed);
+	assert_true(score.confirmed > score.programs * 0.02);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_innocent_kernel_is_called_wrong),
+		cmocka_unit_test(nor_behind_a_table_or_a_coin),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,6 +19,8 @@ enum {
 static char *folder;
 static int trace_fd;
 static atomic_int steps, captures;
+/* A kernel needs no argument to follow a texture, or an address in a variable. */
+static atomic_bool has_hidden_ways;
 
 /* Held from a step's entry to its exit, so that each has the GPU to itself. */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -62,6 +64,11 @@ void trace_module(const void *cubin, size_t size)
 	close(fd);
 }
 
+void operands_note_indirect(struct operands *operands)
+{
+	fputs("indirect\n", operands->calls);
+}
+
 void operands_add(struct operands *operands, struct region region)
 {
 	for (size_t at = 0; at < operands->count; at++)
@@ -103,6 +110,22 @@ static void put_region(const struct region *region)
 	if (region->overwritten || region->after.hash != region->before.hash)
 		put_fingerprint(&region->after);
 	fputc('\n', step.calls);
+}
+
+static void review_reach(void)
+{
+	bool launches = strcmp(step.kind, "kernel") == 0 || strcmp(step.kind, "graph") == 0;
+	bool indirect = step.count == MOST_REGIONS || (launches && has_hidden_ways);
+
+	for (const struct region *region = step.regions; region < step.regions + step.count;
+	     region++) {
+		indirect |= region->before.address || region->after.address ||
+			    (launches && region->size == LARGEST_REGION);
+		if (region->after.address && region->overwritten && !region->allocation.serial)
+			has_hidden_ways = true;
+	}
+	if (indirect)
+		operands_note_indirect(&step);
 }
 
 static void close_step(bool keep)
@@ -150,6 +173,7 @@ static void end_step(const struct driver_call *call)
 	}
 	for (size_t at = 0; ran && at < step.count; at++)
 		put_region(&step.regions[at]);
+	review_reach();
 	fprintf(step.calls, "step %" PRIx64 " %s\n", *call->note, step.kind);
 	steps += ran;
 	close_step(ran);
@@ -192,6 +216,8 @@ void trace_observe(const struct driver_call *call)
 		else if (call_is(call, "cuStreamEndCapture") && call->leaving && captures)
 			captures--;
 		pthread_mutex_unlock(&turn);
+	} else if (call_is(call, "cuTexObjectCreate") || call_is(call, "cuSurfObjectCreate")) {
+		has_hidden_ways = true;
 	} else if (succeeded) {
 		note_function(call);
 	}

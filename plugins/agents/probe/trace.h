@@ -20,12 +20,22 @@ struct allocation {
 	bool on_host;     /* the host can write it without a call */
 };
 
+/* All that was ever allocated lies in two ranges, since the driver puts pools far below the rest.
+ */
+struct address_range {
+	uint64_t start, size;
+};
+extern struct address_range allocated_ranges[2];
+
+/* These differ from run to run. Smaller words are more likely two numbers. */
+bool looks_like_address(uint64_t word);
 void allocations_observe(const struct driver_call *call, bool capturing);
 bool allocation_find(uint64_t address, uint32_t context, struct allocation *found);
 
 /* All of them are sums over the words, so an unchanged neighbour cancels out of a difference. */
 struct fingerprint {
 	uint64_t hash, wild, square, projections[3]; /* the last four are doubles */
+	uint64_t address; /* but for this: any word of 64 bits in `allocated_ranges`, or 0 */
 };
 
 struct region {
@@ -60,6 +70,8 @@ struct kernel_launch {
 	void *kernel, *context;
 };
 
+/* For a step that may reach memory outside its regions. Not within a line of its calls. */
+void operands_note_indirect(struct operands *operands);
 /* Ignores an address that it has already. */
 void operands_add(struct operands *operands, struct region region);
 

@@ -36,6 +36,12 @@ static const struct {
 
 static void *live; /* a search tree */
 static uint32_t serials;
+struct address_range allocated_ranges[2];
+
+bool looks_like_address(uint64_t word)
+{
+	return word >> 45 && !(word >> 48);
+}
 
 /* Ranges that overlap are equal. */
 static int compare_ranges(const void *a, const void *b)
@@ -75,8 +81,19 @@ static void forget(uint64_t start, uint64_t end)
 	}
 }
 
+static void widen(struct address_range *range, uint64_t start, uint64_t end)
+{
+	if (range->size && end < range->start + range->size)
+		end = range->start + range->size;
+	if (!range->size || start < range->start)
+		range->start = start;
+	range->size = end - range->start;
+}
+
 static void add(struct allocation allocation)
 {
+	widen(&allocated_ranges[looks_like_address(allocation.start)], allocation.start,
+	      allocation.end);
 	forget(allocation.start, allocation.end);
 	insert(allocation);
 }

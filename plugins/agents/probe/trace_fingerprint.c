@@ -14,7 +14,7 @@ enum {
  * Over the words of [start, end) that are not zero, it sums: a hash of each with its position; a
  * hash of the position and sign of each that is huge or no number as a float; and for the others,
  * the square and three projections with random signs, from which the distance between two buffers
- * can be estimated.
+ * can be estimated. It also keeps any aligned pair of words that is in one of two ranges.
  */
 static const char code[] =
 	".version 6.0\n.target sm_60\n.address_size 64\n"
@@ -43,7 +43,8 @@ static const char code[] =
 	" ret;\n"
 	"}\n"
 	".visible .entry culprit_fingerprint(.param .u64 from, .param .u64 until,\n"
-	"  .param .u64 result) {\n"
+	"  .param .u64 result, .param .u64 low_start, .param .u64 low_size,\n"
+	"  .param .u64 high_start, .param .u64 high_size) {\n"
 	" .reg .b64 start, end, out, base, at, stride, t, place, x, hash, wild, square, s0, s1, "
 	"s2;\n"
 	" .reg .b32 word, bits, mask, a, b; .reg .pred p;\n"
@@ -57,6 +58,15 @@ static const char code[] =
 	"WORD:\n"
 	" setp.ge.u64 p, at, end; @p bra DONE;\n"
 	" ld.global.u32 word, [at];\n"
+	" sub.u32 a, word, 1; setp.ge.u32 p, a, 0xffff; @p bra MASK;\n"
+	" and.b64 t, at, 4; setp.eq.u64 p, t, 0; setp.le.or.u64 p, at, start, p; @p bra MASK;\n"
+	" ld.global.u64 place, [at+-4];\n"
+	" ld.param.u64 t, [low_start]; sub.u64 t, place, t;\n"
+	" ld.param.u64 x, [low_size]; setp.lt.u64 p, t, x;\n"
+	" ld.param.u64 t, [high_start]; sub.u64 t, place, t;\n"
+	" ld.param.u64 x, [high_size]; setp.lt.or.u64 p, t, x, p;\n"
+	" @p st.global.u64 [out+48], place;\n"
+	"MASK:\n"
 	" sub.s64 t, start, at; max.s64 t, t, 0; cvt.u32.u64 bits, t; shl.b32 bits, bits, 3;\n"
 	" shl.b32 mask, -1, bits; and.b32 word, word, mask;\n"
 	" sub.s64 t, at, end; add.s64 t, t, 4; max.s64 t, t, 0; cvt.u32.u64 bits, t;\n"
@@ -136,13 +146,15 @@ static bool launch_over(const struct hasher *hasher, const struct operands *step
 		const struct region *region = &step->regions[at];
 		uint64_t start = region->start, end = start + region->size;
 		uint64_t result = hasher->results + (2 * at + after) * sizeof(struct fingerprint);
+		struct address_range *low = &allocated_ranges[0], *high = &allocated_ranges[1];
+		void *parameters[] = {&start,     &end,         &result,    &low->start,
+				      &low->size, &high->start, &high->size};
 		uint64_t blocks = region->size / ((uint64_t)THREADS * BYTES_FOR_A_THREAD) + 1;
 
 		if ((after || !region->overwritten) &&
 		    driver.launch(hasher->function,
 				  blocks < MOST_BLOCKS ? (unsigned)blocks : MOST_BLOCKS, 1, 1,
-				  THREADS, 1, 1, 0, step->stream, (void *[]){&start, &end, &result},
-				  NULL))
+				  THREADS, 1, 1, 0, step->stream, parameters, NULL))
 			return false;
 	}
 	return true;

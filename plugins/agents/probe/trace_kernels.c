@@ -31,15 +31,9 @@ bool kernels_start(void)
 	       (kinds[1].name = driver_function("cuKernelGetName"));
 }
 
-/* These differ from run to run. Smaller words are more likely two numbers. */
-static bool looks_like_address(uint64_t word)
-{
-	return word >> 45 && !(word >> 48);
-}
-
 /* Notes its buffers, and gives the rest: the value itself, or the hash of a struct. */
 static uint64_t describe_parameter(const char *bytes, size_t size, unsigned index,
-				   struct operands *out)
+				   struct operands *out, bool *strays)
 {
 	uint64_t hash = 0, word = 0;
 
@@ -52,6 +46,8 @@ static uint64_t describe_parameter(const char *bytes, size_t size, unsigned inde
 			region.start = word;
 			operands_add(out, region);
 		}
+		/* Such as a variable's, or a peer's. A struct may have junk in its padding. */
+		*strays |= size == WORD && !region.start && looks_like_address(word);
 		if (region.start || looks_like_address(word))
 			word = size == WORD;
 		hash = mix_word(hash + 1, word);
@@ -71,6 +67,7 @@ void kernel_describe(const struct kernel_launch *launch, const char *name, struc
 {
 	void *handle = launch->function ? launch->function : launch->kernel;
 	const char *packed = packed_parameters(launch->extra);
+	bool strays = false;
 	size_t offset, size;
 	int kind = kinds[0].parameter(handle, 0, &offset, &size) != 0;
 
@@ -84,8 +81,10 @@ void kernel_describe(const struct kernel_launch *launch, const char *name, struc
 	     index++)
 		fprintf(out->calls, " %zx %" PRIx64, size,
 			describe_parameter(packed ? packed + offset : launch->parameters[index],
-					   size, index, out));
+					   size, index, out, &strays));
 	fputc('\n', out->calls);
+	if (strays)
+		operands_note_indirect(out);
 }
 
 bool kernel_describe_call(const struct driver_call *call, struct operands *out)
