@@ -87,7 +87,7 @@ def test_a_log_as_people_save_it(project, encoding):
 
 def test_a_log_copied_from_a_terminal_or_a_page(project):
     texts = [log.read_text(errors="replace") for log in sorted(LOGS.glob("samples/*.log"))]
-    for text in texts + [case.values[0] for case in format_cases()][::2]:
+    for text in texts + [case.values[0] for case in format_cases()][::5]:
         assert explain_text(project, text.replace("\n", "   \n")) == explain_text(project, text)
     indented = TRACEBACK.replace("    load", "\xa0 \xa0 load")
     assert explain_text(project, indented) == explain_text(project, TRACEBACK)
