@@ -12,9 +12,9 @@ from typing import Any, Callable, NamedTuple
 
 from . import imports
 
-# The Mersenne Twister's state changes once for each block of so many bytes drawn.
-BLOCK = 624 * 4
-MOST_BLOCKS = 256
+# Bytes: a generator is known by the next few that it gives, if those come early enough in a seed's.
+SAMPLE = 32
+REACHES = (4096, 640_000)
 # Whatever ran before the agent may have seeded a generator already.
 EARLIER_CODE = ("__main__", "sitecustomize", "usercustomize")
 
@@ -28,23 +28,20 @@ def run_seed(draw: int = 0) -> int | None:
     return (int(given) + draw * 0x9E3779B9) % 2**32 if given.isdecimal() else None
 
 
-def _reaches(state: object, read: Callable[[], object], draw: Callable[[int], object]) -> bool:
-    for _ in range(MOST_BLOCKS):
-        if read() == state:
-            return True
-        draw(BLOCK)
-    return False
+def _reaches(sample: bytes, first_bytes: Callable[[int], bytes]) -> bool:
+    return any(sample in first_bytes(reach) for reach in REACHES)
 
 
 def _python_follows(random: Any, seed: int) -> bool:
-    probe = random.Random(seed)
-    return _reaches(random.getstate()[1][:-1], lambda: probe.getstate()[1][:-1], probe.randbytes)
+    copy = random.Random(0)
+    copy.setstate(random.getstate())
+    return _reaches(copy.randbytes(SAMPLE), lambda count: random.Random(seed).randbytes(count))
 
 
 def _numpy_follows(random: Any, seed: int) -> bool:
-    probe = random.RandomState(seed)
-    state = random.get_state(legacy=False)["state"]["key"].tobytes()
-    return _reaches(state, lambda: probe.get_state()[1].tobytes(), probe.bytes)
+    copy = random.RandomState(0)
+    copy.set_state(random.get_state(legacy=False))
+    return _reaches(copy.bytes(SAMPLE), lambda count: random.RandomState(seed).bytes(count))
 
 
 def _seed(random: Any, seed: int) -> None:
