@@ -28,7 +28,7 @@ foreach(agent crash fence probe takeover variables)
   target_link_libraries(${agent} PRIVATE agents_common ${CMAKE_DL_LIBS} pthread)
   # Each program of a script pays for every mapping, and for every page that it touches. Sorting
   # brings the small variables together, away from the buffers.
-  target_link_options(${agent} PRIVATE LINKER:-z,noseparate-code,-z,norelro,--sort-section=alignment)
+  target_link_options(${agent} PRIVATE LINKER:-z,noseparate-code,-z,norelro,--sort-section=name)
   list(APPEND agent_targets ${agent})
   list(APPEND agent_libraries ${agent}.so)
 endforeach()

@@ -80,6 +80,24 @@ def test_a_script_is_searched_and_what_a_stack_may_have_read_stays(project):
     assert test["reproduce"] == f"MYLIB_DEVICE=CL NCCL_ALGO=Ring WRITTEN={LICENCE} ./check.sh"
 
 
+def test_each_run_of_a_scripts_program_adds_the_variables_that_it_reads(project):
+    project.write(
+        "reader.c",
+        """
+        #include <stdlib.h>
+        int main(int argc, char **argv) {
+            return getenv("OTHER_TESTS") && argc > 1 && getenv("MYLIB_DEVICE");
+        }
+        """,
+    )
+    project.call("cc", "reader.c", "-o", "reader")
+    project.write("check.sh", "#!/bin/sh\n./reader; ./reader; ./reader more", executable=True)
+    project.configure(reruns=False)
+    project.commit()
+    (test,) = project.run("--", "./check.sh", env=SETTINGS).expect(1).report["tests"]
+    assert test["reproduce"] == "MYLIB_DEVICE=CL NCCL_ALGO=Ring OTHER_TESTS=1 ./check.sh"
+
+
 def test_a_clue_credits_only_a_switch_that_was_read(project):
     project.write(
         "test_a.py",

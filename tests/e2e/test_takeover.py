@@ -107,6 +107,11 @@ INDIRECT_CHOICES = {
         "flags/plain.sh",
     ),
     "status": ("if ./tool.log; then export MODE=fused; fi", "echo true >tool.log", "tool.log"),
+    "second call": (
+        "./tool.log; ./tool.log >/dev/null; export MODE=fused; unset $(./tool.log)",
+        "echo : >tool.log",
+        "tool.log",
+    ),
     "left out": ("export MODE=fused; unset $(./tool.log)", "echo : >tool.log", "tool.log"),
     "library": (
         "case $(python -c \"import ctypes; print(ctypes.CDLL('./k.log').on())\") in\n"

@@ -1,8 +1,8 @@
 #include "agents/common/crash.h"
 
+#include "agents/common/layout.h"
 #include "agents/common/stack.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <setjmp.h>
 #include <stdatomic.h>
@@ -36,12 +36,16 @@ static char *folder;
 static pid_t watched;
 static bool watched_runs_tests;
 static bool installed[NSIG];
-static char spare_stack[SPARE_STACK_SIZE];
+static char spare_stack[SPARE_STACK_SIZE] RARELY_USED;
 static atomic_long recording_thread;
 static volatile bool in_step;
-static sigjmp_buf step_failed;
-static struct stack stack;
-static char record_path[PATH_MAX + 64], record_head[32];
+static sigjmp_buf step_failed RARELY_USED;
+static struct stack stack RARELY_USED;
+static char record_path[PATH_MAX + 64] RARELY_USED, record_head[32];
+
+/* Every sanitizer has it. A dlsym that fails would format and translate its message. */
+extern void __sanitizer_set_report_path(const char *path)
+	__attribute__((weak, visibility("default")));
 
 static void on_signal(int number, siginfo_t *info, void *context);
 
@@ -130,7 +134,7 @@ static void try_step(void (*step)(ucontext_t *), ucontext_t *context)
 
 static void record(int number, ucontext_t *context)
 {
-	static mcontext_t registers;
+	static mcontext_t registers RARELY_USED;
 
 	if (number == SIGTERM && on_terminated)
 		on_terminated(folder);
@@ -269,10 +273,7 @@ void crash_watch(bool runs_tests)
 
 bool crash_init(const char *wanted)
 {
-	bool sanitized = dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") != NULL;
-
-	dlerror();
-	if (!wanted || sanitized)
+	if (!wanted || __sanitizer_set_report_path)
 		return false;
 	/* An earlier one stays, as a handler may be reading it. */
 	folder = strdup(wanted);

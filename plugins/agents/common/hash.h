@@ -12,3 +12,12 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t len)
 		hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3ULL;
 	return hash;
 }
+
+/* With its NUL. */
+static inline uint64_t hash_text(uint64_t hash, const char *text)
+{
+	do
+		hash = hash_bytes(hash, text, 1);
+	while (*text++);
+	return hash;
+}

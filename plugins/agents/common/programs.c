@@ -1,5 +1,7 @@
 #include "agents/common/programs.h"
 
+#include "agents/common/memo.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,16 +31,10 @@ static void read_name(const char *link, char *word)
 
 bool program_is_among(pid_t pid, const char *names)
 {
-	static char *own;
 	char link[64], word[NAME_MAX + 3];
-	bool is_own = pid == getpid();
 
-	if (is_own && own)
-		return strstr(names, own);
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
 	read_name(link, word);
-	if (is_own)
-		own = strdup(word);
 	return strstr(names, word);
 }
 
@@ -47,7 +43,21 @@ bool program_is_wrapper(pid_t pid)
 	return program_is_among(pid, wrappers);
 }
 
-bool program_is_interpreter(pid_t pid)
+bool this_program_is_interpreter(void)
 {
-	return program_is_wrapper(pid) || program_is_among(pid, interpreters);
+	static enum {
+		UNKNOWN,
+		NO,
+		YES
+	} known;
+	uint64_t is_not = memo_hash_of_own("no interpreter");
+	char word[NAME_MAX + 3];
+
+	if (known || memo_has(MEMO_START, is_not))
+		return known == YES;
+	read_name("/proc/self/exe", word);
+	known = strstr(wrappers, word) || strstr(interpreters, word) ? YES : NO;
+	if (known == NO)
+		memo_add(MEMO_START, is_not);
+	return known == YES;
 }

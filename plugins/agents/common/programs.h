@@ -9,4 +9,4 @@ bool program_is_among(pid_t pid, const char *names);
 /* A shell or a launcher. */
 bool program_is_wrapper(pid_t pid);
 /* One of those, or a language's interpreter. */
-bool program_is_interpreter(pid_t pid);
+bool this_program_is_interpreter(void);

@@ -1,5 +1,7 @@
 #include "agents/common/stack.h"
 
+#include "agents/common/layout.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
@@ -51,7 +53,7 @@ static bool row_holds(const char *row, uintptr_t address)
 /* The absolute path of the file that is mapped at `address`, or NULL. */
 static const char *mapped_file(uintptr_t address)
 {
-	static char piece[4096], row[PATH_MAX + 128];
+	static char piece[4096] RARELY_USED, row[PATH_MAX + 128] RARELY_USED;
 	int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
 	bool found = false;
 	size_t len = 0;

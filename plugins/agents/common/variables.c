@@ -5,6 +5,8 @@
 #include "agents/common/variables.h"
 
 #include "agents/common/hash.h"
+#include "agents/common/layout.h"
+#include "agents/common/memo.h"
 #include "agents/common/programs.h"
 
 #include <dlfcn.h>
@@ -29,7 +31,7 @@ enum {
 
 static char *(*next_getenv)(const char *name);
 static char record_path[PATH_MAX];
-static _Atomic uint32_t known_reads[MOST_READS];
+static _Atomic uint32_t known_reads[MOST_READS] RARELY_USED;
 
 static char *look_up(const char *name)
 {
@@ -47,8 +49,8 @@ static bool has_record(void)
 
 	if (!*record_path && !folder)
 		folder = look_up("CULPRIT_CRASH_DIR");
-	if (folder)
-		snprintf(record_path, sizeof(record_path), "%s/variables", folder);
+	if (folder && strlen(folder) + sizeof("/variables") <= sizeof(record_path))
+		stpcpy(stpcpy(record_path, folder), "/variables");
 	return *record_path;
 }
 
@@ -91,8 +93,12 @@ static bool holds(const struct mapping *mapping, uintptr_t address)
 	return mapping->start <= address && address < mapping->end;
 }
 
-/* Most callers are the program itself, and the kernel is slow to list the mappings. */
-static bool find_in_program(struct mapping *mapping, uintptr_t address)
+struct part {
+	uintptr_t start, end;
+};
+
+/* Empty if the address is not in the program's own file. */
+static struct part part_of_program(uintptr_t address)
 {
 	// NOLINTNEXTLINE(performance-no-int-to-ptr)
 	const ElfW(Phdr) *parts = (const ElfW(Phdr) *)getauxval(AT_PHDR);
@@ -102,12 +108,19 @@ static bool find_in_program(struct mapping *mapping, uintptr_t address)
 	for (size_t at = 0; at < count; at++) {
 		uintptr_t start = (uintptr_t)parts - parts->p_vaddr + parts[at].p_vaddr;
 
-		if (parts[at].p_type == PT_LOAD && address - start < parts[at].p_memsz) {
-			*mapping = (struct mapping){start, start + parts[at].p_memsz};
-			return readlink("/proc/self/exe", mapping->line, LINE_BYTES - 1) > 0;
-		}
+		if (parts[at].p_type == PT_LOAD && address - start < parts[at].p_memsz)
+			return (struct part){start, start + parts[at].p_memsz};
 	}
-	return false;
+	return (struct part){0};
+}
+
+/* Most callers are the program itself, and the kernel is slow to list the mappings. */
+static bool find_in_program(struct mapping *mapping, uintptr_t address)
+{
+	struct part part = part_of_program(address);
+
+	*mapping = (struct mapping){part.start, part.end};
+	return part.end && readlink("/proc/self/exe", mapping->line, LINE_BYTES - 1) > 0;
 }
 
 static void find_mapping(struct mapping *mapping, uintptr_t address)
@@ -158,13 +171,24 @@ static __attribute__((noinline)) void note_read(const char *name, uintptr_t call
 	errno = saved;
 }
 
+/* An earlier run of this program in a script may have recorded the same. */
+static void note_once(const char *name, uintptr_t caller)
+{
+	uint64_t hash = memo_hash_of_own(record_path);
+
+	hash = hash && part_of_program(caller).end ? hash_text(hash, name) : 0;
+	if (memo_has(MEMO_START, hash) || !is_new(name, caller))
+		return;
+	note_read(name, caller);
+	memo_add(MEMO_START, hash);
+}
+
 static char *read_variable(const char *name, void *caller)
 {
 	char *value = next_getenv ? next_getenv(name) : look_up(name);
 
-	if (value && strncmp(name, "CULPRIT_", strlen("CULPRIT_")) != 0 && has_record() &&
-	    is_new(name, (uintptr_t)caller))
-		note_read(name, (uintptr_t)caller);
+	if (value && strncmp(name, "CULPRIT_", strlen("CULPRIT_")) != 0 && has_record())
+		note_once(name, (uintptr_t)caller);
 	return value;
 }
 
@@ -198,6 +222,6 @@ static void note_interpreter(int argc, char **argv)
 void variables_init(int argc, char **argv)
 {
 	next_getenv = (char *(*)(const char *))dlsym(RTLD_NEXT, "getenv");
-	if (has_record() && program_is_interpreter(getpid()))
+	if (has_record() && this_program_is_interpreter())
 		note_interpreter(argc, argv);
 }

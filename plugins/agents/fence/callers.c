@@ -5,6 +5,8 @@
  */
 #include "agents/fence/fence.h"
 
+#include "agents/common/layout.h"
+
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
@@ -108,7 +110,7 @@ static int find_module(struct dl_phdr_info *module, size_t size, void *argument)
 /* A check in a loop may fail a million times. GoogleTest holds a lock while it reports one. */
 static const struct call *look_up(void *address)
 {
-	static struct call known[KNOWN_CALLS];
+	static struct call known[KNOWN_CALLS] RARELY_USED;
 	struct call *call = &known[(uintptr_t)address % KNOWN_CALLS];
 	struct stat status;
 	void *file;

@@ -2,6 +2,7 @@
 
 #include "agents/common/channel.h"
 #include "agents/common/crash.h"
+#include "agents/common/programs.h"
 #include "agents/common/variables.h"
 
 #include <dlfcn.h>
@@ -29,7 +30,7 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 	channel_init();
 	at_exit_init();
 	/* An interpreter's native stack is the same whichever line of a script crashed. */
-	if (crash_init(getenv("CULPRIT_CRASH_DIR")) && !lineage_is_interpreter() &&
+	if (crash_init(getenv("CULPRIT_CRASH_DIR")) && !this_program_is_interpreter() &&
 	    lineage_started_by_wrappers())
 		crash_watch(false);
 	if (strncmp(mode, "gtest:", 6) == 0)

@@ -55,8 +55,6 @@ bool lineage_is_the_command(void);
 bool lineage_started_by_wrappers(void);
 /* `names` has a space before and after each. */
 bool lineage_is_among(const char *names);
-/* Whether this program is a shell, a launcher or a language's interpreter. */
-bool lineage_is_interpreter(void);
 
 /* gtest.c and report.c. The hooks return true when they have dealt with the call. */
 struct sockaddr;

@@ -2,6 +2,8 @@
 #include "agents/fence/fence.h"
 
 #include "agents/common/channel.h"
+#include "agents/common/hash.h"
+#include "agents/common/memo.h"
 #include "agents/common/programs.h"
 
 #include <fcntl.h>
@@ -82,10 +84,18 @@ bool lineage_started_by_wrappers(void)
 
 	for (pid_t pid = getppid(), above = 0;
 	     !is_keeper && (program_is_wrapper(pid) || is_runner(pid));) {
+		/* No other process gets the command's id while the script runs. */
+		uint64_t is_command =
+			hash_bytes(hash_text(HASH_START, "command"), &pid, sizeof(pid));
+
+		if (memo_has(MEMO_START, is_command))
+			return true;
 		pid = above ? above : describe(pid, &is_keeper);
 		if (pid <= 0)
 			break;
 		above = describe(pid, &is_keeper);
+		if (is_keeper)
+			memo_add(MEMO_START, is_command);
 	}
 	return is_keeper || channel_is_ranked();
 }
@@ -93,9 +103,4 @@ bool lineage_started_by_wrappers(void)
 bool lineage_is_among(const char *names)
 {
 	return program_is_among(getpid(), names);
-}
-
-bool lineage_is_interpreter(void)
-{
-	return program_is_interpreter(getpid());
 }

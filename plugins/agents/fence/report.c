@@ -1,6 +1,8 @@
 /* Stands in for the file that a framework's reporter writes as the tests run. */
 #include "agents/fence/fence.h"
 
+#include "agents/common/layout.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +17,7 @@ static int stream = -1;
 static bool expected, crashing;
 static char *test_ends, *test_fails; /* NULL for XML */
 /* Catch2 3 writes each word by itself, so bytes wait here for the end of a tag or line. */
-static char pending[PENDING_LIMIT];
+static char pending[PENDING_LIMIT] RARELY_USED;
 static size_t pending_len;
 
 void report_init(const char *path)

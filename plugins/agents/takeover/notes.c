@@ -1,27 +1,19 @@
 /*
  * Telling the runner something without waking it. A note goes into a pipe that the runner empties
- * before it acts, and the script's processes share a table of what has been told. The table may
- * forget, which only has a thing told again. A child of vfork gets here, so nothing allocates.
+ * before it acts. A child of vfork gets here, so nothing allocates.
  */
 #include "agents/takeover/takeover.h"
+
+#include "agents/common/memo.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-	WAYS = 8,
-	/* Each program looks up all its variables, so these are kept to few pages. */
-	START_ROWS = 256
-};
-
-static _Atomic uint64_t (*table)[WAYS];
-static size_t rows;
 static const char *folder_name;
 
 const char *notes_path(char *out, const char *name)
@@ -51,38 +43,9 @@ bool notes_init(const char *socket_name)
 	size = syscall(SYS_lseek, fd, 0L, SEEK_END);
 	shared = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, (int)fd, 0);
 	syscall(SYS_close, fd);
-	rows = (size_t)size / sizeof(*table);
-	if (shared != MAP_FAILED && rows > START_ROWS)
-		table = shared;
+	if (shared != MAP_FAILED)
+		memo_share(shared, (size_t)size);
 	return true;
-}
-
-static _Atomic uint64_t *row_of(enum topic topic, uint64_t hash)
-{
-	size_t place = hash ^ hash >> 32;
-
-	return table[topic == TOPIC_START ? place % START_ROWS
-					  : START_ROWS + place % (rows - START_ROWS)];
-}
-
-bool notes_are_told(enum topic topic, uint64_t hash)
-{
-	for (int way = 0; table && way < WAYS; way++)
-		if (row_of(topic, hash)[way] == (hash | 1))
-			return true;
-	return false;
-}
-
-void notes_mark_told(enum topic topic, uint64_t hash)
-{
-	_Atomic uint64_t *row = table ? row_of(topic, hash) : NULL;
-	size_t way = 0;
-
-	if (!row || notes_are_told(topic, hash))
-		return;
-	while (way < WAYS && row[way])
-		way++;
-	row[way < WAYS ? way : (hash >> 24 ^ (size_t)getpid()) % WAYS] = hash | 1;
 }
 
 /* Opened for reading too, so that a runner which has gone causes no SIGPIPE. */

@@ -7,31 +7,40 @@
 #include "agents/takeover/takeover.h"
 
 #include "agents/common/hash.h"
+#include "agents/common/memo.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static char own_tag[16];
 static char *const *arguments; /* NULL while no runner follows */
 static bool is_git, is_shell;
 
+static bool ends_with(const char *text, const char *end)
+{
+	size_t len = strlen(text);
+
+	return len >= strlen(end) && strcmp(text + len - strlen(end), end) == 0;
+}
+
 void reads_init(char *const *argv)
 {
+	const char *name = program_invocation_short_name;
+
 	arguments = argv;
-	is_git = strcmp(program_invocation_short_name, "git") == 0;
-	is_shell = fnmatch("*sh", program_invocation_short_name, 0) == 0 ||
-		   fnmatch("*make", program_invocation_short_name, 0) == 0;
-	is_shell &= strcmp(program_invocation_short_name, "cmake") != 0;
+	is_git = strcmp(name, "git") == 0;
+	is_shell = ends_with(name, "sh") || (ends_with(name, "make") && strcmp(name, "cmake") != 0);
 }
 
 static bool put_folder(char *out, int folder)
@@ -47,9 +56,19 @@ static bool put_folder(char *out, int folder)
 	return len > 0;
 }
 
+/* As are most of the programs and libraries, which each start notes again. */
+static bool is_installed(const char *path)
+{
+	return path &&
+	       (strncmp(path, "/usr/", strlen("/usr/")) == 0 ||
+		strncmp(path, "/lib", strlen("/lib")) == 0) &&
+	       !strstr(path, "-packages/");
+}
+
 static void note(enum use use, int folder, const char *path, const char *tag)
 {
 	char text[sizeof(own_tag) + 2 + PATH_MAX + PIPE_BUF], *end;
+	enum memo_part part = is_installed(path) ? MEMO_START : MEMO_FILES;
 	int saved = errno;
 	uint64_t hash;
 
@@ -60,28 +79,42 @@ static void note(enum use use, int folder, const char *path, const char *tag)
 			end = stpcpy(end + strlen(end), "/");
 		memccpy(end, path, '\0', PIPE_BUF);
 		text[PIPE_BUF - 1] = '\0';
-		hash = hash_bytes(HASH_START, text, strlen(text));
-		if (!notes_are_told(TOPIC_FILE, hash) && notes_send(text))
-			notes_mark_told(TOPIC_FILE, hash);
+		hash = hash_text(HASH_START, text);
+		if (!memo_has(part, hash) && notes_send(text))
+			memo_add(part, hash);
 	}
 	errno = saved;
 }
 
-/* Otherwise it goes to the runner, or nowhere. */
+/* Otherwise it goes to the runner, or nowhere. Both of those files outlive the script. */
+static bool is_captured(int fd, const char *link)
+{
+	char target[PATH_MAX];
+	struct stat file;
+	uint64_t hash;
+	ssize_t len;
+
+	if (syscall(SYS_fstat, fd, &file) != 0)
+		return false;
+	if (!S_ISFIFO(file.st_mode) && !S_ISCHR(file.st_mode))
+		return true;
+	hash = hash_bytes(hash_text(HASH_START, "stream"), &file.st_dev, sizeof(file.st_dev));
+	hash = hash_bytes(hash, &file.st_ino, sizeof(file.st_ino));
+	if (memo_has(MEMO_START, hash) || (len = readlink(link, target, sizeof(target) - 1)) <= 0)
+		return false;
+	target[len] = '\0';
+	if (strcmp(target, "/dev/null") != 0 && !ends_with(target, "/channel"))
+		return true;
+	memo_add(MEMO_START, hash);
+	return false;
+}
+
 static bool output_is_captured(void)
 {
-	static const char *const streams[] = {"/proc/self/fd/1", "/proc/self/fd/2"};
 	int saved = errno;
-	bool found = false;
+	bool found = is_captured(STDOUT_FILENO, "/proc/self/fd/1") ||
+		     is_captured(STDERR_FILENO, "/proc/self/fd/2");
 
-	for (size_t i = 0; i < sizeof(streams) / sizeof(*streams) && !found; i++) {
-		char target[PATH_MAX];
-		ssize_t len = readlink(streams[i], target, sizeof(target) - 1);
-
-		target[len > 0 ? len : 0] = '\0';
-		found = len > 0 && strcmp(target, "/dev/null") != 0 &&
-			!(strrchr(target, '/') && strcmp(strrchr(target, '/'), "/channel") == 0);
-	}
 	errno = saved;
 	return found;
 }

@@ -25,19 +25,11 @@ enum {
 	NOTES_PATH_BYTES = PATH_MAX + 2 * LONGEST_SOCKET_NAME
 };
 
-enum topic {
-	TOPIC_START, /* a program or a variable */
-	TOPIC_FILE
-};
-
 /* notes.c. False when no runner follows the script any more. */
 bool notes_init(const char *socket_name);
 /* Of a file in the folder that the runner keeps for this script. Returns `out`. */
 const char *notes_path(char *out, const char *name);
 bool notes_send(const char *note);
-bool notes_are_told(enum topic topic, uint64_t hash);
-/* Only once the runner can know, since another process may then go on to start a suite. */
-void notes_mark_told(enum topic topic, uint64_t hash);
 
 /* familiar.c: whether this program may run without asking. */
 bool familiar_passes(char *const *argv);
