@@ -349,6 +349,14 @@ static void want_flake_on_base(struct assessment *assessment)
 			  URGENCY_SECOND_LOOK);
 }
 
+static void want_places_of_crash(struct assessment *assessment)
+{
+	conclude(assessment, VERDICT_UNCOMPARED, REASON_WANDERING);
+	want_here(assessment, FIRST_LOOK, URGENCY_FIRST_LOOK);
+	want_live(assessment, MIN(assessment->trunk_runs.live.runs + FIRST_LOOK, SECOND_LOOK_TRUNK),
+		  URGENCY_SECOND_LOOK);
+}
+
 static void check_excuse(struct assessment *assessment)
 {
 	const struct reruns *reruns = &assessment->reruns;
@@ -364,6 +372,8 @@ static void check_excuse(struct assessment *assessment)
 	else if (assessment->pollution.state == POLLUTION_GOING ||
 		 assessment->pollution.state == POLLUTION_STUCK)
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_POLLUTION_OPEN);
+	else if (assessment->trunk_runs.wandering == WANDERING_OPEN)
+		want_places_of_crash(assessment);
 	else if (has_more_to_compare(&assessment->diagnosis))
 		compare_diagnoses(assessment);
 }

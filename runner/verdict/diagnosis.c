@@ -1,5 +1,7 @@
 #include "verdict/diagnosis.h"
 
+#include "verdict/wandering.h"
+
 bool cause_is_gpu_fault(const struct cause *cause)
 {
 	return cause_is_severe(cause) && (cause->sticky || cause->kind != KIND_HOST_CRASH);
@@ -102,6 +104,7 @@ static bool reveals(const struct diagnosis *diagnosis, const struct attempt *att
 	if (is_gpu_finding(attempt))
 		return true;
 	if (cause_is_gpu_fault(first) || switches_could_cause(cause) ||
+	    (!unclear && cause_may_wander(first) && cause_may_wander(cause)) ||
 	    attempt->purpose != PURPOSE_DIAGNOSE || attempt->conditions.method.tool != TOOL_NONE)
 		return false;
 	if (diagnosis_trusts(diagnosis, attempt))

@@ -142,12 +142,13 @@ struct tally reruns_here(const struct reruns *reruns)
 	return reruns->trials[reruns->setting].tally;
 }
 
-const char *reruns_leftover(const struct reruns *reruns)
+const struct attempt_details *reruns_leftover(const struct reruns *reruns)
 {
 	if (!reruns_here(reruns).failures)
 		EACH_ATTEMPT (attempt, reruns->test)
-			if (attempt->details && attempt->details->leftover)
-				return attempt->details->leftover;
+			if (attempt->details &&
+			    (attempt->details->leftover || attempt->details->unwatched))
+				return attempt->details;
 	return NULL;
 }
 

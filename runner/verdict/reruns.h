@@ -64,8 +64,8 @@ bool reruns_must_explain(const struct reruns *reruns, const struct attempt *atte
 bool reruns_vary(const struct reruns *reruns);
 /* The reruns with empty caches after its predecessors. Only a failure like the first counts. */
 struct trial reruns_cold_replays(const struct reruns *reruns);
-/* What may have helped the reruns here, all of which passed; or NULL. */
-const char *reruns_leftover(const struct reruns *reruns);
+/* Of a rerun that a leftover may have helped, if all the reruns here passed; or NULL. */
+const struct attempt_details *reruns_leftover(const struct reruns *reruns);
 /* The reruns on the change, in the setting that is compared. */
 struct tally reruns_here(const struct reruns *reruns);
 

@@ -203,6 +203,17 @@ static void put_why_no_order(struct buf *out, const struct assessment *assessmen
 		buf_puts(out, replay->note ? replay->note : ending_names[replay->ending]);
 }
 
+static void put_leftover(struct buf *out, const struct attempt_details *rerun)
+{
+	if (rerun->leftover)
+		buf_printf(out, "; the reruns used `%s`, which this run made,", rerun->leftover);
+	else
+		buf_printf(out,
+			   "; the reruns could not be watched for files that this run made (%s),",
+			   rerun->unwatched);
+	buf_puts(out, " so it may fail in every clean checkout");
+}
+
 char *describe_evidence(const struct assessment *assessment)
 {
 	static const char *const remarks[] = {
@@ -212,6 +223,8 @@ char *describe_evidence(const struct assessment *assessment)
 		[REASON_UNPROVED] =
 			"both sides fail in the same place, but it is not shown that the "
 			"failure here is no worse",
+		[REASON_WANDERING] = "both sides crash in varying places, and trunk has not "
+				     "crashed in all of those seen here",
 		[REASON_SEVERE] =
 			"a memory fault, device assert, race, crash, NaN or grossly wrong "
 			"result is excused only when trunk shows it too",
@@ -241,10 +254,7 @@ char *describe_evidence(const struct assessment *assessment)
 	if (assessment->reason == REASON_ORDER_UNPROVABLE)
 		put_why_no_order(&out, assessment);
 	if (assessment->reason == REASON_LEFTOVER)
-		buf_printf(&out,
-			   "; the reruns used `%s`, which this run made after the test began, so "
-			   "it may fail in every clean checkout",
-			   reruns_leftover(&assessment->reruns));
+		put_leftover(&out, reruns_leftover(&assessment->reruns));
 	if (remarks[assessment->reason])
 		buf_printf(&out, "; %s", remarks[assessment->reason]);
 	if (assessment->reason == REASON_TOO_LITTLE && assessment->reruns.run->end.budget_spent)

@@ -42,6 +42,8 @@ static bool excuses(const struct reading *reading, const struct cause *here,
 	 */
 	if (reading->same_operands && there && cause_operands_differing(here, there) == 2)
 		return false;
+	if (reading->trunk_runs->wandering && cause_may_wander(here) && cause_may_wander(there))
+		return true;
 	if (reading->diagnosed_alike && may_be_one_fault(here, there) &&
 	    here->kind == reading->reruns->first->cause->kind)
 		return true;
@@ -295,7 +297,7 @@ void trunk_runs_read(struct trunk_runs *trunk_runs, const struct diagnosis *diag
 				  .diagnosed_alike = diagnosis_shows_one_cause(diagnosis)};
 	struct tally ancestors = {0};
 
-	*trunk_runs = (struct trunk_runs){0};
+	*trunk_runs = (struct trunk_runs){.wandering = wandering_of(reruns)};
 	EACH_ATTEMPT (attempt, reruns->test)
 		if (reruns_must_explain(reruns, attempt))
 			VEC_PUSH(&reading.here, attempt->cause);

@@ -15,14 +15,16 @@ struct search {
 	const struct leftovers *times;
 	int64_t test_began; /* in the rerun */
 	const char *root;
-	const struct listing *listing;
-	const char *file;              /* the test's; may be NULL */
+	const struct target *target;
 	struct strvec ignored, caches; /* sets */
 	struct strvec own; /* what the process has made, or would have if it had been missing */
 	struct strmap is_own;
+	struct strvec logs; /* what it has added to outside the checkout, and so may ask about */
 	struct strvec seen; /* what it found by asking or listing, and may yet replace */
 	char *just_asked;   /* the folder of the access before this one */
-	bool importing;     /* the test's own file, rather than looking for tests */
+	struct strvec announced; /* folders that pytest is about to search for tests */
+	char *blind;             /* why something could not be watched */
+	bool walking;            /* it has listed such a folder, and imported nothing since */
 };
 
 static int64_t file_time(const struct host *host, double seconds_into_run)
@@ -109,34 +111,59 @@ static char *new_folder_of(const struct search *search, const char *path)
 	return folder;
 }
 
-/* What the failure itself made outside the checkout is a library's setting up, or else a cache. */
 static void note_if_new(struct search *search, const char *path, struct file_state state,
 			int64_t since)
 {
 	int64_t born = birth_of(path, state);
 
-	if (!path_below(path, search->root) &&
-	    !(S_ISREG(state.mode) && path_set_has(&search->caches, path)))
-		since = search->times->ended;
 	if (born >= since && born < search->times->watched)
 		strvec_push(&search->seen, path);
 }
 
-/* Python looks at the date of a folder of modules, and then lists it. */
-static bool is_search_for_modules(const struct search *search, const char *folder)
+static bool holds_modules(const struct search *search, const char *folder)
 {
 	struct strvec modules = {0};
-	bool is;
+	bool holds;
 
-	if (!string_equals(search->just_asked, folder))
-		return false;
 	files_matching(folder, "*.py", &modules);
-	is = modules.len || string_equals(folder, search->root);
+	holds = modules.len || string_equals(folder, search->root);
 	strvec_release(&modules);
-	return is;
+	return holds;
 }
 
-static void note_entries(struct search *search, const char *folder)
+static bool leads_to_tests(const struct search *search, const char *folder)
+{
+	const char *before = NULL;
+	bool leads = false;
+
+	VEC_EACH (test, &search->target->tests.listing.tests) {
+		if (!leads && test->file && !string_equals(test->file, before)) {
+			char *name = target_file_name(search->target, test->file);
+			char *path = path_join(search->root, name);
+
+			leads = path_below(path, folder);
+			free(path);
+			free(name);
+		}
+		before = test->file;
+	}
+	return leads;
+}
+
+/* pytest asks for a folder's conftest.py, and then lists it once. */
+static bool is_search_for_tests(struct search *search, const char *folder)
+{
+	VEC_EACH (announced, &search->announced) {
+		if (string_equals(*announced, folder)) {
+			strvec_remove(&search->announced,
+				      (size_t)(announced - search->announced.items));
+			return true;
+		}
+	}
+	return holds_modules(search, folder) || leads_to_tests(search, folder);
+}
+
+static void note_entries(struct search *search, const char *folder, int64_t since)
 {
 	struct strvec names = {0};
 
@@ -144,28 +171,30 @@ static void note_entries(struct search *search, const char *folder)
 	VEC_EACH (name, &names) {
 		char *entry = path_join(folder, *name);
 
-		note_if_new(search, entry, file_state_at(AT_FDCWD, entry), search->times->began);
+		note_if_new(search, entry, file_state_at(AT_FDCWD, entry), since);
 		free(entry);
 	}
 	strvec_release(&names);
 }
 
-/* Collecting asks about every file that it walks past, so only the test's own module counts. */
+/* The first pass imported before its first test, so an import is helped by what any test made. */
 static void see_question(struct search *search, const struct access *access)
 {
-	bool inside = path_below(access->path, search->root);
-	bool lists = access->kind == ACCESS_READ && inside &&
-		     !is_search_for_modules(search, access->path);
+	const char *path = access->path;
+	bool collecting = access->at < search->test_began;
+	int64_t since = collecting ? search->times->opened : search->times->began;
+	/* Python looks at the date of a folder of modules, and then lists it. */
+	bool lists = access->kind == ACCESS_READ && path_below(path, search->root) &&
+		     !(string_equals(search->just_asked, path) && holds_modules(search, path));
 
-	if (access->at >= search->test_began) {
-		note_if_new(search, access->path, access->file, search->times->began);
-		if (lists)
-			note_entries(search, access->path);
-	} else if (lists) {
-		search->importing = false;
-	} else if (inside && search->importing && S_ISREG(access->file.mode)) {
-		note_if_new(search, access->path, access->file, search->times->opened);
-	}
+	if (collecting && lists)
+		search->walking = is_search_for_tests(search, path);
+	/* That search asks about every file that it walks past. */
+	if (collecting && search->walking)
+		return;
+	note_if_new(search, path, access->file, since);
+	if (lists)
+		note_entries(search, path, since);
 }
 
 /* To make a folder with its parents is to ask for the parent first. */
@@ -179,26 +208,24 @@ static char *see_write(struct search *search, const struct access *access)
 		found = new_folder_of(search, access->path);
 	if (access->kind != ACCESS_EDITED)
 		make_own(search, access->path);
+	else if (!path_below(access->path, search->root) &&
+		 !path_set_has(&search->caches, access->path))
+		strvec_push_unique(&search->logs, access->path);
 	free(parent);
 	return found;
 }
 
-/* The source of a file of tests, or the bytecode of that. */
-static void follow_imports(struct search *search, const char *path)
+/* Tells the search for tests from the code that it imports. */
+static void follow_collection(struct search *search, const struct access *access)
 {
-	const char *name = path_name(path), *before = NULL;
-	size_t len = strcspn(name, ".") + 1;
+	const char *name = path_name(access->path);
 
-	if (!path_below(path, search->root))
-		return;
-	VEC_EACH (test, &search->listing->tests) {
-		if (test->file && test->file != before &&
-		    strncmp(name, path_name(test->file), len) == 0) {
-			search->importing =
-				search->file && strncmp(name, path_name(search->file), len) == 0;
-			return;
-		}
-		before = test->file;
+	if (access->kind == ACCESS_ASKED && string_equals(name, "conftest.py")) {
+		strvec_push_owned(&search->announced, path_parent(access->path));
+		search->walking = true;
+	} else if (access->kind == ACCESS_READ && strstr(name, ".py") &&
+		   !strstr(access->path, "/lib/python3")) {
+		search->walking = false;
 	}
 }
 
@@ -208,14 +235,16 @@ static char *look_at(struct search *search, const struct access *access)
 	bool is_folder = S_ISDIR(access->file.mode);
 	char *found = NULL;
 
-	if (kind == ACCESS_MADE || kind == ACCESS_EDITED || kind == ACCESS_ENSURED) {
+	if (access->at < search->test_began)
+		follow_collection(search, access);
+	if (kind == ACCESS_BLIND && !search->blind) {
+		search->blind = shown_note(span_of(access->path));
+	} else if (kind == ACCESS_MADE || kind == ACCESS_EDITED || kind == ACCESS_ENSURED) {
 		found = see_write(search, access);
 	} else if ((kind == ACCESS_ASKED && access->file.mode) ||
 		   (kind == ACCESS_READ && is_folder)) {
 		see_question(search, access);
 	} else if ((kind == ACCESS_READ || kind == ACCESS_RAN) && S_ISREG(access->file.mode)) {
-		if (access->at < search->test_began && strstr(path_name(access->path), ".py"))
-			follow_imports(search, access->path);
 		if (access->file.changed >= search->times->began &&
 		    is_foreign(search, access->path))
 			found = xstrdup(access->path);
@@ -242,13 +271,11 @@ static char *shown_path(const struct search *search, const char *path)
 	return shown_note(span_of(inside && *inside ? inside : path));
 }
 
-char *leftovers_find(struct leftovers *leftovers, const struct target *target,
-		     const struct news *ended)
+void leftovers_find(struct leftovers *leftovers, const struct target *target,
+		    struct attempt *attempt)
 {
-	const struct listing *listing = &target->tests.listing;
-	struct search search = {leftovers, start_of_test(leftovers, target, &ended->attempt),
-				target->setup.root, listing,
-				ended->test < 0 ? NULL : listing->tests.items[ended->test].file};
+	struct search search = {leftovers, start_of_test(leftovers, target, attempt),
+				target->setup.root, target, .walking = true};
 	struct access access;
 	char *found = NULL;
 
@@ -257,17 +284,23 @@ char *leftovers_find(struct leftovers *leftovers, const struct target *target,
 		found = look_at(&search, &access);
 	/* What it went on to replace or remove was only in its way. */
 	VEC_EACH (path, &search.seen)
-		if (!found && is_foreign(&search, *path) && file_state_at(AT_FDCWD, *path).mode)
+		if (!found && is_foreign(&search, *path) && !strvec_contains(&search.logs, *path) &&
+		    file_state_at(AT_FDCWD, *path).mode)
 			found = xstrdup(*path);
 	if (found)
-		string_replace(&found, shown_path(&search, found));
+		attempt_details(attempt)->leftover = shown_path(&search, found);
+	if (!search.blind && !record_is_whole(&leftovers->reader))
+		search.blind = xstrdup("the record of its files could not be written");
+	attempt_details(attempt)->unwatched = search.blind;
+	strvec_release(&search.announced);
 	strmap_release(&search.is_own);
 	strvec_release(&search.own);
 	strvec_release(&search.seen);
+	strvec_release(&search.logs);
 	strvec_release(&search.caches);
 	strvec_release(&search.ignored);
 	free(search.just_asked);
-	return found;
+	free(found);
 }
 
 void leftovers_release(struct leftovers *leftovers)

@@ -3,7 +3,7 @@
 
 #include "base/watch/record.h"
 #include "base/watch/watch.h"
-#include "schedule/news.h"
+#include "model/attempt.h"
 #include "schedule/order.h"
 #include "worker/target.h"
 
@@ -18,7 +18,7 @@ struct leftovers {
 
 int leftovers_watch(struct leftovers *leftovers, struct host *host, struct first_run first,
 		    struct error *err);
-/* The first that the process has used for the attempt that has ended, or NULL. */
-char *leftovers_find(struct leftovers *leftovers, const struct target *target,
-		     const struct news *ended);
+/* Gives an attempt that has ended its `leftover` and `unwatched`. */
+void leftovers_find(struct leftovers *leftovers, const struct target *target,
+		    struct attempt *attempt);
 void leftovers_release(struct leftovers *leftovers);

@@ -244,8 +244,7 @@ static void post_news(struct worker *worker)
 			describe_inputs(worker, &news->attempt);
 		if (worker->leftovers.rules.record && news->type == NEWS_ATTEMPT_ENDED &&
 		    news->attempt.seen == ENDING_PASSED)
-			attempt_details(&news->attempt)->leftover =
-				leftovers_find(&worker->leftovers, worker->target, news);
+			leftovers_find(&worker->leftovers, worker->target, &news->attempt);
 		if (!tries_hold(&worker->tries, worker->target->tests.listing.repeat, *news))
 			post(worker, *news);
 	}

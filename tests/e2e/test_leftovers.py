@@ -2,8 +2,9 @@
 
 import json
 
+import cxx
 import pytest
-from harness import PYTEST
+from harness import CULPRIT, PYTEST
 
 SOUND = """
 import os
@@ -14,14 +15,15 @@ def work():
 """
 TESTS = """
 import lib, os
-def test_work(): lib.work()
+def test_work(tmp_path): lib.work()
 def test_later():
     os.makedirs("out", exist_ok=True)
     open("out/state", "w").close()
 """
+# What is in .git is no leftover, so a marker there can stand in for chance.
 ONCE = """
-    if not os.path.exists(os.environ["HOME"] + "/met"):
-        os.mkdir(os.environ["HOME"] + "/met")
+    if not os.path.exists(".git/met"):
+        os.mkdir(".git/met")
         raise RuntimeError("a hiccup")
 """
 
@@ -35,7 +37,9 @@ ONCE = """
     ],
     ids=["folder", "file", "own"],
 )
-def test_a_flake_needs_reruns_that_nothing_helped(project, changed, verdict, named):
+def test_a_flake_needs_reruns_that_nothing_helped(project, tmp_path, changed, verdict, named):
+    (tmp_path / "tmp").mkdir()
+    project.env["TMPDIR"] = str(tmp_path / "tmp")
     project.write(".gitignore", "out\n__pycache__\n")
     project.write("test_a.py", TESTS)
     project.write("lib.py", SOUND)
@@ -54,13 +58,11 @@ def test_stat(): assert pathlib.Path("out/state").is_file()
 def test_access(): assert os.access("out", os.W_OK)
 def test_list(): assert glob.glob("*.cubin")
 def test_link(): assert os.path.exists("link")
+def test_outside():
+    if not os.path.exists(HOME + "/set_up"):
+        os.mkdir(HOME + "/set_up")
+        assert False
 def test_cache(): assert os.path.exists(HOME + "/.cache/tuned")
-"""
-# The second condition lets forks pass, which share what the first import found.
-AT_IMPORT = """
-import os
-BUILT = os.path.exists("built")
-def test_import(): assert BUILT or os.path.exists("out")
 """
 FLAKE = """
 import importlib, os, shutil
@@ -72,28 +74,62 @@ def test_flake():
         os.remove("logs/mine/last")
     shutil.copy(__file__, "logs/mine/last")
     assert os.listdir("logs/mine")
-    if not os.path.exists(os.environ["HOME"] + "/met"):
-        os.mkdir(os.environ["HOME"] + "/met")
+    if not os.path.exists(".git/met"):
+        os.mkdir(".git/met")
         raise RuntimeError("a hiccup")
 def test_later():
     os.makedirs("out")
     os.makedirs(os.environ["HOME"] + "/.cache", exist_ok=True)
     os.symlink("test_a.py", "link")
-    for name in ("out/state", "a.cubin", "built", os.environ["HOME"] + "/.cache/tuned"):
+    for name in ("out/state", "a.cubin", os.environ["HOME"] + "/.cache/tuned"):
         open(name, "w").close()
 """
 
 
-def test_asking_for_a_path_is_using_it_but_collecting_and_importing_are_not(project):
-    project.write("test_a.py", ASKING)
-    project.write("test_b.py", AT_IMPORT)
-    project.write("test_c.py", FLAKE)
-    project.commit()
-    result = project.run("--no-trunk", "--", *PYTEST).expect(1)
-    records = map(json.loads, (result.out / "journal.jsonl").read_text().splitlines())
-    found = [
-        record.get("details", {}).get("leftover", "").rpartition("/")[2]
+def leftovers(project, key="leftover", wrapper=()):
+    done = project.call(*wrapper, CULPRIT, "run", "--no-trunk", "--", *PYTEST)
+    assert done.returncode == 1
+    assert "Sanitizer" not in done.stderr
+    records = map(json.loads, (project.path / "culprit-out/journal.jsonl").read_text().splitlines())
+    return sorted(
+        record.get("details", {}).get(key, "").rpartition("/")[2]
         for record in records
         if record.get("purpose") == "cold-cache"
-    ]
-    assert sorted(found) == ["", "a.cubin", "built", "link", "out", "state", "tuned"]
+    )
+
+
+def test_asking_for_a_path_is_using_it_but_collecting_is_not(project):
+    project.write("test_a.py", ASKING)
+    project.write("test_c.py", FLAKE)
+    project.commit()
+    assert leftovers(project) == ["", "a.cubin", "link", "out", "set_up", "state", "tuned"]
+
+
+@pytest.mark.parametrize(
+    ("file", "question"),
+    [("conftest.py", "os.path.exists('out/built')"), ("test_a.py", "os.listdir('out')")],
+)
+def test_so_is_what_any_module_finds_while_it_is_imported(project, file, question):
+    project.write("lib.py", f"import os\nBUILT = {question}")
+    project.write(file, "import lib")
+    # The second condition lets forks pass, which share what the first import found.
+    project.write(
+        "test_b.py",
+        """
+        import lib, os
+        def test_import(): assert lib.BUILT or os.path.exists("out/built")
+        def test_later(): open("out/built", "w").close()
+        """,
+    )
+    project.commit()
+    (project.path / "out").mkdir()
+    assert leftovers(project) == ["built"]
+
+
+def test_a_rerun_that_cannot_be_watched_says_so(project):
+    project.write("test_a.py", "import os\ndef test_work():" + ONCE)
+    project.commit()
+    project.env["ASAN_OPTIONS"] = "detect_leaks=0"  # The check needs ptrace.
+    refuse = [cxx.program("refuse", cxx.SUITES / "refuse_watching.cc"), "listener", "ptrace", "--"]
+    (reason,) = leftovers(project, "unwatched", refuse)
+    assert "ptrace" in reason

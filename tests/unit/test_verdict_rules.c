@@ -484,6 +484,22 @@ static struct act rarely_nan(struct stage *stage, const struct request *request)
 	return act;
 }
 
+static void a_lone_failure_is_a_flake_only_if_its_rerun_was_watched(void **state)
+{
+	struct stage stage;
+
+	init_at(&stage, 0, 0);
+	stage_play(&stage);
+	assert_verdict(&stage, 0, "flaky");
+	for (struct attempt *each = stage.run->tests.items[0]->attempts; each; each = each->next)
+		if (each->purpose == PURPOSE_COLD_CACHE)
+			attempt_details(each)->unwatched = xstrdup("no ptrace");
+	judge_run(stage.run);
+	assert_verdict(&stage, 0, "uncompared");
+	assert_evidence(&stage, 0, "could not be watched for files that this run made (no ptrace)");
+	stage_release(&stage);
+}
+
 static void a_rare_nan_is_excused_only_if_trunk_shows_it(void **state)
 {
 	for (int shown = 0; shown < 2; shown++) {
@@ -525,6 +541,51 @@ static struct act dependent(struct stage *stage, const struct request *request)
 	return request->test == 2 && stage->rates[request->conditions.tree] > 0
 		       ? fails(KIND_ASSERTION, "wrong")
 		       : passes();
+}
+
+/* In one of as many functions as its side's rate says. Variant 1 has other functions here. */
+static struct act crashes_anywhere(struct stage *stage, const struct request *request)
+{
+	int tree = request->conditions.tree, left = (int)stage->rates[tree];
+	char place[32];
+
+	while (left > 1 && !stage_chance(stage, 1.0 / left))
+		left--;
+	snprintf(place, sizeof(place), "in function %d of %d", left, stage->variant ? tree : 0);
+	return (struct act){cause_of(KIND_HOST_CRASH, place), ENDING_CRASHED};
+}
+
+static void a_crash_whose_place_varies_on_both_sides_is_not_new(void **state)
+{
+	static const struct {
+		int here, trunk, other;
+		int least_excused, most_excused, least_new, most_new; /* of 100 */
+	} rows[] = {
+		{3, 3, 0, 97, 100, 0, 2},   {12, 12, 0, 95, 100, 0, 2},
+		{40, 40, 0, 80, 100, 0, 1}, {1000, 1000, 0, 95, 100, 0, 0},
+		{1, 40, 1, 0, 0, 100, 100}, {1, 1000, 1, 0, 0, 100, 100},
+		{3, 3, 1, 0, 0, 100, 100},  {40, 1, 1, 0, 0, 100, 100},
+	};
+
+	for (size_t row = 0; row < sizeof(rows) / sizeof(*rows); row++) {
+		int excused = 0, blamed = 0;
+
+		for (int seed = 0; seed < 100; seed++) {
+			struct stage stage;
+
+			stage_init(&stage, 1, crashes_anywhere);
+			stage.rates[TREE_CHANGE] = rows[row].here;
+			stage.rates[TREE_TRUNK] = rows[row].trunk;
+			stage.variant = rows[row].other;
+			stage.random = (uint64_t)seed;
+			stage_play(&stage);
+			excused += stage_judgement(&stage, 0)->verdict == VERDICT_BROKEN_ON_TRUNK;
+			blamed += stage_judgement(&stage, 0)->verdict == VERDICT_NEW;
+			stage_release(&stage);
+		}
+		assert_in_range(excused, rows[row].least_excused, rows[row].most_excused);
+		assert_in_range(blamed, rows[row].least_new, rows[row].most_new);
+	}
 }
 
 static void a_test_that_skips_alone_is_compared_after_its_predecessors(void **state)
@@ -595,8 +656,10 @@ int main(void)
 		cmocka_unit_test(a_quarantine_does_not_cover_a_steady_crash_that_trunk_lacks),
 		cmocka_unit_test(a_forgiven_failure_blocks_only_when_steady_and_new),
 		cmocka_unit_test(a_flake_that_trunk_has_mended_excuses_nothing),
+		cmocka_unit_test(a_lone_failure_is_a_flake_only_if_its_rerun_was_watched),
 		cmocka_unit_test(a_rare_nan_is_excused_only_if_trunk_shows_it),
 		cmocka_unit_test(every_failure_counts_whichever_form_it_takes),
+		cmocka_unit_test(a_crash_whose_place_varies_on_both_sides_is_not_new),
 		cmocka_unit_test(a_test_that_skips_alone_is_compared_after_its_predecessors),
 		cmocka_unit_test(an_opaque_command_gets_one_rerun_of_each_kind),
 		cmocka_unit_test(reruns_can_be_turned_off),
