@@ -24,6 +24,7 @@ struct places {
 	/* The variables and files that name proxies and mirrors, and those variables' HOST:PORT. */
 	struct strvec mirror_variables, mirror_files, mirrors;
 	struct strvec download_ports;
+	struct strvec listing_words, message_variables;
 	struct strvec relays, search_folders; /* of bare names */
 	struct strvec linked;                 /* globs: what a tree's home always has a link to */
 	struct strvec

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "tree/relocate.h"
+#include "tree/script_picks.h"
 #include "tree/shell_text.h"
 #include "tree/state.h"
 #include "verdict/inputs.h"
@@ -197,6 +198,8 @@ const char *script_find_answer(const struct script_use *use, struct worktree *tr
 	/* It may have been kept in a file. */
 	if (!found && first_of(&inquiry, &use->sourced, SOURCE_SCRIPT))
 		found = answer_of_git(&inquiry, &use->captured_git);
+	if (!found)
+		found = script_find_pick(use, tree, buf_string(&inquiry.text));
 	buf_release(&inquiry.text);
 	return found;
 }

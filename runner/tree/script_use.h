@@ -15,7 +15,7 @@ struct script_use {
 	const struct lineage *lineage;   /* the suite's */
 	int64_t began;                   /* by file_clock_now; no later than the script */
 	bool follows_a_suite;
-	const struct command *script;
+	const struct command *script, *suite;
 	const struct strvec
 		*choices; /* the suite's arguments, and the variables that it was given */
 };

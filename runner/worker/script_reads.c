@@ -100,6 +100,7 @@ void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 	struct span notes = {suite->reads->data, suite->reads_before};
 
 	*use = (struct script_use){.script = &suite->started_by->command,
+				   .suite = &suite->command,
 				   .choices = &suite->choices,
 				   .lineage = &suite->lineage,
 				   .follows_a_suite = suite->follows_a_suite};

@@ -100,6 +100,13 @@ INDIRECT_CHOICES = {
         "flags/plain.sh",
     ),
     "listed name": ("export MODE=$(ls flags | head -1)", "touch flags/fused", "flags"),
+    "listing": ("ls flags | grep -q on && export MODE=fused", "touch flags/on", "flags"),
+    "message": (
+        "case $(git log -2 --format=%s) in *tune*) export MODE=fused; esac",
+        "git checkout -qb tuned; git commit -q --allow-empty -m tune",
+        "commit message",
+    ),
+    "helper": ("if sh flags/has.sh; then export MODE=fused; fi", "touch flags/on", "flags"),
     "built program": ("export MODE=$(./tool.log)", "echo 'echo fused' >tool.log", "tool.log"),
     "git": (
         "[ $(git show HEAD:flags/plain.sh) = on ] && export MODE=fused",
@@ -124,6 +131,7 @@ INDIRECT_CHOICES = {
 
 def choosing_script(project, before, change):
     project.write("flags/other.sh", "")
+    project.write("flags/has.sh", "[ $0 = ./ci.sh ] || ls flags | grep -q on")
     project.write("flags/plain.sh", "MODE=plain")
     project.write("tool.log", "echo plain", executable=True)
     project.write("test_a.py", "import os\ndef test_a(): assert os.getenv('MODE') != 'fused'")
@@ -146,6 +154,8 @@ def test_a_script_may_look_around_the_checkout_and_still_be_excused(project):
     choosing_script(
         project,
         "touch README; git status; git diff HEAD~; ls -lR; ./tool.log\n"
+        "git log -1; for each in *.py; do echo $each; done\n"
+        "export AT=$(git log -1 --format=%ct) TOP=$(git rev-parse --show-toplevel)\n"
         "commit=$(git rev-parse HEAD)\n[ -d flags ] && export A=1\n"
         "export MODE=fused OMP_NUM_THREADS=$((300 + 77))",
         "touch README test_c.py",
@@ -153,6 +163,14 @@ def test_a_script_may_look_around_the_checkout_and_still_be_excused(project):
     assert project.run("--", "./ci.sh").expect(0).verdicts == {
         "test_a.py::test_a": "broken-on-trunk"
     }
+
+
+def test_a_script_may_choose_its_tests_by_a_message_and_a_listing(project):
+    before = """git log -1 --format=%B | grep -q 'skip ci' && exit 0
+        export MODE=fused; tests=$(ls *.py | grep -v slow)
+        [ -z "$tests" ] && exit 0; pytest $tests || rc=1; exit $rc"""
+    choosing_script(project, before, "touch test_c.py notes")
+    project.run("--", "./ci.sh").expect(0)
 
 
 def test_a_scripts_branches_are_nothing_against_a_suite_that_is_a_built_program(project):

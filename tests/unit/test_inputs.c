@@ -4,6 +4,7 @@
 
 #include "base/sha256.h"
 #include "tree/places.h"
+#include "tree/shell_flow.h"
 #include "tree/shell_text.h"
 #include "verdict/inputs.h"
 
@@ -144,6 +145,62 @@ static void a_script_listens_unless_it_plainly_does_not(void **state)
 	places_release(&places);
 }
 
+static bool asks(const char *statement, const void *context)
+{
+	return text_find_word(statement, "ask");
+}
+
+static void an_answer_counts_where_it_can_reach_the_suite(void **state)
+{
+	enum {
+		NEVER,
+		UNLESS_TESTS, /* are what it names */
+		ALWAYS
+	};
+	static const struct {
+		const char *text;
+		int reaches;
+	} cases[] = {
+		{"ask; echo \"$(ask)\"; ask | tee log; MODE=a pytest"},
+		{"A=$(ask); echo $A; curl -d \"$A\" x; if [ -n \"$B\" ]; then MODE=a; fi"},
+		{"ask | grep -q skip && exit 0\nexport MODE=a; pytest"},
+		{"if ask | grep -q src; then\n pytest\nelse\n echo \"it's; done\"\nfi\nMODE=a"},
+		{"die() { cat log; exit 1; }\nask || die\nask || rc=1\nMODE=a pytest; exit $rc"},
+		{"# ask && MODE=a\nfor f in $(ask); do lint $f; done; export MODE=a"},
+		{"for f in $(ask); do case $f in *big*) MODE=a;; esac; pytest $f; done",
+		 UNLESS_TESTS},
+		{"F=$(ask | grep -v slow); [ -z \"$F\" ] && exit 0; pytest $F || rc=1",
+		 UNLESS_TESTS},
+		{"while read -r f; do pytest $f; done < <(ask)", UNLESS_TESTS},
+		{"export MODE=$(ask)", UNLESS_TESTS},
+		{"ask && export OTHER=a", ALWAYS},
+		{"if true &&\n ask; then :; else unset OTHER; fi", ALWAYS},
+		{"if false; then :; elif ask; then MODE=a; fi", ALWAYS},
+		{"case \"$(ask)\" in *a*) A=--fused;; *) A=;; esac; pytest $A", ALWAYS},
+		{"M=$(ask)\ncase $M in\n a|b)\n A+=(-x)\n;;\nesac\n$RUN \"${A[@]}\"", ALWAYS},
+		{"ask && pytest --fused || pytest", ALWAYS},
+		{"if ask; then pytest --fused; exit; fi; pytest", ALWAYS},
+		{"ask >$T/said; grep -q a $T/said && { echo on; MODE=a; }", ALWAYS},
+		{"wants()\n{\n ask | grep -q $1\n}\nfunction on { MODE=a; }\nwants a && on",
+		 ALWAYS},
+		{"ask\nif [ $? = 0 ]; then on=1; fi; [ $on ] && MODE=a", ALWAYS},
+		{"pytest --mode $(ask && echo a || echo b)", ALWAYS},
+		{"ifneq ($(shell ask),)\nA := -x\nendif\ntest:\n\t@pytest $(A)", ALWAYS},
+	};
+	struct command suite = {0};
+
+	strvec_push(&suite.argv, "/bin/pytest");
+	strvec_push(&suite.env, "MODE=a");
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		for (int tests = 0; tests < 2; tests++)
+			if (shell_flow_reaches_suite(
+				    cases[i].text,
+				    &(struct flow_query){asks, NULL, tests, &suite}) !=
+			    (cases[i].reaches > tests))
+				fail_msg("%s: %d", cases[i].text, tests);
+	command_release(&suite);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -153,6 +210,7 @@ int main(void)
 		cmocka_unit_test(an_unwatched_trunk_can_blame_but_not_excuse),
 		cmocka_unit_test(hashes_are_those_of_a_wheels_record),
 		cmocka_unit_test(a_script_listens_unless_it_plainly_does_not),
+		cmocka_unit_test(an_answer_counts_where_it_can_reach_the_suite),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
