@@ -1,6 +1,7 @@
 #include "worker/tracker.h"
 
 #include "base/clock.h"
+#include "diagnose/make_errors.h"
 #include "model/shown.h"
 #include "worker/entry_news.h"
 
@@ -183,12 +184,27 @@ static bool failures_inside_account_for(const struct tracker *tracker,
 	       (tracker->inner.any_severe || !cause_is_severe(attempt->cause));
 }
 
+static void distrust_if_make_stopped(const struct tracker *tracker, const struct failure *failure)
+{
+	const struct target *target = tracker->target;
+	const char *last = *VEC_LAST(&target->command.argv), *space = strrchr(last, ' ');
+	struct span stop = make_stopped_at(failure->output, space ? space + 1 : last, failure->cwd);
+
+	if (stop.len)
+		host_post_note(target->host, NOTE_DISTRUST,
+			       xasprintf("%s: make stopped at a failure in `%.*s`, so what comes "
+					 "after it did not run",
+					 target->spec->config->name, SPAN_ARGS(stop)));
+}
+
 /* The command's own result, beside those of the tests inside it. */
 static void weigh_inner_tests(const struct tracker *tracker, struct attempt *attempt,
 			      const struct failure *failure)
 {
 	const struct target *target = tracker->target;
 
+	if (target->spec->opaque && tracker->order.first_pass && attempt->cause)
+		distrust_if_make_stopped(tracker, failure);
 	if (failures_inside_account_for(tracker, attempt)) {
 		cause_free(attempt->cause);
 		attempt->cause = failure_beside(stacks_of(tracker), failure, &tracker->inner.tests);

@@ -197,6 +197,29 @@ def test_a_step_that_is_silent_or_never_reached(project, script, status):
         assert "cmp -s got want" in result.tests["./run"]["cause"]["message"]
 
 
+@pytest.mark.parametrize(
+    ("makefile", "goals", "status"),
+    [
+        ("test:\n\ttrue \\\n\t  x\n\t./unit\n\n# Tidying\nclean:\n\trm r.xml\n", "test", 0),
+        ("test:\n\t-./unit\n\ttrue\n", "test", 0),
+        ("test:\n\techo 'make: *** [a:1: b] Error 1'; echo so; ./unit\n", "test", 0),
+        ("test:\n\ttrue \\\n\t  x\n\t./unit\nifndef X\n\tfalse\nendif\n", "test", 3),
+        ("test: quick slow\nquick:\n\t./unit\nslow:\n\tfalse\n", "test", 3),
+        ("quick:\n\t./unit\nslow:\n\tfalse\n", "quick slow", 3),
+    ],
+    ids=["last command", "ignored", "quoted", "later command", "later prerequisite", "later goal"],
+)
+def test_make_that_stops_at_an_excused_failure_is_not_green(project, makefile, goals, status):
+    suite = {"name": "s", "command": f"make {goals}", "junit": ["r.xml"]}
+    quarantine = [{"test": "known", "reason": "known"}]
+    project.configure(suites=[suite], quarantine=quarantine, reruns=False)
+    project.write("unit", JUNIT + "exit 1", executable=True)
+    (project.path / "Makefile").write_text(makefile)
+    result = project.run().expect(status)
+    assert result.verdicts == {"known": "unstable"}
+    assert ("make stopped at a failure" in result.summary) == (status == 3)
+
+
 def test_a_passing_run_tells_of_a_pattern_that_nothing_writes(project):
     command = ["sh", "-c", "echo '<testsuite><testcase name=\"a\"/></testsuite>' >r.xml"]
     project.configure(suites=[{"name": "s", "command": command, "junit": ["r.xml", "gpu/*.xml"]}])
