@@ -191,6 +191,16 @@ static bool is_given_entry(const struct source *source)
 	return found;
 }
 
+/* Whether what the script found out may just have chosen the suite's tests. */
+static bool gives_tests(const struct source *source)
+{
+	bool sets_values = false;
+
+	VEC_EACH (choice, source->use->choices)
+		sets_values |= strchr(*choice, '=') != NULL;
+	return is_given_entry(source) && !(sets_values && source->use->lineage->has_interpreter);
+}
+
 static bool alters_only_tests(const struct source *source)
 {
 	bool only = true;
@@ -222,7 +232,7 @@ static const char *told_by_git(struct source *source, const char *call, const ch
 			return "commit message";
 	for (size_t i = 0; asks_for_names(call) && i < COUNT_OF(listers); i++)
 		if (text_find_word(call, source->command = listers[i]) &&
-		    reaches_suite(source, text, is_given_entry(source)))
+		    reaches_suite(source, text, gives_tests(source)))
 			return "list of files";
 	return NULL;
 }
@@ -257,9 +267,7 @@ const char *script_find_pick(const struct script_use *use, struct worktree *tree
 		if ((source.folder = path_below(path, root_of(&source))) &&
 		    audit_facts(tree->audit, path) & INPUT_EDITED &&
 		    reaches_suite(&source, text,
-				  alters_only_tests(&source) ||
-					  (is_given_entry(&source) &&
-					   (*source.folder || !use->lineage->has_interpreter))))
+				  alters_only_tests(&source) || gives_tests(&source))
 			found = path;
 	}
 	return found;

@@ -173,6 +173,20 @@ def test_a_script_may_choose_its_tests_by_a_message_and_a_listing(project):
     project.run("--", "./ci.sh").expect(0)
 
 
+def test_a_python_script_may_pick_a_variable_by_a_listing(project):
+    project.write(
+        "run.py",
+        """
+        import os, subprocess, sys
+        mode = "fused" if "on" in os.listdir(".") else "plain"
+        sys.exit(subprocess.call(f"MODE={mode} pytest test_a.py test_b.py", shell=True))
+        """,
+    )
+    choosing_script(project, "python run.py; exit", "touch on")
+    result = project.run("--", "./ci.sh").expect(1)
+    assert "got its arguments and variables" in result.tests["test_a.py::test_a"]["evidence"]
+
+
 def test_a_scripts_branches_are_nothing_against_a_suite_that_is_a_built_program(project):
     build = f"cp {cxx.program('known', cxx.source('known.cc', GTEST), link=cxx.GTEST_MAIN)} t.log"
     script(project, "if grep -q x ci.sh; then A=$(cat ci.sh | wc -l); fi; ./t.log | cat")
