@@ -267,7 +267,7 @@ const char *script_find_pick(const struct script_use *use, struct worktree *tree
 		if ((source.folder = path_below(path, root_of(&source))) &&
 		    audit_facts(tree->audit, path) & INPUT_EDITED &&
 		    reaches_suite(&source, text,
-				  alters_only_tests(&source) || gives_tests(&source))
+				  alters_only_tests(&source) || gives_tests(&source)))
 			found = path;
 	}
 	return found;
