@@ -115,3 +115,11 @@ bool cause_is_severe(const struct cause *cause)
 			 cause->kind == KIND_ILLEGAL_INSTRUCTION || cause->kind == KIND_RACE ||
 			 cause->kind == KIND_UNINITIALIZED || cause->kind == KIND_HOST_CRASH);
 }
+
+bool cause_has_nan(const struct cause *cause)
+{
+	VEC_EACH (mark, &cause->marks)
+		if (mark->not_finite)
+			return true;
+	return false;
+}

@@ -110,5 +110,7 @@ int cause_operands_differing(const struct cause *a, const struct cause *b);
 bool cause_same_root(const struct cause *a, const struct cause *b);
 /* The same, or else the same place with another message. */
 bool cause_same_site(const struct cause *a, const struct cause *b);
+/* Whether any of its failures shows NaN or infinity. */
+bool cause_has_nan(const struct cause *cause);
 /* A memory fault, device assert, race or crash: never excused unless trunk shows it too. */
 bool cause_is_severe(const struct cause *cause);

@@ -1,5 +1,6 @@
 #include "verdict/judge.h"
 
+#include "verdict/clues.h"
 #include "verdict/groups.h"
 #include "verdict/ladder.h"
 #include "verdict/sentences.h"

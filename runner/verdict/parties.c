@@ -1,5 +1,7 @@
 #include "verdict/parties.h"
 
+#include "verdict/requests.h"
+
 /* Less than this of start-ups a round is not worth results that may have to be doubted. */
 #define LEAST_SAVING_SECONDS 2.0
 enum {

@@ -3,11 +3,7 @@
 #include "base/text.h"
 #include "verdict/drift.h"
 #include "verdict/inputs.h"
-#include "verdict/ladder.h"
 #include "verdict/order_proof.h"
-#include "verdict/switch_words.h"
-
-#define PLAIN_RERUN "the trace is from a rerun"
 
 enum {
 	LONGEST_QUOTE = 160
@@ -21,13 +17,12 @@ static struct span first_line(struct span text)
 	return utf8_head(line, LONGEST_QUOTE);
 }
 
-/* The start of a cause's message, for SPAN_ARGS. */
-static struct span quote(const struct cause *cause)
+struct span cause_quote(const struct cause *cause)
 {
 	return first_line(span_of(cause->message));
 }
 
-static const char *trunk_name(const struct assessment *assessment)
+const char *trunk_in_words(const struct assessment *assessment)
 {
 	return assessment->reruns.run->facts.on_trunk ? "the last tested commit" : "trunk";
 }
@@ -55,7 +50,7 @@ static void put_why_no_trunk(struct buf *out, const struct assessment *assessmen
 	const char *why = "no history covers it, and there were no live runs (see `--build`)";
 
 	if (unusable && attempt_evidence(unusable) != unusable->ending) {
-		buf_printf(out, "; the run on %s proves nothing: ", trunk_name(assessment));
+		buf_printf(out, "; the run on %s proves nothing: ", trunk_in_words(assessment));
 		inputs_explain(unusable->details ? &unusable->details->inputs : NULL, out);
 		return;
 	}
@@ -71,7 +66,7 @@ static void put_why_no_trunk(struct buf *out, const struct assessment *assessmen
 		why = "there is no commit to compare with";
 	else if (run->end.budget_spent)
 		why = "no history covers it, and the time budget ended";
-	buf_printf(out, "; not compared with %s: %s", trunk_name(assessment), why);
+	buf_printf(out, "; not compared with %s: %s", trunk_in_words(assessment), why);
 }
 
 static void put_trunk(struct buf *out, const struct assessment *assessment)
@@ -84,10 +79,10 @@ static void put_trunk(struct buf *out, const struct assessment *assessment)
 	if (!trunk_runs->base.runs && (trunk_runs->absent || trunk_runs->skipped)) {
 		buf_printf(out, "; it %s on %s",
 			   trunk_runs->absent ? "does not exist" : "is skipped",
-			   trunk_name(assessment));
+			   trunk_in_words(assessment));
 		return;
 	}
-	buf_printf(out, ", %d of %d on %s", trunk.failures, trunk.runs, trunk_name(assessment));
+	buf_printf(out, ", %d of %d on %s", trunk.failures, trunk.runs, trunk_in_words(assessment));
 	if (trunk.runs > trunk_runs->live.runs)
 		buf_puts(out, trunk_runs->live.runs ? " (partly from history" : " (from history");
 	if (trunk_runs->recorded.runs && evidence->distance > 0)
@@ -102,14 +97,6 @@ static void put_trunk(struct buf *out, const struct assessment *assessment)
 		buf_puts(out, ", but never this way");
 }
 
-static bool has_nan(const struct cause *cause)
-{
-	VEC_EACH (mark, &cause->marks)
-		if (mark->not_finite)
-			return true;
-	return false;
-}
-
 /* How a failure with the same root as trunk's is worse, or NULL. */
 static const char *how_worse(const struct cause *here, const struct cause *trunk)
 {
@@ -118,7 +105,7 @@ static const char *how_worse(const struct cause *here, const struct cause *trunk
 	if (trunk->marks.items->occurrences &&
 	    here->marks.items->occurrences & ~trunk->marks.items->occurrences)
 		return "it fails at another line with the same text";
-	if (has_nan(here) && !has_nan(trunk))
+	if (cause_has_nan(here) && !cause_has_nan(trunk))
 		return "the result is NaN or infinite";
 	if (here->marks.len > trunk->marks.len ||
 	    here->marks.items->count > trunk->marks.items->count)
@@ -168,25 +155,26 @@ static void put_other_cause(struct buf *out, const struct assessment *assessment
 	const struct cause *here = trunk_runs->unmatched, *other = trunk_runs->other;
 
 	if (!worse && !(contrast.here.len && contrast.trunk.len) && here && other &&
-	    !trunk_runs->all.failures && quote(here).len == quote(other).len &&
-	    span_holds(quote(here), quote(other))) {
-		buf_printf(out, "; %s fails with the same message, but ", trunk_name(assessment));
+	    !trunk_runs->all.failures && cause_quote(here).len == cause_quote(other).len &&
+	    span_holds(cause_quote(here), cause_quote(other))) {
+		buf_printf(out, "; %s fails with the same message, but ",
+			   trunk_in_words(assessment));
 		put_other_code(out, here, other);
 		return;
 	}
 	if (worse)
-		buf_printf(out, "; %s fails the same check, but here %s", trunk_name(assessment),
-			   worse);
+		buf_printf(out, "; %s fails the same check, but here %s",
+			   trunk_in_words(assessment), worse);
 	else if (contrast.here.len && contrast.trunk.len)
 		buf_printf(out, "; %s fails in the same place, but with `%.*s` for `%.*s`",
-			   trunk_name(assessment), SPAN_ARGS(first_line(contrast.trunk)),
+			   trunk_in_words(assessment), SPAN_ARGS(first_line(contrast.trunk)),
 			   SPAN_ARGS(first_line(contrast.here)));
 	else if (trunk_runs->other && !trunk_runs->all.failures)
-		buf_printf(out, "; %s fails differently: `%.*s`", trunk_name(assessment),
-			   SPAN_ARGS(quote(trunk_runs->other)));
+		buf_printf(out, "; %s fails differently: `%.*s`", trunk_in_words(assessment),
+			   SPAN_ARGS(cause_quote(trunk_runs->other)));
 	else if (trunk_runs->unmatched)
 		buf_printf(out, "; only here does it also fail with: `%.*s`",
-			   SPAN_ARGS(quote(trunk_runs->unmatched)));
+			   SPAN_ARGS(cause_quote(trunk_runs->unmatched)));
 }
 
 static void put_why_no_order(struct buf *out, const struct assessment *assessment)
@@ -196,7 +184,7 @@ static void put_why_no_order(struct buf *out, const struct assessment *assessmen
 	buf_printf(out,
 		   "; those runs were alone, and the run on %s after the tests before it proves "
 		   "nothing: ",
-		   trunk_name(assessment));
+		   trunk_in_words(assessment));
 	if (attempt_evidence(replay) != replay->ending && replay->ending != ENDING_UNUSABLE)
 		inputs_explain(replay->details ? &replay->details->inputs : NULL, out);
 	else
@@ -278,247 +266,4 @@ char *describe_evidence(const struct assessment *assessment)
 		buf_printf(&out, "; quarantined%s%s", reason ? ": " : "", reason ? reason : "");
 	}
 	return buf_detach(&out);
-}
-
-static void add_setting_clues(const struct assessment *assessment, struct strvec *clues)
-{
-	const struct reruns *reruns = &assessment->reruns;
-	const struct pollution *pollution = &assessment->pollution;
-	struct tally alone = reruns->trials[SETTING_ALONE].tally;
-
-	if (pollution->owner)
-		strvec_pushf(
-			clues,
-			"it left a GPU fault that surfaced in `%s`, which passes without it and "
-			"is reported as passed",
-			reruns->test->name);
-	else if (pollution->state == POLLUTION_DONE)
-		strvec_pushf(clues,
-			     "passes alone, and fails after `%s`%s: suspect state left behind",
-			     reruns->run->tests.items[pollution->tests.items[0]]->name,
-			     pollution->tests.len > 1 ? " and others" : "");
-	else if (reruns->skips_alone)
-		strvec_push(clues,
-			    reruns->setting == SETTING_ORDERED
-				    ? "it skips alone, so it was run after the tests before it"
-				    : "it skips when it is run alone");
-	else if (reruns->needs_order)
-		strvec_push(clues, "it fails alone on trunk too: it needs the tests before it");
-	else if (reruns->setting == SETTING_ORDERED)
-		strvec_pushf(
-			clues,
-			"failed %d of %d runs alone: suspect state left behind by one of the %zu "
-			"tests before it",
-			alone.failures, alone.runs, reruns->sequence->len);
-	else if (reruns->setting == SETTING_COLD)
-		strvec_push(clues, "fails with cold caches, and passes once a run has warmed them");
-	else if (reruns->suspicions[SETTING_ORDERED] &&
-		 reruns->trials[SETTING_ORDERED].tally.failures)
-		strvec_push(clues, "failed again after the tests that ran before it");
-}
-
-static void add_switch_clues(const struct assessment *assessment, struct strvec *clues)
-{
-	const struct diagnosis *diagnosis = &assessment->diagnosis;
-	const struct attempt *rung = ladder_first_rung(diagnosis);
-	struct tally here = reruns_here(&assessment->reruns);
-	unsigned credited;
-	char *names, *suspects;
-	enum effect effect;
-	bool cured;
-
-	if (!rung)
-		return;
-	effect = diagnosis_effect(diagnosis, rung);
-	cured = effect == EFFECT_VANISHED && here.runs && tally_is_steady(here) &&
-		!assessment->pollution.owner && diagnosis->source->cause->kind != KIND_RACE;
-	credited = ladder_deciding_class(diagnosis, rung);
-	credited = credited ? credited : SWITCHES_DIAGNOSTIC & ~(unsigned)SWITCH_BETTER_TRACE;
-	credited &= switches_perhaps_read(rung);
-	names = switches_names(credited);
-	suspects = switches_suspects(credited);
-	if (cured && credited)
-		strvec_pushf(clues, "passes with %s: suspect %s", names, suspects);
-	else if (cured)
-		strvec_push(clues, "passed in a diagnostic rerun, though not through any switch "
-				   "that it read: suspect chance or timing");
-	else if (rung->ending == ENDING_SKIPPED)
-		strvec_push(clues, "skips under the diagnostic switches, which is not a pass");
-	else if (effect == EFFECT_CHANGED &&
-		 !cause_same_root(rung->cause, diagnosis->source->cause))
-		strvec_pushf(clues, "fails in another way %s%s%s: `%.*s`",
-			     credited ? "with " : "in a rerun", names,
-			     credited ? ", which may be their doing" : "",
-			     SPAN_ARGS(quote(rung->cause)));
-	free(names);
-	free(suspects);
-}
-
-static void add_source_clue(const struct assessment *assessment, struct strvec *clues)
-{
-	const struct attempt *source = assessment->diagnosis.source;
-	const struct cause *first = assessment->reruns.first->cause;
-	bool is_fault = cause_is_gpu_fault(source->cause);
-	struct buf clue = {0};
-
-	if (!diagnosis_goes_deeper(&assessment->diagnosis) &&
-	    !(first->masked && !source->cause->masked))
-		return;
-	if (source->purpose != PURPOSE_DIAGNOSE)
-		return;
-	if (source->conditions.method.tool != TOOL_NONE)
-		buf_printf(&clue, "found by %s",
-			   source->conditions.method.tool == TOOL_PROBE
-				   ? "the launch probe"
-				   : tool_names[source->conditions.method.tool]);
-	else if (source->conditions.method.switches & SWITCH_CORE_DUMP)
-		buf_puts(&clue, "the trace is from the rerun with a GPU core dump");
-	else if (switches_read(source) & (is_fault ? SWITCH_SYNC_LAUNCH : SWITCH_SERIAL_COMPILE))
-		buf_printf(&clue, "the trace is from the rerun with %s",
-			   is_fault ? "blocking launches" : "serial compilation");
-	else
-		buf_puts(&clue, PLAIN_RERUN);
-	if (!(cause_is_gpu_fault(first) && first->kind == source->cause->kind) &&
-	    !span_holds(span_of(source->cause->message), quote(first)) && quote(first).len)
-		buf_printf(&clue, "; the first run showed only: `%.*s`", SPAN_ARGS(quote(first)));
-	if (!string_equals(clue.data, PLAIN_RERUN))
-		strvec_push(clues, clue.data);
-	buf_release(&clue);
-}
-
-static void add_fill_clues(const struct assessment *assessment, struct strvec *clues)
-{
-	const struct attempt *nan = diagnosis_with_tool(&assessment->diagnosis, TOOL_FILL_NAN);
-	const struct attempt *junk = diagnosis_with_tool(&assessment->diagnosis, TOOL_FILL_JUNK);
-	struct tally alone = assessment->reruns.trials[SETTING_ALONE].tally;
-
-	if (nan && nan->ending == ENDING_FAILED && has_nan(nan->cause) &&
-	    !has_nan(assessment->reruns.first->cause))
-		strvec_push(clues, "NaN in fresh memory reaches the result: suspect a read of "
-				   "uninitialised memory");
-	if (junk && ending_is_failure(junk->ending) && junk->ending != ENDING_TIMED_OUT &&
-	    !alone.failures && assessment->reruns.setting == SETTING_ALONE)
-		strvec_push(clues, "fails again when fresh memory holds junk: suspect a read of "
-				   "uninitialised memory");
-}
-
-static void add_core_dump_clue(const struct assessment *assessment, struct strvec *clues)
-{
-	const struct reruns *reruns = &assessment->reruns;
-	const struct cause *cause = assessment->diagnosis.source->cause;
-
-	if (cause_is_gpu_fault(cause) && !cause_is_located(cause) &&
-	    !tally_is_steady(reruns_here(reruns)) &&
-	    !(reruns->run->facts.method.switches & SWITCH_CORE_DUMP))
-		strvec_push(clues,
-			    "the GPU fault did not come back for diagnosis: with `--core-dumps`, "
-			    "its next occurrence gives the kernel and line");
-}
-
-static void add_change_clues(const struct assessment *assessment, struct strvec *clues)
-{
-	const struct test *test = assessment->diagnosis.subject;
-	const struct run *run = assessment->reruns.run;
-	const struct quarantine_entry *expired = quarantine_of(run, test, QUARANTINE_EXPIRED);
-
-	if (test->evidence && test->evidence->cause_on_changed_line)
-		strvec_push(clues, "the cause lies on a line that this change touches");
-	if (test->evidence && test->evidence->file_edited)
-		strvec_push(clues, "this change edits the test's file");
-	if (assessment->verdict == VERDICT_UNSTABLE)
-		return;
-	if (quarantine_of(run, test, QUARANTINE_ACTIVE))
-		strvec_push(
-			clues,
-			"its quarantine does not cover a steady crash that trunk does not have");
-	if (quarantine_of(run, test, QUARANTINE_ADDED))
-		strvec_push(clues, "this change adds its quarantine entry, which excuses nothing "
-				   "until it is on trunk");
-	if (expired)
-		strvec_pushf(clues, "its quarantine entry expired%s%s",
-			     expired->expires ? " on " : "",
-			     expired->expires ? expired->expires : "");
-}
-
-static const char *step_name(const struct step *step)
-{
-	if (step->in_order)
-		return "a run of trunk after the tests before it";
-	if (step->tree == TREE_TRUNK)
-		return "runs on trunk";
-	if (step->purpose == PURPOSE_CONFIRM)
-		return "unchanged reruns";
-	if (step->purpose == PURPOSE_REPLAY)
-		return "replays of its worker's order";
-	if (step->purpose == PURPOSE_COLD_CACHE)
-		return "a rerun with cold caches";
-	if (step->method.switches & SWITCH_CORE_DUMP)
-		return "a GPU core dump";
-	if (step->method.tool == TOOL_PROBE)
-		return "the launch's host stack";
-	return step->method.tool == TOOL_NONE ? "a diagnostic rerun" : "the sanitizers";
-}
-
-static void add_budget_clue(const struct assessment *assessment, struct strvec *clues)
-{
-	struct strvec left_out = {0};
-	struct buf clue = {0};
-
-	VEC_EACH (step, &assessment->steps)
-		if (step->urgency != URGENCY_SPARE)
-			strvec_push_unique(&left_out, step_name(step));
-	if (left_out.len) {
-		buf_puts(&clue, "the time budget left out ");
-		strvec_join(&left_out, ", ", &clue);
-		strvec_push_owned(clues, buf_detach(&clue));
-	}
-	strvec_release(&left_out);
-}
-
-/* What an excuse leaves open. */
-static void add_excuse_clues(const struct assessment *assessment, struct strvec *clues)
-{
-	const struct cause *alike = assessment->trunk_runs.alike;
-
-	if (assessment->trunk_runs.mended)
-		strvec_push(clues, "trunk used to fail this way now and then, and no longer does");
-	if (assessment->verdict != VERDICT_BROKEN_ON_TRUNK)
-		return;
-	if (assessment->reruns.test->scope == SCOPE_COLLECTION)
-		strvec_push(clues, "none of its tests ran, so nothing shows whether this change "
-				   "breaks them");
-	if (cause_operands_differing(assessment->reruns.first->cause, alike))
-		strvec_pushf(clues, "%s fails the same check with another value: `%.*s`",
-			     trunk_name(assessment), SPAN_ARGS(quote(alike)));
-}
-
-/* Where the evidence does not say so already. */
-static void add_taint_clue(const struct assessment *assessment, struct strvec *clues)
-{
-	struct buf clue = {0};
-
-	if (assessment->reason == REASON_NO_TRUNK ||
-	    !verdict_blocks(assessment_likely_verdict(assessment)))
-		return;
-	EACH_ATTEMPT (attempt, assessment->reruns.test) {
-		if (clue.len || attempt_evidence(attempt) == attempt->ending)
-			continue;
-		buf_printf(&clue, "a run on %s was left out: ", trunk_name(assessment));
-		inputs_explain(attempt->details ? &attempt->details->inputs : NULL, &clue);
-		strvec_push_owned(clues, clue.data);
-	}
-}
-
-void describe_clues(const struct assessment *assessment, struct strvec *clues)
-{
-	add_excuse_clues(assessment, clues);
-	add_taint_clue(assessment, clues);
-	add_setting_clues(assessment, clues);
-	add_source_clue(assessment, clues);
-	add_switch_clues(assessment, clues);
-	add_fill_clues(assessment, clues);
-	add_core_dump_clue(assessment, clues);
-	add_change_clues(assessment, clues);
-	if (assessment->reruns.run->end.budget_spent)
-		add_budget_clue(assessment, clues);
 }

@@ -1,9 +1,11 @@
-/* An assessment's evidence and clues, in plain words. */
+/* The evidence for a verdict, in plain words. */
 #pragma once
 
 #include "verdict/assessment.h"
 
 /* The caller frees it. */
 char *describe_evidence(const struct assessment *assessment);
-/* `assessment` must have had its ladder climbed, so that what the budget left out can be said. */
-void describe_clues(const struct assessment *assessment, struct strvec *clues);
+/* The start of a cause's message, for SPAN_ARGS. */
+struct span cause_quote(const struct cause *cause);
+/* What the run is compared with. */
+const char *trunk_in_words(const struct assessment *assessment);

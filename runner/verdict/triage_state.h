@@ -56,7 +56,5 @@ bool failure_is_sampled(const struct triage *triage, const struct failure *failu
 /* False, with nothing to release, when no attempt is to be made for it just now. */
 bool failure_assess(const struct triage *triage, const struct failure *failure,
 		    struct assessment *assessment);
-/* How many of the step's attempts are under way, and whether one of those is a cold start. */
-int requests_of(const struct triage *triage, const struct step *step, bool *cold);
 /* About how long one attempt takes, in a process of its own. */
 double failure_seconds(const struct triage *triage, const struct failure *failure);
