@@ -108,6 +108,8 @@ class Generators:
             with contextlib.suppress(Exception):
                 if KINDS[name].follows(sys.modules[name], given):
                     self._give(name, KINDS[name].restart, seed)
+                else:
+                    del self._given[name]
 
     def imports_over(self) -> None:
         """One tree's imports may have drawn more than the other's."""

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+from collections.abc import Set
 from os import _exit
 from time import perf_counter, sleep
 from typing import Any, Callable
@@ -65,14 +66,20 @@ def _hip_started() -> bool:
     )
 
 
-def _stop_idle_pools(libraries: set[str]) -> None:
-    """Both pools start again when they are next needed."""
+def _stop_idle_pools(libraries: set[str], python_threads: Set[int]) -> None:
+    """The pools start again when they are next needed."""
     for path in libraries:
         if os.path.basename(path).startswith("libgomp"):
             # A fork would wait for ever for the threads of GNU's pool.
             with contextlib.suppress(AttributeError):
                 libc.loaded_library(path).omp_pause_resource_all(OMP_PAUSE_SOFT)
-    # OpenBLAS ends its threads whenever the process forks.
+        elif "openblas" in os.path.basename(path):
+            with contextlib.suppress(AttributeError):
+                libc.loaded_library(path).blas_thread_shutdown_()
+    if _thread_ids() <= python_threads:
+        return
+    # Others end their threads whenever the process forks. That comes last, since afterwards the
+    # first write to each page is a fault.
     with contextlib.suppress(OSError):
         pid = forking.fork()
         if pid == 0:
@@ -176,7 +183,7 @@ class Hazards:
         if not _thread_ids() - python_threads.keys():
             return None
         libraries = libc.mapped_code()
-        _stop_idle_pools(libraries)
+        _stop_idle_pools(libraries, python_threads.keys())
         harmless: set[str | None] = {None, *HARMLESS_NATIVE_THREADS}
         if any(os.path.basename(path).startswith(("libomp", "libiomp")) for path in libraries):
             # LLVM's and Intel's pools start afresh in a fork. Their threads have no name.
