@@ -19,18 +19,25 @@ static bool has_other_order_on_trunk(const struct test *test)
 	return false;
 }
 
-bool test_is_wrong_among_cases(const struct run *run, const struct test *test)
+static bool is_wrong_among_cases(const struct run *run, const struct test *test)
 {
 	return has_wrong_numbers(test_first_attempt(test)->cause) &&
 	       !test_follows_other_tests(run, test) && !has_other_order_on_trunk(test);
 }
 
-bool tests_first_failed_alike(const struct test *a, const struct test *b)
+/* Nothing has set it up, but joining its later cases' run in order spares it a process. */
+static bool can_join_later_cases(const struct reruns *reruns)
 {
-	const struct attempt *one = test_first_attempt(a), *other = test_first_attempt(b);
+	const struct run *run = reruns->run;
+	size_t process = (size_t)reruns->first->process;
+	struct trial there = reruns_trial(reruns, TREE_TRUNK, SETTING_ALONE);
+	const struct intvec *order;
 
-	return one && other && ending_is_failure(one->ending) && ending_is_failure(other->ending) &&
-	       cause_same_site(one->cause, other->cause);
+	if (!there.together || there.tally.runs >= reruns->enough ||
+	    reruns->first->conditions.after.len || !process || process >= run->first_attempts.len)
+		return false;
+	order = &run->first_attempts.items[process];
+	return test_first_attempt(run->tests.items[*VEC_LAST(order)])->follows_pass;
 }
 
 static bool may_have_been_set_up(const struct reruns *reruns)
@@ -41,9 +48,8 @@ static bool may_have_been_set_up(const struct reruns *reruns)
 	if (run->facts.excuses_alone || reruns->opaque || test->scope != SCOPE_TEST ||
 	    !tally_is_steady(reruns->trials[SETTING_ALONE].tally))
 		return false;
-	if (test_is_wrong_among_cases(run, test))
-		return reruns->first->follows_pass &&
-		       !tests_first_failed_alike(test, test_opener(run, test));
+	if (is_wrong_among_cases(run, test))
+		return reruns->first->follows_pass || can_join_later_cases(reruns);
 	return reruns->first->follows_pass || test_follows_other_tests(run, test) ||
 	       has_other_order_on_trunk(test);
 }
@@ -51,7 +57,7 @@ static bool may_have_been_set_up(const struct reruns *reruns)
 bool order_is_a_live_run(const struct reruns *reruns)
 {
 	return reruns->setting == SETTING_ALONE && !reruns->forgiven && !reruns->dropped &&
-	       may_have_been_set_up(reruns) && test_is_wrong_among_cases(reruns->run, reruns->test);
+	       may_have_been_set_up(reruns) && is_wrong_among_cases(reruns->run, reruns->test);
 }
 
 const struct attempt *test_replay_on_trunk(const struct test *test)

@@ -22,12 +22,9 @@ enum order_proof {
 
 enum order_proof order_proof_of(const struct reruns *reruns);
 /*
- * Wrong numbers after other cases of the same test only. Such cases come by the dozen and each
- * costs a compile, so the run in order has only those that passed before the first like failure.
+ * Wrong numbers after other cases of the same test only. Such failures are the commonest, so for
+ * them the run in order takes the place of the last run alone.
  */
-bool test_is_wrong_among_cases(const struct run *run, const struct test *test);
-bool tests_first_failed_alike(const struct test *a, const struct test *b);
-/* For such a case the run in order takes the place of the last run alone. */
 bool order_is_a_live_run(const struct reruns *reruns);
 /* Only a clean run shows that, and a limit of ours does not. */
 bool attempt_ends_trunks_process(const struct attempt *attempt);

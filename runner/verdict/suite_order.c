@@ -10,21 +10,13 @@ static const struct test *test_of(const struct triage *triage, const struct fail
 struct intvec suite_order_before(const struct triage *triage, const struct failure *failure)
 {
 	const struct run *run = triage->run;
-	const struct test *test = test_of(triage, failure);
-	bool among_cases = test_is_wrong_among_cases(run, test), only_failures = false;
 	struct intvec tests = {0};
 	size_t kept = 0;
 
-	run_predecessors(run, test_first_attempt(test), &tests);
-	VEC_EACH (id, &tests) {
-		const struct test *earlier = run->tests.items[*id];
-		const struct attempt *first = test_first_attempt(earlier);
-
-		if (!test_spoils_order(earlier) &&
-		    !(only_failures && first && first->ending == ENDING_PASSED))
-			tests.items[kept++] = *id;
-		only_failures |= among_cases && tests_first_failed_alike(test, earlier);
-	}
+	run_predecessors(run, test_first_attempt(test_of(triage, failure)), &tests);
+	VEC_EACH (earlier, &tests)
+		if (!test_spoils_order(run->tests.items[*earlier]))
+			tests.items[kept++] = *earlier;
 	tests.len = kept;
 	return tests;
 }

@@ -223,39 +223,41 @@ static void like_cases_of_one_test_cost_no_process_for_the_order(void **state)
 {
 	for (int tests = 18; tests <= MANY; tests += MANY - 18) {
 		struct stage opening, late;
-		int passed_on_trunk = 0;
 
 		play_cases(&opening, tests, some_cases_are_wrong, 0);
 		play_cases(&late, tests, some_cases_are_wrong, 2);
 		for (int test = 0; test < tests; test += 3) {
 			assert_verdicts(&opening, test, test + 1, VERDICT_BROKEN_ON_TRUNK);
 			assert_verdicts(&late, test + 2, test + 3, VERDICT_BROKEN_ON_TRUNK);
-			passed_on_trunk += late.run->tests.items[test]->attempts->next != NULL;
 		}
-		assert_int_equal(opening.by_purpose[PURPOSE_REPLAY], 0);
-		assert_int_equal(passed_on_trunk, 1);
+		assert_contains(stage_judgement(&opening, 0)->evidence, "5 of 5 on trunk");
 		assert_contains(stage_judgement(&late, 2)->evidence, "5 of 5 on trunk");
-		assert_true(late.processes <= opening.processes);
+		assert_in_range(MAX(late.processes, opening.processes), 0, tests == MANY ? 15 : 14);
 		stage_release(&opening);
 		stage_release(&late);
 	}
 }
 
-static struct act first_case_warms_trunk(struct stage *stage, const struct request *request)
+/* The variant's case passes, and on trunk so do all that run after it. */
+static struct act a_case_warms_trunk(struct stage *stage, const struct request *request)
 {
-	return !request->test || (on_trunk(request) && comes_after(request, 0))
+	return request->test == stage->variant ||
+			       (on_trunk(request) && comes_after(request, stage->variant))
 		       ? passes()
 		       : fails(KIND_NUMERIC_MISMATCH, "wrong");
 }
 
 static void wrong_numbers_may_come_from_a_case_that_no_longer_sets_up(void **state)
 {
-	for (int tests = 2; tests < 40; tests *= 4) {
-		struct stage stage;
+	for (int warmer = 0; warmer < 3; warmer += 2) {
+		for (int later = 1; later < 40; later *= 6) {
+			struct stage stage;
 
-		play_cases(&stage, tests, first_case_warms_trunk, 0);
-		assert_verdicts(&stage, 1, tests, VERDICT_NEW);
-		stage_release(&stage);
+			play_cases(&stage, warmer + 1 + later, a_case_warms_trunk, warmer);
+			assert_verdicts(&stage, 0, warmer, VERDICT_BROKEN_ON_TRUNK);
+			assert_verdicts(&stage, warmer + 1, warmer + 1 + later, VERDICT_NEW);
+			stage_release(&stage);
+		}
 	}
 }
 
