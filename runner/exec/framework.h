@@ -103,8 +103,9 @@ struct event {
 	int test; /* position in the listing */
 	enum ending ending;
 	enum scope scope;
-	bool forgiven; /* for END: the framework lets this failure pass, as after a retry */
-	bool in_child; /* for END: not the process's status counts, but `wait_status` */
+	bool forgiven;  /* for END: the framework lets this failure pass, as after a retry */
+	bool in_child;  /* for END: not the process's status counts, but `wait_status` */
+	bool distrusts; /* for NOTE: tests were left out, so the run cannot be green */
 	int wait_status;
 	int gpu_error;
 	double seconds;   /* for END and FOUND, the duration if the framework measured it */

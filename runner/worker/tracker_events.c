@@ -254,7 +254,9 @@ void tracker_hear(struct tracker *tracker, const struct event *event)
 		break;
 	case EVENT_NOTE:
 		if (tracker->order.first_pass)
-			host_post_note(tracker->target->host, NOTE_INFO, span_dup(event->text));
+			host_post_note(tracker->target->host,
+				       event->distrusts ? NOTE_DISTRUST : NOTE_INFO,
+				       span_dup(event->text));
 		break;
 	case EVENT_UNSEEN:
 		tracker->unseen = true;

@@ -306,6 +306,14 @@ def test_cases_turn_up_behind_any_wrapper(project):
     assert process_count(project) == 1
 
 
+@pytest.mark.parametrize(("flags", "status"), [([], 3), (["--gtest_filter=A.a"], 0)])
+def test_an_excused_crash_behind_a_wrapper_hides_no_later_case(project, flags, status):
+    script = project.write("script", f'#!/bin/sh\nfor i in 1; do {gtest()} "$@"; done\n', True)
+    define(project, entry("unit", [script, *flags]), entry("other", "true"))
+    project.configure(quarantine=[{"test": "unit*", "reason": "known"}])
+    project.run(*ONCE, "--", "ctest", env={"CASES": "A.a=crash A.b=fail"}).expect(status)
+
+
 def test_a_failed_set_up_of_a_batch_is_not_green(project):
     env = {"CASES": "A.a=pass B.a=pass", "STEPS": "A.SetUp=fail"}
     define(project, *discovered(env["CASES"]))

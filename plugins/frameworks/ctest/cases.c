@@ -144,9 +144,17 @@ static void note_cut_short(const struct ctest_cases *cases)
 		xasprintf("%s: its GoogleTest program ended early, so any later cases did not run",
 			  cases->entry->name);
 
-	cases->receiver.sink->emit(cases->receiver.sink,
-				   &(struct event){EVENT_NOTE, .text = span_of(text)});
+	cases->receiver.sink->emit(
+		cases->receiver.sink,
+		&(struct event){EVENT_NOTE, .distrusts = true, .text = span_of(text)});
 	free(text);
+}
+
+static bool names_one_case(const struct ctest_cases *cases)
+{
+	const char *filter = ctest_gtest_flag(cases->entry, "--gtest_filter=");
+
+	return filter && !strpbrk(filter, "*?:-");
 }
 
 static void finish_streams(struct ctest_cases *cases, enum ending entry_ending)
@@ -159,7 +167,8 @@ static void finish_streams(struct ctest_cases *cases, enum ending entry_ending)
 			record(cases, stream->current.test,
 			       entry_ending == ENDING_TIMED_OUT ? ENDING_TIMED_OUT : ENDING_CRASHED,
 			       span_of("the program ended in this test"));
-		if (stream->began && !stream->ended && entry_ending != ENDING_PASSED)
+		if (stream->began && !stream->ended && entry_ending != ENDING_PASSED &&
+		    !names_one_case(cases))
 			note_cut_short(cases);
 		if (stream->began)
 			gtest_stream_finish(stream, by_program_result);
