@@ -62,6 +62,8 @@ struct attachment {
 struct attempt_details {
 	char *gpu;        /* the UUIDs it was given, when workers are spread over devices */
 	char *leftover;   /* a path that it used, and that the run had made since the test failed */
+	bool only_a_mark; /* that is outside the checkout and caches, made by the failure, never
+			     read */
 	char *unwatched;  /* why such a path could have gone unnoticed */
 	int64_t sequence; /* in a process shared by reruns, a hash of those before it; never 0 */
 	struct inputs inputs;

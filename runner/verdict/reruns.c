@@ -142,12 +142,18 @@ struct tally reruns_here(const struct reruns *reruns)
 	return reruns->trials[reruns->setting].tally;
 }
 
+/* Libraries set themselves up on first use, so a mark alone does not make the change a suspect. */
+static bool may_have_helped(const struct test *test, const struct attempt_details *rerun)
+{
+	return rerun->unwatched || (rerun->leftover && !(rerun->only_a_mark && test->evidence &&
+							 test->evidence->stack_untouched));
+}
+
 const struct attempt_details *reruns_leftover(const struct reruns *reruns)
 {
 	if (!reruns_here(reruns).failures)
 		EACH_ATTEMPT (attempt, reruns->test)
-			if (attempt->details &&
-			    (attempt->details->leftover || attempt->details->unwatched))
+			if (attempt->details && may_have_helped(reruns->test, attempt->details))
 				return attempt->details;
 	return NULL;
 }

@@ -271,6 +271,15 @@ static char *shown_path(const struct search *search, const char *path)
 	return shown_note(span_of(inside && *inside ? inside : path));
 }
 
+static bool is_mark(const struct search *search, const char *path)
+{
+	struct file_state state = file_state_at(AT_FDCWD, path);
+	int64_t born = birth_of(path, state);
+
+	return !path_below(path, search->root) && !path_set_has(&search->caches, path) &&
+	       born >= search->times->began && born < search->times->ended;
+}
+
 void leftovers_find(struct leftovers *leftovers, const struct target *target,
 		    struct attempt *attempt)
 {
@@ -278,15 +287,20 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 				target->setup.root, target, .walking = true};
 	struct access access;
 	char *found = NULL;
+	bool only_a_mark = false;
 
 	load_places(&search, target);
 	while (!found && record_next(&leftovers->reader, &access))
 		found = look_at(&search, &access);
 	/* What it went on to replace or remove was only in its way. */
-	VEC_EACH (path, &search.seen)
-		if (!found && is_foreign(&search, *path) && !strvec_contains(&search.logs, *path) &&
-		    file_state_at(AT_FDCWD, *path).mode)
-			found = xstrdup(*path);
+	VEC_EACH (path, &search.seen) {
+		if ((!found || only_a_mark) && is_foreign(&search, *path) &&
+		    !strvec_contains(&search.logs, *path) && file_state_at(AT_FDCWD, *path).mode) {
+			string_replace(&found, xstrdup(*path));
+			only_a_mark = is_mark(&search, found);
+		}
+	}
+	attempt_details(attempt)->only_a_mark = only_a_mark;
 	if (found)
 		attempt_details(attempt)->leftover = shown_path(&search, found);
 	if (!search.blind && !record_is_whole(&leftovers->reader))

@@ -51,6 +51,17 @@ def test_a_flake_needs_reruns_that_nothing_helped(project, tmp_path, changed, ve
     assert named in test["evidence"]
 
 
+@pytest.mark.parametrize(("edited", "verdict"), [("README", "flaky"), ("lib.py", "uncompared")])
+def test_a_mark_elsewhere_counts_if_the_change_is_on_the_stack(project, tmp_path, edited, verdict):
+    once = "import os\ndef work():" + ONCE.replace(".git", str(tmp_path))
+    project.write("test_a.py", TESTS)
+    project.write("lib.py", once)
+    project.commit()
+    project.write(edited, once + "EDITED = True")
+    project.commit(branch="change")
+    assert project.run("--", *PYTEST).verdicts == {"test_a.py::test_work": verdict}
+
+
 ASKING = """
 import glob, os, pathlib
 HOME = os.environ["HOME"]
