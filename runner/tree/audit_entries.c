@@ -2,6 +2,7 @@
 #include "base/files.h"
 #include "base/path_set.h"
 #include "tree/audit_state.h"
+#include "tree/change.h"
 #include "tree/folders.h"
 #include "tree/hosts.h"
 #include "tree/servers.h"
@@ -218,6 +219,14 @@ static void take_question_inside(struct audit *audit, struct unit *unit,
 	}
 }
 
+/* An empty file from before the tests is a lock or, like a variable, a switch of the job's. */
+static bool is_jobs_flag(const struct surroundings *around, const struct access *access)
+{
+	return !access->file.size && access->file.changed < around->times.tested &&
+	       !change_mentions(around->root, around->tree, around->edited,
+				path_name(access->path));
+}
+
 static void take_question(struct audit *audit, struct unit *unit, const struct access *access)
 {
 	const struct surroundings *around = &audit->finder.around;
@@ -234,6 +243,8 @@ static void take_question(struct audit *audit, struct unit *unit, const struct a
 			weigh_question(audit, unit, access->path, INPUT_RECENT);
 	} else if (!access->file.born || access->file.born >= around->times.arrived) {
 		facts = finder_facts(&audit->finder, access->path, &access->file, &package);
+		if (facts == INPUT_RECENT && is_jobs_flag(around, access))
+			return;
 		if (facts & (INPUT_RECENT | INPUT_OF_PROJECT | INPUT_EDITED) &&
 		    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)))
 			weigh_question(audit, unit, access->path, facts);

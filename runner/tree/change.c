@@ -11,6 +11,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+/* A larger file may hold anything. */
+#define LARGEST_SEARCHED (16U << 20)
+
 enum {
 	TEXT_LIMIT = 16 << 20
 };
@@ -309,4 +312,26 @@ void change_find_environment_edits(const struct places *places, const char *root
 		buf_release(&there);
 		free(anchored);
 	}
+}
+
+static bool file_mentions(const char *tree, const char *name, const char *text)
+{
+	char *path = path_join(tree, name);
+	struct buf bytes = {0};
+	bool found = S_ISREG(file_state_at(AT_FDCWD, path).mode) &&
+		     (file_read(path, LARGEST_SEARCHED, &bytes, NULL) ||
+		      span_holds(buf_span(&bytes), span_of(text)));
+
+	buf_release(&bytes);
+	free(path);
+	return found;
+}
+
+bool change_mentions(const char *root, const char *tree, const struct strvec *edited,
+		     const char *text)
+{
+	VEC_EACH (name, edited)
+		if (file_mentions(root, *name, text) || file_mentions(tree, *name, text))
+			return true;
+	return false;
 }

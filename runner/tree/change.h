@@ -15,6 +15,9 @@ struct change_times change_find_times(const struct revision *revision, const str
 void change_find_environment_edits(const struct places *places, const char *root, const char *tree,
 				   const struct strvec *edited, const struct strvec *env,
 				   struct input_list *found);
+/* Whether an edited file, in either tree, holds the text. */
+bool change_mentions(const char *root, const char *tree, const struct strvec *edited,
+		     const char *text);
 /* A file's lines without blank ones, comments and the settings of linters. */
 void read_what_counts(const struct places *places, const char *root, const char *name,
 		      struct buf *out);

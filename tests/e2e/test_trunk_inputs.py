@@ -120,7 +120,8 @@ def test_asking_whether_a_file_of_the_change_exists_is_a_use(project, tmp_path, 
 
 def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(project, tmp_path):
     project.write("../data/old", "")
-    start_change(project)
+    start_change(project, **{"set_up.sh": "touch $T/flag"})
+    project.write("../lock", "")
     install(tmp_path / "deps", "numlib", {"numlib/sums.py": ""})
     for name in ("flag", "data/new", "made/by/build", "logs/1", "prefix/lib/x", "modules/x.py"):
         project.write(f"../{name}", "")
@@ -131,7 +132,8 @@ def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(projec
         said = standing(project, f"test -e $T/{name}", env=env)
         assert f"looked for `{tmp_path / name}`, which appeared" in said
     assert f"`{tmp_path}/data/new`" in standing(project, "echo $T/data/*", env=env)
-    script = """cd $T; for each in data deps/numlib logs output prefix prefix/lib modules /dev/shm
+    script = """cd $T; test -e lock
+        for each in data deps/numlib logs output prefix prefix/lib modules /dev/shm
         do test -d $each; done; echo modules/* /dev/shm/*; mkdir -p output; : >logs/2"""
     assert standing(project, script, env=env).startswith("clean")
 
