@@ -246,7 +246,8 @@ static void take_question(struct audit *audit, struct unit *unit, const struct a
 		if (facts == INPUT_RECENT && is_jobs_flag(around, access))
 			return;
 		if (facts & (INPUT_RECENT | INPUT_OF_PROJECT | INPUT_EDITED) &&
-		    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)))
+		    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)) &&
+		    !file_is_test_report(access->path, &access->file))
 			weigh_question(audit, unit, access->path, facts);
 	}
 }

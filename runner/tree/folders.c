@@ -5,10 +5,25 @@
 #include "verdict/inputs.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 enum {
-	MOST_VISITS = 200
+	MOST_VISITS = 200,
+	REPORT_HEAD = 128
 };
+
+bool file_is_test_report(const char *path, const struct file_state *file)
+{
+	int fd = S_ISREG(file->mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	char head[REPORT_HEAD + 1] = "";
+	bool found;
+
+	if (fd < 0)
+		return false;
+	found = read(fd, head, REPORT_HEAD) > 0 && *head == '<' && strstr(head, "<testsuite");
+	close(fd);
+	return found;
+}
 
 static bool lies_above_one_of(const struct strvec *paths, const char *folder)
 {
@@ -61,7 +76,7 @@ static bool is_clean(struct finder *finder, const char *path, const struct file_
 	unsigned facts = finder_facts(finder, real, file, &package);
 
 	free(real);
-	return input_standing(facts) == STANDING_CLEAN;
+	return input_standing(facts) == STANDING_CLEAN || file_is_test_report(path, file);
 }
 
 bool folder_is_unexplained(struct finder *finder, const char *path, const struct file_state *state)
@@ -94,18 +109,25 @@ bool folder_is_unexplained(struct finder *finder, const char *path, const struct
 void folder_list_newcomers(struct finder *finder, const char *path, const struct file_state *state,
 			   struct strvec *found)
 {
+	const struct change_times *times = &finder->around.times;
+	/* In /tmp or /dev/shm, only a file that the change's tests may have leaked counts. */
+	bool is_common = state->mode & S_ISVTX;
+	int64_t since = is_common ? MAX(times->arrived, times->tested) : times->arrived;
 	struct strvec names = {0};
 
-	if (!says_nothing(finder, path, state) &&
+	if ((is_common || !says_nothing(finder, path, state)) &&
 	    !path_set_has(&finder->around.places->environments, path))
 		dir_list(path, &names);
 	for (size_t at = 0; at < names.len && found->len < MOST_VISITS; at++) {
 		char *entry = path_join(path, names.items[at]);
 		struct file_state file = file_state_at(AT_FDCWD, entry);
 
-		if (S_ISREG(file.mode) &&
-		    (!file.born || file.born >= finder->around.times.arrived) &&
-		    age_is_recent(&finder->age, entry, &file) && !is_clean(finder, entry, &file))
+		if (S_ISDIR(file.mode) ? !is_common && folder_is_unexplained(finder, entry, &file)
+				       : S_ISREG(file.mode) &&
+						 (file.born ? file.born : file.changed) >= since &&
+						 (!is_common || file.owner == (int)geteuid()) &&
+						 age_is_recent(&finder->age, entry, &file) &&
+						 !is_clean(finder, entry, &file))
 			strvec_push(found, entry);
 		free(entry);
 	}

@@ -6,8 +6,10 @@
 
 #include "tree/facts.h"
 
+/* Every run leaves one, so that it is there says nothing. What it holds does. */
+bool file_is_test_report(const char *path, const struct file_state *file);
 /* Whether it came after the change, and holds nothing that would be there without it. */
 bool folder_is_unexplained(struct finder *finder, const char *path, const struct file_state *state);
-/* Appends the files in it that came after the change and are not clean. */
+/* Appends what in it came after the change and is not clean. */
 void folder_list_newcomers(struct finder *finder, const char *path, const struct file_state *state,
 			   struct strvec *found);

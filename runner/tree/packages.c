@@ -2,6 +2,7 @@
 
 #include "base/command.h"
 #include "base/files.h"
+#include "base/md5.h"
 #include "base/sha256.h"
 #include "base/shape.h"
 #include "base/text.h"
@@ -327,9 +328,34 @@ static bool may_be_backdated(const struct owned_file *owned, const struct file_s
 	if (owned->hash)
 		return file->size <= QUICK_TO_HASH || (owned->size && owned->size != file->size) ||
 		       (!restored && file->born > record->changed);
-	/* The system's packages link nothing, but put their settings in place after their record.
-	 */
+	/* The system's packages put their settings in place after their record. */
 	return !restored && !owned->package->version && !path_below(owned->path, "/etc");
+}
+
+/* Beside NAME.list lies NAME.md5sums, with a line "HASH  PATH" for each file. */
+static bool is_as_dpkg_installed(const struct owned_file *owned)
+{
+	const char *record = owned->package->record;
+	struct buf sums = {0}, bytes = {0};
+	bool same = false;
+	char *path;
+
+	if (!record || !string_ends(record, ".list"))
+		return false;
+	path = xasprintf("%.*s.md5sums", (int)(strlen(record) - strlen(".list")), record);
+	if (file_read(path, RECORD_LIMIT, &sums, NULL) == 0 &&
+	    file_read(owned->path, RECORD_LIMIT, &bytes, NULL) == 0) {
+		char *hash = md5_hex(buf_span(&bytes));
+		char *line = xasprintf("%s  %s\n", hash, owned->path + 1);
+
+		same = strstr(buf_string(&sums), line);
+		free(line);
+		free(hash);
+	}
+	buf_release(&bytes);
+	buf_release(&sums);
+	free(path);
+	return same;
 }
 
 /* An installer writes its record last. Copying an environment upsets that order, but no hash. */
@@ -348,7 +374,7 @@ bool owned_file_is_altered(const struct owned_file *owned, const struct file_sta
 		free(hash);
 	}
 	buf_release(&bytes);
-	return altered;
+	return altered && !is_as_dpkg_installed(owned);
 }
 
 static void package_release(struct package *package)

@@ -24,9 +24,10 @@ static const char *root_of(const struct source *source)
 	return source->tree->request.revision->root;
 }
 
-/* A star in quotes, in an expansion or in a comparison lists nothing. */
+/* A star in quotes, in an expansion, in arithmetic or in a comparison lists nothing. */
 static bool has_glob(const char *text)
 {
+	uint64_t computes = 0; /* a bit for each open parenthesis, the innermost lowest */
 	char closer = 0;
 
 	for (const char *at = text; *at && !string_starts(text, "[[ "); at++) {
@@ -36,7 +37,12 @@ static bool has_glob(const char *text)
 			closer = '}';
 		else if (strchr("\"'", *at) && !string_starts(at + 1, "$("))
 			closer = *at;
-		else if (*at == '*' && (at == text || at[-1] != '$'))
+		else if (*at == '(')
+			computes = computes << 1 | (at > text && at[-1] == '(') |
+				   (computes & 1 && at[-1] != '$');
+		else if (*at == ')')
+			computes >>= 1;
+		else if (*at == '*' && !(computes & 1) && (at == text || at[-1] != '$'))
 			return true;
 	}
 	return false;

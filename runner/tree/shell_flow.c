@@ -32,11 +32,33 @@ static bool starts_with(const char *text, const char *const *words)
 	return false;
 }
 
+/* As in `>> $LOG` and `| tee -a out/log`: the word at `at` names a file that is only written. */
+static bool is_written_to(const char *text, const char *at)
+{
+	const char *tee = NULL;
+
+	for (const char *each = text; (each = strstr(each, "| tee ")) && each < at; each++)
+		tee = each + 1;
+	if (tee && tee + strcspn(tee, "|<()`") > at)
+		return true;
+	while (at > text && !strchr(" \t>(<`", at[-1]))
+		at--;
+	while (at > text && strchr(" \t", at[-1]))
+		at--;
+	return at > text && at[-1] == '>' && !strstr(text, "[[") && !strstr(text, "((");
+}
+
+static bool is_assigned(const char *text, const char *at, size_t len)
+{
+	return (at == text || at[-1] == ' ') && at[len] == '=' && at[len + 1] != '=';
+}
+
 static bool uses_one_of(const char *text, const struct strvec *names)
 {
 	VEC_EACH (name, names)
 		for (const char *at = text; (at = text_find_word(at, *name)); at++)
-			if (at == text || at[-1] != '-')
+			if ((at == text || at[-1] != '-') && !is_written_to(text, at) &&
+			    !is_assigned(text, at, strlen(*name)))
 				return true;
 	return false;
 }
@@ -53,11 +75,17 @@ static char *assigned_by(const char *text)
 	return len && text[len + strspn(text + len, " \t:?+!")] == '=' ? xstrndup(text, len) : NULL;
 }
 
-static void carry(struct flow *flow, const char *name, bool picked)
+/* If the suite reads the file, the watching of trunk's run sees that. */
+static void carry_in_file(struct flow *flow, const char *name, bool picked)
 {
 	strvec_push_unique(&flow->carriers, name);
 	if (picked)
 		strvec_push_unique(&flow->picked, name);
+}
+
+static void carry(struct flow *flow, const char *name, bool picked)
+{
+	carry_in_file(flow, name, picked);
 	flow->reaches |= picked && env_get(&flow->query->suite->env, name);
 }
 
@@ -67,18 +95,35 @@ static int function_called(const struct flow *flow, const char *text)
 	return strmap_get_span(&flow->functions, (struct span){text, strcspn(text, " \t")});
 }
 
+/* As `log() { echo "[ci] $*" >&2; }` does. */
+static bool only_prints(const struct flow *flow, size_t function)
+{
+	static const char *const prints[] = {"echo", "printf", NULL};
+	size_t end = statements_governed_by(&flow->statements, function);
+	bool only = true;
+
+	for (size_t at = function + 1; at < end; at++) {
+		const char *text = flow->statements.items[at].text, *sink = strpbrk(text, "|>");
+
+		only &= !*text || (starts_with(text, prints) && !strstr(text, " -v") &&
+				   (!sink || string_equals(sink, ">&2")));
+	}
+	return only;
+}
+
 static bool may_start_suite(const struct flow *flow, const char *text)
 {
 	static const char *const prints[] = {"echo", "printf", "[", "[[", "test", NULL};
 	const struct strvec *argv = &flow->query->suite->argv;
+	int function = function_called(flow, text);
 	bool found = *(text + (*text == '"')) == '$' || strstr(text, ".sh") ||
-		     text_find_word(text, "make") || text_find_word(text, "set") ||
-		     function_called(flow, text) >= 0;
+		     text_find_word(text, "make") || text_find_word(text, "set") || function >= 0;
 
 	/* The first may be an interpreter. */
 	for (size_t at = 0; at < MIN(argv->len, 2); at++)
 		found |= text_find_word(text, path_name(argv->items[at])) != NULL;
-	return found && !starts_with(text, prints);
+	return found && !starts_with(text, prints) &&
+	       (function < 0 || strchr(text, '|') || !only_prints(flow, (size_t)function));
 }
 
 static void follow_branch(struct flow *flow, size_t head, int calls, struct branch *branch)
@@ -123,13 +168,14 @@ static void follow_result(struct flow *flow, size_t at)
 /* As in `> FILE`, `read NAME` and `for NAME in`. */
 static void carry_word(struct flow *flow, const char *word, bool picked)
 {
+	void (*into)(struct flow *, const char *, bool) = *word == '>' ? carry_in_file : carry;
 	char *name;
 
 	for (word += strspn(word, " \t\"$>"); *word == '-'; word += strspn(word, " \t"))
 		word += strcspn(word, " \t");
 	name = xstrndup(word, strcspn(word, " \t\")|"));
 	if (*path_name(name) && *name != '&' && !string_starts(name, "/dev/"))
-		carry(flow, path_name(name), picked);
+		into(flow, path_name(name), picked);
 	free(name);
 }
 

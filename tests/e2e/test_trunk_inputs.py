@@ -125,6 +125,7 @@ def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(projec
     install(tmp_path / "deps", "numlib", {"numlib/sums.py": ""})
     for name in ("flag", "data/new", "made/by/build", "logs/1", "prefix/lib/x", "modules/x.py"):
         project.write(f"../{name}", "")
+    project.write("../common/from-the-jobs-set-up", "").parent.chmod(0o1777)
     for name in ("empty", "output"):
         (tmp_path / name).mkdir()
     env = {"T": str(tmp_path), "PYTHONPATH": str(tmp_path / "modules")}
@@ -134,8 +135,57 @@ def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(projec
     assert f"`{tmp_path}/data/new`" in standing(project, "echo $T/data/*", env=env)
     script = """cd $T; test -e lock
         for each in data deps/numlib logs output prefix prefix/lib modules /dev/shm
-        do test -d $each; done; echo modules/* /dev/shm/*; mkdir -p output; : >logs/2"""
+        do test -d $each; done; echo modules/* common/*; mkdir -p output; : >logs/2"""
     assert standing(project, script, env=env).startswith("clean")
+
+
+# How a test takes something, and how trunk's code gives it back.
+LEAKS = {
+    "file": ("open('it', 'x').close()", "os.unlink('it')"),
+    "link": ("os.symlink('owner', 'it')", "os.unlink('it')"),
+    "folder": ("assert not os.listdir(); os.mkdir('it')", "os.rmdir('it')"),
+    "shared memory": ("assert not os.listdir(); open('it', 'w').close()", "os.unlink('it')"),
+}
+
+
+@pytest.mark.parametrize("kind", LEAKS)
+def test_what_the_change_leaked_is_no_failure_of_trunks(project, tmp_path, kind):
+    take, give = LEAKS[kind]
+    (tmp_path / "place").mkdir()
+    (tmp_path / "place").chmod(0o1777 if kind == "shared memory" else 0o755)
+    project.write("lib.py", f"import os\ndef give(): {give}")
+    project.write(
+        "test_a.py",
+        f"""
+        import lib, os
+        def test_twice(monkeypatch):
+            monkeypatch.chdir("{tmp_path}/place")
+            for _ in range(2): {take}; lib.give()
+        def test_fine(): pass
+        """,
+    )
+    start_change(project, **{"lib.py": "def give(): pass"})
+    result = project.run("--no-reruns", "--", *PYTEST).expect(1)
+    assert f"looked for `{tmp_path}/place/it`" in result.summary
+
+
+def test_a_scripts_report_and_log_outside_the_checkout_leave_trunk_clean(project, tmp_path):
+    project.write("test_a.py", "def test_known(): assert 1 == 2\ndef test_fine(): pass")
+    script = f"""#!/bin/sh
+        ls; export OMP_NUM_THREADS=$(((1 + 0) * 1)); git log -1 >{tmp_path}/log
+        {" ".join(map(str, PYTEST))} --junitxml={tmp_path}/junit.xml >>{tmp_path}/log"""
+    project.write("ci.sh", script, executable=True)
+    start_change(project)
+    project.run("--no-reruns", "--", "./ci.sh").expect(0)
+
+
+def test_ccache_keeps_nothing_in_the_changes_runtime_folder(project, tmp_path):
+    start_change(project)
+    env = {"XDG_RUNTIME_DIR": str(tmp_path / "run")}
+    left = project.write("../run/ccache-tmp/.cleaned", "")
+    script = "cd $XDG_RUNTIME_DIR; test -d .; test -e ${CCACHE_TEMPDIR:-ccache-tmp}/.cleaned"
+    assert standing(project, script, env=env).startswith("clean")
+    assert standing(project, f"test -e {left}", env=env).startswith("not clean")
 
 
 def test_a_packages_file_is_known_to_be_altered_whatever_its_date(project, tmp_path):

@@ -2,7 +2,9 @@
 #include "support/stage.h"
 #include "support/unit.h"
 
+#include "base/files.h"
 #include "base/sha256.h"
+#include "tree/packages.h"
 #include "tree/places.h"
 #include "tree/shell_flow.h"
 #include "tree/shell_text.h"
@@ -105,6 +107,40 @@ static void hashes_are_those_of_a_wheels_record(void **state)
 	}
 }
 
+/* A new link or mode moves the time of its inode, as a backdated edit does. */
+static void a_system_packages_file_is_known_by_its_hash(void **state)
+{
+	static const char *const cases[][2] = {
+		{"", "d41d8cd98f00b204e9800998ecf8427e"},
+		{"abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq",
+		 "8215ef0796a20bcaaae116d3876c664a"},
+		{"1234567890123456789012345678901234567890"
+		 "1234567890123456789012345678901234567890",
+		 "57edf4a22be3c955ac49da2e2107b67a"},
+	};
+	char *folder = temporary_folder(), *sums = path_join(folder, "a:amd64.md5sums");
+	struct package package = {.record = path_join(folder, "a:amd64.list"),
+				  .installed_at = 2,
+				  .record_state = {.mode = S_IFREG, .modified = 2, .changed = 2}};
+	struct owned_file owned = {path_join(folder, "liba.so"), &package};
+	struct file_state file = {.mode = S_IFREG, .modified = 1, .changed = 3};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		char *line = xasprintf("%s  %s\n", cases[i][1], owned.path + 1);
+
+		file_write(owned.path, span_of(cases[i][0]), NULL);
+		assert_true(owned_file_is_altered(&owned, &file, &(struct age){0}));
+		file_write(sums, span_of(line), NULL);
+		assert_false(owned_file_is_altered(&owned, &file, &(struct age){0}));
+		free(line);
+	}
+	free(owned.path);
+	free(package.record);
+	free(sums);
+	tree_remove(folder);
+	free(folder);
+}
+
 static void a_script_listens_unless_it_plainly_does_not(void **state)
 {
 	static const struct {
@@ -167,6 +203,12 @@ static void an_answer_counts_where_it_can_reach_the_suite(void **state)
 		{"if ask | grep -q src; then\n pytest\nelse\n echo \"it's; done\"\nfi\nMODE=a"},
 		{"die() { cat log; exit 1; }\nask || die\nask || rc=1\nMODE=a pytest; exit $rc"},
 		{"# ask && MODE=a\nfor f in $(ask); do lint $f; done; export MODE=a"},
+		{"ask >$R/log.txt; pytest >>\"$R/log.txt\" 2>&1"},
+		{"export MODE=a; ask >> $MODE; pytest 2>&1 | tee -a $MODE"},
+		{"log() { echo \"$(date) $*\" >&2; }\nlog \"at $(ask)\"; pytest"},
+		{"say() { echo $1 >said; }\nsay \"$(ask)\"; pytest $(cat said)", UNLESS_TESTS},
+		{"ask >said; pytest $(cat said) | tee said >said", UNLESS_TESTS},
+		{"n=$(ask); if [[ 3 > $n ]]; then MODE=a; fi", ALWAYS},
 		{"for f in $(ask); do case $f in *big*) MODE=a;; esac; pytest $f; done",
 		 UNLESS_TESTS},
 		{"F=$(ask | grep -v slow); [ -z \"$F\" ] && exit 0; pytest $F || rc=1",
@@ -209,6 +251,7 @@ int main(void)
 		cmocka_unit_test(having_noticed_nothing_is_not_clean),
 		cmocka_unit_test(an_unwatched_trunk_can_blame_but_not_excuse),
 		cmocka_unit_test(hashes_are_those_of_a_wheels_record),
+		cmocka_unit_test(a_system_packages_file_is_known_by_its_hash),
 		cmocka_unit_test(a_script_listens_unless_it_plainly_does_not),
 		cmocka_unit_test(an_answer_counts_where_it_can_reach_the_suite),
 	};

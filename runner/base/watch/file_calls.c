@@ -64,6 +64,13 @@ void see_question(const struct sight *sight)
 		sight_note(sight, ACCESS_ASKED, &place);
 }
 
+/* A call that fails because the name is taken has asked for it, as one that takes a lock does. */
+static int see_collision(const struct sight *sight, const struct place *place)
+{
+	sight_note(sight, ACCESS_ASKED, place);
+	return 0;
+}
+
 /* A write to a place that is neither the watched processes' own nor guarded. */
 static bool admit_elsewhere(const struct watch_rules *rules, const struct place *place,
 			    enum write_kind kind)
@@ -158,7 +165,7 @@ int see_open(struct sight *sight, uint64_t flags)
 	if (!place.file.mode && flags & O_CREAT)
 		return see_write(sight, &place, flags & O_APPEND ? WRITE_APPEND : WRITE_REPLACE);
 	if (flags & O_CREAT && flags & O_EXCL)
-		return 0;
+		return see_collision(sight, &place);
 	if (!S_ISREG(place.file.mode) || !writes) {
 		if (!S_ISCHR(place.file.mode) && !S_ISBLK(place.file.mode))
 			note_read(sight, &place);
@@ -216,9 +223,10 @@ int see_rename_or_link(const struct sight *sight)
 	int error = 0;
 
 	if ((named && !from.file.mode) ||
-	    !find_argument(sight, type->second_folder, type->second_path, false, &to) ||
-	    (to.file.mode && (!renames || flags & RENAME_NOREPLACE)))
+	    !find_argument(sight, type->second_folder, type->second_path, false, &to))
 		return 0;
+	if (to.file.mode && (!renames || flags & RENAME_NOREPLACE))
+		return see_collision(sight, &to);
 	if (named && !S_ISLNK(from.file.mode))
 		note_read(sight, &from);
 	if (named && renames && (error = admit(sight, &from, WRITE_MOVE_AWAY)))
@@ -242,6 +250,8 @@ int see_entry(const struct sight *sight)
 		return 0;
 	if (kind == CALL_NEW_ENTRY && S_ISDIR(place.file.mode))
 		sight_note(sight, ACCESS_ENSURED, &place);
+	else if (kind == CALL_NEW_ENTRY && place.file.mode)
+		return see_collision(sight, &place);
 	if ((kind == CALL_NEW_ENTRY) != !place.file.mode)
 		return 0;
 	if (kind == CALL_REMOVE)
