@@ -182,8 +182,8 @@ def test_a_scripts_report_and_log_outside_the_checkout_leave_trunk_clean(project
 def test_ccache_keeps_nothing_in_the_changes_runtime_folder(project, tmp_path):
     start_change(project)
     env = {"XDG_RUNTIME_DIR": str(tmp_path / "run")}
-    left = project.write("../run/ccache-tmp/.cleaned", "")
-    script = "cd $XDG_RUNTIME_DIR; test -d .; test -e ${CCACHE_TEMPDIR:-ccache-tmp}/.cleaned"
+    left = project.write("../run/ccache-tmp/.cleaned", "by the change")
+    script = "cd $XDG_RUNTIME_DIR; test -d . -a -d ccache-tmp; test -e ${CCACHE_TEMPDIR:-ccache-tmp}/.cleaned"
     assert standing(project, script, env=env).startswith("clean")
     assert standing(project, f"test -e {left}", env=env).startswith("not clean")
 
