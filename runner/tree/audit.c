@@ -43,6 +43,7 @@ void audit_free(struct audit *audit)
 	strmap_release(&audit->positions);
 	strmap_release(&audit->is_claimed);
 	strvec_release(&audit->claims);
+	buf_release(&audit->job);
 	record_close(&audit->reader);
 	finder_release(&audit->finder);
 	free(audit);

@@ -6,6 +6,8 @@
 #include "tree/folders.h"
 #include "tree/hosts.h"
 #include "tree/servers.h"
+#include "tree/settings.h"
+#include "tree/shell_text.h"
 #include "verdict/inputs.h"
 
 #include <inttypes.h>
@@ -219,12 +221,23 @@ static void take_question_inside(struct audit *audit, struct unit *unit,
 	}
 }
 
-/* An empty file from before the tests is a lock or, like a variable, a switch of the job's. */
-static bool is_jobs_flag(const struct surroundings *around, const struct access *access)
+/*
+ * An empty file from before the tests is a lock or, like a variable, a switch of the job's. One
+ * that the job's scripts name may say how the change's build went.
+ */
+static bool is_jobs_flag(struct audit *audit, const struct access *access)
 {
-	return !access->file.size && access->file.changed < around->times.tested &&
-	       !change_mentions(around->root, around->tree, around->edited,
-				path_name(access->path));
+	const struct surroundings *around = &audit->finder.around;
+	const char *name = path_name(access->path);
+
+	if (access->file.size || access->file.changed >= around->times.tested)
+		return false;
+	if (!audit->job.len) {
+		job_text_read(around->places, around->tree, &audit->job);
+		buf_putc(&audit->job, '\n');
+	}
+	return !text_find_word(buf_string(&audit->job), name) &&
+	       !change_mentions(around->root, around->tree, around->edited, name);
 }
 
 static void take_question(struct audit *audit, struct unit *unit, const struct access *access)
@@ -243,7 +256,7 @@ static void take_question(struct audit *audit, struct unit *unit, const struct a
 			weigh_question(audit, unit, access->path, INPUT_RECENT);
 	} else if (!access->file.born || access->file.born >= around->times.arrived) {
 		facts = finder_facts(&audit->finder, access->path, &access->file, &package);
-		if (facts == INPUT_RECENT && is_jobs_flag(around, access))
+		if (facts == INPUT_RECENT && is_jobs_flag(audit, access))
 			return;
 		if (facts & (INPUT_RECENT | INPUT_OF_PROJECT | INPUT_EDITED) &&
 		    !(facts & INPUT_UNPROVEN && is_installers_own(audit, access->path)) &&

@@ -54,6 +54,7 @@ struct audit {
 	struct strmap positions; /* of things */
 	struct strvec claims;    /* those paths, and the folders above them */
 	struct strmap is_claimed;
+	struct buf job; /* its workflows and scripts, once they are needed */
 	bool found_any, folders_moved;
 	bool installs; /* a package manager has run */
 };

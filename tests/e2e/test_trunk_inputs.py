@@ -120,7 +120,9 @@ def test_asking_whether_a_file_of_the_change_exists_is_a_use(project, tmp_path, 
 
 def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(project, tmp_path):
     project.write("../data/old", "")
+    project.write("build.sh", "make || touch $T/fallback")
     start_change(project, **{"set_up.sh": "touch $T/flag"})
+    project.write("../fallback", "")
     project.write("../lock", "")
     install(tmp_path / "deps", "numlib", {"numlib/sums.py": ""})
     for name in ("flag", "data/new", "made/by/build", "logs/1", "prefix/lib/x", "modules/x.py"):
@@ -129,7 +131,7 @@ def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(projec
     for name in ("empty", "output"):
         (tmp_path / name).mkdir()
     env = {"T": str(tmp_path), "PYTHONPATH": str(tmp_path / "modules")}
-    for name in ("flag", "empty", "made"):
+    for name in ("flag", "fallback", "empty", "made"):
         said = standing(project, f"test -e $T/{name}", env=env)
         assert f"looked for `{tmp_path / name}`, which appeared" in said
     assert f"`{tmp_path}/data/new`" in standing(project, "echo $T/data/*", env=env)
@@ -183,7 +185,8 @@ def test_ccache_keeps_nothing_in_the_changes_runtime_folder(project, tmp_path):
     start_change(project)
     env = {"XDG_RUNTIME_DIR": str(tmp_path / "run")}
     left = project.write("../run/ccache-tmp/.cleaned", "by the change")
-    script = "cd $XDG_RUNTIME_DIR; test -d . -a -d ccache-tmp; test -e ${CCACHE_TEMPDIR:-ccache-tmp}/.cleaned"
+    script = """cd $XDG_RUNTIME_DIR; test -d . -a -d ccache-tmp
+        test -e ${CCACHE_TEMPDIR:-ccache-tmp}/.cleaned"""
     assert standing(project, script, env=env).startswith("clean")
     assert standing(project, f"test -e {left}", env=env).startswith("not clean")
 
