@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -195,6 +196,14 @@ char *path_join(const char *dir, const char *name)
 	if (!dir || !*dir || name[0] == '/')
 		return xasprintf("%s", name);
 	return xasprintf("%s%s%s", dir, !*name || string_ends(dir, "/") ? "" : "/", name);
+}
+
+char *link_read(const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t len = readlink(path, target, sizeof(target));
+
+	return len > 0 ? xstrndup(target, (size_t)len) : NULL;
 }
 
 char *path_absolute(const char *path)

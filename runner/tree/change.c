@@ -39,6 +39,19 @@ bool files_are_equal(const char *one, const char *other)
 	return equal;
 }
 
+bool files_look_alike(const char *one, const char *other)
+{
+	struct file_state a = file_state_at(AT_FDCWD, one), b = file_state_at(AT_FDCWD, other);
+	char *first = link_read(one), *second = link_read(other);
+	bool alike = !((a.mode ^ b.mode) & (S_IFMT | S_IXUSR)) &&
+		     (!S_ISREG(a.mode) || !a.size == !b.size) &&
+		     (first ? string_equals(first, second) : !second);
+
+	free(first);
+	free(second);
+	return alike;
+}
+
 /* Each entry is "MODE ID STAGE\tPATH". */
 struct index {
 	struct buf listing, dirty;
@@ -91,8 +104,7 @@ static bool add_entry(const char *root, const char *tree, const char *prefix, co
 
 	if (is_repository(here) && is_repository(there))
 		listed = list_edits(here, there, relative, edited);
-	else if (differs && (!files_are_equal(here, there) ||
-			     (access(here, X_OK) == 0) != (access(there, X_OK) == 0)))
+	else if (differs && !(files_are_equal(here, there) && files_look_alike(here, there)))
 		strvec_push(edited, relative);
 	free(relative);
 	free(there);

@@ -23,3 +23,5 @@ void read_what_counts(const struct places *places, const char *root, const char 
 		      struct buf *out);
 /* Whether two regular files hold the same bytes. */
 bool files_are_equal(const char *one, const char *other);
+/* In what `test` and `readlink` can tell without opening them. */
+bool files_look_alike(const char *one, const char *other);

@@ -73,7 +73,10 @@ static enum source source_of(const struct inquiry *inquiry, const char *path)
 	struct file_state file = file_state_at(AT_FDCWD, path);
 	unsigned facts = S_ISREG(file.mode) ? audit_facts(inquiry->tree->audit, path) : 0;
 
-	if (input_standing(facts) == STANDING_CLEAN || strstr(path, "/.git/") ||
+	/* The script has removed it, as by `make clean`, so only its place tells whose it was. */
+	if (!file.mode && strvec_contains(&inquiry->use->started, path))
+		return path_below(path, inquiry->root) ? SOURCE_CHANGE : SOURCE_SCRIPT;
+	if (input_standing(facts) == STANDING_CLEAN || span_find(span_of(path), "/.git/") ||
 	    (facts & INPUT_IN_CHECKOUT && trunk_has_built_the_same(inquiry, path)))
 		return SOURCE_OTHER;
 	if (facts & (INPUT_EDITED | INPUT_OF_PROJECT))

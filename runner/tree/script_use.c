@@ -1,6 +1,7 @@
 #include "tree/script_use.h"
 
 #include "base/files.h"
+#include "tree/change.h"
 #include "tree/script_answers.h"
 #include "tree/state.h"
 #include "verdict/inputs.h"
@@ -32,7 +33,17 @@ static void index_by_name(struct strmap *names, const struct strvec *paths, cons
 			strmap_set(names, path_below(*path, root), 0);
 }
 
-/* The file, or a folder above it, is in only one of the trees, and the script asked for it. */
+static bool looks_differ(const struct worktree *tree, const char *name)
+{
+	char *here = path_join(root_of(tree), name), *there = path_join(tree->path, name);
+	bool differ = !files_look_alike(here, there);
+
+	free(here);
+	free(there);
+	return differ;
+}
+
+/* The file, or a folder above it, looks different on trunk, and the script asked for it. */
 static bool changes_an_answer(const struct strmap *probed, const struct worktree *tree,
 			      const char *edited)
 {
@@ -41,8 +52,7 @@ static bool changes_an_answer(const struct strmap *probed, const struct worktree
 
 	for (; end && !found; end = strrchr(name, '/')) {
 		*end = '\0';
-		found = strmap_get(probed, name) >= 0 &&
-			file_exists_in(root_of(tree), name) != file_exists_in(tree->path, name);
+		found = strmap_get(probed, name) >= 0 && looks_differ(tree, name);
 	}
 	free(name);
 	return found;
@@ -200,6 +210,7 @@ void script_use_judge(const struct script_use *use, struct worktree *tree, struc
 void script_use_release(struct script_use *use)
 {
 	strvec_release(&use->read);
+	strvec_release(&use->started);
 	strvec_release(&use->probed);
 	strvec_release(&use->listed);
 	strvec_release(&use->captured);

@@ -6,8 +6,9 @@
 
 /* What the script did before it started the suite. The paths are absolute. */
 struct script_use {
-	struct strvec read;   /* or ran */
-	struct strvec probed; /* to see whether they exist */
+	struct strvec read;    /* or ran */
+	struct strvec started; /* the programs among those */
+	struct strvec probed;  /* to see whether they exist, and the links that led to any file */
 	struct strvec listed;
 	struct strvec captured; /* read or run by a program whose output went to a pipe or a file */
 	struct strvec sourced;  /* read by a shell or a make above the suite */

@@ -47,6 +47,45 @@ static void resolve(struct strvec *paths)
 	}
 }
 
+/* Each link on the way to `path`, a folder's too. Only a new one is followed, so a loop ends. */
+// NOLINTNEXTLINE(misc-no-recursion): a link may lead through others.
+static void add_links(const char *path, struct strvec *links)
+{
+	char *above = xstrdup(path);
+
+	for (char *end = above + strlen(above); end && end > above; end = strrchr(above, '/')) {
+		char *folder, *link, *target;
+
+		*end = '\0';
+		if (!(target = link_read(above)))
+			continue;
+		folder = path_parent(above);
+		string_replace(&folder, path_absolute(folder));
+		link = path_join(folder, path_name(above));
+		if (!strvec_contains(links, link)) {
+			strvec_push(links, link);
+			string_replace(&link, path_join(folder, target));
+			add_links(link, links);
+		}
+		free(link);
+		free(folder);
+		free(target);
+	}
+	free(above);
+}
+
+static void count_links_as_probed(struct script_use *use)
+{
+	const struct strvec *lists[] = {&use->read, &use->probed, &use->listed};
+	struct strvec links = {0};
+
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		VEC_EACH (path, lists[i])
+			add_links(*path, &links);
+	strvec_push_array(&use->probed, links.items);
+	strvec_release(&links);
+}
+
 void script_reads_mark_suite(struct buf *reads, struct suite_spec *suite, pid_t pid)
 {
 	char *program = command_find_program(&suite->command, NULL);
@@ -105,6 +144,7 @@ void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 				   .lineage = &suite->lineage,
 				   .follows_a_suite = suite->follows_a_suite};
 	list_uses(notes, 'r', suite->driver, &use->read);
+	list_uses(notes, 'x', suite->driver, &use->started);
 	list_uses(notes, 'p', suite->driver, &use->probed);
 	list_uses(notes, 'l', suite->driver, &use->listed);
 	list_uses(notes, 'c', suite->driver, &use->captured);
@@ -117,7 +157,9 @@ void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 	/* It may hold the script's arguments and variables. */
 	if (suite->common->path)
 		strvec_push(&use->read, suite->common->path);
+	count_links_as_probed(use);
 	resolve(&use->read);
+	resolve(&use->started);
 	resolve(&use->probed);
 	resolve(&use->listed);
 	resolve(&use->captured);

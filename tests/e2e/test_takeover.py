@@ -1,5 +1,6 @@
 """Suites that a script, a build target or a driver starts."""
 
+import re
 import shutil
 import subprocess
 import xml.etree.ElementTree as ET
@@ -55,6 +56,11 @@ def test_an_excused_suite_lets_the_script_go_on_and_a_new_failure_stops_it(proje
     }
     assert not (project.path / "end.log").exists()
     assert (project.path / "starts.log").read_text() == "x\nx\n"
+
+
+def test_a_script_is_called_by_the_name_that_it_was_given(project):
+    script(project, '[ "$0" = ./ci.sh ]')
+    project.run("--", "./ci.sh").expect(0)
 
 
 def test_the_scripts_own_failure_blocks_beside_an_excused_suite(project):
@@ -119,6 +125,11 @@ INDIRECT_CHOICES = {
         "echo : >tool.log",
         "tool.log",
     ),
+    "removed program": (
+        "export MODE=fused; unset $(./tool.log); rm tool.log",
+        "echo '#!/bin/sh' >tool.log",
+        "tool.log",
+    ),
     "left out": ("export MODE=fused; unset $(./tool.log)", "echo : >tool.log", "tool.log"),
     "library": (
         "case $(python -c \"import ctypes; print(ctypes.CDLL('./k.log').on())\") in\n"
@@ -148,6 +159,48 @@ def test_the_change_may_choose_a_variable_without_editing_what_the_script_reads(
     choosing_script(project, before, change)
     result = project.run("--", "./ci.sh").expect(1)
     assert f"the change's own `{file}`" in result.tests["test_a.py::test_a"]["evidence"]
+
+
+def test_the_change_may_reach_a_script_through_links_names_and_modes(project):
+    uses = {
+        "through": ". ./through/set",
+        "second": ". ./first",
+        "entered": "cd entered; cd $OLDPWD",
+        "asked": "readlink asked",
+        "linked": "ln -s ../linked new/a.log; . new/a.log; rm new/a.log",
+        "hard": "ln hard b.log; . ./b.log",
+        "reopened": "uniq reopened",
+        "runnable": "[ -x runnable ]",
+        "filled": "[ -s filled ]",
+        "unused": "[ -s unused ]",
+    }
+    links = {"through": "", "second": "", "entered": "", "asked": "/set"}
+    for name in ("old/set", "new/set", "runnable"):
+        project.write(name, "")
+    (project.path / "first").symlink_to("second/set")
+    project.write(
+        "test_a.py",
+        "import unittest\nclass A(unittest.TestCase):\n  def test_a(self): self.fail()",
+    )
+    script(project, "")
+    project.configure(
+        suites=[
+            {"name": name, "command": ["sh", "-c", f"{use}; python -m unittest test_a"]}
+            for name, use in uses.items()
+        ]
+    )
+    for side, folder in enumerate(["old", "new"]):
+        for name, end in links.items():
+            (project.path / name).unlink(missing_ok=True)
+            (project.path / name).symlink_to(folder + end)
+        for name in ("linked", "hard", "reopened", "unused"):
+            project.write(name, f"side={folder}")
+        (project.path / "runnable").chmod(0o755 if side else 0o644)
+        project.write("filled", "x" * side)
+        project.commit(branch="change" if side else None)
+    tests = project.run("--no-reruns").expect(1).report["tests"]
+    evidence = "\n".join(test.get("evidence") or "" for test in tests)
+    assert set(re.findall("the change's own `(.*)`", evidence)) == uses.keys() - {"unused"}
 
 
 def test_a_script_may_look_around_the_checkout_and_still_be_excused(project):

@@ -1,7 +1,8 @@
 /*
- * Asking whether a file exists, as `[ -e FILE ]` does. <sys/stat.h> is left out, since each
- * release of libc declares another set of its functions.
+ * Asking whether a file exists, as `[ -e FILE ]` does, or where a link leads. <sys/stat.h> is left
+ * out, since each release of libc declares another set of its functions.
  */
+#undef _FORTIFY_SOURCE
 #include "agents/takeover/takeover.h"
 
 #include <dlfcn.h>
@@ -91,4 +92,26 @@ EXPORT int euidaccess(const char *name, int type)
 EXPORT int eaccess(const char *name, int type)
 {
 	return faccessat(AT_FDCWD, name, type, AT_EACCESS);
+}
+
+/* An allocator may call this as it starts, so the loader is not asked. */
+EXPORT ssize_t readlinkat(int fd, const char *path, char *buf, size_t len)
+{
+	ssize_t got = syscall(SYS_readlinkat, fd, path, buf, len);
+
+	if (got > 0)
+		reads_note_use(USE_PROBED, fd, path);
+	return got;
+}
+
+EXPORT ssize_t readlink(const char *path, char *buf, size_t len)
+{
+	return readlinkat(AT_FDCWD, path, buf, len);
+}
+
+/* Later paths start from the folder's real name, whichever link led there. */
+EXPORT int chdir(const char *path)
+{
+	reads_note_use(USE_PROBED, AT_FDCWD, path);
+	return (int)syscall(SYS_chdir, path);
 }

@@ -177,6 +177,8 @@ void reads_note_loaded(void)
 
 	if (is_git)
 		note_git();
+	if (!is_installed(program))
+		note(USE_STARTED, AT_FDCWD, program, "");
 	/* posix_spawn redirects after its caller has noted the program. */
 	if (program && strncmp(program, "/usr/bin/", strlen("/usr/bin/")) != 0 &&
 	    output_is_captured())
@@ -262,6 +264,12 @@ EXPORT int __open_2(const char *file, int oflag)
 	return open(file, oflag);
 }
 
+EXPORT int __openat_2(int fd, const char *file, int oflag);
+EXPORT int __openat_2(int fd, const char *file, int oflag)
+{
+	return openat(fd, file, oflag);
+}
+
 EXPORT FILE *fopen(const char *filename, const char *modes)
 {
 	static FILE *(*real)(const char *, const char *);
@@ -271,6 +279,17 @@ EXPORT FILE *fopen(const char *filename, const char *modes)
 	if (*modes == 'r')
 		reads_note_use(USE_READ, AT_FDCWD, filename);
 	return real(filename, modes);
+}
+
+EXPORT FILE *freopen(const char *filename, const char *modes, FILE *stream)
+{
+	static FILE *(*real)(const char *, const char *, FILE *);
+
+	if (!real)
+		real = (FILE * (*)(const char *, const char *, FILE *)) dlsym(RTLD_NEXT, "freopen");
+	if (*modes == 'r')
+		reads_note_use(USE_READ, AT_FDCWD, filename);
+	return real(filename, modes, stream);
 }
 
 EXPORT DIR *opendir(const char *name)
@@ -287,3 +306,6 @@ EXPORT int open64(const char *file, int oflag, ...) __attribute__((alias("open")
 EXPORT int openat64(int fd, const char *file, int oflag, ...) __attribute__((alias("openat")));
 EXPORT int __open64_2(const char *file, int oflag) __attribute__((alias("__open_2")));
 EXPORT FILE *fopen64(const char *filename, const char *modes) __attribute__((alias("fopen")));
+EXPORT int __openat64_2(int fd, const char *file, int oflag) __attribute__((alias("__openat_2")));
+EXPORT FILE *freopen64(const char *filename, const char *modes, FILE *stream)
+	__attribute__((alias("freopen")));
