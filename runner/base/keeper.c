@@ -82,6 +82,9 @@ static _Noreturn void become_child(const struct keeper_job *job, char *program, 
 	}
 	if (command->inheritance)
 		inheritance_apply(command->inheritance);
+	/* A script gets this path as $0, and may well put its folder in front. */
+	if (strchr(command->argv.items[0], '/'))
+		program = command->argv.items[0];
 	if (!command->cwd || chdir(command->cwd) == 0)
 		execvpe(program, command->argv.items,
 			command->env.len ? command->env.items : environ);
