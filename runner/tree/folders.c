@@ -45,7 +45,10 @@ static bool is_searched(const struct finder *finder, const char *path)
 	return found;
 }
 
-/* It is the machine's, or lies on the way to something that any run needs. */
+/*
+ * It is the machine's, or lies on the way to something that any run needs. OpenMP's runtime opens
+ * /dev/shm as it starts, which looks like a listing.
+ */
 static bool says_nothing(struct finder *finder, const char *path, const struct file_state *state)
 {
 	const struct surroundings *around = &finder->around;
@@ -109,25 +112,21 @@ bool folder_is_unexplained(struct finder *finder, const char *path, const struct
 void folder_list_newcomers(struct finder *finder, const char *path, const struct file_state *state,
 			   struct strvec *found)
 {
-	const struct change_times *times = &finder->around.times;
-	/* In /tmp or /dev/shm, only a file that the change's tests may have leaked counts. */
-	bool is_common = state->mode & S_ISVTX;
-	int64_t since = is_common ? MAX(times->arrived, times->tested) : times->arrived;
 	struct strvec names = {0};
 
-	if ((is_common || !says_nothing(finder, path, state)) &&
+	if (!says_nothing(finder, path, state) &&
 	    !path_set_has(&finder->around.places->environments, path))
 		dir_list(path, &names);
 	for (size_t at = 0; at < names.len && found->len < MOST_VISITS; at++) {
 		char *entry = path_join(path, names.items[at]);
 		struct file_state file = file_state_at(AT_FDCWD, entry);
 
-		if (S_ISDIR(file.mode) ? !is_common && folder_is_unexplained(finder, entry, &file)
-				       : S_ISREG(file.mode) &&
-						 (file.born ? file.born : file.changed) >= since &&
-						 (!is_common || file.owner == (int)geteuid()) &&
-						 age_is_recent(&finder->age, entry, &file) &&
-						 !is_clean(finder, entry, &file))
+		if (S_ISDIR(file.mode)
+			    ? folder_is_unexplained(finder, entry, &file)
+			    : S_ISREG(file.mode) &&
+				      (!file.born || file.born >= finder->around.times.arrived) &&
+				      age_is_recent(&finder->age, entry, &file) &&
+				      !is_clean(finder, entry, &file))
 			strvec_push(found, entry);
 		free(entry);
 	}

@@ -146,7 +146,6 @@ LEAKS = {
     "file": ("open('it', 'x').close()", "os.unlink('it')"),
     "link": ("os.symlink('owner', 'it')", "os.unlink('it')"),
     "folder": ("assert not os.listdir(); os.mkdir('it')", "os.rmdir('it')"),
-    "shared memory": ("assert not os.listdir(); open('it', 'w').close()", "os.unlink('it')"),
 }
 
 
@@ -154,7 +153,6 @@ LEAKS = {
 def test_what_the_change_leaked_is_no_failure_of_trunks(project, tmp_path, kind):
     take, give = LEAKS[kind]
     (tmp_path / "place").mkdir()
-    (tmp_path / "place").chmod(0o1777 if kind == "shared memory" else 0o755)
     project.write("lib.py", f"import os\ndef give(): {give}")
     project.write(
         "test_a.py",
@@ -171,8 +169,19 @@ def test_what_the_change_leaked_is_no_failure_of_trunks(project, tmp_path, kind)
     assert f"looked for `{tmp_path}/place/it`" in result.summary
 
 
-def test_a_scripts_report_and_log_outside_the_checkout_leave_trunk_clean(project, tmp_path):
-    project.write("test_a.py", "def test_known(): assert 1 == 2\ndef test_fine(): pass")
+def test_a_report_a_log_and_shared_memory_leave_trunk_clean(project, tmp_path):
+    shared = project.write("../shm/old", "").parent.resolve()
+    shared.chmod(0o1777)
+    project.write(
+        "test_a.py",
+        f"""
+        import os, tempfile
+        def test_known():
+            os.listdir("{shared}"); tempfile.mkstemp(dir="{shared}")
+            assert 1 == 2
+        def test_fine(): pass
+        """,
+    )
     script = f"""#!/bin/sh
         ls; export OMP_NUM_THREADS=$(((1 + 0) * 1)); git log -1 >{tmp_path}/log
         {" ".join(map(str, PYTEST))} --junitxml={tmp_path}/junit.xml >>{tmp_path}/log"""
