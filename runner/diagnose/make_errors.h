@@ -6,6 +6,7 @@
 
 /*
  * The first target at which make failed in `output` and may have left something out, or an empty
- * span. Only the last command of `goal`, in a makefile that can be read from `cwd`, leaves nothing.
+ * span. Only the last command of the goal that ends `command`, in a makefile that can be read,
+ * leaves nothing.
  */
-struct span make_stopped_at(struct span output, const char *goal, const char *cwd);
+struct span make_stopped_at(struct span output, struct span command, const char *cwd);

@@ -187,9 +187,15 @@ static bool failures_inside_account_for(const struct tracker *tracker,
 static void distrust_if_make_stopped(const struct tracker *tracker, const struct failure *failure)
 {
 	const struct target *target = tracker->target;
-	const char *last = *VEC_LAST(&target->command.argv), *space = strrchr(last, ' ');
-	struct span stop = make_stopped_at(failure->output, space ? space + 1 : last, failure->cwd);
+	struct buf command = {0};
+	struct span stop;
 
+	VEC_EACH (word, &target->command.argv) {
+		buf_puts(&command, *word);
+		buf_puts(&command, " ");
+	}
+	stop = make_stopped_at(failure->output, buf_span(&command), failure->cwd);
+	buf_release(&command);
 	if (stop.len)
 		host_post_note(target->host, NOTE_DISTRUST,
 			       xasprintf("%s: make stopped at a failure in `%.*s`, so what comes "

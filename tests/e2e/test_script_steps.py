@@ -181,6 +181,9 @@ def test_pytest_that_stops_early_inside_a_script_is_not_excused(project, flags, 
         ("set -eu\ncd .\n{runner}\ncmp -s got want", 3),
         ("set -eu\n{runner}\necho done", 0),
         ("{runner} --failfast", 3),
+        ("cd . && {runner} &&\n  cmp -s got want", 3),
+        ("grep -q never got && cmp got want\n{runner} && s=0 || s=1\nexit $s", 0),
+        ("set -e\ncd . && {runner}\ncmp -s got want", 3),
     ],
 )
 def test_a_step_that_is_silent_or_never_reached(project, script, status):
@@ -206,8 +209,23 @@ def test_a_step_that_is_silent_or_never_reached(project, script, status):
         ("test:\n\ttrue \\\n\t  x\n\t./unit\nifndef X\n\tfalse\nendif\n", "test", 3),
         ("test: quick slow\nquick:\n\t./unit\nslow:\n\tfalse\n", "test", 3),
         ("quick:\n\t./unit\nslow:\n\tfalse\n", "quick slow", 3),
+        ("test:\n\t./unit\n", "-C . test V=1 -j 2", 0),
+        ("test:\n\t./unit\n", "test && make -C other test", 3),
+        ("test::\n\t./unit\ntest::\n\tfalse\n", "test", 3),
+        ("define both\n./unit\nfalse\nendef\ntest:\n\t$(both)\n", "test", 3),
     ],
-    ids=["last command", "ignored", "quoted", "later command", "later prerequisite", "later goal"],
+    ids=[
+        "last command",
+        "ignored",
+        "quoted",
+        "later command",
+        "later prerequisite",
+        "later goal",
+        "options",
+        "later call",
+        "later rule",
+        "variable of lines",
+    ],
 )
 def test_make_that_stops_at_an_excused_failure_is_not_green(project, makefile, goals, status):
     suite = {"name": "s", "command": f"make {goals}", "junit": ["r.xml"]}

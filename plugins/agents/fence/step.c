@@ -10,6 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+	LONGEST_COMMAND = 2048
+};
+
 static const char launchers[] =
 	" sh bash dash ash zsh ksh env time timeout flock xargs make gmake ";
 
@@ -28,10 +32,12 @@ static bool is_launcher(const char *program)
 /* What the script says on the lines that are most like the step's command. */
 struct reading {
 	bool errexit;
-	int best;     /* how many of the step's words they hold */
-	bool ignored; /* each discards the status */
-	bool fatal;   /* one of them ends the script when it fails */
-	bool skips;   /* and then leaves commands out */
+	char looped[32]; /* the variable of the latest `for` */
+	int best;        /* how many of the step's words they hold */
+	bool ignored;    /* each discards the status */
+	bool fatal;      /* one of them ends the script when it fails */
+	bool skips;      /* and then leaves commands out */
+	bool chained;    /* the latest command is one of them, and has a check after `&&` */
 };
 
 static bool has_word(const char *line, const char *word, size_t len)
@@ -71,37 +77,134 @@ static void read_options(struct reading *reading, const char *line)
 	}
 }
 
+static bool checks_nothing(const char *command)
+{
+	return starts_with_any(command, " set echo exit cd popd fi esac } ");
+}
+
+/* Unlike `cd build && runner`. */
+static bool is_idle(const char *line)
+{
+	const char *next = strstr(line, "&&");
+
+	for (; next && checks_nothing(line); next = strstr(line, "&&"))
+		line = next + 2 + strspn(next + 2, " \t\n");
+	return checks_nothing(line);
+}
+
+/* As in `for each in a b; do ./$each`, where no word is the step's. */
+static bool runs_loop_variable(const struct reading *reading, const char *line)
+{
+	const char *program = line, *name_at;
+	size_t len = strlen(reading->looped);
+
+	if (starts_with_any(line, " do "))
+		program += 2 + strspn(line + 2, " \t");
+	name_at = memchr(program, '$', strcspn(program, " \t="));
+	if (!len || !name_at)
+		return false;
+	name_at += strspn(name_at, "${");
+	return strncmp(name_at, reading->looped, len) == 0 && strchr(" \t\"}", name_at[len]);
+}
+
+static bool assigns(const char *command)
+{
+	size_t word = strcspn(command, " \t");
+
+	return memchr(command, '=', word) &&
+	       strchr("|", command[word + strspn(command + word, " \t")]);
+}
+
+/* As in `runner && passed=1 || passed=0`. */
+static bool is_bookkeeping(const char *command)
+{
+	return checks_nothing(command) || starts_with_any(command, " true : break ") ||
+	       assigns(command);
+}
+
+/* `set -e` heeds only the last command of `a && b`. */
+static bool ends_chain(const char *line)
+{
+	const char *last = line;
+
+	for (const char *next; (next = strstr(last, "&&"));)
+		last = next + 2;
+	return last == line || words_in(last) == words_in(line);
+}
+
+/* Whether the part of `a && b && c` that is most like the step has a check after it. */
+static bool breaks_chain(const char *line)
+{
+	char part[LONGEST_COMMAND];
+	bool breaks = false;
+	int best = 0;
+
+	/* A condition may well be false. */
+	if (starts_with_any(line, " if elif while until ! "))
+		return false;
+	for (const char *end = line; end; line = end ? end + 2 : line) {
+		int count;
+
+		line += strspn(line, " \t\n");
+		end = strstr(line, "&&");
+		snprintf(part, sizeof(part), "%.*s", (int)(end ? end - line : INT_MAX), line);
+		count = checks_nothing(part) ? 0 : words_in(part);
+		breaks = count <= best && (breaks || (best && !is_bookkeeping(part)));
+		best = count > best ? count : best;
+	}
+	return breaks;
+}
+
 static void read_command(struct reading *reading, const char *line)
 {
+	const char *otherwise;
 	int count;
 
 	line += strspn(line, " \t\n");
 	if (starts_with_any(line, " set ") || strncmp(line, "#!", 2) == 0)
 		read_options(reading, line);
-	if (!*line || *line == '#' || starts_with_any(line, " set echo exit cd popd fi esac } "))
+	if (starts_with_any(line, " for "))
+		sscanf(line, "for %31s", reading->looped);
+	if (!*line || *line == '#')
+		return;
+	/* A chain whose status nobody takes is a condition, as in `has_gpu && ./gpu_tests`. */
+	if (!starts_with_any(line, " fi esac } ")) {
+		reading->skips |= reading->chained && strstr(line, "$?");
+		reading->chained = false;
+	}
+	if (is_idle(line))
 		return;
 	reading->skips |= reading->fatal;
-	count = words_in(line);
+	count = words_in(line) + runs_loop_variable(reading, line);
 	if (!count || count < reading->best)
 		return;
-	if (count > reading->best)
-		*reading = (struct reading){reading->errexit, count, .ignored = true};
+	if (count > reading->best) {
+		reading->best = count;
+		reading->ignored = true;
+		reading->fatal = reading->skips = false;
+	}
+	otherwise = strstr(line, "|| ");
+	reading->chained = breaks_chain(line);
+	reading->skips |= reading->chained && otherwise &&
+			  (starts_with_any(otherwise + 3, " exit ") || assigns(otherwise + 3));
 	reading->ignored &= strstr(line, "|| true") || strstr(line, "|| :");
 	reading->fatal |= strstr(line, "|| exit") ||
-			  (reading->errexit && !strstr(line, "||") && !strstr(line, "&&") &&
+			  (reading->errexit && !strstr(line, "||") && ends_chain(line) &&
 			   !starts_with_any(line, " if elif while until ! "));
 }
 
-/* Commands end at a semicolon, or at a line's end that has no backslash. */
+/* Commands end at a semicolon, or at a line's end that has no backslash or `&&`. */
 static void read_script(struct reading *reading, FILE *script)
 {
-	char command[2048];
+	char command[LONGEST_COMMAND];
 	size_t len = 0;
 
 	for (int byte = 0; script && byte != EOF;) {
 		byte = getc(script);
 		if (byte == '\n' && len && command[len - 1] == '\\') {
 			command[len - 1] = ' ';
+		} else if (byte == '\n' && len > 1 && memcmp(command + len - 2, "&&", 2) == 0) {
+			continue;
 		} else if (byte == EOF || byte == '\n' ||
 			   (byte == ';' && !memchr(command, '#', len))) {
 			command[len] = '\0';
@@ -113,6 +216,7 @@ static void read_script(struct reading *reading, FILE *script)
 	}
 	if (script)
 		fclose(script);
+	reading->skips |= reading->chained;
 }
 
 /* The shell may have left the folder that its script was named from, but keeps the file open. */
