@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/strmap.h"
 #include "git/baseline.h"
+#include "model/diff.h"
 
 enum {
 	SOURCE_LIMIT = 64 << 20
@@ -128,6 +129,23 @@ uint64_t repository_edits(struct repository *repository)
 	hash = patch.len ? hash_bytes(HASH_START, buf_span(&patch)) : 0;
 	buf_release(&patch);
 	return hash;
+}
+
+bool repository_change_is_prose(struct repository *repository)
+{
+	struct buf listing = {0};
+	struct span rest, entry, count;
+	bool prose = repository && repository->base &&
+		     CHECKOUT_GIT(&repository->checkout, &listing, "diff-index", "--numstat", "-z",
+				  repository->base) == 0;
+
+	for (rest = buf_span(&listing); prose && span_split(&rest, '\0', &entry);) {
+		span_split(&entry, '\t', &count);
+		span_split(&entry, '\t', &count);
+		prose = file_is_prose(entry.data);
+	}
+	buf_release(&listing);
+	return prose;
 }
 
 void repository_files(struct repository *repository, struct strvec *files)

@@ -43,6 +43,8 @@ bool repository_lineage(struct repository *repository, const char *commit, size_
 			struct strvec *commits);
 /* Before anything has been asked about the change. */
 void repository_move_base(struct repository *repository, const char *base);
+/* Whether it edits documents alone. This takes a look at every file. */
+bool repository_change_is_prose(struct repository *repository);
 /* Whether the change touches `file` (below the root), or with a `line` above 0, that line of it. */
 bool repository_change_touches(struct repository *repository, const char *file, int line);
 /*

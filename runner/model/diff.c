@@ -1,5 +1,8 @@
 #include "model/diff.h"
 
+#include "base/files.h"
+#include "base/text.h"
+
 static const char *const result_names[] = {"unresolved", "passed", "failed", NULL};
 
 // clang-format off
@@ -62,4 +65,14 @@ size_t diff_edits_of_file(const struct diff *diff, size_t first)
 	       string_equals(edits[count].hunk.file, edits->hunk.file))
 		count++;
 	return count;
+}
+
+bool file_is_prose(const char *path)
+{
+	static const char *const prose[] = {"*.md", "*.rst", "README", "README.txt", "LICENSE"};
+
+	for (size_t i = 0; i < COUNT_OF(prose); i++)
+		if (wildcard_matches(prose[i], path_name(path)))
+			return true;
+	return false;
 }

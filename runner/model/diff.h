@@ -68,3 +68,5 @@ struct blame {
 	char *build; /* then, the command that builds a tree; may be NULL */
 };
 extern const struct shape blame_shape;
+
+bool file_is_prose(const char *path);

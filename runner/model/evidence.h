@@ -42,9 +42,8 @@ struct trunk_evidence {
 	VEC(struct recorded_failure) failures;
 	char *timeline; /* a letter a recorded commit, oldest first: p, f, i (both) or s */
 
-	bool stack_untouched; /* its first failure has a stack, and the change edits no file of it
-			       */
-	bool file_edited;     /* the change edits the test's file */
+	bool only_prose_edited;     /* by the change; found out only if a rerun met a mark */
+	bool file_edited;           /* the change edits the test's file */
 	bool cause_on_changed_line; /* the reported cause lies on a line that the change touches */
 };
 extern const struct shape trunk_evidence_shape;

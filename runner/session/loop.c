@@ -118,6 +118,8 @@ static void examine(struct following *following, const struct attempt *attempt)
 	struct session *session = following->session;
 	struct test *test = session->run->tests.items[attempt->test];
 
+	if (attempt->details && attempt->details->only_a_mark)
+		trunk_history_weigh_mark(&session->history, test);
 	if (!ending_is_failure(attempt->ending) || attempt != test_first_attempt(test))
 		return;
 	trunk_history_add_evidence(&session->history, test);

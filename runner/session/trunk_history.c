@@ -180,20 +180,6 @@ static void seek_drift(struct trunk_history *history, int id)
 	strvec_release(&now);
 }
 
-static bool is_stack_untouched(struct repository *repository, const struct test *test)
-{
-	bool has_own_frame = false;
-
-	VEC_EACH (frame, &test_first_attempt(test)->cause->frames) {
-		const char *file = frame->own_file ? frame->own_file : frame->file;
-
-		if (repository_change_touches(repository, file, 0))
-			return false;
-		has_own_frame |= file && *file != '/';
-	}
-	return has_own_frame && !repository_change_touches(repository, test->file, 0);
-}
-
 void trunk_history_add_evidence(struct trunk_history *history, struct test *test)
 {
 	struct history_view *view = view_of(history, test->suite);
@@ -208,7 +194,16 @@ void trunk_history_add_evidence(struct trunk_history *history, struct test *test
 	}
 	if (test->evidence->recorded == RECORDED_RAN)
 		seek_drift(history, test->suite);
-	test->evidence->stack_untouched = is_stack_untouched(history->repository, test);
+	journal_update_evidence(history->journal, test);
+}
+
+void trunk_history_weigh_mark(struct trunk_history *history, struct test *test)
+{
+	if (!test->evidence)
+		return;
+	test->evidence->only_prose_edited =
+		!repository_change_touches(history->repository, test->file, 0) &&
+		repository_change_is_prose(history->repository);
 	journal_update_evidence(history->journal, test);
 }
 

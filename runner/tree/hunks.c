@@ -47,17 +47,14 @@ int hunks_note_build(const struct worktree *tree, struct error *err)
 /* Only these, since caches and downloads let code take effect without being opened. */
 static bool is_no_code(const struct edit *edit, const char *root)
 {
-	static const char *const prose[] = {"*.md", "*.rst", "README", "README.txt", "LICENSE"};
 	const char *name = path_name(edit->hunk.file);
 	char *path = path_join(root, edit->hunk.file);
 	struct file_state file = file_state_at(AT_FDCWD, path);
 	bool found = edit->whole && S_ISREG(file.mode) && !file.size && string_ends(name, ".py") &&
 		     !string_equals(name, "__init__.py") && !string_equals(name, "conftest.py");
 
-	for (size_t i = 0; i < COUNT_OF(prose); i++)
-		found |= wildcard_matches(prose[i], name);
 	free(path);
-	return found;
+	return found || file_is_prose(name);
 }
 
 static void mark_opened(const struct worktree *trunk, struct diff *diff)

@@ -142,11 +142,11 @@ struct tally reruns_here(const struct reruns *reruns)
 	return reruns->trials[reruns->setting].tally;
 }
 
-/* Libraries set themselves up on first use, so a mark alone does not make the change a suspect. */
+/* Libraries set themselves up on first use, but so may any code that the change edits. */
 static bool may_have_helped(const struct test *test, const struct attempt_details *rerun)
 {
 	return rerun->unwatched || (rerun->leftover && !(rerun->only_a_mark && test->evidence &&
-							 test->evidence->stack_untouched));
+							 test->evidence->only_prose_edited));
 }
 
 const struct attempt_details *reruns_leftover(const struct reruns *reruns)

@@ -52,9 +52,11 @@ def test_a_flake_needs_reruns_that_nothing_helped(project, tmp_path, changed, ve
 
 
 @pytest.mark.parametrize(("edited", "verdict"), [("README", "flaky"), ("lib.py", "uncompared")])
-def test_a_mark_elsewhere_counts_if_the_change_is_on_the_stack(project, tmp_path, edited, verdict):
+def test_a_mark_elsewhere_counts_if_the_change_edits_code(project, tmp_path, edited, verdict):
+    # The library has returned by the time that the test fails, so it is not on the stack.
     once = "import os\ndef work():" + ONCE.replace(".git", str(tmp_path))
-    project.write("test_a.py", TESTS)
+    once = once.replace("raise", "return")
+    project.write("test_a.py", TESTS.replace("lib.work()", "assert not lib.work()"))
     project.write("lib.py", once)
     project.commit()
     project.write(edited, once + "EDITED = True")
