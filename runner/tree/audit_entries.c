@@ -271,7 +271,9 @@ static void take_listing(struct audit *audit, struct unit *unit, const struct ac
 	struct strvec newcomers = {0};
 
 	take_question(audit, unit, access);
-	if (!is_trees_own(audit, access->path))
+	if (access->kind == ACCESS_LISTED)
+		folder_list_leaks(&audit->finder, access->path, &newcomers);
+	else if (!is_trees_own(audit, access->path))
 		folder_list_newcomers(&audit->finder, access->path, &access->file, &newcomers);
 	VEC_EACH (path, &newcomers)
 		if (!is_trees_own(audit, *path))
@@ -352,6 +354,9 @@ static void take(struct audit *audit, const struct access *access)
 			take_listing(audit, unit, access);
 		else
 			take_use(audit, unit, access);
+		break;
+	case ACCESS_LISTED:
+		take_listing(audit, unit, access);
 		break;
 	case ACCESS_ASKED:
 		take_question(audit, unit, access);

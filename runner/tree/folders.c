@@ -45,10 +45,7 @@ static bool is_searched(const struct finder *finder, const char *path)
 	return found;
 }
 
-/*
- * It is the machine's, or lies on the way to something that any run needs. OpenMP's runtime opens
- * /dev/shm as it starts, which looks like a listing.
- */
+/* It is the machine's, or lies on the way to something that any run needs. */
 static bool says_nothing(struct finder *finder, const char *path, const struct file_state *state)
 {
 	const struct surroundings *around = &finder->around;
@@ -127,6 +124,24 @@ void folder_list_newcomers(struct finder *finder, const char *path, const struct
 				      (!file.born || file.born >= finder->around.times.arrived) &&
 				      age_is_recent(&finder->age, entry, &file) &&
 				      !is_clean(finder, entry, &file))
+			strvec_push(found, entry);
+		free(entry);
+	}
+	strvec_release(&names);
+}
+
+void folder_list_leaks(struct finder *finder, const char *path, struct strvec *found)
+{
+	struct strvec names = {0};
+
+	dir_list(path, &names);
+	for (size_t at = 0; at < names.len && found->len < MOST_VISITS; at++) {
+		char *entry = path_join(path, names.items[at]);
+		struct file_state file = file_state_at(AT_FDCWD, entry);
+
+		if (S_ISREG(file.mode) && file.owner == (int)geteuid() &&
+		    (file.born ? file.born : file.changed) >= finder->around.times.tested &&
+		    !is_clean(finder, entry, &file))
 			strvec_push(found, entry);
 		free(entry);
 	}

@@ -13,3 +13,6 @@ bool folder_is_unexplained(struct finder *finder, const char *path, const struct
 /* Appends what in it came after the change and is not clean. */
 void folder_list_newcomers(struct finder *finder, const char *path, const struct file_state *state,
 			   struct strvec *found);
+/* The same for one that everybody uses, such as /dev/shm: files that the change's tests may have
+ * left. */
+void folder_list_leaks(struct finder *finder, const char *path, struct strvec *found);

@@ -146,6 +146,7 @@ LEAKS = {
     "file": ("open('it', 'x').close()", "os.unlink('it')"),
     "link": ("os.symlink('owner', 'it')", "os.unlink('it')"),
     "folder": ("assert not os.listdir(); os.mkdir('it')", "os.rmdir('it')"),
+    "shared memory": ("assert not os.listdir(); open('it', 'w').close()", "os.unlink('it')"),
 }
 
 
@@ -153,6 +154,7 @@ LEAKS = {
 def test_what_the_change_leaked_is_no_failure_of_trunks(project, tmp_path, kind):
     take, give = LEAKS[kind]
     (tmp_path / "place").mkdir()
+    (tmp_path / "place").chmod(0o1777 if kind == "shared memory" else 0o755)
     project.write("lib.py", f"import os\ndef give(): {give}")
     project.write(
         "test_a.py",
@@ -177,7 +179,7 @@ def test_a_report_a_log_and_shared_memory_leave_trunk_clean(project, tmp_path):
         f"""
         import os, tempfile
         def test_known():
-            os.listdir("{shared}"); tempfile.mkstemp(dir="{shared}")
+            os.open("{shared}", os.O_DIRECTORY); tempfile.mkstemp(dir="{shared}")
             assert 1 == 2
         def test_fine(): pass
         """,

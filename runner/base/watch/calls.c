@@ -39,6 +39,7 @@ static const struct call_type types[] = {
 	CALL(statx, CALL_ASK, 1, 2, 3),
 	CALL(faccessat, CALL_ASK, 1, 2),
 	CALL(faccessat2, CALL_ASK, 1, 2),
+	CALL(getdents64, CALL_LIST, 1),
 	CALL(execve, CALL_RUN, 0, 1),
 	CALL(execveat, CALL_RUN, 1, 2),
 	CALL(truncate, CALL_TRUNCATE, 0, 1),

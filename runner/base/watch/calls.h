@@ -10,6 +10,7 @@ enum call_kind {
 	CALL_OPEN_HOW, /* `flags` points at them */
 	CALL_CREATE,
 	CALL_ASK, /* whether a file exists; with AT_EMPTY_PATH in `flags` it is not stopped */
+	CALL_LIST,
 	CALL_RUN,
 	CALL_TRUNCATE,
 	CALL_NEW_ENTRY, /* a folder, a symbolic link or a pipe */

@@ -71,6 +71,15 @@ static int see_collision(const struct sight *sight, const struct place *place)
 	return 0;
 }
 
+/* OpenMP's runtime opens /dev/shm in every process, only to see that it is there. */
+void see_listing(const struct sight *sight)
+{
+	struct place place;
+
+	if (sight_find(sight, sight->type->folder, ".", true, &place) && place.file.mode & S_ISVTX)
+		sight_note(sight, ACCESS_LISTED, &place);
+}
+
 /* A write to a place that is neither the watched processes' own nor guarded. */
 static bool admit_elsewhere(const struct watch_rules *rules, const struct place *place,
 			    enum write_kind kind)

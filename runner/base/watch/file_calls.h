@@ -6,6 +6,7 @@
 
 int see_open(struct sight *sight, uint64_t flags);
 void see_question(const struct sight *sight);
+void see_listing(const struct sight *sight);
 void see_run(const struct sight *sight);
 int see_rename_or_link(const struct sight *sight);
 /* Making a folder or a link, removing and truncating. */

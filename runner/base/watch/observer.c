@@ -48,6 +48,9 @@ int observer_see(struct observer *observer, const struct call *call)
 	case CALL_ASK:
 		see_question(&sight);
 		break;
+	case CALL_LIST:
+		see_listing(&sight);
+		break;
 	case CALL_RUN:
 		see_run(&sight);
 		break;

@@ -19,6 +19,7 @@ enum access_kind {
 	ACCESS_CONNECTED, /* `other` is the inode of the socket that listens, or 0 if unknown */
 	ACCESS_ENSURED,   /* a folder that it would have made was there already */
 	ACCESS_ASKED,     /* whether it exists */
+	ACCESS_LISTED,    /* a sticky folder; for any other, opening it stands for that */
 };
 
 /* Times are nanoseconds of Unix time. Zeroed for a file that does not exist. */
