@@ -3,7 +3,8 @@
 enum {
 	ENOUGH_CRASHES = 20, /* on trunk */
 	LEAST_LONE_PLACES = 2,
-	MOST_IN_A_PLACE = 1000 /* keeps sums in range, whatever a history claims */
+	LEAST_COMMON_CRASHES = 2, /* here, in places that trunk has too */
+	MOST_IN_A_PLACE = 1000    /* keeps sums in range, whatever a history claims */
 };
 
 struct crash_site {
@@ -76,6 +77,7 @@ enum wandering wandering_of(const struct reruns *reruns)
 	    (lone.runs >= ENOUGH_CRASHES && !lone.failures && rate_is_far_higher(unseen, lone)))
 		return WANDERING_NONE;
 	return lone.runs >= ENOUGH_CRASHES && lone.failures >= LEAST_LONE_PLACES &&
+			       unseen.runs - unseen.failures >= LEAST_COMMON_CRASHES &&
 			       most_unseen == 1 && unseen.runs >= FIRST_LOOK &&
 			       rate_is_compatible(unseen, lone)
 		       ? WANDERING_SHOWN

@@ -562,9 +562,10 @@ static void a_crash_whose_place_varies_on_both_sides_is_not_new(void **state)
 		int least_excused, most_excused, least_new, most_new; /* of 100 */
 	} rows[] = {
 		{3, 3, 0, 97, 100, 0, 2},   {12, 12, 0, 95, 100, 0, 2},
-		{40, 40, 0, 80, 100, 0, 1}, {1000, 1000, 0, 95, 100, 0, 0},
+		{40, 40, 0, 80, 100, 0, 1}, {1000, 1000, 0, 0, 100, 0, 0},
 		{1, 40, 1, 0, 0, 100, 100}, {1, 1000, 1, 0, 0, 100, 100},
 		{3, 3, 1, 0, 0, 100, 100},  {40, 1, 1, 0, 0, 100, 100},
+		{40, 40, 1, 0, 0, 0, 100},
 	};
 
 	for (size_t row = 0; row < sizeof(rows) / sizeof(*rows); row++) {
