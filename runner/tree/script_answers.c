@@ -76,6 +76,10 @@ static enum source source_of(const struct inquiry *inquiry, const char *path)
 	/* The script has removed it, as by `make clean`, so only its place tells whose it was. */
 	if (!file.mode && strvec_contains(&inquiry->use->started, path))
 		return path_below(path, inquiry->root) ? SOURCE_CHANGE : SOURCE_SCRIPT;
+	if (!file.mode && strvec_contains(&inquiry->use->older, path) &&
+	    path_below(path, inquiry->root) &&
+	    !file_exists_in(inquiry->tree->path, path_below(path, inquiry->root)))
+		return SOURCE_CHANGE;
 	if (input_standing(facts) == STANDING_CLEAN || span_find(span_of(path), "/.git/") ||
 	    (facts & INPUT_IN_CHECKOUT && trunk_has_built_the_same(inquiry, path)))
 		return SOURCE_OTHER;

@@ -211,6 +211,7 @@ void script_use_release(struct script_use *use)
 {
 	strvec_release(&use->read);
 	strvec_release(&use->started);
+	strvec_release(&use->older);
 	strvec_release(&use->probed);
 	strvec_release(&use->listed);
 	strvec_release(&use->captured);

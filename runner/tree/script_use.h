@@ -8,7 +8,9 @@
 struct script_use {
 	struct strvec read;    /* or ran */
 	struct strvec started; /* the programs among those */
-	struct strvec probed;  /* to see whether they exist, and the links that led to any file */
+	struct strvec
+		older; /* those that a shell or a captured program found, from before the script */
+	struct strvec probed; /* to see whether they exist, and the links that led to any file */
 	struct strvec listed;
 	struct strvec captured; /* read or run by a program whose output went to a pipe or a file */
 	struct strvec sourced;  /* read by a shell or a make above the suite */

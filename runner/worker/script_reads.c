@@ -112,6 +112,17 @@ static void list_sourced(struct span notes, const struct lineage *lineage, struc
 	}
 }
 
+static void list_older(struct span notes, int64_t began, struct strvec *paths)
+{
+	for (size_t at = 0; at < notes.len; at += strlen(notes.data + at) + 1) {
+		const char *note = notes.data + at;
+
+		if (*note == 'd' && strtoll(note + 1, NULL, 10) < began / 1000000 &&
+		    strchr(note, ' '))
+			strvec_push(paths, strchr(note, ' ') + 1);
+	}
+}
+
 static void list_git_calls(struct span notes, char kind, struct strvec *calls)
 {
 	list_uses(notes, kind, 0, calls);
@@ -133,7 +144,7 @@ static void drop_suites_programs(const struct buf *reads, struct strvec *paths)
 	strvec_release(&programs);
 }
 
-void script_reads_before(const struct suite_spec *suite, struct script_use *use)
+void script_reads_before(const struct suite_spec *suite, int64_t began, struct script_use *use)
 {
 	char *script = command_find_program(&suite->started_by->command, NULL);
 	struct span notes = {suite->reads->data, suite->reads_before};
@@ -142,12 +153,14 @@ void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 				   .suite = &suite->command,
 				   .choices = &suite->choices,
 				   .lineage = &suite->lineage,
+				   .began = began,
 				   .follows_a_suite = suite->follows_a_suite};
 	list_uses(notes, 'r', suite->driver, &use->read);
 	list_uses(notes, 'x', suite->driver, &use->started);
 	list_uses(notes, 'p', suite->driver, &use->probed);
 	list_uses(notes, 'l', suite->driver, &use->listed);
 	list_uses(notes, 'c', suite->driver, &use->captured);
+	list_older(notes, began, &use->older);
 	list_sourced(notes, &suite->lineage, &use->sourced);
 	list_git_calls(notes, 'g', &use->git);
 	list_git_calls(notes, 'G', &use->captured_git);
@@ -160,6 +173,7 @@ void script_reads_before(const struct suite_spec *suite, struct script_use *use)
 	count_links_as_probed(use);
 	resolve(&use->read);
 	resolve(&use->started);
+	resolve(&use->older);
 	resolve(&use->probed);
 	resolve(&use->listed);
 	resolve(&use->captured);

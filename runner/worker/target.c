@@ -30,8 +30,7 @@ static int move_to_tree(struct target *target, struct error *err)
 	if (target->spec->started_by) {
 		struct script_use use;
 
-		script_reads_before(target->spec, &use);
-		use.began = target->host->file_time;
+		script_reads_before(target->spec, target->host->file_time, &use);
 		script_use_judge(&use, target->worktree, &target->listing_inputs);
 		script_use_release(&use);
 	}

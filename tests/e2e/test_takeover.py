@@ -130,6 +130,11 @@ INDIRECT_CHOICES = {
         "echo '#!/bin/sh' >tool.log",
         "tool.log",
     ),
+    "removed text": (
+        "export MODE=fused; unset $(cat tool.log); rm tool.log",
+        "echo OTHER >tool.log",
+        "tool.log",
+    ),
     "left out": ("export MODE=fused; unset $(./tool.log)", "echo : >tool.log", "tool.log"),
     "library": (
         "case $(python -c \"import ctypes; print(ctypes.CDLL('./k.log').on())\") in\n"

@@ -119,6 +119,21 @@ static bool output_is_captured(void)
 	return found;
 }
 
+static void note_date(int folder, const char *path)
+{
+	char tag[sizeof(own_tag)];
+	struct stat file;
+	int saved = errno;
+
+	if (!is_installed(path) && syscall(SYS_newfstatat, folder, path, &file, 0) == 0 &&
+	    S_ISREG(file.st_mode) &&
+	    snprintf(tag, sizeof(tag), "%lld",
+		     file.st_ctim.tv_sec * 1000LL + file.st_ctim.tv_nsec / 1000000) <
+		    (int)sizeof(tag))
+		note(USE_DATED, folder, path, tag);
+	errno = saved;
+}
+
 /* A shell redirects its own output as it goes. */
 static void note_read(int folder, const char *path)
 {
@@ -128,6 +143,8 @@ static void note_read(int folder, const char *path)
 	if (captured < 0 || is_shell)
 		captured = output_is_captured();
 	note(USE_READ, folder, path, own_tag);
+	if (captured || is_shell)
+		note_date(folder, path);
 	if (captured)
 		note(USE_CAPTURED, folder, path, own_tag);
 	if (is_shell) {

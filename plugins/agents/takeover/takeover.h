@@ -39,6 +39,7 @@ void familiar_add(char *const *argv, int deciding_words);
 enum use {
 	USE_READ = 'r',    /* or run */
 	USE_STARTED = 'x', /* so it was there, even if the script has removed it since */
+	USE_DATED = 'd',   /* for the same reason; the tag is its inode's time in milliseconds */
 	USE_PROBED = 'p',
 	USE_LISTED = 'l',
 	USE_CAPTURED = 'c', /* read, while the output went to a pipe or a file */
