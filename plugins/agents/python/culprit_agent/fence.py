@@ -43,6 +43,11 @@ def _read(path: str) -> bytes:
     return b""
 
 
+def _code_size() -> bytes:
+    """It changes when a library is loaded. Empty where the kernel does not say."""
+    return _read("/proc/self/status").partition(b"VmLib:")[2].partition(b"\n")[0]
+
+
 def _holds_kernel_driver() -> bool:
     with contextlib.suppress(OSError):
         for fd in listdir("/proc/self/fd"):
@@ -58,6 +63,10 @@ class _Hip:
         self._looked_at: object = None
         self._started = False
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._runtime is not None
+
     def started(self) -> bool:
         """Any call would start it, so the sign is the device file that it opens as it starts."""
         if self._runtime is None:
@@ -67,8 +76,7 @@ class _Hip:
 
     def _find_runtime(self) -> None:
         """Its name ends with the release, and in a wheel may hold a hash."""
-        code_size = _read("/proc/self/status").partition(b"VmLib:")[2].partition(b"\n")[0]
-        loaded = code_size, len(sys.modules)
+        loaded = _code_size(), len(sys.modules)
         if loaded == self._looked_at:
             return
         self._looked_at = loaded
@@ -100,6 +108,7 @@ class Fence:
     def __init__(self) -> None:
         self._driver: Any = None
         self._hip = _Hip()
+        self._size_without_gpu = b""
 
     def device_count(self) -> int | None:
         """None until the process has initialised CUDA."""
@@ -114,6 +123,11 @@ class Fence:
 
     def check(self, place: Place | None = None) -> int:
         """Waits for the GPU, and gives the sticky error or 0."""
+        size = b"" if self._driver or self._hip.is_loaded else _code_size()
+        # Asking for a library that is not loaded searches the disk.
+        if size and size == self._size_without_gpu:
+            return 0
+        self._size_without_gpu = size
         count = self.device_count()
         if count is not None:
             error = _call_from(place, lambda: self._check_contexts(count))

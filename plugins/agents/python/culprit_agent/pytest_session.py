@@ -25,6 +25,10 @@ def _listed(item: pytest.Item, root: str, follows: bool) -> Listed:
     return Listed(item.nodeid, path, (line or 0) + 1, follows=follows)
 
 
+def _last_frame(self: pytest.Function, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:
+    return excinfo.traceback[-1:]
+
+
 def _obstacle_in_callers() -> str:
     caller = callers.caller_that_goes_on()
     return caller and f"{os.path.relpath(caller)} goes on after its tests"
@@ -230,6 +234,7 @@ class Session:
         if not agent.first_pass:
             # Nothing shows pytest's own account of a rerun, and it costs more than a quick test.
             config.option.tbstyle = "no"
+            pytest.Function._traceback_filter = _last_frame  # type: ignore[method-assign]
         self._identity.become_worker(config)
         self._records.become_worker(session)
         self._worker = Worker(agent, self._gate, self._records, needs)
