@@ -39,9 +39,8 @@ struct patched_file {
 
 static int content_read(const char *path, struct content *content, struct error *err)
 {
-	char target[PATH_MAX];
 	struct stat status;
-	ssize_t len;
+	char *target;
 
 	if (lstat(path, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
 		return 0;
@@ -49,9 +48,10 @@ static int content_read(const char *path, struct content *content, struct error 
 	content->second = status.st_mtime;
 	if (S_ISREG(status.st_mode))
 		return file_read(path, LIMIT, &content->bytes, err);
-	if ((len = readlink(path, target, sizeof(target))) < 0)
+	if (!(target = link_read(path)))
 		return error_errno(err, "cannot read %s", path);
-	buf_append(&content->bytes, target, (size_t)len);
+	buf_puts(&content->bytes, target);
+	free(target);
 	return 0;
 }
 

@@ -83,7 +83,7 @@ static void add_link(const struct walk *walk, const char *name, const char *path
 static void visit_entry(struct walk *walk, const char *name, bool in_cache)
 {
 	const struct places *places = walk->viewer.places;
-	char *path = path_join(walk->cache, name), text[PATH_MAX] = "";
+	char *path = path_join(walk->cache, name), *text = link_read(path);
 	struct file_state file = file_state_at(AT_FDCWD, path);
 
 	if (path_set_has(&places->shared, path) || path_set_has(&places->settings, path)) {
@@ -96,13 +96,14 @@ static void visit_entry(struct walk *walk, const char *name, bool in_cache)
 
 		view_make(&walk->viewer, path, own);
 		free(own);
-	} else if (readlink(path, text, sizeof(text) - 1) > 0) {
+	} else if (text) {
 		add_link(walk, name, path, text);
 	} else if (S_ISDIR(file.mode)) {
 		strvec_push(&walk->folders, name);
 	} else if (S_ISREG(file.mode) && is_shown(walk, path, &file)) {
 		add(walk, name, file.size ? path : NULL);
 	}
+	free(text);
 	free(path);
 }
 

@@ -1,7 +1,8 @@
 #include "base/watch/copy.h"
 
+#include "base/files.h"
+
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -22,15 +23,23 @@ static bool copy_content(const char *from, const char *to, const struct stat *st
 	return sent == 0;
 }
 
+static bool copy_link(const char *from, const char *to)
+{
+	char *text = link_read(from);
+	bool copied = text && symlink(text, to) == 0;
+
+	free(text);
+	return copied;
+}
+
 bool entry_copy(const char *from, const char *to)
 {
-	char text[PATH_MAX] = "";
 	struct stat status;
 
 	if (lstat(from, &status) != 0)
 		return false;
 	if (S_ISLNK(status.st_mode))
-		return readlink(from, text, sizeof(text) - 1) > 0 && symlink(text, to) == 0;
+		return copy_link(from, to);
 	if (S_ISDIR(status.st_mode))
 		return mkdir(to, status.st_mode) == 0;
 	return !S_ISREG(status.st_mode) || copy_content(from, to, &status);

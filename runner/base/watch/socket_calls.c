@@ -63,8 +63,11 @@ static int see_host(const struct sight *sight, const struct sockaddr_storage *ad
 
 	if (address->ss_family != AF_INET && address->ss_family != AF_INET6)
 		return 0;
-	getifaddrs(&interfaces);
-	if ((name = socket_name((const struct sockaddr *)address, interfaces))) {
+	name = socket_name((const struct sockaddr *)address, NULL);
+	/* Listing the interfaces is slow, and loopback is this machine whatever they are. */
+	if (!string_starts(name, "localhost:") && getifaddrs(&interfaces) == 0)
+		string_replace(&name, socket_name((const struct sockaddr *)address, interfaces));
+	if (name) {
 		snprintf(server->path, sizeof(server->path), "%s", name);
 		if (sscanf(name, "localhost:%d", &port) != 1)
 			sight_note(sight, ACCESS_CONNECTED, server);
