@@ -239,16 +239,35 @@ static void read_dpkg(struct packages *packages)
 	strvec_release(&names);
 }
 
-/* One file has the records of all its packages. */
+/* One file has the records of all its packages. Debian's rpm keeps it in the home. */
 static struct file_state state_of_rpm_database(void)
 {
-	static const char *const paths[] = {"/usr/lib/sysimage/rpm/rpmdb.sqlite",
-					    "/var/lib/rpm/rpmdb.sqlite", "/var/lib/rpm/Packages"};
+	char *in_home = path_join(env_lookup("HOME"), ".rpmdb/rpmdb.sqlite");
+	const char *const paths[] = {"/usr/lib/sysimage/rpm/rpmdb.sqlite",
+				     "/usr/lib/sysimage/rpm/Packages.db",
+				     "/var/lib/rpm/rpmdb.sqlite", "/var/lib/rpm/Packages", in_home};
 	struct file_state state = {0};
 
 	for (size_t i = 0; i < COUNT_OF(paths) && !state.mode; i++)
 		state = file_state_at(AT_FDCWD, paths[i]);
+	free(in_home);
 	return state;
+}
+
+/* "SIZE HASH PATH", where only a regular file has a hash. */
+static void add_rpm_file(struct packages *packages, struct package *package, struct span line)
+{
+	struct span size, hash;
+
+	if (!span_split(&line, ' ', &size) || !span_split(&line, ' ', &hash))
+		return;
+	add_file(packages, (struct owned_file){span_dup(line), package,
+					       hash.len == HEX_HASH ? span_dup(hash) : NULL,
+					       strtoll(size.data, NULL, 10)});
+	/* The database's own time moves with each later install, which would hide an edit. */
+	if (hash.len == HEX_HASH)
+		package->record_state.changed = package->record_state.modified =
+			package->installed_at - SECOND;
 }
 
 static void read_rpm(struct packages *packages)
@@ -261,12 +280,16 @@ static void read_rpm(struct packages *packages)
 	struct span rest, line, name;
 	struct buf text = {0};
 
-	strvec_push_each(&command.argv, "rpm", "-qa", "--qf",
-			 "%{NAME} %{INSTALLTIME}\n[%{FILENAMES}\n]");
+	/* Where rpm is only a tool, asking it would make a database. */
+	if (!database.mode)
+		return;
+	strvec_push_each(
+		&command.argv, "rpm", "-qa", "--qf",
+		"%{NAME} %{INSTALLTIME}\n[ %{LONGFILESIZES} %{FILEDIGESTS} %{FILENAMES}\n]");
 	command_run(&command, &options, &text, &result, NULL);
 	for (rest = buf_span(&text); span_split(&rest, '\n', &line);) {
-		if (package && span_starts(line, "/")) {
-			add_file(packages, (struct owned_file){span_dup(line), package});
+		if (package && span_take(&line, " ")) {
+			add_rpm_file(packages, package, line);
 		} else if (span_split(&line, ' ', &name) && line.len) {
 			package = add_package(packages, (struct package){span_dup(name)});
 			package->record_state = database;
@@ -304,9 +327,7 @@ const struct owned_file *packages_find(struct packages *packages, const char *pa
 	if (!packages->system_read) {
 		packages->system_read = true;
 		read_dpkg(packages);
-		/* Where rpm is only a tool, asking it would make a database in the home. */
-		if (dir_exists("/var/lib/rpm") || dir_exists("/usr/lib/sysimage/rpm"))
-			read_rpm(packages);
+		read_rpm(packages);
 	}
 	/* Packages still name /lib and /bin, where those are links into /usr. */
 	return look_up(packages, look_up(packages, path) ? path : string_after(path, "/usr"));

@@ -222,6 +222,24 @@ def test_a_packages_file_is_known_to_be_altered_whatever_its_date(project, tmp_p
     assert standing(project, f"cat {site}/linked.py {conda}/lib/linked.py").startswith("clean")
 
 
+@pytest.mark.skipif(not shutil.which("rpmbuild"), reason="needs rpm")
+def test_an_rpms_file_is_judged_by_its_hash(project, tmp_path):
+    start_change(project)
+    opt = tmp_path / "opt"
+    spec = f"""Name: numlib\nVersion: 1\nRelease: 1\nSummary: s\nLicense: MIT\n%description
+%install\nmkdir -p %buildroot{opt}; cd %buildroot{opt}; echo 1 >a; ln a b; echo 1 >patched
+%files\n{opt}"""
+    script = f"""set -e; rpmbuild -bb {project.write("../a.spec", spec)} -D '__os_install_post :'
+        test $(rpm -E %_dbpath) = ~/.rpmdb || exit 77; rpm -i --nodeps ~/rpmbuild/RPMS/*/*
+        cd {opt}; echo 2 >patched; touch -d @{OLD} patched; touch ~/.rpmdb/*; sleep .02; ln a c"""
+    done = project.call("sh", "-c", script)
+    if done.returncode == 77:
+        pytest.skip("rpm would install into the system")
+    assert done.returncode == 0, done.stderr
+    assert standing(project, f"cat {opt}/a {opt}/b").startswith("clean")
+    assert "altered after the checkout" in standing(project, f"cat {opt}/patched")
+
+
 def test_a_marker_that_the_changes_tests_left_taints_a_trunk_that_asks_for_it(project, tmp_path):
     project.write("kernel", "right")
     project.write(
