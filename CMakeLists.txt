@@ -21,7 +21,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-set(libraries libgit2>=1.5 libcurl jansson sqlite3 libpcre2-8 expat zlib)
+set(libraries libgit2>=1.5 libcurl libcrypto jansson sqlite3 libpcre2-8 expat zlib)
 pkg_check_modules(LIBRARIES IMPORTED_TARGET ${libraries})
 if(NOT LIBRARIES_FOUND)
   foreach(library ${libraries})

@@ -1,8 +1,8 @@
 #include "tree/downloads.h"
 
+#include "base/digest.h"
 #include "base/files.h"
 #include "base/path_set.h"
-#include "base/sha256.h"
 #include "base/strmap.h"
 #include "git/git.h"
 

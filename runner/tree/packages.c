@@ -1,9 +1,8 @@
 #include "tree/packages.h"
 
 #include "base/command.h"
+#include "base/digest.h"
 #include "base/files.h"
-#include "base/md5.h"
-#include "base/sha256.h"
 #include "base/shape.h"
 #include "base/text.h"
 
@@ -367,9 +366,9 @@ static bool is_as_dpkg_installed(const struct owned_file *owned)
 	if (file_read(path, RECORD_LIMIT, &sums, NULL) == 0 &&
 	    file_read(owned->path, RECORD_LIMIT, &bytes, NULL) == 0) {
 		char *hash = md5_hex(buf_span(&bytes));
-		char *line = xasprintf("%s  %s\n", hash, owned->path + 1);
+		char *line = hash ? xasprintf("%s  %s\n", hash, owned->path + 1) : NULL;
 
-		same = strstr(buf_string(&sums), line);
+		same = line && strstr(buf_string(&sums), line);
 		free(line);
 		free(hash);
 	}

@@ -254,7 +254,7 @@ def test_pip_builds_it_from_a_git_url(clone, shared_objects, public, user):
 
 
 def test_a_missing_library_is_named(clone, tmp_path):
-    for name in ("libgit2", "libcurl", "sqlite3", "libpcre2-8", "expat", "zlib"):
+    for name in ("libgit2", "libcurl", "libcrypto", "sqlite3", "libpcre2-8", "expat", "zlib"):
         (tmp_path / f"{name}.pc").write_text("Name: x\nDescription: x\nVersion: 9\n")
     words = ["env", f"PKG_CONFIG_LIBDIR={tmp_path}", "cmake", "-S", clone, "-B", tmp_path / "b"]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
@@ -263,8 +263,8 @@ def test_a_missing_library_is_named(clone, tmp_path):
 
 def test_the_deb_names_its_dependencies(deb, unpacked_deb):
     depends = sh("dpkg-deb", "--field", deb, "Depends")
-    for library in ("libgit2", "libcurl", "libjansson", "libsqlite3", "libpcre2", "libexpat"):
-        assert library in depends
+    for library in ("git2", "curl", "ssl", "jansson", "sqlite3", "pcre2", "expat"):
+        assert f"lib{library}" in depends
     assert (unpacked_deb / "share/zsh/vendor-completions/_culprit").exists()
     assert (unpacked_deb / "share/doc/culprit/copyright").exists()
 

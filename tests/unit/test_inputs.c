@@ -2,8 +2,8 @@
 #include "support/stage.h"
 #include "support/unit.h"
 
+#include "base/digest.h"
 #include "base/files.h"
-#include "base/sha256.h"
 #include "tree/packages.h"
 #include "tree/places.h"
 #include "tree/shell_flow.h"
