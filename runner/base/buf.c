@@ -9,7 +9,9 @@ enum {
 
 static char *reserve(struct buf *buf, size_t more)
 {
-	buf->data = vec_grow(buf->data, &buf->cap, MAX(buf->len + more + 1, SMALLEST_CAPACITY), 1);
+	if (!buf->data || buf->len + more >= buf->cap)
+		buf->data = vec_grow(buf->data, &buf->cap,
+				     MAX(buf->len + more + 1, SMALLEST_CAPACITY), 1);
 	return buf->data + buf->len;
 }
 

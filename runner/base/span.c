@@ -1,6 +1,5 @@
 #include "base/span.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
@@ -9,41 +8,27 @@ enum {
 	SHORT_TEXT = 200 /* bytes, which are searched before memmem has built its table */
 };
 
-struct span span_of(const char *text)
-{
-	return (struct span){text ? text : "", text ? strlen(text) : 0};
-}
-
 char *span_dup(struct span span)
 {
 	return xstrndup(span.data, span.len);
 }
 
-bool span_equals(struct span span, const char *text)
-{
-	return span.len == strlen(text) && span_starts(span, text);
-}
-
-bool span_starts(struct span span, const char *prefix)
-{
-	size_t len = 0;
-
-	while (len < span.len && prefix[len] && span.data[len] == prefix[len])
-		len++;
-	return !prefix[len];
-}
-
 const char *span_find(struct span span, const char *needle)
 {
-	const char *at = span.data;
+	const char *at = span.data, *end;
 
 	if (!span.len)
 		return NULL;
 	if (span.len > SHORT_TEXT || !*needle)
 		return memmem(span.data, span.len, needle, strlen(needle));
-	for (; (at = memchr(at, *needle, span.len - (size_t)(at - span.data))); at++)
-		if (span_starts(span_from(span, (size_t)(at - span.data)), needle))
+	for (end = at + span.len; (at = memchr(at, *needle, (size_t)(end - at))); at++) {
+		size_t same = 1;
+
+		while (needle[same] && at + same < end && at[same] == needle[same])
+			same++;
+		if (!needle[same])
 			return at;
+	}
 	return NULL;
 }
 
@@ -52,32 +37,23 @@ bool span_holds(struct span span, struct span part)
 	return part.len && span.len && memmem(span.data, span.len, part.data, part.len);
 }
 
-struct span span_from(struct span span, size_t offset)
+static bool is_space(char c)
 {
-	offset = MIN(offset, span.len);
-	return offset ? (struct span){span.data + offset, span.len - offset} : span;
+	return c <= ' ' && (c == ' ' || (c >= '\t' && c <= '\r'));
 }
 
 struct span span_trim(struct span span)
 {
-	while (span.len && isspace((unsigned char)span.data[0]))
+	while (span.len && is_space(span.data[0]))
 		span = span_from(span, 1);
 	return span_trim_end(span);
 }
 
 struct span span_trim_end(struct span span)
 {
-	while (span.len && isspace((unsigned char)span.data[span.len - 1]))
+	while (span.len && is_space(span.data[span.len - 1]))
 		span.len--;
 	return span;
-}
-
-bool span_take(struct span *span, const char *prefix)
-{
-	if (!span_starts(*span, prefix))
-		return false;
-	*span = span_from(*span, strlen(prefix));
-	return true;
 }
 
 bool span_split(struct span *rest, char separator, struct span *piece)

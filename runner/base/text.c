@@ -63,26 +63,35 @@ static bool is_printable(uint32_t c)
 	       !(c >= 0x2028 && c <= 0x202e) && !(c >= 0x2066 && c <= 0x2069);
 }
 
+/* Whether all eight bytes are from ' ' to '~'. Any other sets the top bit of a byte. */
+static bool is_plain_word(const char *bytes)
+{
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return !(((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones);
+}
+
 /* Moves the printable characters at the start of *bytes to `out`. */
 static void take_printable(struct buf *out, struct span *bytes)
 {
-	size_t at = 0;
+	struct span text = *bytes;
+	size_t at = 0, len;
+	uint32_t c;
 
-	while (at < bytes->len) {
-		uint32_t c = (unsigned char)bytes->data[at];
-		size_t len;
-
-		if (c >= ' ' && c <= '~') {
+	do {
+		while (at + sizeof(uint64_t) <= text.len && is_plain_word(text.data + at))
+			at += sizeof(uint64_t);
+		while (at < text.len && text.data[at] >= ' ' && text.data[at] <= '~')
 			at++;
-			continue;
-		}
-		len = utf8_decode(span_from(*bytes, at), &c);
-		if (len == 0 || !is_printable(c))
-			break;
+		len = at < text.len && text.data[at] & 0x80 ? utf8_decode(span_from(text, at), &c)
+							    : 0;
+		len = len && is_printable(c) ? len : 0;
 		at += len;
-	}
-	buf_append(out, bytes->data, at);
-	*bytes = span_from(*bytes, at);
+	} while (len);
+	buf_append(out, text.data, at);
+	*bytes = span_from(text, at);
 }
 
 static void take_as_hex(struct buf *out, struct span *bytes)

@@ -9,6 +9,7 @@
 
 enum {
 	HASH_BITS = 15,
+	UNROLLED = 8,
 	ESCAPE = 0x1b,
 	STRETCH = 256 /* how far ahead to look for an escape */
 };
@@ -16,8 +17,8 @@ enum {
 struct needle {
 	char *text;
 	size_t len;
-	size_t key_at; /* where the hashed bytes are */
-	uint32_t key;
+	size_t key_at;       /* where the hashed bytes are */
+	uint32_t head, tail; /* its first and last four bytes */
 	struct intvec ids;
 	uint32_t next; /* with the same hash; positions count from 1 */
 };
@@ -85,8 +86,9 @@ static struct needle *file_needle(struct sieve *sieve, const char *text)
 		added.key_at = score < least ? at : added.key_at;
 		least = MIN(least, score);
 	}
-	added.key = key_at(text + added.key_at);
-	hash = hash_key(added.key);
+	added.head = key_at(text);
+	added.tail = key_at(text + added.len - SHORTEST_NEEDLE);
+	hash = hash_key(key_at(text + added.key_at));
 	added.next = sieve->first[hash];
 	VEC_PUSH(&sieve->needles, added);
 	sieve->first[hash] = (uint32_t)sieve->needles.len;
@@ -102,36 +104,50 @@ void sieve_add(struct sieve *sieve, const char *needle, int id)
 	VEC_PUSH(&filed->ids, id);
 }
 
-/* The first needle, along the chain from `position`, whose key is at `at` in the text. */
-static const struct needle *needle_at(const struct sieve *sieve, uint32_t position,
-				      struct span text, size_t at)
+static const struct needle *chained(const struct sieve *sieve, uint32_t position)
 {
-	while (position) {
-		const struct needle *needle = &sieve->needles.items[position - 1];
-
-		if (needle->key == key_at(text.data + at) && at >= needle->key_at &&
-		    at - needle->key_at + needle->len <= text.len &&
-		    text.data[at - needle->key_at] == needle->text[0] &&
-		    memcmp(text.data + at - needle->key_at, needle->text, needle->len) == 0)
-			return needle;
-		position = needle->next;
-	}
-	return NULL;
+	return &sieve->needles.items[position - 1];
 }
 
-/* The first position from `at` where a key may start, or one too near the end to hold a key. */
-static size_t next_candidate(const struct sieve *sieve, struct span text, size_t at)
+/* Whether the text holds the needle, with its key at `at`. */
+static inline bool is_at(const struct needle *needle, struct span text, size_t at)
 {
-	const char *bytes = text.data;
+	size_t start = at - needle->key_at;
 
-	/* One branch for four positions. */
-	while (at + 3 + SHORTEST_NEEDLE <= text.len &&
-	       !(is_used(sieve, bytes + at) + is_used(sieve, bytes + at + 1) +
-		 is_used(sieve, bytes + at + 2) + is_used(sieve, bytes + at + 3)))
-		at += 4;
-	while (at + SHORTEST_NEEDLE <= text.len && !is_used(sieve, bytes + at))
+	return at >= needle->key_at && start + needle->len <= text.len &&
+	       key_at(text.data + start) == needle->head &&
+	       key_at(text.data + start + needle->len - SHORTEST_NEEDLE) == needle->tail &&
+	       (needle->len <= 2 * (size_t)SHORTEST_NEEDLE ||
+		memcmp(text.data + start, needle->text, needle->len) == 0);
+}
+
+static bool any_is_at(const struct sieve *sieve, struct span text, size_t at)
+{
+	for (uint32_t position = sieve->first[hash_key(key_at(text.data + at))]; position;
+	     position = chained(sieve, position)->next)
+		if (is_at(chained(sieve, position), text, at))
+			return true;
+	return false;
+}
+
+/* The first position from `at` where a key may start, or `end`. */
+static inline size_t next_candidate(const struct sieve *sieve, const char *bytes, size_t at,
+				    size_t end)
+{
+	for (; at + UNROLLED <= end; at += UNROLLED)
+#pragma GCC unroll 8
+		for (size_t i = 0; i < UNROLLED; i++)
+			if (is_used(sieve, bytes + at + i))
+				return at + i;
+	while (at < end && !is_used(sieve, bytes + at))
 		at++;
 	return at;
+}
+
+/* How many positions have room for a key. */
+static size_t key_positions(struct span text)
+{
+	return text.len - MIN(text.len, SHORTEST_NEEDLE - 1);
 }
 
 size_t sieve_skip(const struct sieve *sieve, struct span text)
@@ -140,12 +156,11 @@ size_t sieve_skip(const struct sieve *sieve, struct span text)
 		size_t len = MIN(text.len - start, STRETCH);
 		const char *escape = memchr(text.data + start, ESCAPE, len);
 		size_t end = escape ? (size_t)(escape - text.data) : start + len;
-		struct span keys = {text.data, MIN(end + SHORTEST_NEEDLE - 1, text.len)};
+		size_t keys = MIN(end, key_positions(text));
 
-		for (size_t at = start;
-		     (at = next_candidate(sieve, keys, at)) + SHORTEST_NEEDLE <= keys.len; at++)
-			if (needle_at(sieve, sieve->first[hash_key(key_at(text.data + at))], text,
-				      at))
+		for (size_t at = start; (at = next_candidate(sieve, text.data, at, keys)) < keys;
+		     at++)
+			if (any_is_at(sieve, text, at))
 				return at;
 		if (escape)
 			return end;
@@ -162,21 +177,22 @@ static void insert_sorted(struct intvec *ids, int id)
 	if (at && ids->items[at - 1] == id)
 		return;
 	VEC_PUSH(ids, id);
-	memmove(ids->items + at + 1, ids->items + at, (ids->len - 1 - at) * sizeof(int));
-	ids->items[at] = id;
+	for (size_t i = ids->len - 1; i > at; i--) {
+		ids->items[i] = ids->items[i - 1];
+		ids->items[i - 1] = id;
+	}
 }
 
 void sieve_collect(const struct sieve *sieve, struct span text, struct intvec *ids)
 {
-	for (size_t at = 0; (at = next_candidate(sieve, text, at)) + SHORTEST_NEEDLE <= text.len;
-	     at++) {
-		uint32_t hash = hash_key(key_at(text.data + at));
+	size_t keys = key_positions(text);
 
-		for (const struct needle *needle = needle_at(sieve, sieve->first[hash], text, at);
-		     needle; needle = needle_at(sieve, needle->next, text, at))
-			VEC_EACH (id, &needle->ids)
-				insert_sorted(ids, *id);
-	}
+	for (size_t at = 0; (at = next_candidate(sieve, text.data, at, keys)) < keys; at++)
+		for (uint32_t position = sieve->first[hash_key(key_at(text.data + at))]; position;
+		     position = chained(sieve, position)->next)
+			if (is_at(chained(sieve, position), text, at))
+				VEC_EACH (id, &chained(sieve, position)->ids)
+					insert_sorted(ids, *id);
 }
 
 void sieve_free(struct sieve *sieve)

@@ -26,6 +26,7 @@ struct log_reader {
 	size_t stream_count;
 	struct buf unfinished; /* the start of a line that the next piece continues */
 	struct buf cleaned;
+	bool was_coloured; /* the last line that was read */
 	struct span piece; /* being fed */
 	uint64_t piece_position;
 	struct learnt_prefix prefix;
@@ -102,7 +103,8 @@ static void remove_padding(struct log_reader *reader, struct log_line *line)
 static struct span clean_line(struct log_reader *reader, struct span text)
 {
 	buf_truncate(&reader->cleaned, 0);
-	if (text.len && memchr(text.data, ESCAPE, text.len))
+	reader->was_coloured = text.len && memchr(text.data, ESCAPE, text.len);
+	if (reader->was_coloured)
 		text_clean(&reader->cleaned, text);
 	else
 		buf_add(&reader->cleaned, text);
@@ -315,23 +317,32 @@ static void read_physical_line(struct log_reader *reader, struct span text)
 			read_line(reader, piece);
 }
 
+/* Every line with a colour is read, and one tends to follow another. */
+static struct span from_next_wanted_line(const struct log_reader *reader, struct span text)
+{
+	const char *newline = reader->was_coloured ? memchr(text.data, '\n', text.len) : NULL;
+	size_t hit;
+
+	if (newline && memchr(text.data, ESCAPE, (size_t)(newline - text.data)))
+		return text;
+	hit = sieve_skip(reader->sieve, text);
+	if (hit == text.len)
+		return span_of("");
+	newline = memrchr(text.data, '\n', hit);
+	return span_from(text, newline ? (size_t)(newline + 1 - text.data) : 0);
+}
+
 static void read_lines(struct log_reader *reader, struct span text)
 {
 	uint64_t end = reader->position + text.len;
 	struct span line;
 
 	while (text.len) {
-		if (!is_busy(reader)) {
-			size_t hit = sieve_skip(reader->sieve, text);
-			const char *newline = memrchr(text.data, '\n', hit);
-
-			if (hit == text.len)
-				break;
-			text = span_from(text, newline ? (size_t)(newline + 1 - text.data) : 0);
-		}
+		if (!is_busy(reader))
+			text = from_next_wanted_line(reader, text);
 		reader->position = end - text.len;
-		span_split(&text, '\n', &line);
-		read_physical_line(reader, line);
+		if (span_split(&text, '\n', &line))
+			read_physical_line(reader, line);
 	}
 	reader->position = end;
 }
