@@ -1,6 +1,7 @@
 #include "model/attempt.h"
 
-const char *const purpose_names[] = {"first", "confirm", "replay", "cold-cache", "diagnose", NULL};
+const char *const purpose_names[] = {"first", "confirm",  "replay", "cold-cache",
+				     "clean", "diagnose", NULL};
 const char *const ending_names[] = {"unfinished", "passed",    "skipped", "failed",   "crashed",
 				    "timed-out",  "gpu-fault", "absent",  "unusable", NULL};
 static const char *const sign_names[] = {"gpu-fault",
@@ -29,6 +30,7 @@ static const struct shape details_shape = SHAPE(struct attempt_details,
 	FIELD(struct attempt_details, sequence, INT64),
 	FIELD(struct attempt_details, leftover, STRING),
 	FIELD(struct attempt_details, only_a_mark, BOOL),
+	FIELD(struct attempt_details, doubtful, BOOL),
 	FIELD(struct attempt_details, unwatched, STRING),
 	FIELD_OF(struct attempt_details, inputs, OBJECT, &inputs_shape),
 	FIELD_OF(struct attempt_details, files, LIST, &attachment_shape),

@@ -11,6 +11,7 @@ enum purpose {
 	PURPOSE_CONFIRM,    /* unchanged, in a fresh process: a sample of the failure rate */
 	PURPOSE_REPLAY,     /* unchanged, after some predecessors */
 	PURPOSE_COLD_CACHE, /* alone, with empty caches and nothing else changed */
+	PURPOSE_CLEAN,      /* likewise, and without files of the run's that may have helped it */
 	PURPOSE_DIAGNOSE,   /* under switches or a tool; says nothing about flakiness */
 };
 extern const char *const purpose_names[];
@@ -64,6 +65,7 @@ struct attempt_details {
 	char *leftover;   /* a path that it used, and that the run had made since the test failed */
 	bool only_a_mark; /* that is outside the checkout and caches, made by the failure, never
 			     read */
+	bool doubtful;    /* it only replaced that path or listed its folder, as many tests do */
 	char *unwatched;  /* why such a path could have gone unnoticed */
 	int64_t sequence; /* in a process shared by reruns, a hash of those before it; never 0 */
 	struct inputs inputs;

@@ -218,7 +218,8 @@ static void put_time_spent(struct buf *out, const struct results *results)
 	field_raw(out, "spent", "{");
 	field_number(out, "first", here[PURPOSE_FIRST]);
 	field_number(out, "reruns",
-		     here[PURPOSE_CONFIRM] + here[PURPOSE_REPLAY] + here[PURPOSE_COLD_CACHE]);
+		     here[PURPOSE_CONFIRM] + here[PURPOSE_REPLAY] + here[PURPOSE_COLD_CACHE] +
+			     here[PURPOSE_CLEAN]);
 	field_number(out, "diagnosis", here[PURPOSE_DIAGNOSE]);
 	field_number(out, "trunk", trunk);
 	buf_putc(out, '}');

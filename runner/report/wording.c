@@ -193,6 +193,7 @@ const char *attempt_title(const struct attempt *attempt)
 		[PURPOSE_CONFIRM] = {"Unchanged rerun", "Run on trunk"},
 		[PURPOSE_REPLAY] = {"Replay in order", "Replay on trunk"},
 		[PURPOSE_COLD_CACHE] = {"Rerun with cold caches", "Cold caches on trunk"},
+		[PURPOSE_CLEAN] = {"Rerun without leftovers", "Run on trunk"},
 		[PURPOSE_DIAGNOSE] = {"Diagnostic rerun", "Diagnostic run on trunk"},
 	};
 

@@ -135,7 +135,7 @@ bool follow_up_next(struct plan *plan, struct job *job)
 static bool can_do_without(const struct plan *plan, const struct request *request)
 {
 	if (request->conditions.tree != TREE_CHANGE || request->purpose == PURPOSE_REPLAY ||
-	    request->purpose == PURPOSE_COLD_CACHE)
+	    request->purpose == PURPOSE_COLD_CACHE || request->purpose == PURPOSE_CLEAN)
 		return true;
 	EACH_ATTEMPT (attempt, plan->run->tests.items[request->test])
 		if (attempt->purpose == request->purpose && !attempt->displaced)

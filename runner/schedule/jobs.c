@@ -90,6 +90,9 @@ static struct needs needs_of(const struct job *job, const struct listed_suite *t
 	VEC_EACH (test, tests)
 		if (there->listing.tests.items[*test].reruns_alone)
 			needs.slots = INT_MAX;
+	/* Another process could miss the files that are moved aside, or make them again. */
+	if (job->request.purpose == PURPOSE_CLEAN)
+		needs.slots = INT_MAX;
 	needs.whole_gpu |= job->exclusive;
 	return needs;
 }

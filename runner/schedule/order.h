@@ -41,6 +41,7 @@ enum answer {
  * ended. */
 struct first_run {
 	double opened, began, ended;
+	int test; /* its id in the run */
 };
 
 struct order {
@@ -68,6 +69,7 @@ struct order {
 	int slot, slots;        /* which of how many workers it is */
 	bool limit_is_ours;     /* reaching that timeout is no failure of a test's */
 	bool finds_leftovers;   /* it is watched for files that the run has made since then */
+	bool hides_leftovers;   /* those that an earlier such order was in doubt about */
 	bool aside;             /* it takes no worker's slot, and gives way to the tests */
 	bool may_preload;       /* its libraries may have been imported before the suite */
 	bool first_pass;        /* it may write the user's result files */

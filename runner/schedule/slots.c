@@ -190,15 +190,18 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 		order->conditions.method.switches &= ~(unsigned)SWITCH_SHARE_GPU;
 	if (job->request.purpose == PURPOSE_COLD_CACHE)
 		order->conditions.start = START_COLD;
-	if (job->request.purpose == PURPOSE_COLD_CACHE && asked->tree == TREE_CHANGE &&
-	    (!asked->after.len || plan->run->tests.items[job->request.test]->scope != SCOPE_TEST)) {
+	order->hides_leftovers = job->request.purpose == PURPOSE_CLEAN;
+	if (order->hides_leftovers ||
+	    (job->request.purpose == PURPOSE_COLD_CACHE && asked->tree == TREE_CHANGE &&
+	     (!asked->after.len ||
+	      plan->run->tests.items[job->request.test]->scope != SCOPE_TEST))) {
 		const struct test *test = plan->run->tests.items[job->request.test];
 		const struct attempt *failed = test_first_attempt(test);
 
 		order->finds_leftovers = true;
-		order->first =
-			(struct first_run){failed->started - test_replay_cost(plan->run, test),
-					   failed->started, failed->started + failed->duration};
+		order->first = (struct first_run){
+			failed->started - test_replay_cost(plan->run, test), failed->started,
+			failed->started + failed->duration, test->id};
 	}
 	order->draw = next_draw(plan, &job->request);
 	order->process = ++plan->processes;

@@ -44,7 +44,8 @@ static double limit_of(const struct plan *plan, const struct job *job, int test,
 		return own;
 	limit = MAX(COLD_LEAST_SECONDS,
 		    first->duration * instruments[request->conditions.method.tool].slowdown);
-	if (request->purpose == PURPOSE_DIAGNOSE || request->purpose == PURPOSE_COLD_CACHE)
+	if (request->purpose == PURPOSE_DIAGNOSE || request->purpose == PURPOSE_COLD_CACHE ||
+	    request->purpose == PURPOSE_CLEAN)
 		return limit;
 	if (plan->repeats)
 		return own;

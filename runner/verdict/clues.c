@@ -182,6 +182,8 @@ static const char *step_name(const struct step *step)
 		return "replays of its worker's order";
 	if (step->purpose == PURPOSE_COLD_CACHE)
 		return "a rerun with cold caches";
+	if (step->purpose == PURPOSE_CLEAN)
+		return "a rerun without the files that this run made";
 	if (step->method.switches & SWITCH_CORE_DUMP)
 		return "a GPU core dump";
 	if (step->method.tool == TOOL_PROBE)

@@ -357,6 +357,23 @@ static void want_places_of_crash(struct assessment *assessment)
 		  URGENCY_SECOND_LOOK);
 }
 
+static void want_clean_rerun(struct assessment *assessment)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	const struct attempt_details *rerun = reruns_leftover(reruns);
+
+	conclude(assessment, VERDICT_UNCOMPARED, REASON_LEFTOVER);
+	if (rerun->doubtful && !rerun->unwatched && reruns_clean(reruns).runs < COLD_REPLAYS)
+		VEC_PUSH(&assessment->steps,
+			 (struct step){.urgency = URGENCY_FIRST_LOOK,
+				       .test = reruns->test->id,
+				       .purpose = PURPOSE_CLEAN,
+				       .method = setting_method(SETTING_COLD),
+				       .after = &reruns->first->conditions.after,
+				       .cold = COLD_ALL,
+				       .count = 1});
+}
+
 static void check_excuse(struct assessment *assessment)
 {
 	const struct reruns *reruns = &assessment->reruns;
@@ -368,7 +385,7 @@ static void check_excuse(struct assessment *assessment)
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_PASSES_IN_ORDER);
 	else if (assessment->verdict == VERDICT_FLAKY && !assessment->trunk_runs.all.failures &&
 		 reruns_leftover(reruns))
-		conclude(assessment, VERDICT_UNCOMPARED, REASON_LEFTOVER);
+		want_clean_rerun(assessment);
 	else if (assessment->pollution.state == POLLUTION_GOING ||
 		 assessment->pollution.state == POLLUTION_STUCK)
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_POLLUTION_OPEN);

@@ -149,13 +149,34 @@ static bool may_have_helped(const struct test *test, const struct attempt_detail
 							 test->evidence->only_prose_edited));
 }
 
+struct tally reruns_clean(const struct reruns *reruns)
+{
+	struct tally tally = {0};
+
+	EACH_ATTEMPT (attempt, reruns->test) {
+		if (attempt->purpose != PURPOSE_CLEAN || !attempt_stands(attempt))
+			continue;
+		tally.runs++;
+		tally.failures += attempt->ending != ENDING_PASSED;
+	}
+	return tally;
+}
+
 const struct attempt_details *reruns_leftover(const struct reruns *reruns)
 {
-	if (!reruns_here(reruns).failures)
-		EACH_ATTEMPT (attempt, reruns->test)
-			if (attempt->details && may_have_helped(reruns->test, attempt->details))
-				return attempt->details;
-	return NULL;
+	const struct attempt_details *doubtful = NULL;
+	struct tally clean = reruns_clean(reruns);
+
+	if (reruns_here(reruns).failures)
+		return NULL;
+	EACH_ATTEMPT (attempt, reruns->test) {
+		if (!attempt->details || !may_have_helped(reruns->test, attempt->details))
+			continue;
+		if (!attempt->details->doubtful || attempt->details->unwatched)
+			return attempt->details;
+		doubtful = attempt->details;
+	}
+	return clean.failures == clean.runs ? doubtful : NULL;
 }
 
 bool reruns_exhausted(const struct reruns *reruns, const struct trial *trial, int tree)

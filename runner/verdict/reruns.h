@@ -64,6 +64,8 @@ bool reruns_must_explain(const struct reruns *reruns, const struct attempt *atte
 bool reruns_vary(const struct reruns *reruns);
 /* The reruns with empty caches after its predecessors. Only a failure like the first counts. */
 struct trial reruns_cold_replays(const struct reruns *reruns);
+/* The reruns without doubtful leftovers. Whatever is not a pass counts as a failure. */
+struct tally reruns_clean(const struct reruns *reruns);
 /* Of a rerun that a leftover may have helped, if all the reruns here passed; or NULL. */
 const struct attempt_details *reruns_leftover(const struct reruns *reruns);
 /* The reruns on the change, in the setting that is compared. */

@@ -193,7 +193,11 @@ static void put_why_no_order(struct buf *out, const struct assessment *assessmen
 
 static void put_leftover(struct buf *out, const struct attempt_details *rerun)
 {
-	if (rerun->leftover)
+	if (rerun->doubtful && !rerun->unwatched)
+		buf_printf(out,
+			   "; no rerun passed without the files that this run made, such as `%s`,",
+			   rerun->leftover);
+	else if (rerun->leftover)
 		buf_printf(out, "; the reruns used `%s`, which this run made,", rerun->leftover);
 	else
 		buf_printf(out,

@@ -30,6 +30,9 @@ void host_release(struct host *host)
 {
 	host_end_daemons(host, NULL);
 	VEC_RELEASE(&host->lingering);
+	VEC_EACH (each, &host->doubtful)
+		free(each->path);
+	VEC_RELEASE(&host->doubtful);
 	VEC_EACH (log, &host->logs) {
 		log_close(*log);
 		free(*log);

@@ -40,6 +40,12 @@ struct interruption {
 	bool counts;
 };
 
+/* A path of the run's making that may have helped a test's rerun. */
+struct doubtful_path {
+	int test;
+	char *path;
+};
+
 struct host {
 	struct host_options options;
 	struct monitor *monitor;
@@ -49,6 +55,7 @@ struct host {
 	bool tools_found;
 	VEC(struct log_file *) logs; /* by slot */
 	VEC(struct daemons) lingering;
+	VEC(struct doubtful_path) doubtful;
 	int rejected_switches; /* how many have been dropped so far */
 	struct mailbox news;
 	int64_t file_time;   /* at the start, by file_clock_now */

@@ -21,7 +21,8 @@ struct search {
 	struct strmap is_own;
 	struct strvec logs; /* what it has added to outside the checkout, and so may ask about */
 	struct strvec seen; /* what it found by asking or listing, and may yet replace */
-	char *just_asked;   /* the folder of the access before this one */
+	struct strvec doubtful;  /* what it may only have come across */
+	char *just_asked;        /* the folder of the access before this one */
 	struct strvec announced; /* folders that pytest is about to search for tests */
 	char *blind;             /* why something could not be watched */
 	bool walking;            /* it has listed such a folder, and imported nothing since */
@@ -32,11 +33,31 @@ static int64_t file_time(const struct host *host, double seconds_into_run)
 	return file_clock_now() - (int64_t)((host_clock(host) - seconds_into_run) * 1e9);
 }
 
-int leftovers_watch(struct leftovers *leftovers, struct host *host, struct first_run first,
+static int hide(struct leftovers *leftovers, const struct host *host, struct error *err)
+{
+	bool any = false;
+
+	VEC_EACH (each, &host->doubtful) {
+		if (each->test != leftovers->test)
+			continue;
+		if (aside_move(&leftovers->aside, each->path, host->options.folder, err))
+			return -1;
+		any = true;
+	}
+	return any ? 0
+		   : error_set(err, ERR_USAGE, "its files were found before the run was resumed");
+}
+
+int leftovers_watch(struct leftovers *leftovers, struct host *host, const struct order *order,
 		    struct error *err)
 {
-	char *record = scratch_new_path(&host->scratch);
+	struct first_run first = order->first;
+	char *record;
 
+	leftovers->test = first.test;
+	if (order->hides_leftovers && hide(leftovers, host, err))
+		return -1;
+	record = scratch_new_path(&host->scratch);
 	if (record_create(&leftovers->reader, record)) {
 		error_errno(err, "cannot create %s", record);
 		free(record);
@@ -112,12 +133,13 @@ static char *new_folder_of(const struct search *search, const char *path)
 }
 
 static void note_if_new(struct search *search, const char *path, struct file_state state,
-			int64_t since)
+			int64_t since, struct strvec *found)
 {
 	int64_t born = birth_of(path, state);
 
-	if (born >= since && born < search->times->watched)
-		strvec_push(&search->seen, path);
+	if (born >= since && born < search->times->watched && is_foreign(search, path) &&
+	    !strvec_contains(&search->logs, path))
+		strvec_push(found, path);
 }
 
 static bool holds_modules(const struct search *search, const char *folder)
@@ -163,7 +185,8 @@ static bool is_search_for_tests(struct search *search, const char *folder)
 	return holds_modules(search, folder) || leads_to_tests(search, folder);
 }
 
-static void note_entries(struct search *search, const char *folder, int64_t since)
+static void note_entries(struct search *search, const char *folder, int64_t since,
+			 struct strvec *found)
 {
 	struct strvec names = {0};
 
@@ -171,7 +194,7 @@ static void note_entries(struct search *search, const char *folder, int64_t sinc
 	VEC_EACH (name, &names) {
 		char *entry = path_join(folder, *name);
 
-		note_if_new(search, entry, file_state_at(AT_FDCWD, entry), since);
+		note_if_new(search, entry, file_state_at(AT_FDCWD, entry), since, found);
 		free(entry);
 	}
 	strvec_release(&names);
@@ -183,18 +206,20 @@ static void see_question(struct search *search, const struct access *access)
 	const char *path = access->path;
 	bool collecting = access->at < search->test_began;
 	int64_t since = collecting ? search->times->opened : search->times->began;
+	bool lists = access->kind == ACCESS_READ && path_below(path, search->root);
 	/* Python looks at the date of a folder of modules, and then lists it. */
-	bool lists = access->kind == ACCESS_READ && path_below(path, search->root) &&
-		     !(string_equals(search->just_asked, path) && holds_modules(search, path));
+	bool imports =
+		lists && string_equals(search->just_asked, path) && holds_modules(search, path);
+	struct strvec *found = &search->seen;
 
-	if (collecting && lists)
+	if (collecting && lists && !imports)
 		search->walking = is_search_for_tests(search, path);
 	/* That search asks about every file that it walks past. */
 	if (collecting && search->walking)
-		return;
-	note_if_new(search, path, access->file, since);
+		found = &search->doubtful;
+	note_if_new(search, path, access->file, since, found);
 	if (lists)
-		note_entries(search, path, since);
+		note_entries(search, path, since, imports ? &search->doubtful : found);
 }
 
 /* To make a folder with its parents is to ask for the parent first. */
@@ -280,6 +305,73 @@ static bool is_mark(const struct search *search, const char *path)
 	       born >= search->times->began && born < search->times->ended;
 }
 
+/* Gives the first, unless that is only a mark and another is more. */
+static const char *choose(const struct search *search, const struct strvec *paths)
+{
+	const char *chosen = NULL;
+
+	VEC_EACH (path, paths)
+		if (!chosen || is_mark(search, chosen))
+			chosen = *path;
+	return chosen;
+}
+
+/* What it went on to replace or add to may only have been in its way. What it removed was. */
+static void sort_seen(struct search *search)
+{
+	struct strvec seen = search->seen, listed = search->doubtful;
+
+	search->seen = search->doubtful = (struct strvec){0};
+	VEC_EACH (path, &seen)
+		if (file_state_at(AT_FDCWD, *path).mode)
+			strvec_push(is_foreign(search, *path) &&
+						    !strvec_contains(&search->logs, *path)
+					    ? &search->seen
+					    : &search->doubtful,
+				    *path);
+	/* They come last, as they are less likely to be the ones to name. */
+	VEC_EACH (path, &listed)
+		strvec_push(&search->doubtful, *path);
+	strvec_release(&listed);
+	strvec_release(&seen);
+}
+
+static void remember_doubts(const struct search *search, struct host *host)
+{
+	struct strmap known = {0};
+
+	VEC_EACH (each, &host->doubtful)
+		if (each->test == search->times->test)
+			strmap_set(&known, each->path, 0);
+	VEC_EACH (path, &search->doubtful) {
+		if (strmap_get(&known, *path) < 0)
+			VEC_PUSH(&host->doubtful,
+				 (struct doubtful_path){search->times->test, xstrdup(*path)});
+		strmap_set(&known, *path, 0);
+	}
+	strmap_release(&known);
+}
+
+static void name_leftover(struct search *search, const char *used, struct attempt_details *details)
+{
+	const char *seen, *doubtful, *path = used;
+
+	sort_seen(search);
+	seen = choose(search, &search->seen);
+	doubtful = choose(search, &search->doubtful);
+	/* A rerun without the doubtful ones has answered for them. */
+	if (search->times->aside.paths.len)
+		doubtful = NULL;
+	path = path ? path : seen ? seen : doubtful;
+	if (!path)
+		return;
+	details->leftover = shown_path(search, path);
+	details->only_a_mark = !used && is_mark(search, path);
+	details->doubtful = !used && !seen;
+	if (details->doubtful)
+		remember_doubts(search, search->target->host);
+}
+
 void leftovers_find(struct leftovers *leftovers, const struct target *target,
 		    struct attempt *attempt)
 {
@@ -287,22 +379,11 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 				target->setup.root, target, .walking = true};
 	struct access access;
 	char *found = NULL;
-	bool only_a_mark = false;
 
 	load_places(&search, target);
 	while (!found && record_next(&leftovers->reader, &access))
 		found = look_at(&search, &access);
-	/* What it went on to replace or remove was only in its way. */
-	VEC_EACH (path, &search.seen) {
-		if ((!found || only_a_mark) && is_foreign(&search, *path) &&
-		    !strvec_contains(&search.logs, *path) && file_state_at(AT_FDCWD, *path).mode) {
-			string_replace(&found, xstrdup(*path));
-			only_a_mark = is_mark(&search, found);
-		}
-	}
-	attempt_details(attempt)->only_a_mark = only_a_mark;
-	if (found)
-		attempt_details(attempt)->leftover = shown_path(&search, found);
+	name_leftover(&search, found, attempt_details(attempt));
 	if (!search.blind && !record_is_whole(&leftovers->reader))
 		search.blind = xstrdup("the record of its files could not be written");
 	attempt_details(attempt)->unwatched = search.blind;
@@ -310,6 +391,7 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 	strmap_release(&search.is_own);
 	strvec_release(&search.own);
 	strvec_release(&search.seen);
+	strvec_release(&search.doubtful);
 	strvec_release(&search.logs);
 	strvec_release(&search.caches);
 	strvec_release(&search.ignored);
@@ -319,6 +401,7 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 
 void leftovers_release(struct leftovers *leftovers)
 {
+	aside_put_back(&leftovers->aside);
 	if (leftovers->rules.record)
 		record_close(&leftovers->reader);
 	watch_rules_release(&leftovers->rules);

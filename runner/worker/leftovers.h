@@ -5,20 +5,24 @@
 #include "base/watch/watch.h"
 #include "model/attempt.h"
 #include "schedule/order.h"
+#include "worker/aside.h"
 #include "worker/target.h"
 
 /* Zeroed watches nothing. Times are those of files. */
 struct leftovers {
 	struct watch_rules rules; /* for the rerun's process */
 	struct record_reader reader;
+	int test;
+	struct aside aside;           /* has files if the order hides them */
 	int64_t opened, began, ended; /* the failure's worker, and the failure itself */
 	int64_t watched;              /* the rerun's process started */
 	int64_t fed;                  /* it was handed its test, after collecting; or 0 */
 };
 
-int leftovers_watch(struct leftovers *leftovers, struct host *host, struct first_run first,
+int leftovers_watch(struct leftovers *leftovers, struct host *host, const struct order *order,
 		    struct error *err);
-/* Gives an attempt that has ended its `leftover` and `unwatched`. */
+/* Gives an attempt that has ended its `leftover` and `unwatched`. Where only a rerun without
+ * the path can tell whether it helped, the host remembers it for that. */
 void leftovers_find(struct leftovers *leftovers, const struct target *target,
 		    struct attempt *attempt);
 void leftovers_release(struct leftovers *leftovers);

@@ -300,8 +300,10 @@ void worker_tick(struct worker *worker)
 		worker_try_again(worker);
 		post_news(worker);
 	}
-	if (worker->state == WORKER_FINISHED)
+	if (worker->state == WORKER_FINISHED) {
+		aside_put_back(&worker->leftovers.aside);
 		end_order(worker);
+	}
 }
 
 /* A script that waits for one of its suites is not what the job was waiting for. */

@@ -283,7 +283,7 @@ struct worker *worker_start(struct target *target, struct servers *servers,
 	if (order.finds_leftovers)
 		worker->launch.watch = &worker->leftovers.rules;
 	if ((order.finds_leftovers &&
-	     leftovers_watch(&worker->leftovers, target->host, order.first, &err)) ||
+	     leftovers_watch(&worker->leftovers, target->host, &order, &err)) ||
 	    (order.suite->takes_over && order.first_pass &&
 	     takeover_open(&worker->launch.takeover, target->host, started, &order, &err)))
 		rc = -1;

@@ -13,6 +13,12 @@ def work():
     open("out/state", "w").close()
     open("out/state").close()
 """
+REPLACES = """
+import os
+def work():
+    found = os.path.exists("stamp")
+    open("stamp", "w").close()
+"""
 TESTS = """
 import lib, os
 def test_work(tmp_path): lib.work()
@@ -33,14 +39,16 @@ ONCE = """
     [
         ('def work(): open("out/state", "w").close()', "uncompared", "`out`"),
         ('def work(): open("out/state").close()', "uncompared", "`out/state`"),
+        (REPLACES + "    assert found", "uncompared", "such as `stamp`"),
+        (REPLACES + ONCE, "flaky", "no difference"),
         (SOUND + ONCE, "flaky", "no difference"),
     ],
-    ids=["folder", "file", "own"],
+    ids=["folder", "file", "replaced", "only replaced", "own"],
 )
 def test_a_flake_needs_reruns_that_nothing_helped(project, tmp_path, changed, verdict, named):
     (tmp_path / "tmp").mkdir()
     project.env["TMPDIR"] = str(tmp_path / "tmp")
-    project.write(".gitignore", "out\n__pycache__\n")
+    project.write(".gitignore", "out\nstamp\n__pycache__\n")
     project.write("test_a.py", TESTS)
     project.write("lib.py", SOUND)
     project.commit()
@@ -105,9 +113,10 @@ def leftovers(project, key="leftover", wrapper=()):
     assert "Sanitizer" not in done.stderr
     records = map(json.loads, (project.path / "culprit-out/journal.jsonl").read_text().splitlines())
     return sorted(
-        record.get("details", {}).get(key, "").rpartition("/")[2]
+        "" if details.get("doubtful") else details.get(key, "").rpartition("/")[2]
         for record in records
         if record.get("purpose") == "cold-cache"
+        for details in [record.get("details", {})]
     )
 
 
@@ -137,6 +146,35 @@ def test_so_is_what_any_module_finds_while_it_is_imported(project, file, questio
     project.commit()
     (project.path / "out").mkdir()
     assert leftovers(project) == ["built"]
+
+
+def test_a_module_that_a_later_test_wrote_is_no_help(project):
+    project.write("plugins/base.py", "")
+    project.write("lib.py", "def found(): return True")
+    project.write(
+        "test_a.py",
+        """
+        import lib
+        def test_found(): assert lib.found()
+        def test_later(): open("plugins/made.py", "w").write("kept")
+        """,
+    )
+    project.commit()
+    # Forks share what the first import found, so the failure is made to look like chance.
+    project.write(
+        "lib.py",
+        """
+        import os
+        FOUND = "made.py" in os.listdir("plugins")
+        def found(): return FOUND or os.getpid() != PID and os.path.exists("plugins/made.py")
+        PID = os.getpid()
+        """,
+    )
+    project.commit(branch="change")
+    test = project.run("--", *PYTEST).expect(1).tests["test_a.py::test_found"]
+    assert test["verdict"] == "uncompared"
+    assert "such as `plugins/made.py`" in test["evidence"]
+    assert (project.path / "plugins/made.py").read_text() == "kept"
 
 
 def test_a_rerun_that_cannot_be_watched_says_so(project):
