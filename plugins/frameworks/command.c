@@ -25,6 +25,7 @@ struct opaque_process {
 	bool first_pass;
 	char *only; /* the test inside that the rerun command was asked for */
 	bool only_found;
+	const char *scratch;
 	VEC(struct earlier_file) earlier;
 };
 
@@ -157,13 +158,42 @@ static char *rerun_script(const char *template, const char *variable)
 	return buf_detach(&script);
 }
 
+/* The fence matches names alone, so it gets the folders that the first pass wrote to. */
+static void pass_over_runners(const struct suite_setup *setup, struct command *command)
+{
+	struct strvec places = {0};
+	struct buf lines = {0};
+
+	VEC_EACH (pattern, setup->junit) {
+		struct strvec paths = {0};
+
+		files_matching(setup->command->cwd, *pattern, &paths);
+		VEC_EACH (path, &paths) {
+			char *folder = path_parent(*path);
+			char *place = path_join(
+				folder, path_name(strchr(*pattern, '{') ? *path : *pattern));
+
+			strvec_push_unique(&places, place);
+			free(place);
+			free(folder);
+		}
+		strvec_release(&paths);
+	}
+	VEC_EACH (place, &places)
+		buf_printf(&lines, "%s\n", *place);
+	env_set(&command->env, "CULPRIT_FENCE_RESULTS", buf_string(&lines));
+	buf_release(&lines);
+	strvec_release(&places);
+}
+
 static int start(void **out, void *suite, const struct batch *batch, struct command *command,
 		 struct sink *sink, struct error *err)
 {
 	struct opaque_process *process = xcalloc(1, sizeof(*process));
 	const struct suite_setup *setup = suite;
 
-	*process = (struct opaque_process){setup, sink, .first_pass = batch->first_pass};
+	*process = (struct opaque_process){setup, sink, .first_pass = batch->first_pass,
+					   .scratch = batch->scratch};
 	if (remember_files(process, batch->scratch, err) != 0) {
 		process_free(process);
 		return -1;
@@ -177,6 +207,10 @@ static int start(void **out, void *suite, const struct batch *batch, struct comm
 	}
 	fence_preload(command, setup->agents, "exit");
 	fence_whole_program(command);
+	if (declares_junit(setup))
+		env_set(&command->env, "CULPRIT_FENCE_MARKS", batch->scratch);
+	if (declares_junit(setup) && batch->excused)
+		pass_over_runners(setup, command);
 	sink->emit(sink, &(struct event){.type = EVENT_START});
 	*out = process;
 	return 0;
@@ -290,7 +324,10 @@ static void finish(void *data, int wait_status, bool stopped)
 	struct sink *sink = process->sink;
 	struct buf problems = {0}, text = {0};
 	size_t files = read_junit_files(process, &problems);
+	char *mark = path_join(process->scratch, "step");
 
+	end.by_step = dir_exists(mark);
+	free(mark);
 	if (files > 0 && process->first_pass)
 		name_unwritten_files(process, wait_status != 0, &problems);
 	restore_files(process);

@@ -103,8 +103,9 @@ struct event {
 	int test; /* position in the listing */
 	enum ending ending;
 	enum scope scope;
-	bool forgiven;  /* for END: the framework lets this failure pass, as after a retry */
-	bool in_child;  /* for END: not the process's status counts, but `wait_status` */
+	bool forgiven; /* for END: the framework lets this failure pass, as after a retry */
+	bool in_child; /* for END: not the process's status counts, but `wait_status` */
+	bool by_step; /* for END: a step of its script failed, or with `excused`, was passed over */
 	bool distrusts; /* for NOTE: tests were left out, so the run cannot be green */
 	int wait_status;
 	int gpu_error;
@@ -133,6 +134,8 @@ struct batch {
 	bool first_pass;     /* otherwise a rerun, which must leave the user's result files alone */
 	bool launched;       /* under mpirun or torchrun: each rank sends its own messages */
 	const char *scratch; /* a private folder */
+	/* Tests inside it that failed, and must not fail it this time. Mostly NULL. */
+	const struct strvec *excused;
 };
 
 /* What an agent sent; see docs/contributing/agents.md. */
@@ -181,6 +184,7 @@ struct framework {
 	 */
 	bool fed;
 	const char *seed;  /* the variable from which culprit seeds its tests, if it does */
+	bool in_own_main;  /* its tests run in a program whose main the project may have written */
 	bool sorts_output; /* of what is printed, only what comes back as EVENT_OUTPUT counts */
 	/* From the words and the files that they name; runs nothing. NULL for a described runner.
 	 */

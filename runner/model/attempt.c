@@ -16,6 +16,7 @@ static const char *const sign_names[] = {"gpu-fault",
 					 "cut-short",
 					 "other-order",
 					 "behind-death",
+					 "hides-status",
 					 NULL};
 
 // clang-format off

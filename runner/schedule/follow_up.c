@@ -189,7 +189,8 @@ void follow_up_review(struct plan *plan)
 	VEC_EACH (each, &plan->tasks) {
 		struct task *task = *each;
 
-		if (task->type != ORDER_RUN || task->job.request.purpose == PURPOSE_FIRST)
+		if (task->type != ORDER_RUN || task->job.request.purpose == PURPOSE_FIRST ||
+		    task->job.status_check)
 			continue;
 		if (budget_is_spent(plan)
 			    ? task->members.len || can_do_without(plan, &task->job.request)

@@ -80,8 +80,8 @@ static const char *why_impossible(struct plan *plan, const struct job *job)
 	return NULL;
 }
 
-static struct needs needs_of(const struct job *job, const struct listed_suite *there,
-			     const struct intvec *tests)
+struct needs jobs_needs(const struct job *job, const struct listed_suite *there,
+			const struct intvec *tests)
 {
 	struct needs needs = {.slots = 1, .gpus = (short)job->suite->spec->config->gpus};
 
@@ -185,7 +185,7 @@ static enum progress start_process(struct plan *plan, struct job *waiting)
 		job_release(&job);
 		return JOB_TAKEN;
 	}
-	needs = needs_of(&job, there, &order.tests);
+	needs = jobs_needs(&job, there, &order.tests);
 	if (needs.slots != INT_MAX || !plan_running_suite(plan) ||
 	    job.request.purpose == PURPOSE_FIRST)
 		placement =

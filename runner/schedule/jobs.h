@@ -9,3 +9,6 @@ bool jobs_advance(struct plan *plan);
 bool jobs_have_room(const struct plan *plan);
 /* Whether a tree other than the change is being built or listed. */
 bool jobs_await_tree(const struct plan *plan);
+/* Of a process that runs these tests of that listing. */
+struct needs jobs_needs(const struct job *job, const struct listed_suite *there,
+			const struct intvec *tests);

@@ -18,6 +18,7 @@ void order_release(struct order *order)
 	VEC_RELEASE(&order->gpus);
 	VEC_RELEASE(&order->hunks);
 	VEC_RELEASE(&order->traces);
+	strvec_release(&order->excused);
 	free(order->results);
 	order->results = NULL;
 }

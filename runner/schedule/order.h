@@ -78,6 +78,7 @@ struct order {
 	bool counts_inner;      /* failed tests inside a program may account for its exit status */
 	bool wants_spare;       /* more fresh processes like it are likely to be needed */
 	bool keeps_preloaders;  /* when the servers end; they hold nothing of the project */
+	struct strvec excused;  /* the tests inside that must not fail it; see own_status.h */
 	bool fresh_seeds, shift_layout;
 };
 

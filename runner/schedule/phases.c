@@ -6,6 +6,7 @@
 #include "schedule/first_pass.h"
 #include "schedule/follow_up.h"
 #include "schedule/inner_tests.h"
+#include "schedule/own_status.h"
 #include "schedule/repeats.h"
 #include "schedule/slots.h"
 #include "verdict/judge.h"
@@ -42,6 +43,7 @@ void phases_free_suite(struct planned_suite *suite)
 		inner_results_free(*whole);
 	VEC_RELEASE(&suite->whole_reruns);
 	entries_release(suite);
+	own_status_release(suite);
 	queue_release(&suite->queue);
 	free(suite->test_of);
 	free(suite);

@@ -5,6 +5,7 @@
 #include "schedule/health.h"
 #include "schedule/inner_tests.h"
 #include "schedule/jobs.h"
+#include "schedule/own_status.h"
 #include "schedule/phases.h"
 #include "schedule/repeats.h"
 #include "schedule/scripts.h"
@@ -99,6 +100,9 @@ static bool awaits_news(const struct plan *plan)
 /* A server that fails as it ends is one more failure to look into, which may start others. */
 static void wind_up(struct plan *plan)
 {
+	VEC_EACH (suite, &plan->suites)
+		if (own_status_check_next(plan, *suite))
+			return;
 	if (plan->servers_may_run) {
 		plan->servers_may_run = false;
 		plan_order_step(plan,

@@ -8,6 +8,7 @@
 #include "schedule/health.h"
 #include "schedule/inner_tests.h"
 #include "schedule/own_order.h"
+#include "schedule/own_status.h"
 #include "schedule/phases.h"
 #include "schedule/scripts.h"
 #include "schedule/together.h"
@@ -18,7 +19,7 @@ int plan_started_test(const struct plan *plan, const struct news *news)
 	const struct task *task = plan_find_task(plan, news->order);
 	int test = task->job.request.test;
 
-	if (plan->judged)
+	if (plan->judged || task->job.status_check)
 		return -1;
 	if (job_is_bulk(&task->job))
 		return task->job.suite->test_of[news->test];
@@ -202,7 +203,9 @@ void plan_hear(struct plan *plan, struct news *news)
 			entries_take(plan, plan_find_suite(plan, news->suite), task, news);
 		break;
 	default:
-		if (task)
+		if (task && task->job.status_check)
+			own_status_hear(plan, task, news);
+		else if (task)
 			hear_of_task(plan, task, news);
 	}
 }

@@ -71,6 +71,8 @@ struct planned_suite {
 	size_t entry_predecessors; /* that those hold together */
 	VEC(struct doubtful_entry *) doubtful_entries;
 	VEC(struct inner_results *) whole_reruns;
+	VEC(struct status_check *) status_checks; /* that are still to be made; see own_status.h */
+	bool status_checks_found;
 };
 
 /* The reason for a process. */
@@ -78,6 +80,7 @@ struct job {
 	struct planned_suite *suite;
 	struct request request; /* with a test of -1: first attempts, from the suite's queue */
 	bool exclusive;         /* nothing else may use its GPUs meanwhile */
+	struct status_check *status_check; /* borrowed; it then makes no attempts */
 };
 
 /* An order that has been given and is not yet done. */
@@ -111,7 +114,7 @@ struct budget {
 	bool running;
 	double since;
 	double used;     /* by first passes that paused for verdicts */
-	double building; /* trunk, while it was running */
+	double building; /* trunk, or checking a status, while it was running */
 	double grown;    /* for the replays that excuses wait for */
 };
 

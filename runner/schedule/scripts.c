@@ -3,6 +3,7 @@
 #include "schedule/first_pass.h"
 #include "schedule/follow_up.h"
 #include "schedule/jobs.h"
+#include "schedule/own_status.h"
 #include "schedule/phases.h"
 #include "schedule/repeats.h"
 #include "verdict/judge.h"
@@ -57,11 +58,11 @@ static void answer(struct plan *plan, struct planned_suite *suite)
 	give(plan, suite, fails ? ANSWER_FAILED : ANSWER_PASSED, totals, failures.items);
 }
 
-static void stop_waiting(struct plan *plan, struct planned_suite *suite)
+static void stop_waiting(struct plan *plan, struct planned_suite *suite, bool has_time)
 {
 	if (suite->phase == SUITE_PAUSED)
 		phases_resume_or_stop(plan, suite);
-	else
+	else if (!has_time || !own_status_check_next(plan, suite))
 		answer(plan, suite);
 }
 
@@ -103,7 +104,7 @@ static void advance(struct plan *plan, struct planned_suite *suite)
 		phases_conclude(plan, suite);
 	if (suite_awaits_verdicts(suite) && !has_tasks(plan, suite, false) &&
 	    has_waited_enough(plan, suite))
-		stop_waiting(plan, suite);
+		stop_waiting(plan, suite, false);
 }
 
 void scripts_advance(struct plan *plan)
@@ -159,7 +160,7 @@ bool scripts_advance_when_idle(struct plan *plan)
 			phases_end_first_pass(plan, suite);
 		else if (suite_awaits_verdicts(suite) && jobs_have_room(plan) &&
 			 !jobs_await_tree(plan))
-			stop_waiting(plan, suite);
+			stop_waiting(plan, suite, true);
 		else
 			continue;
 		return true;

@@ -208,7 +208,7 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 	order->slot = first_free_slot(plan);
 	order->slots = slots_most(plan, job->suite);
 	order->first_pass = first && !asked->after.len;
-	order->reports_entries = first;
+	order->reports_entries |= first;
 	order->may_preload = !first && !plan->repeats && (!plan->judged || plan->tracing);
 	order->switched = asked->method.switches != 0;
 	/* Only a first pass reports the tests inside. */

@@ -247,7 +247,8 @@ int instance_start(struct instance *instance, const struct launch *launch, struc
 					 .count = instance->tests.len,
 					 .first_pass = launch->first_pass,
 					 .launched = instance->target->tests.launched,
-					 .scratch = instance->process->dir};
+					 .scratch = instance->process->dir,
+					 .excused = launch->excused};
 	rc = build_command(instance, launch, &command, err);
 	if (rc == 0 && instance->batch.launched)
 		rc = file_write(instance->process->control_path, script, err);

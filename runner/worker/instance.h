@@ -20,10 +20,11 @@ enum {
 
 struct launch {
 	struct target *target;
-	struct method method; /* all that applies, the run's own included */
-	struct intvec gpus;   /* when it must not see the others */
-	struct strvec env;    /* further changes */
-	struct intvec tests;  /* for a framework that takes batches */
+	struct method method;         /* all that applies, the run's own included */
+	struct intvec gpus;           /* when it must not see the others */
+	struct strvec env;            /* further changes */
+	struct intvec tests;          /* for a framework that takes batches */
+	const struct strvec *excused; /* borrowed, as in a batch; may be NULL */
 	bool first_pass;
 	bool may_preload; /* it need not import just as the native process does */
 	bool preloads;    /* it imports the installed libraries, and only forks */

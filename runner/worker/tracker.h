@@ -18,8 +18,8 @@ struct live_test {
 	enum ending ending; /* the worst so far */
 	int gpu_error;
 	bool limit_is_ours;
-	bool forgiven;
-	bool in_child; /* it had a process of its own, which ended with `wait_status` */
+	bool forgiven, by_step; /* as in its END */
+	bool in_child;          /* it had a process of its own, which ended with `wait_status` */
 	int wait_status;
 	bool unclear;      /* it has ended, but how is not known yet */
 	bool in_hindsight; /* it was first heard of after the process had gone */

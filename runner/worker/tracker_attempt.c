@@ -1,7 +1,6 @@
 #include "worker/tracker.h"
 
 #include "base/clock.h"
-#include "diagnose/make_errors.h"
 #include "model/shown.h"
 #include "worker/entry_news.h"
 
@@ -184,33 +183,12 @@ static bool failures_inside_account_for(const struct tracker *tracker,
 	       (tracker->inner.any_severe || !cause_is_severe(attempt->cause));
 }
 
-static void distrust_if_make_stopped(const struct tracker *tracker, const struct failure *failure)
-{
-	const struct target *target = tracker->target;
-	struct buf command = {0};
-	struct span stop;
-
-	VEC_EACH (word, &target->command.argv) {
-		buf_puts(&command, *word);
-		buf_puts(&command, " ");
-	}
-	stop = make_stopped_at(failure->output, buf_span(&command), failure->cwd);
-	buf_release(&command);
-	if (stop.len)
-		host_post_note(target->host, NOTE_DISTRUST,
-			       xasprintf("%s: make stopped at a failure in `%.*s`, so what comes "
-					 "after it did not run",
-					 target->spec->config->name, SPAN_ARGS(stop)));
-}
-
 /* The command's own result, beside those of the tests inside it. */
 static void weigh_inner_tests(const struct tracker *tracker, struct attempt *attempt,
 			      const struct failure *failure)
 {
 	const struct target *target = tracker->target;
 
-	if (target->spec->opaque && tracker->order.first_pass && attempt->cause)
-		distrust_if_make_stopped(tracker, failure);
 	if (failures_inside_account_for(tracker, attempt)) {
 		cause_free(attempt->cause);
 		attempt->cause = failure_beside(stacks_of(tracker), failure, &tracker->inner.tests);
@@ -232,6 +210,27 @@ static void weigh_inner_tests(const struct tracker *tracker, struct attempt *att
 		attempt->signs |= SIGN_SKIPPED_INSIDE;
 		string_replace(&attempt->note, xstrdup("every test inside it was skipped"));
 	}
+}
+
+/* GoogleTest's own main adds nothing to the status. It prints its path, which a copy lacks. */
+static bool has_plain_main(const struct tracker *tracker)
+{
+	const struct target *target = tracker->target;
+
+	return span_find(buf_span(&tracker->preamble), "googletest/src/gtest_main.cc\n") &&
+	       target->spec->framework->recognises &&
+	       target->spec->framework->recognises(target->setup.command);
+}
+
+static bool hides_status(const struct tracker *tracker, const struct live_test *live,
+			 const struct attempt *attempt)
+{
+	const struct suite_spec *spec = tracker->target->spec;
+
+	if (attempt->signs & SIGN_FAILED_INSIDE)
+		return live->by_step || !spec->opaque;
+	return tracker->order.first_pass && attempt->cause && spec->framework->in_own_main &&
+	       !has_plain_main(tracker);
 }
 
 /* A failure's account is logged after its output, unless the framework printed it already. */
@@ -282,6 +281,8 @@ static struct attempt attempt_of(struct tracker *tracker, const struct live_test
 		attempt.cause->rank = xasprintf("%d", live->failed_rank - 1);
 	if (tracker->inner.names.len && tracker->order.goal != GOAL_INNER)
 		weigh_inner_tests(tracker, &attempt, &failure);
+	if (hides_status(tracker, live, &attempt))
+		attempt.signs |= SIGN_HIDES_STATUS;
 	return attempt;
 }
 

@@ -109,6 +109,8 @@ static void describe_launch(struct worker *worker)
 	*launch =
 		(struct launch){worker->target, order->conditions.method, intvec_copy(&order->gpus),
 				.first_pass = order->first_pass, .may_preload = order->may_preload};
+	if (order->excused.len)
+		launch->excused = &order->excused;
 	if (!spec->framework->fed)
 		launch->tests = intvec_copy(&order->tests);
 	else if (order->draw)

@@ -200,42 +200,71 @@ def test_a_step_that_is_silent_or_never_reached(project, script, status):
         assert "cmp -s got want" in result.tests["./run"]["cause"]["message"]
 
 
+SILENT = 'read got <got; [ "$got" = 1 ] || s=1'
+MAKEFILE = """
+all: test
+test:
+\tsh unit
+outer:
+\t$(MAKE) all
+sound: test
+\ttest -f got
+later: test
+\tgrep -q 1 got
+twice: test
+\tsh unit
+stranger: test
+\tsed s/known/other/ r.xml >r2.xml
+converted: raw report
+raw:
+\tfalse
+\tfalse
+report:
+\tsh unit || true
+"""
+
+
 @pytest.mark.parametrize(
-    ("makefile", "goals", "status"),
+    ("script", "status"),
     [
-        ("test:\n\ttrue \\\n\t  x\n\t./unit\n\n# Tidying\nclean:\n\trm r.xml\n", "test", 0),
-        ("test:\n\t-./unit\n\ttrue\n", "test", 0),
-        ("test:\n\techo 'make: *** [a:1: b] Error 1'; echo so; ./unit\n", "test", 0),
-        ("test:\n\ttrue \\\n\t  x\n\t./unit\nifndef X\n\tfalse\nendif\n", "test", 3),
-        ("test: quick slow\nquick:\n\t./unit\nslow:\n\tfalse\n", "test", 3),
-        ("quick:\n\t./unit\nslow:\n\tfalse\n", "quick slow", 3),
-        ("test:\n\t./unit\n", "-C . test V=1 -j 2", 0),
-        ("test:\n\t./unit\n", "test && make -C other test", 3),
-        ("test::\n\t./unit\ntest::\n\tfalse\n", "test", 3),
-        ("define both\n./unit\nfalse\nendef\ntest:\n\t$(both)\n", "test", 3),
-    ],
-    ids=[
-        "last command",
-        "ignored",
-        "quoted",
-        "later command",
-        "later prerequisite",
-        "later goal",
-        "options",
-        "later call",
-        "later rule",
-        "variable of lines",
+        (f"sh unit; s=$?; {SILENT}; exit $s", 3),
+        (f"exec bash -c 'set -o pipefail; sh unit | cat; s=$?; {SILENT}; exit $s'", 3),
+        ("sh unit; s=$?; [ -f got ] || s=1; exit $s", 0),
+        ("if [ -f ran ]; then sh flake; else touch ran; sh unit; fi", 0),
+        ("make", 0),
+        ("make -k outer", 0),
+        ("make sound", 0),
+        ("make later", 3),
+        ("make test && make -C missing", 3),
+        ("make twice", 3),
+        ("make stranger", 3),
+        ("make -k converted; exit $?", 3),
     ],
 )
-def test_make_that_stops_at_an_excused_failure_is_not_green(project, makefile, goals, status):
-    suite = {"name": "s", "command": f"make {goals}", "junit": ["r.xml"]}
+def test_a_script_must_succeed_with_its_excused_failures_out_of_the_way(project, script, status):
+    suite = {"name": "s", "command": ["./run"], "junit": ["r*.xml"], "framework": "command"}
     quarantine = [{"test": "known", "reason": "known"}]
     project.configure(suites=[suite], quarantine=quarantine, reruns=False)
-    project.write("unit", JUNIT + "exit 1", executable=True)
-    (project.path / "Makefile").write_text(makefile)
+    project.write("run", f"#!/bin/sh\n{script}\n", executable=True)
+    project.write("unit", JUNIT + "exit 1")
+    project.write("flake", JUNIT.replace('good"/>', 'good"><failure/></testcase>') + "exit 1")
+    (project.path / "Makefile").write_text(MAKEFILE)
+    project.write("got", "2")
     result = project.run().expect(status)
     assert result.verdicts == {"known": "unstable"}
-    assert ("make stopped at a failure" in result.summary) == (status == 3)
+    assert ("with them out of the way" in result.summary) == (status == 3)
+
+
+@pytest.mark.parametrize(("got", "status"), [("1", 0), ("2", 3)])
+def test_so_must_one_that_also_starts_a_suite(project, got, status):
+    suite = {"name": "s", "command": ["./run"], "junit": ["a.xml", "r.xml"]}
+    project.configure(suites=[suite], quarantine=[{"test": "*known", "reason": "known"}])
+    script = f"#!/bin/sh\npytest --junitxml a.xml || exit 1\nsh unit; s=$?; {SILENT}; exit $s"
+    project.write("run", script, executable=True)
+    project.write("unit", JUNIT + "exit 1")
+    project.write("test_a.py", "def test_known(): assert 1 == 2\ndef test_ok(): pass")
+    project.write("got", got)
+    project.run("--no-reruns").expect(status)
 
 
 def test_a_passing_run_tells_of_a_pattern_that_nothing_writes(project):
@@ -262,6 +291,28 @@ def test_a_googletest_wrappers_other_step_is_an_entry_of_its_own(project, steps)
     result = project.run(*words).expect(1)
     assert result.verdicts == {"A.Known": "broken-on-trunk", OUTSIDE: "new"}
     assert "a_missing_module" in result.tests[OUTSIDE]["cause"]["message"]
+
+
+OWN_MAIN = """
+#include <unistd.h>
+int main(int argc, char **argv) {
+    testing::InitGoogleTest(&argc, argv);
+    return RUN_ALL_TESTS() | (access("leaks", F_OK) == 0);
+}
+"""
+ENTRY = 'add_test(unit sh -c "true >log; {}; exit $?")'
+
+
+@pytest.mark.parametrize(("through", "status"), [("itself", 1), ("script", 1), ("ctest", 3)])
+def test_a_programs_own_main_must_succeed_without_them_too(project, through, status):
+    program = cxx.program("own_main", cxx.source("own.cc", KNOWN + OWN_MAIN), link=cxx.GTEST)
+    project.write("run", f"#!/bin/sh\n{program}\n", executable=True)
+    project.write("CTestTestfile.cmake", ENTRY.format(program))
+    branch_off(project)
+    words = [*BUILD, "--", {"itself": program, "script": "./run", "ctest": "ctest"}[through]]
+    assert list(project.run(*words).expect(0).verdicts.values()) == ["broken-on-trunk"]
+    project.write("leaks", "")
+    assert (OUTSIDE in project.run(*words).expect(status).verdicts) == (status == 1)
 
 
 @pytest.mark.parametrize(("file", "line"), [("a.py", 12), ("test_a.py", 1)])

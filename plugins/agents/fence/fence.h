@@ -10,7 +10,8 @@
  *
  * CULPRIT_FENCE_PROGRAM is set when the whole program is one test, and CULPRIT_FENCE_RUNNER when
  * the command is a runner that starts the test programs. CULPRIT_CRASH_DIR is where the stack of a
- * crash goes.
+ * crash goes. A shell whose child fails makes "step" in the folder CULPRIT_FENCE_MARKS; with
+ * CULPRIT_FENCE_RESULTS, only when it passes that failure over (excused.c).
  *
  * The process in which that turns up takes charge. It sends what the framework writes through the
  * channel instead, as "RANK BYTES", and checks the GPU context at the end of each test.
@@ -67,6 +68,12 @@ bool report_writes(int fd, const char *bytes, size_t len);
 
 /* callers.c: gtest_writes for a failed check, with the calls that led to it. */
 bool callers_write(int fd, const char *bytes, size_t len);
+
+/* excused.c, for a shell or the like. */
+void excused_init(bool is_make);
+void excused_before_child(void);
+/* May clear the child's status. Gives `pid`. */
+int excused_reaped(int pid, int *status);
 
 /* wrapped.c: may end or replace the process. */
 void wrapped_init(void);

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -82,6 +83,32 @@ EXIT_HOOK(exit)
 EXIT_HOOK(_exit)
 EXIT_HOOK(_Exit)
 
+HOOK(pid_t, wait, int *status)
+{
+	return excused_reaped(NEXT(wait)(status), status);
+}
+
+HOOK(pid_t, waitpid, pid_t pid, int *status, int options)
+{
+	return excused_reaped(NEXT(waitpid)(pid, status, options), status);
+}
+
+HOOK(pid_t, wait3, int *status, int options, struct rusage *usage)
+{
+	return excused_reaped(NEXT(wait3)(status, options, usage), status);
+}
+
+/* takeover.so, which only first passes have, brings its own. */
+__attribute__((weak)) int hook_execve(const char *path, char *const argv[],
+				      char *const env[]) __asm__("execve");
+
+/* dash gets here by vfork, which runs no fork handler but shares its memory. */
+HOOK(int, execve, const char *path, char *const argv[], char *const env[])
+{
+	excused_before_child();
+	return NEXT(execve)(path, argv, env);
+}
+
 HOOK(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
 	bool to_default = action && action->sa_handler == SIG_DFL;
@@ -118,6 +145,10 @@ void hooks_init(void)
 	(void)NEXT(connect);
 	(void)NEXT(write);
 	(void)NEXT(writev);
+	(void)NEXT(wait);
+	(void)NEXT(waitpid);
+	(void)NEXT(wait3);
+	(void)NEXT(execve);
 }
 
 /*

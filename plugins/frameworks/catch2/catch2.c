@@ -257,6 +257,7 @@ static void plain_command(void *data, const struct listing *listing, const struc
 
 const struct framework catch2_framework = {
 	.name = "catch2",
+	.in_own_main = true,
 	.summary = {"All tests passed ({total} test cases)\n",
 		    "test cases: {total} | {passed} passed | {failed} failed\n"},
 	.seed = "GTEST_RANDOM_SEED",

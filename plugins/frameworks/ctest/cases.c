@@ -92,6 +92,38 @@ static void prepare_rerun(const struct ctest_entry *entry, struct command *comma
 	buf_release(&filter);
 }
 
+/* On top of the entry's own filter. A failed set-up takes its suite along. */
+static void leave_out(const struct ctest_entry *entry, const struct strvec *names,
+		      struct command *command)
+{
+	const char *own = ctest_gtest_flag(entry, "--gtest_filter=");
+	struct buf others = {0};
+	char *filter;
+
+	VEC_EACH (name, names) {
+		struct span rest = span_of(*name), suite;
+
+		if (!span_take(&rest, entry->name) || !span_take(&rest, "/"))
+			continue;
+		if ((span_find(rest, ".SetUpTestSuite") || span_find(rest, ".TearDownTestSuite")) &&
+		    span_split(&rest, '.', &suite)) {
+			gtest_filter_add(&others, suite);
+			buf_puts(&others, ".*");
+		} else {
+			gtest_filter_add(&others, rest);
+		}
+	}
+	own = own ? own : env_get(&command->env, "GTEST_FILTER");
+	filter = xasprintf("%s%c%s", own ? own : "", own && strchr(own, '-') ? ':' : '-',
+			   buf_string(&others));
+	env_set(&command->env, "GTEST_FILTER", filter);
+	VEC_EACH (word, &command->argv)
+		if (string_starts(*word, "--gtest_filter="))
+			string_replace(word, xasprintf("--gtest_filter=%s", filter));
+	buf_release(&others);
+	free(filter);
+}
+
 /* On another machine, GoogleTest would find nobody listening and abort. */
 static bool may_run_elsewhere(const struct ctest_entry *entry)
 {
@@ -102,7 +134,7 @@ static bool may_run_elsewhere(const struct ctest_entry *entry)
 	return false;
 }
 
-struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, bool first_pass,
+struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, const struct batch *batch,
 				      struct command *command, const char *agents,
 				      struct sink *sink)
 {
@@ -112,8 +144,10 @@ struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, bool firs
 	cases->entry = entry;
 	cases->receiver = (struct gtest_receiver){
 		{identify, on_event, cases}, sink, INT_MAX, .all_at_once = true, .listener = -1};
-	if (!first_pass)
+	if (!batch->first_pass)
 		prepare_rerun(entry, command);
+	if (batch->excused)
+		leave_out(entry, batch->excused, command);
 	/* Without the cases, the entry still has its own verdict. */
 	if (json_is_true(ctest_property(entry, "WILL_FAIL")) || may_run_elsewhere(entry) ||
 	    env_get(&command->env, "GTEST_STREAM_RESULT_TO") ||

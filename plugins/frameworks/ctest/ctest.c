@@ -207,6 +207,7 @@ static void own_command(void *data, const struct listing *listing, const struct 
 
 const struct framework ctest_framework = {
 	.name = "ctest",
+	.in_own_main = true,
 	.summary = {"{percent}% tests passed, {failed} tests failed out of {total}\n",
 		    .failure_status = 8},
 	.seed = "GTEST_RANDOM_SEED",

@@ -244,7 +244,7 @@ void ctest_run_clean_ups(const struct ctest_suite *suite, const struct intvec *c
 
 /* cases.c: the GoogleTest cases that turn up inside an entry that is run as it stands. */
 struct ctest_cases;
-struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, bool first_pass,
+struct ctest_cases *ctest_cases_watch(const struct ctest_entry *entry, const struct batch *batch,
 				      struct command *command, const char *agents,
 				      struct sink *sink);
 void ctest_cases_message(struct ctest_cases *cases, const struct message *message);

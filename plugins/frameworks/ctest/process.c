@@ -255,8 +255,8 @@ int ctest_start(void **out, void *data, const struct batch *batch, struct comman
 	}
 	note_start(process, batch->tests[0]);
 	if (!entry->program) {
-		process->cases = ctest_cases_watch(entry, batch->first_pass, command,
-						   suite->setup->agents, sink);
+		process->cases =
+			ctest_cases_watch(entry, batch, command, suite->setup->agents, sink);
 	} else if (start_inner(process, command, err) != 0) {
 		process_free(process);
 		return -1;

@@ -83,6 +83,7 @@ const struct framework *described_framework(const struct description *descriptio
 			    description->failure_statuses.len
 				    ? description->failure_statuses.items[0]
 				    : 0},
+		.in_own_main = description->run.events.test_ends != NULL,
 		.sorts_output = !description->run.events.test_ends,
 		.open = open_suite,
 		.close = close_suite,

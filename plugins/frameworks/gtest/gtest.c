@@ -350,6 +350,7 @@ static void plain_command(void *data, const struct listing *listing, const struc
 
 const struct framework gtest_framework = {
 	.name = "gtest",
+	.in_own_main = true,
 	.summary = {"[==========] {total} tests ran.\n[  PASSED  ] {passed} tests.\n<[  SKIPPED ] "
 		    "{skipped} tests.\n><[  FAILED  ] {failed} tests.\n>"},
 	.recognises = recognises,
