@@ -21,10 +21,14 @@ static struct order order_for(const struct plan *plan, const struct planned_suit
 static bool prepare(struct plan *plan, struct planned_suite *suite, enum order_type type,
 		    struct prerequisite *wanted)
 {
+	struct order order = order_for(plan, suite, type, TREE_TRUNK, 0);
+
 	if (wanted->state != NOT_ASKED)
 		return false;
 	wanted->state = ASKED;
-	plan_order_step(plan, order_for(plan, suite, type, TREE_TRUNK, 0), suite);
+	/* An excuse needs trunk's run in order, which starts cold if the first pass did. */
+	order.wants_spare = type == ORDER_LIST && !suite->tests->forkable && !suite->tests->serves;
+	plan_order_step(plan, order, suite);
 	return true;
 }
 

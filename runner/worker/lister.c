@@ -267,6 +267,10 @@ static void begin_collecting(struct lister *lister)
 	if (lister->rc == 0 && lister->target->spec->framework->fed)
 		lister->rc = servers_start_lister(lister->servers, &lister->server, lister->target,
 						  lister->order.conditions.method, &lister->err);
+	if (lister->server && lister->order.wants_spare)
+		servers_reserve_cold(
+			lister->servers,
+			&(struct launch){lister->target, lister->order.conditions.method});
 	if (lister->server)
 		lister->state = LISTER_COLLECTING;
 	else

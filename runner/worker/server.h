@@ -22,6 +22,7 @@ struct server {
 	int readies; /* `ready` events so far */
 	bool lists;  /* it is the one that gives the listing */
 	bool forkable;
+	bool reserved;  /* for a launch that must start cold */
 	bool dismissed; /* it was told to stop, and how it ends is part of the suite's result */
 	bool stays;     /* when the others are dismissed */
 	bool retired;   /* takes no new workers */

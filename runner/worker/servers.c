@@ -131,6 +131,7 @@ struct server *servers_find(const struct servers *servers, const struct launch *
 		struct server *server = *each;
 
 		if (stands_for(server, launch) && !server->recipe &&
+		    (!server->reserved || warmest == START_COLD) &&
 		    (server_kind_forks(launch) ? warmest != START_COLD
 					       : !server->users && (!server->preloader ||
 								    may_preload(launch, warmest))))
@@ -170,6 +171,14 @@ int servers_add(struct servers *servers, struct server **out, const struct launc
 	if (may_preload(launch, warmest))
 		return fork_spare(servers, out, launch, err);
 	return server_start(servers, out, launch, span_of(""), err);
+}
+
+void servers_reserve_cold(struct servers *servers, const struct launch *launch)
+{
+	struct server *spare;
+
+	if (servers_add(servers, &spare, launch, START_COLD, NULL) == 0)
+		spare->reserved = true;
 }
 
 int servers_provide(struct servers *servers, struct server **out, const struct launch *launch,

@@ -26,6 +26,8 @@ void servers_make_way(struct servers *servers, const struct server *wanted);
 /* One more spare for such a launch, whether or not there is one. */
 int servers_add(struct servers *servers, struct server **out, const struct launch *launch,
 		enum start warmest, struct error *err);
+/* One more spare, which is kept for a launch that must start cold. */
+void servers_reserve_cold(struct servers *servers, const struct launch *launch);
 /* False if each worker takes a server for itself, as one that leaves a trace does. */
 bool server_kind_forks(const struct launch *launch);
 void servers_tick(struct servers *servers);

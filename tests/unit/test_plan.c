@@ -94,6 +94,28 @@ static void with_cores_to_spare_trunk_is_built_at_the_first_failure(void **state
 	fake_release(&fake);
 }
 
+static int spares_for_trunks_listing(bool forkable)
+{
+	struct fake fake;
+	int spares;
+
+	fake_init(&fake, 8, 1, true);
+	fake.script = two_failures;
+	fake.cpus = 16;
+	fake.listed.cold_start = 2;
+	fake.listed.forkable = forkable;
+	fake_play_all(&fake);
+	spares = fake.listings_with_spare;
+	fake_release(&fake);
+	return spares;
+}
+
+static void trunks_cold_run_in_order_is_prepared_beside_its_listing(void **state)
+{
+	assert_int_equal(spares_for_trunks_listing(false), 1);
+	assert_int_equal(spares_for_trunks_listing(true), 0);
+}
+
 static struct fate all_fail(struct fake *fake, const struct order *order, int test)
 {
 	return (struct fate){test == 12 && order->goal == GOAL_EACH ? KIND_HOST_CRASH
@@ -450,6 +472,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_green_run_builds_nothing_and_keeps_to_its_slots),
 		cmocka_unit_test(with_cores_to_spare_trunk_is_built_at_the_first_failure),
+		cmocka_unit_test(trunks_cold_run_in_order_is_prepared_beside_its_listing),
 		cmocka_unit_test(a_crash_among_shared_reruns_costs_the_others_nothing),
 		cmocka_unit_test(a_reruns_limit_follows_its_first_duration_once_caches_are_warm),
 		cmocka_unit_test(trunk_is_built_once_and_only_a_parallel_suite_runs_meanwhile),

@@ -181,6 +181,7 @@ static void finish(struct fake *fake, struct fake_task *ended)
 		news.problem = xstrdup("it broke");
 		news.error_kind = ERR_SYSTEM;
 	} else if (task.order.type == ORDER_LIST) {
+		fake->listings_with_spare += task.order.wants_spare;
 		news.tests = &fake->listed;
 		news.selection = change ? select_all(fake) : news.selection;
 	}

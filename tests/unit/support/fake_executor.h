@@ -43,7 +43,7 @@ struct fake {
 	double now;
 	int steps;
 	int orders[ORDER_END_DAEMONS + 1]; /* how many there were of each type */
-	int runs_during_build, most_at_once;
+	int runs_during_build, most_at_once, listings_with_spare;
 };
 
 /* Tests are named t0, t1... `fed`: they are handed out one by one rather than in batches. */
