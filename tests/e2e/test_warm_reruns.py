@@ -1,5 +1,6 @@
 """Reruns of a suite that cannot be forked after collection, and reruns that share a process."""
 
+import gc
 import json
 import shutil
 import sysconfig
@@ -97,15 +98,23 @@ def triton_key(): return os.getpid()
 """
 
 
-def test_forks_find_tritons_key_made_and_the_collector_on(project, python):
+def test_forks_find_tritons_key_made_and_the_collector_as_usual(project, python):
     (site,) = python.parents[1].glob("lib/*/site-packages")
     (site / "triton/runtime").mkdir(parents=True)
     (site / "triton/runtime/cache.py").write_text(KEY)
     test = "from triton.runtime.cache import *\ndef test_it():\n"
-    test += "    print('inherited:', triton_key() != os.getpid(), gc.get_threshold()[0] > 0)\n"
+    test += "    print('inherited:', triton_key() != os.getpid(), gc.get_threshold())\n"
     project.write("test_a.py", f"{UNSAFE}{test}    assert False\n")
     result = project.run("--", python, "-m", "pytest").expect(1)
-    assert "inherited: True True" in "".join(log.read_text() for log in result.out.glob("logs/*"))
+    logs = "".join(log.read_text() for log in result.out.glob("logs/*"))
+    assert f"inherited: True {gc.get_threshold()}" in logs
+    assert f"inherited: False {gc.get_threshold()}" in logs
+
+
+def test_a_suite_keeps_the_collectors_threshold_that_it_chose(project):
+    test = "import gc\ngc.set_threshold(50)\ndef test_it(): assert gc.get_threshold()[0] == 50\n"
+    project.write("test_a.py", test)
+    project.run("--", *PYTEST).expect(0)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from .ending import Ending, run_exit_handlers
 from .examples import Examples
 from .exits import Exit, exit_now
 from .fence import Fence, Place
+from .garbage import RareCollections
 from .generators import Generators, run_seed
 from .hazards import Hazards
 from .preloads import ImportLog, preload
@@ -79,6 +80,7 @@ class Agent:
 
         `is_fresh`: nothing of the suite's has run yet, so forks of this moment are as good as new.
         """
+        self._collections = RareCollections()
         self._restarts = Restarts(load, VARIABLES)
         given = self._restarts.hidden
         self.scratch = given["SCRATCH"]
@@ -216,6 +218,7 @@ class Agent:
         if self.has_handed_over:
             output.say("culprit: the suite ran its own command again, and then went on itself\n")
             exit_now(1)
+        self._collections.imports_over()
         self.ending.imports_over()
         if self._generators:
             self._generators.imports_over()

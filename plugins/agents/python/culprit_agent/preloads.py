@@ -132,9 +132,6 @@ def _import_all(
     """Writes the name of each module to `progress` before it is imported."""
     originals: dict[str, str | None] = {}
     log = ImportLog(hazards)
-    # Libraries leave little garbage, and looking for it takes a tenth of their import.
-    thresholds = gc.get_threshold()
-    gc.set_threshold(0)
     for name, changes in steps:
         originals = {**{each: os.environ.get(each) for each in changes}, **originals}
         _set_variables(changes)
@@ -151,8 +148,6 @@ def _import_all(
         with contextlib.suppress(Exception):
             vars(sys.modules[module])[function]()
     gc.freeze()
-    if not gc.get_threshold()[0]:
-        gc.set_threshold(*thresholds)
     # The suite will set them again, perhaps by adding to what it finds.
     _set_variables(originals)
     return True
