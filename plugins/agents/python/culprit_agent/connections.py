@@ -9,15 +9,11 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from typing import Callable
+from typing import Any, Callable
 
 from . import reaper
 from .channel import identity
 from .forking import open_descriptors
-
-
-def snapshot() -> set[object]:
-    return {identity(fd) for fd in open_descriptors()}
 
 
 @contextlib.contextmanager
@@ -65,20 +61,45 @@ def _has_children() -> bool:
     return bool(reaper.children() - {_tracker("_pid")})
 
 
-def _any_new(before: set[object], test: Callable[[int], bool]) -> bool:
-    for fd in open_descriptors():
-        if identity(fd) not in before and fd != _tracker("_fd"):
-            with contextlib.suppress(OSError):
-                if test(fd):
-                    return True
-    return False
+class Connections:
+    """Those that are made from its creation on."""
 
+    def __init__(self) -> None:
+        self._before = {identity(fd) for fd in open_descriptors()}
+        self._on_any_port: set[object] = set()
+        self._class: Any = getattr(sys.modules.get("socket"), "socket", None)
+        self._wrapper: object = None
+        if isinstance(self._class, type) and "bind" not in vars(self._class):
+            self._watch_binds()
 
-def opened_since(before: set[object]) -> bool:
-    has_children = _has_children()
-    return _any_new(before, lambda fd: _leads_out(fd, has_children))
+    def _watch_binds(self) -> None:
+        """A port that the kernel chose, as pytest-rerunfailures' is, is in nobody's way."""
 
+        def bind(socket: _socket.socket, address: Any, /) -> None:
+            _socket.socket.bind(socket, address)
+            if socket.family in (_socket.AF_INET, _socket.AF_INET6) and address[1] == 0:
+                self._on_any_port.add(identity(socket.fileno()))
 
-def serves_since(before: set[object]) -> bool:
-    """Whether this process listens for connections, or has a child that may."""
-    return _has_children() or _any_new(before, _listens)
+        self._class.bind = self._wrapper = bind
+
+    def stop_watching(self) -> None:
+        if self._wrapper and vars(self._class).get("bind") is self._wrapper:
+            del self._class.bind
+
+    def _any_new(self, test: Callable[[int], bool]) -> bool:
+        for fd in open_descriptors():
+            if identity(fd) not in self._before and fd != _tracker("_fd"):
+                with contextlib.suppress(OSError):
+                    if test(fd):
+                        return True
+        return False
+
+    def lead_out(self) -> bool:
+        has_children = _has_children()
+        return self._any_new(lambda fd: _leads_out(fd, has_children))
+
+    def hold_an_address(self) -> bool:
+        """Whether this process listens at a fixed one, or has a child that may."""
+        return _has_children() or self._any_new(
+            lambda fd: identity(fd) not in self._on_any_port and _listens(fd)
+        )

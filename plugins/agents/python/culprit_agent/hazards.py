@@ -14,7 +14,8 @@ from os import _exit
 from time import perf_counter, sleep
 from typing import Any, Callable
 
-from . import connections, deletion, forking, imports, libc
+from . import deletion, forking, imports, libc
+from .connections import Connections
 from .fence import Fence
 
 # Starting a runtime takes longer than this, so most modules need no look.
@@ -97,7 +98,7 @@ class Hazards:
         self._obstacle = ""
         self._last_look = 0.0
         self._python_threads = 0
-        self._descriptors = connections.snapshot()
+        self._connections = Connections()
         self._look()
         imports.observe(self)
         self._register = atexit.register
@@ -199,6 +200,7 @@ class Hazards:
     def verdict(self) -> str:
         """Why forking is unsafe; empty if it is safe."""
         imports.stop_observing(self)
+        self._connections.stop_watching()
         vars(atexit)["register"] = self._register
         shutil = getattr(sys.modules.get("shutil"), "__dict__", {})
         if self._rmtree and getattr(shutil.get("rmtree"), "__wrapped__", None) is self._rmtree:
@@ -216,7 +218,7 @@ class Hazards:
 
     def serves(self) -> bool:
         """Whether it may hold a port for as long as it lives."""
-        return connections.serves_since(self._descriptors)
+        return self._connections.hold_an_address()
 
     @property
     def seen(self) -> bool:
@@ -233,6 +235,6 @@ class Hazards:
         if thread:
             origin = self._origins.get(thread[0], self._importer())
             return f"{origin} started a thread ({thread[1]})"
-        if connections.opened_since(self._descriptors):
+        if self._connections.lead_out():
             return "importing the suite left a connection to another process open"
         return ""
