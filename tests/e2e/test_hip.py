@@ -21,6 +21,15 @@ PYTHON_SUITE = """
         def test_f_faults_with_a_mild_code(self): hip.fake_hip_launch(1)
         def test_g_innocent(self): assert hip.hipDeviceSynchronize() == 0
 """
+# The plugin cannot carry the newest pytest's ids.
+MENDS_FORKED = """
+    import pytest_forked
+    serialize = pytest_forked.serialize_report
+    def mended(report):
+        fields = {**serialize(report), "nodeid": report.nodeid}
+        return {name: value for name, value in fields.items() if name != "_id"}
+    pytest_forked.serialize_report = mended
+"""
 
 
 @pytest.fixture
@@ -62,3 +71,12 @@ def test_python_tests_are_checked_too(project, gpus):
     result = project.run(*ONCE, "--", sys.executable, "-m", "unittest").expect(1)
     assert list(result.statuses.values()) == [P, P, P, P, F, F, P]
     assert result.tests["test_it.T.test_e_faults"]["cause"]["kind"] == "illegal-access"
+
+
+def test_so_is_one_that_pytest_runs_in_a_fork(project, gpus):
+    project.write("test_it.py", PYTHON_SUITE)
+    project.write("conftest.py", MENDS_FORKED)
+    words = [sys.executable, "-m", "pytest", "-p", "pytest_forked", "--forked", "-k", "not _b_"]
+    result = project.run(*ONCE, "--", *words).expect(1)
+    assert list(result.statuses.values()) == [P, P, P, F, F, P]
+    assert result.tests["test_it.py::T::test_e_faults"]["cause"]["kind"] == "illegal-access"

@@ -360,9 +360,11 @@ class Agent:
         self.running = order
         self.send("start", id=order.id)
 
-    def check_test(self) -> int:
-        """The sticky error that the running test has left, or 0."""
-        if self.running is None or self.running.found is None or not self.in_charge:
+    def check_test(self, runs_here: bool = False) -> int:
+        """The sticky error that the running test has left, or 0. It may run here in a fork."""
+        if self.running is None or self.running.found is None:
+            return 0
+        if not self.in_charge and (not runs_here or self.fence.found_hip_started):
             return 0
         test = self._tests[self.running.found]
         function = re.split(r"::|\.", test.name.partition("[")[0])[-1]

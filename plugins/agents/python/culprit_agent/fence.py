@@ -61,7 +61,7 @@ class _Hip:
     def __init__(self) -> None:
         self._runtime: Any = None
         self._looked_at: object = None
-        self._started = False
+        self.has_started = False
 
     @property
     def is_loaded(self) -> bool:
@@ -71,8 +71,10 @@ class _Hip:
         """Any call would start it, so the sign is the device file that it opens as it starts."""
         if self._runtime is None:
             self._find_runtime()
-        self._started = self._started or (self._runtime is not None and _holds_kernel_driver())
-        return self._started
+        self.has_started = self.has_started or (
+            self._runtime is not None and _holds_kernel_driver()
+        )
+        return self.has_started
 
     def _find_runtime(self) -> None:
         """Its name ends with the release, and in a wheel may hold a hash."""
@@ -109,6 +111,11 @@ class Fence:
         self._driver: Any = None
         self._hip = _Hip()
         self._size_without_gpu = b""
+
+    @property
+    def found_hip_started(self) -> bool:
+        """A fork must then leave it alone. CUDA tells a fork that it is not initialised."""
+        return self._hip.has_started
 
     def device_count(self) -> int | None:
         """None until the process has initialised CUDA."""

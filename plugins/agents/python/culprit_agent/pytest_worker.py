@@ -201,7 +201,7 @@ class Worker:
             plugin.timeout_timer = expire
 
     def _check_own_work(self) -> None:
-        self._own_fault = self._agent.check_test()
+        self._own_fault = self._agent.check_test(runs_here=self._set_up_by == getpid())
 
     def _phase(self) -> Wrapper:
         self._gate.is_open = True
@@ -232,6 +232,8 @@ class Worker:
         if outcome.excinfo:
             return
         report, failure = outcome.get_result(), call.excinfo
+        if self._own_fault and not self._agent.in_charge:
+            report.culprit_fault = self._own_fault  # pytest-forked carries it to the parent.
         # A plugin may have retried it within this hook, and changed the report.
         if report.skipped or not (report.failed or failure):
             return
@@ -251,6 +253,7 @@ class Worker:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
+        self._own_fault = getattr(report, "culprit_fault", self._own_fault)
         if report.outcome not in (
             "passed",
             "skipped",
