@@ -349,11 +349,21 @@ static void want_flake_on_base(struct assessment *assessment)
 			  URGENCY_SECOND_LOOK);
 }
 
+/* Until the places tell, only a far higher rate of failures of any kind can. */
 static void want_places_of_crash(struct assessment *assessment)
 {
+	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
+	struct tally trunk = {trunk_runs->base.runs - trunk_runs->passes, trunk_runs->base.runs};
+
+	if (rate_is_far_higher(reruns_here(&assessment->reruns), trunk)) {
+		blame_change(assessment, REASON_TALLIES);
+		return;
+	}
 	conclude(assessment, VERDICT_UNCOMPARED, REASON_WANDERING);
 	want_here(assessment, FIRST_LOOK, URGENCY_FIRST_LOOK);
-	want_live(assessment, MIN(assessment->trunk_runs.live.runs + FIRST_LOOK, SECOND_LOOK_TRUNK),
+	if (!is_steady(assessment))
+		want_here(assessment, SECOND_LOOK_HERE, URGENCY_SECOND_LOOK);
+	want_live(assessment, MIN(trunk_runs->live.runs + FIRST_LOOK, SECOND_LOOK_TRUNK),
 		  URGENCY_SECOND_LOOK);
 }
 
@@ -389,8 +399,6 @@ static void check_excuse(struct assessment *assessment)
 	else if (assessment->pollution.state == POLLUTION_GOING ||
 		 assessment->pollution.state == POLLUTION_STUCK)
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_POLLUTION_OPEN);
-	else if (assessment->trunk_runs.wandering == WANDERING_OPEN)
-		want_places_of_crash(assessment);
 	else if (has_more_to_compare(&assessment->diagnosis))
 		compare_diagnoses(assessment);
 }
@@ -473,6 +481,8 @@ void compare_with_trunk(struct assessment *assessment)
 	if (!trunk_runs->base.runs &&
 	    (trunk_runs->absent || trunk_runs->skipped || !trunk_runs->all.runs))
 		without_trunk_runs(assessment);
+	else if (trunk_runs->wandering == WANDERING_OPEN)
+		want_places_of_crash(assessment);
 	else if (trunk_runs->indistinct)
 		tell_apart_by_diagnosis(assessment);
 	else if (trunk_runs->unproved && !trunk_runs->differs && !trunk_runs->passes)

@@ -42,7 +42,8 @@ static bool excuses(const struct reading *reading, const struct cause *here,
 	 */
 	if (reading->same_operands && there && cause_operands_differing(here, there) == 2)
 		return false;
-	if (reading->trunk_runs->wandering && cause_may_wander(here) && cause_may_wander(there))
+	if (reading->trunk_runs->wandering == WANDERING_SHOWN && cause_may_wander(here) &&
+	    cause_may_wander(there))
 		return true;
 	if (reading->diagnosed_alike && may_be_one_fault(here, there) &&
 	    here->kind == reading->reruns->first->cause->kind)

@@ -19,7 +19,7 @@ struct trunk_runs {
 	bool flaky_before;  /* ancestors of the merge base failed this way now and then */
 	bool mended;        /* and that has stopped, so their rate does not count */
 	bool may_be_mended; /* their rate counts, unless runs of the merge base speak against it */
-	enum wandering wandering; /* unless there is none, any crash accounts for any other */
+	enum wandering wandering; /* once it is shown, any crash accounts for any other */
 
 	const struct cause *unmatched; /* a failure here that trunk does not show */
 	bool unmatched_grave;          /* a memory fault or the like, or a grossly wrong result */

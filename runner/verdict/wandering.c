@@ -53,12 +53,23 @@ static struct crash_sites sites_of(const struct reruns *reruns)
 	return sites;
 }
 
+static bool crashes_here(const struct reruns *reruns)
+{
+	EACH_ATTEMPT (attempt, reruns->test)
+		if (attempt->conditions.tree == TREE_CHANGE && cause_may_wander(attempt->cause))
+			return true;
+	return false;
+}
+
 enum wandering wandering_of(const struct reruns *reruns)
 {
-	struct crash_sites sites = sites_of(reruns);
 	struct tally unseen = {0}, lone = {0}; /* of the crashes here, and of those on trunk */
 	int places_here = 0, places_there = 0, most_unseen = 0; /* in one place */
+	struct crash_sites sites;
 
+	if (!crashes_here(reruns))
+		return WANDERING_NONE;
+	sites = sites_of(reruns);
 	VEC_EACH (site, &sites) {
 		int here = site->crashes[TREE_CHANGE], there = site->crashes[TREE_TRUNK];
 
