@@ -27,7 +27,7 @@ static const struct cli_option run_option_table[] = {
 	{"variant", 0, OPTION_TEXT, AT(variant), "NAME", "keeps this build's history apart from others, such as debug"},
 	{"max-lost", 0, OPTION_TEXT, AT(max_lost), "N", "how many tests that pass on trunk may vanish or skip (default: half of them)"},
 	{"budget", 0, OPTION_SECONDS, AT(budget), "TIME", "for reruns, diagnosis and trunk (default: 2m or a quarter of the run, plus the replays that excuses need)"},
-	{"no-reruns", 0, OPTION_FLAG, AT(no_reruns), NULL, "do not rerun failures on the change; trunk is still run"},
+	{"no-reruns", 0, OPTION_FLAG, AT(no_reruns), NULL, "do not rerun failures on the change; trunk is still run, and so is the check of COMMAND's own status"},
 	{"no-trunk", 0, OPTION_FLAG, AT(no_trunk), NULL, "never run trunk; compare with its history alone"},
 	{"core-dumps", 0, OPTION_FLAG, AT(core_dumps), NULL, "take a light GPU core dump on the first run too"},
 	{"sanitize", 0, OPTION_TEXT, AT(sanitize), "TOOL", "run everything under memcheck, racecheck, initcheck or synccheck", sanitizer_names},
