@@ -7,7 +7,9 @@
 #include "schedule/slots.h"
 #include "verdict/judge.h"
 
-#define NO_TIME "there was no time to run it without them"
+#define DOUBT "%s: something may fail beside its excused tests, since %s"
+
+static const char no_time[] = "there was no time to run it without them";
 
 /* A test that passed may be flaky, or need one that is left out. */
 enum {
@@ -118,14 +120,15 @@ static bool anything_blocks(struct plan *plan)
 static void settle(struct plan *plan, struct planned_suite *suite, struct status_check *check,
 		   const char *problem)
 {
+	const char *name = check->is_whole ? plan->run->tests.items[check->test]->name
+					   : suite->spec->config->name;
 	size_t kept = 0;
 
-	if (problem)
-		run_add_note(plan->run, NOTE_DISTRUST,
-			     "%s: something may fail beside its excused tests, since %s",
-			     check->is_whole ? plan->run->tests.items[check->test]->name
-					     : suite->spec->config->name,
-			     problem);
+	/* A resumed run makes up for it. */
+	if (problem == no_time)
+		run_add_passing_note(plan->run, DOUBT, name, problem);
+	else if (problem)
+		run_add_note(plan->run, NOTE_DISTRUST, DOUBT, name, problem);
 	VEC_EACH (each, &suite->status_checks)
 		if (*each != check)
 			suite->status_checks.items[kept++] = *each;
@@ -165,7 +168,7 @@ static bool start(struct plan *plan, struct planned_suite *suite, struct status_
 	struct intvec gpus = {0};
 
 	if (plan->stopping) {
-		settle(plan, suite, check, NO_TIME);
+		settle(plan, suite, check, no_time);
 	} else if (slots_place(plan, suite, needs, suite->pace.gpu_memory_mib, &gpus) ==
 		   PLACEMENT_MADE) {
 		begin_round(plan, suite, check, &order.excused);
@@ -233,7 +236,7 @@ static void end_round(struct plan *plan, const struct task *task)
 	if (is_last_check(plan, task))
 		plan->budget.building += budget_seconds_of(plan, task);
 	if (task->cancelled)
-		settle(plan, suite, check, NO_TIME);
+		settle(plan, suite, check, no_time);
 	else if (check->met_stranger)
 		settle(plan, suite, check, "further tests fail with them out of the way");
 	else if (all_passed)

@@ -2,6 +2,7 @@
 
 import cxx
 import pytest
+from harness import CULPRIT
 from repositories import branch_off
 
 BUILD = ["--build", "true"]
@@ -265,6 +266,16 @@ def test_so_must_one_that_also_starts_a_suite(project, got, status):
     project.write("test_a.py", "def test_known(): assert 1 == 2\ndef test_ok(): pass")
     project.write("got", got)
     project.run("--no-reruns").expect(status)
+
+
+def test_a_run_that_is_stopped_during_that_check_is_finished_by_resume(project, tmp_path):
+    stop = f"mkdir {tmp_path}/once && kill -TERM $(cat {tmp_path}/pid) && sleep 60"
+    quarantine = [{"test": "known", "reason": "known"}]
+    script_suite(project, f"sh unit || exit 1\n{stop}\ntrue", quarantine=quarantine, reruns=False)
+    project.write("unit", JUNIT + "exit 1")
+    project.call("sh", "-c", f'echo $$ >{tmp_path}/pid; exec "$0" run', CULPRIT)
+    assert "no time to run it without" in (project.path / "culprit-out/summary.md").read_text()
+    project.run("--resume").expect(0)
 
 
 def test_a_passing_run_tells_of_a_pattern_that_nothing_writes(project):
