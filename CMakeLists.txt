@@ -65,7 +65,10 @@ add_dependencies(culprit_core ${agent_targets})
 if(CULPRIT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(culprit_core PUBLIC ${sanitizers} -fno-omit-frame-pointer)
-  target_link_options(culprit_core PUBLIC ${sanitizers})
+  # The tests start the runner thousands of times. Each start would relocate 6 MB of the
+  # sanitizers' tables, each fork copy them, and each leak check scan two runtimes.
+  target_link_options(culprit_core PUBLIC ${sanitizers} -no-pie
+                      "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 endif()
 
 add_executable(culprit ${cli_sources})
