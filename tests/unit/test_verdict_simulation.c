@@ -2,13 +2,21 @@
 #include "support/stage.h"
 #include "support/unit.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum {
-	SEEDS = 400
+	SEEDS = 400,
+	STEADY_TRIALS = 1000,
+	MOST_TRIALS = 10000
 };
 
-static int trials = 1000;
+enum side {
+	AT_MOST = -1,
+	AT_LEAST = 1
+};
+
+static int batch = 100; /* trials */
 
 /* The last test failed its first run, and from then on fails at its side's rate. */
 static struct act at_rates(struct stage *stage, const struct request *request)
@@ -20,54 +28,79 @@ static struct act at_rates(struct stage *stage, const struct request *request)
 	return passes();
 }
 
-static double blocked_share_of(int count, double here, double trunk)
-{
-	int blocked = 0, reruns = 0;
+struct sample {
+	double here, trunk;
+	int trials, blocked, reruns;
+};
 
-	for (int trial = 0; trial < count; trial++) {
+static void play_trials(struct sample *sample, int count)
+{
+	for (count += sample->trials; sample->trials < count; sample->trials++) {
 		struct stage stage;
 
 		stage_init(&stage, 4, at_rates);
-		stage.random = (uint64_t)trial * 1000003 + (uint64_t)(here * 1000 + trunk * 100);
-		stage.rates[TREE_CHANGE] = here;
-		stage.rates[TREE_TRUNK] = trunk;
-		stage.resources.workers = trial % 4 ? 1 : 4;
+		stage.random = (uint64_t)sample->trials * 1000003 +
+			       (uint64_t)(sample->here * 1000 + sample->trunk * 100);
+		stage.rates[TREE_CHANGE] = sample->here;
+		stage.rates[TREE_TRUNK] = sample->trunk;
+		stage.resources.workers = sample->trials % 4 ? 1 : 4;
 		stage_play(&stage);
-		blocked += verdict_blocks(stage_judgement(&stage, 3)->verdict);
-		reruns += stage.reruns;
+		sample->blocked += verdict_blocks(stage_judgement(&stage, 3)->verdict);
+		sample->reruns += stage.reruns;
 		stage_release(&stage);
 	}
-	printf("%3.0f%% here, %3.0f%% on trunk: blocked %6.2f%%, %3.0f runs on average\n",
-	       100 * here, 100 * trunk, 100.0 * blocked / count, (double)reruns / count);
-	return (double)blocked / count;
 }
 
-static double blocked_share(double here, double trunk)
+static double print_share(const struct sample *sample)
 {
-	return blocked_share_of(trials, here, trunk);
+	double share = (double)sample->blocked / sample->trials;
+
+	printf("%3.0f%% here, %3.0f%% on trunk: blocked %6.2f%% of %5d, %3.0f runs on average\n",
+	       100 * sample->here, 100 * sample->trunk, 100 * share, sample->trials,
+	       (double)sample->reruns / sample->trials);
+	return share;
+}
+
+static bool always_blocks(double here, double trunk)
+{
+	struct sample sample = {here, trunk};
+
+	play_trials(&sample, MAX(batch, STEADY_TRIALS));
+	return print_share(&sample) == 1;
+}
+
+/* Stops once the share is two standard errors on the right side, so only close calls cost much. */
+static bool blocks(double here, double trunk, enum side side, double bound)
+{
+	struct sample sample = {here, trunk};
+
+	do
+		play_trials(&sample, batch);
+	while (sample.trials < MOST_TRIALS &&
+	       side * (sample.blocked - bound * sample.trials) <
+		       2 * sqrt(bound * (1 - bound) * sample.trials));
+	return side * (print_share(&sample) - bound) >= 0;
 }
 
 static void steady_regressions_always_block(void **state)
 {
-	assert_true(blocked_share(1, 0) == 1);
-	assert_true(blocked_share(1, 0.1) == 1);
+	assert_true(always_blocks(1, 0));
+	assert_true(always_blocks(1, 0.1));
 }
 
 static void new_flakes_block(void **state)
 {
-	assert_true(blocked_share(0.3, 0) >= 0.95);
-	assert_true(blocked_share(0.6, 0.05) >= 0.95);
-	assert_true(blocked_share(0.1, 0) >= 0.65);
+	assert_true(blocks(0.3, 0, AT_LEAST, 0.95));
+	assert_true(blocks(0.6, 0.05, AT_LEAST, 0.95));
+	assert_true(blocks(0.1, 0, AT_LEAST, 0.65));
 }
 
 static void equal_rates_seldom_block(void **state)
 {
 	static const double rates[] = {0.01, 0.03, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9};
 
-	/* A thousand trials put a true 1.5% above the bound one time in ten. */
 	for (size_t i = 0; i < COUNT_OF(rates); i++)
-		assert_true(blocked_share(rates[i], rates[i]) <= 0.02 ||
-			    blocked_share_of(10 * trials, rates[i], rates[i]) <= 0.02);
+		assert_true(blocks(rates[i], rates[i], AT_MOST, 0.02));
 }
 
 static int pick(struct stage *stage, int count)
@@ -210,7 +243,7 @@ static void the_triage_always_ends(void **state)
 	}
 }
 
-/* An argument gives the number of trials, for the figures in the manual. */
+/* An argument gives the least number of trials, for the figures in the manual. */
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -221,7 +254,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(the_triage_always_ends),
 	};
 
-	if (argc > 1 && (!string_to_int(argv[1], &trials) || trials < 1))
+	if (argc > 1 && (!string_to_int(argv[1], &batch) || batch < 1))
 		return 2;
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
