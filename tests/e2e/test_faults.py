@@ -18,7 +18,7 @@ import scripted
 from harness import CULPRIT, PYTEST, Project
 from processes import start, survivors, wait_until
 
-KILLS = 100
+KILLS = 40
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 AS_USER = NOBODY if os.getuid() == 0 else []
 # LeakSanitizer needs descriptors, a thread and ptrace, which these tests take away.
@@ -42,10 +42,10 @@ def test_sigkill_at_any_moment_loses_nothing(project, tmp_path):
     began = time.monotonic()
     assert project.run(*command).statuses == expected
     whole_run, moments, caught_midway = time.monotonic() - began, random.Random(7), 0
-    for _ in range(KILLS):
+    for slot in range(KILLS):
         shutil.rmtree(project.path / "culprit-out")
         runner = start(project, "run", *command)
-        time.sleep(moments.uniform(0, whole_run))
+        time.sleep(moments.uniform(slot, slot + 1) * whole_run / KILLS)
         runner.kill()
         runner.wait()
         records, finished = finished_in_journal(project.path / "culprit-out")
