@@ -106,7 +106,7 @@ class Project:
         if branch:
             self.git("checkout", "-q", "-b", branch)
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
+        self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
 
     def culprit(self, *words, cwd=".", **options):

@@ -63,7 +63,11 @@ void *fopen64(const char *path, const char *mode) { return forward("fopen64", pa
 
 
 # To save time. Link-time optimisation is tried in the portable bundle, which is linked only once.
-QUICK = {"CMAKE_C_FLAGS_RELEASE": "-O0", "CMAKE_INTERPROCEDURAL_OPTIMIZATION": "OFF"}
+QUICK = {
+    "CMAKE_C_FLAGS_RELEASE": "-O0",
+    "CMAKE_INTERPROCEDURAL_OPTIMIZATION": "OFF",
+    "CMAKE_RULE_MESSAGES": "OFF",
+}
 
 
 def sh(*words, cwd=None):
@@ -103,6 +107,7 @@ def shared_objects(public):
         patch.setenv("CMAKE_C_COMPILER_LAUNCHER", "ccache")
         patch.setenv("CCACHE_DIR", str(public / "objects"))
         patch.setenv("CCACHE_BASEDIR", str(public.parent))
+        patch.setenv("CCACHE_DEPEND", "1")  # Or each file would be preprocessed twice.
         yield
 
 
