@@ -30,6 +30,7 @@ enum input_fact {
 	INPUT_UNPROVEN = 1 << 22,  /* new in a download cache, with no sign of being a download */
 	INPUT_OF_JOB = 1 << 23,    /* a variable or an argument seems to be computed from it */
 	INPUT_ASKED = 1 << 24,     /* only whether it exists */
+	INPUT_GONE = 1 << 25,      /* it is missing from a folder that lost an entry, or is that */
 };
 
 struct used_input {

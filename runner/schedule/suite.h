@@ -38,6 +38,7 @@ struct suite_spec {
 	size_t reads_before;     /* the bytes of those that came before this suite */
 	int driver; /* in there, the tag of the Python program that started it inside itself */
 	struct lineage lineage; /* of its process */
+	int64_t began;          /* by file_clock_now, if a script started it */
 	bool follows_a_suite;
 	struct strvec choices; /* the script's, as started_suite_choices gives them */
 };

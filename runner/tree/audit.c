@@ -28,7 +28,7 @@ void audit_free(struct audit *audit)
 		VEC_EACH (finding, &unit->findings)
 			free(finding->input.name);
 		VEC_EACH (question, &unit->questions)
-			free(question->input.name);
+			free(question->finding.input.name);
 		VEC_RELEASE(&unit->findings);
 		VEC_RELEASE(&unit->questions);
 		VEC_RELEASE(&unit->debts);
@@ -41,9 +41,10 @@ void audit_free(struct audit *audit)
 	VEC_RELEASE(&audit->units);
 	VEC_RELEASE(&audit->things);
 	strmap_release(&audit->positions);
-	strmap_release(&audit->is_claimed);
-	strvec_release(&audit->claims);
-	buf_release(&audit->job);
+	VEC_EACH (claim, &audit->claims)
+		free(claim->path);
+	VEC_RELEASE(&audit->claims);
+	strmap_release(&audit->claim_positions);
 	record_close(&audit->reader);
 	finder_release(&audit->finder);
 	free(audit);
@@ -68,12 +69,14 @@ static void collect(struct search *search, int at, int64_t until, const char *vi
 			input_list_add(&search->inputs->notable,
 				       (struct used_input){finding->input.name,
 							   finding->input.facts, (char *)via});
-	VEC_EACH (question, &unit->questions)
-		if (question->moment <= until &&
-		    strmap_get(&search->audit->is_claimed, question->input.name) < 0)
+	VEC_EACH (question, &unit->questions) {
+		const struct finding *finding = &question->finding;
+
+		if (finding->moment <= until && audit_question_stands(search->audit, question))
 			input_list_add(&search->inputs->notable,
-				       (struct used_input){question->input.name,
-							   question->input.facts, (char *)via});
+				       (struct used_input){finding->input.name,
+							   finding->input.facts, (char *)via});
+	}
 	if (!via) {
 		VEC_EACH (package, &unit->packages) {
 			char *text = xasprintf("%s %s", (*package)->name, (*package)->version);
@@ -141,6 +144,10 @@ void audit_object(struct audit *audit, const char *unit, const char *name, unsig
 bool audit_found_any(struct audit *audit)
 {
 	audit_catch_up(audit);
+	VEC_EACH (unit, &audit->units)
+		VEC_EACH (question, &unit->questions)
+			if (audit_question_stands(audit, question))
+				return true;
 	return audit->found_any || !record_is_whole(&audit->reader);
 }
 

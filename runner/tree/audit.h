@@ -23,6 +23,10 @@ unsigned audit_facts(struct audit *audit, const char *path);
 void audit_object(struct audit *audit, const char *unit, const char *name, unsigned facts);
 /* Whether anything counted against any unit, so that what they wrote is suspect. */
 bool audit_found_any(struct audit *audit);
+/* For a keeper's copy of the audit: whether to find that file there would count against a run. */
+bool audit_would_mind(struct audit *audit, const char *path, const struct file_state *file);
+/* Appends notes (notes.h) on what is left of the files that the tree's tests make elsewhere. */
+void audit_note_leftovers(const struct audit *audit, bool clean, struct strvec *notes);
 /* Appends the path of each file that any unit had used when the record was last read. */
 void audit_list_files(const struct audit *audit, struct strvec *paths);
 /* Appends "SIZE PATH" for each file of the machine that was used, and for its package's record. */

@@ -14,6 +14,26 @@ struct finding {
 	int64_t moment;
 };
 
+/* What a tree has done at a path outside its own folders. */
+enum claim_kind {
+	CLAIM_WITHIN = 1 << 0,  /* wrote to it, or to something below it */
+	CLAIM_WRITTEN = 1 << 1, /* made it, or would have */
+	CLAIM_CREATED = 1 << 2, /* and nothing was there before its first write */
+	CLAIM_THINNED = 1 << 3, /* removed something from this folder */
+	CLAIM_DENIED = 1 << 4,  /* asked for it, and was told that it is absent */
+};
+
+struct claim {
+	char *path;
+	unsigned kinds;
+};
+
+/* About a path outside the checkout. */
+struct question {
+	struct finding finding;
+	unsigned voided_by; /* any of these claims on the path */
+};
+
 /* What `unit` had used until then passes to the one that holds this. */
 struct debt {
 	int unit;
@@ -26,8 +46,7 @@ struct unit {
 	int parent;
 	int64_t alive_at; /* the last time at which it is known to have run; 0 while it still may */
 	VEC(struct finding) findings;
-	/* About paths outside the checkout. One is void once the tree has written there itself. */
-	VEC(struct finding) questions;
+	VEC(struct question) questions;
 	VEC(struct debt) debts;
 	VEC(const struct package *) packages;
 };
@@ -38,6 +57,7 @@ struct thing {
 	int maker, writer;  /* the units that made it and that wrote to it last */
 	bool with_contents; /* a folder that was moved here whole */
 	int64_t written;
+	int64_t created_at;     /* if nothing was there before */
 	int64_t changed_before; /* still its time if the call that was to make it failed */
 	int64_t examined;       /* its time when the facts were found; -1 before that */
 	int64_t size;
@@ -52,14 +72,36 @@ struct audit {
 	VEC(struct unit) units;
 	VEC(struct thing) things;
 	struct strmap positions; /* of things */
-	struct strvec claims;    /* those paths, and the folders above them */
-	struct strmap is_claimed;
-	struct buf job; /* its workflows and scripts, once they are needed */
-	bool found_any, folders_moved;
+	VEC(struct claim) claims;
+	struct strmap claim_positions;
+	bool found_any; /* apart from questions, which may yet become void */
+	bool asked_any, folders_moved;
 	bool installs; /* a package manager has run */
 };
 
 /* Its position, or NOBODY. */
 int audit_find_unit(const struct audit *audit, uint64_t id);
-/* Takes in the entries that the record has gained. */
+NEVER_NULL struct thing *audit_thing(struct audit *audit, const char *key);
+/* One that the tree moved into place with all that it holds, or NULL. */
+const struct thing *audit_moved_folder_above(const struct audit *audit, const char *path);
+void audit_weigh(struct audit *audit, struct unit *unit, const char *name, unsigned facts);
+void audit_owe(struct audit *audit, struct unit *unit, int lender, int64_t until, const char *via);
+/* The unit takes on what the writer of `made` had used. That is `used`, or a folder above it. */
+void audit_owe_writer(struct audit *audit, struct unit *unit, const struct thing *used,
+		      const struct thing *made);
+bool audit_has_installed(struct audit *audit);
+/* A package manager checks what it takes from its store, so that is not INPUT_UNPROVEN. */
+unsigned audit_trust_store(struct audit *audit, const char *path, unsigned facts);
+
+/* audit_questions.c, for the entries that tell of no file's content. */
+void audit_claim_write(struct audit *audit, const struct access *access);
+void audit_take_question(struct audit *audit, struct unit *unit, const struct access *access);
+void audit_take_denial(struct audit *audit, struct unit *unit, const struct access *access);
+void audit_take_listing(struct audit *audit, struct unit *unit, const struct access *access);
+void audit_take_removal(struct audit *audit, struct unit *unit, const struct access *access);
+void audit_take_loss(struct audit *audit, struct unit *unit, const struct access *access);
+void audit_take_links(struct audit *audit, struct unit *unit, const struct access *access);
+bool audit_question_stands(const struct audit *audit, const struct question *question);
+
+/* audit_entries.c. Takes in the entries that the record has gained. */
 void audit_catch_up(struct audit *audit);

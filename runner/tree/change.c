@@ -6,13 +6,11 @@
 #include "base/text.h"
 #include "base/watch/record.h"
 #include "git/git.h"
+#include "tree/notes.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-/* A larger file may hold anything. */
-#define LARGEST_SEARCHED (16U << 20)
 
 enum {
 	TEXT_LIMIT = 16 << 20
@@ -149,15 +147,19 @@ int change_list_edits(const char *root, const char *tree, struct strvec *edited,
 }
 
 /* A job that is run again checks out the same commit, and finds what its first try left. */
-static int64_t first_visit(const struct checkout *checkout, const struct revision *revision)
+static int64_t first_visit(const struct checkout *checkout, const struct revision *revision,
+			   const struct strvec *notes)
 {
 	char *range = xasprintf("%s..HEAD", revision->base);
-	struct buf commits = {0}, log = {0};
+	struct buf commits = {0}, all = {0}, log = {0};
 	struct span rest, line, id;
-	int64_t earliest = INT64_MAX;
+	int64_t earliest;
 
 	CHECKOUT_GIT(checkout, &commits, "rev-list", "--first-parent", "--max-count=1000", range);
 	buf_puts(&commits, revision->commit ? revision->commit : "");
+	/* A fresh clone has no log of that try, and a forge makes a new merge for each. */
+	CHECKOUT_GIT(checkout, &all, "rev-list", "--max-count=1000", range);
+	earliest = notes_first_arrival(notes, buf_string(&all));
 	CHECKOUT_GIT(checkout, &log, "log", "--walk-reflogs", "--date=unix", "--format=%H %gd",
 		     "HEAD");
 	for (rest = buf_span(&log);
@@ -171,6 +173,7 @@ static int64_t first_visit(const struct checkout *checkout, const struct revisio
 		free(commit);
 	}
 	buf_release(&commits);
+	buf_release(&all);
 	buf_release(&log);
 	free(range);
 	return earliest;
@@ -201,7 +204,8 @@ static int64_t first_commit(const struct checkout *checkout, const struct revisi
 	return earliest;
 }
 
-struct change_times change_find_times(const struct revision *revision, const struct strvec *edited)
+struct change_times change_find_times(const struct revision *revision, const struct strvec *edited,
+				      const struct strvec *notes)
 {
 	struct checkout checkout;
 	struct file_state moved;
@@ -212,7 +216,7 @@ struct change_times change_find_times(const struct revision *revision, const str
 	moved = state_in(checkout.git_dir, "logs/HEAD");
 	if (!moved.mode)
 		moved = state_in(checkout.git_dir, "HEAD");
-	earliest = first_visit(&checkout, revision);
+	earliest = first_visit(&checkout, revision, notes);
 	earliest = MIN(earliest, MIN(moved.modified, moved.changed));
 	VEC_EACH (name, edited) {
 		struct file_state file = state_in(revision->root, *name);
@@ -324,26 +328,4 @@ void change_find_environment_edits(const struct places *places, const char *root
 		buf_release(&there);
 		free(anchored);
 	}
-}
-
-static bool file_mentions(const char *tree, const char *name, const char *text)
-{
-	char *path = path_join(tree, name);
-	struct buf bytes = {0};
-	bool found = S_ISREG(file_state_at(AT_FDCWD, path).mode) &&
-		     (file_read(path, LARGEST_SEARCHED, &bytes, NULL) ||
-		      span_holds(buf_span(&bytes), span_of(text)));
-
-	buf_release(&bytes);
-	free(path);
-	return found;
-}
-
-bool change_mentions(const char *root, const char *tree, const struct strvec *edited,
-		     const char *text)
-{
-	VEC_EACH (name, edited)
-		if (file_mentions(root, *name, text) || file_mentions(tree, *name, text))
-			return true;
-	return false;
 }

@@ -9,15 +9,13 @@
 
 /* Appends the tracked files that differ, relative to the root, and sorts the list. */
 int change_list_edits(const char *root, const char *tree, struct strvec *edited, struct error *err);
-/* Its arrival is its earliest sign in the checkout. Leaves `tested` to the caller. */
-struct change_times change_find_times(const struct revision *revision, const struct strvec *edited);
+/* Its arrival is its earliest sign in the checkout or the notes. Leaves `tested` to the caller. */
+struct change_times change_find_times(const struct revision *revision, const struct strvec *edited,
+				      const struct strvec *notes);
 /* Appends the edited files from which the job's environment, or one of `env`, may have come. */
 void change_find_environment_edits(const struct places *places, const char *root, const char *tree,
 				   const struct strvec *edited, const struct strvec *env,
 				   struct input_list *found);
-/* Whether an edited file, in either tree, holds the text. */
-bool change_mentions(const char *root, const char *tree, const struct strvec *edited,
-		     const char *text);
 /* A file's lines without blank ones, comments and the settings of linters. */
 void read_what_counts(const struct places *places, const char *root, const char *name,
 		      struct buf *out);

@@ -16,6 +16,7 @@ struct surroundings {
 	const struct strvec *caches;   /* a set: the change's */
 	const char *scratch;           /* that folder */
 	const struct strvec *searched; /* the folders on the search paths */
+	const struct strvec *notes;    /* of earlier runs */
 	struct change_times times;
 	bool building;
 };

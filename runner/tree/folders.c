@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/path_set.h"
+#include "tree/notes.h"
 #include "verdict/inputs.h"
 
 #include <fcntl.h>
@@ -23,6 +24,13 @@ bool file_is_test_report(const char *path, const struct file_state *file)
 	found = read(fd, head, REPORT_HEAD) > 0 && *head == '<' && strstr(head, "<testsuite");
 	close(fd);
 	return found;
+}
+
+bool file_is_trunks_leftover(const struct finder *finder, const char *path,
+			     const struct file_state *file)
+{
+	return !file->size &&
+	       notes_have_leftover(finder->around.notes, LEFTOVER_OF_TRUNK, path, file);
 }
 
 static bool lies_above_one_of(const struct strvec *paths, const char *folder)
@@ -55,7 +63,14 @@ static bool says_nothing(struct finder *finder, const char *path, const struct f
 	       input_standing(finder_facts(finder, path, state, &package)) == STANDING_CLEAN ||
 	       path_below(around->root, path) || lies_above_one_of(around->own, path) ||
 	       lies_above_one_of(&around->places->linked, path) ||
-	       path_set_has(&around->places->by_products, path) || is_searched(finder, path);
+	       path_set_has(&around->places->by_products, path) ||
+	       (state->born < around->times.tested && is_searched(finder, path));
+}
+
+bool folder_is_telling(struct finder *finder, const char *path, const struct file_state *state)
+{
+	return !says_nothing(finder, path, state) &&
+	       !path_set_has(&finder->around.places->environments, path);
 }
 
 /* Where no birth is on record, making it has at least altered the folder above. */
@@ -76,7 +91,8 @@ static bool is_clean(struct finder *finder, const char *path, const struct file_
 	unsigned facts = finder_facts(finder, real, file, &package);
 
 	free(real);
-	return input_standing(facts) == STANDING_CLEAN || file_is_test_report(path, file);
+	return input_standing(facts) == STANDING_CLEAN || file_is_test_report(path, file) ||
+	       file_is_trunks_leftover(finder, path, file);
 }
 
 bool folder_is_unexplained(struct finder *finder, const char *path, const struct file_state *state)
@@ -106,42 +122,33 @@ bool folder_is_unexplained(struct finder *finder, const char *path, const struct
 	       (has_files || !path_set_has(&finder->around.places->environments, path));
 }
 
+/* In a folder that everybody uses, only the user's files from the time of the tests count. */
+static bool is_newcomer(struct finder *finder, const char *path, bool in_common)
+{
+	const struct change_times *times = &finder->around.times;
+	struct file_state file = file_state_at(AT_FDCWD, path);
+	int64_t born = file.born ? file.born : file.changed;
+
+	if (S_ISDIR(file.mode))
+		return !in_common && folder_is_unexplained(finder, path, &file);
+	return S_ISREG(file.mode) &&
+	       (in_common ? file.owner == (int)geteuid() && born >= times->tested
+			  : born >= times->arrived && age_is_recent(&finder->age, path, &file)) &&
+	       !is_clean(finder, path, &file);
+}
+
 void folder_list_newcomers(struct finder *finder, const char *path, const struct file_state *state,
 			   struct strvec *found)
 {
+	bool is_common = state->mode & S_ISVTX;
 	struct strvec names = {0};
 
-	if (!says_nothing(finder, path, state) &&
-	    !path_set_has(&finder->around.places->environments, path))
+	if (is_common || folder_is_telling(finder, path, state))
 		dir_list(path, &names);
 	for (size_t at = 0; at < names.len && found->len < MOST_VISITS; at++) {
 		char *entry = path_join(path, names.items[at]);
-		struct file_state file = file_state_at(AT_FDCWD, entry);
 
-		if (S_ISDIR(file.mode)
-			    ? folder_is_unexplained(finder, entry, &file)
-			    : S_ISREG(file.mode) &&
-				      (!file.born || file.born >= finder->around.times.arrived) &&
-				      age_is_recent(&finder->age, entry, &file) &&
-				      !is_clean(finder, entry, &file))
-			strvec_push(found, entry);
-		free(entry);
-	}
-	strvec_release(&names);
-}
-
-void folder_list_leaks(struct finder *finder, const char *path, struct strvec *found)
-{
-	struct strvec names = {0};
-
-	dir_list(path, &names);
-	for (size_t at = 0; at < names.len && found->len < MOST_VISITS; at++) {
-		char *entry = path_join(path, names.items[at]);
-		struct file_state file = file_state_at(AT_FDCWD, entry);
-
-		if (S_ISREG(file.mode) && file.owner == (int)geteuid() &&
-		    (file.born ? file.born : file.changed) >= finder->around.times.tested &&
-		    !is_clean(finder, entry, &file))
+		if (is_newcomer(finder, entry, is_common))
 			strvec_push(found, entry);
 		free(entry);
 	}

@@ -17,7 +17,7 @@ struct places {
 	struct strvec system, devices, scaffolding, records, toolchains, downloads, settings,
 		caches;
 	struct strvec package_stores, installers, named_by_hash, download_notes;
-	struct strvec environments, by_products, remote_programs;
+	struct strvec environments, by_products, remote_programs, copiers;
 	char *bytecode; /* the folder that Python keeps it in instead of __pycache__, or NULL */
 	struct strvec shared;       /* by trunk's configuration */
 	struct strvec local_builds; /* what a package manager's store keeps of local sources */

@@ -15,6 +15,7 @@
 #include "tree/hunks.h"
 #include "tree/layer.h"
 #include "tree/manifest.h"
+#include "tree/notes.h"
 #include "tree/relocate.h"
 #include "tree/slot.h"
 #include "verdict/inputs.h"
@@ -161,6 +162,8 @@ static int build_and_keep(struct worktree *tree, const struct slot *slot,
 		rc = slot_mark_built(slot, tree_build_command(tree) ? clock_now() - began : 0, err);
 	if (rc != 0 && tree->rules.undo)
 		undo_apply(tree->rules.undo);
+	if (tree->audit)
+		tree_note_leftovers(tree);
 	audit_free(tree->audit);
 	tree->audit = NULL;
 	strvec_release(&foundations);
@@ -221,6 +224,21 @@ static void find_objections(struct worktree *tree)
 							   INPUT_NOT_BUILT});
 }
 
+static void find_times(struct worktree *tree)
+{
+	const struct revision *revision = tree->request.revision;
+	const char *head = revision->head ? revision->head : revision->commit;
+	struct change_times *times = &tree->survey.times;
+	struct strvec notes = {0};
+
+	*times = change_find_times(revision, &tree->survey.edited, &tree->notes);
+	times->tested = tree->request.tests_began;
+	if (head && !string_equals(head, revision->base))
+		note_arrival(&notes, head, times->arrived);
+	notes_add(revision->root, &notes);
+	strvec_release(&notes);
+}
+
 static int furnish(struct worktree *tree, const struct slot *slot, bool kept, struct error *err)
 {
 	const struct tree_request *request = &tree->request;
@@ -230,8 +248,7 @@ static int furnish(struct worktree *tree, const struct slot *slot, bool kept, st
 	char *mark = path_join(slot->path, UNSETTLED_MARK);
 	int rc = change_list_edits(root, tree->path, &survey->edited, err);
 
-	survey->times = change_find_times(request->revision, &survey->edited);
-	survey->times.tested = request->tests_began;
+	find_times(tree);
 	project_names_read(&survey->project, &tree->places, root, &survey->edited, &environments);
 	project_names_read(&survey->project, &tree->places, tree->path, &survey->edited, NULL);
 	if (rc == 0 &&

@@ -28,7 +28,7 @@ static bool is_usable_cache(const char *path, const char *root)
 	       chmod(path, 0700) == 0;
 }
 
-static char *cache_folder(const char *root, struct error *err)
+char *slots_folder(const char *root, struct error *err)
 {
 	const char *cache = env_lookup("XDG_CACHE_HOME"), *home = env_lookup("HOME");
 	const char *temporary = env_lookup("TMPDIR");
@@ -109,7 +109,7 @@ static int wait_for_lock(struct slot *slot, struct error *err)
 
 int slot_claim(struct slot *slot, const char *root, const char *name, struct error *err)
 {
-	char *cache = cache_folder(root, err);
+	char *cache = slots_folder(root, err);
 	int claimed = cache ? 0 : -1;
 
 	*slot = (struct slot){.lock = -1};

@@ -15,6 +15,8 @@ struct slot {
 	int lock;
 };
 
+/* Where they all lie. It is made if need be; NULL if there is no place for it. */
+char *slots_folder(const char *root, struct error *err);
 /* Blocks. If another run holds it for long, gives one more of that name. `root` is the checkout. */
 int slot_claim(struct slot *slot, const char *root, const char *name, struct error *err);
 void slot_release(struct slot *slot);

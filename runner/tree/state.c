@@ -1,7 +1,10 @@
 #include "tree/state.h"
 
 #include "base/files.h"
+#include "base/path_set.h"
+#include "base/watch/undo.h"
 #include "tree/home.h"
+#include "tree/notes.h"
 #include "tree/relocate.h"
 #include "tree/slot.h"
 
@@ -85,6 +88,7 @@ int tree_init(struct worktree *tree, const struct tree_request *request, const c
 	places_load(&tree->places, &env, may_share ? &tree->config->shared : &(struct strvec){0},
 		    root);
 	strvec_release(&env);
+	notes_read(root, &tree->notes);
 	strvec_push(&tree->own, slot);
 	strvec_push_owned(&tree->own, path_resolved(request->scratch));
 	strvec_push_array(&tree->caches, tree->places.caches.items);
@@ -98,6 +102,8 @@ void tree_release(struct worktree *tree)
 	strvec_release(&tree->own);
 	strvec_release(&tree->caches);
 	strvec_release(&tree->searched);
+	strvec_release(&tree->notes);
+	VEC_RELEASE(&tree->passed);
 	shape_release(&survey_shape, &tree->survey);
 	places_release(&tree->places);
 	config_release(&tree->own_config);
@@ -111,6 +117,28 @@ const char *tree_build_command(const struct worktree *tree)
 	return tree->request.build ? tree->request.build : tree->config->build;
 }
 
+static bool is_from_build(const struct worktree *tree, const char *path)
+{
+	char *ledger = path_join(tree->request.folder, BUILD_LEDGER);
+	bool found = undo_is_new(ledger, path) || undo_is_marked(ledger, path);
+
+	free(ledger);
+	return found;
+}
+
+/* What the change's tests made would not be there for this tree alone. */
+static bool withholds(void *context, const char *path, const struct file_state *file)
+{
+	struct worktree *tree = context;
+	const struct change_times *times = &tree->survey.times;
+
+	return file->born >= times->arrived && !path_set_has(&tree->rules.guarded, path) &&
+	       !path_set_has(&tree->rules.writable, path) &&
+	       (file->born >= MAX(times->tested, tree->suite_began) ||
+		notes_have_leftover(&tree->notes, LEFTOVER_OF_TESTS, path, file)) &&
+	       !is_from_build(tree, path) && audit_would_mind(tree->audit, path, file);
+}
+
 static void set_rules(struct worktree *tree, const char *name)
 {
 	struct watch_rules *rules = &tree->rules;
@@ -120,7 +148,11 @@ static void set_rules(struct worktree *tree, const char *name)
 		.record = xasprintf("%s/%s.record", tree->request.folder, name),
 		.undo = xasprintf("%s/%s.undo", tree->request.folder, name),
 		.unit_marks = xasprintf("%s/*/channel", tree->request.scratch),
-		.misses_below = xstrdup(tree->request.revision->root)};
+		.misses_below = xstrdup(tree->request.revision->root),
+		.changed_since = tree->survey.times.arrived,
+		.withholds = withholds,
+		.context = tree};
+	strvec_push_array(&rules->copiers, places->copiers.items);
 	strvec_push_array(&rules->lent, places->downloads.items);
 	strvec_push_array(&rules->guarded, places->downloads.items);
 	strvec_push_array(&rules->guarded, places->environments.items);
@@ -152,6 +184,7 @@ int tree_start_watching(struct worktree *tree, bool building, struct error *err)
 				      .own = &tree->own,
 				      .caches = &tree->caches,
 				      .searched = &tree->searched,
+				      .notes = &tree->notes,
 				      .scratch = tree->request.scratch,
 				      .times = tree->survey.times,
 				      .building = building};
@@ -161,6 +194,24 @@ int tree_start_watching(struct worktree *tree, bool building, struct error *err)
 	return dir_create(tree->rules.undo, err)
 		       ? -1
 		       : audit_new(&tree->audit, &around, tree->rules.record, err);
+}
+
+bool tree_is_clean(struct worktree *tree)
+{
+	return !audit_found_any(tree->audit) && !tree->survey.objections.len;
+}
+
+void tree_note_leftovers(struct worktree *tree)
+{
+	struct strvec notes = {0};
+	char *scratch = path_resolved(tree->request.scratch);
+	/* A patched tree lies in the run's own folder, and holds parts of the change. */
+	bool is_trunk = !path_below(tree->slot, scratch);
+
+	audit_note_leftovers(tree->audit, is_trunk && tree_is_clean(tree), &notes);
+	notes_add(tree->request.revision->root, &notes);
+	strvec_release(&notes);
+	free(scratch);
 }
 
 /* A new file there would be found by the change. A folder that holds the checkout is too wide. */

@@ -6,6 +6,7 @@
 
 /* In a slot while a run uses it, and afterwards if that run's caches cannot be trusted. */
 #define UNSETTLED_MARK "hooks/unsettled"
+#define BUILD_LEDGER "build.undo" /* in the request's folder */
 
 /* What preparing has found out. It reaches the runner as a file. */
 struct survey {
@@ -26,9 +27,12 @@ struct worktree {
 	struct survey survey;
 	struct strvec own, caches; /* sets */
 	struct strvec searched;
+	struct strvec notes; /* of earlier runs */
+	int64_t suite_began; /* in the change's tree; 0 for when the tests did */
 	struct watch_rules rules;
 	struct audit *audit;
-	bool had_kill;
+	struct intvec passed; /* tests */
+	bool doubts_caches;
 };
 
 /* Reads the configuration, so the tree must be checked out. Release it whatever the result. */
@@ -39,6 +43,10 @@ void tree_release(struct worktree *tree);
 const char *tree_build_command(const struct worktree *tree);
 /* Starts the record and the ledger of the build or of the tests, by what the survey holds now. */
 int tree_start_watching(struct worktree *tree, bool building, struct error *err);
+/* Whether nothing has counted against what is being watched. */
+bool tree_is_clean(struct worktree *tree);
+/* Tells later runs what that has left outside the tree. */
+void tree_note_leftovers(struct worktree *tree);
 /* Gives `env` the tree's own places, and guards those that it named. `cwd` is in the checkout. */
 void tree_move_environment(struct worktree *tree, const char *cwd, struct strvec *env);
 int survey_write(const struct worktree *tree, struct error *err);

@@ -37,12 +37,13 @@ void worktree_close(struct worktree *tree)
 	if (!tree)
 		return;
 	mark = path_join(tree->slot, UNSETTLED_MARK);
-	build_ledger = path_join(tree->request.folder, "build.undo");
+	build_ledger = path_join(tree->request.folder, BUILD_LEDGER);
 	undo_apply(tree->rules.undo);
 	undo_apply(build_ledger);
 	/* A kernel that was compiled from the change's source must not serve the next run. */
-	if (!tree->had_kill && !audit_found_any(tree->audit) && !tree->survey.objections.len)
+	if (!tree->doubts_caches && tree_is_clean(tree))
 		unlink(mark);
+	tree_note_leftovers(tree);
 	free(build_ledger);
 	free(mark);
 	tree_release(tree);
@@ -59,8 +60,9 @@ const struct config *worktree_config(const struct worktree *tree)
 	return tree->config;
 }
 
-const struct watch_rules *worktree_rules(const struct worktree *tree)
+const struct watch_rules *worktree_rules(struct worktree *tree, int64_t suite_began)
 {
+	tree->suite_began = suite_began;
 	return &tree->rules;
 }
 
@@ -188,5 +190,15 @@ void worktree_note_lack(const struct worktree *tree, const struct cause *cause,
 
 void worktree_note_kill(struct worktree *tree)
 {
-	tree->had_kill = true;
+	tree->doubts_caches = true;
+}
+
+void worktree_note_result(struct worktree *tree, int test, bool passed)
+{
+	if (passed) {
+		VEC_PUSH(&tree->passed, test);
+		return;
+	}
+	VEC_EACH (earlier, &tree->passed)
+		tree->doubts_caches |= *earlier == test;
 }

@@ -50,8 +50,11 @@ const struct config *worktree_config(const struct worktree *worktree);
 int worktree_map_suite(struct worktree *worktree, const struct suite_config *suite,
 		       struct command *command, const struct suite_config **own, struct error *err);
 
-/* Every process of the tree must be started under these, with its channel's path as its unit. */
-const struct watch_rules *worktree_rules(const struct worktree *worktree);
+/*
+ * Every process of the tree must be started under these, with its channel's path as its unit, and
+ * before the next call. What a script made before `suite_began` (or 0) is no work of that suite.
+ */
+const struct watch_rules *worktree_rules(struct worktree *worktree, int64_t suite_began);
 /* Adds what counts against all of the tree's runs, and what that unit (optional) has used so far.
  */
 void worktree_inputs(struct worktree *worktree, const char *unit, struct inputs *inputs);
@@ -64,3 +67,5 @@ void worktree_note_lack(const struct worktree *worktree, const struct cause *cau
 			struct inputs *inputs);
 /* One of its processes was killed, and may have left a cache locked or half written. */
 void worktree_note_kill(struct worktree *worktree);
+/* A test that passed and then fails may be tripping over what it left in the caches. */
+void worktree_note_result(struct worktree *worktree, int test, bool passed);

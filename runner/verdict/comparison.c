@@ -396,6 +396,9 @@ static void check_excuse(struct assessment *assessment)
 	else if (assessment->verdict == VERDICT_FLAKY && !assessment->trunk_runs.all.failures &&
 		 reruns_leftover(reruns))
 		want_clean_rerun(assessment);
+	else if (assessment->trunk_runs.spoiled && is_steady(assessment) &&
+		 !assessment->trunk_runs.recorded.failures)
+		conclude(assessment, VERDICT_UNCOMPARED, REASON_TRUNK_SPOILED);
 	else if (assessment->pollution.state == POLLUTION_GOING ||
 		 assessment->pollution.state == POLLUTION_STUCK)
 		conclude(assessment, VERDICT_UNCOMPARED, REASON_POLLUTION_OPEN);

@@ -61,6 +61,9 @@ static const struct rule rules[] = {
 	 "; make --build produce it and name it by a relative path, or " OR_SHARE},
 	{INPUT_IN_CACHE, STANDING_TAINTED, "used the change's cached ",
 	 "; find that cache through HOME, XDG_CACHE_HOME or a variable with CACHE in its name"},
+	{INPUT_GONE, STANDING_TAINTED, "looked for ",
+	 ", where something was removed after the checkout; if the change has no part in "
+	 "that, " OR_SHARE},
 	{INPUT_RECENT | INPUT_ASKED, STANDING_TAINTED, "looked for ",
 	 ", which appeared after the checkout; keep it below HOME or TMPDIR or, if the change has "
 	 "no part in it, " OR_SHARE},

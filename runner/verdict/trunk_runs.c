@@ -3,6 +3,8 @@
 #include "verdict/inputs.h"
 #include "verdict/order_proof.h"
 
+#include <math.h>
+
 enum {
 	MOST_RECORDED = 1 << 24 /* keeps sums in range, whatever a journal claims */
 };
@@ -110,6 +112,24 @@ static void read_live(struct reading *reading)
 	if (in_order && tally_is_steady(trunk_runs->live) && trunk_runs->live.runs &&
 	    trunk_runs->live.runs < reruns->enough && order_is_a_live_run(reruns))
 		trunk_runs->live = tally_sum(trunk_runs->live, (struct tally){1, 1});
+}
+
+/* A test that trips over what it left itself fails like that, whatever the change does. */
+static bool passes_only_at_first(const struct reruns *reruns)
+{
+	double first_end = INFINITY, last_pass = -1;
+	int later = 0;
+
+	EACH_ATTEMPT (attempt, reruns->test) {
+		if (attempt->conditions.tree != TREE_TRUNK ||
+		    !(attempt->ending == ENDING_PASSED || ending_is_failure(attempt->ending)))
+			continue;
+		first_end = MIN(first_end, attempt->started + attempt->duration);
+		if (attempt->ending == ENDING_PASSED)
+			last_pass = MAX(last_pass, attempt->started);
+		later = attempt->ending == ENDING_PASSED ? 0 : later + 1;
+	}
+	return last_pass >= 0 && last_pass <= first_end && later >= FIRST_LOOK;
 }
 
 static bool is_forgiven_only_there(const struct reading *reading, const struct cause *cause)
@@ -308,6 +328,7 @@ void trunk_runs_read(struct trunk_runs *trunk_runs, const struct diagnosis *diag
 	reading.intermittent = !tally_is_steady(reruns_here(reruns));
 	gather_samples(&reading, evidence);
 	read_live(&reading);
+	trunk_runs->spoiled = passes_only_at_first(reruns);
 	if (history_applies(&reading, evidence)) {
 		read_recorded(&reading, evidence);
 		ancestors = read_ancestors(&reading, evidence);

@@ -14,10 +14,11 @@ struct trunk_runs {
 	struct tally all;  /* and its ancestors, where the failure here is intermittent */
 	int passes;        /* on the merge base */
 	bool absent, skipped;
-	bool varies;        /* the merge base fails in more than one place */
-	bool replayed;      /* the worker's order has been run on trunk */
-	bool flaky_before;  /* ancestors of the merge base failed this way now and then */
-	bool mended;        /* and that has stopped, so their rate does not count */
+	bool spoiled;      /* its first live runs passed, and none that began after one had ended */
+	bool varies;       /* the merge base fails in more than one place */
+	bool replayed;     /* the worker's order has been run on trunk */
+	bool flaky_before; /* ancestors of the merge base failed this way now and then */
+	bool mended;       /* and that has stopped, so their rate does not count */
 	bool may_be_mended; /* their rate counts, unless runs of the merge base speak against it */
 	enum wandering wandering; /* once it is shown, any crash accounts for any other */
 

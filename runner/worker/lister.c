@@ -92,7 +92,8 @@ static int run_at_once(void *runner, const struct command *command,
 	struct command_options watched = *options;
 	int rc;
 
-	watched.watch = target->worktree ? worktree_rules(target->worktree) : NULL;
+	watched.watch =
+		target->worktree ? worktree_rules(target->worktree, target->spec->began) : NULL;
 	watched.unit = target->scratch;
 	rc = command_run(command, &watched, output, result, err);
 	if (target->worktree)

@@ -230,8 +230,9 @@ struct started_suite *started_suites_add(struct started_suites *suites, struct h
 	if (program->framework)
 		describe_call(suite, program);
 	suite->spec.follows_a_suite = suites->len;
+	suite->spec.began = file_clock_now();
 	if (!suites->len)
-		host->tests_began = file_clock_now();
+		host->tests_began = suite->spec.began;
 	VEC_PUSH(suites, suite);
 	return suite;
 }

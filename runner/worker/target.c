@@ -131,10 +131,11 @@ char *target_quote_cause(const struct target *target, struct span report, struct
 struct keeper_job target_job(const struct target *target, const struct command *command,
 			     const struct process *process)
 {
-	return (struct keeper_job){.command = command,
-				   .watch = target->worktree ? worktree_rules(target->worktree)
-							     : NULL,
-				   .unit = process->channel_path};
+	const struct watch_rules *rules =
+		target->worktree ? worktree_rules(target->worktree, target->spec->began) : NULL;
+
+	return (struct keeper_job){
+		.command = command, .watch = rules, .unit = process->channel_path};
 }
 
 void target_inputs(const struct target *target, const char *unit, struct inputs *inputs)

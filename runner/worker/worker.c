@@ -196,6 +196,8 @@ static void describe_inputs(struct worker *worker, struct attempt *attempt)
 	/* A framework may know a test's result without starting anything. */
 	target_inputs(worker->target, process && process->pid ? process->channel_path : NULL,
 		      inputs);
+	if (attempt->cause || attempt->seen == ENDING_PASSED)
+		worktree_note_result(worker->target->worktree, attempt->test, !attempt->cause);
 	if (attempt->cause)
 		worktree_note_lack(worker->target->worktree, attempt->cause, inputs);
 	else

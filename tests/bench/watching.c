@@ -44,7 +44,8 @@ static void lower(struct cost *least, const struct command *command,
 
 int main(int argc, char **argv)
 {
-	struct watch_rules rules = {.record = xasprintf("/tmp/bench-watching-%d", getpid())};
+	struct watch_rules rules = {.record = xasprintf("/tmp/bench-watching-%d", getpid()),
+				    .changed_since = file_clock_now()};
 	struct cost plain = {INFINITY, INFINITY}, watched = plain;
 	struct command command = {0};
 	struct record_reader reader;

@@ -109,8 +109,8 @@ class Project:
         self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
 
-    def culprit(self, *words, cwd=".", **options):
-        done = self.call(CULPRIT, *words, cwd=cwd, **options)
+    def culprit(self, *words, cwd=".", wrapper=(), **options):
+        done = self.call(*wrapper, CULPRIT, *words, cwd=cwd, **options)
         assert "Sanitizer" not in done.stderr, done.stderr
         assert "runtime error:" not in done.stderr, done.stderr
         out = words[words.index("--out") + 1] if "--out" in words else "culprit-out"

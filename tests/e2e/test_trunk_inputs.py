@@ -120,10 +120,7 @@ def test_asking_whether_a_file_of_the_change_exists_is_a_use(project, tmp_path, 
 
 def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(project, tmp_path):
     project.write("../data/old", "")
-    project.write("build.sh", "make || touch $T/fallback")
-    start_change(project, **{"set_up.sh": "touch $T/flag"})
-    project.write("../fallback", "")
-    project.write("../lock", "")
+    start_change(project)
     install(tmp_path / "deps", "numlib", {"numlib/sums.py": ""})
     for name in ("flag", "data/new", "made/by/build", "logs/1", "prefix/lib/x", "modules/x.py"):
         project.write(f"../{name}", "")
@@ -131,11 +128,11 @@ def test_what_appeared_elsewhere_counts_unless_something_else_explains_it(projec
     for name in ("empty", "output"):
         (tmp_path / name).mkdir()
     env = {"T": str(tmp_path), "PYTHONPATH": str(tmp_path / "modules")}
-    for name in ("flag", "fallback", "empty", "made"):
+    for name in ("flag", "empty", "made"):
         said = standing(project, f"test -e $T/{name}", env=env)
         assert f"looked for `{tmp_path / name}`, which appeared" in said
     assert f"`{tmp_path}/data/new`" in standing(project, "echo $T/data/*", env=env)
-    script = """cd $T; test -e lock
+    script = """cd $T
         for each in data deps/numlib logs output prefix prefix/lib modules /dev/shm
         do test -d $each; done; echo modules/* common/*; mkdir -p output; : >logs/2"""
     assert standing(project, script, env=env).startswith("clean")
@@ -238,23 +235,6 @@ def test_an_rpms_file_is_judged_by_its_hash(project, tmp_path):
     assert done.returncode == 0, done.stderr
     assert standing(project, f"cat {opt}/a {opt}/b").startswith("clean")
     assert "altered after the checkout" in standing(project, f"cat {opt}/patched")
-
-
-def test_a_marker_that_the_changes_tests_left_taints_a_trunk_that_asks_for_it(project, tmp_path):
-    project.write("kernel", "right")
-    project.write(
-        "test_a.py",
-        f"""
-        import pathlib
-        def test_compiles():
-            marker = pathlib.Path("{tmp_path}/cannot-compile")
-            if pathlib.Path("kernel").read_text() != "right": marker.touch()
-            assert not marker.exists(), "no kernel"
-        def test_fine(): pass
-        """,
-    )
-    start_change(project, kernel="wrong")
-    assert "cannot-compile`" in project.run("--no-reruns", "--", *PYTEST).expect(1).summary
 
 
 def test_a_copy_is_known_however_old_it_is(project, tmp_path):

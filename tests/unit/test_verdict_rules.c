@@ -42,6 +42,26 @@ static void the_exact_test_gives_known_values(void **state)
 	assert_float_equal(rates_chance((struct tally){0, 0}, (struct tally){0, 0}), 1, 1e-7);
 }
 
+static struct act passes_once_on_trunk(struct stage *stage, const struct request *request)
+{
+	bool first = request->conditions.tree == TREE_TRUNK;
+
+	EACH_ATTEMPT (attempt, stage->run->tests.items[request->test])
+		first &= attempt->conditions.tree != TREE_TRUNK;
+	return first ? passes() : fails(KIND_ASSERTION, "wrong");
+}
+
+static void a_trunk_that_passes_only_at_first_is_not_flaky(void **state)
+{
+	struct stage stage;
+
+	stage_init(&stage, 1, passes_once_on_trunk);
+	stage_play(&stage);
+	assert_verdict(&stage, 0, "uncompared");
+	assert_evidence(&stage, 0, "trunk passed at first");
+	stage_release(&stage);
+}
+
 static void live_runs_give_each_verdict(void **state)
 {
 	static const struct {
@@ -641,6 +661,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_exact_test_gives_known_values),
 		cmocka_unit_test(live_runs_give_each_verdict),
+		cmocka_unit_test(a_trunk_that_passes_only_at_first_is_not_flaky),
 		cmocka_unit_test(history_decides_before_trunk_is_run),
 		cmocka_unit_test(ancestors_do_not_excuse_a_steady_failure),
 		cmocka_unit_test(too_little_of_trunk_costs_few_reruns_and_blocks),

@@ -27,7 +27,7 @@ enum {
 	PROBE = 0x63756c70,
 	UNWATCHED_FOLDER = 0x756e7761, /* see culprit_imports.py */
 	PROBE_ANSWER = ENOANO,
-	MOST_INSTRUCTIONS = 128,
+	MOST_INSTRUCTIONS = 160,
 };
 
 // clang-format off
@@ -39,6 +39,8 @@ static const struct call_type types[] = {
 	CALL(statx, CALL_ASK, 1, 2, 3),
 	CALL(faccessat, CALL_ASK, 1, 2),
 	CALL(faccessat2, CALL_ASK, 1, 2),
+	CALL(readlinkat, CALL_PEEK, 1, 2),
+	CALL(utimensat, CALL_PEEK, 1, 2),
 	CALL(getdents64, CALL_LIST, 1),
 	CALL(execve, CALL_RUN, 0, 1),
 	CALL(execveat, CALL_RUN, 1, 2),
@@ -55,6 +57,7 @@ static const struct call_type types[] = {
 	CALL(stat, CALL_ASK, 0, 1),
 	CALL(lstat, CALL_ASK, 0, 1),
 	CALL(access, CALL_ASK, 0, 1),
+	CALL(readlink, CALL_PEEK, 0, 1),
 	CALL(creat, CALL_CREATE, 0, 1),
 	CALL(mkdir, CALL_NEW_ENTRY, 0, 1),
 	CALL(mknod, CALL_NEW_ENTRY, 0, 1),

@@ -9,7 +9,8 @@ enum call_kind {
 	CALL_OPEN,     /* `flags` are open's */
 	CALL_OPEN_HOW, /* `flags` points at them */
 	CALL_CREATE,
-	CALL_ASK, /* whether a file exists; with AT_EMPTY_PATH in `flags` it is not stopped */
+	CALL_ASK,  /* whether a file exists; with AT_EMPTY_PATH in `flags` it is not stopped */
+	CALL_PEEK, /* reads a link or sets a file's times */
 	CALL_LIST,
 	CALL_RUN,
 	CALL_TRUNCATE,

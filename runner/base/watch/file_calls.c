@@ -4,10 +4,13 @@
 #include "base/path_set.h"
 #include "base/text.h"
 #include "base/watch/copy.h"
+#include "base/watch/route.h"
 #include "base/watch/undo.h"
+#include "base/watch/withheld.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define REFUSAL EROFS
@@ -28,12 +31,21 @@ static bool read_name(const struct sight *sight, int position, char name[PATH_MA
 	return got > 0 && memchr(name, '\0', (size_t)got);
 }
 
+static bool find_named(const struct sight *sight, int folder, const char *name, bool follow,
+		       struct place *place)
+{
+	if (!sight_find(sight, folder, name, follow, place))
+		return false;
+	route_note(sight, folder, name, place);
+	return true;
+}
+
 static bool find_argument(const struct sight *sight, int folder, int path, bool follow,
 			  struct place *place)
 {
 	char name[PATH_MAX];
 
-	return read_name(sight, path, name) && sight_find(sight, folder, name, follow, place);
+	return read_name(sight, path, name) && find_named(sight, folder, name, follow, place);
 }
 
 /* An import asks for several files and folders for each that it opens, and that is what matters. */
@@ -49,26 +61,58 @@ static void note_read(const struct sight *sight, const struct place *place)
 		sight_note(sight, place->file.mode ? ACCESS_READ : ACCESS_MISSED, place);
 }
 
-void see_question(const struct sight *sight)
+static bool caller_is_copier(const struct sight *sight)
+{
+	char *link = xasprintf("/proc/%d/exe", sight->call->thread), *program = link_read(link);
+	bool found = program && path_set_has(&sight->observer->rules->copiers, program);
+
+	free(program);
+	free(link);
+	return found;
+}
+
+static void note_question(const struct sight *sight, const struct place *place)
+{
+	const struct watch_rules *rules = sight->observer->rules;
+
+	if (rules->copiers.len && S_ISREG(place->file.mode) &&
+	    place->file.changed >= rules->changed_since && caller_is_copier(sight))
+		sight_append(sight, (struct access){.kind = ACCESS_ASKED,
+						    .other = 1,
+						    .file = place->file,
+						    .path = place->path});
+	else if (place->file.mode || path_below(place->path, rules->misses_below))
+		sight_note(sight, ACCESS_ASKED, place);
+}
+
+int see_question(const struct sight *sight)
 {
 	char name[PATH_MAX];
 	struct place place;
 
 	if (!read_name(sight, sight->type->path, name) || is_among_modules(name))
-		return;
+		return 0;
 	if (sight->observer->rules->repeats_questions &&
 	    sight_find(sight, sight->type->folder, name, false, &place) && S_ISLNK(place.file.mode))
 		sight_note(sight, ACCESS_ASKED, &place);
-	if (sight_find(sight, sight->type->folder, name, true, &place) &&
-	    (place.file.mode || path_below(place.path, sight->observer->rules->misses_below)))
-		sight_note(sight, ACCESS_ASKED, &place);
+	if (!find_named(sight, sight->type->folder, name, true, &place))
+		return 0;
+	if (place_is_withheld(sight, &place))
+		return withheld_deny(sight, &place);
+	note_question(sight, &place);
+	return 0;
 }
 
-/* A call that fails because the name is taken has asked for it, as one that takes a lock does. */
-static int see_collision(const struct sight *sight, const struct place *place)
+/* Python touches a file by setting its times, and makes it only if that fails. */
+int see_peek(const struct sight *sight)
 {
-	sight_note(sight, ACCESS_ASKED, place);
-	return 0;
+	char name[PATH_MAX];
+	struct place place;
+
+	if (!sight->observer->rules->changed_since || !read_name(sight, sight->type->path, name) ||
+	    is_among_modules(name) || !find_named(sight, sight->type->folder, name, true, &place))
+		return 0;
+	return place_is_withheld(sight, &place) ? withheld_deny(sight, &place) : 0;
 }
 
 /* OpenMP's runtime opens /dev/shm in every process, only to see that it is there. */
@@ -76,7 +120,11 @@ void see_listing(const struct sight *sight)
 {
 	struct place place;
 
-	if (sight_find(sight, sight->type->folder, ".", true, &place) && place.file.mode & S_ISVTX)
+	if (!sight_find(sight, sight->type->folder, ".", true, &place))
+		return;
+	withheld_show_entries(sight, &place);
+	route_note_listing(sight, &place);
+	if (place.file.mode & S_ISVTX)
 		sight_note(sight, ACCESS_LISTED, &place);
 }
 
@@ -117,11 +165,73 @@ static int see_write(const struct sight *sight, const struct place *place, enum 
 	bool whole = !place->file.mode || kind == WRITE_REPLACE || kind == WRITE_MOVE_FOLDER_IN;
 	int error = place->has_folder ? admit(sight, place, kind) : 0;
 
+	if (!error && place_is_withheld(sight, place))
+		withheld_hand_over(sight, place);
 	if (place->has_folder && !error)
 		sight_append(sight, (struct access){.kind = whole ? ACCESS_MADE : ACCESS_EDITED,
 						    .other = kind == WRITE_MOVE_FOLDER_IN,
 						    .file = place->file,
 						    .path = place->path});
+	return error;
+}
+
+static int see_removal(const struct sight *sight, const struct place *place, enum write_kind kind,
+		       bool unseen)
+{
+	int error = admit(sight, place, kind);
+
+	if (!error && sight->observer->rules->changed_since &&
+	    !path_set_has(&sight->observer->rules->writable, place->path))
+		sight_append(sight, (struct access){.kind = ACCESS_REMOVED,
+						    .other = unseen,
+						    .file = place->file,
+						    .path = place->path});
+	return error;
+}
+
+/* The file goes as it would have, but the caller does not learn that it was there. */
+static int see_unlink(const struct sight *sight, const struct place *place)
+{
+	bool unseen = S_ISREG(place->file.mode) && place_is_withheld(sight, place);
+	int error = see_removal(sight, place, WRITE_REMOVE, unseen);
+
+	if (!error && unseen && unlink(place->path) != 0)
+		sight_note(sight, ACCESS_ASKED, place);
+	return error || !unseen ? error : ENOENT;
+}
+
+static int free_name(const struct sight *sight, const struct place *place)
+{
+	int error = see_write(sight, place, WRITE_REPLACE);
+
+	if (!error && unlink(place->path) != 0 && errno != ENOENT)
+		sight_note_blind(sight, "a file could not be moved out of its way");
+	return error;
+}
+
+/*
+ * A call that fails because the name is taken has asked for it, as one that takes a lock does. For
+ * a caller that was told that the name is free, it is freed.
+ */
+static int see_collision(const struct sight *sight, const struct place *place)
+{
+	if (S_ISREG(place->file.mode) && withheld_was_denied(sight, place) &&
+	    place_is_withheld(sight, place))
+		return free_name(sight, place);
+	sight_note(sight, ACCESS_ASKED, place);
+	return 0;
+}
+
+/* filelock tries to create its file before it opens it. One that is locked now is no marker. */
+static int see_taken_lock(const struct sight *sight, const struct place *place)
+{
+	int fd = open(place->path, O_RDONLY | O_CLOEXEC), error = 0;
+
+	sight_note(sight, ACCESS_WITHHELD, place);
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0)
+		error = free_name(sight, place);
+	if (fd >= 0)
+		close(fd);
 	return error;
 }
 
@@ -169,12 +279,14 @@ int see_open(struct sight *sight, uint64_t flags)
 		return 0;
 	if (marks && wildcard_matches(marks, name))
 		begin_unit(sight, name);
-	if (!sight_find(sight, sight->type->folder, name, !(flags & O_NOFOLLOW), &place))
+	if (!find_named(sight, sight->type->folder, name, !(flags & O_NOFOLLOW), &place))
 		return 0;
 	if (!place.file.mode && flags & O_CREAT)
 		return see_write(sight, &place, flags & O_APPEND ? WRITE_APPEND : WRITE_REPLACE);
 	if (flags & O_CREAT && flags & O_EXCL)
-		return see_collision(sight, &place);
+		return reads && S_ISREG(place.file.mode) && place_is_withheld(sight, &place)
+			       ? see_taken_lock(sight, &place)
+			       : see_collision(sight, &place);
 	if (!S_ISREG(place.file.mode) || !writes) {
 		if (!S_ISCHR(place.file.mode) && !S_ISBLK(place.file.mode))
 			note_read(sight, &place);
@@ -201,7 +313,7 @@ static void note_interpreter(const struct sight *sight, const struct place *scri
 	if (read(fd, line, sizeof(line) - 1) > 2 && string_starts(line, "#!")) {
 		name += strspn(name, " \t");
 		name[strcspn(name, " \t\r\n")] = '\0';
-		if (*name && sight_find(sight, 0, name, true, &place) && S_ISREG(place.file.mode))
+		if (*name && find_named(sight, 0, name, true, &place) && S_ISREG(place.file.mode))
 			sight_note(sight, ACCESS_RAN, &place);
 	}
 	close(fd);
@@ -234,11 +346,11 @@ int see_rename_or_link(const struct sight *sight)
 	if ((named && !from.file.mode) ||
 	    !find_argument(sight, type->second_folder, type->second_path, false, &to))
 		return 0;
-	if (to.file.mode && (!renames || flags & RENAME_NOREPLACE))
-		return see_collision(sight, &to);
 	if (named && !S_ISLNK(from.file.mode))
 		note_read(sight, &from);
-	if (named && renames && (error = admit(sight, &from, WRITE_MOVE_AWAY)))
+	if (to.file.mode && (!renames || flags & RENAME_NOREPLACE))
+		return see_collision(sight, &to);
+	if (named && renames && (error = see_removal(sight, &from, WRITE_MOVE_AWAY, false)))
 		return error;
 	if (flags & RENAME_EXCHANGE)
 		note_read(sight, &to);
@@ -247,6 +359,16 @@ int see_rename_or_link(const struct sight *sight)
 		return admit(sight, &to, WRITE_REMOVE);
 	return see_write(sight, &to,
 			 named && S_ISDIR(from.file.mode) ? WRITE_MOVE_FOLDER_IN : WRITE_REPLACE);
+}
+
+/* One that is withheld serves as the new one, and what it holds stays withheld. */
+static int see_folder_again(const struct sight *sight, const struct place *place)
+{
+	bool made = string_starts(sight->type->name, "mkdir") && place_is_withheld(sight, place) &&
+		    withheld_hand_over(sight, place);
+
+	sight_note(sight, ACCESS_ENSURED, place);
+	return made ? CALL_IS_DONE : 0;
 }
 
 int see_entry(const struct sight *sight)
@@ -258,13 +380,13 @@ int see_entry(const struct sight *sight)
 			   &place))
 		return 0;
 	if (kind == CALL_NEW_ENTRY && S_ISDIR(place.file.mode))
-		sight_note(sight, ACCESS_ENSURED, &place);
-	else if (kind == CALL_NEW_ENTRY && place.file.mode)
+		return see_folder_again(sight, &place);
+	if (kind == CALL_NEW_ENTRY && place.file.mode)
 		return see_collision(sight, &place);
 	if ((kind == CALL_NEW_ENTRY) != !place.file.mode)
 		return 0;
 	if (kind == CALL_REMOVE)
-		return admit(sight, &place, WRITE_REMOVE);
+		return see_unlink(sight, &place);
 	return see_write(sight, &place, kind == CALL_TRUNCATE ? WRITE_IN_PLACE : WRITE_REPLACE);
 }
 

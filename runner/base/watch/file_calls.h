@@ -5,7 +5,8 @@
 #include "base/watch/sight.h"
 
 int see_open(struct sight *sight, uint64_t flags);
-void see_question(const struct sight *sight);
+int see_question(const struct sight *sight);
+int see_peek(const struct sight *sight);
 void see_listing(const struct sight *sight);
 void see_run(const struct sight *sight);
 int see_rename_or_link(const struct sight *sight);

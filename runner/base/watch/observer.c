@@ -46,8 +46,9 @@ int observer_see(struct observer *observer, const struct call *call)
 	case CALL_LISTEN:
 		return see_bind(&sight);
 	case CALL_ASK:
-		see_question(&sight);
-		break;
+		return see_question(&sight);
+	case CALL_PEEK:
+		return see_peek(&sight);
 	case CALL_LIST:
 		see_listing(&sight);
 		break;

@@ -18,5 +18,8 @@ struct observer {
 /* Opens the record, and notes that the first unit has begun. */
 void observer_start(struct observer *observer, const struct watch_rules *rules, uint64_t unit);
 void observer_note_blind(struct observer *observer, const char *reason);
-/* Gives 0 to let the call go on, or the error with which it fails. */
+enum {
+	CALL_IS_DONE = -1 /* it succeeds without being made */
+};
+/* Gives 0 to let the call go on, the error with which it fails, or that. */
 int observer_see(struct observer *observer, const struct call *call);

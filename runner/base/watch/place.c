@@ -63,6 +63,8 @@ static void find_missing(struct place *place, char *path)
 		cut = slash;
 	}
 	len = strlen(place->path);
+	place->existing_len = len;
+	place->existing = len ? place->file : (struct file_state){0};
 	len -= len == 1;
 	if (slash && *place->path)
 		snprintf(place->path + len, sizeof(place->path) - len, "%s", slash);
@@ -88,4 +90,20 @@ bool place_find(struct place *place, pid_t thread, int folder, const char *name,
 	}
 	free(path);
 	return *place->path == '/' && !string_ends(place->path, " (deleted)");
+}
+
+char *place_full_name(pid_t thread, int folder, const char *name)
+{
+	char link[64], *start, *full;
+
+	if (*name == '/')
+		return xstrdup(name);
+	if (folder == AT_FDCWD)
+		snprintf(link, sizeof(link), "/proc/%d/cwd", thread);
+	else
+		snprintf(link, sizeof(link), "/proc/%d/fd/%d", thread, folder);
+	start = link_read(link);
+	full = string_starts(start, "/") ? path_join(start, name) : NULL;
+	free(start);
+	return full;
 }

@@ -15,11 +15,11 @@ static int64_t nanoseconds(struct statx_timestamp time)
 	return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-struct file_state file_state_at(int fd, const char *path)
+static struct file_state state_at(int fd, const char *path, int flags)
 {
 	struct statx status;
 
-	if (statx(fd, path, *path ? 0 : AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status))
+	if (statx(fd, path, flags, STATX_BASIC_STATS | STATX_BTIME, &status))
 		return (struct file_state){0};
 	return (struct file_state){
 		.mode = status.stx_mode,
@@ -29,6 +29,16 @@ struct file_state file_state_at(int fd, const char *path)
 		.changed = nanoseconds(status.stx_ctime),
 		.born = status.stx_mask & STATX_BTIME ? nanoseconds(status.stx_btime) : 0,
 	};
+}
+
+struct file_state file_state_at(int fd, const char *path)
+{
+	return state_at(fd, path, *path ? 0 : AT_EMPTY_PATH);
+}
+
+struct file_state link_state(const char *path)
+{
+	return state_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
 }
 
 int64_t file_clock_now(void)

@@ -18,8 +18,13 @@ enum access_kind {
 	ACCESS_BOUND,     /* `other` is the socket's inode */
 	ACCESS_CONNECTED, /* `other` is the inode of the socket that listens, or 0 if unknown */
 	ACCESS_ENSURED,   /* a folder that it would have made was there already */
-	ACCESS_ASKED,     /* whether it exists */
+	ACCESS_ASKED,     /* whether it exists; `other` is 1 if one of the rules' `copiers` asks */
 	ACCESS_LISTED,    /* a sticky folder; for any other, opening it stands for that */
+	ACCESS_WITHHELD,  /* asked for, and said to be absent (withheld.h) */
+	ACCESS_NAMED,     /* `path` is as the call gave it, with links that led elsewhere */
+	/* Missed or listed in a folder that lost an entry, whose path is `other` bytes long. */
+	ACCESS_GONE,
+	ACCESS_REMOVED, /* or moved away; `other` is 1 if the caller was told that it was absent */
 };
 
 /* Times are nanoseconds of Unix time. Zeroed for a file that does not exist. */
@@ -32,6 +37,8 @@ struct file_state {
 };
 /* Follows links. With a descriptor, `path` is "". */
 struct file_state file_state_at(int fd, const char *path);
+/* Of a symbolic link itself. */
+struct file_state link_state(const char *path);
 int64_t file_clock_now(void);
 
 struct access {

@@ -18,7 +18,7 @@ char *sight_key(const struct sight *sight, enum access_kind kind, const char *pa
 	return xasprintf("%" PRIx64 " %d %" PRIx64 " %s", sight->unit, kind, version, path);
 }
 
-static void append_once(const struct sight *sight, struct access access)
+void sight_note_once(const struct sight *sight, struct access access)
 {
 	char *key = sight_key(sight, access.kind, access.path, access.file.changed);
 
@@ -38,12 +38,12 @@ void sight_note(const struct sight *sight, enum access_kind kind, const struct p
 	    (kind == ACCESS_ASKED || S_ISDIR(place->file.mode)))
 		sight_append(sight, access);
 	else
-		append_once(sight, access);
+		sight_note_once(sight, access);
 }
 
 void sight_note_blind(const struct sight *sight, const char *reason)
 {
-	append_once(sight, (struct access){.kind = ACCESS_BLIND, .path = reason});
+	sight_note_once(sight, (struct access){.kind = ACCESS_BLIND, .path = reason});
 }
 
 ssize_t sight_read(const struct sight *sight, int position, void *out, size_t len, bool is_text)
@@ -57,12 +57,15 @@ ssize_t sight_read(const struct sight *sight, int position, void *out, size_t le
 	return got;
 }
 
+int sight_folder(const struct sight *sight, int folder)
+{
+	return folder ? (int)call_argument(sight->call, folder) : AT_FDCWD;
+}
+
 bool sight_find(const struct sight *sight, int folder, const char *name, bool follow,
 		struct place *place)
 {
 	/* These would lead to the keeper's own streams. */
 	return !string_starts(name, "/dev/std") &&
-	       place_find(place, sight->call->thread,
-			  folder ? (int)call_argument(sight->call, folder) : AT_FDCWD, name,
-			  follow);
+	       place_find(place, sight->call->thread, sight_folder(sight, folder), name, follow);
 }

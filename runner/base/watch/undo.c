@@ -12,6 +12,7 @@
 
 /* An entry is a link whose text is the kind and then the path. A saved file lies beside it. */
 #define SAVED ".saved"
+#define MARK ".mark"
 
 static char *entry_for(const char *ledger, const char *path)
 {
@@ -56,6 +57,32 @@ bool undo_is_new(const char *ledger, const char *path)
 		is_new = kind_of(ledger, folder) == UNDO_REMOVE_TREE;
 	free(folder);
 	return is_new;
+}
+
+static char *mark_for(const char *ledger, const char *path)
+{
+	char *mark = entry_for(ledger, path);
+
+	string_replace(&mark, xasprintf("%s" MARK, mark));
+	return mark;
+}
+
+bool undo_mark(const char *ledger, const char *path)
+{
+	char *mark = mark_for(ledger, path);
+	bool first = mkdir(mark, 0700) == 0;
+
+	free(mark);
+	return first;
+}
+
+bool undo_is_marked(const char *ledger, const char *path)
+{
+	char *mark = mark_for(ledger, path);
+	bool marked = dir_exists(mark);
+
+	free(mark);
+	return marked;
 }
 
 /* Sorted by kind and then by path, so that a folder comes before what it holds. */

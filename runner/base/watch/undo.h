@@ -18,6 +18,9 @@ enum undo_kind {
 bool undo_note(const char *ledger, const char *path, enum undo_kind kind);
 /* Whether the watched processes brought the path into being. */
 bool undo_is_new(const char *ledger, const char *path);
+/* A mark for the keepers, which undoes nothing. False if the path had it already. */
+bool undo_mark(const char *ledger, const char *path);
+bool undo_is_marked(const char *ledger, const char *path);
 /* Puts everything back and empties the ledger. */
 void undo_apply(const char *ledger);
 /* Whether undo_apply would change a file. */

@@ -27,6 +27,7 @@ void watch_rules_release(struct watch_rules *rules)
 	strvec_release(&rules->writable);
 	strvec_release(&rules->guarded);
 	strvec_release(&rules->lent);
+	strvec_release(&rules->copiers);
 	*rules = (struct watch_rules){0};
 }
 
@@ -137,6 +138,7 @@ void watch_serve(struct watch *watch, short poll_events)
 	struct seccomp_notif notice = {0};
 	struct seccomp_notif_resp answer;
 	struct call call;
+	int error;
 
 	if (!(poll_events & POLLIN)) {
 		close(watch->listener); /* nothing is left under the filter */
@@ -147,9 +149,10 @@ void watch_serve(struct watch *watch, short poll_events)
 		return;
 	call = (struct call){(pid_t)notice.pid, notice.data.arch, notice.data.nr};
 	memcpy(call.arguments, notice.data.args, sizeof(call.arguments));
+	error = observer_see(&watch->observer, &call);
 	answer = (struct seccomp_notif_resp){.id = notice.id,
-					     .error = -observer_see(&watch->observer, &call)};
-	answer.flags = answer.error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+					     .error = error == CALL_IS_DONE ? 0 : -error,
+					     .flags = error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
 	ioctl(watch->listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
@@ -162,7 +165,7 @@ bool watch_take_stop(struct watch *watch, pid_t pid, int wait_status)
 		return false;
 	if (event == PTRACE_EVENT_SECCOMP && call_from_stop(pid, &call) &&
 	    (error = observer_see(&watch->observer, &call)))
-		call_fail_at_stop(pid, error);
+		call_fail_at_stop(pid, error == CALL_IS_DONE ? 0 : error);
 	/* A process that a signal has stopped stays so until SIGCONT. */
 	if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP)
 		ptrace(PTRACE_LISTEN, pid, 0L, 0L);

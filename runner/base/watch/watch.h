@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/strvec.h"
+#include "base/watch/record.h"
 
 #include <sys/types.h>
 
@@ -24,6 +25,14 @@ struct watch_rules {
 	/* Writes anywhere else: */
 	char *undo;          /* are noted in this folder (undo.h) */
 	bool only_new_files; /* may append to the files that are there, but not alter them */
+
+	/* With this time, links, removals and what is missing from folders are recorded too. */
+	int64_t changed_since;
+	struct strvec
+		copiers; /* programs that come to the same whether their target exists or not */
+	/* Called in the keeper. Whether a file is to seem absent (withheld.h); needs `undo`. */
+	bool (*withholds)(void *context, const char *path, const struct file_state *file);
+	void *context;
 };
 void watch_rules_release(struct watch_rules *rules);
 

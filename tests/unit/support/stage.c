@@ -96,6 +96,7 @@ static struct attempt perform(struct stage *stage, const struct request *request
 		.signs = act.signs,
 		.cause = act.cause,
 		.unfenced = stage->unfenced,
+		.started = stage->reruns * (stage->duration + 1e-6),
 		.duration = stage->duration,
 	};
 

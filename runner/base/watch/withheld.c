@@ -1,0 +1,58 @@
+#include "base/watch/withheld.h"
+
+#include "base/files.h"
+#include "base/watch/undo.h"
+
+#include <errno.h>
+
+/* No unit's, as the processes under one keeper pass on what they have learnt. */
+static bool remembers(const struct sight *sight, enum access_kind kind, const char *path, bool add)
+{
+	char *key = xasprintf("shown %d %s", kind, path);
+	bool known = strmap_get(&sight->observer->said, key) >= 0;
+
+	if (add && !known)
+		strmap_set(&sight->observer->said, key, 0);
+	else
+		free(key);
+	return known;
+}
+
+bool place_is_withheld(const struct sight *sight, const struct place *place)
+{
+	const struct watch_rules *rules = sight->observer->rules;
+	char *folder;
+	bool listed;
+
+	if (!rules->withholds || !(S_ISREG(place->file.mode) || S_ISDIR(place->file.mode)) ||
+	    !rules->withholds(rules->context, place->path, &place->file) ||
+	    undo_is_new(rules->undo, place->path) || undo_is_marked(rules->undo, place->path))
+		return false;
+	folder = path_parent(place->path);
+	listed = remembers(sight, ACCESS_LISTED, folder, false);
+	free(folder);
+	return !listed;
+}
+
+int withheld_deny(const struct sight *sight, const struct place *place)
+{
+	remembers(sight, ACCESS_WITHHELD, place->path, true);
+	sight_note(sight, ACCESS_WITHHELD, place);
+	return ENOENT;
+}
+
+bool withheld_was_denied(const struct sight *sight, const struct place *place)
+{
+	return remembers(sight, ACCESS_WITHHELD, place->path, false);
+}
+
+bool withheld_hand_over(const struct sight *sight, const struct place *place)
+{
+	return undo_mark(sight->observer->rules->undo, place->path);
+}
+
+void withheld_show_entries(const struct sight *sight, const struct place *folder)
+{
+	if (sight->observer->rules->withholds)
+		remembers(sight, ACCESS_LISTED, folder->path, true);
+}

@@ -1,0 +1,157 @@
+"""The change cannot steer trunk's run by what merely exists, is gone or is linked elsewhere."""
+
+import shutil
+import time
+import venv
+
+import cxx
+import pytest
+from harness import PYTEST
+from test_trunk_inputs import standing, start_change
+
+
+@pytest.fixture
+def state(tmp_path):
+    (tmp_path / "state").mkdir()
+    return tmp_path / "state"
+
+
+def suite(state, tests):
+    """Each test is its name, and lines in which `it` is a path of its own."""
+    text = "import os, pathlib, shutil\nwrong = open('kernel').read() != 'right'\n"
+    for name, body in tests.items():
+        text += f"def test_{name}():\n    it = pathlib.Path('{state}/{name}/it')\n"
+        text += "".join(f"    {line.strip()}\n" for line in body.splitlines())
+        (state / name).mkdir()
+    return text + "def test_fine(): pass\n"
+
+
+# What the change leaves, and how a test notices it and then makes it anyway.
+MARKERS = {
+    "stat": ("it.touch()", "seen = it.exists(); it.write_text('done')"),
+    "access": ("it.write_text('no')", "seen = os.access(it, 0); open(it, 'a').close()"),
+    "listing": ("it.touch()", "seen = bool(os.listdir(it.parent)); it.write_text('done')"),
+    "emptied": ("it.touch()", "seen = [os.remove(each) for each in it.parent.iterdir()] > []"),
+    "removal": (
+        "it.touch()",
+        "try: seen = not os.remove(it)\nexcept OSError: seen = False\nif wrong: it.touch()",
+    ),
+    "folder": ("it.mkdir()", "seen = it.is_dir(); it.mkdir(exist_ok=True); (it / 'a').touch()"),
+    "lock": ("it.mkdir()", "try: seen = bool(it.mkdir())\nexcept OSError: seen = True"),
+    "taken": (
+        "it.touch()",
+        "try: seen = not open(it, 'x+')\nexcept OSError: seen = True\nit.write_text('')",
+    ),
+    "prefix": ("os.makedirs(it / 'lib')", "seen = it.is_dir()"),
+    "unwritten": ("it.touch()", "seen = it.exists()"),
+}
+
+
+@pytest.mark.parametrize("traced", [False, True])
+def test_what_the_changes_tests_left_is_no_failure_of_trunks(project, state, traced):
+    markers = {name: MARKERS[name] for name in (["lock", "removal"] if traced else MARKERS)}
+    tests = {
+        name: f"if wrong and not it.exists(): {leave}\n{notice}\nif seen: raise OSError('{name}')"
+        for name, (leave, notice) in markers.items()
+    }
+    project.write("kernel", "right")
+    project.write("test_a.py", suite(state, tests))
+    start_change(project, kernel="wrong")
+    wrapper = [cxx.program("refuse", cxx.SUITES / "refuse_watching.cc"), "listener", "--"] * traced
+    options = {"wrapper": wrapper, "env": {"ASAN_OPTIONS": "detect_leaks=0"}} if traced else {}
+    result = project.run("--no-reruns", "--", *PYTEST, **options).expect(1)
+    assert len(result.verdicts) == len(markers)
+    assert set(result.verdicts.values()) <= {"new", "uncompared"}, result.verdicts
+
+
+def test_a_marker_that_trunk_trips_over_is_not_kept_for_the_next_job(project, state):
+    body = """it = pathlib.Path.home() / ".marker"
+        if wrong: it.touch()
+        seen = it.exists(); it.touch(); assert not seen"""
+    project.write("kernel", "right")
+    project.write("test_a.py", suite(state, {"marker": body}))
+    start_change(project, kernel="wrong")
+    for _ in range(2):
+        project.run("--no-reruns", "--", *PYTEST).expect(1)
+
+
+OUTPUTS = {
+    "copy": "shutil.copy('kernel', it)",
+    "cp": "assert os.system(f'cp kernel {it}') == 0",
+    "touch": "it.touch(); assert it.exists()",
+    "replace": "if it.exists(): it.unlink()\nopen(it, 'x').write('a')",
+    "folder": "if not it.exists(): os.makedirs(it / 'a')\nshutil.copy('kernel', it / 'a/b')",
+    "afresh": "shutil.rmtree(it, ignore_errors=True); it.mkdir(); (it / 'a').write_text('a')",
+    "lock": """try: os.open(it, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+        except FileExistsError: os.open(it, os.O_RDWR)""",
+    "log": "open(it, 'a').write('ran')",
+}
+
+
+def test_outputs_that_both_sides_write_leave_trunk_clean_in_each_run(project, state):
+    tests = {name: f"{body}\nraise NotImplementedError('{name}')" for name, body in OUTPUTS.items()}
+    project.write("kernel", "right")
+    project.write("test_a.py", suite(state, tests))
+    start_change(project)
+    for _ in range(2):
+        result = project.run("--no-reruns", "--", *PYTEST)
+        assert list(result.verdicts.values()) == ["broken-on-trunk"] * len(OUTPUTS), result.summary
+
+
+def test_a_flag_from_the_changes_build_counts_and_one_from_trunks_last_run_does_not(project, state):
+    start_change(project)
+    (state / "flag").touch()
+    for script in ("test -e flag", "test -e flag; : >flag", "echo *; : >flag", "unlink flag"):
+        assert f"looked for `{state}/flag`" in standing(project, f"cd {state}; {script}")
+    assert standing(project, f": >{state}/lock").startswith("clean")
+    assert standing(project, f"test -e {state}/lock").endswith("passed)")
+    (state / "lock").unlink()
+    (state / "lock").touch()
+    assert f"looked for `{state}/lock`" in standing(project, f"test -e {state}/lock")
+
+
+def test_a_link_that_is_newer_than_the_change_counts(project, state, tmp_path):
+    for name in ("fast/mode", "slow/mode"):
+        project.write(f"../state/{name}", name)
+    (state / "old").symlink_to("fast")
+    (state / "chain").symlink_to("current")
+    start_change(project)
+    (state / "current").symlink_to("slow")
+    (state / "tool").symlink_to(shutil.which("false"))
+    for script, link in [
+        (f"cat {state}/chain/mode", "current"),
+        (f"cd {state}; test -e current/absent", "current"),
+        (f"readlink {state}/current", "current"),
+        (f"{state}/tool", "tool"),
+    ]:
+        assert f"`{state / link}`" in standing(project, script)
+    (state / "true").symlink_to(shutil.which("true"))
+    venv.create(tmp_path / "env", symlinks=True)
+    script = f"cat {state}/old/mode; {state}/true; {tmp_path}/env/bin/python -c pass"
+    script += f"; ls {tmp_path}/env/lib64/; ln -s slow {state}/own; cat {state}/own/mode"
+    assert standing(project, script).startswith("clean")
+
+
+def test_what_is_missing_where_something_was_removed_counts(project, state):
+    for name in ("lost/tuned", "grown/old"):
+        project.write(f"../state/{name}", "")
+    start_change(project)
+    (state / "lost/tuned").unlink()
+    (state / "grown/new").touch()
+    for script in ("test -e lost/tuned", "ls lost"):
+        assert "where something was removed" in standing(project, f"cd {state}; {script}")
+    script = f"cd {state}; test -e grown/tuned; test -e lost/log; : >lost/log; rm lost/log"
+    assert standing(project, script + "; sleep .02; ls lost").startswith("clean")
+    for script in ("sleep .02; echo 1 >grown/output", "test -e grown/tuned"):
+        assert standing(project, f"cd {state}; {script}").startswith("clean")
+
+
+def test_what_an_earlier_job_of_the_change_left_counts_in_a_fresh_clone(project, state):
+    start_change(project)
+    (state / "table").write_text("tuned by the change")
+    assert standing(project, "true").startswith("clean")
+    time.sleep(0.02)
+    shutil.rmtree(project.path / ".git/logs")
+    for name in (".git/HEAD", "note"):
+        (project.path / name).touch()
+    assert "written after the checkout" in standing(project, f"cat {state}/table")
