@@ -18,7 +18,7 @@ import scripted
 from harness import CULPRIT, PYTEST, Project
 from processes import start, survivors, wait_until
 
-KILLS = 40
+KILLS = 100
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 AS_USER = NOBODY if os.getuid() == 0 else []
 # LeakSanitizer needs descriptors, a thread and ptrace, which these tests take away.
