@@ -6,6 +6,7 @@
 #include "schedule/jobs.h"
 #include "schedule/slots.h"
 #include "verdict/judge.h"
+#include "verdict/reruns.h"
 
 #define DOUBT "%s: something may fail beside its excused tests, since %s"
 
@@ -89,7 +90,7 @@ static void add_check(struct plan *plan, struct planned_suite *suite, const stru
 		check_free(check);
 }
 
-/* One for each process. */
+/* One for each process, unless that has succeeded on a retry. */
 static void find_checks(struct plan *plan, struct planned_suite *suite)
 {
 	size_t processes = plan->run->first_attempts.len;
@@ -99,8 +100,9 @@ static void find_checks(struct plan *plan, struct planned_suite *suite)
 		const struct attempt *first = test_first_attempt(*test);
 
 		if ((*test)->suite != suite->spec->id || !first ||
-		    !(first->signs & SIGN_HIDES_STATUS) || (size_t)first->process >= processes ||
-		    taken[first->process] || plan_position(plan, (*test)->id) == UNLISTED)
+		    !(first->signs & SIGN_HIDES_STATUS) || attempt_is_forgiven(first) ||
+		    (size_t)first->process >= processes || taken[first->process] ||
+		    plan_position(plan, (*test)->id) == UNLISTED)
 			continue;
 		taken[first->process] = true;
 		add_check(plan, suite, first);

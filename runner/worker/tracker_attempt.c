@@ -229,8 +229,8 @@ static bool hides_status(const struct tracker *tracker, const struct live_test *
 
 	if (attempt->signs & SIGN_FAILED_INSIDE)
 		return live->by_step || !spec->opaque;
-	return tracker->order.first_pass && attempt->cause && !live->forgiven &&
-	       spec->framework->in_own_main && !has_plain_main(tracker);
+	return tracker->order.first_pass && attempt->cause && spec->framework->in_own_main &&
+	       !has_plain_main(tracker);
 }
 
 /* A failure's account is logged after its output, unless the framework printed it already. */
