@@ -15,6 +15,10 @@
 
 #define REFUSAL EROFS
 
+enum {
+	USUAL_NAME = 256 /* bytes; to read more would mostly pin a second page */
+};
+
 enum write_kind {
 	WRITE_REPLACE,
 	WRITE_MOVE_FOLDER_IN,
@@ -26,8 +30,10 @@ enum write_kind {
 
 static bool read_name(const struct sight *sight, int position, char name[PATH_MAX])
 {
-	ssize_t got = sight_read(sight, position, name, PATH_MAX, true);
+	ssize_t got = sight_read(sight, position, name, USUAL_NAME, true);
 
+	if (got == USUAL_NAME && !memchr(name, '\0', USUAL_NAME))
+		got = sight_read(sight, position, name, PATH_MAX, true);
 	return got > 0 && memchr(name, '\0', (size_t)got);
 }
 

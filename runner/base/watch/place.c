@@ -1,7 +1,9 @@
 #include "base/watch/place.h"
 
 #include "base/files.h"
+#include "base/watch/kernel.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -26,17 +28,38 @@ static char *seen_from_here(pid_t thread, int folder, const char *name)
 	return xasprintf("/proc/%d/fd/%d%s%s", thread, folder, *name ? "/" : "", name);
 }
 
+/* With no link and no dots in it, a path is its own real name, which is slow to ask of /proc. */
+static int open_if_real(const char *path)
+{
+	static bool refused;
+	const uint64_t how[] = {O_PATH | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS};
+	int fd;
+
+	errno = 0;
+	if (refused || string_starts(path, "/proc/") || strstr(path, "//") || strstr(path, "/./") ||
+	    strstr(path, "/..") || string_ends(path, "/.") || string_ends(path, "/"))
+		return -1;
+	fd = (int)syscall(SYS_openat2, AT_FDCWD, path, how, sizeof(how));
+	refused = fd < 0 && (errno == ENOSYS || errno == EPERM);
+	return fd;
+}
+
 static bool find_existing(struct place *place, const char *path, bool follow)
 {
-	int fd = open(path, O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW));
+	int fd = open_if_real(path);
 	char link[32];
 	ssize_t len;
 
-	if (fd < 0)
+	if (fd >= 0) {
+		snprintf(place->path, sizeof(place->path), "%s", path);
+	} else if (errno == ENOENT ||
+		   (fd = open(path, O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW))) < 0) {
 		return false;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	len = readlink(link, place->path, sizeof(place->path) - 1);
-	place->path[MAX(len, 0)] = '\0';
+	} else {
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+		len = readlink(link, place->path, sizeof(place->path) - 1);
+		place->path[MAX(len, 0)] = '\0';
+	}
 	place->file = file_state_at(fd, "");
 	place->has_folder = true;
 	close(fd);
