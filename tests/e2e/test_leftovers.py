@@ -65,7 +65,7 @@ def test_a_mark_elsewhere_counts_if_the_change_edits_code(project, tmp_path, edi
     once = "import os\ndef work():" + ONCE.replace(".git", str(tmp_path))
     once = once.replace("raise", "return")
     project.write("test_a.py", TESTS.replace("lib.work()", "assert not lib.work()"))
-    project.write("lib.py", once)
+    project.write("lib.py", once if edited == "README" else "def work(): pass")
     project.commit()
     project.write(edited, once + "EDITED = True")
     project.commit(branch="change")
