@@ -4,9 +4,11 @@
 #include "base/embedded.h"
 #include "base/files.h"
 #include "base/keeper.h"
+#include "base/watch/undo.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
@@ -41,6 +43,17 @@ static int make_folder(struct scratch *scratch, struct error *err)
 	return -1;
 }
 
+/* Backwards, so that what a tree's tests did is undone before what its build did. */
+static void apply_ledgers(const char *path)
+{
+	glob_t ledgers = {0};
+
+	if (chdir(path) == 0 && glob("*/*" LEDGER_SUFFIX, 0, NULL, &ledgers) == 0)
+		for (size_t i = ledgers.gl_pathc; i-- > 0;)
+			undo_apply(ledgers.gl_pathv[i]);
+	globfree(&ledgers);
+}
+
 static _Noreturn void clean_up_after_runner(const char *path, int lifeline)
 {
 	sigset_t all;
@@ -59,6 +72,7 @@ static _Noreturn void clean_up_after_runner(const char *path, int lifeline)
 	/* Workers that are still dying may write there for a moment. */
 	for (int tries = 0; tries < 20 && file_exists(path); tries++) {
 		clock_sleep(0.1);
+		apply_ledgers(path);
 		tree_remove(path);
 	}
 	_exit(0);

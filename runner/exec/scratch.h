@@ -1,4 +1,6 @@
-/* A run's private folder, with the agents in it. It goes when the runner does, however that ends.
+/*
+ * A run's private folder, with the agents in it. It goes when the runner does, however that ends.
+ * If the runner is killed, a janitor first undoes what the ledgers in it list.
  */
 #pragma once
 

@@ -146,7 +146,7 @@ static void set_rules(struct worktree *tree, const char *name)
 
 	*rules = (struct watch_rules){
 		.record = xasprintf("%s/%s.record", tree->request.folder, name),
-		.undo = xasprintf("%s/%s.undo", tree->request.folder, name),
+		.undo = xasprintf("%s/%s" LEDGER_SUFFIX, tree->request.folder, name),
 		.unit_marks = xasprintf("%s/*/channel", tree->request.scratch),
 		.misses_below = xstrdup(tree->request.revision->root),
 		.changed_since = tree->survey.times.arrived,

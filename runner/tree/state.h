@@ -1,12 +1,13 @@
 /* What preparing a tree (prepare.c) and running tests in it (worktree.c) have in common. */
 #pragma once
 
+#include "base/watch/undo.h"
 #include "tree/audit.h"
 #include "tree/worktree.h"
 
 /* In a slot while a run uses it, and afterwards if that run's caches cannot be trusted. */
 #define UNSETTLED_MARK "hooks/unsettled"
-#define BUILD_LEDGER "build.undo" /* in the request's folder */
+#define BUILD_LEDGER "build" LEDGER_SUFFIX /* in the request's folder */
 
 /* What preparing has found out. It reaches the runner as a file. */
 struct survey {

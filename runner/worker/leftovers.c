@@ -33,14 +33,15 @@ static int64_t file_time(const struct host *host, double seconds_into_run)
 	return file_clock_now() - (int64_t)((host_clock(host) - seconds_into_run) * 1e9);
 }
 
-static int hide(struct leftovers *leftovers, const struct host *host, struct error *err)
+static int hide(struct leftovers *leftovers, struct host *host, struct error *err)
 {
 	bool any = false;
 
 	VEC_EACH (each, &host->doubtful) {
 		if (each->test != leftovers->test)
 			continue;
-		if (aside_move(&leftovers->aside, each->path, host->options.folder, err))
+		if (aside_move(&leftovers->aside, &host->scratch, each->path, host->options.folder,
+			       err))
 			return -1;
 		any = true;
 	}
@@ -399,9 +400,14 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 	free(found);
 }
 
+void leftovers_put_back(struct leftovers *leftovers)
+{
+	aside_put_back(&leftovers->aside, leftovers->rules.record ? &leftovers->reader : NULL);
+}
+
 void leftovers_release(struct leftovers *leftovers)
 {
-	aside_put_back(&leftovers->aside);
+	leftovers_put_back(leftovers);
 	if (leftovers->rules.record)
 		record_close(&leftovers->reader);
 	watch_rules_release(&leftovers->rules);

@@ -25,4 +25,6 @@ int leftovers_watch(struct leftovers *leftovers, struct host *host, const struct
  * the path can tell whether it helped, the host remembers it for that. */
 void leftovers_find(struct leftovers *leftovers, const struct target *target,
 		    struct attempt *attempt);
+/* Once the rerun's processes are gone: returns the files that the order hid. */
+void leftovers_put_back(struct leftovers *leftovers);
 void leftovers_release(struct leftovers *leftovers);

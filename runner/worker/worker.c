@@ -303,7 +303,7 @@ void worker_tick(struct worker *worker)
 		post_news(worker);
 	}
 	if (worker->state == WORKER_FINISHED) {
-		aside_put_back(&worker->leftovers.aside);
+		leftovers_put_back(&worker->leftovers);
 		end_order(worker);
 	}
 }

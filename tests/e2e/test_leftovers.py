@@ -5,6 +5,7 @@ import json
 import cxx
 import pytest
 from harness import CULPRIT, PYTEST
+from processes import start, wait_until
 
 SOUND = """
 import os
@@ -184,3 +185,44 @@ def test_a_rerun_that_cannot_be_watched_says_so(project):
     refuse = [cxx.program("refuse", cxx.SUITES / "refuse_watching.cc"), "listener", "ptrace", "--"]
     (reason,) = leftovers(project, "unwatched", refuse)
     assert "ptrace" in reason
+
+
+PAUSES_WITHOUT_IT = """
+import os, time
+def work():
+    found = os.path.exists("stamp")
+    if not os.path.exists(".git/met"):
+        os.mkdir(".git/met")
+        open("stamp", "w").write("first")
+        raise RuntimeError("a hiccup")
+    if not found:
+        os.mkdir(".git/paused")
+        while not os.path.exists(".git/go"):
+            time.sleep(0.01)
+    if not os.path.exists(".git/saved"):
+        open("stamp", "w").write("first" if found else "rerun")
+"""
+
+
+@pytest.mark.parametrize(
+    ("event", "stamps"), [("none", ["first"]), ("kill", ["first"]), ("save", ["mine", "first"])]
+)
+def test_a_file_that_was_moved_aside_is_never_lost(project, event, stamps):
+    project.write("test_a.py", "import lib\ndef test_work(): lib.work()")
+    project.write("lib.py", "def work(): pass")
+    project.commit()
+    project.write("lib.py", PAUSES_WITHOUT_IT)
+    project.commit(branch="change")
+    runner = start(project, "run", "--", *PYTEST)
+    wait_until(lambda: (project.path / ".git/paused").exists() or runner.poll() is not None)
+    assert runner.poll() is None
+    if event == "save":
+        project.write("stamp", "mine")
+        project.write(".git/saved", "")
+    if event == "kill":
+        runner.kill()
+    else:
+        project.write(".git/go", "")
+    runner.wait()
+    wait_until((project.path / "stamp").exists)
+    assert [path.read_text().strip() for path in sorted(project.path.glob("stamp*"))] == stamps

@@ -13,6 +13,7 @@ import zipfile
 import cxx
 import pytest
 from harness import CULPRIT, PYTEST
+from processes import start, wait_until
 
 OLD = 1_000_000_000
 
@@ -497,6 +498,19 @@ def test_trunk_leaves_nothing_for_the_change_to_find(project, tmp_path, checkout
     assert not (tmp_path / "jit").exists() and not (tmp_path / "home/.cache/jit").exists()
     assert (tmp_path / "results.xml").read_text() == "the change's" and not list(cache.iterdir())
     assert "kept from writing to `note`" in standing(project, f"echo x >{checkout}/note")
+
+
+def test_what_trunk_wrote_is_undone_when_the_runner_is_killed(project, tmp_path):
+    results = tmp_path / "results.xml"
+    project.write("check", f"echo trunk >{results}; sleep 60")
+    project.commit()
+    project.write("check", f"echo change >{results}; exit 1")
+    project.commit(branch="change")
+    runner = start(project, "run", "--build", "true", "--", "sh", "check")
+    wait_until(lambda: results.exists() and results.read_text() == "trunk\n")
+    runner.kill()
+    runner.wait()
+    wait_until(lambda: results.exists() and results.read_text() == "change\n")
 
 
 @pytest.mark.parametrize("refused", ["listener", "listener ptrace"])

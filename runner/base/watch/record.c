@@ -93,6 +93,13 @@ bool record_next(struct record_reader *reader, struct access *access)
 	}
 }
 
+void record_rewind(struct record_reader *reader)
+{
+	lseek(reader->fd, 0, SEEK_SET);
+	buf_release(&reader->pending);
+	reader->taken = 0;
+}
+
 /* A keeper that cannot write removes the file, which needs no space. */
 bool record_is_whole(const struct record_reader *reader)
 {

@@ -63,6 +63,7 @@ struct record_reader {
 int record_create(struct record_reader *reader, const char *path);
 /* False when there is no more for now. The path lasts until the next call. */
 bool record_next(struct record_reader *reader, struct access *access);
+void record_rewind(struct record_reader *reader);
 /* False once a keeper has failed to write to it. */
 bool record_is_whole(const struct record_reader *reader);
 void record_close(struct record_reader *reader);

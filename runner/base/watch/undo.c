@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,10 +20,18 @@ static char *entry_for(const char *ledger, const char *path)
 	return xasprintf("%s/%016" PRIx64, ledger, hash_bytes(HASH_START, span_of(path)));
 }
 
+static char *saved_for(const char *ledger, const char *path)
+{
+	char *saved = entry_for(ledger, path);
+
+	string_replace(&saved, xasprintf("%s" SAVED, saved));
+	return saved;
+}
+
 bool undo_note(const char *ledger, const char *path, enum undo_kind kind)
 {
 	char *entry = entry_for(ledger, path), *text = xasprintf("%c%s", kind, path);
-	char *saved = xasprintf("%s" SAVED, entry);
+	char *saved = saved_for(ledger, path);
 	bool noted = symlink(text, entry) == 0;
 
 	if (!noted) {
@@ -36,6 +45,24 @@ bool undo_note(const char *ledger, const char *path, enum undo_kind kind)
 	free(text);
 	free(entry);
 	return noted;
+}
+
+/* What is saved is a link to the place. */
+bool undo_move_away(const char *ledger, const char *path, const char *place)
+{
+	char *saved = saved_for(ledger, path);
+	bool moved;
+
+	moved = undo_note(ledger, path, UNDO_MOVE_BACK) && symlink(place, saved) == 0 &&
+		rename(path, place) == 0;
+	if (!moved) {
+		int reason = errno;
+
+		unlink(saved);
+		errno = reason;
+	}
+	free(saved);
+	return moved;
 }
 
 static char kind_of(const char *ledger, const char *path)
@@ -96,7 +123,9 @@ static void list_entries(const char *ledger, struct strvec *entries)
 		struct stat status;
 
 		if (!string_ends(*name, SAVED) && readlink(entry, text, sizeof(text) - 1) > 1 &&
-		    *text != UNDO_LEAVE && (*text == UNDO_RESTORE || lstat(text + 1, &status) == 0))
+		    *text != UNDO_LEAVE &&
+		    (*text == UNDO_RESTORE || *text == UNDO_MOVE_BACK ||
+		     lstat(text + 1, &status) == 0))
 			strvec_push(entries, text);
 		free(entry);
 	}
@@ -106,12 +135,24 @@ static void list_entries(const char *ledger, struct strvec *entries)
 
 static void restore(const char *ledger, const char *path)
 {
-	char *saved = entry_for(ledger, path);
+	char *saved = saved_for(ledger, path);
 
-	string_replace(&saved, xasprintf("%s" SAVED, saved));
 	if (!dir_exists(saved))
 		unlink(path);
 	entry_copy(saved, path);
+	free(saved);
+}
+
+static void move_back(const char *ledger, const char *path)
+{
+	char *saved = saved_for(ledger, path), *place = link_read(saved);
+	char *beside = xasprintf("%s.culprit-%d", path, getpid());
+	struct stat status;
+
+	if (place)
+		rename(place, lstat(path, &status) == 0 ? beside : path);
+	free(beside);
+	free(place);
 	free(saved);
 }
 
@@ -151,6 +192,8 @@ void undo_apply(const char *ledger)
 	VEC_EACH (entry, &entries)
 		if (**entry == UNDO_RESTORE)
 			restore(ledger, *entry + 1);
+		else if (**entry == UNDO_MOVE_BACK)
+			move_back(ledger, *entry + 1);
 	strvec_release(&entries);
 	tree_remove(ledger);
 }
