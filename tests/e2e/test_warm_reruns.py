@@ -274,10 +274,12 @@ def test_a_fixed_port_that_is_taken_at_import_is_free_for_each_run(project, tmp_
     assert result["evidence"].startswith("failed 5 of 5 runs here")
 
 
-def test_a_port_that_the_kernel_chose_leaves_the_suite_forkable(project):
-    project.write("conftest.py", "import socket\ns = socket.create_server(('127.0.0.1', 0))\n")
+@pytest.mark.parametrize("owner", ["pytest_rerunfailures_like", "servers"])
+def test_forks_share_a_port_that_the_kernel_chose_only_if_a_thread_answers(project, owner):
+    project.write(f"{owner}.py", "import socket\ns = socket.socket()\ns.bind(('127.0.0.1', 0))")
+    project.write("conftest.py", f"import {owner}\n{owner}.s.listen()\n")
     is_wrapped = "'bind' in vars(socket.socket)"
     project.write("test_a.py", f"import socket\ndef test_it(): raise KeyError({is_wrapped})")
     result = project.run("--", *PYTEST).expect(1)
-    assert "collected" in starts(result, 0)
+    assert ("collected" in starts(result, 0)) == (owner != "servers")
     assert "KeyError: False" in result.summary

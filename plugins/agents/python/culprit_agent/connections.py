@@ -64,9 +64,12 @@ def _has_children() -> bool:
 class Connections:
     """Those that are made from its creation on."""
 
-    def __init__(self) -> None:
+    def __init__(self, serving_modules: tuple[str, ...]) -> None:
+        """`serving_modules` answer on their ports from a thread, which does so for forks too."""
+        self._serving_modules = serving_modules
         self._before = {identity(fd) for fd in open_descriptors()}
         self._on_any_port: set[object] = set()
+        self._unserved: set[object] = set()
         self._class: Any = getattr(sys.modules.get("socket"), "socket", None)
         self._wrapper: object = None
         if isinstance(self._class, type) and "bind" not in vars(self._class):
@@ -79,6 +82,9 @@ class Connections:
             _socket.socket.bind(socket, address)
             if socket.family in (_socket.AF_INET, _socket.AF_INET6) and address[1] == 0:
                 self._on_any_port.add(identity(socket.fileno()))
+                caller = str(sys._getframe(1).f_globals.get("__name__"))
+                if not caller.startswith(self._serving_modules):
+                    self._unserved.add(identity(socket.fileno()))
 
         self._class.bind = self._wrapper = bind
 
@@ -97,6 +103,10 @@ class Connections:
     def lead_out(self) -> bool:
         has_children = _has_children()
         return self._any_new(lambda fd: _leads_out(fd, has_children))
+
+    def await_callers(self) -> bool:
+        """Forks would take each other's, where each new process has a port of its own."""
+        return self._any_new(lambda fd: identity(fd) in self._unserved)
 
     def hold_an_address(self) -> bool:
         """Whether this process listens at a fixed one, or has a child that may."""

@@ -98,7 +98,7 @@ class Hazards:
         self._obstacle = ""
         self._last_look = 0.0
         self._python_threads = 0
-        self._connections = Connections()
+        self._connections = Connections(HARMLESS_PYTHON_THREADS)
         self._look()
         imports.observe(self)
         self._register = atexit.register
@@ -237,4 +237,6 @@ class Hazards:
             return f"{origin} started a thread ({thread[1]})"
         if self._connections.lead_out():
             return "importing the suite left a connection to another process open"
+        if self._connections.await_callers():
+            return "importing the suite left a port open"
         return ""
