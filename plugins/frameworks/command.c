@@ -158,32 +158,29 @@ static char *rerun_script(const char *template, const char *variable)
 	return buf_detach(&script);
 }
 
-/* The fence matches names alone, so it gets the folders that the first pass wrote to. */
+/* The fence knows no braces, so for those it gets the files that the first pass wrote. */
 static void pass_over_runners(const struct suite_setup *setup, struct command *command)
 {
-	struct strvec places = {0};
 	struct buf lines = {0};
 
 	VEC_EACH (pattern, setup->junit) {
 		struct strvec paths = {0};
 
-		files_matching(setup->command->cwd, *pattern, &paths);
+		if (strchr(*pattern, '{'))
+			files_matching(setup->command->cwd, *pattern, &paths);
+		else
+			buf_printf(&lines, "%s\t%s\n", **pattern == '/' ? "" : setup->command->cwd,
+				   *pattern);
 		VEC_EACH (path, &paths) {
 			char *folder = path_parent(*path);
-			char *place = path_join(
-				folder, path_name(strchr(*pattern, '{') ? *path : *pattern));
 
-			strvec_push_unique(&places, place);
-			free(place);
+			buf_printf(&lines, "%s\t%s\n", folder, path_name(*path));
 			free(folder);
 		}
 		strvec_release(&paths);
 	}
-	VEC_EACH (place, &places)
-		buf_printf(&lines, "%s\n", *place);
 	env_set(&command->env, "CULPRIT_FENCE_RESULTS", buf_string(&lines));
 	buf_release(&lines);
-	strvec_release(&places);
 }
 
 static int start(void **out, void *suite, const struct batch *batch, struct command *command,
@@ -271,6 +268,32 @@ static size_t read_junit_files(struct opaque_process *process, struct buf *probl
 	return fresh;
 }
 
+static int64_t modified_at(const char *path)
+{
+	struct stat file;
+
+	return stat(path, &file) ? -1 : file.st_mtim.tv_sec * 1000000000LL + file.st_mtim.tv_nsec;
+}
+
+/* Whether a child may be the runner: a shell's failed, or another's did once there were results. */
+static bool has_failed_step(const struct opaque_process *process)
+{
+	char *step = path_join(process->scratch, "step");
+	char *child = path_join(process->scratch, "child");
+	int64_t failed_at = modified_at(child);
+	bool found = dir_exists(step);
+	struct strvec paths = {0};
+
+	if (!found && failed_at >= 0)
+		find_junit_files(process->setup, &paths);
+	VEC_EACH (path, &paths)
+		found |= !is_stale(earlier_at(process, *path)) && modified_at(*path) <= failed_at;
+	strvec_release(&paths);
+	free(child);
+	free(step);
+	return found;
+}
+
 /* A script that stops at a failure, even an excused one, leaves its later tests unrun. */
 static void name_unwritten_files(const struct opaque_process *process, bool failed,
 				 struct buf *problems)
@@ -324,10 +347,8 @@ static void finish(void *data, int wait_status, bool stopped)
 	struct sink *sink = process->sink;
 	struct buf problems = {0}, text = {0};
 	size_t files = read_junit_files(process, &problems);
-	char *mark = path_join(process->scratch, "step");
 
-	end.by_step = dir_exists(mark);
-	free(mark);
+	end.by_step = has_failed_step(process);
 	if (files > 0 && process->first_pass)
 		name_unwritten_files(process, wait_status != 0, &problems);
 	restore_files(process);

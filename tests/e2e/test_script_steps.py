@@ -256,6 +256,45 @@ def test_a_script_must_succeed_with_its_excused_failures_out_of_the_way(project,
     assert ("with them out of the way" in result.summary) == (status == 3)
 
 
+DRIVER = """
+import os, subprocess, sys
+unit = ["sh", "unit"]
+sys.exit(({}) or open("got").read() != "1")
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "got", "status"),
+    [
+        ("subprocess.call(unit)", "1", 0),
+        ("subprocess.call(unit)", "2", 3),
+        ("subprocess.check_call(unit)", "2", 3),
+        ("os.system('sh unit') != 0", "2", 3),
+        ("subprocess.call(['false']) and open('r.xml', 'w').write(open('xml').read())", "1", 0),
+        ("open('r.xml', 'w').write(open('xml').read()) and subprocess.call(['false']) + 1", "1", 0),
+    ],
+)
+def test_so_must_a_driver_in_another_language(project, step, got, status):
+    suite = {"name": "s", "command": ["python", "ci.py"], "junit": ["r.xml"]}
+    project.configure(suites=[suite], quarantine=[{"test": "known", "reason": "known"}])
+    project.write("ci.py", DRIVER.format(step))
+    project.write("unit", JUNIT + "exit 1")
+    project.write("xml", JUNIT.split("'")[1])
+    project.write("got", got)
+    project.run("--no-reruns").expect(status)
+
+
+@pytest.mark.parametrize(("got", "status"), [("1", 0), ("2", 3)])
+def test_so_must_one_that_writes_to_a_new_folder_each_time(project, got, status):
+    suite = {"name": "s", "command": ["./run"], "junit": ["run-*/r.xml"]}
+    project.configure(suites=[suite], quarantine=[{"test": "known", "reason": "known"}])
+    script = f"#!/bin/sh\nmkdir run-$$; (cd run-$$; sh ../unit); s=$?; {SILENT}; exit $s"
+    project.write("run", script, executable=True)
+    project.write("unit", JUNIT + "exit 1")
+    project.write("got", got)
+    project.run("--no-reruns").expect(status)
+
+
 @pytest.mark.parametrize(("got", "status"), [("1", 0), ("2", 3)])
 def test_so_must_one_that_also_starts_a_suite(project, got, status):
     suite = {"name": "s", "command": ["./run"], "junit": ["a.xml", "r.xml"]}

@@ -1,6 +1,6 @@
 /*
  * Lets a script go on as if its runner had passed, which shows whether anything else fails it. The
- * runner is the innermost child of a shell, make or the like that fails after a complete JUnit file
+ * runner is the innermost process that fails after a complete JUnit file
  * with failures was written in its time. Shells reap in signal handlers, so nothing here allocates.
  */
 #include "agents/fence/fence.h"
@@ -22,10 +22,10 @@
 #include <unistd.h>
 
 static char *marks;    /* a folder; NULL when this process has no part in it */
-static char *results;  /* lines of a folder, a slash and a pattern; NULL in a first pass */
+static char *results;  /* lines of a folder, a tab and a pattern; NULL in a first pass */
 static int64_t newest; /* the date of the latest of them, before the children that now live began */
 static int64_t at_start; /* likewise, before this process began */
-static bool has_children;
+static bool has_children, is_launcher;
 static pid_t make;
 
 /* False if it was there already. */
@@ -42,9 +42,9 @@ static int64_t date_of(const struct stat *file)
 	return file->st_ctim.tv_sec * 1000000000LL + file->st_ctim.tv_nsec;
 }
 
-static bool reports_failures(int folder, const char *name, size_t size)
+static bool reports_failures(const char *path, size_t size)
 {
-	int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	bool reports;
 
@@ -58,38 +58,58 @@ static bool reports_failures(int folder, const char *name, size_t size)
 }
 
 /* A file speaks for one step alone, since the runner sees only what it holds in the end. */
-static bool claim(const char *place, int folder, const char *name, const struct stat *file)
+static bool claim(const char *path, const struct stat *file)
 {
 	char mark[24];
 
-	snprintf(mark, sizeof(mark), "%" PRIx64, hash_text(hash_text(HASH_START, place), name));
-	return date_of(file) > newest && reports_failures(folder, name, (size_t)file->st_size) &&
+	snprintf(mark, sizeof(mark), "%" PRIx64, hash_text(HASH_START, path));
+	return date_of(file) > newest && reports_failures(path, (size_t)file->st_size) &&
 	       leave_mark(mark);
 }
 
-static bool note_date(const char *place, int folder, const char *name, const struct stat *file)
+static bool note_date(const char *path, const struct stat *file)
 {
 	newest = date_of(file) > newest ? date_of(file) : newest;
 	return false;
 }
 
-typedef bool visit_fn(const char *place, int folder, const char *name, const struct stat *file);
+typedef bool visit_fn(const char *path, const struct stat *file);
 
-static bool visit_folder(const char *place, const char *pattern, visit_fn *visit)
+static bool visit_below(char *path, size_t len, const char *pattern, visit_fn *visit);
+
+/* `path` has room for PATH_MAX bytes, of which `len` name a folder. */
+static bool visit_entry(char *path, size_t len, const char *name, const char *rest, visit_fn *visit)
 {
-	int folder = open(place, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	_Alignas(struct dirent64) char entries[4096];
-	bool any = false;
+	struct stat file;
 
+	len += (size_t)snprintf(path + len, PATH_MAX - len, "/%s", name);
+	if (len >= PATH_MAX)
+		return false;
+	if (*rest == '/')
+		return visit_below(path, len, rest + 1, visit);
+	return stat(path, &file) == 0 && S_ISREG(file.st_mode) && visit(path, &file);
+}
+
+/* As glob() does, which allocates. The pattern ends with its line. */
+static bool visit_below(char *path, size_t len, const char *pattern, visit_fn *visit)
+{
+	const char *rest = pattern + strcspn(pattern, "/\n");
+	_Alignas(struct dirent64) char entries[2048];
+	char part[NAME_MAX + 1];
+	bool any = false;
+	int folder;
+
+	snprintf(part, sizeof(part), "%.*s", (int)(rest - pattern), pattern);
+	if (!strpbrk(part, "*?[\\"))
+		return visit_entry(path, len, part, rest, visit);
+	folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	for (ssize_t got; (got = getdents64(folder, entries, sizeof(entries))) > 0;) {
 		for (ssize_t at = 0; at < got;) {
 			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-			struct stat file;
 
 			at += entry->d_reclen;
-			if (fnmatch(pattern, entry->d_name, 0) == 0 &&
-			    fstatat(folder, entry->d_name, &file, 0) == 0 && S_ISREG(file.st_mode))
-				any |= visit(place, folder, entry->d_name, &file);
+			if (fnmatch(part, entry->d_name, FNM_PERIOD) == 0)
+				any |= visit_entry(path, len, entry->d_name, rest, visit);
 		}
 	}
 	close(folder);
@@ -98,32 +118,33 @@ static bool visit_folder(const char *place, const char *pattern, visit_fn *visit
 
 static bool visit_results(visit_fn *visit)
 {
-	char line[PATH_MAX], *slash;
+	char path[PATH_MAX];
 	bool any = false;
 
 	for (const char *at = results, *end; (end = strchr(at, '\n')); at = end + 1) {
-		snprintf(line, sizeof(line), "%.*s", (int)(end - at), at);
-		if ((slash = strrchr(line, '/'))) {
-			*slash = '\0';
-			any |= visit_folder(line, slash + 1, visit);
-		}
+		const char *tab = memrchr(at, '\t', (size_t)(end - at));
+
+		if (!tab)
+			continue;
+		snprintf(path, sizeof(path), "%.*s", (int)(tab - at), at);
+		any |= visit_below(path, strlen(path), tab + 1, visit);
 	}
 	return any;
+}
+
+static void note_dates(void)
+{
+	if (results && !has_children)
+		visit_results(note_date);
 }
 
 void excused_before_child(void)
 {
 	int saved = errno;
 
-	if (results && !has_children)
-		visit_results(note_date);
-	errno = saved;
-}
-
-static void before_fork(void)
-{
-	excused_before_child();
+	note_dates();
 	has_children = true;
+	errno = saved;
 }
 
 static void in_child(void)
@@ -131,19 +152,33 @@ static void in_child(void)
 	has_children = false;
 }
 
+/* Any other program may be a runner whose tests are its children, which the mark's date tells. */
+static void mark_failed_child(void)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/child", marks);
+	if (!leave_mark(is_launcher ? "step" : "child") && !is_launcher)
+		utimensat(AT_FDCWD, path, NULL, 0);
+}
+
 pid_t excused_reaped(pid_t pid, int *status)
 {
 	int saved = errno;
 	siginfo_t unused;
+	bool failed;
 
 	if (!marks || pid <= 0 || !status)
 		return pid;
-	if (WIFEXITED(*status) && WEXITSTATUS(*status) && (!results || visit_results(claim))) {
+	failed = WIFEXITED(*status) && WEXITSTATUS(*status);
+	if (failed && !results) {
+		mark_failed_child();
+	} else if (failed && visit_results(claim)) {
 		leave_mark("step");
-		*status = results ? 0 : *status;
+		*status = 0;
 	}
 	has_children = results && waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
-	excused_before_child();
+	note_dates();
 	errno = saved;
 	return pid;
 }
@@ -156,7 +191,7 @@ static void at_end_of_make(int status, void *unused)
 		leave_mark("step");
 }
 
-void excused_init(bool is_make)
+void excused_init(bool launches)
 {
 	const char *folder = getenv("CULPRIT_FENCE_MARKS");
 	const char *patterns = getenv("CULPRIT_FENCE_RESULTS");
@@ -164,10 +199,11 @@ void excused_init(bool is_make)
 	marks = folder ? strdup(folder) : NULL;
 	results = marks && patterns ? strdup(patterns) : NULL;
 	if (results)
-		pthread_atfork(before_fork, NULL, in_child);
-	excused_before_child();
+		pthread_atfork(excused_before_child, NULL, in_child);
+	is_launcher = launches;
+	note_dates();
 	at_start = newest;
 	make = getpid();
-	if (results && is_make)
+	if (results && launches && strstr(program_invocation_short_name, "make"))
 		on_exit(at_end_of_make, NULL);
 }

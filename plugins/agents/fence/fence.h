@@ -69,8 +69,8 @@ bool report_writes(int fd, const char *bytes, size_t len);
 /* callers.c: gtest_writes for a failed check, with the calls that led to it. */
 bool callers_write(int fd, const char *bytes, size_t len);
 
-/* excused.c, for a shell or the like. */
-void excused_init(bool is_make);
+/* excused.c. `launches`: this is a shell or the like. */
+void excused_init(bool launches);
 void excused_before_child(void);
 /* May clear the child's status. Gives `pid`. */
 int excused_reaped(int pid, int *status);

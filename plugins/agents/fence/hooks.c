@@ -4,6 +4,7 @@
 #include "agents/common/crash.h"
 
 #include <dlfcn.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -98,16 +99,40 @@ HOOK(pid_t, wait3, int *status, int options, struct rusage *usage)
 	return excused_reaped(NEXT(wait3)(status, options, usage), status);
 }
 
-/* takeover.so, which only first passes have, brings its own. */
-__attribute__((weak)) int hook_execve(const char *path, char *const argv[],
-				      char *const env[]) __asm__("execve");
-
-/* dash gets here by vfork, which runs no fork handler but shares its memory. */
-HOOK(int, execve, const char *path, char *const argv[], char *const env[])
+HOOK(pid_t, wait4, pid_t pid, int *status, int options, struct rusage *usage)
 {
-	excused_before_child();
-	return NEXT(execve)(path, argv, env);
+	return excused_reaped(NEXT(wait4)(pid, status, options, usage), status);
 }
+
+HOOK(int, system, const char *command)
+{
+	int status;
+
+	excused_before_child();
+	status = NEXT(system)(command);
+	excused_reaped(1, &status);
+	return status;
+}
+
+/*
+ * vfork runs no fork handler, but its child gets here and shares the memory. The hooks are weak
+ * since takeover.so, which only first passes have, brings its own.
+ */
+#define START_HOOK(name, arguments, ...)                                                           \
+	__attribute__((weak)) int hook_##name(__VA_ARGS__) __asm__(#name);                         \
+	HOOK(int, name, __VA_ARGS__)                                                               \
+	{                                                                                          \
+		excused_before_child();                                                            \
+		return NEXT(name) arguments;                                                       \
+	}
+#define SPAWN_HOOK(name)                                                                           \
+	START_HOOK(name, (pid, path, actions, attributes, argv, env), pid_t *pid,                  \
+		   const char *path, const posix_spawn_file_actions_t *actions,                    \
+		   const posix_spawnattr_t *attributes, char *const argv[], char *const env[])
+START_HOOK(execve, (path, argv, env), const char *path, char *const argv[], char *const env[])
+START_HOOK(execv, (path, argv), const char *path, char *const argv[])
+SPAWN_HOOK(posix_spawn)
+SPAWN_HOOK(posix_spawnp)
 
 HOOK(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
@@ -148,7 +173,9 @@ void hooks_init(void)
 	(void)NEXT(wait);
 	(void)NEXT(waitpid);
 	(void)NEXT(wait3);
+	(void)NEXT(wait4);
 	(void)NEXT(execve);
+	(void)NEXT(execv);
 }
 
 /*

@@ -285,8 +285,7 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 	char own[16];
 
 	snprintf(own, sizeof(own), "%d", getpid());
-	if (is_launcher(program_invocation_short_name))
-		excused_init(strstr(program_invocation_short_name, "make"));
+	excused_init(is_launcher(program_invocation_short_name));
 	if (!path || !getenv("CULPRIT_FENCE_PROGRAM") || argc < 1 ||
 	    is_launcher(program_invocation_short_name) || (outer && strcmp(outer, own) != 0))
 		return;
