@@ -41,6 +41,19 @@ bool is_secret_flag(struct span name)
 	return is_password_flag(name);
 }
 
+/* After --no-auth, the next word is another argument. */
+bool takes_secret(struct span word)
+{
+	static const char *const switches[] = {"--no-",     "--with",     "--skip-", "--use-",
+					       "--enable-", "--disable-", "--run-",  "--require-"};
+
+	for (size_t i = 0; i < COUNT_OF(switches); i++)
+		if (span_starts(word, switches[i]))
+			return false;
+	return span_equals(word, "Bearer") ||
+	       (span_starts(word, "-") && !span_find(word, "=") && is_secret_flag(word));
+}
+
 static struct span up_to(struct span text, const char *stops)
 {
 	size_t len = 0;
@@ -103,6 +116,12 @@ static struct span value_in(struct span rest, bool in_query)
 	return up_to(rest, in_query ? " \"'&#)" : " \"'`");
 }
 
+/* Whoever has a signed URL may use it. */
+static bool is_signature(struct span name)
+{
+	return ends_in_word(name, "sig") || ends_in_word(name, "signature");
+}
+
 void find_assigned_secrets(struct span text, bool bare, secret_fn found, void *context)
 {
 	const char *end = text.data + text.len;
@@ -115,7 +134,8 @@ void find_assigned_secrets(struct span text, bool bare, secret_fn found, void *c
 		while (name.data > text.data && is_name_byte(name.data[-1]))
 			name = (struct span){name.data - 1, name.len + 1};
 		in_query = name.data > text.data && (name.data[-1] == '?' || name.data[-1] == '&');
-		if (!(bare || in_query || span_starts(name, "-")) || !is_secret_flag(name))
+		if (!(bare || in_query || span_starts(name, "-")) ||
+		    !(is_secret_flag(name) || (in_query && is_signature(name))))
 			continue;
 		value = value_in((struct span){at + 1, (size_t)(end - at - 1)}, in_query);
 		if (value.len >= (is_password_flag(name) ? 1 : SHORTEST_KEY) &&
@@ -157,6 +177,70 @@ void find_header_secrets(struct span text, secret_fn found, void *context)
 			rest = span_from(rest, 1);
 		if (span_take(&rest, "Basic ") || span_take(&rest, "token ") ||
 		    span_take(&rest, "Token "))
+			read_token(rest, found, context);
+	}
+}
+
+/* Prose says "the --token option", and a usage line "--token TOKEN". */
+static bool is_plain_word(struct span word)
+{
+	bool lower = false, inner_upper = false;
+
+	for (size_t i = 0; i < word.len; i++) {
+		unsigned char c = (unsigned char)word.data[i];
+
+		if (!isalpha(c) && !(c && strchr("_-.:,;)", c)))
+			return false;
+		lower |= islower(c) != 0;
+		inner_upper |= i && isupper(c);
+	}
+	return !(lower && inner_upper);
+}
+
+/* The word after a flag, in a command line or in Python's list of one. */
+static struct span argument_in(struct span rest)
+{
+	bool listed = span_take(&rest, "', ") || span_take(&rest, "\", ");
+
+	if (!listed && !span_take(&rest, " ") && !span_take(&rest, "="))
+		return span_of("");
+	rest = value_in(rest, false);
+	return !rest.len || strchr("-$<[", rest.data[0]) || span_find(rest, "::") ? span_of("")
+										  : rest;
+}
+
+static void read_flag(struct span flag, struct span rest, secret_fn found, void *context)
+{
+	bool is_login = span_equals(flag, "-u") || span_equals(flag, "--user");
+	struct span value, user;
+
+	if (!is_login && !takes_secret(flag))
+		return;
+	value = argument_in(rest);
+	if (is_login && !(span_find(value, ":") && span_split(&value, ':', &user)))
+		return;
+	if (value.len >= SHORTEST_KEY && value.data[0] != '$' &&
+	    (is_login || !is_plain_word(value)))
+		found(context, value);
+}
+
+void find_argument_secrets(struct span text, secret_fn found, void *context)
+{
+	const char *end = text.data + text.len, *at = text.data;
+
+	while (at < end && (at = memchr(at, '-', (size_t)(end - at)))) {
+		const char *start = at;
+		struct span name, rest;
+
+		while (start > text.data && is_name_byte(start[-1]))
+			start--;
+		while (at < end && is_name_byte(*at))
+			at++;
+		name = (struct span){start, (size_t)(at - start)};
+		rest = (struct span){at, (size_t)(end - at)};
+		if (*start == '-')
+			read_flag(name, rest, found, context);
+		else if (span_take(&rest, ": ") && is_secret_flag(name))
 			read_token(rest, found, context);
 	}
 }

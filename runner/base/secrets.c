@@ -146,19 +146,6 @@ static void learn_found(void *context, struct span found)
 	free(secret);
 }
 
-/* After --no-auth, the next word is another argument. */
-static bool takes_secret(struct span word)
-{
-	static const char *const switches[] = {"--no-",     "--with",     "--skip-", "--use-",
-					       "--enable-", "--disable-", "--run-",  "--require-"};
-
-	for (size_t i = 0; i < COUNT_OF(switches); i++)
-		if (span_starts(word, switches[i]))
-			return false;
-	return span_equals(word, "Bearer") ||
-	       (span_starts(word, "-") && !span_find(word, "=") && is_secret_flag(word));
-}
-
 static void learn_value(struct span value)
 {
 	if (value.len && !strchr("-$", value.data[0]) && !span_find(value, "::"))
@@ -173,6 +160,7 @@ static void learn_text(struct span text, bool has_flags)
 	find_url_secrets(text, learn_found, NULL);
 	find_assigned_secrets(text, true, learn_found, NULL);
 	find_header_secrets(text, learn_found, NULL);
+	find_argument_secrets(text, learn_found, NULL);
 	find_member_secrets(text, learn_found, NULL);
 	while (has_flags && span_split(&text, ' ', &word)) {
 		struct span rest = span_trim(text), value;
@@ -213,6 +201,12 @@ void secrets_learn_words(const struct strvec *words)
 			learn_value(value);
 		if (takes_secret(word) && i + 1 < words->len)
 			learn_value(span_of(words->items[i + 1]));
+		if (span_starts(word, "-") && i + 1 < words->len) {
+			char *pair = xasprintf("%s %s", word.data, words->items[i + 1]);
+
+			find_argument_secrets(span_of(pair), learn_found, NULL);
+			free(pair);
+		}
 	}
 }
 
@@ -324,6 +318,7 @@ void secrets_redact(struct buf *text)
 	find_url_secrets(redaction.text, hide, &redaction);
 	find_assigned_secrets(redaction.text, false, hide, &redaction);
 	find_header_secrets(redaction.text, hide, &redaction);
+	find_argument_secrets(redaction.text, hide, &redaction);
 	if (!redaction.found.len)
 		return;
 	qsort(redaction.found.items, redaction.found.len, sizeof(struct span), by_start);

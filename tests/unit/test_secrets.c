@@ -46,6 +46,7 @@ static void urls_and_flags_are_recognised_in_any_text(void **state)
 		{"s3://id:ab/cd+e@bucket", "s3://id:***@bucket"},
 		{"https://ghp_0123456789abcdef@host/r", "https://***@host/r"},
 		{"http://h/x?a=1&access_token=abcdef&b=2", "http://h/x?a=1&access_token=***&b=2"},
+		{"s3/x?sig=abcdef&X-Amz-Signature=abcdef", "s3/x?sig=***&X-Amz-Signature=***"},
 		{"run --api-key=abcdef --db-password='a b' -v",
 		 "run --api-key=*** --db-password='***' -v"},
 		{"{'Authorization': 'Bearer eyJhbGci.x-1'}", "{'Authorization': 'Bearer ***'}"},
@@ -54,6 +55,12 @@ static void urls_and_flags_are_recognised_in_any_text(void **state)
 		{"ssh://git@host:22/r http://host:80/@me http://[::1]:8/a@b", NULL},
 		{"--max-tokens=100000 --sort-key=id --token=$HF_TOKEN --monkey=abcdef", NULL},
 		{"sorted(x, key=len_of_name), use --token to log in", NULL},
+		{"up --token abc123 -u ci:hunter --user=a:s3cret -H X-Api-Key: 0123456789 x",
+		 "up --token *** -u ci:*** --user=a:*** -H X-Api-Key: *** x"},
+		{"Command '['up', '--password', 'a b c 1']'",
+		 "Command '['up', '--password', '***']'"},
+		{"the --token option, --api-key API_KEY, --no-auth test_1.py, -u 1000:1000", NULL},
+		{"python -u test_a.py::test_b --max-tokens 100000 cache-key: missing", NULL},
 	};
 
 	expect_shown(rows, COUNT_OF(rows));
@@ -65,13 +72,14 @@ static void what_a_command_or_variable_holds_is_hidden_elsewhere(void **state)
 		{"first1 second third3 four th4 fifth5 six@th seventh",
 		 "*** *** *** *** *** *** ***"},
 		{"eighth8888 ninth9 tenth0 eleventh project", "*** *** *** *** project"},
+		{"twelfth", "***"},
 		{"to https://chat.invalid/T0/x", "to ***"},
 		{"tests_a cache.invalid /dev/null", NULL},
 	};
 	struct strvec words = {0}, env = {0};
 
 	strvec_push_each(&words, "--token", "first1", "sh", "-c", "HF_TOKEN=second t --auth third3",
-			 "--password=four th4", "--no-auth", "tests_a");
+			 "--password=four th4", "--no-auth", "tests_a", "-u", "ci:twelfth");
 	strvec_push_each(&env, "OPTS=-q --api-key fifth5", "URL=db://ci:six%40th@cache.invalid",
 			 "DSN=host=db password=seventh", "SSH_AUTH_SOCK=/dev/null");
 	strvec_push_each(&env, "HEADERS=Authorization=Bearer eighth8888",
