@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -103,7 +104,7 @@ static bool visit_below(char *path, size_t len, const char *pattern, visit_fn *v
 	if (!strpbrk(part, "*?[\\"))
 		return visit_entry(path, len, part, rest, visit);
 	folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	for (ssize_t got; (got = getdents64(folder, entries, sizeof(entries))) > 0;) {
+	for (ssize_t got; (got = syscall(SYS_getdents64, folder, entries, sizeof(entries))) > 0;) {
 		for (ssize_t at = 0; at < got;) {
 			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
 
