@@ -50,7 +50,7 @@ struct listed_suite {
 	void *plugin;      /* the framework's own state */
 	double cold_start; /* seconds that a fed process took to collect */
 	bool forkable;     /* then, so that others need not */
-	bool exclusive;    /* collecting takes a port or clears a folder, so none does it early */
+	bool exclusive;    /* collecting takes a port or deletes files, so none does it early */
 	bool serves;       /* it may hold that port until its process ends */
 	bool launched;     /* under mpirun or torchrun */
 };

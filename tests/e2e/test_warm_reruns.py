@@ -246,8 +246,9 @@ def test_a_test_that_needs_an_earlier_one_is_compared_after_it(project):
     [
         "import socket\ns = socket.socket(1)\ns.bind('\\0' + os.environ['AT'])\ns.listen()",
         "from shutil import rmtree\nrmtree('scratch', True)",
+        "import pathlib\npathlib.Path('test.db').unlink(missing_ok=True)",
     ],
-    ids=["socket", "folder"],
+    ids=["socket", "folder", "file"],
 )
 def test_no_process_collects_early_what_would_get_in_a_tests_way(project, tmp_path, claim):
     project.write("conftest.py", f"{UNSAFE}{claim}\nopen(os.environ['AT'], 'a').write('.')\n")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import functools
 import os
 import re
 import sys
@@ -17,6 +16,7 @@ from typing import Any, Callable
 from . import deletion, forking, imports, libc
 from .connections import Connections
 from .fence import Fence
+from .removals import Removals
 
 # Starting a runtime takes longer than this, so most modules need no look.
 SECONDS_BETWEEN_LOOKS = 0.01
@@ -104,20 +104,7 @@ class Hazards:
         self._register = atexit.register
         vars(atexit)["register"] = self._watched_register
         self._tidies = False
-        self._rmtree: Any = None
-        self._watch_rmtree()
-
-    def _watch_rmtree(self) -> None:
-        if self._rmtree or not hasattr(sys.modules.get("shutil"), "rmtree"):
-            return
-        self._rmtree = sys.modules["shutil"].rmtree
-
-        @functools.wraps(self._rmtree)
-        def rmtree(*arguments: Any, **keywords: Any) -> Any:
-            self._tidies |= not is_installed_file(sys._getframe(1).f_code.co_filename)
-            return self._rmtree(*arguments, **keywords)
-
-        vars(sys.modules["shutil"])["rmtree"] = rmtree
+        self._removals = Removals(is_installed_file)
 
     def _watched_register(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         """A suite's own exit handler may check what its tests did, which only a worker knows."""
@@ -134,7 +121,7 @@ class Hazards:
         self._glance()
         self._importing.remove(name)
         if name == "shutil":
-            self._watch_rmtree()
+            self._removals.watch_loaded_modules()
 
     def forbid(self, deed: str) -> None:
         """What is being imported has done something that its forks must not share."""
@@ -202,9 +189,7 @@ class Hazards:
         imports.stop_observing(self)
         self._connections.stop_watching()
         vars(atexit)["register"] = self._register
-        shutil = getattr(sys.modules.get("shutil"), "__dict__", {})
-        if self._rmtree and getattr(shutil.get("rmtree"), "__wrapped__", None) is self._rmtree:
-            shutil["rmtree"] = self._rmtree
+        self._removals.stop_watching()
         if not libc.AVAILABLE:
             return "this Python has no ctypes"
         obstacle = self.started_something()
@@ -214,7 +199,7 @@ class Hazards:
 
     def is_exclusive(self) -> bool:
         """Whether a second process that collects the suite could get in this one's way."""
-        return self._tidies or self.serves()
+        return self._tidies or self._removals.seen or self.serves()
 
     def serves(self) -> bool:
         """Whether it may hold a port for as long as it lives."""
