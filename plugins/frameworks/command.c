@@ -25,6 +25,8 @@ struct opaque_process {
 	bool first_pass;
 	char *only; /* the test inside that the rerun command was asked for */
 	bool only_found;
+	bool found_failure;  /* in the file that is being read */
+	size_t failed_files; /* those that it wrote with one */
 	const char *scratch;
 	VEC(struct earlier_file) earlier;
 };
@@ -159,7 +161,7 @@ static char *rerun_script(const char *template, const char *variable)
 }
 
 /* The fence knows no braces, so for those it gets the files that the first pass wrote. */
-static void pass_over_runners(const struct suite_setup *setup, struct command *command)
+static void name_results(const struct suite_setup *setup, struct command *command)
 {
 	struct buf lines = {0};
 
@@ -183,6 +185,29 @@ static void pass_over_runners(const struct suite_setup *setup, struct command *c
 	buf_release(&lines);
 }
 
+/* A script may move its runner's file into place from one of these folders. */
+static void pass_over_runners(const struct suite_setup *setup, struct command *command)
+{
+	const char *temporary = env_get(&command->env, "TMPDIR");
+	struct strvec paths = {0}, folders = {0};
+	struct buf lines = {0};
+
+	strvec_push_each(&folders, setup->command->cwd, temporary ? temporary : "/tmp");
+	find_junit_files(setup, &paths);
+	VEC_EACH (path, &paths) {
+		char *folder = path_parent(*path);
+
+		strvec_push_unique(&folders, folder);
+		free(folder);
+	}
+	VEC_EACH (folder, &folders)
+		buf_printf(&lines, "%s\t*\n", *folder);
+	env_set(&command->env, "CULPRIT_FENCE_NEARBY", buf_string(&lines));
+	buf_release(&lines);
+	strvec_release(&folders);
+	strvec_release(&paths);
+}
+
 static int start(void **out, void *suite, const struct batch *batch, struct command *command,
 		 struct sink *sink, struct error *err)
 {
@@ -204,8 +229,10 @@ static int start(void **out, void *suite, const struct batch *batch, struct comm
 	}
 	fence_preload(command, setup->agents, "exit");
 	fence_whole_program(command);
-	if (declares_junit(setup))
+	if (declares_junit(setup)) {
 		env_set(&command->env, "CULPRIT_FENCE_MARKS", batch->scratch);
+		name_results(setup, command);
+	}
 	if (declares_junit(setup) && batch->excused)
 		pass_over_runners(setup, command);
 	sink->emit(sink, &(struct event){.type = EVENT_START});
@@ -235,6 +262,7 @@ static void emit_found(void *context, const struct junit_case *test)
 {
 	struct opaque_process *process = context;
 
+	process->found_failure |= ending_is_failure(test->ending);
 	process->only_found |= string_equals(process->only, test->id);
 	process->sink->emit(process->sink, &(struct event){.type = EVENT_FOUND,
 							   .name = test->id,
@@ -259,8 +287,10 @@ static size_t read_junit_files(struct opaque_process *process, struct buf *probl
 		if (is_stale(earlier))
 			continue;
 		fresh++;
+		process->found_failure = false;
 		if (junit_read(*path, emit_found, process, &err) != 0)
 			buf_printf(problems, "%s\n", err.message);
+		process->failed_files += process->found_failure;
 		if (!process->first_pass && !earlier)
 			remove(*path);
 	}
@@ -292,6 +322,18 @@ static bool has_failed_step(const struct opaque_process *process)
 	free(child);
 	free(step);
 	return found;
+}
+
+static size_t steps_passed_over(const struct opaque_process *process)
+{
+	struct strvec marks = {0};
+	size_t count = 0;
+
+	dir_list(process->scratch, &marks);
+	VEC_EACH (mark, &marks)
+		count += string_starts(*mark, "passed-");
+	strvec_release(&marks);
+	return count;
 }
 
 /* A script that stops at a failure, even an excused one, leaves its later tests unrun. */
@@ -349,6 +391,9 @@ static void finish(void *data, int wait_status, bool stopped)
 	size_t files = read_junit_files(process, &problems);
 
 	end.by_step = has_failed_step(process);
+	/* One of them had failures that are in no declared file, and so were not excused. */
+	if (wait_status == 0 && steps_passed_over(process) > process->failed_files)
+		wait_status = W_EXITCODE(1, 0);
 	if (files > 0 && process->first_pass)
 		name_unwritten_files(process, wait_status != 0, &problems);
 	restore_files(process);

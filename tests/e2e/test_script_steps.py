@@ -218,8 +218,8 @@ stranger: test
 \tsed s/known/other/ r.xml >r2.xml
 converted: raw report
 raw:
-\tfalse
-\tfalse
+\texit 1
+\texit 1
 report:
 \tsh unit || true
 """
@@ -232,6 +232,10 @@ report:
         (f"exec bash -c 'set -o pipefail; sh unit | cat; s=$?; {SILENT}; exit $s'", 3),
         ("sh unit; s=$?; [ -f got ] || s=1; exit $s", 0),
         ("if [ -f ran ]; then sh flake; else touch ran; sh unit; fi", 0),
+        ("sh draft; s=$?; mv draft.tmp r.xml; exit $s", 0),
+        (f"sh draft; s=$?; mv draft.tmp r.xml; {SILENT}; exit $s", 3),
+        ("sh unit; s=$?; sh draft || s=1; echo '<testsuite/>' >r2.xml; exit $s", 3),
+        ("sh unit & a=$!; sh other & b=$!; sleep 0.1; wait $a || s=1; wait $b || s=1; exit $s", 0),
         ("make", 0),
         ("make -k outer", 0),
         ("make sound", 0),
@@ -248,12 +252,25 @@ def test_a_script_must_succeed_with_its_excused_failures_out_of_the_way(project,
     project.configure(suites=[suite], quarantine=quarantine, reruns=False)
     project.write("run", f"#!/bin/sh\n{script}\n", executable=True)
     project.write("unit", JUNIT + "exit 1")
+    project.write("draft", JUNIT.replace("r.xml", "draft.tmp") + "exit 1")
+    project.write("other", JUNIT.replace("r.xml", "r2.xml") + "exit 1")
     project.write("flake", JUNIT.replace('good"/>', 'good"><failure/></testcase>') + "exit 1")
     (project.path / "Makefile").write_text(MAKEFILE)
     project.write("got", "2")
     result = project.run().expect(status)
     assert result.verdicts == {"known": "unstable"}
     assert ("with them out of the way" in result.summary) == (status == 3)
+
+
+@pytest.mark.parametrize(("got", "status"), [("1", 0), ("2", 1)])
+def test_a_step_that_fails_once_is_not_taken_for_a_runner_that_is_a_script(project, got, status):
+    script_suite(project, "sh unit; s=$?; mv got old; cp want got; cmp -s old want || s=1; exit $s")
+    project.write("unit", JUNIT + "exit 1")
+    project.write("want", "1")
+    project.write("got", "1")
+    branch_off(project)
+    project.write("got", got)
+    assert project.run(*BUILD).expect(status).verdicts["known"] == "broken-on-trunk"
 
 
 DRIVER = """

@@ -1,7 +1,8 @@
 /*
- * Lets a script go on as if its runner had passed, which shows whether anything else fails it. The
- * runner is the innermost process that fails after a complete JUnit file
- * with failures was written in its time. Shells reap in signal handlers, so nothing here allocates.
+ * Finds a script's runner: the innermost process that fails after a complete JUnit file with
+ * failures was written in its time. In a check, the script then goes on as if that had passed,
+ * which shows whether anything else fails it. Shells reap in signal handlers, so nothing here
+ * allocates.
  */
 #include "agents/fence/fence.h"
 
@@ -20,13 +21,17 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static char *marks;    /* a folder; NULL when this process has no part in it */
-static char *results;  /* lines of a folder, a tab and a pattern; NULL in a first pass */
-static int64_t newest; /* the date of the latest of them, before the children that now live began */
+static char *results;  /* lines of a folder, a tab and a pattern */
+static char *nearby;   /* likewise, for results that are yet to be moved; only in a check */
+static int64_t newest; /* the date of the latest result, before the children that now live began */
 static int64_t at_start; /* likewise, before this process began */
+static int64_t children_began;
 static bool has_children, is_launcher;
+static bool has_claimed; /* for the child that is being reaped */
 static pid_t make;
 
 /* False if it was there already. */
@@ -41,6 +46,15 @@ static bool leave_mark(const char *name)
 static int64_t date_of(const struct stat *file)
 {
 	return file->st_ctim.tv_sec * 1000000000LL + file->st_ctim.tv_nsec;
+}
+
+/* A file that is written from now on has a later date. */
+static int64_t date_before_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec - 1;
 }
 
 static bool reports_failures(const char *path, size_t size)
@@ -66,6 +80,20 @@ static bool claim(const char *path, const struct stat *file)
 	snprintf(mark, sizeof(mark), "%" PRIx64, hash_text(HASH_START, path));
 	return date_of(file) > newest && reports_failures(path, (size_t)file->st_size) &&
 	       leave_mark(mark);
+}
+
+/* The other files may be those of runners that ran beside it, and have yet to be reaped. */
+static bool claim_share(const char *path, const struct stat *file)
+{
+	if (has_children && has_claimed)
+		return false;
+	has_claimed |= claim(path, file);
+	return has_claimed;
+}
+
+static bool claim_unmoved(const char *path, const struct stat *file)
+{
+	return date_of(file) > children_began && file->st_uid == geteuid() && claim(path, file);
 }
 
 static bool note_date(const char *path, const struct stat *file)
@@ -117,12 +145,12 @@ static bool visit_below(char *path, size_t len, const char *pattern, visit_fn *v
 	return any;
 }
 
-static bool visit_results(visit_fn *visit)
+static bool visit_all(const char *lines, visit_fn *visit)
 {
 	char path[PATH_MAX];
 	bool any = false;
 
-	for (const char *at = results, *end; (end = strchr(at, '\n')); at = end + 1) {
+	for (const char *at = lines, *end; (end = strchr(at, '\n')); at = end + 1) {
 		const char *tab = memrchr(at, '\t', (size_t)(end - at));
 
 		if (!tab)
@@ -135,8 +163,10 @@ static bool visit_results(visit_fn *visit)
 
 static void note_dates(void)
 {
-	if (results && !has_children)
-		visit_results(note_date);
+	if (nearby && !has_children) {
+		children_began = date_before_now();
+		visit_all(results, note_date);
+	}
 }
 
 void excused_before_child(void)
@@ -163,6 +193,22 @@ static void mark_failed_child(void)
 		utimensat(AT_FDCWD, path, NULL, 0);
 }
 
+void excused_step_failed(void)
+{
+	if (marks && !nearby)
+		visit_all(results, claim);
+}
+
+/* The runner counts them, since each must have a declared file to show for it. */
+static void mark_passed_over(pid_t pid)
+{
+	char mark[48];
+
+	leave_mark("step");
+	snprintf(mark, sizeof(mark), "passed-%d-%" PRId64, pid, children_began);
+	leave_mark(mark);
+}
+
 pid_t excused_reaped(pid_t pid, int *status)
 {
 	int saved = errno;
@@ -172,13 +218,18 @@ pid_t excused_reaped(pid_t pid, int *status)
 	if (!marks || pid <= 0 || !status)
 		return pid;
 	failed = WIFEXITED(*status) && WEXITSTATUS(*status);
-	if (failed && !results) {
+	has_children = nearby && waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+	has_claimed = false;
+	if (failed && !nearby) {
 		mark_failed_child();
-	} else if (failed && visit_results(claim)) {
-		leave_mark("step");
+		/* Otherwise another step's notice would be taken for the runner's. */
+		if (is_launcher && visit_all(results, claim))
+			step_report_runner(WEXITSTATUS(*status));
+	} else if (failed &&
+		   (visit_all(results, claim_share) || visit_all(nearby, claim_unmoved))) {
+		mark_passed_over(pid);
 		*status = 0;
 	}
-	has_children = results && waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 	note_dates();
 	errno = saved;
 	return pid;
@@ -188,7 +239,7 @@ pid_t excused_reaped(pid_t pid, int *status)
 static void at_end_of_make(int status, void *unused)
 {
 	newest = at_start;
-	if (status && getpid() == make && visit_results(claim))
+	if (status && getpid() == make && visit_all(results, claim))
 		leave_mark("step");
 }
 
@@ -196,15 +247,21 @@ void excused_init(bool launches)
 {
 	const char *folder = getenv("CULPRIT_FENCE_MARKS");
 	const char *patterns = getenv("CULPRIT_FENCE_RESULTS");
+	const char *others = getenv("CULPRIT_FENCE_NEARBY");
 
-	marks = folder ? strdup(folder) : NULL;
-	results = marks && patterns ? strdup(patterns) : NULL;
-	if (results)
+	if (!folder || !patterns)
+		return;
+	results = strdup(patterns);
+	marks = results ? strdup(folder) : NULL;
+	nearby = marks && others ? strdup(others) : NULL;
+	if (nearby)
 		pthread_atfork(excused_before_child, NULL, in_child);
+	else
+		newest = date_before_now();
 	is_launcher = launches;
 	note_dates();
 	at_start = newest;
 	make = getpid();
-	if (results && launches && strstr(program_invocation_short_name, "make"))
+	if (nearby && launches && strstr(program_invocation_short_name, "make"))
 		on_exit(at_end_of_make, NULL);
 }

@@ -11,7 +11,7 @@
  * CULPRIT_FENCE_PROGRAM is set when the whole program is one test, and CULPRIT_FENCE_RUNNER when
  * the command is a runner that starts the test programs. CULPRIT_CRASH_DIR is where the stack of a
  * crash goes. A shell whose child fails makes "step" in the folder CULPRIT_FENCE_MARKS; with
- * CULPRIT_FENCE_RESULTS, only when it passes that failure over (excused.c).
+ * CULPRIT_FENCE_NEARBY, only when it passes that failure over (excused.c).
  *
  * The process in which that turns up takes charge. It sends what the framework writes through the
  * channel instead, as "RANK BYTES", and checks the GPU context at the end of each test.
@@ -72,8 +72,13 @@ bool callers_write(int fd, const char *bytes, size_t len);
 /* excused.c. `launches`: this is a shell or the like. */
 void excused_init(bool launches);
 void excused_before_child(void);
+/* This process has said that it failed, so nobody need say so for it. */
+void excused_step_failed(void);
 /* May clear the child's status. Gives `pid`. */
 int excused_reaped(int pid, int *status);
+
+/* step.c: for a runner that gave no notice itself, such as a shell script. */
+void step_report_runner(int status);
 
 /* wrapped.c: may end or replace the process. */
 void wrapped_init(void);

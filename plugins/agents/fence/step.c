@@ -18,6 +18,7 @@ static const char launchers[] =
 	" sh bash dash ash zsh ksh env time timeout flock xargs make gmake ";
 
 static pid_t step;
+static char *channel; /* NULL inside a step */
 static char name[NAME_MAX + 1];
 static char words[400];
 
@@ -261,21 +262,39 @@ static struct reading read_parent(void)
 }
 
 /* The line goes into the command's output, wherever the step's own has been sent. */
-static void report_failure(int status, void *channel)
+static void give_notice(int status, bool ends_script, const char *command)
+{
+	char line[sizeof(words) + 80];
+	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %d%s:%s\n",
+			   status, ends_script ? ", and its script with it" : "", command);
+	int fd = open(channel, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	fcntl(fd, F_SETFL, 0);
+	while (write(fd, line, (size_t)len) < 0 && errno == EINTR)
+		;
+	close(fd);
+}
+
+static void report_failure(int status, void *unused)
 {
 	struct reading script;
-	int fd;
 
 	if (!(status & 0xff) || getpid() != step || lineage_is_the_command())
 		return;
 	fflush(NULL);
 	script = read_parent();
-	if (script.ignored || (fd = open(channel, O_WRONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+	if (script.ignored)
 		return;
-	fcntl(fd, F_SETFL, 0);
-	dprintf(fd, "culprit: a step ended with status %d%s:%s\n", status & 0xff,
-		script.skips ? ", and its script with it" : "", words);
-	close(fd);
+	give_notice(status & 0xff, script.skips, words);
+	excused_step_failed();
+}
+
+void step_report_runner(int status)
+{
+	if (channel)
+		give_notice(status, false, " the one that wrote the JUnit file");
 }
 
 /* A step is the outermost process that is no shell or the like. It may replace its program. */
@@ -287,7 +306,10 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 	snprintf(own, sizeof(own), "%d", getpid());
 	excused_init(is_launcher(program_invocation_short_name));
 	if (!path || !getenv("CULPRIT_FENCE_PROGRAM") || argc < 1 ||
-	    is_launcher(program_invocation_short_name) || (outer && strcmp(outer, own) != 0))
+	    (outer && strcmp(outer, own) != 0))
+		return;
+	channel = strdup(path);
+	if (!channel || is_launcher(program_invocation_short_name))
 		return;
 	step = getpid();
 	setenv("CULPRIT_STEP", own, 1);
@@ -296,5 +318,5 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 	for (int i = 0; i < argc && strlen(words) + strlen(argv[i]) + 2 <= sizeof(words); i++)
 		snprintf(words + strlen(words), sizeof(words) - strlen(words), " %s",
 			 strchr(argv[i], '\n') ? "..." : argv[i]);
-	on_exit(report_failure, strdup(path));
+	on_exit(report_failure, NULL);
 }
