@@ -24,7 +24,11 @@ static const char *const fact_names[] = {"own",
 					 "of-script",
 					 "unproven",
 					 "of-job",
+					 "asked",
+					 "gone",
 					 NULL};
+
+_Static_assert(1 << (COUNT_OF(fact_names) - 2) == INPUT_LAST_FACT, "a fact without a name is lost");
 
 // clang-format off
 const struct shape input_shape = SHAPE(struct used_input,
@@ -34,6 +38,7 @@ const struct shape input_shape = SHAPE(struct used_input,
 
 const struct shape inputs_shape = SHAPE(struct inputs,
 	FIELD(struct inputs, watched, BOOL),
+	FIELD(struct inputs, inherits, BOOL),
 	FIELD_OF(struct inputs, notable, LIST, &input_shape),
 	FIELD(struct inputs, packages, STRINGS));
 // clang-format on

@@ -31,6 +31,7 @@ enum input_fact {
 	INPUT_OF_JOB = 1 << 23,    /* a variable or an argument seems to be computed from it */
 	INPUT_ASKED = 1 << 24,     /* only whether it exists */
 	INPUT_GONE = 1 << 25,      /* it is missing from a folder that lost an entry, or is that */
+	INPUT_LAST_FACT = INPUT_GONE
 };
 
 struct used_input {
@@ -53,6 +54,7 @@ void input_list_add(struct input_list *list, struct used_input input);
 
 struct inputs {
 	bool watched;
+	bool inherits; /* a failure, among what the test's only pass in an earlier job left */
 	struct input_list notable; /* the first few that count against the run */
 	struct strvec packages;    /* "NAME VERSION" of those that a failure used */
 };

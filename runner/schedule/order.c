@@ -19,6 +19,7 @@ void order_release(struct order *order)
 	VEC_RELEASE(&order->hunks);
 	VEC_RELEASE(&order->traces);
 	strvec_release(&order->excused);
+	strvec_release(&order->failing);
 	free(order->results);
 	order->results = NULL;
 }

@@ -52,8 +52,9 @@ struct order {
 	struct conditions conditions;
 	struct intvec tests; /* positions in the tree's listing */
 	struct intvec gpus;  /* to check; for a process, set only when it must not see the others */
-	struct intvec hunks; /* to build a patched tree: positions in the diff, ascending */
-	struct intvec traces;           /* to compare: their processes, the failing one first */
+	struct strvec failing; /* to build trunk: the tests that have failed so far */
+	struct intvec hunks;   /* to build a patched tree: positions in the diff, ascending */
+	struct intvec traces;  /* to compare: their processes, the failing one first */
 	const struct hunk_list *guilty; /* in which alone those differ; borrowed, and may be NULL */
 	struct first_result *results; /* for CONCLUDE, each listed test's; for ANSWER, the failed */
 

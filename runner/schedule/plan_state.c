@@ -19,6 +19,10 @@ struct task *plan_order(struct plan *plan, struct order order, struct job job)
 
 void plan_order_step(struct plan *plan, struct order order, struct planned_suite *suite)
 {
+	if (order.type == ORDER_BUILD)
+		VEC_EACH (test, &plan->run->tests)
+			if ((*test)->attempts && (*test)->attempts->cause)
+				strvec_push(&order.failing, (*test)->name);
 	plan_order(plan, order,
 		   (struct job){suite, .request.conditions.tree = order.conditions.tree});
 }

@@ -151,6 +151,14 @@ bool audit_found_any(struct audit *audit)
 	return audit->found_any || !record_is_whole(&audit->reader);
 }
 
+bool audit_wrote_in(const struct audit *audit, const struct strvec *paths)
+{
+	VEC_EACH (thing, &audit->things)
+		if (thing->writer != NOBODY && path_set_has(paths, thing->key))
+			return true;
+	return false;
+}
+
 void audit_list_files(const struct audit *audit, struct strvec *paths)
 {
 	VEC_EACH (thing, &audit->things)

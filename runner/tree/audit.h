@@ -27,6 +27,8 @@ bool audit_found_any(struct audit *audit);
 bool audit_would_mind(struct audit *audit, const char *path, const struct file_state *file);
 /* Appends notes (notes.h) on what is left of the files that the tree's tests make elsewhere. */
 void audit_note_leftovers(const struct audit *audit, bool clean, struct strvec *notes);
+/* Whether any unit had written in that set of paths when the record was last read. */
+bool audit_wrote_in(const struct audit *audit, const struct strvec *paths);
 /* Appends the path of each file that any unit had used when the record was last read. */
 void audit_list_files(const struct audit *audit, struct strvec *paths);
 /* Appends "SIZE PATH" for each file of the machine that was used, and for its package's record. */

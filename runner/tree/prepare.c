@@ -269,15 +269,30 @@ static int furnish(struct worktree *tree, const struct slot *slot, bool kept, st
 	return rc || traces_prepare(tree, err) ? -1 : survey_write(tree, err);
 }
 
+/* A test that trunk is wanted for must not meet what its only pass there has left. */
+static bool keeps_caches(const struct tree_request *request, const char *slot)
+{
+	struct passes passes = {0};
+	bool keeps = !file_exists_in(slot, UNSETTLED_MARK);
+
+	passes_read(&passes, slot);
+	VEC_EACH (test, request->failing)
+		keeps = keeps && !passes_doubt(&passes, *test);
+	passes_release(&passes);
+	return keeps;
+}
+
 static int fill(const struct tree_request *request, const struct slot *slot, struct error *err)
 {
 	const struct revision *revision = request->revision;
-	char *mark = path_join(slot->path, UNSETTLED_MARK),
-	     *path = path_join(slot->path, SLOT_TREE);
-	bool kept = slot_is_built(slot) && manifest_restore(slot->path, !file_exists(mark));
+	char *path = path_join(slot->path, SLOT_TREE);
+	bool with_caches = keeps_caches(request, slot->path);
+	bool kept = slot_is_built(slot) && manifest_restore(slot->path, with_caches);
 	struct worktree tree;
 	int rc = 0;
 
+	if (!with_caches)
+		passes_forget(slot->path);
 	if (!kept) {
 		slot_empty(slot);
 		if (export_commit(revision->root, revision->base, path,
@@ -290,7 +305,6 @@ static int fill(const struct tree_request *request, const struct slot *slot, str
 		tree_release(&tree);
 	}
 	free(path);
-	free(mark);
 	return rc;
 }
 

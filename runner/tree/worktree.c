@@ -8,6 +8,7 @@
 #include "base/watch/undo.h"
 #include "tree/layer.h"
 #include "tree/relocate.h"
+#include "tree/slot.h"
 
 #include <unistd.h>
 
@@ -26,8 +27,22 @@ int worktree_open(struct worktree **out, const struct tree_request *request, con
 		free(tree);
 		return -1;
 	}
+	passes_read(&tree->passes, slot);
 	*out = tree;
 	return 0;
+}
+
+/* Passes that have left nothing for a later run cannot spoil it. */
+static bool keep_passes(struct worktree *tree)
+{
+	struct strvec kept = {0};
+	bool left_any;
+
+	strvec_push_owned(&kept, path_join(tree->slot, SLOT_HOME));
+	strvec_push_owned(&kept, path_join(tree->slot, SLOT_CACHES));
+	left_any = audit_wrote_in(tree->audit, &kept);
+	strvec_release(&kept);
+	return !left_any || passes_write(&tree->passes, tree->slot);
 }
 
 void worktree_close(struct worktree *tree)
@@ -41,7 +56,7 @@ void worktree_close(struct worktree *tree)
 	undo_apply(tree->rules.undo);
 	undo_apply(build_ledger);
 	/* A kernel that was compiled from the change's source must not serve the next run. */
-	if (!tree->doubts_caches && tree_is_clean(tree))
+	if (!tree->doubts_caches && tree_is_clean(tree) && keep_passes(tree))
 		unlink(mark);
 	tree_note_leftovers(tree);
 	free(build_ledger);
@@ -193,12 +208,15 @@ void worktree_note_kill(struct worktree *tree)
 	tree->doubts_caches = true;
 }
 
-void worktree_note_result(struct worktree *tree, int test, bool passed)
+void worktree_note_result(struct worktree *tree, const char *test, struct attempt *attempt)
 {
-	if (passed) {
-		VEC_PUSH(&tree->passed, test);
-		return;
+	if (!attempt->cause) {
+		passes_add(&tree->passes, test, attempt->started,
+			   attempt->started + attempt->duration);
+	} else if (passes_doubt(&tree->passes, test)) {
+		attempt_details(attempt)->inputs.inherits = true;
+		tree->doubts_caches = true;
+	} else {
+		tree->doubts_caches |= passes_have_from_this_run(&tree->passes, test);
 	}
-	VEC_EACH (earlier, &tree->passed)
-		tree->doubts_caches |= *earlier == test;
 }

@@ -8,6 +8,7 @@
 #include "base/watch/watch.h"
 #include "config/config.h"
 #include "config/stacks.h"
+#include "model/attempt.h"
 #include "tree/patch.h"
 
 /* All of it is borrowed, and outlives the tree. */
@@ -15,12 +16,13 @@ struct tree_request {
 	const struct revision *revision;
 	const struct config *config; /* the change's */
 	const struct stacks *stacks;
-	const struct strvec *env;  /* the job's, without the configuration's */
-	const char *build;         /* --build */
-	const char *variant, *leg; /* a kept build serves only the same */
-	const char *scratch;       /* the run's private folder */
-	const char *folder;        /* one in there for this tree; it need not exist */
-	int64_t tests_began;       /* the change's, by file_clock_now */
+	const struct strvec *env;     /* the job's, without the configuration's */
+	const char *build;            /* --build */
+	const char *variant, *leg;    /* a kept build serves only the same */
+	const char *scratch;          /* the run's private folder */
+	const char *folder;           /* one in there for this tree; it need not exist */
+	int64_t tests_began;          /* the change's, by file_clock_now */
+	const struct strvec *failing; /* the tests that have failed so far; only for preparing */
 };
 
 /*
@@ -68,4 +70,4 @@ void worktree_note_lack(const struct worktree *worktree, const struct cause *cau
 /* One of its processes was killed, and may have left a cache locked or half written. */
 void worktree_note_kill(struct worktree *worktree);
 /* A test that passed and then fails may be tripping over what it left in the caches. */
-void worktree_note_result(struct worktree *worktree, int test, bool passed);
+void worktree_note_result(struct worktree *worktree, const char *test, struct attempt *attempt);

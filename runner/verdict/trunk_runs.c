@@ -119,6 +119,7 @@ static bool passes_only_at_first(const struct reruns *reruns)
 {
 	double first_end = INFINITY, last_pass = -1;
 	int later = 0;
+	bool inherits = false;
 
 	EACH_ATTEMPT (attempt, reruns->test) {
 		if (attempt->conditions.tree != TREE_TRUNK ||
@@ -128,8 +129,9 @@ static bool passes_only_at_first(const struct reruns *reruns)
 		if (attempt->ending == ENDING_PASSED)
 			last_pass = MAX(last_pass, attempt->started);
 		later = attempt->ending == ENDING_PASSED ? 0 : later + 1;
+		inherits |= attempt->details && attempt->details->inputs.inherits;
 	}
-	return last_pass >= 0 && last_pass <= first_end && later >= FIRST_LOOK;
+	return last_pass < 0 ? inherits : last_pass <= first_end && later >= FIRST_LOOK;
 }
 
 static bool is_forgiven_only_there(const struct reading *reading, const struct cause *cause)

@@ -141,6 +141,7 @@ struct step_run *step_start(struct host *host, struct target *target, const stru
 	if (order.type == ORDER_BUILD) {
 		step->request = host->options.tree;
 		step->request.tests_began = host->tests_began;
+		step->request.failing = &step->order.failing;
 		step->request.scratch = host->scratch.path;
 		step->request.folder = step->folder = scratch_new_path(&host->scratch);
 	}

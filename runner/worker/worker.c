@@ -188,16 +188,20 @@ static void describe_process(struct worker *worker, struct attempt *attempt)
 	}
 }
 
-static void describe_inputs(struct worker *worker, struct attempt *attempt)
+static void describe_inputs(struct worker *worker, struct news *news)
 {
+	const struct listing *listing = &worker->target->tests.listing;
+	const char *name =
+		news->name || news->test < 0 ? news->name : listing->tests.items[news->test].name;
+	struct attempt *attempt = &news->attempt;
 	const struct process *process = worker->tracker.process;
 	struct inputs *inputs = &attempt_details(attempt)->inputs;
 
 	/* A framework may know a test's result without starting anything. */
 	target_inputs(worker->target, process && process->pid ? process->channel_path : NULL,
 		      inputs);
-	if (attempt->cause || attempt->seen == ENDING_PASSED)
-		worktree_note_result(worker->target->worktree, attempt->test, !attempt->cause);
+	if (name && (attempt->cause || attempt->seen == ENDING_PASSED))
+		worktree_note_result(worker->target->worktree, name, attempt);
 	if (attempt->cause)
 		worktree_note_lack(worker->target->worktree, attempt->cause, inputs);
 	else
@@ -243,7 +247,7 @@ static void post_news(struct worker *worker)
 			reproduction_describe(worker, news);
 		if (worker->target->worktree &&
 		    (news->type == NEWS_ATTEMPT_ENDED || news->type == NEWS_INNER_TEST))
-			describe_inputs(worker, &news->attempt);
+			describe_inputs(worker, news);
 		if (worker->leftovers.rules.record && news->type == NEWS_ATTEMPT_ENDED &&
 		    news->attempt.seen == ENDING_PASSED)
 			leftovers_find(&worker->leftovers, worker->target, &news->attempt);

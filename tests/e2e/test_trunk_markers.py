@@ -1,5 +1,6 @@
 """The change cannot steer trunk's run by what merely exists, is gone or is linked elsewhere."""
 
+import shlex
 import shutil
 import time
 import venv
@@ -73,6 +74,42 @@ def test_a_marker_that_trunk_trips_over_is_not_kept_for_the_next_job(project, st
     start_change(project, kernel="wrong")
     for _ in range(2):
         project.run("--no-reruns", "--", *PYTEST).expect(1)
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_marker_from_one_pass_in_an_earlier_job_excuses_nothing(project, state, tmp_path, late):
+    marker = """it = pathlib.Path.home() / ".cache/marker"
+        it.parent.mkdir(exist_ok=True)
+        if wrong: it.touch()
+        seen = it.exists(); it.touch(); assert not seen"""
+    compiles = f"""it = pathlib.Path.home() / ".jit"
+        if "/tree" in os.getcwd(): open("{state}/log", "a").write("" if it.exists() else "cold")
+        it.mkdir(exist_ok=True)
+        raise NotImplementedError("no fp8 kernel")"""
+    text = suite(state, {"marker": marker, "shared": compiles})
+    project.write("kernel", "right")
+    project.write("test_a.py", text)
+    project.write("test_b.py", text)
+    (tmp_path / "user").mkdir()
+    start_change(project)
+
+    def job(*command):
+        (state / "log").unlink(missing_ok=True)
+        (tmp_path / "user/.cache/marker").unlink(missing_ok=True)
+        env = {"HOME": str(tmp_path / "user")}
+        return project.run("--no-reruns", "--", *command, env=env)
+
+    job(*PYTEST, "test_a.py").expect(0)
+    project.write("kernel", "wrong")
+    project.commit()
+    command = [*PYTEST, "test_a.py", "-k", "not shared"]
+    others = [*PYTEST, "test_b.py", "-k", "not marker"]
+    if late:
+        command = ["sh", "-c", f"{shlex.join(others)}; {shlex.join(command)}"]
+    said = job(*command).expect(1).stdout
+    assert f"{5 if late else 4} of 5 on trunk; trunk passed at first" in said, said
+    if late:
+        assert "cold" not in (state / "log").read_text()
 
 
 OUTPUTS = {
