@@ -41,5 +41,6 @@ void finder_release(struct finder *finder)
 	strmap_release(&finder->edited);
 	strmap_release(&finder->products);
 	strvec_release(&finder->built_names);
+	buf_release(&finder->job);
 	age_release(&finder->age);
 }

@@ -38,6 +38,7 @@ struct finder {
 	struct strvec built_names;      /* among those */
 	VEC(struct original) originals; /* the change's files that may have been copied */
 	struct age age;
+	struct buf job; /* the text of the tree's workflows and scripts, once it is needed */
 };
 
 void finder_init(struct finder *finder, const struct surroundings *around);

@@ -2,9 +2,13 @@
 
 #include "base/files.h"
 #include "base/path_set.h"
+#include "tree/settings.h"
+#include "tree/shell_text.h"
 #include "verdict/inputs.h"
 
 #include <fcntl.h>
+
+#define SEPARATORS " \t\r\"';"
 
 enum {
 	MOST_LINKS = 40 /* as in the kernel */
@@ -77,6 +81,43 @@ static bool leads_to_common_place(const struct finder *finder, const char *link)
 	return found;
 }
 
+static bool has_argument(const char *command, const char *text)
+{
+	for (const char *at = command; *(at += strspn(at, SEPARATORS));) {
+		size_t len = strcspn(at, SEPARATORS);
+
+		if (len == strlen(text) && string_starts(at, text))
+			return true;
+		at += len;
+	}
+	return false;
+}
+
+/* Trunk's own job spells out where it leads, and knows no other place for a link of that name. */
+static bool is_made_by_job(struct finder *finder, const char *link)
+{
+	char *target = link_read(link);
+	struct span rest, each;
+	int lines = 0, agreeing = 0;
+
+	if (!finder->job.len) {
+		job_text_read(finder->around.places, finder->around.tree, &finder->job);
+		buf_putc(&finder->job, '\n');
+	}
+	for (rest = buf_span(&finder->job); target && span_split(&rest, '\n', &each);) {
+		char *line = span_dup(each);
+		const char *command = text_find_word(line, "ln");
+
+		if (command && text_find_word(command, path_name(link))) {
+			lines++;
+			agreeing += has_argument(command, target);
+		}
+		free(line);
+	}
+	free(target);
+	return lines && agreeing == lines;
+}
+
 static bool is_as_on_trunk(const struct finder *finder, const char *link)
 {
 	const char *inside = path_below(link, finder->around.root);
@@ -103,7 +144,8 @@ unsigned link_facts(struct finder *finder, const char *link, const char *path)
 		return facts;
 	if (input_standing(facts) == STANDING_CLEAN ||
 	    (state.changed < finder->around.times.tested &&
-	     (leads_to_common_place(finder, link) || is_installers(finder, link, path))))
+	     (leads_to_common_place(finder, link) || is_installers(finder, link, path) ||
+	      is_made_by_job(finder, link))))
 		return 0;
 	return facts;
 }

@@ -43,6 +43,7 @@ MARKERS = {
         "it.touch()",
         "try: seen = not open(it, 'x+')\nexcept OSError: seen = True\nit.write_text('')",
     ),
+    "link": ("it.symlink_to('/etc')", "seen = it.is_symlink(); os.system(f'ln -sfn /etc {it}')"),
     "prefix": ("os.makedirs(it / 'lib')", "seen = it.is_dir()"),
     "unwritten": ("it.touch()", "seen = it.exists()"),
 }
@@ -107,7 +108,7 @@ def test_a_marker_from_one_pass_in_an_earlier_job_excuses_nothing(project, state
     if late:
         command = ["sh", "-c", f"{shlex.join(others)}; {shlex.join(command)}"]
     said = job(*command).expect(1).stdout
-    assert f"{5 if late else 4} of 5 on trunk; trunk passed at first" in said, said
+    assert ("5 of 5 on trunk; trunk passed at first" if late else "4 of 5 on trunk") in said, said
     if late:
         assert "cold" not in (state / "log").read_text()
 
@@ -122,6 +123,11 @@ OUTPUTS = {
     "lock": """try: os.open(it, os.O_RDWR | os.O_CREAT | os.O_EXCL)
         except FileExistsError: os.open(it, os.O_RDWR)""",
     "log": "open(it, 'a').write('ran')",
+    "flock": "assert os.system(f'flock {it} true') == 0",
+    "rm": "assert os.system(f'rm -rf {it} && mkdir -p {it}/a && ls {it}') == 0",
+    "parents": "(it / 'a').resolve().mkdir(parents=True, exist_ok=True); assert it.is_dir()",
+    "ln": "assert os.system(f'ln -sfn /etc {it} && ls {it}/') == 0",
+    "latest": "if it.is_symlink(): it.unlink()\nit.symlink_to('/etc'); assert it.is_dir()",
 }
 
 
@@ -131,7 +137,8 @@ def test_outputs_that_both_sides_write_leave_trunk_clean_in_each_run(project, st
     project.write("test_a.py", suite(state, tests))
     start_change(project)
     for _ in range(2):
-        result = project.run("--no-reruns", "--", *PYTEST)
+        cache = f"cache_dir={state}/pytest"
+        result = project.run("--no-reruns", "--", PYTEST[0], "-m", "pytest", "-o", cache)
         assert list(result.verdicts.values()) == ["broken-on-trunk"] * len(OUTPUTS), result.summary
 
 
@@ -167,6 +174,18 @@ def test_a_link_that_is_newer_than_the_change_counts(project, state, tmp_path):
     script = f"cat {state}/old/mode; {state}/true; {tmp_path}/env/bin/python -c pass"
     script += f"; ls {tmp_path}/env/lib64/; ln -s slow {state}/own; cat {state}/own/mode"
     assert standing(project, script).startswith("clean")
+
+
+def test_a_link_is_clean_if_trunks_job_spells_out_its_only_target(project, state):
+    for name in ("fast/mode", "slow/mode"):
+        project.write(f"../state/{name}", name)
+    steps = [f'ln -s {state}/fast "$STATE/data"', "ln -s fast current", "ln -s slow current"]
+    project.write("ci/setup.sh", "\n".join(steps))
+    start_change(project)
+    (state / "data").symlink_to(state / "fast")
+    (state / "current").symlink_to("slow")
+    assert standing(project, f"cat {state}/data/mode").startswith("clean")
+    assert f"`{state}/current`" in standing(project, f"cat {state}/current/mode")
 
 
 def test_what_is_missing_where_something_was_removed_counts(project, state):

@@ -91,22 +91,43 @@ static void note_question(const struct sight *sight, const struct place *place)
 		sight_note(sight, ACCESS_ASKED, place);
 }
 
+/* Most names lead to themselves, and those need no second look. */
+static bool is_withheld_link(const struct sight *sight, const char *name, const struct place *place,
+			     struct place *link)
+{
+	return sight->observer->rules->withholds &&
+	       !string_equals(path_name(name), path_name(place->path)) &&
+	       sight_find(sight, sight->type->folder, name, false, link) &&
+	       S_ISLNK(link->file.mode) && place_is_withheld(sight, link);
+}
+
+/* `place` is where the name leads. Gives the error if that, or the link to it, is withheld. */
+static int deny_or_follow(const struct sight *sight, const char *name, struct place *place)
+{
+	struct place link;
+
+	if (is_withheld_link(sight, name, place, &link))
+		return withheld_deny(sight, &link);
+	route_note(sight, sight->type->folder, name, place);
+	return place_is_withheld(sight, place) ? withheld_deny(sight, place) : 0;
+}
+
 int see_question(const struct sight *sight)
 {
 	char name[PATH_MAX];
 	struct place place;
+	int error;
 
 	if (!read_name(sight, sight->type->path, name) || is_among_modules(name))
 		return 0;
 	if (sight->observer->rules->repeats_questions &&
 	    sight_find(sight, sight->type->folder, name, false, &place) && S_ISLNK(place.file.mode))
 		sight_note(sight, ACCESS_ASKED, &place);
-	if (!find_named(sight, sight->type->folder, name, true, &place))
+	if (!sight_find(sight, sight->type->folder, name, true, &place))
 		return 0;
-	if (place_is_withheld(sight, &place))
-		return withheld_deny(sight, &place);
-	note_question(sight, &place);
-	return 0;
+	if (!(error = deny_or_follow(sight, name, &place)))
+		note_question(sight, &place);
+	return error;
 }
 
 /* Python touches a file by setting its times, and makes it only if that fails. */
@@ -116,9 +137,9 @@ int see_peek(const struct sight *sight)
 	struct place place;
 
 	if (!sight->observer->rules->changed_since || !read_name(sight, sight->type->path, name) ||
-	    is_among_modules(name) || !find_named(sight, sight->type->folder, name, true, &place))
+	    is_among_modules(name) || !sight_find(sight, sight->type->folder, name, true, &place))
 		return 0;
-	return place_is_withheld(sight, &place) ? withheld_deny(sight, &place) : 0;
+	return deny_or_follow(sight, name, &place);
 }
 
 /* OpenMP's runtime opens /dev/shm in every process, only to see that it is there. */
@@ -198,9 +219,14 @@ static int see_removal(const struct sight *sight, const struct place *place, enu
 /* The file goes as it would have, but the caller does not learn that it was there. */
 static int see_unlink(const struct sight *sight, const struct place *place)
 {
-	bool unseen = S_ISREG(place->file.mode) && place_is_withheld(sight, place);
-	int error = see_removal(sight, place, WRITE_REMOVE, unseen);
+	bool withheld = place_is_withheld(sight, place);
+	bool unseen = withheld && !S_ISDIR(place->file.mode);
+	int error;
 
+	/* rm -rf tries even after it was told that nothing is there. */
+	if (withheld && !unseen && withheld_was_denied(sight, place))
+		return ENOENT;
+	error = see_removal(sight, place, WRITE_REMOVE, unseen);
 	if (!error && unseen && unlink(place->path) != 0)
 		sight_note(sight, ACCESS_ASKED, place);
 	return error || !unseen ? error : ENOENT;
@@ -217,13 +243,16 @@ static int free_name(const struct sight *sight, const struct place *place)
 
 /*
  * A call that fails because the name is taken has asked for it, as one that takes a lock does. For
- * a caller that was told that the name is free, it is freed.
+ * a caller that was told that the name is free, it is freed. ln -f would ask only afterwards, and
+ * give up at that answer.
  */
 static int see_collision(const struct sight *sight, const struct place *place)
 {
-	if (S_ISREG(place->file.mode) && withheld_was_denied(sight, place) &&
-	    place_is_withheld(sight, place))
+	if (!S_ISDIR(place->file.mode) && place_is_withheld(sight, place) &&
+	    (withheld_was_denied(sight, place) || caller_is_copier(sight))) {
+		sight_note(sight, ACCESS_WITHHELD, place);
 		return free_name(sight, place);
+	}
 	sight_note(sight, ACCESS_ASKED, place);
 	return 0;
 }
@@ -293,6 +322,13 @@ int see_open(struct sight *sight, uint64_t flags)
 		return reads && S_ISREG(place.file.mode) && place_is_withheld(sight, &place)
 			       ? see_taken_lock(sight, &place)
 			       : see_collision(sight, &place);
+	/* flock opens its lock like this, which comes to the same whether it was there or not. */
+	if (flags & O_CREAT && !writes && S_ISREG(place.file.mode) && !place.file.size) {
+		if (place_is_withheld(sight, &place))
+			withheld_hand_over(sight, &place);
+		sight_note(sight, ACCESS_ENSURED, &place);
+		return 0;
+	}
 	if (!S_ISREG(place.file.mode) || !writes) {
 		if (!S_ISCHR(place.file.mode) && !S_ISBLK(place.file.mode))
 			note_read(sight, &place);
@@ -377,6 +413,21 @@ static int see_folder_again(const struct sight *sight, const struct place *place
 	return made ? CALL_IS_DONE : 0;
 }
 
+/* To make a folder with its parents, Python tries it first, and them only if that fails. */
+static void hand_over_parents(const struct sight *sight, const struct place *place)
+{
+	struct place parent = *place;
+
+	for (char *slash; (slash = strrchr(parent.path, '/')) && slash > parent.path;) {
+		*slash = '\0';
+		parent.file = file_state_at(AT_FDCWD, parent.path);
+		if (!place_is_withheld(sight, &parent))
+			return;
+		withheld_hand_over(sight, &parent);
+		sight_note(sight, ACCESS_ENSURED, &parent);
+	}
+}
+
 int see_entry(const struct sight *sight)
 {
 	enum call_kind kind = sight->type->kind;
@@ -385,6 +436,8 @@ int see_entry(const struct sight *sight)
 	if (!find_argument(sight, sight->type->folder, sight->type->path, kind == CALL_TRUNCATE,
 			   &place))
 		return 0;
+	if (string_starts(sight->type->name, "mkdir") && sight->observer->rules->withholds)
+		hand_over_parents(sight, &place);
 	if (kind == CALL_NEW_ENTRY && S_ISDIR(place.file.mode))
 		return see_folder_again(sight, &place);
 	if (kind == CALL_NEW_ENTRY && place.file.mode)

@@ -17,7 +17,7 @@ enum access_kind {
 	ACCESS_REFUSED,
 	ACCESS_BOUND,     /* `other` is the socket's inode */
 	ACCESS_CONNECTED, /* `other` is the inode of the socket that listens, or 0 if unknown */
-	ACCESS_ENSURED,   /* a folder that it would have made was there already */
+	ACCESS_ENSURED,   /* a folder or lock that it would have made was there already */
 	ACCESS_ASKED,     /* whether it exists; `other` is 1 if one of the rules' `copiers` asks */
 	ACCESS_LISTED,    /* a sticky folder; for any other, opening it stands for that */
 	ACCESS_WITHHELD,  /* asked for, and said to be absent (withheld.h) */

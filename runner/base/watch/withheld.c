@@ -18,13 +18,23 @@ static bool remembers(const struct sight *sight, enum access_kind kind, const ch
 	return known;
 }
 
+/* Questions follow links, and look at the link itself only if that gives another name. */
+static bool can_be_withheld(const struct place *place)
+{
+	char *target = S_ISLNK(place->file.mode) ? realpath(place->path, NULL) : NULL;
+	bool renames = target && !string_equals(path_name(target), path_name(place->path));
+
+	free(target);
+	return renames || S_ISREG(place->file.mode) || S_ISDIR(place->file.mode);
+}
+
 bool place_is_withheld(const struct sight *sight, const struct place *place)
 {
 	const struct watch_rules *rules = sight->observer->rules;
 	char *folder;
 	bool listed;
 
-	if (!rules->withholds || !(S_ISREG(place->file.mode) || S_ISDIR(place->file.mode)) ||
+	if (!rules->withholds || !can_be_withheld(place) ||
 	    !rules->withholds(rules->context, place->path, &place->file) ||
 	    undo_is_new(rules->undo, place->path) || undo_is_marked(rules->undo, place->path))
 		return false;
