@@ -188,6 +188,13 @@ def test_a_link_is_clean_if_trunks_job_spells_out_its_only_target(project, state
     assert f"`{state}/current`" in standing(project, f"cat {state}/current/mode")
 
 
+def test_a_link_to_a_folder_is_put_back(project, state):
+    (state / "latest").symlink_to(project.path)
+    start_change(project)
+    standing(project, f"mkdir {state}/run; ln -sfn run {state}/latest")
+    assert (state / "latest").readlink() == project.path
+
+
 def test_what_is_missing_where_something_was_removed_counts(project, state):
     for name in ("lost/tuned", "grown/old"):
         project.write(f"../state/{name}", "")

@@ -136,8 +136,9 @@ static void list_entries(const char *ledger, struct strvec *entries)
 static void restore(const char *ledger, const char *path)
 {
 	char *saved = saved_for(ledger, path);
+	struct stat status;
 
-	if (!dir_exists(saved))
+	if (lstat(saved, &status) != 0 || !S_ISDIR(status.st_mode))
 		unlink(path);
 	entry_copy(saved, path);
 	free(saved);
