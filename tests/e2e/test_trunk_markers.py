@@ -44,6 +44,10 @@ MARKERS = {
         "try: seen = not open(it, 'x+')\nexcept OSError: seen = True\nit.write_text('')",
     ),
     "link": ("it.symlink_to('/etc')", "seen = it.is_symlink(); os.system(f'ln -sfn /etc {it}')"),
+    "inside": (
+        "os.makedirs(it / 'a'); (it / 'a/b').touch()",
+        "it.mkdir(exist_ok=True); seen = bool(os.listdir(it)); (it / 'a').mkdir(exist_ok=True)",
+    ),
     "prefix": ("os.makedirs(it / 'lib')", "seen = it.is_dir()"),
     "unwritten": ("it.touch()", "seen = it.exists()"),
 }
@@ -124,7 +128,7 @@ OUTPUTS = {
         except FileExistsError: os.open(it, os.O_RDWR)""",
     "log": "open(it, 'a').write('ran')",
     "flock": "assert os.system(f'flock {it} true') == 0",
-    "rm": "assert os.system(f'rm -rf {it} && mkdir -p {it}/a && ls {it}') == 0",
+    "rm": "assert os.system(f'rm -rf {it} && mkdir -p {it}/a && : >{it}/a/b && ls {it}') == 0",
     "parents": "(it / 'a').resolve().mkdir(parents=True, exist_ok=True); assert it.is_dir()",
     "ln": "assert os.system(f'ln -sfn /etc {it} && ls {it}/') == 0",
     "latest": "if it.is_symlink(): it.unlink()\nit.symlink_to('/etc'); assert it.is_dir()",
@@ -147,7 +151,7 @@ def test_a_flag_from_the_changes_build_counts_and_one_from_trunks_last_run_does_
     (state / "flag").touch()
     for script in ("test -e flag", "test -e flag; : >flag", "echo *; : >flag", "unlink flag"):
         assert f"looked for `{state}/flag`" in standing(project, f"cd {state}; {script}")
-    assert standing(project, f": >{state}/lock").startswith("clean")
+    assert standing(project, f": >{state}/lock 3<{state}").startswith("clean")
     assert standing(project, f"test -e {state}/lock").endswith("passed)")
     (state / "lock").unlink()
     (state / "lock").touch()

@@ -58,6 +58,7 @@ static const struct call_type types[] = {
 	CALL(lstat, CALL_ASK, 0, 1),
 	CALL(access, CALL_ASK, 0, 1),
 	CALL(readlink, CALL_PEEK, 0, 1),
+	CALL(getdents, CALL_LIST, 1),
 	CALL(creat, CALL_CREATE, 0, 1),
 	CALL(mkdir, CALL_NEW_ENTRY, 0, 1),
 	CALL(mknod, CALL_NEW_ENTRY, 0, 1),

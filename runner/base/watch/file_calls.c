@@ -142,10 +142,33 @@ int see_peek(const struct sight *sight)
 	return deny_or_follow(sight, name, &place);
 }
 
+static char *key_of_opened(const struct place *folder)
+{
+	return xasprintf("opened %s", folder->path);
+}
+
+/* mkdir -p and gzip open a folder only to work in it, so its entries count once it is listed. */
+static bool defers_listing(const struct sight *sight, const struct place *place)
+{
+	const struct watch_rules *rules = sight->observer->rules;
+	char *key;
+
+	if (!S_ISDIR(place->file.mode) || !rules->changed_since || is_among_modules(place->path) ||
+	    path_below(place->path, rules->misses_below))
+		return false;
+	if (strmap_get(&sight->observer->said, key = key_of_opened(place)) < 0)
+		strmap_set(&sight->observer->said, key, 0);
+	else
+		free(key);
+	sight_note(sight, ACCESS_ASKED, place);
+	return true;
+}
+
 /* OpenMP's runtime opens /dev/shm in every process, only to see that it is there. */
 void see_listing(const struct sight *sight)
 {
 	struct place place;
+	char *key;
 
 	if (!sight_find(sight, sight->type->folder, ".", true, &place))
 		return;
@@ -153,6 +176,10 @@ void see_listing(const struct sight *sight)
 	route_note_listing(sight, &place);
 	if (place.file.mode & S_ISVTX)
 		sight_note(sight, ACCESS_LISTED, &place);
+	/* An import opens its folders unseen. */
+	if (strmap_get(&sight->observer->said, key = key_of_opened(&place)) >= 0)
+		note_read(sight, &place);
+	free(key);
 }
 
 /* A write to a place that is neither the watched processes' own nor guarded. */
@@ -330,7 +357,8 @@ int see_open(struct sight *sight, uint64_t flags)
 		return 0;
 	}
 	if (!S_ISREG(place.file.mode) || !writes) {
-		if (!S_ISCHR(place.file.mode) && !S_ISBLK(place.file.mode))
+		if (!S_ISCHR(place.file.mode) && !S_ISBLK(place.file.mode) &&
+		    !defers_listing(sight, &place))
 			note_read(sight, &place);
 		return 0;
 	}

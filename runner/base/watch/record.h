@@ -19,7 +19,7 @@ enum access_kind {
 	ACCESS_CONNECTED, /* `other` is the inode of the socket that listens, or 0 if unknown */
 	ACCESS_ENSURED,   /* a folder or lock that it would have made was there already */
 	ACCESS_ASKED,     /* whether it exists; `other` is 1 if one of the rules' `copiers` asks */
-	ACCESS_LISTED,    /* a sticky folder; for any other, opening it stands for that */
+	ACCESS_LISTED,    /* a sticky folder; for any other, a read stands for that */
 	ACCESS_WITHHELD,  /* asked for, and said to be absent (withheld.h) */
 	ACCESS_NAMED,     /* `path` is as the call gave it, with links that led elsewhere */
 	/* Missed or listed in a folder that lost an entry, whose path is `other` bytes long. */
