@@ -54,7 +54,7 @@ void input_list_add(struct input_list *list, struct used_input input);
 
 struct inputs {
 	bool watched;
-	bool inherits; /* a failure, among what the test's only pass in an earlier job left */
+	bool inherits;             /* a failure that was seen only among what an earlier job left */
 	struct input_list notable; /* the first few that count against the run */
 	struct strvec packages;    /* "NAME VERSION" of those that a failure used */
 };

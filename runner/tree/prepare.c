@@ -269,16 +269,16 @@ static int furnish(struct worktree *tree, const struct slot *slot, bool kept, st
 	return rc || traces_prepare(tree, err) ? -1 : survey_write(tree, err);
 }
 
-/* A test that trunk is wanted for must not meet what its only pass there has left. */
+/* A test that trunk is wanted for must not trip over what earlier jobs have left. */
 static bool keeps_caches(const struct tree_request *request, const char *slot)
 {
-	struct passes passes = {0};
+	struct kept_outcomes outcomes = {0};
 	bool keeps = !file_exists_in(slot, UNSETTLED_MARK);
 
-	passes_read(&passes, slot);
+	kept_outcomes_read(&outcomes, slot);
 	VEC_EACH (test, request->failing)
-		keeps = keeps && !passes_doubt(&passes, *test);
-	passes_release(&passes);
+		keeps = keeps && kept_outcomes_vouch_for(&outcomes, *test);
+	kept_outcomes_release(&outcomes);
 	return keeps;
 }
 
@@ -292,7 +292,7 @@ static int fill(const struct tree_request *request, const struct slot *slot, str
 	int rc = 0;
 
 	if (!with_caches)
-		passes_forget(slot->path);
+		kept_outcomes_forget(slot->path);
 	if (!kept) {
 		slot_empty(slot);
 		if (export_commit(revision->root, revision->base, path,

@@ -103,7 +103,7 @@ void tree_release(struct worktree *tree)
 	strvec_release(&tree->caches);
 	strvec_release(&tree->searched);
 	strvec_release(&tree->notes);
-	passes_release(&tree->passes);
+	kept_outcomes_release(&tree->outcomes);
 	shape_release(&survey_shape, &tree->survey);
 	places_release(&tree->places);
 	config_release(&tree->own_config);

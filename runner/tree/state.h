@@ -3,7 +3,7 @@
 
 #include "base/watch/undo.h"
 #include "tree/audit.h"
-#include "tree/passes.h"
+#include "tree/outcomes.h"
 #include "tree/worktree.h"
 
 /* In a slot while a run uses it, and afterwards if that run's caches cannot be trusted. */
@@ -33,7 +33,7 @@ struct worktree {
 	int64_t suite_began; /* in the change's tree; 0 for when the tests did */
 	struct watch_rules rules;
 	struct audit *audit;
-	struct passes passes;
+	struct kept_outcomes outcomes;
 	bool doubts_caches;
 };
 

@@ -27,13 +27,13 @@ int worktree_open(struct worktree **out, const struct tree_request *request, con
 		free(tree);
 		return -1;
 	}
-	passes_read(&tree->passes, slot);
+	kept_outcomes_read(&tree->outcomes, slot);
 	*out = tree;
 	return 0;
 }
 
-/* Passes that have left nothing for a later run cannot spoil it. */
-static bool keep_passes(struct worktree *tree)
+/* Tests that have left nothing for a later run cannot spoil it. */
+static bool keep_outcomes(struct worktree *tree)
 {
 	struct strvec kept = {0};
 	bool left_any;
@@ -42,7 +42,7 @@ static bool keep_passes(struct worktree *tree)
 	strvec_push_owned(&kept, path_join(tree->slot, SLOT_CACHES));
 	left_any = audit_wrote_in(tree->audit, &kept);
 	strvec_release(&kept);
-	return !left_any || passes_write(&tree->passes, tree->slot);
+	return !left_any || kept_outcomes_write(&tree->outcomes, tree->slot);
 }
 
 void worktree_close(struct worktree *tree)
@@ -56,7 +56,7 @@ void worktree_close(struct worktree *tree)
 	undo_apply(tree->rules.undo);
 	undo_apply(build_ledger);
 	/* A kernel that was compiled from the change's source must not serve the next run. */
-	if (!tree->doubts_caches && tree_is_clean(tree) && keep_passes(tree))
+	if (!tree->doubts_caches && tree_is_clean(tree) && keep_outcomes(tree))
 		unlink(mark);
 	tree_note_leftovers(tree);
 	free(build_ledger);
@@ -211,12 +211,12 @@ void worktree_note_kill(struct worktree *tree)
 void worktree_note_result(struct worktree *tree, const char *test, struct attempt *attempt)
 {
 	if (!attempt->cause) {
-		passes_add(&tree->passes, test, attempt->started,
-			   attempt->started + attempt->duration);
-	} else if (passes_doubt(&tree->passes, test)) {
+		kept_outcomes_add_pass(&tree->outcomes, test, attempt->started,
+				       attempt->started + attempt->duration);
+	} else if (!kept_outcomes_add_failure(&tree->outcomes, test)) {
 		attempt_details(attempt)->inputs.inherits = true;
 		tree->doubts_caches = true;
 	} else {
-		tree->doubts_caches |= passes_have_from_this_run(&tree->passes, test);
+		tree->doubts_caches |= kept_outcomes_passed_in_this_run(&tree->outcomes, test);
 	}
 }

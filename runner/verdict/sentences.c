@@ -228,8 +228,7 @@ char *describe_evidence(const struct assessment *assessment)
 		[REASON_ORDER_OPEN] = "those runs were alone, and it may need the tests before it",
 		[REASON_COLD_IN_ORDER] = "it fails again with cold caches after the tests before "
 					 "it, as it may in every fresh job",
-		[REASON_TRUNK_SPOILED] =
-			"trunk passed at first, and may fail only by what that run left",
+		[REASON_TRUNK_SPOILED] = "trunk may fail only by what an earlier run there left",
 		[REASON_POLLUTION_OPEN] = "the search for the test that breaks it did not finish",
 		[REASON_DEEPER_DIFFERS] = "the same diagnosis does not find this cause on trunk",
 		[REASON_DEEPER_OPEN] = "what diagnosis found here was not looked for on trunk",

@@ -104,7 +104,7 @@ def test_a_marker_from_one_pass_in_an_earlier_job_excuses_nothing(project, state
         env = {"HOME": str(tmp_path / "user")}
         return project.run("--no-reruns", "--", *command, env=env)
 
-    job(*PYTEST, "test_a.py").expect(0)
+    job(*PYTEST, "test_a.py", "test_b.py", "--deselect", "test_b.py::test_marker").expect(0)
     project.write("kernel", "wrong")
     project.commit()
     command = [*PYTEST, "test_a.py", "-k", "not shared"]
@@ -112,9 +112,37 @@ def test_a_marker_from_one_pass_in_an_earlier_job_excuses_nothing(project, state
     if late:
         command = ["sh", "-c", f"{shlex.join(others)}; {shlex.join(command)}"]
     said = job(*command).expect(1).stdout
-    assert ("5 of 5 on trunk; trunk passed at first" if late else "4 of 5 on trunk") in said, said
+    assert ("5 of 5 on trunk; trunk may fail only by" if late else "4 of 5 on trunk") in said, said
     if late:
         assert "cold" not in (state / "log").read_text()
+
+
+OTHERS_FILE = """
+import pathlib
+SETTINGS = pathlib.Path.home() / ".config/app.ini"
+def test_first():
+    if SETTINGS.exists() or open("fast").read() == "yes": raise ValueError("fast mode is wrong")
+def test_second():
+    SETTINGS.parent.mkdir(exist_ok=True)
+    SETTINGS.write_text("fast")
+    assert open("kernel").read() == "right"
+def test_fine(): pass
+"""
+
+
+def test_nor_does_a_file_that_another_test_left_in_trunks_home(project, tmp_path):
+    project.write("test_a.py", OTHERS_FILE)
+    project.write("fast", "no")
+    project.write("kernel", "right")
+    project.commit()
+    (tmp_path / "user").mkdir()
+    for edited, text, test in [("kernel", "wrong", "second"), ("fast", "yes", "first")]:
+        project.git("checkout", "-q", "main")
+        project.write(edited, text)
+        project.commit(branch=edited)
+        result = project.run("--no-reruns", "--", *PYTEST, env={"HOME": str(tmp_path / "user")})
+        assert result.verdicts == {f"test_a.py::test_{test}": "new"}
+        (tmp_path / "user/.config/app.ini").unlink()
 
 
 OUTPUTS = {

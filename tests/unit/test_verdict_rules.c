@@ -58,7 +58,7 @@ static void a_trunk_that_passes_only_at_first_is_not_flaky(void **state)
 	stage_init(&stage, 1, passes_once_on_trunk);
 	stage_play(&stage);
 	assert_verdict(&stage, 0, "uncompared");
-	assert_evidence(&stage, 0, "trunk passed at first");
+	assert_evidence(&stage, 0, "trunk may fail only by");
 	stage_release(&stage);
 }
 
