@@ -187,7 +187,7 @@ static void learn_noise(const struct samples *samples, struct place place, int p
 			text = sibling_text(sibling, statement->text.data, position);
 		else if (sibling && sibling == sample->cause->marks.items)
 			text = sample->cause->message;
-		if (text && span_equals(statement->text, text))
+		if (text && string_equals(statement->text.data, text))
 			statement_repeat(statement, sample->runs);
 		else if (text && siblings++ < MOST_SIBLINGS)
 			statement_learn(statement, span_of(text), sample->runs);

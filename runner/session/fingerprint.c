@@ -17,8 +17,8 @@ static void add_variables(const struct session *session, const struct strvec *en
 			  struct strvec *out)
 {
 	VEC_EACH (entry, env) {
-		uint64_t hash = hash_bytes(hash_bytes(HASH_START, span_of(salt)), span_of(*entry));
 		char *name = xstrndup(*entry, strcspn(*entry, "=")), *shown = shown_name(name);
+		uint64_t hash = hash_bytes(hash_bytes(HASH_START, span_of(salt)), span_of(*entry));
 
 		if (!secret_name(name) && !stacks_is_incidental(session->stacks, name))
 			strvec_pushf(out, "%s=%04x", shown,

@@ -195,7 +195,7 @@ static void look_at_file(struct search *search, const char *file)
 	version_read(&sides[0], &tree->places, tree->request.revision->root, file);
 	version_read(&sides[1], &tree->places, tree->path, file);
 	VEC_EACH (line, &sides[0].lines) {
-		struct span rest = span_of(*line), word;
+		struct span rest = {*line, strlen(*line)}, word;
 
 		while (strmap_get(&sides[1].has_line, *line) < 0 && span_split(&rest, ' ', &word))
 			if (strmap_get_span(&search->is_word, word) >= 0)

@@ -42,7 +42,7 @@ static size_t put_changes(const struct strvec *drift, const struct inputs *used,
 	size_t count = 0;
 
 	VEC_EACH (entry, drift) {
-		struct span now = span_of(*entry), name, then;
+		struct span now = {*entry, strlen(*entry)}, name, then;
 
 		if ((used && !was_used(*entry, used)) || !span_split(&now, ' ', &name) ||
 		    !span_split(&now, ' ', &then) || ++count > MOST_NAMED)
