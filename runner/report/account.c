@@ -1,5 +1,6 @@
 #include "report/account.h"
 
+#include "base/strmap.h"
 #include "report/blame.h"
 #include "report/divergence.h"
 #include "report/wording.h"
@@ -117,25 +118,34 @@ static void add_tests(struct account *account, const struct problem *problem)
 	families_release(&families);
 }
 
+static void name_once(struct strmap *named, struct strvec *names, const char *name)
+{
+	if (strmap_get(named, name) >= 0)
+		return;
+	strmap_set(named, name, 0);
+	strvec_push(names, name);
+}
+
 static void add_platforms(struct account *account, const struct problem *problem)
 {
 	const struct digest *digest = account->digest;
 	struct strvec hit = {0}, spared = {0};
+	struct strmap named = {0};
 	struct buf text = {0};
 
 	if (digest->platform_count < 2)
 		return;
 	VEC_EACH (member, &problem->members)
-		strvec_push_unique(&hit, digest->platforms.items[member->run]);
+		name_once(&named, &hit, digest->platforms.items[member->run]);
 	VEC_EACH (platform, &digest->platforms)
-		if (!strvec_contains(&hit, *platform))
-			strvec_push_unique(&spared, *platform);
+		name_once(&named, &spared, *platform);
 	put_names(account, &text, &hit, MOST_PLATFORMS);
 	buf_puts(&text, spared.len ? "; not seen on " : " (all)");
 	put_names(account, &text, &spared, MOST_PLATFORMS);
 	add_line(account, "Platforms", &text);
 	strvec_release(&hit);
 	strvec_release(&spared);
+	strmap_release(&named);
 }
 
 static void add_device_place(struct account *account, const struct cause *cause)
