@@ -5,27 +5,14 @@
 #include "base/text.h"
 #include "base/watch/copy.h"
 #include "base/watch/route.h"
-#include "base/watch/undo.h"
 #include "base/watch/withheld.h"
+#include "base/watch/writes.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
-
-#define REFUSAL EROFS
 
 enum {
 	USUAL_NAME = 256 /* bytes; to read more would mostly pin a second page */
-};
-
-enum write_kind {
-	WRITE_REPLACE,
-	WRITE_MOVE_FOLDER_IN,
-	WRITE_APPEND,
-	WRITE_IN_PLACE,
-	WRITE_REMOVE,
-	WRITE_MOVE_AWAY,
 };
 
 static bool read_name(const struct sight *sight, int position, char name[PATH_MAX])
@@ -65,16 +52,6 @@ static void note_read(const struct sight *sight, const struct place *place)
 	if ((place->file.mode && !(S_ISDIR(place->file.mode) && is_among_modules(place->path))) ||
 	    path_below(place->path, sight->observer->rules->misses_below))
 		sight_note(sight, place->file.mode ? ACCESS_READ : ACCESS_MISSED, place);
-}
-
-static bool caller_is_copier(const struct sight *sight)
-{
-	char *link = xasprintf("/proc/%d/exe", sight->call->thread), *program = link_read(link);
-	bool found = program && path_set_has(&sight->observer->rules->copiers, program);
-
-	free(program);
-	free(link);
-	return found;
 }
 
 static void note_question(const struct sight *sight, const struct place *place)
@@ -180,126 +157,6 @@ void see_listing(const struct sight *sight)
 	if (strmap_get(&sight->observer->said, key = key_of_opened(&place)) >= 0)
 		note_read(sight, &place);
 	free(key);
-}
-
-/* A write to a place that is neither the watched processes' own nor guarded. */
-static bool admit_elsewhere(const struct watch_rules *rules, const struct place *place,
-			    enum write_kind kind)
-{
-	static const enum undo_kind for_new[] = {[WRITE_REPLACE] = UNDO_REMOVE,
-						 [WRITE_MOVE_FOLDER_IN] = UNDO_REMOVE_TREE,
-						 [WRITE_APPEND] = UNDO_LEAVE,
-						 [WRITE_IN_PLACE] = UNDO_REMOVE};
-
-	if (!rules->undo)
-		return true;
-	if (!place->file.mode)
-		return undo_note(rules->undo, place->path, for_new[kind]);
-	if (kind == WRITE_APPEND || undo_is_new(rules->undo, place->path))
-		return true;
-	if (rules->only_new_files || (kind == WRITE_MOVE_AWAY && S_ISDIR(place->file.mode)))
-		return false;
-	/* A database may have other writers, whose work must not be rolled back. */
-	return kind == WRITE_IN_PLACE || undo_note(rules->undo, place->path, UNDO_RESTORE);
-}
-
-static int admit(const struct sight *sight, const struct place *place, enum write_kind kind)
-{
-	const struct watch_rules *rules = sight->observer->rules;
-
-	if (path_set_has(&rules->writable, place->path) ||
-	    (!path_set_has(&rules->guarded, place->path) && admit_elsewhere(rules, place, kind)))
-		return 0;
-	sight_note(sight, ACCESS_REFUSED, place);
-	return REFUSAL;
-}
-
-static int see_write(const struct sight *sight, const struct place *place, enum write_kind kind)
-{
-	bool whole = !place->file.mode || kind == WRITE_REPLACE || kind == WRITE_MOVE_FOLDER_IN;
-	int error = place->has_folder ? admit(sight, place, kind) : 0;
-
-	if (!error && place_is_withheld(sight, place))
-		withheld_hand_over(sight, place);
-	if (place->has_folder && !error)
-		sight_append(sight, (struct access){.kind = whole ? ACCESS_MADE : ACCESS_EDITED,
-						    .other = kind == WRITE_MOVE_FOLDER_IN,
-						    .file = place->file,
-						    .path = place->path});
-	return error;
-}
-
-static int see_removal(const struct sight *sight, const struct place *place, enum write_kind kind,
-		       bool unseen)
-{
-	int error = admit(sight, place, kind);
-
-	if (!error && sight->observer->rules->changed_since &&
-	    !path_set_has(&sight->observer->rules->writable, place->path))
-		sight_append(sight, (struct access){.kind = ACCESS_REMOVED,
-						    .other = unseen,
-						    .file = place->file,
-						    .path = place->path});
-	return error;
-}
-
-/* The file goes as it would have, but the caller does not learn that it was there. */
-static int see_unlink(const struct sight *sight, const struct place *place)
-{
-	bool withheld = place_is_withheld(sight, place);
-	bool unseen = withheld && !S_ISDIR(place->file.mode);
-	int error;
-
-	/* rm -rf tries even after it was told that nothing is there. */
-	if (withheld && !unseen && withheld_was_denied(sight, place))
-		return ENOENT;
-	error = see_removal(sight, place, WRITE_REMOVE, unseen);
-	if (!error && unseen && unlink(place->path) != 0)
-		sight_note(sight, ACCESS_ASKED, place);
-	return error || !unseen ? error : ENOENT;
-}
-
-static int free_name(const struct sight *sight, const struct place *place)
-{
-	int error = see_write(sight, place, WRITE_REPLACE);
-
-	if (!error && unlink(place->path) != 0 && errno != ENOENT)
-		sight_note_blind(sight, "a file could not be moved out of its way");
-	return error;
-}
-
-/*
- * A call that fails because the name is taken has asked for it, as one that takes a lock does. For
- * a caller that was told that the name is free, it is freed. ln -f would ask only afterwards, and
- * give up at that answer.
- */
-static int see_collision(const struct sight *sight, const struct place *place)
-{
-	if (!S_ISDIR(place->file.mode) && place_is_withheld(sight, place) &&
-	    (withheld_was_denied(sight, place) || caller_is_copier(sight))) {
-		sight_note(sight, ACCESS_WITHHELD, place);
-		return free_name(sight, place);
-	}
-	sight_note(sight, ACCESS_ASKED, place);
-	return 0;
-}
-
-/* filelock tries to create its file before it opens it. One that is locked now is no marker. */
-static int see_taken_lock(const struct sight *sight, const struct place *place)
-{
-	int fd = open(place->path, O_RDONLY | O_CLOEXEC), error = 0;
-
-	sight_note(sight, ACCESS_WITHHELD, place);
-	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0)
-		error = free_name(sight, place);
-	if (fd >= 0)
-		close(fd);
-	return error;
-}
-
-int see_new_file(const struct sight *sight, const struct place *place)
-{
-	return see_write(sight, place, WRITE_REPLACE);
 }
 
 static void begin_unit(struct sight *sight, const char *name)
@@ -426,7 +283,7 @@ int see_rename_or_link(const struct sight *sight)
 		note_read(sight, &to);
 	/* That fails unless the folder is empty, so its files stay whose they are. */
 	if (S_ISDIR(to.file.mode))
-		return admit(sight, &to, WRITE_REMOVE);
+		return admit_write(sight, &to, WRITE_REMOVE);
 	return see_write(sight, &to,
 			 named && S_ISDIR(from.file.mode) ? WRITE_MOVE_FOLDER_IN : WRITE_REPLACE);
 }

@@ -12,6 +12,5 @@ void see_run(const struct sight *sight);
 int see_rename_or_link(const struct sight *sight);
 /* Making a folder or a link, removing and truncating. */
 int see_entry(const struct sight *sight);
-int see_new_file(const struct sight *sight, const struct place *place);
 /* Those of the checkout that were open before the watch began, as after `3<file`. */
 void see_inherited_files(const struct sight *sight);

@@ -1,7 +1,7 @@
 #include "base/watch/socket_calls.h"
 
 #include "base/sockets.h"
-#include "base/watch/file_calls.h"
+#include "base/watch/writes.h"
 
 #include <stdio.h>
 #include <sys/un.h>
@@ -123,6 +123,6 @@ int see_bind(const struct sight *sight)
 	free(link);
 	if (name && *name && *name != '@' && sight_find(sight, 0, name, false, &place) &&
 	    !place.file.mode)
-		return see_new_file(sight, &place);
+		return see_write(sight, &place, WRITE_REPLACE);
 	return 0;
 }
