@@ -53,6 +53,9 @@ char *command_find_program(const struct command *command, struct error *err)
 		else if (file_exists(beside))
 			reason = strchr(name, '/') ? "it is not executable"
 						   : "it is not on PATH; write ./ before it";
+		else if (command->argv.len == 1 && strchr(name, ' '))
+			reason = "no such program; give each word of the command as an argument of "
+				 "its own";
 		error_format(err, ERR_USAGE, "cannot run %s: %s", name, reason);
 	}
 	free(beside);

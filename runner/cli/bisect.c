@@ -2,6 +2,7 @@
 #include "cli/bisect_run.h"
 #include "cli/commands.h"
 
+#include "base/files.h"
 #include "base/text.h"
 #include "history/onset.h"
 
@@ -146,6 +147,11 @@ static int bisect_main(const void *options, const struct operands *operands, str
 		history_context_close(&advice.context);
 		return rc;
 	}
+	if (rc == 0 && !file_exists(advice.context.path))
+		rc = error_set(err, ERR_USAGE,
+			       "there is no history at %s; get one with culprit history pull, or "
+			       "add --run to test trunk's commits here",
+			       advice.context.path);
 	if (rc == 0)
 		rc = history_context_survey(&advice.context, operands->words.items[0], SIZE_MAX,
 					    bisect_series, &advice, err);

@@ -63,8 +63,9 @@ const struct cli_command completion_command = {
 	.name = "completion",
 	.summary = "print a shell's completion script",
 	.usage = "bash|zsh",
-	.description = "Prints a script that completes commands, options and their values. An "
-		       "installed culprit already has both; otherwise load one from the shell's "
+	.description = "Prints a script that completes commands, options and their values. The "
+		       ".deb and cmake --install "
+		       "put both in place; otherwise load one from the shell's "
 		       "start-up file, in zsh after compinit.",
 	.examples = "source <(culprit completion bash)\n"
 		    "source <(culprit completion zsh)",

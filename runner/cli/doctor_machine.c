@@ -91,7 +91,8 @@ void doctor_check_tools(struct doctor *doctor)
 	check_tool(doctor, tools.cuda_gdb, "cuda-gdb", "a GPU fault gets no line from a core dump",
 		   "install the CUDA Toolkit's cuda-gdb package; put it on PATH or set CUDA_HOME");
 	check_tool(doctor, tools.sanitizer, "compute-sanitizer", "no rerun can use memcheck",
-		   toolbox_lacks(&tools, TOOL_MEMCHECK));
+		   "install the CUDA Toolkit's cuda-sanitizer package; put it on PATH or set "
+		   "CUDA_HOME");
 	check_tool(doctor, tools.cupti, "CUPTI",
 		   "a fault gets no host stack, and --fill cannot work",
 		   toolbox_lacks(&tools, TOOL_PROBE));

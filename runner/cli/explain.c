@@ -181,7 +181,7 @@ static int explain_main(const void *parsed, const struct operands *operands, str
 
 const struct cli_command explain_command = {
 	.name = "explain",
-	.summary = "find the root cause in any log",
+	.summary = "find the root error in any log",
 	.usage = "[OPTIONS] LOG",
 	.description =
 		"Reads a log of any size, from a file or from standard input (-), and prints the\n"

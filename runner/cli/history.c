@@ -6,8 +6,9 @@ const struct cli_command history_command = {
 	.summary = "share, seed and query trunk's recorded results",
 	.usage = "COMMAND [OPTIONS]",
 	.description =
-		"culprit run --record stores trunk's results in a database, from which later runs\n"
-		"tell new failures from old and flaky ones. These commands work on that database.",
+		"culprit run --record stores trunk's results in the history file, from which later "
+		"runs "
+		"tell new failures from old and flaky ones. These commands work on that file.",
 	.examples = "culprit history pull\n"
 		    "culprit history flaky\n"
 		    "culprit history show Gemm.Large",

@@ -23,7 +23,7 @@ struct history_options {
 #define HISTORY_OPTION(name, type, value, help) \
 	{#name, 0, OPTION_##type, offsetof(struct history_options, name), value, help, NULL}
 #define HISTORY_FILE_OPTIONS \
-	HISTORY_OPTION(history, TEXT, "FILE", "the database (default: culprit.json's, or .culprit/history.db)"), \
+	HISTORY_OPTION(history, TEXT, "FILE", "the history file (default: culprit.json's, or .culprit/history.db)"), \
 	HISTORY_OPTION(config, TEXT, "FILE", "the configuration (default: the nearest culprit.json)")
 #define HISTORY_SERIES_OPTIONS \
 	HISTORY_OPTION(suite, TEXT, "NAME", "only this suite; wildcards allowed"), \

@@ -157,10 +157,10 @@ const struct cli_command history_push_command = {
 	.summary = "add the recorded runs to the shared history",
 	.usage = "[OPTIONS]",
 	.description =
-		"Merges this database into " HISTORY_REF " on the remote. Jobs may push at the\n"
+		"Merges the history file into " HISTORY_REF " on the remote. Jobs may push at the "
 		"same time. The token, from CULPRIT_TOKEN or the CI system, goes only to an "
-		"address\n"
-		"given with --remote or by the CI system; elsewhere git's own credentials are "
+		"address given with --remote or by the CI system; elsewhere git's own credentials "
+		"are "
 		"used.",
 	.examples = "culprit run --record -- ./unit_tests; culprit history push\n"
 		    "culprit history push --remote https://git.example.org/team/kernels.git",
@@ -173,8 +173,9 @@ const struct cli_command history_pull_command = {
 	.name = "pull",
 	.summary = "fetch the shared history",
 	.usage = "[OPTIONS]",
-	.description = "Merges " HISTORY_REF " of the remote into this database, and creates the\n"
-		       "database if need be. A remote that has no history yet is no error.",
+	.description =
+		"Merges " HISTORY_REF " of the remote into the history file, and creates that "
+		"if need be. A remote that has no history yet is no error.",
 	.examples = "culprit history pull; culprit run --post -- ./unit_tests\n"
 		    "culprit history pull --remote upstream",
 	.options = share_options,

@@ -15,6 +15,9 @@ static int top_main(const void *raw, const struct operands *operands, struct err
 {
 	const struct top_options *options = raw;
 
+	if (operands->command.len)
+		return error_set(err, ERR_USAGE, "write run before --, as in culprit run -- %s ...",
+				 operands->command.items[0]);
 	if (options->version)
 		printf("culprit %s\n", CULPRIT_VERSION);
 	else
@@ -38,7 +41,8 @@ static const struct cli_command culprit_command = {
 	.usage = "COMMAND [OPTIONS]",
 	.description =
 		"Runs a GPU test suite and says, for each failure, which test did it, at which "
-		"line, and whether this change is to blame.",
+		"line, and whether this change is to blame. It tells by comparing with trunk, the "
+		"branch that you merge into.",
 	.examples = "culprit run -- python -m pytest tests/\n"
 		    "culprit run --help",
 	.options = (const struct cli_option[]){{"version", 0, OPTION_FLAG,

@@ -37,6 +37,8 @@ static const struct definition variables[] = {
 	{"CULPRIT_TOKEN", "the forge's token; tests and builds never see it"},
 	{"CULPRIT_MATRIX", "what tells this CI job from others of the same name"},
 	{"CULPRIT_POST_TIMEOUT", "the seconds that posting may take, retries included"},
+	{"CULPRIT_GPU_DEADLINE", "the seconds that a GPU's health check may take"},
+	{"PYTHON_TEST_SEED", "the seed of a Python suite's random numbers"},
 	{"CUDA_HOME", "the CUDA Toolkit, when its tools are not on PATH"},
 	{"SSL_CERT_FILE", "the certificates that HTTPS trusts, in place of the host's"},
 	{"NO_COLOR", "turns colour off"},

@@ -96,7 +96,7 @@ const struct cli_command report_command = {
 			 "in it)",
 			 NULL},
 			{"post", 0, OPTION_FLAG, offsetof(struct report_options, post), NULL,
-			 "post the summary to the pull request", NULL},
+			 "comment on the pull request", NULL},
 			POST_OPTIONS(offsetof(struct report_options, target)),
 			JOB_STATUS_OPTION(offsetof(struct report_options, target)),
 			{0}},

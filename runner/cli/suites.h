@@ -33,7 +33,7 @@ struct filter_options {
 	{"exclude", 0, OPTION_LIST, (at) + offsetof(struct filter_options, excludes), "PATTERN", "leave out the tests that match", NULL}, \
 	{"shard", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, shard), "I/N", "only part I of N, counting from 1", NULL}, \
 	{"plan", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, plan), "FILE", "balance the shards by the durations in FILE, from culprit history plan (default: by name)", NULL}, \
-	{"history", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, history), "FILE", "trunk's history database (default: from culprit.json, or .culprit/history.db)", NULL}
+	{"history", 0, OPTION_TEXT, (at) + offsetof(struct filter_options, history), "FILE", "the history file (default: culprit.json's, or .culprit/history.db)", NULL}
 // clang-format on
 
 extern const char *const sanitizer_names[];

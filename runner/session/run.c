@@ -68,7 +68,9 @@ static void check_selection(struct session *session)
 		listed += suite->listed;
 	if (listed > unasked || plan_status(session->plan).stopping)
 		return;
-	error_format(&err, ERR_USAGE, "the filters leave no test to run");
+	error_format(&err, ERR_USAGE,
+		     "the filters leave no test to run; a pattern must match a whole name, as "
+		     "culprit list prints it");
 	if (!session->run->tests.len || unasked)
 		plan_stop(session->plan, &err);
 	VEC_EACH (suite, &session->run->suites)

@@ -13,6 +13,10 @@ from harness import PYTEST
     [
         (["pytest", "-k", "a b"], "culprit run -- pytest -k 'a b'"),
         (["run", "-j", "2", "pytest", "-k", "x"], "culprit run -j 2 -- pytest -k x"),
+        (["--", "pytest", "-x"], "culprit run -- pytest"),
+        (["run", "--", "pytest -x"], "give each word of the command as an argument"),
+        (["run", "--filter", "ru", "--", "true"], "a pattern must match a whole name"),
+        (["bisect", "test_a"], "add --run"),
         (["rnu"], "did you mean run?"),
     ],
 )
