@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(culprit VERSION 0.1.0 LANGUAGES C)
+project(culprit VERSION 0.2.0 LANGUAGES C)
 
 option(CULPRIT_WERROR "Treat warnings as errors" OFF)
 option(CULPRIT_SANITIZE "Build the runner with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
