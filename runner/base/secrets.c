@@ -18,12 +18,12 @@ static struct strvec secrets;
 
 bool secret_name(const char *variable)
 {
-	static const char *const parts[] = {"TOKEN",  "KEY",        "SECRET", "PASSWORD",
-					    "PASSWD", "PASSPHRASE", "WEBHOOK"};
-	static const char *const words[] = {"_PASS_", "_AUTH_", "_PAT_", "_CREDENTIAL_",
-					    "_CREDENTIALS_"};
+	static const char *const parts[] = {"TOKEN",  "KEY",        "SECRET",  "PASSWORD",
+					    "PASSWD", "PASSPHRASE", "SSHPASS", "WEBHOOK"};
+	static const char *const words[] = {"_PASS_",        "_AUTH_",  "_PAT_", "_CREDENTIAL_",
+					    "_CREDENTIALS_", "_CREDS_", "_PSW_"};
 	char *name = xasprintf("_%.*s_", (int)strcspn(variable, "="), variable);
-	bool secret = string_ends(name + 1, "_PWD_");
+	bool secret = string_ends(name + 1, "_PWD_") || string_ends(name + 1, "_PW_");
 
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		secret |= strcasestr(name, parts[i]) != NULL;
@@ -58,8 +58,12 @@ enum escaping {
 	AS_REPR_IN_SINGLE_QUOTES,
 	AS_BYTES,
 	AS_JSON,
+	AS_ASCII, /* as in the names of pytest's cases */
 	AS_URL,
+	AS_URL_PATH,
+	AS_FORM,
 	AS_SHELL,
+	AS_SHLEX,
 	ESCAPINGS
 };
 
@@ -69,15 +73,27 @@ static void escape(struct buf *out, struct span text, enum escaping escaping)
 		unsigned char byte = (unsigned char)text.data[0];
 		uint32_t codepoint = 0;
 
-		len = escaping == AS_JSON && byte >= 0x80 ? utf8_decode(text, &codepoint) : 1;
+		len = (escaping == AS_JSON || escaping == AS_ASCII) && byte >= 0x80
+			      ? utf8_decode(text, &codepoint)
+			      : 1;
 		len = MAX(len, 1);
-		if (escaping == AS_URL)
+		if ((escaping == AS_URL_PATH && byte == '/') ||
+		    (escaping == AS_ASCII && byte == '\''))
+			buf_putc(out, (char)byte);
+		else if (escaping == AS_FORM && byte == ' ')
+			buf_putc(out, '+');
+		else if (escaping == AS_URL || escaping == AS_URL_PATH || escaping == AS_FORM)
 			buf_printf(out, isalnum(byte) || strchr("-._~", byte) ? "%c" : "%%%02X",
 				   byte);
 		else if (escaping == AS_SHELL)
 			buf_printf(out, byte == '\'' ? "'\\'%c" : "%c", byte);
+		else if (escaping == AS_SHLEX)
+			buf_printf(out, byte == '\'' ? "'\"'\"%c" : "%c", byte);
 		else if (codepoint)
-			buf_printf(out, "\\u%04x", codepoint);
+			buf_printf(out,
+				   escaping == AS_ASCII && codepoint < 0x100 ? "\\x%02x"
+									     : "\\u%04x",
+				   codepoint);
 		else if (byte >= 0x80 && escaping == AS_BYTES)
 			buf_printf(out, "\\x%02x", byte);
 		else if (byte == '\t')
@@ -176,13 +192,24 @@ static void learn_text(struct span text, bool has_flags)
 	}
 }
 
+/* In NAME:PASSWORD, which its user takes apart. A KEY with a colon is more often a cache's. */
+static void learn_password(const char *entry)
+{
+	const char *value = strchr(entry, '='), *colon = strchr(value, ':');
+
+	if (colon && colon[1] != '/' && !memmem(entry, (size_t)(value - entry), "KEY", 3))
+		add_unless_file(colon + 1);
+}
+
 void secrets_learn(const struct strvec *env)
 {
 	VEC_EACH (entry, env) {
 		const char *equals = strchr(*entry, '=');
 
-		if (equals && secret_name(*entry))
+		if (equals && secret_name(*entry)) {
 			add_unless_file(equals + 1);
+			learn_password(*entry);
+		}
 		if (equals)
 			learn_text(span_of(equals + 1),
 				   span_starts(span_trim(span_of(equals + 1)), "-"));
@@ -243,6 +270,19 @@ static void hide_tail(struct redaction *redaction, struct span text, size_t leas
 	}
 }
 
+/* A long message is cut by a line of its own, and in a traceback each line starts with "E". */
+static void hide_around_line(struct redaction *redaction, struct span before, struct span after)
+{
+	while (before.len && strchr("E ", before.data[before.len - 1]))
+		before.len--;
+	if (!before.len || before.data[--before.len] != '\n')
+		return;
+	while (span_take(&after, "E ") || span_take(&after, " "))
+		;
+	hide_head(redaction, before, SHORTEST_PIECE);
+	hide_tail(redaction, after, SHORTEST_PIECE);
+}
+
 /* pytest writes 'hf_Ab...YZ', and unittest 'hf_Ab[22 chars]YZ'. */
 static void hide_shortened(struct redaction *redaction, const char *mark)
 {
@@ -262,6 +302,8 @@ static void hide_shortened(struct redaction *redaction, const char *mark)
 		}
 		hide_head(redaction, before, SHORTEST_PIECE);
 		hide_tail(redaction, rest, SHORTEST_PIECE);
+		if (span_take(&rest, "\n"))
+			hide_around_line(redaction, before, rest);
 	}
 }
 

@@ -27,10 +27,12 @@ static void expect_shown(const struct row *rows, size_t count)
 
 static void short_words_count_only_between_underscores(void **state)
 {
-	static const char *const secret[] = {"DB_PASS",    "PASS=1",    "GH_PAT",
-					     "NPM_AUTH_X", "MYSQL_PWD", "AZURE_CREDENTIALS"};
-	static const char *const plain[] = {"PATH",   "PWD",    "OLDPWD", "GIT_AUTHOR_NAME",
-					    "BYPASS", "A=_PAT_"};
+	static const char *const secret[] = {
+		"DB_PASS",           "PASS=1",  "GH_PAT",      "NPM_AUTH_X", "MYSQL_PWD",
+		"AZURE_CREDENTIALS", "SSHPASS", "NEXUS_CREDS", "NEXUS_PSW",  "DB_PW"};
+	static const char *const plain[] = {"PATH",   "PWD",       "OLDPWD",      "GIT_AUTHOR_NAME",
+					    "BYPASS", "A=_PAT_",   "SSH_ASKPASS", "CREDSTORE",
+					    "PSWAP",  "PW_BROWSER"};
 
 	for (size_t i = 0; i < COUNT_OF(secret); i++) {
 		assert_true(secret_name(secret[i]));
@@ -72,7 +74,7 @@ static void what_a_command_or_variable_holds_is_hidden_elsewhere(void **state)
 		{"first1 second third3 four th4 fifth5 six@th seventh",
 		 "*** *** *** *** *** *** ***"},
 		{"eighth8888 ninth9 tenth0 eleventh project", "*** *** *** *** project"},
-		{"twelfth", "***"},
+		{"twelfth, deploy with thirteenth for release", "***, deploy with *** for release"},
 		{"to https://chat.invalid/T0/x", "to ***"},
 		{"tests_a cache.invalid /dev/null", NULL},
 	};
@@ -86,6 +88,7 @@ static void what_a_command_or_variable_holds_is_hidden_elsewhere(void **state)
 			 "CHAT_WEBHOOK_URL=https://chat.invalid/T0/x",
 			 "ACCOUNT={\"id\":\"project\",\"auth\":\"ninth9\",\"pass\":\"\","
 			 "\"private_key\": \"tenth0\\neleventh\\n\"}");
+	strvec_push_each(&env, "NEXUS_AUTH=deploy:thirteenth", "CACHE_KEY=linux:release");
 	secrets_learn_words(&words);
 	secrets_learn(&env);
 	expect_shown(rows, COUNT_OF(rows));
@@ -100,6 +103,9 @@ static void escaped_and_shortened_secrets_are_hidden(void **state)
 		{"b'Le\\\\ft\\'\"R\\xc3\\xa9'", "b'***'"},
 		{"\"Le\\\\ft'\\\"R\\u00e9\"", "\"***\""},
 		{"p=Le%5Cft%27%22R%C3%A9", "p=***"},
+		{"t[a b/c'd\\xe9] a+b%2Fc%27d%C3%A9 a%20b/c%27d%C3%A9 'a b/c'\"'\"'d\xc3\xa9'",
+		 "t[***] *** *** '***'"},
+		{"E   x hf_HeadQ\nE   ...\nE   DfTail y", "E   x ***\nE   ...\nE   *** y"},
 		{"assert 'hf_HeadQ...DfTail' == 'x'", "assert '***...***' == 'x'"},
 		{"'Bearer hf_He[22 chars]Tail' != 'x'", "'Bearer ***[22 chars]***' != 'x'"},
 		{"E   - other\nE   + AsDfTail\n  + QwErTyUi\n",
@@ -108,6 +114,7 @@ static void escaped_and_shortened_secrets_are_hidden(void **state)
 	};
 
 	secrets_add("Le\\ft'\"R\xc3\xa9");
+	secrets_add("a b/c'd\xc3\xa9");
 	secrets_add("hf_HeadQwErTyUiOpAsDfTail");
 	expect_shown(rows, COUNT_OF(rows));
 }
