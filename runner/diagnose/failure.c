@@ -339,11 +339,14 @@ static bool has_stopped(const struct finding *finding)
 }
 
 /* Gives whether it added any. */
-static bool add_silent_steps(struct findings *findings, struct span output)
+static bool add_silent_steps(struct findings *findings, const struct failure *failure)
 {
-	struct failed_steps steps = failed_steps_read(output);
+	struct failed_steps steps = failed_steps_read(failure->output);
 	size_t before = findings->list.len;
 
+	/* A lone step is the one that ran the failed tests. */
+	if (steps.len == 1 && failure->is_run_without_excused)
+		steps.len = 0;
 	VEC_EACH (step, &steps)
 		if (step_stops_early(step) ? !root_best(findings, has_stopped)
 					   : steps.len > 1 && !is_step_explained(step, findings))
@@ -357,7 +360,7 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 {
 	struct findings findings = read_failure(stacks, failure);
 	struct cause *cause = NULL;
-	bool any = add_silent_steps(&findings, failure->output);
+	bool any = add_silent_steps(&findings, failure);
 
 	for (size_t at = findings.list.len; at--;) {
 		const struct finding *finding = findings.list.items[at];

@@ -164,6 +164,7 @@ static struct failure failure_of(const struct tracker *tracker, const struct liv
 				.output = buf_span(&live->excerpt.text),
 				.truncated = live->excerpt.truncated,
 				.opaque = opaque,
+				.is_run_without_excused = !target->spec->opaque,
 				.root = target->setup.root,
 				.cwd = target->command.cwd,
 				.test_file = test->file,

@@ -2,6 +2,7 @@
 
 import cxx
 import pytest
+from ctest_suites import define, entry
 from harness import CULPRIT
 from repositories import branch_off
 
@@ -380,6 +381,57 @@ def test_a_programs_own_main_must_succeed_without_them_too(project, through, sta
     assert list(project.run(*words).expect(0).verdicts.values()) == ["broken-on-trunk"]
     project.write("leaks", "")
     assert (OUTSIDE in project.run(*words).expect(status).verdicts) == (status == 1)
+
+
+PLAIN = """
+#include <cstdio>
+#include <cstdlib>
+int main(int argc, char **) {
+    fputs("known.cc:5: error: check failed: got 3, expected 4\\n", stderr);
+    return argc > 1 ? (abort(), 0) : 1;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("steps", "status"),
+    [
+        ("{known}\ncmp got want", 3),
+        ("{known} --abort\ncmp got want", 3),
+        ("timeout 60 {known}\ncmp got want", 3),
+        ('"$1"\ncmp got want', 3),
+        ('first=$1\ncd . && "$first"\ncmp got want', 3),
+        ("./inner\ncmp got want", 3),
+        ("{known} --abort", 0),
+        ("timeout 60 ./inner", 0),
+        ("first={known}\n$first\nrm -f scratch", 0),
+        ("if true; then\n{known}\nelse\nvalgrind {known}\nfi", 0),
+    ],
+)
+def test_an_entry_whose_script_gives_up_at_a_failure_that_trunk_has(project, steps, status):
+    known = cxx.program("plain", cxx.source("plain.cc", PLAIN))
+    project.write("inner", f"#!/bin/sh\n{known}\n", executable=True)
+    project.write("run", f"set -e\n{steps.format(known=known)}\n")
+    # With a descriptor 10 from above, dash keeps its script as 11.
+    start = ["bash", "-c", f"exec sh run {known} 10<inner"]
+    define(project, entry("steps", start), entry("other", "true"))
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(status).verdicts == {
+        "steps": "broken-on-trunk"
+    }
+
+
+def test_an_entry_goes_on_past_its_excused_cases(project):
+    program = cxx.program("known", cxx.source("known.cc", KNOWN), link=cxx.GTEST_MAIN)
+    define(project, entry("steps", f"set -e; {program}; cmp got want"))
+    project.write("got", "1")
+    project.write("want", "1")
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {
+        "steps/A.Known": "broken-on-trunk"
+    }
+    project.write("got", "2")
+    project.run(*BUILD, "--", "ctest").expect(3)
 
 
 @pytest.mark.parametrize(("file", "line"), [("a.py", 12), ("test_a.py", 1)])

@@ -193,10 +193,9 @@ static void mark_failed_child(void)
 		utimensat(AT_FDCWD, path, NULL, 0);
 }
 
-void excused_step_failed(void)
+bool excused_step_failed(void)
 {
-	if (marks && !nearby)
-		visit_all(results, claim);
+	return marks && !nearby && visit_all(results, claim);
 }
 
 /* The runner counts them, since each must have a declared file to show for it. */

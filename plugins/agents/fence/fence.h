@@ -52,6 +52,7 @@ void at_exit_sees_status(int status);
 
 /* lineage.c */
 bool lineage_is_the_command(void);
+int lineage_parent(int pid);
 /* Any other parent is a test, which may have started this process in order to see it fail. */
 bool lineage_started_by_wrappers(void);
 /* `names` has a space before and after each. */
@@ -72,10 +73,18 @@ bool callers_write(int fd, const char *bytes, size_t len);
 /* excused.c. `launches`: this is a shell or the like. */
 void excused_init(bool launches);
 void excused_before_child(void);
-/* This process has said that it failed, so nobody need say so for it. */
-void excused_step_failed(void);
+/* This process has said that it failed, so nobody need say so for it. True for a runner. */
+bool excused_step_failed(void);
 /* May clear the child's status. Gives `pid`. */
 int excused_reaped(int pid, int *status);
+
+/* script.c. `words` is the command of this process, with a space before each word. */
+struct script_fate {
+	bool ignored;       /* its script discards the status */
+	bool skips;         /* its script leaves commands out */
+	bool skips_outside; /* one further up does, which the status is passed on to */
+};
+struct script_fate script_fate(const char *name, const char *words);
 
 /* step.c: for a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);

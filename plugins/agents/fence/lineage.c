@@ -46,6 +46,13 @@ bool lineage_is_the_command(void)
 	return is_keeper;
 }
 
+pid_t lineage_parent(pid_t pid)
+{
+	bool is_keeper;
+
+	return describe(pid, &is_keeper);
+}
+
 static bool same_program(pid_t first, pid_t second)
 {
 	struct stat files[2];
