@@ -151,6 +151,23 @@ static void cut_line(struct cutter *cutter, struct span line)
 	}
 }
 
+/* The last line of stderr in the repr of a child that failed, unless it is cut or may be. */
+static struct span last_words_of_child(struct span line)
+{
+	const char *end = memrchr(line.data, ')', line.len), *at;
+	struct span words = span_from(line, line.len);
+
+	if (!end || !span_find(line, " = CompletedProcess(") || span_find(line, "returncode=0"))
+		return words;
+	/* Before the closing quote, which may follow an escaped newline. */
+	line.len = (size_t)(end - line.data) - strlen(end[-3] == '\\' ? "\\n'" : "'");
+	while ((at = span_find(line, "stderr=")) || (at = span_find(line, "\\n")))
+		words = line = span_from(line, (size_t)(at - line.data) +
+						       strlen(*at == 's' ? "stderr=" : "\\n"));
+	return span_find(words, "...") || span_find(words, "/") ? span_from(words, words.len)
+								: words;
+}
+
 /*
  * pytest explains each part of an expression: " +  where 3 = f(1024)". The value is in the first
  * line already, and an explanation that holds a list or a path may be cut at any byte.
@@ -163,9 +180,11 @@ static struct span without_explanation(struct span line, unsigned flags)
 	if (!span_take(&rest, "+  ") ||
 	    !(span_starts(span_trim(rest), "where ") || span_starts(span_trim(rest), "and ")))
 		return line;
-	if (flags & WORDING_UNEXPLAINED || span_find(rest, "...") || span_find(rest, "[") ||
-	    span_find(rest, "/") || span_find(rest, "{"))
+	if (flags & WORDING_UNEXPLAINED)
 		return span_from(line, line.len);
+	if (span_find(rest, "...") || span_find(rest, "[") || span_find(rest, "/") ||
+	    span_find(rest, "{"))
+		return last_words_of_child(line);
 	return equals ? span_from(line, (size_t)(equals - line.data) + 3) : line;
 }
 
@@ -181,6 +200,9 @@ void tokens_cut(struct wording *wording, struct span text, unsigned flags)
 				 (span_starts(start, "+ ") || span_starts(start, "- ") ||
 				  (cutter.in_diff && is_one_of(byte_at(line, 0), " ?")));
 		cut_line(&cutter, kept);
+		/* An "==" in what is left out must not stand before the next line's numbers. */
+		if (kept.len < line.len)
+			cutter.taken = line.data + line.len;
 		/* Only a list goes on over lines; a shortened value leaves its brackets open. */
 		if (!start.len || !is_one_of(start.data[start.len - 1], ",.[]0123456789"))
 			cutter.depth = 0;

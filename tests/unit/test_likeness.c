@@ -14,6 +14,11 @@ enum {
 #define ASSERTED(source, error)                                                                    \
 	"    def test_a():\n>       " source "\nE       " error "\n\nt.py:7: AssertionError\n"
 #define NEAR "a.cc:3: Failure\nThe difference between got and want is @, which exceeds 1e-6\n"
+#define EXPLAINED(line) "\nE        +  where " line
+#define CHILD(fields)                                                                              \
+	ASSERTED("assert 'OK' in child.stdout",                                                    \
+		 "assert 'OK' in ''" EXPLAINED("'' = CompletedProcess(args=['a'], " fields         \
+					       ").stdout"))
 
 static struct stacks *stacks;
 
@@ -129,6 +134,10 @@ static void what_describes_the_day_or_the_machine_is_no_difference(void **state)
 		{"a line", RAISED("at @"), "\"ops.cpp\":120", "\"ops.cpp\":97"},
 		{"free memory", RAISED("of which @ is free"), "1.5 GiB", "12.00 MiB"},
 		{"a set", RAISED("missing: @"), "q_proj, gate, norm", "norm, q_proj, gate"},
+		{"where a child's repr is cut",
+		 CHILD("returncode=1, stderr='Tra...@\\nKeyError: 3\\n'"), "ne 7", "line 9"},
+		{"a child's last line that is cut", CHILD("returncode=1, stderr='Tra...@\\n'"),
+		 "r: gone", "ne"},
 		{"other quotes", ASSERTED("assert f() == @", "assert 'y' == 'x'"), "\"x\"", "'x'"},
 	};
 
@@ -168,6 +177,13 @@ static void what_is_steady_on_each_side_is_a_difference(void **state)
 	static const struct pair pairs[] = {
 		{"a word beside noise", RAISED("no @"), "lora_a|lora_b|lora_c",
 		 "ckpt_x|ckpt_y|ckpt_z"},
+		{"more wrong, below an explanation",
+		 ASSERTED("assert (x == 0).all()",
+			  "assert False" EXPLAINED("all = array([1, ..., 0]) == 0.all")
+				  EXPLAINED("@ of 900 elements differ, by up to 1.00000")),
+		 "700", "1"},
+		{"a child's error", CHILD("returncode=1, stderr='Traceback\\n@\\n'"), "IndexError",
+		 "KeyError"},
 		{"swapped words", RAISED("expected @"), "half, got float", "float, got half"},
 		{"a second message", RAISED("the input is @"), "empty|corrupt", "empty"},
 		{"a second case", RAISED("wrong at n=@"), "65536|1024", "65536"},
