@@ -174,7 +174,10 @@ static void take(struct audit *audit, const struct access *access)
 		take_write(audit, at, access);
 		break;
 	case ACCESS_REFUSED:
-		audit_weigh(audit, unit, access->path, INPUT_REFUSED);
+		audit_weigh(
+			audit, unit, access->path,
+			INPUT_REFUSED |
+				(path_below(access->path, around->root) ? INPUT_IN_CHECKOUT : 0));
 		break;
 	case ACCESS_BOUND:
 		socket_for(audit, access)->maker = at;

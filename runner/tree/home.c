@@ -111,13 +111,21 @@ static void make_views(struct furnishing *work, const char *scratch, struct chan
 	age_release(&age);
 }
 
+void home_list_furnishings(const char *slot, struct buf *paths)
+{
+	char *list = path_join(slot, LINKS);
+
+	file_read(list, LINKS_LIMIT, paths, NULL);
+	free(list);
+}
+
 void home_furnish(const struct home *home, const struct strvec *env, const char *scratch,
 		  struct change_times times)
 {
 	struct furnishing work = {home, .since = times.arrived};
 	char *list = path_join(home->slot, LINKS);
 
-	file_read(list, LINKS_LIMIT, &work.made, NULL);
+	home_list_furnishings(home->slot, &work.made);
 	view_remove(buf_span(&work.made), home->slot);
 	buf_truncate(&work.made, 0);
 	for (const char *const *name = home_variables; *name; name++) {

@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "base/files.h"
+#include "tree/build_folders.h"
 #include "tree/project.h"
 #include "tree/slot.h"
 
@@ -185,43 +186,53 @@ void layer_list_search_paths(const char *slot, const char *user_home, struct str
 }
 
 /* A prefix such as /usr/local holds far more than was installed into it, and is not replaced. */
-static void use_counterpart(const char *slot, char **word)
+static char *counterpart_of(const char *slot, const char *root, const char *value)
 {
-	const char *value = **word == '/' ? *word : strstr(*word, "=/");
 	const char *parts[] = {SLOT_INSTALLED, SLOT_HOME, SLOT_CACHES};
+	char *found = build_folders_counterpart(slot, root, value);
 
-	value += value && value != *word;
-	for (size_t i = 0; value && i < COUNT_OF(parts); i++) {
+	for (size_t i = 0; !found && i < COUNT_OF(parts); i++) {
 		char *path = xasprintf("%s/%s%s", slot, parts[i], value),
 		     *real = realpath(path, NULL);
-		bool serves = path_below(real, slot) && !path_below(value, slot) &&
+		bool serves = path_below(real, slot) &&
 			      (!dir_exists(path) ||
 			       (i == 0 && (!dir_exists(value) || folder_mirrors(path, value))));
 
-		if (serves && (i == 0 || access(path, X_OK) == 0)) {
-			string_replace(word,
-				       xasprintf("%.*s%s", (int)(value - *word), *word, path));
-			value = NULL;
-		}
+		if (serves && (i == 0 || access(path, X_OK) == 0))
+			found = xstrdup(path);
 		free(real);
 		free(path);
 	}
+	return found;
 }
 
-void layer_apply(const char *slot, const struct strvec *search_paths, struct command *command)
+static void use_counterpart(const char *slot, const char *root, char **word)
+{
+	const char *value = **word == '/' ? *word : strstr(*word, "=/");
+	char *path;
+
+	value += value && value != *word;
+	path = value && !path_below(value, slot) ? counterpart_of(slot, root, value) : NULL;
+	if (path)
+		string_replace(word, xasprintf("%.*s%s", (int)(value - *word), *word, path));
+	free(path);
+}
+
+void layer_apply(const char *slot, const char *root, const struct strvec *search_paths,
+		 struct command *command)
 {
 	struct strvec chains = {0};
 
 	VEC_EACH (word, &command->argv) {
-		use_counterpart(slot, word);
+		use_counterpart(slot, root, word);
 		/* As in env PYTHONPATH=src pytest. */
 		if (string_starts(*word, "PYTHONPATH="))
 			string_replace(word, xasprintf("PYTHONPATH=%s/" SLOT_HOOKS ":%s", slot,
 						       strchr(*word, '=') + 1));
 	}
 	VEC_EACH (entry, &command->env)
-		use_counterpart(slot, entry);
-	use_counterpart(slot, &command->cwd);
+		use_counterpart(slot, root, entry);
+	use_counterpart(slot, root, &command->cwd);
 	VEC_EACH (entry, search_paths) {
 		char *name = xstrndup(*entry, strcspn(*entry, "="));
 

@@ -20,5 +20,6 @@ void layer_close(const char *slot);
 
 /* Appends NAME=FOLDER for each installed folder that belongs on a search path. */
 void layer_list_search_paths(const char *slot, const char *user_home, struct strvec *search_paths);
-/* Makes a command of the tests find what was installed. */
-void layer_apply(const char *slot, const struct strvec *search_paths, struct command *command);
+/* Makes a command of the tests find what was installed, or built outside the tree. */
+void layer_apply(const char *slot, const char *root, const struct strvec *search_paths,
+		 struct command *command);

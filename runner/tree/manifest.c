@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/path_set.h"
 #include "base/strmap.h"
+#include "tree/home.h"
 #include "tree/slot.h"
 
 #include <inttypes.h>
@@ -17,7 +18,8 @@ struct walk {
 	const char *slot;
 	struct strvec skipped; /* a set of paths in the slot */
 	struct buf text;
-	struct strmap entries; /* where in the text each starts, by path; empty while writing */
+	struct strmap entries;   /* where in the text each starts, by path; empty while writing */
+	struct strmap furnished; /* a set of paths in the slot; only while writing */
 	size_t found;
 	bool altered;
 };
@@ -33,13 +35,12 @@ static char *state_of(const struct stat *status)
 			 (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
 }
 
-/* Bytecode is made again when it is missing. */
-static bool is_dispensable(const char *relative, const struct stat *status)
+/* Bytecode is made again when it is missing, and the home's links to the user's for each run. */
+static bool is_dispensable(const struct walk *walk, const char *relative, const struct stat *status)
 {
 	return string_equals(path_name(relative), "__pycache__") ||
 	       string_ends(relative, "/Testing/Temporary") ||
-	       (S_ISLNK(status->st_mode) &&
-		(path_below(relative, SLOT_HOME) || path_below(relative, SLOT_CACHES)));
+	       (S_ISLNK(status->st_mode) && strmap_get(&walk->furnished, relative) >= 0);
 }
 
 /* Whether to look inside. */
@@ -65,7 +66,7 @@ static bool note(struct walk *walk, const char *relative, const struct stat *sta
 {
 	char *state;
 
-	if (is_dispensable(relative, status))
+	if (is_dispensable(walk, relative, status))
 		return false;
 	state = state_of(status);
 	buf_printf(&walk->text, "%s %s%c", state, relative, '\0');
@@ -106,6 +107,7 @@ static void walk_release(struct walk *walk)
 {
 	strvec_release(&walk->skipped);
 	strmap_release(&walk->entries);
+	strmap_release(&walk->furnished);
 	buf_release(&walk->text);
 }
 
@@ -113,13 +115,20 @@ int manifest_write(const char *slot, const struct strvec *foundations, struct er
 {
 	struct walk walk = walk_start(slot);
 	char *path = path_join(slot, MANIFEST);
+	struct buf furnishings = {0};
+	struct span rest, made;
 	int rc;
 
+	home_list_furnishings(slot, &furnishings);
+	for (rest = buf_span(&furnishings); span_split(&rest, '\0', &made);)
+		if (path_below(made.data, slot))
+			strmap_set(&walk.furnished, path_below(made.data, slot), 0);
 	visit(&walk, slot);
 	VEC_EACH (foundation, foundations)
 		buf_printf(&walk.text, "=%s%c", *foundation, '\0');
 	rc = file_write(path, buf_span(&walk.text), err);
 	walk_release(&walk);
+	buf_release(&furnishings);
 	free(path);
 	return rc;
 }

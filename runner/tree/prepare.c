@@ -9,6 +9,7 @@
 #include "base/proctree.h"
 #include "base/secrets.h"
 #include "base/watch/undo.h"
+#include "tree/build_folders.h"
 #include "tree/change.h"
 #include "tree/export.h"
 #include "tree/home.h"
@@ -77,11 +78,13 @@ static int run_build(struct worktree *tree, const struct strvec *env, struct err
 	struct command_options options = {.watch = &tree->rules, .unit = BUILD_UNIT};
 	struct command command = {.env = *env, .cwd = tree->path};
 	struct buf output = {0}, account = {0};
+	char *text = relocate_text(&move, tree_build_command(tree));
 	struct command_result result;
 	int rc;
 
 	strvec_push_each(&command.argv, "/bin/sh", "-c");
-	strvec_push_owned(&command.argv, relocate_text(&move, tree_build_command(tree)));
+	strvec_push_owned(&command.argv, build_folders_divert(tree, env, text));
+	free(text);
 	rc = command_run(&command, &options, &output, &result, err);
 	if (rc == 0 && !command_succeeded(&result)) {
 		wait_status_describe(&account, result.wait_status);
@@ -131,6 +134,8 @@ static int build(struct worktree *tree, const struct strvec *environments, struc
 	VEC_EACH (environment, environments)
 		layer_cover(tree->slot, *environment, &env);
 	tree_move_environment(tree, tree->request.revision->root, &env);
+	VEC_EACH (entry, &env)
+		string_replace(entry, build_folders_divert(tree, &env, *entry));
 	env_set(&env, "PWD", tree->path);
 	if (rc == 0)
 		rc = layer_divert(tree->slot, &env, err);

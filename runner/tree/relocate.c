@@ -4,8 +4,6 @@
 
 #include <ctype.h>
 
-#define PATH_ENDINGS " \t\r\n:;,'\"`()<>|&="
-
 /* Whether `relative` lies among packages or downloads, and the tree has none of its own there. */
 static bool is_third_party(const struct relocation *move, struct span relative)
 {

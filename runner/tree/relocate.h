@@ -4,6 +4,8 @@
 #include "base/command.h"
 #include "tree/places.h"
 
+#define PATH_ENDINGS " \t\r\n:;,'\"`()<>|&="
+
 struct relocation {
 	const char *from; /* the checkout */
 	const char *to;

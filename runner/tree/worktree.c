@@ -145,7 +145,7 @@ int worktree_map_suite(struct worktree *tree, const struct suite_config *suite,
 	traces_find(tree, command);
 	tree_move_environment(tree, command->cwd, &command->env);
 	relocate_command(&move, command);
-	layer_apply(tree->slot, &tree->survey.search_paths, command);
+	layer_apply(tree->slot, move.from, &tree->survey.search_paths, command);
 	env_set(&command->env, "PWD", command->cwd);
 	if (!path_below(command->cwd, tree->slot))
 		return error_set(err, ERR_USAGE, "the suite runs in %s, outside the repository",

@@ -15,7 +15,8 @@ static const struct rule rules[] = {
 	{INPUT_SHARED, STANDING_CLEAN},
 	{INPUT_OF_SCRIPT, STANDING_TAINTED,
 	 "got its arguments and variables from a command that had used the change's own ",
-	 "; only trunk's recorded history can excuse a failure then"},
+	 "; build and install in a step before culprit, or else only trunk's recorded history can "
+	 "excuse a failure"},
 	{INPUT_OF_JOB, STANDING_TAINTED,
 	 "got a variable or an argument that the job seems to have taken from the change's ",
 	 "; only trunk's recorded history can excuse a failure then"},
@@ -27,6 +28,9 @@ static const struct rule rules[] = {
 	 "); supply it, or make --build do so"},
 	{INPUT_NOT_BUILT, STANDING_TAINTED, "was in a plain checkout, which lacks the built ",
 	 "; give --build"},
+	{INPUT_REFUSED | INPUT_IN_CHECKOUT, STANDING_TAINTED, "was kept from writing to ",
+	 " in the change's checkout; name it by a relative path, give --build if it is part of a "
+	 "build, or " OR_SHARE},
 	{INPUT_REFUSED, STANDING_TAINTED, "was kept from writing to ",
 	 ", which the change relies on; write below the working folder, HOME or TMPDIR, "
 	 "or " OR_SHARE},
@@ -49,7 +53,7 @@ static const struct rule rules[] = {
 	{INPUT_RECORD, STANDING_CLEAN},
 	{INPUT_SCAFFOLDING, STANDING_CLEAN},
 	{INPUT_OF_PROJECT, STANDING_TAINTED, "used an installed copy of the project, ",
-	 "; make --build install trunk's, as with pip install . or make install"},
+	 "; make --build install trunk's with the command that installed this one"},
 	{INPUT_ALTERED, STANDING_TAINTED, "used ",
 	 ", which was altered after the checkout; if the change has no part in that, " OR_SHARE},
 	{INPUT_PACKAGED, STANDING_CLEAN},

@@ -138,6 +138,45 @@ def test_trunks_install_lands_in_a_layer_and_the_change_stays(project, tmp_path,
     assert "41" in (site / "kernels/__init__.py").read_text()
 
 
+def test_trunks_editable_finder_replaces_both_of_the_changes(project, tmp_path):
+    """meson-python's path file adds a finder each time that it runs."""
+    venv.create(tmp_path / "env", symlinks=True)
+    python = tmp_path / "env/bin/python"
+    site = next(tmp_path.glob("env/lib/*/site-packages"))
+    (site / "tools.pth").write_text(sysconfig.get_path("purelib") + "\n")
+    project.write(
+        "loader.in",
+        """
+        import importlib.util, sys
+        class Finder:
+            def find_spec(self, name, path, target=None):
+                if name == "kernels":
+                    return importlib.util.spec_from_file_location(name, "ROOT/src/kernels.py")
+        def init(): sys.meta_path[:0] = [Finder(), Finder()]
+        """,
+    )
+    project.write(
+        "setup.py",
+        """
+        import os, pathlib, sysconfig
+        site, name = pathlib.Path(sysconfig.get_path("purelib")), "_kernels_editable_loader"
+        (site / "kernels-1.dist-info").mkdir()
+        (site / "kernels-editable.pth").write_text(f"import {name}; {name}.init()")
+        (site / f"{name}.py").write_text(open("loader.in").read().replace("ROOT", os.getcwd()))
+        """,
+    )
+    project.write("pyproject.toml", '[project]\nname = "kernels"\n')
+    project.write("src/kernels.py", "ANSWER = 42\nOTHER = 0\n")
+    project.write("tests/test_a.py", TESTS)
+    project.commit()
+    project.write("src/kernels.py", "ANSWER = 41\nOTHER = 0\n")
+    project.commit(branch="change")
+    assert project.call(python, "setup.py").returncode == 0
+    words = ["--no-reruns", "--build", f"{python} setup.py", "--", python, *PYTEST[1:]]
+    found = project.run(*words).expect(1).verdicts
+    assert list(found.values()) == ["new", "broken-on-trunk", "new"]
+
+
 def test_a_plain_checkout_says_what_it_lacks(project):
     project.write(".gitignore", "_version.py\n")
     project.write("pkg/__init__.py", "")

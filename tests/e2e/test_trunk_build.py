@@ -142,6 +142,42 @@ def test_an_install_lands_beside_trunks_build_and_is_found_there(project, tmp_pa
     assert (prefix / "bin/check").read_text() == FAILS
 
 
+@pytest.mark.parametrize("folder", ["{}/out", "../out", "$BUILD_DIR", "$AREA/out", "~/build"])
+def test_trunk_gets_its_own_build_folder_outside_the_checkout(project, tmp_path, folder):
+    project.write(
+        "CMakeLists.txt",
+        """
+        cmake_minimum_required(VERSION 3.20)
+        project(sums NONE)
+        enable_testing()
+        configure_file(check.in check COPYONLY)
+        add_test(NAME regressed COMMAND sh check)
+        add_test(NAME broken COMMAND sh -c "echo AssertionError: wrong sign; exit 1")
+        """,
+    )
+    regress(project)
+    env = {"BUILD_DIR": f"{tmp_path}/out", "AREA": str(tmp_path)}
+    folder = folder.format(tmp_path)
+    build = f"cmake -S . -B {folder}"
+    assert project.call("sh", "-c", build, env=env).returncode == 0
+    named = project.call("sh", "-c", f"printf %s {folder}", env=env).stdout
+    result = project.run(
+        "--no-reruns", "--build", build, "--", "ctest", "--test-dir", named, env=env
+    )
+    assert result.expect(1).verdicts == {"regressed": "new", "broken": "broken-on-trunk"}
+
+
+def test_a_link_that_the_build_makes_in_its_home_is_kept(project, tmp_path):
+    """Poetry's environment lies there."""
+    regress(project)
+    project.call("sh", "-c", "mkdir -p ~/.env && ln -s $PWD/build/check ~/.env")
+    build = f"{BUILD} && mkdir ~/.env && ln -s $PWD/build/check ~/.env"
+    build += f" && echo built >> {tmp_path}/builds"
+    for _ in range(2):
+        assert compare(project, "sh", "-c", "~/.env/check", build=build).verdict == "new"
+    assert (tmp_path / "builds").read_text() == "built\n"
+
+
 def test_a_kept_build_is_found_as_it_was_left_and_serves_only_its_like(project, tmp_path):
     regress(project)
     build = f"{BUILD} && echo built >> {tmp_path}/builds"

@@ -79,12 +79,16 @@ def point_at_tree() -> None:
 def drop_finders_that_hide(folder: str) -> None:
     """An editable install's finder may come before the path, where the layer has the package."""
     installed = [name.partition("-")[0].lower() for name in os.listdir(folder) if "-info" in name]
-    for finder, module in _editable_finders():
-        if below(str(sys.modules[module].__file__), SLOT):
-            continue
-        if any(f"_{name}_" in f"{module}_".lower() for name in installed):
-            sys.meta_path.remove(finder)  # type: ignore[arg-type]
-            del sys.modules[module]
+    hiding = [
+        (finder, module)
+        for finder, module in _editable_finders()
+        if not below(str(sys.modules[module].__file__), SLOT)
+        and any(f"_{name}_" in f"{module}_".lower() for name in installed)
+    ]
+    # A virtual environment's path files run twice, so one module may have two finders.
+    for finder, module in hiding:
+        sys.meta_path.remove(finder)  # type: ignore[arg-type]
+        sys.modules.pop(module, None)
 
 
 def _put_first(folder: str) -> None:
