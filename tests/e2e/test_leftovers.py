@@ -60,6 +60,24 @@ def test_a_flake_needs_reruns_that_nothing_helped(project, tmp_path, changed, ve
     assert named in test["evidence"]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "built = cache.get('jit/built', False); cache.set('jit/built', True)",
+        "file = cache.mkdir('jit') / 'built'; built = file.exists(); file.touch()",
+    ],
+)
+def test_nor_what_a_test_keeps_in_pytests_cache(project, body):
+    project.write("test_a.py", f"import lib\ndef test_work(cache): {body}; assert built or lib.OK")
+    project.write("test_b.py", "def test_other(): pass")
+    project.write("lib.py", "OK = True")
+    project.commit()
+    project.write("lib.py", "OK = False")
+    project.commit(branch="change")
+    test = project.run("--", "pytest").expect(1).tests["test_a.py::test_work"]
+    assert (test["verdict"], ".pytest_cache/" in test["evidence"]) == ("uncompared", True)
+
+
 @pytest.mark.parametrize(("edited", "verdict"), [("README", "flaky"), ("lib.py", "uncompared")])
 def test_a_mark_elsewhere_counts_if_the_change_edits_code(project, tmp_path, edited, verdict):
     # The library has returned by the time that the test fails, so it is not on the stack.
