@@ -205,12 +205,25 @@ static bool needs_no_diagnosis(const struct triage *triage, const struct failure
 	return shares;
 }
 
+/* Its next rerun may well take the whole time limit again, which the other failures need. */
+static bool last_rerun_hung(const struct assessment *assessment)
+{
+	bool hung = false;
+
+	EACH_ATTEMPT (attempt, assessment->reruns.test)
+		if (attempt->purpose != PURPOSE_DIAGNOSE &&
+		    attempt->conditions.tree == TREE_CHANGE && attempt->seen != ENDING_UNUSABLE)
+			hung = attempt->signs & SIGN_CUT_SHORT;
+	return hung;
+}
+
 /* A whole command is too dear to be run for less than a verdict. */
 static bool is_assured(const struct triage *triage, const struct failure *failure,
 		       const struct assessment *assessment, const struct step *step)
 {
 	return (step->urgency == URGENCY_CONFIRM || step->urgency == URGENCY_DIAGNOSE) &&
 	       failure->position == 0 && triage->groups.items[failure->group].assured &&
+	       !last_rerun_hung(assessment) &&
 	       (!assessment->reruns.opaque ||
 		failure_seconds(triage, failure) < BRIEF_COMMAND_SECONDS);
 }
@@ -258,7 +271,7 @@ static bool can_start(struct triage *triage, const struct failure *failure,
 static enum urgency urgency_of(const struct triage *triage, const struct failure *failure,
 			       const struct assessment *assessment, const struct step *step)
 {
-	if (assessment->verdict == VERDICT_UNSTABLE)
+	if (assessment->verdict == VERDICT_UNSTABLE || last_rerun_hung(assessment))
 		return MAX(step->urgency, URGENCY_DETAIL);
 	if (step->urgency == URGENCY_DIAGNOSE && !is_assured(triage, failure, assessment, step))
 		return URGENCY_LOCATE;
@@ -279,7 +292,7 @@ static bool try_failure(struct triage *triage, size_t position, struct request *
 		set_urgency(triage, position, RESTING);
 		return false;
 	}
-	if (failure_is_sampled(triage, failure) &&
+	if (failure_is_sampled(triage, failure) && !last_rerun_hung(&assessment) &&
 	    !needs_no_diagnosis(triage, failure, &assessment))
 		ladder_climb(&assessment);
 	triage->omissions.tools |= assessment.omissions.tools;

@@ -160,6 +160,30 @@ static void a_reruns_limit_follows_its_first_duration_once_caches_are_warm(void 
 	fake_release(&fake);
 }
 
+static struct fate first_hangs_alone(struct fake *fake, const struct order *order, int test)
+{
+	if (test == 0 && order->goal != GOAL_SUITE && order->conditions.tree == TREE_CHANGE)
+		return (struct fate){.hangs = true};
+	return test ? two_failures(fake, order, test) : (struct fate){KIND_EXCEPTION};
+}
+
+static void a_rerun_that_hangs_leaves_the_budget_to_the_other_failures(void **state)
+{
+	struct fake fake;
+
+	fake_init(&fake, 8, 1, true);
+	fake.script = first_hangs_alone;
+	fake.test_seconds = 0.1;
+	fake.options.budget = 40;
+	fake_play_all(&fake);
+	assert_int_equal(verdict_of(&fake, 0), VERDICT_UNCOMPARED);
+	assert_int_equal(verdict_of(&fake, 2), VERDICT_BROKEN_ON_TRUNK);
+	assert_int_equal(verdict_of(&fake, 5), VERDICT_NEW);
+	EACH_ATTEMPT (attempt, test_of(&fake, 0))
+		assert_int_not_equal(attempt->purpose, PURPOSE_DIAGNOSE);
+	fake_release(&fake);
+}
+
 static struct fate doubtful_in_company(struct fake *fake, const struct order *order, int test)
 {
 	if (test != 3 || order->goal != GOAL_SUITE)
@@ -475,6 +499,7 @@ int main(void)
 		cmocka_unit_test(trunks_cold_run_in_order_is_prepared_beside_its_listing),
 		cmocka_unit_test(a_crash_among_shared_reruns_costs_the_others_nothing),
 		cmocka_unit_test(a_reruns_limit_follows_its_first_duration_once_caches_are_warm),
+		cmocka_unit_test(a_rerun_that_hangs_leaves_the_budget_to_the_other_failures),
 		cmocka_unit_test(trunk_is_built_once_and_only_a_parallel_suite_runs_meanwhile),
 		cmocka_unit_test(a_doubtful_attempt_is_kept_but_made_again),
 		cmocka_unit_test(running_out_of_memory_alone_counts),

@@ -201,6 +201,10 @@ static void end_test(struct fake *fake, struct fake_task *task)
 		task->over = cause_is_severe(attempt.cause);
 		attempt.seen = task->over ? ENDING_CRASHED : ENDING_FAILED;
 	}
+	if (fate.hangs) {
+		attempt = (struct attempt){.seen = ENDING_TIMED_OUT, .signs = SIGN_CUT_SHORT};
+		fake->now += task->order.timeout;
+	}
 	if (fate.breaks_gpu)
 		fake->broken_gpus |= 1U << (task->order.gpus.len ? task->order.gpus.items[0] : 0);
 	task->running = false;

@@ -11,6 +11,7 @@ struct fate {
 		kind; /* other than none: it fails so, and a crash or fault ends its process */
 	enum doubt doubt;
 	bool breaks_gpu; /* the next check of its GPU fails */
+	bool hangs;      /* until the limit that reruns have */
 };
 
 struct fake_task {
