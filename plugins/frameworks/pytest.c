@@ -31,7 +31,8 @@ static bool is_pytest(const char *name)
 static bool is_measured_pytest(const struct python_command *python, const struct strvec *argv)
 {
 	if (!string_equals(python->program, "coverage") &&
-	    !string_equals(python->module, "coverage"))
+	    !string_equals(python->module, "coverage") &&
+	    !(python->script && string_equals(path_name(python->script), "coverage")))
 		return false;
 	for (size_t at = 1; at + 1 < argv->len; at++)
 		if (string_equals(argv->items[at], "-m") && is_pytest(argv->items[at + 1]))

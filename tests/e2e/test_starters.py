@@ -35,6 +35,15 @@ def test_a_starter_that_fails_for_its_suite_has_no_failure_of_its_own(project, f
     assert result.verdicts == {"test_a.py::test_known": "unstable"}
 
 
+def test_a_suite_under_coverage_is_followed_and_measured(project):
+    project.write("test_a.py", KNOWN)
+    project.configure(quarantine=QUARANTINE)
+    script(project, "set -e; coverage run -m pytest; coverage report --fail-under=100 test_a.py")
+    assert project.run(*SCRIPT).expect(0).verdicts == {"test_a.py::test_known": "unstable"}
+    project.write("test_a.py", f"{KNOWN}def unused():\n    pass\n")
+    assert project.run(*SCRIPT).expect(1).verdicts["./ci.sh"] == "uncompared"
+
+
 def test_a_pipe_drops_the_status_and_passes_on_the_summary_line(project):
     project.write("test_a.py", KNOWN)
     script(project, "set -e; pytest | tee log; grep -Eq '^=+ 1 failed, 1 passed in .*s =+$' log")
