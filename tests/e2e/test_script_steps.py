@@ -421,6 +421,16 @@ def test_an_entry_whose_script_gives_up_at_a_failure_that_trunk_has(project, ste
     }
 
 
+@pytest.mark.parametrize(("rest", "status"), [("cmp got want", 3), ("echo done", 0)])
+def test_or_at_one_that_a_sanitizer_finds(project, rest, status):
+    flags = ["-fsanitize=address"]
+    source = cxx.source("overrun.cc", "int main(int n, char **) { return (new int[1]())[n]; }")
+    program = cxx.program("overrun", source, flags=flags, link=flags)
+    define(project, entry("steps", f"set -e; {program}; {rest}"), entry("other", "true"))
+    branch_off(project)
+    project.run(*BUILD, "--", "ctest").expect(status)
+
+
 def test_an_entry_goes_on_past_its_excused_cases(project):
     program = cxx.program("known", cxx.source("known.cc", KNOWN), link=cxx.GTEST_MAIN)
     define(project, entry("steps", f"set -e; {program}; cmp got want"))

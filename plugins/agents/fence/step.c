@@ -60,15 +60,29 @@ static void report_failure(int status, void *unused)
 }
 
 /* The shell tells of the crash itself, but not that it then gave up. */
-static void report_crash(int number)
+static void report_death(int status)
 {
 	struct script_fate script;
 
-	if (lineage_is_the_command())
+	if (getpid() != step || lineage_is_the_command())
 		return;
 	script = script_fate(name, words);
 	if (script.skips || script.skips_outside)
-		give_notice(128 + number, true, words);
+		give_notice(status, true, words);
+}
+
+static void report_crash(int number)
+{
+	report_death(128 + number);
+}
+
+/* AddressSanitizer ends a program without its exit handlers. */
+extern void __asan_set_death_callback(void (*callback)(void))
+	__attribute__((weak, visibility("default")));
+
+static void report_sanitizer(void)
+{
+	report_death(1);
 }
 
 void step_report_runner(int status)
@@ -100,4 +114,6 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 			 strchr(argv[i], '\n') ? "..." : argv[i]);
 	on_exit(report_failure, NULL);
 	crash_when_fatal(report_crash);
+	if (__asan_set_death_callback)
+		__asan_set_death_callback(report_sanitizer);
 }
