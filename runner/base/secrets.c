@@ -69,6 +69,8 @@ enum escaping {
 
 static void escape(struct buf *out, struct span text, enum escaping escaping)
 {
+	const char *kept_in_url = escaping == AS_URL_PATH ? "-._~/" : "-._~";
+
 	for (size_t len; text.len; text = span_from(text, len)) {
 		unsigned char byte = (unsigned char)text.data[0];
 		uint32_t codepoint = 0;
@@ -77,13 +79,11 @@ static void escape(struct buf *out, struct span text, enum escaping escaping)
 			      ? utf8_decode(text, &codepoint)
 			      : 1;
 		len = MAX(len, 1);
-		if ((escaping == AS_URL_PATH && byte == '/') ||
-		    (escaping == AS_ASCII && byte == '\''))
-			buf_putc(out, (char)byte);
-		else if (escaping == AS_FORM && byte == ' ')
+		if (escaping == AS_FORM && byte == ' ')
 			buf_putc(out, '+');
 		else if (escaping == AS_URL || escaping == AS_URL_PATH || escaping == AS_FORM)
-			buf_printf(out, isalnum(byte) || strchr("-._~", byte) ? "%c" : "%%%02X",
+			buf_printf(out,
+				   isalnum(byte) || strchr(kept_in_url, byte) ? "%c" : "%%%02X",
 				   byte);
 		else if (escaping == AS_SHELL)
 			buf_printf(out, byte == '\'' ? "'\\'%c" : "%c", byte);
@@ -98,9 +98,8 @@ static void escape(struct buf *out, struct span text, enum escaping escaping)
 			buf_printf(out, "\\x%02x", byte);
 		else if (byte == '\t')
 			buf_puts(out, "\\t");
-		else if (byte == '\\' || byte == (escaping == AS_JSON ? '"'
-						  : escaping          ? '\''
-								      : '\\'))
+		else if (byte == '\\' || (escaping != AS_REPR && escaping != AS_ASCII &&
+					  byte == (escaping == AS_JSON ? '"' : '\'')))
 			buf_printf(out, "\\%c", byte);
 		else
 			buf_putc(out, (char)byte);
