@@ -24,7 +24,7 @@ enum input_fact {
 	INPUT_BY_BUILD = 1 << 17,
 	/* These are not things that were opened. */
 	INPUT_DEFINES_ENVIRONMENT = 1 << 18, /* and the change edits it */
-	INPUT_NOT_BUILT = 1 << 19, /* built in the checkout, while the tree has no build */
+	INPUT_NOT_BUILT = 1 << 19, /* an extension or its source, while the tree has no build */
 	INPUT_LACKING = 1 << 20,   /* an error of the failure that tells what the machine lacks */
 	INPUT_OF_SCRIPT = 1 << 21, /* used by the script that chose the suite's arguments */
 	INPUT_UNPROVEN = 1 << 22,  /* new in a download cache, with no sign of being a download */

@@ -12,6 +12,7 @@
 #include "tree/build_folders.h"
 #include "tree/change.h"
 #include "tree/export.h"
+#include "tree/extensions.h"
 #include "tree/home.h"
 #include "tree/hunks.h"
 #include "tree/layer.h"
@@ -175,21 +176,6 @@ static int build_and_keep(struct worktree *tree, const struct slot *slot,
 	return rc;
 }
 
-/* Without it trunk may take another path, such as a fallback in Python. */
-static bool is_unbuilt_extension(const struct worktree *tree, const char *path)
-{
-	const char *inside = path_below(path, tree->request.revision->root);
-	char *there = inside ? path_join(tree->path, inside) : NULL;
-	bool in_module = strstr(path_name(path), ".cpython-") || strstr(path_name(path), ".abi3.");
-
-	VEC_EACH (module, &tree->survey.project.modules)
-		in_module |= path_below(path, *module) != NULL;
-	in_module &= there && file_is_library(path) && !file_exists(there) &&
-		     !string_starts(inside, "build/");
-	free(there);
-	return in_module;
-}
-
 static bool sets_variables(const struct config *config)
 {
 	VEC_EACH (suite, &config->suites)
@@ -222,11 +208,8 @@ static void find_objections(struct worktree *tree)
 	    strvec_contains(&survey->edited, config))
 		input_list_add(&survey->objections,
 			       (struct used_input){(char *)config, INPUT_DEFINES_ENVIRONMENT});
-	VEC_EACH (path, &survey->project.built)
-		if (!tree_build_command(tree) && is_unbuilt_extension(tree, *path))
-			input_list_add(&survey->objections,
-				       (struct used_input){(char *)path_below(*path, root),
-							   INPUT_NOT_BUILT});
+	if (!tree_build_command(tree))
+		extensions_find_unbuilt(tree);
 }
 
 static void find_times(struct worktree *tree)

@@ -168,7 +168,7 @@ void worktree_inputs(struct worktree *tree, const char *unit, struct inputs *inp
 const char *worktree_unbuilt_file(const struct worktree *tree)
 {
 	VEC_EACH (objection, &tree->survey.objections)
-		if (objection->facts & INPUT_NOT_BUILT)
+		if (objection->facts == INPUT_NOT_BUILT)
 			return objection->name;
 	return NULL;
 }

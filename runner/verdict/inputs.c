@@ -26,6 +26,8 @@ static const struct rule rules[] = {
 	{INPUT_LACKING, STANDING_TAINTED,
 	 "failed for lack of something on this machine or in trunk's build (",
 	 "); supply it, or make --build do so"},
+	{INPUT_NOT_BUILT | INPUT_EDITED, STANDING_TAINTED,
+	 "was in a plain checkout, where nothing compiles ", "; give --build"},
 	{INPUT_NOT_BUILT, STANDING_TAINTED, "was in a plain checkout, which lacks the built ",
 	 "; give --build"},
 	{INPUT_REFUSED | INPUT_IN_CHECKOUT, STANDING_TAINTED, "was kept from writing to ",

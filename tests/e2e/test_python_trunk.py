@@ -177,6 +177,29 @@ def test_trunks_editable_finder_replaces_both_of_the_changes(project, tmp_path):
     assert list(found.values()) == ["new", "broken-on-trunk", "new"]
 
 
+@pytest.mark.parametrize(
+    ("edited", "verdict"),
+    [("pkg/fast.c", "uncompared"), ("pkg/fast.h", "uncompared"), ("jit/sum.cu", "broken-on-trunk")],
+)
+def test_a_plain_checkout_cannot_excuse_an_extension_that_did_not_compile(project, edited, verdict):
+    project.write("setup.py", "setup(ext_modules=[Extension('fast', ['pkg/fast.c'], optional=1)])")
+    for name in ("pkg/__init__.py", "pkg/fast.c", "pkg/fast.h", "jit/sum.cu"):
+        project.write(name, "")
+    project.write(
+        "test_a.py",
+        """
+        from importlib.util import find_spec
+        def test_compiled(): assert find_spec("fast") is not None
+        def test_fine(): pass
+        """,
+    )
+    project.commit()
+    project.write(edited, "no C")
+    project.commit(branch="change")
+    result = project.run("--no-reruns", "--", *PYTEST)
+    assert result.verdicts == {"test_a.py::test_compiled": verdict}
+
+
 def test_a_plain_checkout_says_what_it_lacks(project):
     project.write(".gitignore", "_version.py\n")
     project.write("pkg/__init__.py", "")
