@@ -7,6 +7,7 @@
 #include "verdict/inputs.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 
 enum {
 	LONGEST_SCRIPT = 4 << 20
@@ -177,6 +178,17 @@ static bool is_of_change(struct worktree *tree, const char *path)
 	return input_standing(audit_facts(tree->audit, path)) == STANDING_TAINTED;
 }
 
+/* As `conda run` writes the script that activates an environment. What went into it was read too.
+ */
+static bool is_own_script(const struct script_use *use, struct worktree *tree, const char *path)
+{
+	struct file_state file = file_state_at(AT_FDCWD, path);
+
+	return strvec_contains(&use->sourced, path) && file.born >= use->began &&
+	       file.changed < tree->request.tests_began &&
+	       audit_facts(tree->audit, path) == INPUT_RECENT;
+}
+
 /*
  * Scripts often import the installed project, list a folder or print a log, to no effect on their
  * suites. Where no answer was seen to reach the script, these count only if a suite got a value
@@ -188,7 +200,8 @@ static void find_sources_of_values(const struct script_use *use, struct worktree
 	if (!has_computed_choice(use, tree))
 		return;
 	VEC_EACH (path, &use->read)
-		if (!inputs->notable.len && file_exists(*path) && is_of_change(tree, *path))
+		if (!inputs->notable.len && file_exists(*path) && is_of_change(tree, *path) &&
+		    !is_own_script(use, tree, *path))
 			object(inputs, tree, *path);
 	VEC_EACH (path, &use->listed)
 		if (path_below(*path, root_of(tree)) &&

@@ -231,6 +231,16 @@ def test_a_script_may_choose_its_tests_by_a_message_and_a_listing(project):
     project.run("--", "./ci.sh").expect(0)
 
 
+@pytest.mark.parametrize(
+    ("mode", "verdict"), [("echo fused", "broken-on-trunk"), ("./tool.log", "uncompared")]
+)
+def test_a_script_may_source_one_that_it_wrote_as_conda_run_does(project, tmp_path, mode, verdict):
+    before = f"""{{ printf 'export LEVEL=%s MODE=' $((300 + 77)); {mode}; }} > {tmp_path}/activate
+        . {tmp_path}/activate"""
+    choosing_script(project, before, "echo echo fused > tool.log; echo >> test_b.py")
+    assert project.run("--", "./ci.sh").verdicts == {"test_a.py::test_a": verdict}
+
+
 def test_a_python_script_may_pick_a_variable_by_a_listing(project):
     project.write(
         "run.py",

@@ -73,6 +73,7 @@ def test_what_an_ordinary_job_sets_up_after_its_checkout_is_clean(project, tmp_p
         tmp_path / "results/a.csv": "declared",
         home / f".cache/huggingface/hub/m/blobs/{hashlib.sha256(b'w').hexdigest()}": "w",
         home / ".gitconfig": "",
+        home / ".config/pypoetry/config.toml": "",
         tmp_path / "driver/libcuda.so.580.65.06": "mounted",
         tmp_path / "python/lib/python3.12/json/decoder.py": "standard",
         conda / "lib/libz.so.1": "packaged",
@@ -85,6 +86,7 @@ def test_what_an_ordinary_job_sets_up_after_its_checkout_is_clean(project, tmp_p
         cat ~/corpus/old ~/.cache/huggingface/hub/m/*/* ~/.gitconfig fixtures/big $RESULTS/a.csv
         cat {checkout}/same.txt {site}/numlib/sums.py {tmp_path}/driver/* {conda}/lib/*
         cat {tmp_path}/python/lib/python3.12/json/decoder.py; git log -1
+        cat ~/.config/pypoetry/config.toml
         echo 1 >$TMPDIR/a; echo 2 >{tmp_path}/scratch; cat $TMPDIR/a {tmp_path}/scratch"""
     said = standing(project, script, env={"RESULTS": str(tmp_path / "results")})
     assert said.startswith("clean") and said.endswith("passed)")
