@@ -51,6 +51,7 @@ struct history_listing {
 	/* Whether the filters would take a test of this name. */
 	bool (*wanted)(void *context, const char *name);
 	void *context;
+	bool follows_suites; /* those that its command starts join the run */
 };
 
 struct history_scope {

@@ -70,11 +70,11 @@ static const struct stored_run *find_most_alike(const struct history_view *view,
 	return chosen;
 }
 
-static sqlite3_stmt *query_tests(struct history_view *view)
+sqlite3_stmt *view_query_tests(struct history_view *view, const char *suite)
 {
 	return database_query(view->history,
 			      "SELECT id, name FROM tests WHERE suite = ? AND scope = 0", "t",
-			      view->series.suite);
+			      suite);
 }
 
 struct our_names {
@@ -92,7 +92,7 @@ static void add_our_name(struct our_names *names, const char *name)
 
 static void find_our_names(struct history_view *view, bool whole_listing, struct our_names *names)
 {
-	sqlite3_stmt *rows = query_tests(view);
+	sqlite3_stmt *rows = view_query_tests(view, view->series.suite);
 
 	if (whole_listing && view->listing.add_names)
 		view->listing.add_names(view->listing.context, view->suite, &names->listed);
@@ -106,7 +106,7 @@ static void find_our_names(struct history_view *view, bool whole_listing, struct
 			idset_add(&names->stored, sqlite3_column_int(rows, 0));
 }
 
-static bool is_wanted(const struct history_view *view, const char *name)
+bool view_wants(const struct history_view *view, const char *name)
 {
 	return !view->listing.wanted || view->listing.wanted(view->listing.context, name);
 }
@@ -116,7 +116,7 @@ static void add_theirs(struct history_view *view, int id, const char *name)
 	struct pairing *pairing = &view->pairing;
 
 	lone_names_add(&pairing->theirs, name, id);
-	if (!is_wanted(view, name))
+	if (!view_wants(view, name))
 		return;
 	strvec_push(&pairing->vanished, name);
 	pairing->vanished_passes += commit_showing(view->base, id).letter == 'p';
@@ -127,7 +127,7 @@ static uint64_t pair_names(struct history_view *view, const struct our_names *na
 			   const struct whole *whole)
 {
 	bool *shared = xcalloc(names->all.len, sizeof(*shared));
-	sqlite3_stmt *rows = query_tests(view);
+	sqlite3_stmt *rows = view_query_tests(view, view->series.suite);
 	uint64_t hash = 0;
 
 	while (database_next(view->history, rows)) {
@@ -145,7 +145,7 @@ static uint64_t pair_names(struct history_view *view, const struct our_names *na
 	for (size_t i = 0; i < names->all.len; i++) {
 		if (!shared[i]) {
 			lone_names_add(&view->pairing.ours, names->all.items[i], 0);
-			view->pairing.added += is_wanted(view, names->all.items[i]);
+			view->pairing.added += view_wants(view, names->all.items[i]);
 		}
 	}
 	free(shared);

@@ -39,7 +39,13 @@ void view_begin_reading(struct history_view *view);
 int view_end_reading(struct history_view *view, struct error *err);
 /* The stored id. 0, which no run covers, for a test that the history does not know. */
 int view_find_test(struct history_view *view, const struct test *test);
+/* Rows of id and name. */
+sqlite3_stmt *view_query_tests(struct history_view *view, const char *suite);
+/* Whether the run's filters would take a test of this name. */
+bool view_wants(const struct history_view *view, const char *name);
 
-/* Needs a recorded baseline. */
+/* These two need a recorded baseline. */
 const struct pairing *view_pairing(struct history_view *view);
+void view_add_unstarted_suites(struct history_view *view, struct run *judged,
+			       struct shortfall *shortfall);
 void pairing_release(struct pairing *pairing);

@@ -134,7 +134,8 @@ static struct history_view *view_of(struct trunk_history *history, int id)
 	struct history_scope scope = {&history->ancestors,
 				      config->history_window,
 				      config->nearest_ancestor,
-				      {add_listed_names, is_wanted, history}};
+				      {add_listed_names, is_wanted, history,
+				       suite->tests && suite->tests->spec->takes_over}};
 	struct error err;
 
 	if (!history->database || suite->tried)

@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from repositories import branch_off
 
 UNITTEST = ["--", sys.executable, "-B", "-m", "unittest"]
@@ -49,3 +50,37 @@ def test_a_name_that_differs_on_live_trunk_is_not_called_absent(project):
         "uncompared",
         "broken-on-trunk",
     ]
+
+
+def record_script(project, body, *jobs):
+    write_suite(project, "'abcdefghij'")
+    project.write("test_few.py", "def test_few(): pass\n")
+    project.write("ci.sh", f"#!/bin/sh\nset -e\n{body}\n", executable=True)
+    project.commit()
+    for env in jobs or [{}]:
+        project.run("--record", "--", "./ci.sh", env=env).expect(0)
+    project.commit(branch="change")
+
+
+@pytest.mark.parametrize("otherwise", ["echo skipping", "pytest test_few.py"])
+def test_a_suite_that_a_script_no_longer_starts_is_lost(project, otherwise):
+    record_script(project, f"if [ ! -e broken ]; then pytest test_it.py; else {otherwise}; fi")
+    project.write("broken", "")
+    result = project.run("--", "./ci.sh").expect(1)
+    assert "ran where 10 passed on trunk" in result.summary
+    assert "test_it.py::T::test_a" in result.summary
+    project.run("--shard=1/2", "--", "./ci.sh").expect(1)
+    project.run("--max-lost=10", "--", "./ci.sh").expect(0)
+
+
+def test_a_script_that_words_its_call_differently_loses_nothing(project):
+    record_script(project, "pytest test_it.py")
+    project.write("ci.sh", "#!/bin/sh\npytest -v test_it.py\n", executable=True)
+    for flags in [], ["--shard=1/2"], ["--filter=*_a"], ["--framework=command"]:
+        result = project.run("--max-lost=0", *flags, "--", "./ci.sh").expect(0)
+        assert "vanished" not in result.summary.lower()
+
+
+def test_a_job_does_not_answer_for_the_suites_of_another_with_the_same_script(project):
+    record_script(project, 'pytest "test_$PART.py"', {"PART": "it"}, {"PART": "few"})
+    project.run("--max-lost=0", "--", "./ci.sh", env={"PART": "few"}).expect(0)
