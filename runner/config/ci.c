@@ -203,17 +203,23 @@ static void read_mirrored_branch(struct ci *ci)
 		ci->head = xstrdup(ci->commit);
 }
 
+static bool is_on(const struct strvec *env, const char *name)
+{
+	const char *value = ci_variable(env, name);
+
+	return value && strcasecmp(value, "false") != 0;
+}
+
 void ci_detect(struct ci *ci, const struct strvec *env)
 {
 	*ci = (struct ci){.matrix = xstrdup(ci_variable(env, "CULPRIT_MATRIX"))};
 	for (size_t i = 0; i < COUNT_OF(systems) && !ci->system; i++) {
-		const char *value = ci_variable(env, systems[i].variable);
-
-		if (value && strcasecmp(value, "false") != 0) {
+		if (is_on(env, systems[i].variable)) {
 			ci->system = systems[i].system;
 			systems[i].read(ci, env);
 		}
 	}
+	ci->is_job = ci->system || is_on(env, "CI");
 	if (ci->matrix)
 		string_replace(&ci->leg, ci_leg(ci->matrix));
 	if (ci->pr <= 0)

@@ -5,6 +5,7 @@
 
 struct ci {
 	const char *system; /* such as "github"; NULL outside a CI system that we know */
+	bool is_job;        /* also in a system that says no more than CI=true */
 	const char *forge;  /* "github", "gitlab" or "gitea" */
 	char *api_url;
 	char *server_url; /* the forge's web root, without a closing slash */

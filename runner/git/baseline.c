@@ -375,7 +375,7 @@ static int choice_init(struct choice *choice, const struct checkout *checkout,
 	if (query->base_is_configured && ci->pr && !ci->branch &&
 	    (ci->base_branch || ci->base_commit))
 		choice->asked = NULL;
-	if (query->base_is_configured && choice->asked && ci->system && !query->on_trunk &&
+	if (query->base_is_configured && choice->asked && ci->is_job && !query->on_trunk &&
 	    default_branch_disagrees(choice))
 		choice->asked = NULL;
 	if (revision->commit)

@@ -37,7 +37,7 @@ static int without_baseline(const struct baseline_query *query, struct revision 
 static bool may_be_a_change(const struct ci *ci)
 {
 	return ci && (is_pull_request(ci) ||
-		      (ci->system && !(ci->branch && string_equals(ci->branch, ci->base_branch))));
+		      (ci->is_job && !(ci->branch && string_equals(ci->branch, ci->base_branch))));
 }
 
 static int find_revision(struct repository *repository, const char *dir,

@@ -62,7 +62,9 @@ def verdict(project, *flags, **options):
     return next(iter(result.verdicts.values()))
 
 
-@pytest.mark.parametrize("kind", ["local", "mirror", "branch", "named main", "no repository"])
+@pytest.mark.parametrize(
+    "kind", ["local", "mirror", "branch", "named main", "no repository", "unknown system"]
+)
 def test_a_change_cannot_quarantine_itself_without_a_baseline(project, kind):
     project.commit()
     project.configure(quarantine=[ENTRY])
@@ -74,8 +76,9 @@ def test_a_change_cannot_quarantine_itself_without_a_baseline(project, kind):
         env = event(project, "push", f"refs/heads/{branch}")
     elif kind == "named main":
         copy.git("branch", "-m", "main")
-    elif kind == "no repository":
+    elif kind != "local":
         shutil.rmtree(copy.path / ".git")
+        env = {"CI": "true"} if kind == "unknown system" else env
     assert verdict(copy, env=env) == "uncompared"
 
 
@@ -86,6 +89,7 @@ def test_nor_by_calling_its_own_branch_trunk(project):
     project.commit(branch="topic")
     project.commit()
     assert verdict(project, env=event(project, "push", "refs/heads/topic")) == "uncompared"
+    assert verdict(project, env={"CI": "true"}) == "uncompared"
 
 
 def test_without_a_baseline_trunks_tip_or_its_history_vouches_for_an_entry(project):
