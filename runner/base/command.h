@@ -28,6 +28,7 @@ struct command_options {
 	void *context;
 	const struct watch_rules *watch; /* as in struct keeper_job */
 	const char *unit;
+	const char *last_file; /* for a listing: once this exists, the program has only to exit */
 };
 
 struct command_result {

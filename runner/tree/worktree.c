@@ -165,6 +165,11 @@ void worktree_inputs(struct worktree *tree, const char *unit, struct inputs *inp
 		input_list_add(&inputs->notable, *objection);
 }
 
+bool worktree_is_plain(const struct worktree *tree)
+{
+	return !tree_build_command(tree);
+}
+
 const char *worktree_unbuilt_file(const struct worktree *tree)
 {
 	VEC_EACH (objection, &tree->survey.objections)

@@ -60,6 +60,8 @@ const struct watch_rules *worktree_rules(struct worktree *worktree, int64_t suit
 /* Adds what counts against all of the tree's runs, and what that unit (optional) has used so far.
  */
 void worktree_inputs(struct worktree *worktree, const char *unit, struct inputs *inputs);
+/* It has no build command. */
+bool worktree_is_plain(const struct worktree *worktree);
 /* An extension that the checkout has built and a plain tree lacks, or NULL. */
 const char *worktree_unbuilt_file(const struct worktree *worktree);
 /* That unit ran with the change's value of the variable, so nothing that it wrote is trunk's. */

@@ -6,6 +6,9 @@
 
 #include "base/threads.h"
 
+/* Nearly every exit is over before the first sample. */
+#define EXIT_SAMPLE_SECONDS 0.5
+
 /* What a Python agent says of its threads, by their ids. */
 struct exit_answer {
 	pid_t process;

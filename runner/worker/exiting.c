@@ -6,8 +6,6 @@
 #include "worker/interruption.h"
 #include "worker/servers.h"
 
-/* Nearly every exit is over before the first. */
-#define SAMPLE_SECONDS 0.5
 #define BETWEEN_QUESTIONS_SECONDS 5.0
 
 static bool any_lives(const struct intvec *pids, const struct threads *sample)
@@ -53,7 +51,7 @@ bool exit_hangs(struct exit_watch *watch, struct instance *instance, bool tests_
 		return false;
 	if (watch->began == 0)
 		watch->began = watch->sampled_at = clock_now();
-	if (clock_now() < watch->sampled_at + SAMPLE_SECONDS)
+	if (clock_now() < watch->sampled_at + EXIT_SAMPLE_SECONDS)
 		return false;
 	take_sample(watch, instance, tests_over);
 	watch->awaits_answer &= !instance->exit.answers.len &&

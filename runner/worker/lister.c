@@ -6,6 +6,7 @@
 #include "model/journal.h"
 #include "worker/blind_spots.h"
 #include "worker/entry_news.h"
+#include "worker/exit_watch.h"
 #include "worker/interruption.h"
 
 #include <errno.h>
@@ -34,6 +35,8 @@ struct call {
 	struct process *process;
 	int rc;
 	bool leaves_daemons;
+	const char *last_file;
+	struct exit_watch exit;
 };
 
 struct lister {
@@ -73,7 +76,8 @@ static int run_for_framework(void *runner, const struct command *command,
 {
 	double deadline = options->timeout > 0 ? clock_now() + options->timeout : INFINITY;
 
-	return make_call(runner, (struct call){command, output, result, err, deadline});
+	return make_call(runner, (struct call){command, output, result, err, deadline,
+					       .last_file = options->last_file});
 }
 
 static int run_set_up(void *runner, const struct command *command, struct buf *output,
@@ -130,6 +134,22 @@ static void on_output(void *context, struct span bytes)
 		buf_add(call->output, bytes);
 }
 
+/* Its list stands, and the run of the tests will show the hang. */
+static bool hangs_at_exit(struct call *call)
+{
+	struct threads sample = {0};
+	enum exit_state state;
+
+	if (!call->last_file || clock_now() < call->exit.sampled_at + EXIT_SAMPLE_SECONDS)
+		return false;
+	if (file_exists(call->last_file))
+		threads_read(call->process->pid, &sample);
+	exit_watch_add(&call->exit, &sample, clock_now());
+	VEC_RELEASE(&sample);
+	state = exit_watch_state(&call->exit, &(struct exit_signs){0});
+	return state == EXIT_BLOCKED || state == EXIT_CIRCLING;
+}
+
 /* False while the program still runs. */
 static bool finish_call(struct lister *lister)
 {
@@ -154,9 +174,10 @@ static bool finish_call(struct lister *lister)
 		call->result->wait_status = call->process->wait_status;
 	} else if (clock_now() >= call->deadline) {
 		call->result->timed_out = true;
-	} else {
+	} else if (!hangs_at_exit(call)) {
 		return false;
 	}
+	exit_watch_release(&call->exit);
 	if (call->process && lister->target->worktree)
 		worktree_inputs(lister->target->worktree, call->process->channel_path,
 				&lister->target->listing_inputs);
@@ -223,6 +244,10 @@ static void add_missing_build(struct lister *lister)
 	if (lacking)
 		error_format(&lister->err, plain.kind,
 			     "a plain checkout lacks the built `%s`, so give --build; %s", lacking,
+			     plain.message);
+	else if (worktree_is_plain(lister->target->worktree))
+		error_format(&lister->err, plain.kind,
+			     "%s; if trunk has to be built or installed first, give --build",
 			     plain.message);
 }
 

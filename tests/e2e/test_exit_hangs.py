@@ -66,6 +66,15 @@ def test_a_static_destructor_is_placed(project):
     assert place_of_hang(project, project.run("--no-reruns", "--", program)) == ("pool.cc", 5)
 
 
+def test_a_program_that_hangs_even_after_listing_is_run_and_placed(project):
+    text = NATIVE.replace("worker;", "worker{pause};").replace(
+        "pool.worker = std::thread(pause);", ""
+    )
+    program = cxx.program("early_pool", cxx.source("early_pool.cc", text), link=cxx.GTEST_MAIN)
+    result = project.run("--no-reruns", "--", program)
+    assert place_of_hang(project, result) == ("early_pool.cc", 5)
+
+
 def test_a_handler_that_waits_by_the_clock_is_not_cut_off(project):
     module = """
         def settle():

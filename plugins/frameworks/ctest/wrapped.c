@@ -77,8 +77,8 @@ static void try_wrapper(const struct suite_setup *setup, const struct command *w
 	command_copy(&command, wrapper);
 	fence_preload(&command, setup->agents, "exit");
 	env_set(&command.env, "CULPRIT_FENCE_PROBE", probe);
-	trial->plain = listing_run_within(setup, &command, TRIAL_SECONDS, &output,
-					  &trial->wait_status, &ignored) == 0;
+	trial->plain = listing_run_within(setup, &command, (struct command_options){TRIAL_SECONDS},
+					  &output, &trial->wait_status, &ignored) == 0;
 	file_read(file, FILE_LIMIT, &records, NULL);
 	read_records(trial, buf_span(&records));
 	trial->plain &= trial->programs == 1 && (trial->wait_status == 0) == (status == 0);

@@ -114,7 +114,8 @@ int described_list(struct described_suite *suite, struct listing *listing, struc
 	command_copy(&command, suite->setup->command);
 	wording_add(&wording, &list->words, &values);
 	wording_apply(&wording, suite, &command);
-	rc = listing_run_within(suite->setup, &command, list->timeout, output, &wait_status, err);
+	rc = listing_run_within(suite->setup, &command, (struct command_options){list->timeout},
+				output, &wait_status, err);
 	if (rc == 0 && wait_status != 0)
 		rc = listing_failed(&command, wait_status, err);
 	if (rc == 0) {

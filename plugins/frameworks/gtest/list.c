@@ -146,7 +146,9 @@ static int run_list(struct gtest_suite *suite, const char *folder, struct buf *o
 	if (!suite->takes_flags)
 		rc = gtest_receiver_open(&receiver, &command, suite->setup->agents, err);
 	if (rc == 0)
-		rc = listing_run(suite->setup, &command, output, wait_status, err);
+		rc = listing_run_within(suite->setup, &command,
+					(struct command_options){.last_file = folder}, output,
+					wait_status, err);
 	gtest_receiver_release(&receiver);
 	command_release(&command);
 	strvec_release(&flags);

@@ -57,15 +57,17 @@ bool fence_unwrap(const struct message *message, int *rank, struct span *bytes)
 int listing_run(const struct suite_setup *setup, const struct command *command, struct buf *output,
 		int *wait_status, struct error *err)
 {
-	return listing_run_within(setup, command, 0, output, wait_status, err);
+	return listing_run_within(setup, command, (struct command_options){0}, output, wait_status,
+				  err);
 }
 
 int listing_run_within(const struct suite_setup *setup, const struct command *command,
-		       double seconds, struct buf *output, int *wait_status, struct error *err)
+		       struct command_options options, struct buf *output, int *wait_status,
+		       struct error *err)
 {
-	const struct command_options options = {.timeout = seconds > 0 ? seconds : LISTING_SECONDS};
 	struct command_result result;
 
+	options.timeout = options.timeout > 0 ? options.timeout : LISTING_SECONDS;
 	if (setup->run(setup->runner, command, &options, output, &result, err) != 0)
 		return -1;
 	if (result.timed_out)

@@ -32,9 +32,10 @@ bool fence_unwrap(const struct message *message, int *rank, struct span *bytes);
 /* Runs a command that lists tests. A timeout or an interrupt is an error; the status is not. */
 int listing_run(const struct suite_setup *setup, const struct command *command, struct buf *output,
 		int *wait_status, struct error *err);
-/* With a limit of its own, if `seconds` is not 0. */
+/* A timeout of 0 stands for the usual one. */
 int listing_run_within(const struct suite_setup *setup, const struct command *command,
-		       double seconds, struct buf *output, int *wait_status, struct error *err);
+		       struct command_options options, struct buf *output, int *wait_status,
+		       struct error *err);
 /* The error for a suite that gave no list. */
 int listing_failed(const struct command *command, int wait_status, struct error *err);
 /*
