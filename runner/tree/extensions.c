@@ -34,28 +34,46 @@ static bool names_source_in(const struct worktree *tree, const char *recipe, con
 	bool found = false;
 
 	dir_list(folder, &names);
-	VEC_EACH (name, &names)
-		found |= (is_compiled(tree, *name) && strstr(recipe, *name)) ||
-			 (string_ends(*name, ".pyx") && strstr(recipe, "cythonize"));
+	VEC_EACH (name, &names) {
+		char *all = is_compiled(tree, *name) ? xasprintf("*%s", strrchr(*name, '.')) : NULL;
+
+		found |= all && (strstr(recipe, *name) || strstr(recipe, all) ||
+				 (string_ends(*name, ".pyx") && strstr(recipe, "cythonize")));
+		free(all);
+	}
 	strvec_release(&names);
 	return found;
 }
 
-static bool is_source_of_extension(const struct worktree *tree, const char *name)
+/* With a `folder`, from the sources in that. */
+static bool builds_library(const struct worktree *tree, const char *path, const char *folder)
 {
-	char *path = path_join(tree->path, name), *folder = path_parent(path);
+	struct buf recipe = {0};
 	bool found = false;
 
-	for (string_replace(&path, xstrdup(folder)); !found && path_below(path, tree->path);
-	     string_replace(&path, path_parent(path))) {
-		char *setup = path_join(path, "setup.py");
-		struct buf recipe = {0};
+	file_read_text(path, LONGEST_RECIPE, &recipe);
+	VEC_EACH (word, &tree->places.library_words)
+		found |= strstr(buf_string(&recipe), *word) != NULL;
+	found = found && (!folder || names_source_in(tree, buf_string(&recipe), folder));
+	buf_release(&recipe);
+	return found;
+}
 
-		file_read_text(setup, LONGEST_RECIPE, &recipe);
-		found = strstr(buf_string(&recipe), "ext_modules") &&
-			names_source_in(tree, recipe.data, folder);
-		buf_release(&recipe);
-		free(setup);
+static bool goes_into_library(const struct worktree *tree, const char *name)
+{
+	const struct strvec *recipes = &tree->places.build_recipes;
+	char *path = path_join(tree->path, name), *folder = path_parent(path);
+	bool found = strvec_contains(recipes, path_name(name)) && builds_library(tree, path, NULL);
+
+	for (string_replace(&path, xstrdup(folder));
+	     !found && is_compiled(tree, name) && path_below(path, tree->path);
+	     string_replace(&path, path_parent(path))) {
+		VEC_EACH (recipe, recipes) {
+			char *file = path_join(path, *recipe);
+
+			found = found || builds_library(tree, file, folder);
+			free(file);
+		}
 	}
 	free(folder);
 	free(path);
@@ -73,10 +91,9 @@ void extensions_find_unbuilt(struct worktree *tree)
 				(struct used_input){
 					(char *)path_below(*path, tree->request.revision->root),
 					INPUT_NOT_BUILT});
-	/* If the change keeps an optional one from compiling, both sides lack it, and fail alike.
-	 */
+	/* If the change breaks the build of an optional one, both sides fail for lack of it. */
 	VEC_EACH (name, &survey->edited)
-		if (is_compiled(tree, *name) && is_source_of_extension(tree, *name))
+		if (goes_into_library(tree, *name))
 			input_list_add(&survey->objections,
 				       (struct used_input){*name, INPUT_NOT_BUILT | INPUT_EDITED});
 }

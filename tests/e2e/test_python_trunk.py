@@ -177,12 +177,26 @@ def test_trunks_editable_finder_replaces_both_of_the_changes(project, tmp_path):
     assert list(found.values()) == ["new", "broken-on-trunk", "new"]
 
 
+RECIPES = {
+    "setup.py": "setup(ext_modules=[Extension('fast', ['pkg/fast.c'], optional=1)])",
+    "Makefile": "fast.so: $(wildcard pkg/*.c)\n\t-cc -shared -o $@ $^",
+    "pkg/CMakeLists.txt": "add_library(fast MODULE fast.c)",
+}
+
+
 @pytest.mark.parametrize(
-    ("edited", "verdict"),
-    [("pkg/fast.c", "uncompared"), ("pkg/fast.h", "uncompared"), ("jit/sum.cu", "broken-on-trunk")],
+    ("recipe", "edited", "verdict"),
+    [
+        ("setup.py", "pkg/fast.c", "uncompared"),
+        ("setup.py", "jit/sum.cu", "broken-on-trunk"),
+        ("Makefile", "pkg/fast.h", "uncompared"),
+        ("pkg/CMakeLists.txt", "pkg/CMakeLists.txt", "uncompared"),
+    ],
 )
-def test_a_plain_checkout_cannot_excuse_an_extension_that_did_not_compile(project, edited, verdict):
-    project.write("setup.py", "setup(ext_modules=[Extension('fast', ['pkg/fast.c'], optional=1)])")
+def test_a_plain_checkout_cannot_excuse_an_extension_that_did_not_compile(
+    project, recipe, edited, verdict
+):
+    project.write(recipe, RECIPES[recipe])
     for name in ("pkg/__init__.py", "pkg/fast.c", "pkg/fast.h", "jit/sum.cu"):
         project.write(name, "")
     project.write(
