@@ -16,6 +16,7 @@ static const struct {
 } source_notes[] = {
 	{"CMakeCache.txt", "\nCMAKE_HOME_DIRECTORY:INTERNAL="},
 	{"meson-info/meson-info.json", "\"source\": \""},
+	{"Makefile", "\nabs_top_srcdir = "},
 };
 
 /* NULL if it is no build folder. */
@@ -70,45 +71,61 @@ static char *mirror_of(const char *slot, const char *path)
 static char *expand_start(const struct strvec *env, const char *word)
 {
 	const char *name = word + strspn(word, "${"), *rest = strchrnul(name, '/');
-	char *text = xstrndup(name, strcspn(name, "}/"));
-	const char *value = *word == '$' ? env_get(env, text) : NULL;
+	char *text = xstrndup(name, strcspn(name, "}/\""));
+	const char *value = *word == '$'               ? env_get(env, text)
+			    : string_equals(text, "~") ? env_get(env, "HOME")
+						       : NULL;
 
 	string_replace(&text, value ? xasprintf("%s%s", value, rest) : xstrdup(word));
 	return text;
 }
 
-static void divert_word(const struct worktree *tree, const struct strvec *env, char **word)
-{
-	char *path = expand_start(env, *word), *folder = NULL;
+/* What to put for an absolute path, or NULL to leave it. */
+typedef char *path_mover(const struct worktree *tree, const char *path);
 
-	if (*path == '/' && !path_set_has(&tree->places.shared, path))
-		folder =
-			build_folder_of(path, tree->request.revision->root, &tree->places.vendored);
-	if (folder) {
-		string_replace(word, mirror_of(tree->slot, path));
-		string_replace(&folder, mirror_of(tree->slot, folder));
-		string_replace(&folder, path_parent(folder));
-		dir_create(folder, NULL);
-	}
-	free(folder);
-	free(path);
-}
-
-char *build_folders_divert(const struct worktree *tree, const struct strvec *env, const char *text)
+static char *move_paths(const struct worktree *tree, const struct strvec *env, const char *text,
+			path_mover *move)
 {
 	struct buf out = {0};
 
 	for (const char *rest = text; *rest;) {
 		size_t len = MAX(strcspn(rest, PATH_ENDINGS), 1);
 		size_t flag = *rest == '-' && len > 2 ? 2 : 0; /* as in -B/tmp/build */
-		char *word = xstrndup(rest + flag, len - flag);
+		bool quoted = *rest == '$' && string_starts(rest + len, "\"/"); /* "$AREA"/build */
+		char *path, *moved;
 
-		divert_word(tree, env, &word);
-		buf_printf(&out, "%.*s%s", (int)flag, rest, word);
+		len += quoted ? 1 + strcspn(rest + len + 1, PATH_ENDINGS) : 0;
+		path = xstrndup(rest + flag, len - flag);
+		string_replace(&path, expand_start(env, path));
+		moved = *path == '/' ? move(tree, path) : NULL;
+		if (moved)
+			buf_printf(&out, "%.*s%s%s", (int)flag, rest, moved, quoted ? "\"" : "");
+		else
+			buf_append(&out, rest, len);
 		rest += len;
-		free(word);
+		free(moved);
+		free(path);
 	}
 	return buf_detach(&out);
+}
+
+static char *divert_path(const struct worktree *tree, const char *path)
+{
+	char *folder = build_folder_of(path, tree->request.revision->root, &tree->places.vendored);
+	bool moves = folder && !path_set_has(&tree->places.shared, path);
+
+	if (moves) {
+		string_replace(&folder, mirror_of(tree->slot, folder));
+		string_replace(&folder, path_parent(folder));
+		dir_create(folder, NULL);
+	}
+	free(folder);
+	return moves ? mirror_of(tree->slot, path) : NULL;
+}
+
+char *build_folders_divert(const struct worktree *tree, const struct strvec *env, const char *text)
+{
+	return move_paths(tree, env, text, divert_path);
 }
 
 char *build_folders_counterpart(const char *slot, const char *root, const char *path)
@@ -132,4 +149,17 @@ char *build_folders_counterpart(const char *slot, const char *root, const char *
 	free(above);
 	free(tree);
 	return found;
+}
+
+static char *follow_path(const struct worktree *tree, const char *path)
+{
+	return build_folders_counterpart(tree->slot, tree->request.revision->root, path);
+}
+
+void build_folders_follow(const struct worktree *tree, struct command *command)
+{
+	VEC_EACH (entry, &command->env)
+		string_replace(entry, move_paths(tree, &command->env, *entry, follow_path));
+	VEC_EACH (word, &command->argv)
+		string_replace(word, move_paths(tree, &command->env, *word, follow_path));
 }

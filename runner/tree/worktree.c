@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/watch/undo.h"
+#include "tree/build_folders.h"
 #include "tree/layer.h"
 #include "tree/relocate.h"
 #include "tree/slot.h"
@@ -146,6 +147,7 @@ int worktree_map_suite(struct worktree *tree, const struct suite_config *suite,
 	tree_move_environment(tree, command->cwd, &command->env);
 	relocate_command(&move, command);
 	layer_apply(tree->slot, move.from, &tree->survey.search_paths, command);
+	build_folders_follow(tree, command);
 	env_set(&command->env, "PWD", command->cwd);
 	if (!path_below(command->cwd, tree->slot))
 		return error_set(err, ERR_USAGE, "the suite runs in %s, outside the repository",

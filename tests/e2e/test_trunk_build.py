@@ -142,8 +142,12 @@ def test_an_install_lands_beside_trunks_build_and_is_found_there(project, tmp_pa
     assert (prefix / "bin/check").read_text() == FAILS
 
 
-@pytest.mark.parametrize("folder", ["{}/out", "../out", "$BUILD_DIR", "$AREA/out", "~/build"])
-def test_trunk_gets_its_own_build_folder_outside_the_checkout(project, tmp_path, folder):
+@pytest.mark.parametrize(
+    ("folder", "in_shell"),
+    [(folder, False) for folder in ("{}/out", "../out", "$BUILD_DIR", "$AREA/out", "~/build")]
+    + [(folder, True) for folder in ("{}/out", '"$AREA"/out', "~/out")],
+)
+def test_trunk_gets_its_own_build_folder_outside_the_checkout(project, tmp_path, folder, in_shell):
     project.write(
         "CMakeLists.txt",
         """
@@ -161,10 +165,25 @@ def test_trunk_gets_its_own_build_folder_outside_the_checkout(project, tmp_path,
     build = f"cmake -S . -B {folder}"
     assert project.call("sh", "-c", build, env=env).returncode == 0
     named = project.call("sh", "-c", f"printf %s {folder}", env=env).stdout
-    result = project.run(
-        "--no-reruns", "--build", build, "--", "ctest", "--test-dir", named, env=env
-    )
+    tests = ["sh", "-c", f"cd {folder} && ctest"] if in_shell else ["ctest", "--test-dir", named]
+    result = project.run("--no-reruns", "--build", build, "--", *tests, env=env)
     assert result.expect(1).verdicts == {"regressed": "new", "broken": "broken-on-trunk"}
+
+
+def test_a_search_path_leads_to_trunks_automake_folder(project, tmp_path):
+    project.write(
+        "configure",
+        """
+        printf '\\nabs_top_srcdir = %s\\n' "$1" > Makefile
+        install "$1/check.in" check
+        """,
+    )
+    regress(project)
+    out, root = tmp_path / "out", project.path
+    build = f"mkdir -p {out} && cd {out} && sh {root}/configure {root}"
+    assert project.call("sh", "-c", build).returncode == 0
+    env = {"PATH": f"{project.env['PATH']}:{out}"}
+    assert compare(project, "check", build=build, env=env).verdict == "new"
 
 
 def test_a_link_that_the_build_makes_in_its_home_is_kept(project, tmp_path):
