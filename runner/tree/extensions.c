@@ -45,8 +45,18 @@ static bool names_source_in(const struct worktree *tree, const char *recipe, con
 	return found;
 }
 
-/* With a `folder`, from the sources in that. */
-static bool builds_library(const struct worktree *tree, const char *path, const char *folder)
+/* Headers may lie apart from any source, as in include/ or src/detail. */
+static bool names_header_folder(const struct worktree *tree, const char *recipe, const char *inside)
+{
+	char *top = xstrndup(inside, strcspn(inside, "/"));
+	bool found = path_set_has(&tree->places.header_files, inside) && strstr(recipe, top);
+
+	free(top);
+	return found;
+}
+
+/* With a `source`, from that. */
+static bool builds_library(const struct worktree *tree, const char *path, const char *source)
 {
 	struct buf recipe = {0};
 	bool found = false;
@@ -54,7 +64,14 @@ static bool builds_library(const struct worktree *tree, const char *path, const 
 	file_read_text(path, LONGEST_RECIPE, &recipe);
 	VEC_EACH (word, &tree->places.library_words)
 		found |= strstr(buf_string(&recipe), *word) != NULL;
-	found = found && (!folder || names_source_in(tree, buf_string(&recipe), folder));
+	if (found && source) {
+		char *folder = path_parent(source), *base = path_parent(path);
+
+		found = names_source_in(tree, buf_string(&recipe), folder) ||
+			names_header_folder(tree, buf_string(&recipe), path_below(source, base));
+		free(base);
+		free(folder);
+	}
 	buf_release(&recipe);
 	return found;
 }
@@ -64,14 +81,14 @@ static bool goes_into_library(const struct worktree *tree, const char *name)
 	const struct strvec *recipes = &tree->places.build_recipes;
 	char *path = path_join(tree->path, name), *folder = path_parent(path);
 	bool found = strvec_contains(recipes, path_name(name)) && builds_library(tree, path, NULL);
+	bool is_source = is_compiled(tree, name) || path_set_has(&tree->places.header_files, name);
 
-	for (string_replace(&path, xstrdup(folder));
-	     !found && is_compiled(tree, name) && path_below(path, tree->path);
-	     string_replace(&path, path_parent(path))) {
+	for (; !found && is_source && path_below(folder, tree->path);
+	     string_replace(&folder, path_parent(folder))) {
 		VEC_EACH (recipe, recipes) {
-			char *file = path_join(path, *recipe);
+			char *file = path_join(folder, *recipe);
 
-			found = found || builds_library(tree, file, folder);
+			found = found || builds_library(tree, file, path);
 			free(file);
 		}
 	}

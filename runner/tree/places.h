@@ -35,7 +35,7 @@ struct places {
 	struct strvec own_variables, set_variables, passing_variables;
 	/* Of paths in the repository, with a leading slash. */
 	struct strvec environment_files, variable_files, value_files, test_files, code_files,
-		vendored;
+		header_files, vendored;
 	struct strvec build_recipes, library_words; /* files, and what they say to make a library */
 
 	struct strvec inert_sections, install_commands, plain_commands, package_endings,

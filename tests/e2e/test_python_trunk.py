@@ -179,6 +179,7 @@ def test_trunks_editable_finder_replaces_both_of_the_changes(project, tmp_path):
 
 RECIPES = {
     "setup.py": "setup(ext_modules=[Extension('fast', ['pkg/fast.c'], optional=1)])",
+    "build.py": "ext_modules = [Extension('fast', ['pkg/fast.c'], include_dirs=['include'])]",
     "Makefile": "fast.so: $(wildcard pkg/*.c)\n\t-cc -shared -o $@ $^",
     "pkg/CMakeLists.txt": "add_library(fast MODULE fast.c)",
 }
@@ -189,6 +190,9 @@ RECIPES = {
     [
         ("setup.py", "pkg/fast.c", "uncompared"),
         ("setup.py", "jit/sum.cu", "broken-on-trunk"),
+        ("setup.py", "jit/sum.cuh", "broken-on-trunk"),
+        ("setup.py", "pkg/detail/sum.inl", "uncompared"),
+        ("build.py", "include/fast/api.h", "uncompared"),
         ("Makefile", "pkg/fast.h", "uncompared"),
         ("pkg/CMakeLists.txt", "pkg/CMakeLists.txt", "uncompared"),
     ],
