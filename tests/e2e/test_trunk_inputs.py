@@ -528,3 +528,16 @@ def test_without_a_listener_ptrace_watches_and_without_both_nothing_is_excused(
         assert standing(project, f"cat {checkout}/note", **options).startswith("not clean")
     else:
         assert standing(project, "true", **options).startswith("not watched")
+
+
+def test_a_leak_check_that_cannot_run_under_ptrace_blames_no_change(project):
+    project.write("leak.cc", "int main() { for (int i = 0; i < 99; i++) (void)new int[9]; }\n")
+    start_change(project)
+    build = "c++ -fsanitize=address -o leak leak.cc"
+    assert project.call("sh", "-c", build).returncode == 0
+    wrapper = [cxx.program("refuse", cxx.SUITES / "refuse_watching.cc"), "listener", "--"]
+    command = ["env", "ASAN_OPTIONS=detect_leaks=1", "./leak"]
+    options = {"wrapper": wrapper, "env": {"ASAN_OPTIONS": "detect_leaks=0"}}
+    result = project.run("--build", build, "--", *command, **options).expect(1)
+    assert list(result.verdicts.values()) == ["uncompared"]
+    assert "LeakSanitizer has encountered a fatal error" in result.stdout
