@@ -5,6 +5,7 @@
 #include "tree/hosts.h"
 #include "tree/servers.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -99,6 +100,22 @@ static void take_write(struct audit *audit, int unit, const struct access *acces
 	}
 }
 
+/* uv keeps one copy of equal wheels, so what it built may become a link to an earlier build. */
+static void take_stored_build(struct audit *audit, int unit, const struct access *access)
+{
+	const struct places *places = audit->finder.around.places;
+	char *folder = path_set_has(&places->local_builds, access->path)
+			       ? path_resolved(access->path)
+			       : NULL;
+
+	if (folder && !string_equals(folder, access->path) &&
+	    path_set_has(&places->package_stores, folder))
+		take_write(audit, unit,
+			   &(struct access){ACCESS_MADE, .other = 1, .path = folder,
+					    .file = file_state_at(AT_FDCWD, folder)});
+	free(folder);
+}
+
 static void take_connection(struct audit *audit, struct unit *unit, const struct access *access)
 {
 	struct thing *socket = socket_for(audit, access);
@@ -172,6 +189,7 @@ static void take(struct audit *audit, const struct access *access)
 	case ACCESS_EDITED:
 		audit_claim_write(audit, access);
 		take_write(audit, at, access);
+		take_stored_build(audit, at, access);
 		break;
 	case ACCESS_REFUSED:
 		audit_weigh(

@@ -106,6 +106,19 @@ def test_a_store_gives_away_the_change_under_any_name(project, tmp_path):
     assert standing(project, f"cat {pip} {' '.join(map(str, theirs))} | wc").startswith("clean")
 
 
+def test_a_stored_wheel_is_trunks_own_once_its_build_gives_the_same(project, tmp_path):
+    uv, store = put(tmp_path / "bin/uv", ""), tmp_path / "home/.cache/uv"
+    project.write("kernels/__init__.py", "")
+    project.write("kernels/ops.py", "pass\n")
+    start_change(project)
+    wheel, built = store / "archive-v0/a", store / "sdists-v9/path/0a"
+    shutil.copytree(project.path / "kernels", wheel / "kernels")
+    install = f"cat {uv} {wheel}/kernels/ops.py"
+    assert "an installed copy" in standing(project, "true", "--build", install)
+    build = f"mkdir -p {built} && ln -s {wheel} {built}/kernels && {install}"
+    assert standing(project, "true", "--build", build).startswith("clean")
+
+
 def test_what_trunk_writes_in_a_download_cache_stays_its_own(project, tmp_path):
     hub = tmp_path / "home" / HUB
     index = put(hub / "index", "old\n")
