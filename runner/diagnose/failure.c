@@ -134,6 +134,13 @@ static bool is_last_words(const struct finding *finding)
 	       finding->role >= ROLE_FOLLOW_ON && finding->role <= ROLE_SANITIZER;
 }
 
+/* A test outlives its framework's checks, so trunk's failing the same one explains no death. */
+static void add_death_after_check(struct findings *findings, int number, struct span message)
+{
+	add_finding(findings, ROLE_FATAL, number ? KIND_HOST_CRASH : KIND_EXCEPTION, message)
+		->cause.vague = false;
+}
+
 static struct finding *crash_root(struct findings *findings, const struct failure *failure)
 {
 	int wait_status = failure->wait_status;
@@ -155,6 +162,8 @@ static struct finding *crash_root(struct findings *findings, const struct failur
 		root = words;
 	else
 		root = root_best(findings, is_crash);
+	if (root && finding_is_check(root) && root->flags & PATTERN_THROWN)
+		add_death_after_check(findings, number, buf_span(&message));
 	/* An abort after a GPU fault is the core dump's doing, and a crash report names its signal.
 	 */
 	if (root && (!number || (root->role < ROLE_STICKY && root->cause.kind != KIND_HOST_CRASH)))

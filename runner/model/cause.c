@@ -108,12 +108,21 @@ int cause_operands_differing(const struct cause *a, const struct cause *b)
 	return (one->left != other->left) + (one->right != other->right);
 }
 
+static bool has_crash(const struct cause *cause)
+{
+	VEC_EACH (mark, &cause->marks)
+		if (mark->signature &&
+		    string_starts(mark->signature, cause_kind_names[KIND_HOST_CRASH]))
+			return true;
+	return cause->kind == KIND_HOST_CRASH;
+}
+
 bool cause_is_severe(const struct cause *cause)
 {
-	return cause && (cause->sticky || cause->kind == KIND_ILLEGAL_ACCESS ||
-			 cause->kind == KIND_DEVICE_ASSERT ||
-			 cause->kind == KIND_ILLEGAL_INSTRUCTION || cause->kind == KIND_RACE ||
-			 cause->kind == KIND_UNINITIALIZED || cause->kind == KIND_HOST_CRASH);
+	return cause &&
+	       (cause->sticky || cause->kind == KIND_ILLEGAL_ACCESS ||
+		cause->kind == KIND_DEVICE_ASSERT || cause->kind == KIND_ILLEGAL_INSTRUCTION ||
+		cause->kind == KIND_RACE || cause->kind == KIND_UNINITIALIZED || has_crash(cause));
 }
 
 bool cause_has_nan(const struct cause *cause)

@@ -113,6 +113,24 @@ static void check_pairs(const struct pair *pairs, size_t count, bool excused)
 	}
 }
 
+static void a_failed_check_does_not_account_for_a_death_after_it(void **state)
+{
+	static const int statuses[] = {SIGABRT, 0, 1 << 8};
+
+	for (size_t i = 0; i < COUNT_OF(statuses); i++) {
+		struct sample dies = {.output = EQUAL(5, "f()", "3"),
+				      .ending = ENDING_CRASHED,
+				      .status = statuses[i]};
+		struct cause *cause = cause_of(dies);
+
+		check_pairs(&(struct pair){"trunk lives on", dies, REPORT(EQUAL(5, "f()", "3"))}, 1,
+			    false);
+		check_pairs(&(struct pair){"both die", dies, dies}, 1, true);
+		assert_int_equal(cause_is_severe(cause), statuses[i] == SIGABRT);
+		cause_free(cause);
+	}
+}
+
 static void the_same_failure_is_excused(void **state)
 {
 	static const struct pair pairs[] = {
@@ -613,6 +631,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_same_failure_is_excused),
+		cmocka_unit_test(a_failed_check_does_not_account_for_a_death_after_it),
 		cmocka_unit_test(another_failure_is_not_excused),
 		cmocka_unit_test(too_little_is_vague),
 		cmocka_unit_test(a_likely_reason_is_shown_and_never_compared),
