@@ -89,6 +89,18 @@ static void add_predecessors(struct judgement *judgement, const struct assessmen
 	}
 }
 
+/* Of a script's failed steps, the first may be trunk's too. A cause with a place keeps to it. */
+static void lead_with_added_failure(struct cause *cause, const struct assessment *assessment)
+{
+	struct span added = added_failure_quote(assessment);
+
+	if (added.len && !cause->file && !cause->frames.len && !cause->kernel &&
+	    cause_same_root(cause, assessment->trunk_runs.other))
+		string_replace(&cause->message,
+			       xasprintf("%.*s\nas on %s: %s", SPAN_ARGS(added),
+					 trunk_in_words(assessment), cause->message));
+}
+
 static struct judgement *judgement_of(const struct assessment *assessment)
 {
 	const struct reruns *reruns = &assessment->reruns;
@@ -106,6 +118,7 @@ static struct judgement *judgement_of(const struct assessment *assessment)
 		.doubted = reruns->shortcuts.doubted[TREE_CHANGE],
 	};
 	judgement->method.switches |= setting_method(reruns->setting).switches;
+	lead_with_added_failure(judgement->cause, assessment);
 	add_predecessors(judgement, assessment);
 	describe_clues(assessment, &judgement->clues);
 	return judgement;

@@ -107,6 +107,8 @@ static const char *how_worse(const struct cause *here, const struct cause *trunk
 		return "it fails at another line with the same text";
 	if (cause_has_nan(here) && !cause_has_nan(trunk))
 		return "the result is NaN or infinite";
+	if (cause_is_severe(here) && !cause_is_severe(trunk))
+		return "there is a crash or a GPU fault too";
 	if (here->marks.len > trunk->marks.len ||
 	    here->marks.items->count > trunk->marks.items->count)
 		return "more checks fail";
@@ -114,6 +116,26 @@ static const char *how_worse(const struct cause *here, const struct cause *trunk
 		return "more elements are wrong";
 	return here->marks.items->magnitude > trunk->marks.items->magnitude ? "the error is larger"
 									    : NULL;
+}
+
+static bool has_mark(const struct cause *cause, const struct failure_mark *wanted)
+{
+	VEC_EACH (mark, &cause->marks)
+		if (string_equals(mark->signature, wanted->signature))
+			return true;
+	return false;
+}
+
+struct span added_failure_quote(const struct assessment *assessment)
+{
+	const struct cause *here = assessment->trunk_runs.unmatched;
+	const struct cause *trunk = assessment->trunk_runs.other;
+
+	if (here && trunk && cause_same_root(here, trunk))
+		VEC_EACH (mark, &here->marks)
+			if (mark->texts.len && !has_mark(trunk, mark))
+				return first_line(span_of(mark->texts.items[0]));
+	return span_of("");
 }
 
 static const struct frame *next_own_frame(const struct cause *cause, size_t *at)
@@ -153,6 +175,7 @@ static void put_other_cause(struct buf *out, const struct assessment *assessment
 	const char *worse = how_worse(trunk_runs->unmatched, trunk_runs->other);
 	struct contrast contrast = trunk_runs->contrast;
 	const struct cause *here = trunk_runs->unmatched, *other = trunk_runs->other;
+	struct span added = added_failure_quote(assessment);
 
 	if (!worse && !(contrast.here.len && contrast.trunk.len) && here && other &&
 	    !trunk_runs->all.failures && cause_quote(here).len == cause_quote(other).len &&
@@ -162,7 +185,10 @@ static void put_other_cause(struct buf *out, const struct assessment *assessment
 		put_other_code(out, here, other);
 		return;
 	}
-	if (worse)
+	if (worse && added.len)
+		buf_printf(out, "; %s fails the same check, but here %s, and only here: `%.*s`",
+			   trunk_in_words(assessment), worse, SPAN_ARGS(added));
+	else if (worse)
 		buf_printf(out, "; %s fails the same check, but here %s",
 			   trunk_in_words(assessment), worse);
 	else if (contrast.here.len && contrast.trunk.len)

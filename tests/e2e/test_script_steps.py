@@ -128,6 +128,18 @@ def test_a_step_that_fails_much_as_an_excused_case_does(project, step):
     assert verdicts == {"./run": "new", "test_a.py::test_add[cpu]": "broken-on-trunk"}
 
 
+def test_the_step_that_trunk_does_not_fail_is_named(project):
+    script_suite(project, "sh report; ls /nonexistent; grep -q 1 got; exit 1")
+    project.write("report", JUNIT)
+    project.write("got", "1")
+    project.commit()
+    project.run("--record")
+    project.write("got", "2")
+    project.commit(branch="change")
+    script = project.run().expect(1).tests["./run"]
+    assert script["cause"]["message"].startswith("a step failed with exit status 1: grep -q 1 got")
+
+
 NOISE = """
     import logging, pytest
     def test_known(): raise RuntimeError("\\x1b[31mred\\x1b[0m alert")
