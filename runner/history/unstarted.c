@@ -2,7 +2,8 @@
 #include "history/view.h"
 
 enum {
-	SURE_PREFIX = 80 /* bytes of the script's name that even a shortened suite's name keeps */
+	SURE_PREFIX = 80,  /* bytes of the script's name that even a shortened suite's name keeps */
+	JOBS_LOOKBACK = 10 /* recorded commits */
 };
 
 /* What one recorded run of the script has beyond this run. */
@@ -28,6 +29,28 @@ static bool has_suite(const struct run *run, const char *name)
 	return false;
 }
 
+static bool has_words_of(const char *name, const char *other)
+{
+	struct span rest = span_of(name), wanted = span_of(other), word, own;
+
+	while (span_split(&wanted, ' ', &word)) {
+		do {
+			if (!span_split(&rest, ' ', &own))
+				return false;
+		} while (own.len != word.len || !span_holds(own, word));
+	}
+	return true;
+}
+
+/* The flag or the tool that keeps us from following a call may add words to its name. */
+static bool ran_unfollowed(const struct history_view *view, const char *name)
+{
+	VEC_EACH (call, &view->run->suites.items[view->suite].unfollowed)
+		if (has_words_of(*call, name))
+			return true;
+	return false;
+}
+
 static struct surplus surplus_of(struct history_view *view, const struct stored_run *script)
 {
 	char *prefix = xasprintf("%s: ", view->series.suite);
@@ -38,7 +61,7 @@ static struct surplus surplus_of(struct history_view *view, const struct stored_
 	while (database_next(view->history, rows)) {
 		const char *name = column_text(rows, 1);
 
-		if (has_suite(view->run, name)) {
+		if (has_suite(view->run, name) || ran_unfollowed(view, name)) {
 			strvec_push(&surplus.shared, name);
 		} else if (strncmp(name, prefix, MIN(strlen(prefix), SURE_PREFIX)) == 0) {
 			VEC_PUSH(&surplus.suites, (struct stored_run){0});
@@ -75,8 +98,50 @@ static struct surplus least_surplus(struct history_view *view)
 	return least;
 }
 
-/* A suite is named after its call, so an edited call makes a new suite of the same tests. */
-static void list_newcomers(const struct history_view *view, const struct surplus *surplus,
+static bool shows_several_jobs(struct history_view *view, const struct recorded_commit *commit,
+			       const char *others_suite)
+{
+	bool has_ours = false, has_other = false;
+
+	VEC_EACH (script, &commit->runs) {
+		struct surplus surplus;
+
+		if (!string_equals(script->selection, view->selection))
+			continue;
+		surplus = surplus_of(view, script);
+		has_ours |= !surplus.suites.len;
+		VEC_EACH (suite, &surplus.suites)
+			has_other |= string_equals(suite->series.suite, others_suite);
+		surplus_release(&surplus);
+	}
+	return has_ours && has_other;
+}
+
+/* This job's record of the baseline may be late, or cancelled. Earlier commits have them all. */
+static bool is_of_another_job(struct history_view *view, const struct surplus *surplus)
+{
+	for (size_t back = 2; back <= MIN(view->timeline.len, JOBS_LOOKBACK); back++)
+		if (shows_several_jobs(view, &view->timeline.items[view->timeline.len - back],
+				       surplus->suites.items[0].series.suite))
+			return true;
+	return false;
+}
+
+/* Until it has records of its own, a leg reads those of the job that was split into legs. */
+static bool is_new_leg(const struct history_view *view)
+{
+	struct series_key own;
+	bool is_new;
+
+	series_key_of(&own, view->run, view->suite, view->run->facts.leg);
+	is_new = !string_equals(own.variant, view->series.variant);
+	series_key_release(&own);
+	return is_new;
+}
+
+/* A suite is named after its call, so an edited call makes a new suite of the same tests.
+ * False if their names are not all known, as in a shard that is resumed after its script ended. */
+static bool list_newcomers(const struct history_view *view, const struct surplus *surplus,
 			   struct strvec *names)
 {
 	for (int id = 0; (size_t)id < view->run->suites.len; id++) {
@@ -90,11 +155,14 @@ static void list_newcomers(const struct history_view *view, const struct surplus
 			view->listing.add_names(view->listing.context, id, names);
 		if (names->len > before)
 			continue;
+		if (suite->listed && (view->run->facts.shards > 1 || suite->filtered))
+			return false;
 		VEC_EACH (test, &view->run->tests)
 			if ((*test)->suite == id && (*test)->scope == SCOPE_TEST &&
 			    (*test)->status != STATUS_SKIPPED)
 				strvec_push(names, (*test)->name);
 	}
+	return true;
 }
 
 /* Gives the number of its tests that passed. Those that `present` lacks have vanished. */
@@ -128,8 +196,12 @@ void view_add_unstarted_suites(struct history_view *view, struct run *judged,
 	struct strmap present = {0};
 	int passes = 0, replacements = 0;
 
-	if (surplus.suites.len)
-		list_newcomers(view, &surplus, &newcomers);
+	if (!surplus.suites.len || is_new_leg(view) || is_of_another_job(view, &surplus) ||
+	    !list_newcomers(view, &surplus, &newcomers)) {
+		strvec_release(&newcomers);
+		surplus_release(&surplus);
+		return;
+	}
 	VEC_EACH (name, &newcomers) {
 		strmap_set(&present, *name, 0);
 		replacements += view_wants(view, *name);

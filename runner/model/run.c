@@ -75,7 +75,8 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, drift, STRINGS),
 	FIELD_OF(struct suite, shortfall, OBJECT, &shortfall_shape),
 	FIELD_OF(struct suite, fate, ENUM, fate_names),
-	FIELD(struct suite, started_by, STRING));
+	FIELD(struct suite, started_by, STRING),
+	FIELD(struct suite, unfollowed, STRINGS));
 
 const struct shape test_shape = SHAPE(struct test,
 	FIELD(struct test, suite, INT),

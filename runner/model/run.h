@@ -84,6 +84,7 @@ struct suite {
 	struct shortfall shortfall;
 	char *started_by; /* the name of the suite whose command started it, if one did */
 	enum suite_fate fate;
+	struct strvec unfollowed; /* the names of the suites that its command ran by itself */
 };
 extern const struct shape suite_shape;
 

@@ -5,12 +5,13 @@
 #include "schedule/suite.h"
 
 enum news_type {
-	NEWS_SUITE_FOUND,     /* `suite`; if a script started it, `order` is the script's */
-	NEWS_SUITE_ABANDONED, /* the script no longer waits for `suite` */
-	NEWS_GPUS_CHECKED,    /* `devices` have become known, or the health of one has changed */
-	NEWS_NOTE,            /* `level`, `text` */
-	NEWS_OUTPUT,          /* `text` is for the terminal */
-	NEWS_BREAKDOWN,       /* the run cannot go on: `problem`, `error_kind` */
+	NEWS_SUITE_FOUND,      /* `suite`; if a script started it, `order` is the script's */
+	NEWS_SUITE_ABANDONED,  /* the script no longer waits for `suite` */
+	NEWS_SUITE_UNFOLLOWED, /* the script `suite` runs the suite `name` by itself */
+	NEWS_GPUS_CHECKED,     /* `devices` have become known, or the health of one has changed */
+	NEWS_NOTE,             /* `level`, `text` */
+	NEWS_OUTPUT,           /* `text` is for the terminal */
+	NEWS_BREAKDOWN,        /* the run cannot go on: `problem`, `error_kind` */
 	/* The rest concern an order. */
 	NEWS_TEST_WANTED,   /* to be answered by ORDER_FEED */
 	NEWS_TEST_STARTED,  /* `test`, `process`, `startup` */

@@ -33,6 +33,12 @@ void phases_add_suite(struct plan *plan, const struct suite_spec *spec, int scri
 	plan->finished = false;
 }
 
+void phases_note_unfollowed(struct plan *plan, const struct suite_spec *script, const char *name)
+{
+	if (script->id != NO_ID)
+		strvec_push(&plan->run->suites.items[script->id].unfollowed, name);
+}
+
 void phases_free_suite(struct planned_suite *suite)
 {
 	VEC_EACH (listing, &suite->listings)
@@ -158,10 +164,12 @@ void phases_listed(struct plan *plan, struct planned_suite *suite, struct news *
 	/* It only lists or prints its version, has a flag that we cannot honour, or cannot start.
 	 */
 	if (suite->spec->id == NO_ID) {
-		if (news->problem && !plan->stopping)
-			run_add_note(plan->run, NOTE_INFO, "%s ran %s as it is: %s",
-				     suite->spec->started_by->config->name,
-				     suite->spec->framework->name, news->problem);
+		if (!news->problem || plan->stopping)
+			return;
+		run_add_note(plan->run, NOTE_INFO, "%s ran %s as it is: %s",
+			     suite->spec->started_by->config->name, suite->spec->framework->name,
+			     news->problem);
+		phases_note_unfollowed(plan, suite->spec->started_by, suite->spec->config->name);
 		return;
 	}
 	rc = check_listing(plan, suite, news, &err);

@@ -4,6 +4,7 @@
 #include "schedule/plan_state.h"
 
 void phases_add_suite(struct plan *plan, const struct suite_spec *spec, int script);
+void phases_note_unfollowed(struct plan *plan, const struct suite_spec *script, const char *name);
 void phases_free_suite(struct planned_suite *suite);
 void phases_begin_listing(struct plan *plan, struct planned_suite *suite);
 /* The change's listing of the suite is done. */

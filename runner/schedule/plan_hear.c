@@ -188,6 +188,9 @@ void plan_hear(struct plan *plan, struct news *news)
 	case NEWS_SUITE_ABANDONED:
 		scripts_abandon(plan, plan_find_suite(plan, news->suite));
 		break;
+	case NEWS_SUITE_UNFOLLOWED:
+		phases_note_unfollowed(plan, news->suite, news->name);
+		break;
 	case NEWS_GPUS_CHECKED:
 		plan->devices = news->devices;
 		break;

@@ -210,18 +210,22 @@ struct started_suite *started_suites_add(struct started_suites *suites, struct h
 	program->is_framework = framework != NULL;
 	if (!framework || (program->framework && !env_get(&program->command.env, CALL_VARIABLE)))
 		return NULL;
-	if ((obstacle = obstacle_of(script, added, program, &inheritance))) {
-		host_post_note(host, NOTE_WARNING,
-			       xasprintf("%s starts %s where culprit cannot follow, so those tests "
-					 "have no results of their own: %s",
-					 script->config->name, framework->name, obstacle));
-		return NULL;
-	}
+	obstacle = obstacle_of(script, added, program, &inheritance);
 	command_copy(&command, &program->command);
 	restore_environment(&command.env, host, script, added);
 	secrets_learn_words(&command.argv);
 	secrets_learn_words(&program->words);
 	name = started_suite_name(&origin, host->options.revision->root, host->options.stacks);
+	if (obstacle) {
+		host_post_note(host, NOTE_WARNING,
+			       xasprintf("%s starts %s where culprit cannot follow, so those tests "
+					 "have no results of their own: %s",
+					 script->config->name, framework->name, obstacle));
+		host_post(host,
+			  (struct news){NEWS_SUITE_UNFOLLOWED, .suite = script, .name = name});
+		command_release(&command);
+		return NULL;
+	}
 	suite = describe(script, framework, command, unused_name(suites, name));
 	started_suite_choices(&origin, host->options.revision->root, host->options.stacks,
 			      &suite->spec.choices);

@@ -84,3 +84,34 @@ def test_a_script_that_words_its_call_differently_loses_nothing(project):
 def test_a_job_does_not_answer_for_the_suites_of_another_with_the_same_script(project):
     record_script(project, 'pytest "test_$PART.py"', {"PART": "it"}, {"PART": "few"})
     project.run("--max-lost=0", "--", "./ci.sh", env={"PART": "few"}).expect(0)
+
+
+def test_a_job_whose_record_of_the_merge_base_is_late_loses_nothing(project):
+    record_script(project, 'pytest "test_$PART.py"', {"PART": "it"}, {"PART": "few"})
+    project.git("checkout", "-q", "main")
+    project.write("later", "")
+    project.commit()
+    project.run("--record", "--", "./ci.sh", env={"PART": "it"}).expect(0)
+    project.commit(branch="next")
+    project.run("--max-lost=0", "--", "./ci.sh", env={"PART": "few"}).expect(0)
+
+
+def test_a_suite_that_can_no_longer_be_followed_is_not_lost(project):
+    record_script(project, "pytest test_it.py")
+    project.write("ci.sh", "#!/bin/sh\npytest --pdb test_it.py\n", executable=True)
+    project.run("--max-lost=0", "--", "./ci.sh").expect(0)
+    project.write("ci.sh", "#!/bin/sh\npytest --pdb test_few.py\n", executable=True)
+    project.run("--", "./ci.sh").expect(1)
+
+
+def test_a_resumed_shard_of_a_reworded_call_loses_nothing(project):
+    record_script(project, "pytest test_it.py")
+    project.write("ci.sh", "#!/bin/sh\npytest -v test_it.py\n", executable=True)
+    for flags in [], ["--resume"]:
+        project.run("--max-lost=0", "--shard=1/2", *flags, "--", "./ci.sh").expect(0)
+
+
+def test_a_job_that_is_split_into_legs_loses_nothing(project):
+    record_script(project, 'for part in ${PART:-it few}; do pytest "test_$part.py"; done')
+    project.run("--", "./ci.sh", env={"PART": "few", "CULPRIT_MATRIX": "suite: few"}).expect(0)
+    project.run("--", "./ci.sh", env={"PART": "few"}).expect(1)
