@@ -26,15 +26,14 @@ bool caller_is_copier(const struct sight *sight)
 static bool admit_elsewhere(const struct watch_rules *rules, const struct place *place,
 			    enum write_kind kind)
 {
-	static const enum undo_kind for_new[] = {[WRITE_REPLACE] = UNDO_REMOVE,
-						 [WRITE_MOVE_FOLDER_IN] = UNDO_REMOVE_TREE,
-						 [WRITE_APPEND] = UNDO_LEAVE,
-						 [WRITE_IN_PLACE] = UNDO_REMOVE};
+	enum undo_kind if_new = kind == WRITE_MOVE_FOLDER_IN ? UNDO_REMOVE_TREE
+				: kind == WRITE_APPEND       ? UNDO_LEAVE
+							     : UNDO_REMOVE;
 
 	if (!rules->undo)
 		return true;
 	if (!place->file.mode)
-		return undo_note(rules->undo, place->path, for_new[kind]);
+		return undo_note(rules->undo, place->path, if_new);
 	if (kind == WRITE_APPEND || undo_is_new(rules->undo, place->path))
 		return true;
 	if (rules->only_new_files || (kind == WRITE_MOVE_AWAY && S_ISDIR(place->file.mode)))
