@@ -164,7 +164,8 @@ def test_the_printed_bisection_finds_the_commit(project):
     advice = project.culprit("bisect", name).expect(0).stdout
     assert f"in the range {commits[0][:12]}..{commits[5][:12]}" in advice
     done = project.call("sh", "-ec", "\n".join(re.findall("git bisect .*", advice)))
-    assert f"{commits[2]} is the first " in done.stdout, done.stdout + done.stderr
+    found = re.search(f"{commits[2]} is the first (bad|'bad') commit", done.stdout)
+    assert found, done.stdout + done.stderr
 
 
 def test_the_page(project, trunk):
