@@ -93,6 +93,7 @@ static void record_suite(struct history *history, const struct run *run, int sui
 							 : facts->revision.base),
 		.selection = selection_of(run, suite),
 		.plan = plan_of(run, suite),
+		.job = job_of(run),
 		.shard = MAX(facts->shard, 1),
 		.shards = MAX(facts->shards, 1),
 		.complete = !about->filtered && !facts->imported && !run->end.signal,

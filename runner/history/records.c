@@ -233,6 +233,11 @@ char *selection_of(const struct run *run, int suite)
 	return xasprintf("%016" PRIx64, hash);
 }
 
+uint64_t job_of(const struct run *run)
+{
+	return run->facts.job ? hash_bytes(HASH_START, span_of(run->facts.job)) : 0;
+}
+
 char *plan_of(const struct run *run, int suite)
 {
 	const struct suite *about = &run->suites.items[suite];
@@ -308,14 +313,18 @@ static char *column_commit(struct history *history, sqlite3_stmt *row, int colum
 	"uid, commit_id, parent, suite, variant, platform, selection, plan, shard, shards, "       \
 	"complete, gpu, recorded_at, seconds, covered, skipped, quarantine, command"
 
-/* The versions follow the NUL that ends the command's last word. */
+/* After the NUL that ends the command's last word come any job, as "@HASH\n", and the versions. */
 static void split_command(struct stored_run *run, struct span blob)
 {
 	const char *last = blob.len ? memrchr(blob.data, '\0', blob.len) : NULL;
 	size_t len = last ? (size_t)(last - blob.data) + 1 : blob.len;
+	struct span rest = span_from(blob, len), line;
 
 	buf_add(&run->command, (struct span){blob.data, len});
-	buf_add(&run->versions, span_from(blob, len));
+	if (span_starts(rest, "@") && memchr(rest.data, '\n', rest.len) &&
+	    span_split(&rest, '\n', &line))
+		run->job = strtoull(line.data + 1, NULL, 16);
+	buf_add(&run->versions, rest);
 }
 
 static int save_command(struct history *history, const struct stored_run *run)
@@ -324,6 +333,8 @@ static int save_command(struct history *history, const struct stored_run *run)
 	int id;
 
 	buf_add(&blob, buf_span(&run->command));
+	if (run->job)
+		buf_printf(&blob, "@%" PRIx64 "\n", run->job);
 	buf_add(&blob, buf_span(&run->versions));
 	id = save_blob(history, buf_span(&blob));
 	buf_release(&blob);

@@ -54,6 +54,8 @@ void portable_command(const struct run *run, int suite, struct buf *out);
 /* A hash of that and of the suite's selectors: runs that share it chose their tests in the same
  * way. */
 NEVER_NULL char *selection_of(const struct run *run, int suite);
+/* A hash of the CI job's name, or 0 outside CI. */
+uint64_t job_of(const struct run *run);
 /* The hashes of the listing and of its division into shards. */
 NEVER_NULL char *plan_of(const struct run *run, int suite);
 
@@ -72,6 +74,7 @@ struct stored_run {
 	VEC(struct stored_result) results; /* ordered by test once loaded */
 	struct buf quarantine;             /* a line for each entry */
 	struct buf command;                /* from portable_command */
+	uint64_t job;                      /* from job_of; 0 in the records of version 0.1 */
 	struct buf versions;               /* a line for each of the suite's */
 };
 

@@ -75,8 +75,35 @@ static struct surplus surplus_of(struct history_view *view, const struct stored_
 	return surplus;
 }
 
+static const struct recorded_commit *commit_back(const struct history_view *view, size_t back)
+{
+	return back <= MIN(view->timeline.len, JOBS_LOOKBACK)
+		       ? &view->timeline.items[view->timeline.len - back]
+		       : NULL;
+}
+
+/* `job` is 0 for any. */
+static bool is_our_script(const struct history_view *view, const struct stored_run *script,
+			  uint64_t job)
+{
+	return string_equals(script->selection, view->selection) && (!job || script->job == job);
+}
+
+/* Gives this job if trunk has one of that name, whose records then are the only ones to go by. */
+static uint64_t recorded_job(const struct history_view *view)
+{
+	uint64_t job = job_of(view->run);
+	const struct recorded_commit *commit;
+
+	for (size_t back = 1; (commit = commit_back(view, back)); back++)
+		VEC_EACH (script, &commit->runs)
+			if (is_our_script(view, script, job))
+				return job;
+	return 0;
+}
+
 /* Several jobs may run one script, and choose its suites by a variable. */
-static struct surplus least_surplus(struct history_view *view)
+static struct surplus least_surplus(struct history_view *view, uint64_t job)
 {
 	struct surplus least = {0};
 	bool found = false;
@@ -84,7 +111,7 @@ static struct surplus least_surplus(struct history_view *view)
 	VEC_EACH (script, &view->base->runs) {
 		struct surplus surplus;
 
-		if (!string_equals(script->selection, view->selection))
+		if (!is_our_script(view, script, job))
 			continue;
 		surplus = surplus_of(view, script);
 		if (found && surplus.tests >= least.tests) {
@@ -99,14 +126,14 @@ static struct surplus least_surplus(struct history_view *view)
 }
 
 static bool shows_several_jobs(struct history_view *view, const struct recorded_commit *commit,
-			       const char *others_suite)
+			       uint64_t job, const char *others_suite)
 {
 	bool has_ours = false, has_other = false;
 
 	VEC_EACH (script, &commit->runs) {
 		struct surplus surplus;
 
-		if (!string_equals(script->selection, view->selection))
+		if (!is_our_script(view, script, job))
 			continue;
 		surplus = surplus_of(view, script);
 		has_ours |= !surplus.suites.len;
@@ -118,25 +145,35 @@ static bool shows_several_jobs(struct history_view *view, const struct recorded_
 }
 
 /* This job's record of the baseline may be late, or cancelled. Earlier commits have them all. */
-static bool is_of_another_job(struct history_view *view, const struct surplus *surplus)
+static bool is_of_another_job(struct history_view *view, uint64_t job,
+			      const struct surplus *surplus)
 {
-	for (size_t back = 2; back <= MIN(view->timeline.len, JOBS_LOOKBACK); back++)
-		if (shows_several_jobs(view, &view->timeline.items[view->timeline.len - back],
-				       surplus->suites.items[0].series.suite))
+	const struct recorded_commit *commit;
+
+	for (size_t back = 2; (commit = commit_back(view, back)); back++)
+		if (shows_several_jobs(view, commit, job, surplus->suites.items[0].series.suite))
 			return true;
 	return false;
 }
 
+static bool started_a_suite(const struct history_view *view)
+{
+	VEC_EACH (suite, &view->run->suites)
+		if (string_equals(suite->started_by, view->series.suite))
+			return true;
+	return view->run->suites.items[view->suite].unfollowed.len > 0;
+}
+
 /* Until it has records of its own, a leg reads those of the job that was split into legs. */
-static bool is_new_leg(const struct history_view *view)
+static bool is_part_of_split_job(const struct history_view *view)
 {
 	struct series_key own;
-	bool is_new;
+	bool is_new_leg;
 
 	series_key_of(&own, view->run, view->suite, view->run->facts.leg);
-	is_new = !string_equals(own.variant, view->series.variant);
+	is_new_leg = !string_equals(own.variant, view->series.variant);
 	series_key_release(&own);
-	return is_new;
+	return is_new_leg && started_a_suite(view);
 }
 
 /* A suite is named after its call, so an edited call makes a new suite of the same tests.
@@ -191,13 +228,14 @@ static int count_passes(struct history_view *view, struct stored_run *suite,
 void view_add_unstarted_suites(struct history_view *view, struct run *judged,
 			       struct shortfall *shortfall)
 {
-	struct surplus surplus = least_surplus(view);
+	uint64_t job = recorded_job(view);
+	struct surplus surplus = least_surplus(view, job);
 	struct strvec newcomers = {0};
 	struct strmap present = {0};
 	int passes = 0, replacements = 0;
 
-	if (!surplus.suites.len || is_new_leg(view) || is_of_another_job(view, &surplus) ||
-	    !list_newcomers(view, &surplus, &newcomers)) {
+	if (!surplus.suites.len || is_part_of_split_job(view) ||
+	    is_of_another_job(view, job, &surplus) || !list_newcomers(view, &surplus, &newcomers)) {
 		strvec_release(&newcomers);
 		surplus_release(&surplus);
 		return;

@@ -115,3 +115,25 @@ def test_a_job_that_is_split_into_legs_loses_nothing(project):
     record_script(project, 'for part in ${PART:-it few}; do pytest "test_$part.py"; done')
     project.run("--", "./ci.sh", env={"PART": "few", "CULPRIT_MATRIX": "suite: few"}).expect(0)
     project.run("--", "./ci.sh", env={"PART": "few"}).expect(1)
+
+
+def test_a_leg_without_history_must_still_start_a_suite(project):
+    record_script(project, "[ -e broken ] || pytest test_it.py")
+    project.write("broken", "")
+    result = project.run("--", "./ci.sh", env={"CULPRIT_MATRIX": "python: 3.11"}).expect(1)
+    assert "ran where 10 passed on trunk" in result.summary
+
+
+def test_a_job_is_held_to_the_record_of_its_own_name(project):
+    record_script(project, '[ -e broken ] || [ -n "$LINT" ] || pytest test_it.py', {"LINT": "1"})
+    project.git("checkout", "-q", "main")
+    for commit in "first", "second":
+        project.write(commit, "")
+        project.commit()
+        project.run("--record", "--job=lint", "--", "./ci.sh", env={"LINT": "1"}).expect(0)
+        project.run("--record", "--job=tests", "--", "./ci.sh").expect(0)
+    project.write("broken", "")
+    project.commit(branch="next")
+    project.run("--job=lint", "--", "./ci.sh", env={"LINT": "1"}).expect(0)
+    result = project.run("--job=tests", "--", "./ci.sh").expect(1)
+    assert "ran where 10 passed on trunk" in result.summary
