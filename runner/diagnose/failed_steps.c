@@ -24,7 +24,10 @@ struct failed_steps failed_steps_read(struct span output)
 		step.status = line_number_from(status);
 		step.ends_script = span_find(status, "script") != NULL;
 		step.command = span_trim(line);
-		VEC_PUSH(&steps, step);
+		if (span_find(status, "drives"))
+			steps.driver = step;
+		else
+			VEC_PUSH(&steps, step);
 	}
 	return steps;
 }

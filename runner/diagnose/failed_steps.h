@@ -15,6 +15,7 @@ struct failed_step {
 struct failed_steps {
 	struct failed_step *items;
 	size_t len, cap;
+	struct failed_step driver; /* the outermost that may have given up; else its status is 0 */
 };
 
 /* Release them with VEC_RELEASE. */

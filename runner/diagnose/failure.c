@@ -283,6 +283,19 @@ static void add_step(struct findings *findings, const struct failed_step *step, 
 	free(message);
 }
 
+/* Only a shell's script can be read for what follows a step, and only if we saw which failed. */
+static bool may_have_stopped(const struct failed_steps *steps, const struct failure *failure,
+			     const struct cause *cause)
+{
+	bool is_compile_test =
+		cause->kind == KIND_COMPILE_ERROR && span_find(steps->driver.command, " --build ");
+	bool ended_badly = failure->wait_status || failure->ending == ENDING_TIMED_OUT;
+
+	if (failure->started_suites)
+		return steps->driver.status || (!steps->len && ended_badly);
+	return steps->driver.status && !is_compile_test;
+}
+
 /* Where a program's cause says little, people get what `explain` finds. It is never compared. */
 static void add_likely_reason(struct cause *cause, struct stacks *stacks,
 			      const struct failure *failure)
@@ -315,6 +328,7 @@ struct cause *failure_cause(struct stacks *stacks, const struct failure *failure
 		if (steps.len > 1 || step_stops_early(step))
 			add_step(&findings, step, ROLE_EXIT);
 	cause = cause_from(&findings, failure);
+	cause->stopped |= may_have_stopped(&steps, failure, cause);
 	add_likely_reason(cause, stacks, failure);
 	VEC_RELEASE(&steps);
 	findings_release(&findings);
@@ -348,9 +362,9 @@ static bool has_stopped(const struct finding *finding)
 }
 
 /* Gives whether it added any. */
-static bool add_silent_steps(struct findings *findings, const struct failure *failure)
+static bool add_silent_steps(struct findings *findings, const struct failure *failure,
+			     struct failed_steps steps)
 {
-	struct failed_steps steps = failed_steps_read(failure->output);
 	size_t before = findings->list.len;
 
 	/* A lone step is the one that ran the failed tests. */
@@ -360,7 +374,6 @@ static bool add_silent_steps(struct findings *findings, const struct failure *fa
 		if (step_stops_early(step) ? !root_best(findings, has_stopped)
 					   : steps.len > 1 && !is_step_explained(step, findings))
 			add_step(findings, step, ROLE_ERROR);
-	VEC_RELEASE(&steps);
 	return findings->list.len > before;
 }
 
@@ -369,7 +382,8 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 {
 	struct findings findings = read_failure(stacks, failure);
 	struct cause *cause = NULL;
-	bool any = add_silent_steps(&findings, failure);
+	struct failed_steps steps = failed_steps_read(failure->output);
+	bool any = add_silent_steps(&findings, failure, steps);
 
 	for (size_t at = findings.list.len; at--;) {
 		const struct finding *finding = findings.list.items[at];
@@ -381,8 +395,11 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 		else
 			findings_remove(&findings, at);
 	}
-	if (any)
+	if (any) {
 		cause = cause_from(&findings, failure);
+		cause->stopped |= may_have_stopped(&steps, failure, cause);
+	}
+	VEC_RELEASE(&steps);
 	findings_release(&findings);
 	return cause;
 }

@@ -6,14 +6,15 @@
 
 struct failure {
 	enum ending ending;
-	int wait_status;    /* of the process, when it has ended */
-	int gpu_error;      /* the CUresult that the fence saw, or 0 */
-	double timeout;     /* the limit, for ENDING_TIMED_OUT */
-	struct span report; /* the framework's own account: a traceback, or failed checks */
-	struct span output; /* what the test printed, then what the inspecting tools printed */
-	bool truncated;     /* the middle of the output was dropped */
-	bool outside_tests; /* no test was running */
-	bool opaque;        /* a whole program, so there may be many failures inside */
+	int wait_status;     /* of the process, when it has ended */
+	int gpu_error;       /* the CUresult that the fence saw, or 0 */
+	double timeout;      /* the limit, for ENDING_TIMED_OUT */
+	struct span report;  /* the framework's own account: a traceback, or failed checks */
+	struct span output;  /* what the test printed, then what the inspecting tools printed */
+	bool truncated;      /* the middle of the output was dropped */
+	bool outside_tests;  /* no test was running */
+	bool opaque;         /* a whole program, so there may be many failures inside */
+	bool started_suites; /* a script, which may have had more to start */
 	bool is_run_without_excused; /* once more, which reaches what their failure cut off */
 	const char *root;            /* the tree that it ran from; paths below it become relative */
 	const char *cwd;             /* what relative paths in the text start from */

@@ -40,7 +40,7 @@ struct inner_summary {
 	struct inner_tests tests;
 	struct strvec names;   /* that `tests` borrows */
 	struct strmap excused; /* those of them that failed without failing their suite */
-	bool any_ran, any_failed, any_severe;
+	bool any_ran, any_failed, any_severe, any_suite;
 };
 
 struct tracker {

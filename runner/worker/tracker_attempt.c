@@ -109,7 +109,7 @@ void tracker_note_suite(struct tracker *tracker, const struct order *answer, str
 		strvec_push(&inner->names, answer->results[at].name);
 		strmap_set(&inner->excused, *VEC_LAST(&inner->names), 0);
 	}
-	inner->any_ran = true;
+	inner->any_ran = inner->any_suite = true;
 	inner->any_failed |= failed;
 }
 
@@ -164,6 +164,7 @@ static struct failure failure_of(const struct tracker *tracker, const struct liv
 				.output = buf_span(&live->excerpt.text),
 				.truncated = live->excerpt.truncated,
 				.opaque = opaque,
+				.started_suites = tracker->inner.any_suite,
 				.is_run_without_excused = !target->spec->opaque,
 				.root = target->setup.root,
 				.cwd = target->command.cwd,

@@ -433,6 +433,75 @@ def test_an_entry_whose_script_gives_up_at_a_failure_that_trunk_has(project, ste
     }
 
 
+FATAL = "execute_process(COMMAND {} COMMAND_ERROR_IS_FATAL ANY)\n"
+CALL = "import os, subprocess, sys\n"
+
+
+@pytest.mark.parametrize(
+    ("driver", "steps", "status"),
+    [
+        ("make -f", "all:\n\t./known\n\tcmp got want", 3),
+        ("cmake -E env make -f", "all: a b\na:\n\t./known\nb:\n\tcmp got want", 3),
+        ("cmake -P", FATAL.format("./known") + FATAL.format("cmp got want"), 3),
+        ("cmake -P", "foreach(step ./known false)\n" + FATAL.format("${step}") + "endforeach()", 3),
+        ("cmake -P", FATAL.format("true") + FATAL.format("./known"), 0),
+        ("python", CALL + "sys.exit(subprocess.call('./known') or os.system('cmp got want'))", 3),
+        ("python", CALL + "os.system('false'); os.system('true')\nassert 2 == 3, 'not equal'", 0),
+        (
+            "python",
+            CALL + "sys.exit(max(p.wait() for p in [*map(subprocess.Popen, ['./known'] * 2)]))",
+            0,
+        ),
+        ("sh -e", "python -c 'import os; os.system(\"./known\"); os._exit(1)'\ncmp got want", 3),
+    ],
+)
+def test_so_may_a_driver_in_another_language(project, driver, steps, status):
+    (project.path / "known").symlink_to(cxx.program("plain", cxx.source("plain.cc", PLAIN)))
+    (project.path / "steps").write_text(steps + "\n")
+    define(project, entry("steps", [*driver.split(), "steps"]), entry("other", "true"))
+    branch_off(project)
+    result = project.run(*BUILD, "--", "ctest").expect(status)
+    assert result.verdicts == {"steps": "broken-on-trunk"}
+
+
+def test_an_entry_that_only_compiles_has_no_later_step(project):
+    project.write("src/CMakeLists.txt", "project(p C)\nadd_library(known known.c)")
+    project.write("src/known.c", "int x = y;")
+    project.write(".gitignore", "built\nculprit-out\nTesting")
+    define(project, entry("compiles", ["cmake", "--build", "built"]), entry("other", "true"))
+    branch_off(project)
+    project.call("cmake", "-S", "src", "-B", "built")
+    result = project.run("--build", "cmake -S src -B built", "--", "ctest").expect(0)
+    assert result.verdicts == {"compiles": "broken-on-trunk"}
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("pytest test_a.py\n./known", 0),
+        (
+            "pytest test_a.py\n[ -e data ] || { echo 'error: no data'; exit 1; }\npytest test_b.py",
+            3,
+        ),
+        ("make", 3),
+        ("python ci.py\necho $?", 3),
+    ],
+)
+def test_a_script_may_have_had_more_suites_to_start(project, script, status):
+    steps = ["pytest test_a.py", "./known", "pytest test_b.py"]
+    (project.path / "known").symlink_to(cxx.program("plain", cxx.source("plain.cc", PLAIN)))
+    (project.path / "Makefile").write_text("\n\t".join(["all:", *steps]) + "\n")
+    project.write("ci.py", f"{CALL}sys.exit(any(subprocess.call(s.split()) for s in {steps}))")
+    project.write("ci.sh", f"#!/bin/sh -e\n{script}\n", executable=True)
+    project.write("test_a.py", "def test_a(): pass")
+    project.write("test_b.py", "def test_b(): pass")
+    project.commit()
+    project.run("--record", "--", "./ci.sh")
+    project.write("test_b.py", "def test_b(): assert False")
+    project.commit(branch="change")
+    assert project.run("--", "./ci.sh").expect(status).verdicts == {"./ci.sh": "broken-on-trunk"}
+
+
 @pytest.mark.parametrize(("rest", "status"), [("cmp got want", 3), ("echo done", 0)])
 def test_or_at_one_that_a_sanitizer_finds(project, rest, status):
     flags = ["-fsanitize=address"]

@@ -43,6 +43,11 @@ bool program_is_wrapper(pid_t pid)
 	return program_is_among(pid, wrappers);
 }
 
+bool program_runs_scripts(pid_t pid)
+{
+	return program_is_among(pid, interpreters);
+}
+
 bool this_program_is_interpreter(void)
 {
 	static enum {

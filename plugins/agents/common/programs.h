@@ -8,5 +8,7 @@
 bool program_is_among(pid_t pid, const char *names);
 /* A shell or a launcher. */
 bool program_is_wrapper(pid_t pid);
+/* Python, Perl and the like, but no shell. */
+bool program_runs_scripts(pid_t pid);
 /* One of those, or a language's interpreter. */
 bool this_program_is_interpreter(void);

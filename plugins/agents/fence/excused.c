@@ -208,14 +208,14 @@ static void mark_passed_over(pid_t pid)
 	leave_mark(mark);
 }
 
-pid_t excused_reaped(pid_t pid, int *status)
+void excused_reaped(pid_t pid, int *status)
 {
 	int saved = errno;
 	siginfo_t unused;
 	bool failed;
 
 	if (!marks || pid <= 0 || !status)
-		return pid;
+		return;
 	failed = WIFEXITED(*status) && WEXITSTATUS(*status);
 	has_children = nearby && waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 	has_claimed = false;
@@ -231,7 +231,6 @@ pid_t excused_reaped(pid_t pid, int *status)
 	}
 	note_dates();
 	errno = saved;
-	return pid;
 }
 
 /* make runs no tests itself, so when it gives up, its parent must not take it for the runner. */

@@ -75,8 +75,8 @@ void excused_init(bool launches);
 void excused_before_child(void);
 /* This process has said that it failed, so nobody need say so for it. True for a runner. */
 bool excused_step_failed(void);
-/* May clear the child's status. Gives `pid`. */
-int excused_reaped(int pid, int *status);
+/* May clear the child's status. */
+void excused_reaped(int pid, int *status);
 
 /* script.c. `words` is the command of this process, with a space before each word. */
 struct script_fate {
@@ -88,6 +88,14 @@ struct script_fate script_fate(const char *name, const char *words);
 
 /* step.c: for a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
+/* For a process that leaves without its exit handlers. */
+void step_leaves(int status);
+
+/* driver.c */
+void driver_init(char **argv);
+void driver_reaped(int status);
+/* For a process that is failing: whether it is a driver that may have left steps out. */
+bool driver_gave_up(void);
 
 /* wrapped.c: may end or replace the process. */
 void wrapped_init(void);

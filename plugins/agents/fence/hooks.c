@@ -74,34 +74,44 @@ HOOK(int, __vfprintf_chk, FILE *file, int flag, const char *format, va_list valu
 	return NEXT(__vfprintf_chk)(file, flag, format, values);
 }
 
-#define EXIT_HOOK(name)                                                                            \
+#define EXIT_HOOK(name, runs_handlers)                                                             \
 	HOOK(void, name, int status)                                                               \
 	{                                                                                          \
 		at_exit_sees_status(status);                                                       \
+		if (!(runs_handlers))                                                              \
+			step_leaves(status);                                                       \
 		NEXT(name)(status);                                                                \
 	}
-EXIT_HOOK(exit)
-EXIT_HOOK(_exit)
-EXIT_HOOK(_Exit)
+EXIT_HOOK(exit, true)
+EXIT_HOOK(_exit, false)
+EXIT_HOOK(_Exit, false)
+
+static pid_t reaped(pid_t pid, int *status)
+{
+	excused_reaped(pid, status);
+	if (pid > 0 && status)
+		driver_reaped(*status);
+	return pid;
+}
 
 HOOK(pid_t, wait, int *status)
 {
-	return excused_reaped(NEXT(wait)(status), status);
+	return reaped(NEXT(wait)(status), status);
 }
 
 HOOK(pid_t, waitpid, pid_t pid, int *status, int options)
 {
-	return excused_reaped(NEXT(waitpid)(pid, status, options), status);
+	return reaped(NEXT(waitpid)(pid, status, options), status);
 }
 
 HOOK(pid_t, wait3, int *status, int options, struct rusage *usage)
 {
-	return excused_reaped(NEXT(wait3)(status, options, usage), status);
+	return reaped(NEXT(wait3)(status, options, usage), status);
 }
 
 HOOK(pid_t, wait4, pid_t pid, int *status, int options, struct rusage *usage)
 {
-	return excused_reaped(NEXT(wait4)(pid, status, options, usage), status);
+	return reaped(NEXT(wait4)(pid, status, options, usage), status);
 }
 
 HOOK(int, system, const char *command)
@@ -110,7 +120,7 @@ HOOK(int, system, const char *command)
 
 	excused_before_child();
 	status = NEXT(system)(command);
-	excused_reaped(1, &status);
+	reaped(1, &status);
 	return status;
 }
 

@@ -11,11 +11,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#define WITH_SCRIPT ", and its script with it"
+#define WITH_DRIVEN ", after one that it drives"
+
 static const char launchers[] =
 	" sh bash dash ash zsh ksh env time timeout flock xargs make gmake ";
 
 static pid_t step;
-static char *channel; /* NULL inside a step */
+static char *channel;
+static bool is_inside_step;
 static char name[NAME_MAX + 1];
 static char words[400];
 
@@ -28,11 +32,11 @@ static bool is_launcher(const char *program)
 }
 
 /* The line goes into the command's output, wherever the step's own has been sent. */
-static void give_notice(int status, bool ends_script, const char *command)
+static void give_notice(int status, const char *remark, const char *command)
 {
 	char line[sizeof(words) + 80];
 	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %d%s:%s\n",
-			   status, ends_script ? ", and its script with it" : "", command);
+			   status, remark, command);
 	int fd = open(channel, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 
 	if (fd < 0)
@@ -56,7 +60,13 @@ static void report_failure(int status, void *unused)
 	/* If it wrote the results, a check will run what the outer scripts left out. */
 	if (excused_step_failed())
 		script.skips_outside = false;
-	give_notice(status & 0xff, script.skips || script.skips_outside, words);
+	give_notice(status & 0xff, script.skips || script.skips_outside ? WITH_SCRIPT : "", words);
+}
+
+static void report_driver(int status, void *unused)
+{
+	if (status & 0xff && driver_gave_up() && !script_fate(name, words).ignored)
+		give_notice(status & 0xff, WITH_DRIVEN, words);
 }
 
 /* The shell tells of the crash itself, but not that it then gave up. */
@@ -68,7 +78,13 @@ static void report_death(int status)
 		return;
 	script = script_fate(name, words);
 	if (script.skips || script.skips_outside)
-		give_notice(status, true, words);
+		give_notice(status, WITH_SCRIPT, words);
+}
+
+void step_leaves(int status)
+{
+	if (status & 0xff)
+		report_death(status & 0xff);
 }
 
 static void report_crash(int number)
@@ -87,8 +103,8 @@ static void report_sanitizer(void)
 
 void step_report_runner(int status)
 {
-	if (channel)
-		give_notice(status, false, " the one that wrote the JUnit file");
+	if (channel && !is_inside_step)
+		give_notice(status, "", " the one that wrote the JUnit file");
 }
 
 /* A step is the outermost process that is no shell or the like. It may replace its program. */
@@ -99,19 +115,20 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 
 	snprintf(own, sizeof(own), "%d", getpid());
 	excused_init(is_launcher(program_invocation_short_name));
-	if (!path || !getenv("CULPRIT_FENCE_PROGRAM") || argc < 1 ||
-	    (outer && strcmp(outer, own) != 0))
+	if (!path || !getenv("CULPRIT_FENCE_PROGRAM") || argc < 1 || !(channel = strdup(path)))
 		return;
-	channel = strdup(path);
-	if (!channel || is_launcher(program_invocation_short_name))
-		return;
-	step = getpid();
-	setenv("CULPRIT_STEP", own, 1);
 	snprintf(name, sizeof(name), "%s", program_invocation_short_name);
 	/* Whole words only, as half of a secret could not be redacted. */
 	for (int i = 0; i < argc && strlen(words) + strlen(argv[i]) + 2 <= sizeof(words); i++)
 		snprintf(words + strlen(words), sizeof(words) - strlen(words), " %s",
 			 strchr(argv[i], '\n') ? "..." : argv[i]);
+	driver_init(argv);
+	on_exit(report_driver, NULL);
+	is_inside_step = outer && strcmp(outer, own) != 0;
+	if (is_inside_step || is_launcher(program_invocation_short_name))
+		return;
+	step = getpid();
+	setenv("CULPRIT_STEP", own, 1);
 	on_exit(report_failure, NULL);
 	crash_when_fatal(report_crash);
 	if (__asan_set_death_callback)
