@@ -64,9 +64,8 @@ const struct cli_command completion_command = {
 	.summary = "print a shell's completion script",
 	.usage = "bash|zsh",
 	.description = "Prints a script that completes commands, options and their values. The "
-		       ".deb and cmake --install "
-		       "put both in place; otherwise load one from the shell's "
-		       "start-up file, in zsh after compinit.",
+		       ".deb and cmake --install put both in place; otherwise load one "
+		       "from the shell's start-up file, in zsh after compinit.",
 	.examples = "source <(culprit completion bash)\n"
 		    "source <(culprit completion zsh)",
 	.main = completion_main,

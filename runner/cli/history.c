@@ -7,8 +7,7 @@ const struct cli_command history_command = {
 	.usage = "COMMAND [OPTIONS]",
 	.description =
 		"culprit run --record stores trunk's results in the history file, from which later "
-		"runs "
-		"tell new failures from old and flaky ones. These commands work on that file.",
+		"runs tell new failures from old and flaky ones. These commands work on that file.",
 	.examples = "culprit history pull\n"
 		    "culprit history flaky\n"
 		    "culprit history show Gemm.Large",

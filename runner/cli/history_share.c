@@ -160,8 +160,7 @@ const struct cli_command history_push_command = {
 		"Merges the history file into " HISTORY_REF " on the remote. Jobs may push at the "
 		"same time. The token, from CULPRIT_TOKEN or the CI system, goes only to an "
 		"address given with --remote or by the CI system; elsewhere git's own credentials "
-		"are "
-		"used.",
+		"are used.",
 	.examples = "culprit run --record -- ./unit_tests; culprit history push\n"
 		    "culprit history push --remote https://git.example.org/team/kernels.git",
 	.options = share_options,

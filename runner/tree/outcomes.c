@@ -38,6 +38,13 @@ static struct kept_outcome *add(struct kept_outcomes *outcomes, char *key)
 	return VEC_LAST(&outcomes->tests);
 }
 
+static struct kept_outcome *find_or_add(struct kept_outcomes *outcomes, const char *test)
+{
+	struct kept_outcome *outcome = find(outcomes, test);
+
+	return outcome ? outcome : add(outcomes, key_of(test));
+}
+
 void kept_outcomes_read(struct kept_outcomes *outcomes, const char *slot)
 {
 	char *path = file_in(slot);
@@ -93,9 +100,8 @@ void kept_outcomes_release(struct kept_outcomes *outcomes)
 void kept_outcomes_add_pass(struct kept_outcomes *outcomes, const char *test, double started,
 			    double ended)
 {
-	struct kept_outcome *outcome = find(outcomes, test);
+	struct kept_outcome *outcome = find_or_add(outcomes, test);
 
-	outcome = outcome ? outcome : add(outcomes, key_of(test));
 	outcome->passed_again |= outcome->has_passed && started >= outcome->passed_at;
 	outcome->has_passed = true;
 	if (outcome->passed_at < 0)
@@ -108,8 +114,7 @@ bool kept_outcomes_add_failure(struct kept_outcomes *outcomes, const char *test)
 
 	if (outcomes->inherits)
 		return outcome && outcome->failed_unaided;
-	outcome = outcome ? outcome : add(outcomes, key_of(test));
-	outcome->failed_unaided = true;
+	find_or_add(outcomes, test)->failed_unaided = true;
 	return true;
 }
 

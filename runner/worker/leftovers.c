@@ -83,9 +83,7 @@ static void load_places(struct search *search, const struct target *target)
 	strvec_push_array(ignored, places.system.items);
 	strvec_push_array(ignored, places.downloads.items);
 	strvec_push_array(ignored, places.by_products.items);
-	/* What tests keep through the `cache` fixture, unlike pytest's own notes. */
-	strvec_push_each(ignored, "!*/.pytest_cache/d/*", "!*/.pytest_cache/v/*/*",
-			 "*/.pytest_cache/v/cache");
+	strvec_push_array(ignored, places.kept_by_tests.items);
 	strvec_push(ignored, "*/.git");
 	strvec_push_array(&search->caches, places.caches.items);
 	strvec_push_owned(ignored, path_resolved(host->scratch.path));
