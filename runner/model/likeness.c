@@ -396,12 +396,39 @@ static struct yardsticks yardsticks_of(const struct failure_mark *mark)
 	return found;
 }
 
-static bool mark_is_gross(const struct failure_mark *mark)
+/* A check such as `not isnan(out).any()` fails without printing the NaN. */
+static bool speaks_of_nan(const char *text)
+{
+	static const char *const phrases[] = {"isnan",     "is_nan",     "has_nan",
+					      " nans",     "isinf",      "isfinite",
+					      "is_finite", "non-finite", "not finite"};
+
+	for (size_t i = 0; text && i < COUNT_OF(phrases); i++)
+		if (strcasestr(text, phrases[i]))
+			return true;
+	return false;
+}
+
+static const char *failed_assertion(const struct cause *cause)
+{
+	VEC_EACH (frame, &cause->frames)
+		if (!frame->framework)
+			return cause->kind == KIND_ASSERTION ? frame->source : NULL;
+	return NULL;
+}
+
+static bool mark_is_gross(const struct failure_mark *mark, const char *source)
 {
 	struct yardsticks against;
 
-	if (mark->not_finite || !mark->texts.len || mark->magnitude <= 0)
+	if (mark->not_finite || !mark->texts.len)
 		return mark->not_finite;
+	/* An error that was measured is finite, unless it is a count of NaNs. */
+	if ((mark->magnitude <= 0 || mark->has_operands) &&
+	    (speaks_of_nan(mark->texts.items[0]) || speaks_of_nan(source)))
+		return true;
+	if (mark->magnitude <= 0)
+		return false;
 	against = yardsticks_of(mark);
 	if (against.collapsed)
 		return true;
@@ -417,7 +444,8 @@ static bool mark_is_gross(const struct failure_mark *mark)
 bool cause_is_gross(const struct cause *cause)
 {
 	VEC_EACH (mark, &cause->marks)
-		if (mark_is_gross(mark))
+		if (mark_is_gross(mark,
+				  mark == cause->marks.items ? failed_assertion(cause) : NULL))
 			return true;
 	return false;
 }

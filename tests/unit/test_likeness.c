@@ -268,6 +268,32 @@ static void only_nan_and_errors_far_beyond_rounding_are_gross(void **state)
 	}
 }
 
+static void so_is_a_failed_check_for_nan_that_prints_none(void **state)
+{
+	static const struct {
+		const char *log, *said;
+		bool gross;
+	} rows[] = {
+		{ASSERTED("assert not torch.isnan(out).any()", "@"), "assert not tensor(True)",
+		 true},
+		{ASSERTED("assert out.isnan().sum() == 0", "@"), "assert 3 == 0", true},
+		{ASSERTED("self.assertTrue(np.isfinite(out).all())", "AssertionError: @"),
+		 "np.False_ is not true", true},
+		{RAISED("@"), "array must not contain infs or NaNs", true},
+		{ASSERTED("assert error[~isnan(y)].max() < 0.001", "@"), "assert 0.002 < 0.001",
+		 false},
+		{ASSERTED("assert same(x, y, equal_nan=True)", "@"), "assert False", false},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		struct cause *cause = cause_with(rows[i].log, span_of(rows[i].said));
+
+		if (cause_is_gross(cause) != rows[i].gross)
+			fail_msg("%s", rows[i].log);
+		cause_free(cause);
+	}
+}
+
 static int set_up(void **state)
 {
 	return stacks_load(&stacks, NULL, NULL);
@@ -290,6 +316,7 @@ int main(void)
 		cmocka_unit_test(a_record_of_the_first_release_excuses_only_its_like),
 		cmocka_unit_test(a_childs_bare_status_is_vague_in_any_words),
 		cmocka_unit_test(only_nan_and_errors_far_beyond_rounding_are_gross),
+		cmocka_unit_test(so_is_a_failed_check_for_nan_that_prints_none),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);
