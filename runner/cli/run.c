@@ -92,6 +92,16 @@ static int deliver(const struct run_options *options, const struct ci *ci,
 	return status;
 }
 
+/* A lone script runs before the filters can be tried on its suites. */
+static bool chose_nothing(const struct results *results)
+{
+	size_t tests = 0;
+
+	VEC_EACH (run, &results->runs)
+		tests += (*run)->tests.len;
+	return tests <= 1;
+}
+
 static void run_refused(const void *options, const struct error *why)
 {
 	run_leave_refusal(options, false, why);
@@ -120,6 +130,9 @@ static int run_main(const void *raw, const struct operands *operands, struct err
 		if (status == 0)
 			status = judged;
 	}
+	if (status < 0 && err->kind == ERR_USAGE && chose_nothing(&product.results) &&
+	    folder_bring_back(&product.folder))
+		product.reportable = false;
 	run_product_release(&product);
 	if (status < 0 && !product.reportable && !product.had_nothing_to_redo)
 		run_leave_refusal(options, opened && !options->cluster.on, err);

@@ -84,9 +84,13 @@ static int load_last_failures(const char *folder, struct results *results, bool 
 int run_claim(const struct run_options *options, struct run_product *product, struct error *err)
 {
 	bool keep = options->append || options->resume;
+	/* Only the listing will show whether a pattern is mistyped. */
+	bool spare = !keep && (options->filters.filters.len || options->filters.excludes.len);
 	char *journal = path_join(run_folder(options), JOURNAL_NAME);
-	int rc = folder_claim(&product->folder, run_folder(options), keep, err);
+	int rc = folder_claim(&product->folder, run_folder(options), keep || spare, err);
 
+	if (rc == 0 && spare)
+		folder_set_aside(&product->folder);
 	/* Were this run killed, they would speak for it. */
 	if (rc == 0 && keep)
 		folder_remove_reports(product->folder.path);

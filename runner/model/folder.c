@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define ASIDE_NAME ".culprit-earlier"
+
 static const char *const report_files[] = {"report.json", "junit.xml", "summary.md", "report.html",
 					   NULL};
 
@@ -73,6 +75,47 @@ static void remove_results(const char *folder)
 	remove_and_free(path_join(folder, JOURNAL_NAME));
 }
 
+static void move_and_free(char *from, char *to)
+{
+	rename(from, to);
+	free(from);
+	free(to);
+}
+
+static void move_results(const char *from, const char *to)
+{
+	struct intvec numbers = {0};
+
+	folder_list_logs(from, &numbers);
+	move_and_free(path_join(from, JOURNAL_NAME), path_join(to, JOURNAL_NAME));
+	VEC_EACH (number, &numbers)
+		move_and_free(folder_log_path(from, *number), folder_log_path(to, *number));
+	VEC_RELEASE(&numbers);
+}
+
+void folder_set_aside(struct folder *folder)
+{
+	char *aside = path_join(folder->path, ASIDE_NAME), *logs = path_join(aside, "logs");
+
+	folder_remove_reports(folder->path);
+	if (folder_journal_size(folder->path) && dir_create(logs, NULL) == 0) {
+		move_results(folder->path, aside);
+		folder->aside = xstrdup(aside);
+	}
+	remove_results(folder->path);
+	free(logs);
+	free(aside);
+}
+
+bool folder_bring_back(struct folder *folder)
+{
+	if (!folder->aside)
+		return false;
+	remove_results(folder->path);
+	move_results(folder->aside, folder->path);
+	return true;
+}
+
 int64_t folder_journal_size(const char *folder)
 {
 	char *path = path_join(folder, JOURNAL_NAME);
@@ -111,6 +154,7 @@ static int check_ownership(const char *folder, const struct strvec *names, struc
 static int prepare(const char *folder, bool keep, struct error *err)
 {
 	char *logs = path_join(folder, "logs"), *ignore = path_join(folder, ".gitignore");
+	char *aside = path_join(folder, ASIDE_NAME);
 	struct strvec names = {0};
 	int rc;
 
@@ -118,6 +162,9 @@ static int prepare(const char *folder, bool keep, struct error *err)
 	rc = check_ownership(folder, &names, err);
 	if (rc == 0 && !keep)
 		remove_results(folder);
+	/* Left by a run that was killed. */
+	if (rc == 0)
+		tree_remove(aside);
 	/* Only in a folder of our own: elsewhere it would hide the user's files from git. */
 	if (rc == 0 && names.len == 0)
 		rc = file_write(ignore, span_of("*\n"), err);
@@ -126,6 +173,7 @@ static int prepare(const char *folder, bool keep, struct error *err)
 	strvec_release(&names);
 	free(logs);
 	free(ignore);
+	free(aside);
 	return rc;
 }
 
@@ -154,8 +202,11 @@ int folder_claim(struct folder *folder, const char *path, bool keep, struct erro
 
 void folder_release(struct folder *folder)
 {
+	if (folder->aside)
+		tree_remove(folder->aside);
 	if (folder->path && folder->lock >= 0)
 		close(folder->lock);
+	free(folder->aside);
 	free(folder->path);
 	*folder = (struct folder){.lock = -1};
 }

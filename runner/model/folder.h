@@ -6,6 +6,7 @@
 struct folder {
 	char *path;
 	int lock;
+	char *aside; /* where the earlier results wait, or NULL */
 };
 
 /*
@@ -16,6 +17,10 @@ int folder_claim(struct folder *folder, const char *path, bool keep, struct erro
 void folder_release(struct folder *folder);
 /* Of a folder that is claimed. The journal and the logs stay. */
 void folder_remove_reports(const char *folder);
+/* Clears a claimed folder, in a way that can be undone until it is released. */
+void folder_set_aside(struct folder *folder);
+/* Replaces the results with those that were set aside, if there are any. */
+bool folder_bring_back(struct folder *folder);
 int64_t folder_journal_size(const char *folder);
 NEVER_NULL char *folder_log_path(const char *folder, int log);
 void folder_list_logs(const char *folder, struct intvec *numbers);

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import CULPRIT
+from harness import CULPRIT, PYTEST
 from processes import wait_until
 
 
@@ -27,6 +27,21 @@ def test_a_run_that_cannot_start_voids_what_was_there(project, words):
     assert "could not start" in project.run(*words).expect(2).summary
     assert assert_not_green(project).statuses == {"true": "passed"}
     project.run("--", "true").expect(0)
+
+
+def test_a_mistyped_filter_costs_no_results(project):
+    project.write("test_a.py", "def test_a(): pass\ndef test_b(): print('a clue'); assert False")
+    folder = project.run("--", *PYTEST).expect(1).out
+    logs = {file: file.read_bytes() for file in folder.glob("logs/*")}
+    result = project.run("--filter", "tset_b", "--", *PYTEST).expect(2)
+    assert "could not start: the filters leave no test" in result.summary
+    assert result.statuses == {"test_a.py::test_a": "passed", "test_a.py::test_b": "failed"}
+    assert logs == {file: file.read_bytes() for file in folder.glob("logs/*")}
+    result = project.run("--filter", "*test_a", "--", *PYTEST).expect(0)
+    assert result.statuses == {"test_a.py::test_a": "passed"}
+    assert not any(b"a clue" in file.read_bytes() for file in folder.rglob("*.log"))
+    project.run("--filter", "tset_a", "--", *PYTEST).expect(2)
+    assert_not_green(project)
 
 
 def test_a_later_command_does_not_hide_that_the_first_could_not_start(project):
