@@ -20,6 +20,7 @@ struct choice {
 	struct revision *revision;
 	struct strvec parents; /* of what is checked out */
 	const char *asked;     /* the user's name for trunk, or NULL */
+	bool configured;       /* that name is the configuration's, not --base */
 	char *tip;             /* of trunk; NULL when the clone does not have it */
 };
 
@@ -104,17 +105,19 @@ static void guess_trunk(struct choice *choice)
 		try_branch(choice, usual_trunks[i]);
 }
 
+/* --base means what it would to git. A local branch may be stale, or hold the change itself. */
 static void find_trunk(struct choice *choice)
 {
 	const char *wanted = choice->asked ? choice->asked : choice->ci->base_branch;
 
-	choice->revision->trunk = xstrdup(wanted);
-	if (choice->asked)
+	string_replace(&choice->revision->trunk, xstrdup(wanted));
+	if (!choice->configured)
 		try_trunk(choice, xstrdup(choice->asked));
 	if (wanted)
 		try_branch(choice, wanted);
 	else
 		guess_trunk(choice);
+	try_trunk(choice, xstrdup(choice->asked));
 }
 
 static bool is_commit_id(const char *text)
@@ -201,7 +204,7 @@ static void avoid_self_comparison(struct choice *choice)
 		return;
 	}
 	revision->dirty = checkout_is_dirty(choice->checkout);
-	if (!revision->dirty || choice->ci->system)
+	if (!revision->dirty || choice->ci->is_job)
 		use_first_parent(choice);
 }
 
@@ -337,27 +340,44 @@ static int choose_for_trunk(struct choice *choice, struct error *err)
 	return 0;
 }
 
+static bool tests_trunk_itself(const struct choice *choice)
+{
+	char *ref = checkout_follow(choice->checkout, "HEAD");
+	const char *branch = ref ? string_after(ref, "refs/heads/") : choice->ci->branch;
+	bool itself = branch ? is_trunk_branch(choice, branch) ||
+				       string_equals(choice->revision->trunk, "HEAD")
+			     : string_equals(choice->tip, choice->revision->commit);
+
+	free(ref);
+	return choice->revision->commit && itself;
+}
+
 /*
- * In CI, a configured name for trunk may be the change's own doing. It stands unless the branch
- * that would be trunk without it has a configuration that says otherwise.
+ * A configured name for trunk may be the change's own doing, so the branch that would be trunk
+ * without it has a say. In CI its configuration must not differ; and a branch that calls itself
+ * trunk, and so could excuse its own earlier commits, needs that configuration to agree.
  */
-static bool default_branch_disagrees(const struct choice *choice)
+static bool default_branch_overrules(const struct choice *choice)
 {
 	struct revision revision = {0};
 	struct choice plain = {
 		.checkout = choice->checkout, .ci = choice->ci, .revision = &revision};
 	struct config config = {0};
-	bool disagrees;
+	bool itself = tests_trunk_itself(choice), overrules = false;
 
-	find_trunk(&plain);
-	disagrees =
-		plain.tip &&
-		config_at_commit(choice->checkout, plain.tip, CONFIG_NAME, &config) == FILE_FOUND &&
-		!string_equals(config.base, choice->asked);
+	if (itself || choice->ci->is_job)
+		find_trunk(&plain);
+	if (plain.tip) {
+		enum file_lookup found =
+			config_at_commit(choice->checkout, plain.tip, CONFIG_NAME, &config);
+
+		overrules =
+			found == FILE_FOUND ? !string_equals(config.base, choice->asked) : itself;
+	}
 	config_release(&config);
 	shape_release(&revision_shape, &revision);
 	free(plain.tip);
-	return disagrees;
+	return overrules;
 }
 
 static int choice_init(struct choice *choice, const struct checkout *checkout,
@@ -367,22 +387,26 @@ static int choice_init(struct choice *choice, const struct checkout *checkout,
 	static const struct ci no_ci;
 	const struct ci *ci = query->ci ? query->ci : &no_ci;
 
-	*choice = (struct choice){
-		.checkout = checkout, .ci = ci, .revision = revision, .asked = query->base};
+	*choice = (struct choice){.checkout = checkout,
+				  .ci = ci,
+				  .revision = revision,
+				  .asked = query->base,
+				  .configured = query->base_is_configured};
 	if (!checkout->root)
 		return 0;
 	/* The change can edit the configuration, but not what its pull request targets. */
-	if (query->base_is_configured && ci->pr && !ci->branch &&
-	    (ci->base_branch || ci->base_commit))
-		choice->asked = NULL;
-	if (query->base_is_configured && choice->asked && ci->is_job && !query->on_trunk &&
-	    default_branch_disagrees(choice))
+	if (choice->configured && ci->pr && !ci->branch && (ci->base_branch || ci->base_commit))
 		choice->asked = NULL;
 	if (revision->commit)
 		checkout_parents(checkout, revision->commit, &choice->parents);
 	find_trunk(choice);
-	if (choice->asked && !choice->tip && !query->base_is_configured &&
-	    !checkout_is_shallow(checkout))
+	if (choice->configured && choice->asked && !query->on_trunk &&
+	    default_branch_overrules(choice)) {
+		choice->asked = NULL;
+		string_replace(&choice->tip, NULL);
+		find_trunk(choice);
+	}
+	if (choice->asked && !choice->tip && !choice->configured && !checkout_is_shallow(checkout))
 		return error_set(err, ERR_USAGE, "--base %s names no commit in %s", choice->asked,
 				 checkout->root);
 	return 0;

@@ -3,34 +3,46 @@
 #include "history/timeline.h"
 
 enum {
-	MOST_PARTIAL = 20 /* records in a row that were cut short, before they are all there is */
+	MOST_PARTIAL = 20, /* records in a row that were cut short, before they are all there is */
+	MOST_OTHERS = 200, /* or of other commands, before this one counts as new */
 };
 
-static bool was_tested_in_full(struct history *history, const struct series_key *series,
-			       const char *commit)
+static bool has_selection(const struct recorded_commit *commit, const char *selection)
 {
-	struct timeline timeline = {0};
-	bool in_full = timeline_append(&timeline, history, series, commit) &&
-		       recorded_in_full(timeline.items, NULL);
-
-	timeline_release(&timeline);
-	return in_full;
+	VEC_EACH (run, &commit->runs)
+		if (string_equals(run->selection, selection))
+			return true;
+	return false;
 }
 
-/* A position among the commits, or -1. */
+/*
+ * A position among the commits, or -1. Records of the same command come first: a nightly run has
+ * tests that the quick run of each commit left out.
+ */
 static int find_nearest(struct history *history, const struct series_key *series,
-			const struct strvec *commits, bool partial_counts)
+			const char *selection, const struct strvec *commits, bool partial_counts)
 {
-	int nearest = -1, partial = 0;
+	int nearest = -1, nearest_whole = -1, records = 0;
 
-	for (int at = 0; (size_t)at < commits->len && partial < MOST_PARTIAL; at++) {
-		if (!series_has_commit(history, series, commits->items[at]))
+	for (int at = 0; (size_t)at < commits->len && records < MOST_OTHERS; at++) {
+		struct timeline timeline = {0};
+		bool same, whole;
+
+		if (!timeline_append(&timeline, history, series, commits->items[at]))
 			continue;
-		if (partial_counts || was_tested_in_full(history, series, commits->items[at]))
+		same = partial_counts ? has_selection(timeline.items, selection)
+				      : recorded_in_full(timeline.items, selection);
+		whole = partial_counts || recorded_in_full(timeline.items, NULL);
+		timeline_release(&timeline);
+		if (same)
 			return at;
-		nearest = partial++ ? nearest : at;
+		if (whole && nearest_whole < 0)
+			nearest_whole = at;
+		nearest = records++ ? nearest : at;
+		if (nearest_whole < 0 && records == MOST_PARTIAL)
+			break;
 	}
-	return nearest;
+	return nearest_whole >= 0 ? nearest_whole : nearest;
 }
 
 /* Past the edge of the clone, the order of recording stands in for trunk's own. */
@@ -63,12 +75,14 @@ char *history_last_tested(struct history *history, const struct run *run,
 		add_earlier_records(history, run, &commits);
 	for (int suite = 0; (size_t)suite < run->suites.len; suite++) {
 		struct series_key series;
+		char *selection = selection_of(run, suite);
 		int nearest;
 
 		series_choose(&series, history, run, suite, &commits);
-		nearest = find_nearest(history, &series, &commits, line->partial_counts);
+		nearest = find_nearest(history, &series, selection, &commits, line->partial_counts);
 		farthest = MAX(farthest, nearest);
 		series_key_release(&series);
+		free(selection);
 	}
 	commit = database_end(history, NULL) == 0 && farthest >= 0
 			 ? xstrdup(commits.items[farthest])

@@ -112,7 +112,7 @@ void trunk_history_choose_base(struct trunk_history *history, struct revision *r
 				  .partial_counts = is_filtered(options)};
 	char *tested;
 
-	if (!history->database || !revision->parent || !(options->record || options->ci->system))
+	if (!history->database || !revision->parent || !(options->record || options->ci->is_job))
 		return;
 	line.is_cut =
 		repository_lineage(history->repository, revision->parent, LONGEST_GAP, &commits);

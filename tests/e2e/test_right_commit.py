@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from harness import PYTEST
 from mock_forges import HEAD, PR, GitHub, GitLab
 from posting import actions, post, results
 from repositories import clone, github_job, pull_request
@@ -82,14 +83,50 @@ def test_a_change_cannot_quarantine_itself_without_a_baseline(project, kind):
     assert verdict(copy, env=env) == "uncompared"
 
 
-def test_nor_by_calling_its_own_branch_trunk(project):
-    project.configure()
+@pytest.mark.parametrize("trunk_has_file", [False, True])
+def test_nor_by_calling_its_own_branch_trunk(project, trunk_has_file):
+    if trunk_has_file:
+        project.configure()
     project.commit()
     project.configure(base="topic", quarantine=[ENTRY])
     project.commit(branch="topic")
     project.commit()
     assert verdict(project, env=event(project, "push", "refs/heads/topic")) == "uncompared"
     assert verdict(project, env={"CI": "true"}) == "uncompared"
+    assert verdict(project) == "uncompared"
+    project.git("checkout", "-q", "--detach")
+    assert verdict(project) == "uncompared"
+
+
+def base(project, *words, **options):
+    return project.run(*words, **options).report["runs"][0]["base"]
+
+
+def test_a_configured_trunk_stands_for_other_branches_and_once_it_is_agreed(project):
+    project.commit()
+    project.configure(base="dev")
+    first = project.commit(branch="dev")
+    tip = project.commit()
+    project.commit(branch="topic")
+    assert base(project, "--", "true") == tip
+    project.git("checkout", "-q", "dev")
+    assert base(project, "--base", "dev", "--", "true") == first
+    project.git("branch", "-f", "main", first)
+    project.commit()
+    assert base(project, "--", "true") == tip
+
+
+def test_a_configured_trunk_is_the_remotes_branch(project):
+    project.configure(base="main")
+    stale = project.commit()
+    tip = project.commit()
+    copy = clone(project, "copy")
+    copy.commit("not pushed")
+    copy.commit("nor this")
+    assert base(copy, "--", "true") == tip
+    copy.commit(branch="topic")
+    copy.git("branch", "-f", "main", stale)
+    assert base(copy, "--", "true") == tip
 
 
 def test_without_a_baseline_trunks_tip_or_its_history_vouches_for_an_entry(project):
@@ -127,3 +164,26 @@ def test_a_push_of_several_commits_is_judged_from_where_trunk_was(project):
     assert project.run("--", "true", env=env).report["runs"][0]["base"] == cancelled
     shallow = clone(project, "shallow", "--depth=1")
     assert shallow.run(*history, "--", "true", env=env).report["runs"][0]["base"] == tested
+
+
+def test_so_is_trunk_in_an_unknown_ci_system_whose_job_edits_it(project):
+    project.write("version.txt", "1")
+    tested = project.commit("tested")
+    project.run("--record", "--", "true").expect(0)
+    project.git("commit", "-q", "--allow-empty", "-m", "first")
+    project.git("commit", "-q", "--allow-empty", "-m", "second")
+    project.write("version.txt", "1+nightly")
+    assert base(project, "--", "true", env={"CI": "true"}) == tested
+
+
+def test_a_nightly_run_is_judged_from_the_last_of_its_own_command(project):
+    record = ["--record", "--history", project.path.parent / "history.db", "--", *PYTEST]
+    project.write("test_a.py", "def test_quick(): pass\ndef test_slow(): pass")
+    project.commit("last night")
+    project.run(*record).expect(0)
+    project.write("test_a.py", "def test_quick(): pass\ndef test_slow(): assert False")
+    today = project.commit("today")
+    project.run(*record, "-k", "quick").expect(0)
+    project.commit("tonight")
+    assert project.run(*record).expect(1).verdicts == {"test_a.py::test_slow": "new"}
+    assert base(project, *record, "-k", "not slow") == today
