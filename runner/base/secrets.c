@@ -21,7 +21,7 @@ bool secret_name(const char *variable)
 	static const char *const parts[] = {"TOKEN",  "KEY",        "SECRET",  "PASSWORD",
 					    "PASSWD", "PASSPHRASE", "SSHPASS", "WEBHOOK"};
 	static const char *const words[] = {"_PASS_",        "_AUTH_",  "_PAT_", "_CREDENTIAL_",
-					    "_CREDENTIALS_", "_CREDS_", "_PSW_"};
+					    "_CREDENTIALS_", "_CREDS_", "_PSW_", "_AUTHORIZATION_"};
 	char *name = xasprintf("_%.*s_", (int)strcspn(variable, "="), variable);
 	bool secret = string_ends(name + 1, "_PWD_") || string_ends(name + 1, "_PW_");
 
@@ -200,6 +200,18 @@ static void learn_password(const char *entry)
 		add_unless_file(colon + 1);
 }
 
+/* curl and pip take a proxy without its scheme. */
+static void learn_proxy(const char *entry)
+{
+	char *name = xstrndup(entry, strcspn(entry, "=") + 1);
+	char *url = xasprintf("http://%s", entry + strlen(name));
+
+	if (strcasestr(name, "_proxy=") && !strstr(entry, "://"))
+		learn_text(span_of(url), false);
+	free(url);
+	free(name);
+}
+
 void secrets_learn(const struct strvec *env)
 {
 	VEC_EACH (entry, env) {
@@ -209,9 +221,11 @@ void secrets_learn(const struct strvec *env)
 			add_unless_file(equals + 1);
 			learn_password(*entry);
 		}
-		if (equals)
+		if (equals) {
 			learn_text(span_of(equals + 1),
 				   span_starts(span_trim(span_of(equals + 1)), "-"));
+			learn_proxy(*entry);
+		}
 	}
 }
 
