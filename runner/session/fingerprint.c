@@ -85,7 +85,24 @@ static bool is_code(const char *path, const struct stat *status)
 	return code && S_ISREG(status->st_mode);
 }
 
-/* The checkout, each suite's folder, and the files and CTest folders that its command names. */
+static void add_search_path(const struct command *command, const char *variable,
+			    struct strvec *places)
+{
+	struct span rest = span_of(env_get(&command->env, variable)), entry;
+
+	while (span_split(&rest, ':', &entry)) {
+		char *folder = span_dup(entry), *path = path_join(command->cwd, folder);
+
+		strvec_push_unique(places, path);
+		free(path);
+		free(folder);
+	}
+}
+
+/*
+ * The checkout, each suite's folder and search paths, and the files and CTest folders that its
+ * command names.
+ */
 static void find_places(const struct session *session, struct strvec *places,
 			struct strvec *packages)
 {
@@ -98,6 +115,8 @@ static void find_places(const struct session *session, struct strvec *places,
 
 		if (!path_below(command->cwd, session->revision.root))
 			strvec_push_unique(places, command->cwd);
+		add_search_path(command, "PYTHONPATH", places);
+		add_search_path(command, "LD_LIBRARY_PATH", places);
 		if (program) {
 			strvec_push_owned(places, program);
 			files_matching(folder, "../lib/python*/site-packages", packages);

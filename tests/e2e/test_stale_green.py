@@ -1,5 +1,6 @@
 """A results folder never stays green for a run that did not pass."""
 
+import os
 import subprocess
 
 import pytest
@@ -85,6 +86,18 @@ def test_only_the_same_code_and_environment_is_resumed(project, file, flags, env
     project.write("tracked.txt", "two")
     (project.path / "build/kernels.so").unlink(missing_ok=True)
     project.run("--resume", "--", "true", env={"SSH_TTY": "/dev/pts/9"}).expect(0)
+
+
+@pytest.mark.parametrize("variable", ["PYTHONPATH", "LD_LIBRARY_PATH"])
+def test_nor_is_code_that_was_rebuilt_on_a_search_path(project, variable):
+    env = {variable: "/missing:../built"}
+    project.write("../built/kernels.so", "one")
+    project.run("--", "true", env=env).expect(0)
+    project.run("--resume", "--", "true", env=env).expect(0)
+    library = project.write("../built/kernels.so", "two")
+    os.utime(library, (library.stat().st_mtime + 1,) * 2)
+    result = project.run("--resume", "--", "true", env=env).expect(2)
+    assert "built/kernels.so has changed" in result.stderr
 
 
 def test_a_report_replaces_a_run_only_when_told_to(project):
