@@ -104,6 +104,7 @@ void ci_read_actions(struct ci *ci, const struct strvec *env)
 	const char *ref = ci_variable(env, "GITHUB_REF");
 	const char *pull = string_after(ref, "refs/pull/");
 	const char *instance = ci_variable(env, "RUNNER_TRACKING_ID");
+	const char *event = ci_variable(env, "GITHUB_EVENT_NAME");
 	const char *page;
 	bool gitea, forgejo;
 
@@ -121,8 +122,8 @@ void ci_read_actions(struct ci *ci, const struct strvec *env)
 	ci->instance = xstrdup(instance ? instance : ci_variable(env, "RUNNER_NAME"));
 	ci->annotations = !gitea;
 	ci->step_summary = xstrdup(ci_variable(env, "GITHUB_STEP_SUMMARY"));
-	ci->commit_is_trunk =
-		string_equals(ci_variable(env, "GITHUB_EVENT_NAME"), "pull_request_target");
+	ci->commit_is_trunk = string_equals(event, "pull_request_target") ||
+			      string_equals(event, "issue_comment");
 	/* Forgejo's pages go by a run's number, as Gitea's did before 1.26. Posting asks the
 	 * server. */
 	forgejo = gitea &&

@@ -192,7 +192,7 @@ static void use_first_parent(struct choice *choice)
 }
 
 /* A commit cannot vouch for itself. Edits in CI come from the job, and are no change to judge. */
-static void avoid_self_comparison(struct choice *choice)
+static void avoid_self_comparison(struct choice *choice, bool head_is_known)
 {
 	struct revision *revision = choice->revision;
 
@@ -201,6 +201,8 @@ static void avoid_self_comparison(struct choice *choice)
 		revision->base_problem =
 			xstrdup("the commit that is checked out is already on trunk; check out the "
 				"pull request, or name its trunk with --base");
+		if (!head_is_known && choice->ci->is_job)
+			revision->missing_head = xstrdup(UNKNOWN_HEAD);
 		return;
 	}
 	revision->dirty = checkout_is_dirty(choice->checkout);
@@ -268,7 +270,7 @@ static void choose_for_change(struct choice *choice, const struct baseline_query
 	if (!revision->base)
 		revision->base_problem = explain_missing_base(choice);
 	else if (string_equals(revision->base, revision->commit))
-		avoid_self_comparison(choice);
+		avoid_self_comparison(choice, head);
 }
 
 static bool is_trunk_branch(const struct choice *choice, const char *branch)

@@ -27,9 +27,15 @@ struct repository {
 static int without_baseline(const struct baseline_query *query, struct revision *revision,
 			    const char *problem, struct error *err)
 {
+	const struct ci *ci = query->ci;
+
 	if (query->on_trunk)
 		return error_set(err, ERR_USAGE, "--record needs a trunk commit, and %s", problem);
 	revision->base_problem = xstrdup(problem);
+	/* Where git is missing, actions/checkout unpacks an archive: of trunk, unless told
+	 * otherwise. */
+	if (ci && ci->commit_is_trunk && !query->head && !string_equals(ci->head, ci->commit))
+		revision->missing_head = xstrdup(ci->head);
 	return 0;
 }
 

@@ -3,6 +3,9 @@
 
 #include "model/cause.h"
 
+/* As `missing_head`, where the CI system names only the pull request. */
+#define UNKNOWN_HEAD "unknown"
+
 /* Where a run stands in its repository. Zeroed outside one. */
 struct revision {
 	char *root;         /* absolute path of the checkout */

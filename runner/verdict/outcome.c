@@ -113,6 +113,10 @@ static void distrust_once(struct outcome *outcome, struct circumstances *seen, c
 
 static char *describe_missing_head(const struct revision *revision)
 {
+	if (string_equals(revision->missing_head, UNKNOWN_HEAD))
+		return xstrdup(
+			"the change's head is not checked out, since this commit is already on "
+			"trunk; check it out, or give --commit if this checkout stands for it");
 	return xasprintf(
 		"the change's head, %.10s, is not checked out, so these results say nothing "
 		"about it; check it out, or give --commit if this checkout stands for it",

@@ -36,6 +36,33 @@ def test_trunk_does_not_speak_for_a_pull_request(project, name, command):
         assert [(s["commit"], s["state"]) for s in github.statuses] == [(HEAD, "error")]
 
 
+def test_nor_does_an_archive_that_may_be_trunks(project):
+    env = event(
+        project,
+        "pull_request_target",
+        "refs/heads/main",
+        pull_request={"number": PR, "head": {"sha": HEAD}},
+    )
+    env["GITHUB_SHA"] = "b2" * 20
+    assert "is not checked out" in project.run("--", "true", env=env).expect(3).summary
+    project.run("--commit", HEAD, "--", "true", env=env).expect(0)
+    project.run("--", "true", env=env | {"GITHUB_EVENT_NAME": "pull_request"}).expect(0)
+
+
+@pytest.mark.parametrize("system", ["jenkins", "comment"])
+def test_nor_does_trunk_where_the_system_names_no_head(project, system):
+    trunk = project.commit()
+    head = project.commit("head", "topic")
+    env = {"JENKINS_URL": NOWHERE, "CHANGE_ID": "7", "CHANGE_TARGET": "main"}
+    flags = []
+    if system == "comment":
+        env = event(project, "issue_comment", "refs/heads/main") | {"GITHUB_SHA": trunk}
+        flags = ["--pr", "7", "--commit", head]
+    project.run(*flags, "--", "true", env=env).expect(0)
+    project.git("checkout", "-q", "main")
+    assert "is not checked out" in project.run(*flags, "--", "true", env=env).expect(3).summary
+
+
 def test_a_head_below_what_is_checked_out_counts(project):
     project.commit()
     head = project.commit("head", "topic")
