@@ -399,9 +399,9 @@ static struct yardsticks yardsticks_of(const struct failure_mark *mark)
 /* A check such as `not isnan(out).any()` fails without printing the NaN. */
 static bool speaks_of_nan(const char *text)
 {
-	static const char *const phrases[] = {"isnan",     "is_nan",     "has_nan",
-					      " nans",     "isinf",      "isfinite",
-					      "is_finite", "non-finite", "not finite"};
+	static const char *const phrases[] = {
+		"isnan",    "is_nan",    "has_nan",    " nans",      "isinf",
+		"isfinite", "is_finite", "non-finite", "not finite", "invalid value encountered"};
 
 	for (size_t i = 0; text && i < COUNT_OF(phrases); i++)
 		if (strcasestr(text, phrases[i]))

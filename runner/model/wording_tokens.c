@@ -151,23 +151,6 @@ static void cut_line(struct cutter *cutter, struct span line)
 	}
 }
 
-/* The last line of stderr in the repr of a child that failed, unless it is cut or may be. */
-static struct span last_words_of_child(struct span line)
-{
-	const char *end = memrchr(line.data, ')', line.len), *at;
-	struct span words = span_from(line, line.len);
-
-	if (!end || !span_find(line, " = CompletedProcess(") || span_find(line, "returncode=0"))
-		return words;
-	/* Before the closing quote, which may follow an escaped newline. */
-	line.len = (size_t)(end - line.data) - strlen(end[-3] == '\\' ? "\\n'" : "'");
-	while ((at = span_find(line, "stderr=")) || (at = span_find(line, "\\n")))
-		words = line = span_from(line, (size_t)(at - line.data) +
-						       strlen(*at == 's' ? "stderr=" : "\\n"));
-	return span_find(words, "...") || span_find(words, "/") ? span_from(words, words.len)
-								: words;
-}
-
 /*
  * pytest explains each part of an expression: " +  where 3 = f(1024)". The value is in the first
  * line already, and an explanation that holds a list or a path may be cut at any byte.
@@ -182,9 +165,12 @@ static struct span without_explanation(struct span line, unsigned flags)
 		return line;
 	if (flags & WORDING_UNEXPLAINED)
 		return span_from(line, line.len);
+	/* That one is the agent's own, and whole. */
+	if (span_starts(span_trim(rest), "where a child said last: "))
+		return line;
 	if (span_find(rest, "...") || span_find(rest, "[") || span_find(rest, "/") ||
 	    span_find(rest, "{"))
-		return last_words_of_child(line);
+		return span_from(line, line.len);
 	return equals ? span_from(line, (size_t)(equals - line.data) + 3) : line;
 }
 

@@ -36,8 +36,13 @@ DIFFERENT = {
     "rest_of_a_list": "assert [0] * (50 if CHANGED else 1) + [1] * 49 * (not CHANGED) == [1] * 50",
     "silent_loop": "for n in 16, 4096:\n    ok = n == 16 and not CHANGED\n    assert ok",
     "childs_error": "subprocess.run(['sh', 'child.sh'], check=True)",
+    "childs_cut_error": "said = ['bad header in data/x', 'cannot compile src/k.cu'][CHANGED] * 30\n"
+    "child = subprocess.run(f'echo {said} >&2; exit 1', shell=True, capture_output=True)\n"
+    "assert b'OK' in child.stdout",
 }
 ALIKE = {
+    "childs_error_in_its_tree": "line = 'echo no $PWD/data/x >&2; exit 1'\n"
+    "assert b'OK' in subprocess.run(line, shell=True, capture_output=True).stdout",
     "second_of_identical_lines": "x = False\nassert not x\nx = True\nassert not x",
     "measured_count": "assert [3, 5][CHANGED] == 4",
     "one_more_element": "np.testing.assert_allclose([1 + CHANGED / 99, 2.01], [1, 2])",

@@ -15,10 +15,10 @@ enum {
 	"    def test_a():\n>       " source "\nE       " error "\n\nt.py:7: AssertionError\n"
 #define NEAR "a.cc:3: Failure\nThe difference between got and want is @, which exceeds 1e-6\n"
 #define EXPLAINED(line) "\nE        +  where " line
-#define CHILD(fields)                                                                              \
+#define CHILD(fields, said)                                                                        \
 	ASSERTED("assert 'OK' in child.stdout",                                                    \
 		 "assert 'OK' in ''" EXPLAINED("'' = CompletedProcess(args=['a'], " fields         \
-					       ").stdout"))
+					       ").stdout") EXPLAINED("a child said last: " said))
 
 static struct stacks *stacks;
 
@@ -135,9 +135,7 @@ static void what_describes_the_day_or_the_machine_is_no_difference(void **state)
 		{"free memory", RAISED("of which @ is free"), "1.5 GiB", "12.00 MiB"},
 		{"a set", RAISED("missing: @"), "q_proj, gate, norm", "norm, q_proj, gate"},
 		{"where a child's repr is cut",
-		 CHILD("returncode=1, stderr='Tra...@\\nKeyError: 3\\n'"), "ne 7", "line 9"},
-		{"a child's last line that is cut", CHILD("returncode=1, stderr='Tra...@\\n'"),
-		 "r: gone", "ne"},
+		 CHILD("returncode=1, stderr='Tra...@\\n'", "KeyError: 3"), "or: 3", "Error: 3"},
 		{"other quotes", ASSERTED("assert f() == @", "assert 'y' == 'x'"), "\"x\"", "'x'"},
 	};
 
@@ -182,7 +180,7 @@ static void what_is_steady_on_each_side_is_a_difference(void **state)
 			  "assert False" EXPLAINED("all = array([1, ..., 0]) == 0.all")
 				  EXPLAINED("@ of 900 elements differ, by up to 1.00000")),
 		 "700", "1"},
-		{"a child's error", CHILD("returncode=1, stderr='Traceback\\n@\\n'"), "IndexError",
+		{"a child's error", CHILD("returncode=1", "@: in src/k.cu"), "IndexError",
 		 "KeyError"},
 		{"swapped words", RAISED("expected @"), "half, got float", "float, got half"},
 		{"a second message", RAISED("the input is @"), "empty|corrupt", "empty"},
@@ -279,6 +277,7 @@ static void so_is_a_failed_check_for_nan_that_prints_none(void **state)
 		{ASSERTED("assert out.isnan().sum() == 0", "@"), "assert 3 == 0", true},
 		{ASSERTED("self.assertTrue(np.isfinite(out).all())", "AssertionError: @"),
 		 "np.False_ is not true", true},
+		{RAISED("@"), "invalid value encountered in sqrt", true},
 		{RAISED("@"), "array must not contain infs or NaNs", true},
 		{ASSERTED("assert error[~isnan(y)].max() < 0.001", "@"), "assert 0.002 < 0.001",
 		 false},

@@ -6,12 +6,14 @@ import dis
 import itertools
 import os
 import re
+import textwrap
 from types import TracebackType
 
 from . import operands
 
 MOST_VALUES = 6
 LONGEST_VALUE = 60
+LONGEST_LAST_WORDS = 1000
 STATUS = r"returncode|exit_?code|exitstatus|waitpid|waitstatus|os\.system\(|subprocess\.call\("
 
 
@@ -73,3 +75,18 @@ def child_status(entry: TracebackType, before: list[str], statement: str) -> lis
     if re.search(STATUS + (r"|\.wait\(|\.poll\(" if waits else ""), deciding):
         return [" +  where the exit status of a child decided"]
     return []
+
+
+def last_words_of_children(entry: TracebackType, statement: str) -> list[str]:
+    """A line for each failed child that a check looked at, since pytest cuts what it printed."""
+    used = set(re.findall(r"\w+", statement))
+    lines = []
+    for name, child in list(entry.tb_frame.f_locals.items()):
+        if name not in used and not name.startswith(operands.TEMPORARY):
+            continue
+        if type(child).__name__ == "CompletedProcess" and child.returncode:
+            text = child.stderr or child.stdout or ""
+            text = text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+            words = textwrap.shorten(text.strip().rpartition("\n")[2], LONGEST_LAST_WORDS)
+            lines += [f" +  where a child said last: {words}"] if words else []
+    return list(dict.fromkeys(lines))

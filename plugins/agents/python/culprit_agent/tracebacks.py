@@ -105,6 +105,7 @@ def _explanations(error: BaseException, entries: list[TracebackType]) -> closene
     lines = circumstances.child_status(last, _source(last, first, line - 1), statement)
     if not isinstance(error, AssertionError):
         return closeness.Measures(lines)
+    lines += circumstances.last_words_of_children(last, statement)
     measured, summary = closeness.measure(statement, last)
     return closeness.Measures(lines + measured + circumstances.loop_rounds(entries), summary)
 
