@@ -10,6 +10,7 @@
 enum {
 	/* Shorter values, such as TOKENIZERS_PARALLELISM=false, are settings that occur in any
 	 * text. */
+	SHORTEST_LISTED = 16,
 	SHORTEST_SECRET = 6,
 	SHORTEST_PIECE = 4, /* of a secret that was shortened */
 };
@@ -200,6 +201,16 @@ static void learn_password(const char *entry)
 		add_unless_file(colon + 1);
 }
 
+/* As in API_KEYS=first,second. Shorter parts are more often plain words. */
+static void learn_items(struct span list)
+{
+	struct span item;
+
+	while (span_split(&list, ',', &item))
+		if (span_trim(item).len >= SHORTEST_LISTED)
+			learn_found(NULL, span_trim(item));
+}
+
 /* curl and pip take a proxy without its scheme. */
 static void learn_proxy(const char *entry)
 {
@@ -220,6 +231,7 @@ void secrets_learn(const struct strvec *env)
 		if (equals && secret_name(*entry)) {
 			add_unless_file(equals + 1);
 			learn_password(*entry);
+			learn_items(span_of(equals + 1));
 		}
 		if (equals) {
 			learn_text(span_of(equals + 1),

@@ -77,6 +77,7 @@ static void what_a_command_or_variable_holds_is_hidden_elsewhere(void **state)
 		{"twelfth, deploy with thirteenth for release", "***, deploy with *** for release"},
 		{"to https://chat.invalid/T0/x", "to ***"},
 		{"tests_a cache.invalid /dev/null", NULL},
+		{"the-second-of-two-keys", "***"},
 		{"fourteenth ci:fifteenth@gate:3128", "*** ci:***@gate:3128"},
 	};
 	struct strvec words = {0}, env = {0};
@@ -92,6 +93,7 @@ static void what_a_command_or_variable_holds_is_hidden_elsewhere(void **state)
 	strvec_push_each(&env, "NEXUS_AUTH=deploy:thirteenth", "CACHE_KEY=linux:release");
 	strvec_push_each(&env, "HTTP_AUTHORIZATION=fourteenth",
 			 "https_proxy=ci:fifteenth@gate:3128");
+	strvec_push(&env, "API_KEYS=the-first-of-two-keys,the-second-of-two-keys");
 	secrets_learn_words(&words);
 	secrets_learn(&env);
 	expect_shown(rows, COUNT_OF(rows));
