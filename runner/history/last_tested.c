@@ -7,10 +7,11 @@ enum {
 	MOST_OTHERS = 200, /* or of other commands, before this one counts as new */
 };
 
-static bool has_selection(const struct recorded_commit *commit, const char *selection)
+/* Filters are not recorded, but one job keeps to the same. */
+static bool has_selection(const struct recorded_commit *commit, const char *selection, uint64_t job)
 {
 	VEC_EACH (run, &commit->runs)
-		if (string_equals(run->selection, selection))
+		if (string_equals(run->selection, selection) && run->job == job)
 			return true;
 	return false;
 }
@@ -20,7 +21,8 @@ static bool has_selection(const struct recorded_commit *commit, const char *sele
  * tests that the quick run of each commit left out.
  */
 static int find_nearest(struct history *history, const struct series_key *series,
-			const char *selection, const struct strvec *commits, bool partial_counts)
+			const char *selection, uint64_t job, const struct strvec *commits,
+			bool partial_counts)
 {
 	int nearest = -1, nearest_whole = -1, records = 0;
 
@@ -30,7 +32,7 @@ static int find_nearest(struct history *history, const struct series_key *series
 
 		if (!timeline_append(&timeline, history, series, commits->items[at]))
 			continue;
-		same = partial_counts ? has_selection(timeline.items, selection)
+		same = partial_counts ? has_selection(timeline.items, selection, job)
 				      : recorded_in_full(timeline.items, selection);
 		whole = partial_counts || recorded_in_full(timeline.items, NULL);
 		timeline_release(&timeline);
@@ -79,7 +81,8 @@ char *history_last_tested(struct history *history, const struct run *run,
 		int nearest;
 
 		series_choose(&series, history, run, suite, &commits);
-		nearest = find_nearest(history, &series, selection, &commits, line->partial_counts);
+		nearest = find_nearest(history, &series, selection, job_of(run), &commits,
+				       line->partial_counts);
 		farthest = MAX(farthest, nearest);
 		series_key_release(&series);
 		free(selection);

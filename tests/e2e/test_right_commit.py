@@ -203,6 +203,19 @@ def test_so_is_trunk_in_an_unknown_ci_system_whose_job_edits_it(project):
     assert base(project, "--", "true", env={"CI": "true"}) == tested
 
 
+def test_a_filtered_job_is_judged_from_its_own_last_run(project):
+    record = ["--record", "--history", project.path.parent / "history.db"]
+    wide = [*record, "--job=wide", "--exclude=*huge", "--", *PYTEST]
+    project.write("test_a.py", "def test_quick(): pass\ndef test_slow(): pass")
+    project.commit()
+    project.run(*wide).expect(0)
+    project.write("test_a.py", "def test_quick(): pass\ndef test_slow(): assert False")
+    project.commit()
+    project.run(*record, "--job=smoke", "--filter=*quick", "--", *PYTEST).expect(0)
+    project.commit()
+    assert project.run(*wide).expect(1).verdicts == {"test_a.py::test_slow": "new"}
+
+
 def test_a_nightly_run_is_judged_from_the_last_of_its_own_command(project):
     record = ["--record", "--history", project.path.parent / "history.db", "--", *PYTEST]
     project.write("test_a.py", "def test_quick(): pass\ndef test_slow(): pass")
