@@ -69,11 +69,17 @@ static char *compare_facts(const struct session *session, const struct run_facts
 	return change;
 }
 
-static bool is_newer(const struct stat *file, const struct stat *than)
+static bool is_later(struct timespec time, struct timespec than)
 {
-	return file->st_mtim.tv_sec != than->st_mtim.tv_sec
-		       ? file->st_mtim.tv_sec > than->st_mtim.tv_sec
-		       : file->st_mtim.tv_nsec > than->st_mtim.tv_nsec;
+	return time.tv_sec != than.tv_sec ? time.tv_sec > than.tv_sec : time.tv_nsec > than.tv_nsec;
+}
+
+/* A copy may keep an old date. Its arrival shows, unless the journal too was copied here. */
+static bool is_newer(const struct stat *file, const struct stat *journal)
+{
+	return is_later(file->st_mtim, journal->st_mtim) ||
+	       (!is_later(journal->st_ctim, journal->st_mtim) &&
+		is_later(file->st_ctim, journal->st_mtim));
 }
 
 static bool is_code(const char *path, const struct stat *status)

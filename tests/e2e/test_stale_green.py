@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 from harness import CULPRIT, PYTEST
@@ -89,13 +90,15 @@ def test_only_the_same_code_and_environment_is_resumed(project, file, flags, env
 
 
 @pytest.mark.parametrize("variable", ["PYTHONPATH", "LD_LIBRARY_PATH"])
-def test_nor_is_code_that_was_rebuilt_on_a_search_path(project, variable):
+@pytest.mark.parametrize("age", [-1, 3600], ids=["built", "copied with its date"])
+def test_nor_is_code_that_was_rebuilt_on_a_search_path(project, variable, age):
     env = {variable: "/missing:../built"}
     project.write("../built/kernels.so", "one")
     project.run("--", "true", env=env).expect(0)
     project.run("--resume", "--", "true", env=env).expect(0)
+    time.sleep(0.02)  # Files are dated by the tick.
     library = project.write("../built/kernels.so", "two")
-    os.utime(library, (library.stat().st_mtime + 1,) * 2)
+    os.utime(library, (library.stat().st_mtime - age,) * 2)
     result = project.run("--resume", "--", "true", env=env).expect(2)
     assert "built/kernels.so has changed" in result.stderr
 
