@@ -7,6 +7,18 @@ enum {
 	MOST_STEPS = 200
 };
 
+/* `before` ends with what a Python driver printed last, and any notices. */
+static bool died_of_its_child(struct span before)
+{
+	struct span text = span_trim(before);
+	const char *newline = text.len ? memrchr(text.data, '\n', text.len) : NULL;
+	size_t start = newline ? (size_t)(newline + 1 - text.data) : 0;
+
+	if (span_starts(span_from(text, start), STEP_NOTICE))
+		return died_of_its_child((struct span){text.data, start});
+	return span_starts(span_from(text, start), "subprocess.CalledProcessError: ");
+}
+
 struct failed_steps failed_steps_read(struct span output)
 {
 	struct failed_steps steps = {0};
@@ -24,10 +36,15 @@ struct failed_steps failed_steps_read(struct span output)
 		step.status = line_number_from(status);
 		step.ends_script = span_find(status, "script") != NULL;
 		step.command = span_trim(line);
-		if (span_find(status, "drives"))
-			steps.driver = step;
-		else
+		step.may_end_script = span_find(status, "perhaps") != NULL;
+		if (!span_find(status, "drives"))
 			VEC_PUSH(&steps, step);
+		else if (!span_find(status, "while") && !span_find(status, "several"))
+			steps.driver = step;
+		else if (died_of_its_child((struct span){output.data, step.end}))
+			steps.driver = step;
+		else if (span_find(status, "while"))
+			steps.tidier = step;
 	}
 	return steps;
 }

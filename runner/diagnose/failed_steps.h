@@ -8,14 +8,16 @@
 struct failed_step {
 	struct span command; /* in the output */
 	int status;
-	bool ends_script;  /* which has further commands */
-	size_t start, end; /* of the output since the last step that failed */
+	bool ends_script;    /* which has further commands */
+	bool may_end_script; /* an `exit` lies between it and those */
+	size_t start, end;   /* of the output since the last step that failed */
 };
 
 struct failed_steps {
 	struct failed_step *items;
 	size_t len, cap;
 	struct failed_step driver; /* the outermost that may have given up; else its status is 0 */
+	struct failed_step tidier; /* likewise, one that ran more after its failed step */
 };
 
 /* Release them with VEC_RELEASE. */

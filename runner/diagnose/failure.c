@@ -186,6 +186,8 @@ static struct span last_line(struct span text, bool skipped)
 	newline = line.len ? memrchr(line.data, '\n', line.len) : NULL;
 	line = newline ? span_from(line, (size_t)(newline + 1 - line.data)) : line;
 	/* A step's own last words say more, if it had any. */
+	if (newline && span_starts(line, STEP_NOTICE) && span_find(line, " that it drives: "))
+		return last_line((struct span){text.data, text.len - line.len}, skipped);
 	if (newline && span_starts(line, STEP_NOTICE) && !skipped)
 		return last_line((struct span){text.data, text.len - line.len}, true);
 	return line;
@@ -283,14 +285,25 @@ static void add_step(struct findings *findings, const struct failed_step *step, 
 	free(message);
 }
 
+static bool is_in_python(const struct finding *finding)
+{
+	return finding->in_python;
+}
+
 /* Only a shell's script can be read for what follows a step, and only if we saw which failed. */
 static bool may_have_stopped(const struct failed_steps *steps, const struct failure *failure,
-			     const struct cause *cause)
+			     struct findings *findings, const struct cause *cause)
 {
 	bool is_compile_test =
 		cause->kind == KIND_COMPILE_ERROR && span_find(steps->driver.command, " --build ");
 	bool ended_badly = failure->wait_status || failure->ending == ENDING_TIMED_OUT;
 
+	/* It went on if a later step failed. */
+	if (steps->len && VEC_LAST(steps)->may_end_script)
+		return true;
+	/* With an error of its own it is a test, which may have meant its child to fail. */
+	if (steps->tidier.status && !root_best(findings, is_in_python))
+		return true;
 	if (failure->started_suites)
 		return steps->driver.status || (!steps->len && ended_badly);
 	return steps->driver.status && !is_compile_test;
@@ -328,7 +341,7 @@ struct cause *failure_cause(struct stacks *stacks, const struct failure *failure
 		if (steps.len > 1 || step_stops_early(step))
 			add_step(&findings, step, ROLE_EXIT);
 	cause = cause_from(&findings, failure);
-	cause->stopped |= may_have_stopped(&steps, failure, cause);
+	cause->stopped |= may_have_stopped(&steps, failure, &findings, cause);
 	add_likely_reason(cause, stacks, failure);
 	VEC_RELEASE(&steps);
 	findings_release(&findings);
@@ -397,7 +410,7 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 	}
 	if (any) {
 		cause = cause_from(&findings, failure);
-		cause->stopped |= may_have_stopped(&steps, failure, cause);
+		cause->stopped |= may_have_stopped(&steps, failure, &findings, cause);
 	}
 	VEC_RELEASE(&steps);
 	findings_release(&findings);

@@ -89,8 +89,8 @@ static bool is_our_script(const struct history_view *view, const struct stored_r
 	return string_equals(script->selection, view->selection) && (!job || script->job == job);
 }
 
-/* Gives this job if trunk has one of that name, whose records then are the only ones to go by. */
-static uint64_t recorded_job(const struct history_view *view)
+/* If trunk has a job of this one's name, its records are the only ones to go by. */
+static const struct recorded_commit *latest_with_job(const struct history_view *view)
 {
 	uint64_t job = job_of(view->run);
 	const struct recorded_commit *commit;
@@ -98,17 +98,18 @@ static uint64_t recorded_job(const struct history_view *view)
 	for (size_t back = 1; (commit = commit_back(view, back)); back++)
 		VEC_EACH (script, &commit->runs)
 			if (is_our_script(view, script, job))
-				return job;
-	return 0;
+				return commit;
+	return NULL;
 }
 
 /* Several jobs may run one script, and choose its suites by a variable. */
-static struct surplus least_surplus(struct history_view *view, uint64_t job)
+static struct surplus least_surplus(struct history_view *view, const struct recorded_commit *commit,
+				    uint64_t job)
 {
 	struct surplus least = {0};
 	bool found = false;
 
-	VEC_EACH (script, &view->base->runs) {
+	VEC_EACH (script, &commit->runs) {
 		struct surplus surplus;
 
 		if (!is_our_script(view, script, job))
@@ -228,8 +229,11 @@ static int count_passes(struct history_view *view, struct stored_run *suite,
 void view_add_unstarted_suites(struct history_view *view, struct run *judged,
 			       struct shortfall *shortfall)
 {
-	uint64_t job = recorded_job(view);
-	struct surplus surplus = least_surplus(view, job);
+	const struct recorded_commit *own = latest_with_job(view);
+	uint64_t job = own ? job_of(view->run) : 0;
+	/* Trunk may have dropped some suites since an older record, but hardly all. */
+	struct surplus surplus =
+		least_surplus(view, own && !started_a_suite(view) ? own : view->base, job);
 	struct strvec newcomers = {0};
 	struct strmap present = {0};
 	int passes = 0, replacements = 0;

@@ -137,3 +137,18 @@ def test_a_job_is_held_to_the_record_of_its_own_name(project):
     project.run("--job=lint", "--", "./ci.sh", env={"LINT": "1"}).expect(0)
     result = project.run("--job=tests", "--", "./ci.sh").expect(1)
     assert "ran where 10 passed on trunk" in result.summary
+
+
+def test_a_job_whose_record_is_late_must_still_start_a_suite(project):
+    record_script(project, '[ -e broken ] || pytest "test_$PART.py"', {"PART": "few"})
+    project.git("checkout", "-q", "main")
+    for parts in ["it", "few"], ["few"]:
+        project.write(parts[0], "")
+        project.commit()
+        for part in parts:
+            project.run("--record", f"--job={part}", "--", "./ci.sh", env={"PART": part}).expect(0)
+    project.commit(branch="next")
+    project.run("--job=it", "--", "./ci.sh", env={"PART": "it"}).expect(0)
+    project.write("broken", "")
+    result = project.run("--job=it", "--", "./ci.sh", env={"PART": "it"}).expect(1)
+    assert "ran where 10 passed on trunk" in result.summary

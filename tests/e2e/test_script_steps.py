@@ -433,6 +433,38 @@ def test_an_entry_whose_script_gives_up_at_a_failure_that_trunk_has(project, ste
     }
 
 
+@pytest.mark.parametrize(
+    ("steps", "status"),
+    [
+        ('stop() { echo "$1"; exit 1; }\n./known || stop "unit failed"\ncmp got want', 3),
+        ("./known --abort || { echo failed; exit 1; }\ncmp got want", 3),
+        ("if ! ./known; then\n exit 1\nfi\ncmp got want", 3),
+        ("for t in ./known cmp; do\n $t\n if [ $? != 0 ]; then exit 1; fi\ndone", 3),
+        ("trap 'exit 1' ERR\n./known\ncmp got want", 3),
+        ("source ./strict\n./known\ncmp got want", 3),
+        ("set -e\necho ./known | while read -r t; do\n $t\ndone", 3),
+        ("set -e\n./counting\ncmp got want", 3),
+        ("./counting", 0),
+        ("[ -x ./known ] || exit 1\n./known || exit 1\necho fine", 0),
+        ("grep -q x strict || echo none\n[ -e strict ] || exit 1\n./known", 0),
+        ("if ! grep -q x strict; then A=1; fi\n[ -e strict ] || exit 1\nexec ./known", 0),
+        ("case a in\na) ./known || exit 1;;\nb) cmp got want;;\nesac", 0),
+        ("source ./strict\nset +e\n./known\ns=$?\ncd . || exit\nuname\nexit $s", 0),
+        ("source ./helpers\ncount ./known\ncount uname\nexit $s", 0),
+    ],
+)
+def test_a_script_gives_up_in_other_words_too(project, steps, status):
+    (project.path / "known").symlink_to(cxx.program("plain", cxx.source("plain.cc", PLAIN)))
+    project.write("strict", "set -e\n")
+    project.write("helpers", 'count() { "$@" || s=1; }\n')
+    project.write("counting", "#!/bin/sh\n./known || s=1\nuname\nexit $s\n", executable=True)
+    project.write("steps", steps + "\n")
+    define(project, entry("steps", ["bash", "steps"]), entry("other", "true"))
+    branch_off(project)
+    result = project.run(*BUILD, "--", "ctest").expect(status)
+    assert result.verdicts == {"steps": "broken-on-trunk"}
+
+
 FATAL = "execute_process(COMMAND {} COMMAND_ERROR_IS_FATAL ANY)\n"
 CALL = "import os, subprocess, sys\n"
 
@@ -453,6 +485,16 @@ CALL = "import os, subprocess, sys\n"
             0,
         ),
         ("sh -e", "python -c 'import os; os.system(\"./known\"); os._exit(1)'\ncmp got want", 3),
+        ("python", CALL + "os.system('./known') and os._exit(1)", 3),
+        ("python", CALL + "os.system('./known'); os.system('uname'); sys.exit(1)", 3),
+        (
+            "python",
+            CALL + "with subprocess.Popen('cat', stdin=-1): subprocess.check_call('./known')",
+            3,
+        ),
+        ("cmake -E env A=1 sh -e", "./known\ncmp got want", 3),
+        ("cmake -E env A=1 sh -e", "./known --abort\ncmp got want", 3),
+        ("cmake -E env A=1 sh -e", "uname\n./known", 0),
     ],
 )
 def test_so_may_a_driver_in_another_language(project, driver, steps, status):
@@ -462,6 +504,15 @@ def test_so_may_a_driver_in_another_language(project, driver, steps, status):
     branch_off(project)
     result = project.run(*BUILD, "--", "ctest").expect(status)
     assert result.verdicts == {"steps": "broken-on-trunk"}
+
+
+def test_pytest_is_no_driver_of_the_programs_that_its_tests_start(project):
+    project.write(
+        "test_a.py", CALL + "def test_a(): assert 1 == 2\ndef test_b(): os.system('false')"
+    )
+    define(project, entry("unit", ["python", "-m", "pytest"]), entry("other", "true"))
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"unit": "broken-on-trunk"}
 
 
 def test_an_entry_that_only_compiles_has_no_later_step(project):
@@ -483,6 +534,7 @@ def test_an_entry_that_only_compiles_has_no_later_step(project):
             "pytest test_a.py\n[ -e data ] || { echo 'error: no data'; exit 1; }\npytest test_b.py",
             3,
         ),
+        ("pytest test_a.py\nif ! ./known; then exit 1; fi\npytest test_b.py", 3),
         ("make", 3),
         ("python ci.py\necho $?", 3),
     ],

@@ -15,13 +15,17 @@
 
 static pid_t self;
 static char *cmake_script;
-static bool cmake_builds;
+static bool cmake_builds, is_test_runner;
 static int children;
-static bool last_failed, side_by_side;
+static bool any_failed, last_failed, side_by_side;
 
 void driver_init(char **argv)
 {
+	const char *program = argv[1] && strcmp(argv[1], "-m") == 0 ? argv[2] : argv[1];
+
 	self = getpid();
+	is_test_runner = program && (strcmp(basename(program), "pytest") == 0 ||
+				     strcmp(program, "unittest") == 0);
 	if (strcmp(basename(argv[0]), "cmake") != 0)
 		return;
 	cmake_builds = argv[1] && strcmp(argv[1], "--build") == 0;
@@ -39,6 +43,7 @@ void driver_reaped(int status)
 		return;
 	children++;
 	last_failed = status != 0;
+	any_failed |= last_failed;
 	side_by_side |= last_failed && waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 	errno = saved;
 }
@@ -68,18 +73,21 @@ static bool cmake_script_is_through(void)
 	return commands && commands <= children && !may_repeat;
 }
 
-static bool may_have_more_steps(void)
+static enum driving own_ending(void)
 {
 	if (cmake_script)
-		return children && !cmake_script_is_through();
+		return children && !cmake_script_is_through() ? DRIVER_GAVE_UP : DRIVES_NOTHING;
 	/* The outermost speaks for them all. */
 	if (cmake_builds || lineage_is_among(BUILD_TOOLS))
-		return !program_is_among(getppid(), BUILD_TOOLS);
-	/* Children that run side by side are the ranks or workers of one test. */
-	return last_failed && !side_by_side && program_runs_scripts(self);
+		return program_is_among(getppid(), BUILD_TOOLS) ? DRIVES_NOTHING : DRIVER_GAVE_UP;
+	if (!any_failed || is_test_runner || !program_runs_scripts(self))
+		return DRIVES_NOTHING;
+	return side_by_side ? DRIVER_HAD_OTHERS : last_failed ? DRIVER_GAVE_UP : DRIVER_WENT_ON;
 }
 
-bool driver_gave_up(void)
+enum driving driver_ending(void)
 {
-	return getpid() == self && may_have_more_steps() && lineage_started_by_wrappers();
+	enum driving ending = getpid() == self ? own_ending() : DRIVES_NOTHING;
+
+	return ending && lineage_started_by_wrappers() ? ending : DRIVES_NOTHING;
 }

@@ -83,6 +83,7 @@ struct script_fate {
 	bool ignored;       /* its script discards the status */
 	bool skips;         /* its script leaves commands out */
 	bool skips_outside; /* one further up does, which the status is passed on to */
+	bool may_skip;      /* one of them has an `exit` between the step and later work */
 };
 struct script_fate script_fate(const char *name, const char *words);
 
@@ -94,8 +95,14 @@ void step_leaves(int status);
 /* driver.c */
 void driver_init(char **argv);
 void driver_reaped(int status);
+enum driving {
+	DRIVES_NOTHING,
+	DRIVER_GAVE_UP,
+	DRIVER_WENT_ON,    /* after a step had failed, if only to tidy up */
+	DRIVER_HAD_OTHERS, /* that ran beside the failed one: ranks, workers or a server */
+};
 /* For a process that is failing: whether it is a driver that may have left steps out. */
-bool driver_gave_up(void);
+enum driving driver_ending(void);
 
 /* wrapped.c: may end or replace the process. */
 void wrapped_init(void);

@@ -13,10 +13,26 @@
 
 /* They start one program, and end as it does. */
 #define PASSERS " env time timeout flock "
+#define SHELLS " sh bash dash ash busybox zsh ksh "
 
 enum {
 	LONGEST_COMMAND = 2048,
 	LAST_DESCRIPTOR = 32
+};
+
+/* Whether the script has a way out between the step and later work, whatever its condition. */
+struct exits {
+	char quitters[512]; /* `exit`, and the functions that have one */
+	char function[32];  /* the one that is being read */
+	int braces;
+	int depth, step_depth; /* in conditions and loops */
+	int best;              /* how many of the step's words its line holds */
+	bool unseen_errexit;   /* a trap or a sourced file may do what `set -e` does */
+	bool is_condition;     /* the step is one, and its branches are being read */
+	bool is_settled;       /* they have been */
+	bool in_other_branch;
+	bool presumed; /* only `unseen_errexit` speaks for `found` */
+	bool found, skips;
 };
 
 /* What the script says on the lines that are most like the step's command. */
@@ -33,6 +49,7 @@ struct reading {
 	bool chained;    /* the latest command is one of them, and has a check after `&&` */
 	bool branched;   /* one was fatal, in a branch of the `if` that is being read */
 	bool last;       /* the script has the status of one of them, as nothing follows it */
+	struct exits exits;
 };
 
 static bool has_word(const char *line, const char *word, size_t len)
@@ -192,6 +209,146 @@ static bool breaks_chain(const struct reading *reading, const char *line)
 	return breaks;
 }
 
+/* Passes over keywords, brackets, the head of a function and the pattern of a case. */
+static const char *bare_command(const char *at)
+{
+	for (;;) {
+		size_t len;
+
+		at += strspn(at, " \t\n'\"");
+		len = strcspn(at, " \t");
+		if (*at == '(' && at[1] != '(')
+			at++;
+		else if (starts_with_any(at, " if then elif else do while until ! { trap ") ||
+			 (len && at[len - 1] == ')' && at[len] && !memchr(at, '$', len)))
+			at += len;
+		else
+			return at;
+	}
+}
+
+/* The next in `a && b || c | d`, or NULL. */
+static const char *next_command(const char *at)
+{
+	while ((at = strpbrk(at, "&|")) && at[1] != ' ')
+		at++;
+	return at ? at + 2 : NULL;
+}
+
+static bool runs_any(const char *line, const char *commands)
+{
+	for (const char *at = line; at; at = next_command(at)) {
+		at = bare_command(at);
+		if (starts_with_any(at, commands) && !has_word(at, "exit 0", 6) &&
+		    !has_word(at, "return 0", 8))
+			return true;
+	}
+	return false;
+}
+
+/* Unlike keeping count, or telling how it went. */
+static bool does_work(const struct exits *exits, const char *line)
+{
+	static const char chores[] = " [ [[ test case for done return continue break true : local "
+				     "export unset shift let read wait sleep main printf date cat "
+				     "tail head tee ls cp mv rm rmdir mkdir touch kill pushd "
+				     "log info warn error fail die fatal abort ";
+
+	for (const char *at = line; at; at = next_command(at)) {
+		size_t len = strcspn(at = bare_command(at), " \t");
+		const char *value = memchr(at, '=', len), *inner = strstr(at, "$(");
+
+		if (value ? (inner ? inner[2] != '(' : !assigns(at) && !strchr("\"'(", value[1]))
+			  : len && *at != '(' && at[len - 1] != ')' && !checks_nothing(at) &&
+				    !starts_with_any(at, chores) &&
+				    !(starts_with_any(at, exits->quitters) && strpbrk(at, "\"'") &&
+				      at != bare_command(line)))
+			return true;
+	}
+	return false;
+}
+
+static void follow_functions(struct exits *exits, const char *line)
+{
+	size_t used = strlen(exits->quitters);
+
+	if (starts_with_any(line, " function "))
+		sscanf(line, "function %31[^ ({]", exits->function);
+	else if (strncmp(line + strcspn(line, "(=\"'"), "()", 2) == 0)
+		sscanf(line, "%31[^ (]", exits->function);
+	exits->braces += has_word(line, "{", 1);
+	if (*exits->function && runs_any(line, exits->quitters) &&
+	    !has_word(exits->quitters, exits->function, strlen(exits->function)))
+		snprintf(exits->quitters + used, sizeof(exits->quitters) - used, "%s ",
+			 exits->function);
+	if (*line == '}' && --exits->braces <= 0)
+		*exits->function = '\0';
+}
+
+static void follow_blocks(struct exits *exits, const char *line)
+{
+	const char *first =
+		line + (starts_with_any(line, " then else do ") ? strcspn(line, " ") : 0);
+	size_t len = strcspn(line, " \t");
+	bool is_steps = exits->best && exits->depth == exits->step_depth;
+
+	if (is_steps && !exits->is_condition)
+		exits->in_other_branch |= starts_with_any(line, " else elif ") ||
+					  (len && line[len - 1] == ')' && !memchr(line, '(', len));
+	if (starts_with_any(first + strspn(first, " "), " if case for while until ") ||
+	    strstr(line, "| while ")) {
+		exits->depth++;
+	} else if (starts_with_any(line, " fi esac done ")) {
+		exits->depth--;
+		if (!is_steps)
+			return;
+		exits->step_depth--;
+		exits->skips |= exits->found && starts_with_any(line, " done ");
+		exits->is_settled |= exits->is_condition;
+		exits->is_condition = exits->in_other_branch = false;
+	}
+}
+
+static bool may_call_function(const struct reading *reading, const char *command)
+{
+	size_t len = strcspn(command, " \t");
+
+	return strcspn(command, "/$=") >= len && !starts_with_any(command, PASSERS) &&
+	       strncmp(command, reading->name, len) != 0;
+}
+
+static void follow_exits(struct reading *reading, const char *line)
+{
+	struct exits *exits = &reading->exits;
+	const char *command = bare_command(line);
+	bool works = does_work(exits, line);
+	int count = works ? words_in(reading, line) + runs_variable(reading, command) : 0;
+
+	follow_functions(exits, line);
+	follow_blocks(exits, line);
+	if (has_word(line, "ERR", 3))
+		exits->unseen_errexit = runs_any(line, exits->quitters);
+	else if (starts_with_any(line, " source . ") || strncmp(line, "set +e", 6) == 0)
+		exits->unseen_errexit = !starts_with_any(line, " set ");
+	exits->found &= !(exits->presumed && (strstr(line, "$?") || strstr(line, "PIPESTATUS")));
+	exits->presumed = false;
+	if (count > exits->best) {
+		exits->best = count;
+		exits->step_depth = exits->depth;
+		exits->is_condition = starts_with_any(line, " if elif while until ");
+		exits->is_settled = exits->in_other_branch = exits->skips = false;
+		exits->found = exits->presumed = exits->unseen_errexit && !exits->is_condition &&
+						 !strstr(line, "||") &&
+						 !may_call_function(reading, command);
+	} else if (!exits->in_other_branch) {
+		exits->skips |= exits->found && works;
+	}
+	/* A folder that was there for the step is there for the next. */
+	if (exits->best && !exits->is_settled && !exits->in_other_branch &&
+	    (works || !starts_with_any(command, " cd pushd popd ")))
+		exits->found |= runs_any(line, exits->quitters) || runs_any(line, " return ");
+}
+
 static void read_command(struct reading *reading, const char *line)
 {
 	const char *otherwise;
@@ -202,8 +359,11 @@ static void read_command(struct reading *reading, const char *line)
 		read_options(reading, line);
 	if (starts_with_any(line, " for "))
 		sscanf(line, "for %31s", reading->looped);
+	else if (strstr(line, "while ") && strstr(line, " read "))
+		sscanf(strrchr(line, ' '), "%31s", reading->looped);
 	if (!*line || *line == '#' || take_holder(reading, line))
 		return;
+	follow_exits(reading, line);
 	follow_branches(reading, line);
 	/* A chain whose status nobody takes is a condition, as in `has_gpu && ./gpu_tests`. */
 	if (!starts_with_any(line, " fi esac } ")) {
@@ -213,9 +373,11 @@ static void read_command(struct reading *reading, const char *line)
 	}
 	if (is_idle(line))
 		return;
-	reading->skips |= reading->fatal && !only_tidies(line);
+	reading->skips |= reading->fatal && !only_tidies(line) && !reading->exits.in_other_branch;
 	count = words_in(reading, line) + runs_variable(reading, line);
-	if (!count || count < reading->best)
+	/* As in `[ -x ./unit ] || exit 1`, which names the step and does not run it. */
+	if (!count || count < reading->best ||
+	    (starts_with_any(line, " [ [[ test ") && !does_work(&reading->exits, line)))
 		return;
 	if (count > reading->best) {
 		reading->best = count;
@@ -239,6 +401,8 @@ static void read_script(struct reading *reading, FILE *script)
 	char command[LONGEST_COMMAND];
 	size_t len = 0;
 
+	/* A file that it sources may define the others. */
+	strcpy(reading->exits.quitters, " exit die fatal abort ");
 	for (int byte = 0; script && byte != EOF;) {
 		byte = getc(script);
 		if (byte == '\n' && len && command[len - 1] == '\\') {
@@ -287,8 +451,19 @@ static FILE *open_script(pid_t shell, const char *name)
 	return likeliest;
 }
 
+/* A subshell has closed the file, so `shell` becomes the one that has not. */
+static FILE *open_inherited_script(pid_t *shell, const char *name)
+{
+	FILE *script;
+
+	while (!(script = open_script(*shell, name)) &&
+	       program_is_among(lineage_parent(*shell), SHELLS))
+		*shell = lineage_parent(*shell);
+	return script;
+}
+
 /* The shell's first operand is its script, as a file or as text. The others are parameters. */
-static void read_shell(struct reading *reading, pid_t shell)
+static pid_t read_shell(struct reading *reading, pid_t shell)
 {
 	char path[64], *word = NULL, *script = NULL;
 	bool is_text = false;
@@ -296,8 +471,8 @@ static void read_shell(struct reading *reading, pid_t shell)
 	int parameter = 0;
 	FILE *words;
 
-	if (!program_is_among(shell, " sh bash dash ash busybox zsh ksh "))
-		return;
+	if (!program_is_among(shell, SHELLS))
+		return shell;
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", shell);
 	words = fopen(path, "re");
 	for (int i = 0; words && getdelim(&word, &room, '\0', words) > 0; i++) {
@@ -317,12 +492,13 @@ static void read_shell(struct reading *reading, pid_t shell)
 		read_script(reading, fmemopen(script, strlen(script), "r"));
 	} else if (script) {
 		snprintf(reading->script, sizeof(reading->script), "%s", basename(script));
-		read_script(reading, open_script(shell, reading->script));
+		read_script(reading, open_inherited_script(&shell, reading->script));
 	}
 	if (words)
 		fclose(words);
 	free(script);
 	free(word);
+	return shell;
 }
 
 struct script_fate script_fate(const char *name, const char *words)
@@ -330,19 +506,25 @@ struct script_fate script_fate(const char *name, const char *words)
 	struct reading reading = {name, words};
 	char inner[NAME_MAX + 1] = "";
 	struct script_fate fate;
-	pid_t starter = getppid();
+	pid_t starter = read_shell(&reading, getppid());
+	bool is_sure = true;
 
-	read_shell(&reading, starter);
-	fate = (struct script_fate){reading.ignored, reading.skips};
+	fate = (struct script_fate){reading.ignored, reading.skips,
+				    .may_skip = reading.exits.skips};
 	/* To the script above, an inner script that fails with its step is the step. */
-	while (!reading.skips &&
-	       (reading.fatal || reading.last || program_is_among(starter, PASSERS)) &&
-	       (starter = lineage_parent(starter)) > 0) {
+	while (!reading.skips) {
+		bool passes_on =
+			reading.fatal || reading.last || program_is_among(starter, PASSERS);
+
+		if (!(passes_on || reading.exits.found) || (starter = lineage_parent(starter)) <= 0)
+			break;
+		is_sure &= passes_on;
 		if (*reading.script)
 			memcpy(inner, reading.script, sizeof(inner));
 		reading = *inner ? (struct reading){inner, " "} : (struct reading){name, words};
-		read_shell(&reading, starter);
-		fate.skips_outside = reading.skips;
+		starter = read_shell(&reading, starter);
+		fate.skips_outside = is_sure && reading.skips;
+		fate.may_skip |= reading.skips || reading.exits.skips;
 	}
 	return fate;
 }

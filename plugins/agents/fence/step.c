@@ -12,12 +12,18 @@
 #include <unistd.h>
 
 #define WITH_SCRIPT ", and its script with it"
-#define WITH_DRIVEN ", after one that it drives"
+#define WITH_DOUBT ", perhaps leaving others out"
+
+static const char *const driver_remarks[] = {
+	[DRIVER_GAVE_UP] = ", after one that it drives",
+	[DRIVER_WENT_ON] = ", a while after one that it drives",
+	[DRIVER_HAD_OTHERS] = ", after one of several that it drives",
+};
 
 static const char launchers[] =
 	" sh bash dash ash zsh ksh env time timeout flock xargs make gmake ";
 
-static pid_t step;
+static pid_t step; /* this process, unless it is a launcher */
 static char *channel;
 static bool is_inside_step;
 static char name[NAME_MAX + 1];
@@ -34,7 +40,7 @@ static bool is_launcher(const char *program)
 /* The line goes into the command's output, wherever the step's own has been sent. */
 static void give_notice(int status, const char *remark, const char *command)
 {
-	char line[sizeof(words) + 80];
+	char line[sizeof(words) + 100];
 	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %d%s:%s\n",
 			   status, remark, command);
 	int fd = open(channel, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
@@ -47,11 +53,36 @@ static void give_notice(int status, const char *remark, const char *command)
 	close(fd);
 }
 
+static const char *remark_on(struct script_fate script)
+{
+	return script.skips || script.skips_outside ? WITH_SCRIPT
+	       : script.may_skip                    ? WITH_DOUBT
+						    : "";
+}
+
+/* For a crash, of which the shell tells, and inside a step such as `cmake -E env`, which tells too.
+ */
+static void report_if_script_ends(int status)
+{
+	struct script_fate script;
+
+	if (getpid() != step || lineage_is_the_command() ||
+	    (is_inside_step && !lineage_started_by_wrappers()))
+		return;
+	script = script_fate(name, words);
+	if (*remark_on(script) && !script.ignored)
+		give_notice(status,
+			    is_inside_step ? driver_remarks[DRIVER_GAVE_UP] : remark_on(script),
+			    words);
+}
+
 static void report_failure(int status, void *unused)
 {
 	struct script_fate script;
 
-	if (!(status & 0xff) || getpid() != step || lineage_is_the_command())
+	if (status & 0xff && is_inside_step)
+		report_if_script_ends(status & 0xff);
+	if (!(status & 0xff) || is_inside_step || getpid() != step || lineage_is_the_command())
 		return;
 	fflush(NULL);
 	script = script_fate(name, words);
@@ -59,37 +90,28 @@ static void report_failure(int status, void *unused)
 		return;
 	/* If it wrote the results, a check will run what the outer scripts left out. */
 	if (excused_step_failed())
-		script.skips_outside = false;
-	give_notice(status & 0xff, script.skips || script.skips_outside ? WITH_SCRIPT : "", words);
+		script.skips_outside = script.may_skip = false;
+	give_notice(status & 0xff, remark_on(script), words);
 }
 
 static void report_driver(int status, void *unused)
 {
-	if (status & 0xff && driver_gave_up() && !script_fate(name, words).ignored)
-		give_notice(status & 0xff, WITH_DRIVEN, words);
-}
+	enum driving ending = status & 0xff ? driver_ending() : DRIVES_NOTHING;
 
-/* The shell tells of the crash itself, but not that it then gave up. */
-static void report_death(int status)
-{
-	struct script_fate script;
-
-	if (getpid() != step || lineage_is_the_command())
-		return;
-	script = script_fate(name, words);
-	if (script.skips || script.skips_outside)
-		give_notice(status, WITH_SCRIPT, words);
+	if (ending && !script_fate(name, words).ignored)
+		give_notice(status & 0xff, driver_remarks[ending], words);
 }
 
 void step_leaves(int status)
 {
 	if (status & 0xff)
-		report_death(status & 0xff);
+		report_if_script_ends(status & 0xff);
+	report_driver(status, NULL);
 }
 
 static void report_crash(int number)
 {
-	report_death(128 + number);
+	report_if_script_ends(128 + number);
 }
 
 /* AddressSanitizer ends a program without its exit handlers. */
@@ -98,7 +120,7 @@ extern void __asan_set_death_callback(void (*callback)(void))
 
 static void report_sanitizer(void)
 {
-	report_death(1);
+	report_if_script_ends(1);
 }
 
 void step_report_runner(int status)
@@ -125,10 +147,11 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 	driver_init(argv);
 	on_exit(report_driver, NULL);
 	is_inside_step = outer && strcmp(outer, own) != 0;
-	if (is_inside_step || is_launcher(program_invocation_short_name))
+	if (is_launcher(program_invocation_short_name))
 		return;
 	step = getpid();
-	setenv("CULPRIT_STEP", own, 1);
+	if (!is_inside_step)
+		setenv("CULPRIT_STEP", own, 1);
 	on_exit(report_failure, NULL);
 	crash_when_fatal(report_crash);
 	if (__asan_set_death_callback)
