@@ -29,6 +29,7 @@ static char *results;  /* lines of a folder, a tab and a pattern */
 static char *nearby;   /* likewise, for results that are yet to be moved; only in a check */
 static int64_t newest; /* the date of the latest result, before the children that now live began */
 static int64_t at_start; /* likewise, before this process began */
+static uint64_t fresh;   /* a result from before this process, but from the clock's same tick */
 static int64_t children_began;
 static bool has_children, is_launcher;
 static bool has_claimed; /* for the child that is being reaped */
@@ -72,14 +73,27 @@ static bool reports_failures(const char *path, size_t size)
 	return reports;
 }
 
+static uint64_t version_of(const struct stat *file)
+{
+	const int64_t parts[] = {(int64_t)file->st_ino, file->st_size, date_of(file)};
+
+	return hash_bytes(HASH_START, parts, sizeof(parts));
+}
+
+static bool note_fresh(const char *path, const struct stat *file)
+{
+	fresh = date_of(file) > newest ? version_of(file) : fresh;
+	return false;
+}
+
 /* A file speaks for one step alone, since the runner sees only what it holds in the end. */
 static bool claim(const char *path, const struct stat *file)
 {
 	char mark[24];
 
 	snprintf(mark, sizeof(mark), "%" PRIx64, hash_text(HASH_START, path));
-	return date_of(file) > newest && reports_failures(path, (size_t)file->st_size) &&
-	       leave_mark(mark);
+	return date_of(file) > newest && version_of(file) != fresh &&
+	       reports_failures(path, (size_t)file->st_size) && leave_mark(mark);
 }
 
 /* The other files may be those of runners that ran beside it, and have yet to be reaped. */
@@ -256,6 +270,8 @@ void excused_init(bool launches)
 		pthread_atfork(excused_before_child, NULL, in_child);
 	else
 		newest = date_before_now();
+	if (!nearby && !launches)
+		visit_all(results, note_fresh);
 	is_launcher = launches;
 	note_dates();
 	at_start = newest;
