@@ -39,9 +39,8 @@ struct failed_steps failed_steps_read(struct span output)
 		step.may_end_script = span_find(status, "perhaps") != NULL;
 		if (!span_find(status, "drives"))
 			VEC_PUSH(&steps, step);
-		else if (!span_find(status, "while") && !span_find(status, "several"))
-			steps.driver = step;
-		else if (died_of_its_child((struct span){output.data, step.end}))
+		else if ((!span_find(status, "while") && !span_find(status, "several")) ||
+			 died_of_its_child((struct span){output.data, step.end}))
 			steps.driver = step;
 		else if (span_find(status, "while"))
 			steps.tidier = step;

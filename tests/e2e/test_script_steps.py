@@ -444,6 +444,7 @@ def test_an_entry_whose_script_gives_up_at_a_failure_that_trunk_has(project, ste
         ("source ./strict\n./known\ncmp got want", 3),
         ("set -e\necho ./known | while read -r t; do\n $t\ndone", 3),
         ("set -e\n./counting\ncmp got want", 3),
+        ("set -e\n(\n ./known\n echo fine\n)\ncmp got want", 3),
         ("./counting", 0),
         ("[ -x ./known ] || exit 1\n./known || exit 1\necho fine", 0),
         ("grep -q x strict || echo none\n[ -e strict ] || exit 1\n./known", 0),

@@ -75,9 +75,7 @@ static bool reports_failures(const char *path, size_t size)
 
 static uint64_t version_of(const struct stat *file)
 {
-	const int64_t parts[] = {(int64_t)file->st_ino, file->st_size, date_of(file)};
-
-	return hash_bytes(HASH_START, parts, sizeof(parts));
+	return (file->st_ino << 32) + (uint64_t)file->st_size + (uint64_t)date_of(file);
 }
 
 static bool note_fresh(const char *path, const struct stat *file)
@@ -270,7 +268,7 @@ void excused_init(bool launches)
 		pthread_atfork(excused_before_child, NULL, in_child);
 	else
 		newest = date_before_now();
-	if (!nearby && !launches)
+	if (marks && !nearby && !launches)
 		visit_all(results, note_fresh);
 	is_launcher = launches;
 	note_dates();

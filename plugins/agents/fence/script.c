@@ -22,9 +22,9 @@ enum {
 
 /* Whether the script has a way out between the step and later work, whatever its condition. */
 struct exits {
-	char quitters[512]; /* `exit`, and the functions that have one */
-	char function[32];  /* the one that is being read */
-	int braces;
+	char quitters[512];    /* `exit`, and the functions that have one */
+	char function[32];     /* the one that is being read */
+	int braces, cases;     /* that are open */
 	int depth, step_depth; /* in conditions and loops */
 	int best;              /* how many of the step's words its line holds */
 	bool unseen_errexit;   /* a trap or a sourced file may do what `set -e` does */
@@ -292,9 +292,11 @@ static void follow_blocks(struct exits *exits, const char *line)
 	size_t len = strcspn(line, " \t");
 	bool is_steps = exits->best && exits->depth == exits->step_depth;
 
-	if (is_steps && !exits->is_condition)
+	exits->cases += starts_with_any(line, " case ") - starts_with_any(line, " esac ");
+	if (is_steps && exits->depth > 0 && !exits->is_condition)
 		exits->in_other_branch |= starts_with_any(line, " else elif ") ||
-					  (len && line[len - 1] == ')' && !memchr(line, '(', len));
+					  (exits->cases && len > 1 && line[len - 1] == ')' &&
+					   !memchr(line, '(', len));
 	if (starts_with_any(first + strspn(first, " "), " if case for while until ") ||
 	    strstr(line, "| while ")) {
 		exits->depth++;
