@@ -74,12 +74,20 @@ static void drop_frames(struct python_trace *trace)
 	trace->reading = trace->announced = trace->wants_source = false;
 }
 
+static void forget_twin(struct python_trace *trace)
+{
+	shape_release(&cause_shape, &trace->twin);
+	trace->twin = (struct cause){0};
+}
+
 void python_trace_reset(struct python_trace *trace)
 {
 	drop_frames(trace);
 	string_replace(&trace->function, NULL);
 	string_replace(&trace->source, NULL);
 	trace->in_error_lines = false;
+	trace->overlapping = 0;
+	forget_twin(trace);
 }
 
 static void push_frame(struct python_trace *trace, struct frame frame)
@@ -94,6 +102,65 @@ static void push_frame(struct python_trace *trace, struct frame frame)
 	}
 	frame.language = FRAME_PYTHON;
 	VEC_PUSH(&trace->frames, frame);
+}
+
+static struct frame copy_of(const struct frame *frame)
+{
+	struct frame copy = {0};
+
+	shape_copy(&frame_shape, &copy, frame);
+	return copy;
+}
+
+static size_t position_among(const struct frame *frames, size_t count, const struct frame *frame)
+{
+	size_t at = 0;
+
+	while (at < count &&
+	       !(frames[at].line == frame->line && string_equals(frames[at].file, frame->file)))
+		at++;
+	return at;
+}
+
+/* The start of this traceback was read as part of the one that ended before it. */
+static void resume_twin(struct python_trace *trace, size_t frames)
+{
+	for (size_t at = 0; at < frames; at++)
+		push_frame(trace, copy_of(&trace->twin.frames.items[at]));
+}
+
+/* False for a frame that another of the overlapping tracebacks has shown already. */
+static bool take_frame(struct python_trace *trace, struct frame frame)
+{
+	size_t shared = position_among(trace->twin.frames.items, trace->twin.frames.len, &frame);
+
+	if (!trace->frames.len && shared < trace->twin.frames.len)
+		resume_twin(trace, shared);
+	if (trace->overlapping &&
+	    position_among(trace->frames.items, trace->frames.len, &frame) < trace->frames.len) {
+		shape_release(&frame_shape, &frame);
+		return false;
+	}
+	push_frame(trace, frame);
+	return true;
+}
+
+static bool is_twins_type(const struct python_trace *trace, struct span type)
+{
+	return trace->twin.type && span_equals(type, trace->twin.type);
+}
+
+static void end_overlapping(struct python_trace *trace, struct span type)
+{
+	if (!trace->frames.len && is_twins_type(trace, type))
+		resume_twin(trace, trace->twin.frames.len);
+	forget_twin(trace);
+	trace->overlapping -= !trace->announced;
+	if (!trace->overlapping)
+		return;
+	trace->twin.type = name_from(type);
+	VEC_EACH (frame, &trace->frames)
+		VEC_PUSH(&trace->twin.frames, copy_of(frame));
 }
 
 static void take_source(struct python_trace *trace, struct span text)
@@ -123,6 +190,8 @@ static void start_exception(struct log_state *state, struct stream *stream,
 		finding->only_a_warning |= stream->ignored_line != 0;
 	}
 	stream->ignored_line = 0;
+	if (trace->overlapping)
+		end_overlapping(trace, type);
 	while (trace->frames.len)
 		frames_add(&finding->cause, trace->frames.items[--trace->frames.len]);
 	drop_frames(trace);
@@ -142,14 +211,14 @@ static bool read_frame(struct python_trace *trace, struct span text)
 	in = span_find(after, " in ");
 	if (in && in[-1] != ',')
 		return false; /* faulthandler's form, whose order is the opposite */
-	push_frame(
+	trace->wants_source = take_frame(
 		trace,
 		(struct frame){
 			.file = name_from((struct span){rest.data, (size_t)(quote - rest.data)}),
 			.line = line_number_from(after),
 			.function = in ? name_from(span_from(after, (size_t)(in - after.data) + 4))
 				       : NULL});
-	trace->reading = trace->wants_source = true;
+	trace->reading = true;
 	trace->indent = indent_of(text);
 	return true;
 }
@@ -170,6 +239,10 @@ static void start_traceback(struct log_state *state, struct stream *stream,
 {
 	struct python_trace *trace = &stream->python;
 
+	if (trace->announced && !line->is_quoted) {
+		trace->overlapping++;
+		return;
+	}
 	if (holds_a_traceback(stream->current, line))
 		stream_nest(state, stream);
 	else if (stream->current)
@@ -193,8 +266,8 @@ static bool read_inside_traceback(struct log_state *state, struct stream *stream
 		take_source(trace, text);
 		return true;
 	}
-	if (type.len &&
-	    (trace->announced || ends_with(type, "Error") || ends_with(type, "Exception"))) {
+	if (type.len && (trace->announced || is_twins_type(trace, type) ||
+			 ends_with(type, "Error") || ends_with(type, "Exception"))) {
 		line->text = text;
 		start_exception(state, stream, line, type);
 		return true;
@@ -221,9 +294,11 @@ static bool read_traceback_line(struct log_state *state, struct stream *stream,
 		stream->python.in_entry |= state->is_report;
 		return true;
 	}
-	if ((stream->python.reading || !current || !current->in_python) &&
+	if ((stream->python.reading || stream->python.overlapping || !current ||
+	     !current->in_python) &&
 	    read_frame(&stream->python, line->text))
 		return true;
+	stream->python.reading |= is_twins_type(&stream->python, exception_type(line->text));
 	return stream->python.reading && read_inside_traceback(state, stream, line);
 }
 

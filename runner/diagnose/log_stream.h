@@ -18,6 +18,9 @@ struct python_trace {
 	bool wants_source;
 	size_t indent;
 	uint64_t position;
+	/* Processes that print at once, and mostly the same, with no prefix to tell them apart: */
+	int overlapping;   /* tracebacks that have begun beside this one */
+	struct cause twin; /* the type and frames, outermost first, of the latest to end */
 	/* pytest's own format: */
 	bool in_entry, in_error_lines;
 	size_t error_indent;

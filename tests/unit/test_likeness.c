@@ -293,6 +293,40 @@ static void so_is_a_failed_check_for_nan_that_prints_none(void **state)
 	}
 }
 
+static struct cause *cause_of_pieces(const char *order)
+{
+	static const char *const pieces[] = {
+		"Traceback (most recent call last):\n",
+		"  File \"a.py\", line 9, in main\n    step()\n",
+		"  File \"a.py\", line 3, in step\n    assert x == 4\n", "AssertionError: got 3\n"};
+	struct buf output = {0};
+	struct cause *cause;
+
+	for (; *order; order++)
+		buf_puts(&output, pieces[*order - '0']);
+	cause = failure_cause(stacks, &(struct failure){.ending = ENDING_FAILED,
+							.output = buf_span(&output),
+							.opaque = true});
+	buf_release(&output);
+	return cause;
+}
+
+static void ranks_that_print_at_once_fail_as_those_that_take_turns(void **state)
+{
+	static const char *const orders[] = {"00123123", "00112233", "01021323",
+					     "01203123", "00121323", "01201233"};
+	struct cause *in_turn = cause_of_pieces("01230123");
+
+	for (size_t i = 0; i < COUNT_OF(orders); i++) {
+		struct cause *mixed = cause_of_pieces(orders[i]);
+
+		if (!cause_excused_by(mixed, in_turn) || !cause_excused_by(in_turn, mixed))
+			fail_msg("%s", orders[i]);
+		cause_free(mixed);
+	}
+	cause_free(in_turn);
+}
+
 static int set_up(void **state)
 {
 	return stacks_load(&stacks, NULL, NULL);
@@ -316,6 +350,7 @@ int main(void)
 		cmocka_unit_test(a_childs_bare_status_is_vague_in_any_words),
 		cmocka_unit_test(only_nan_and_errors_far_beyond_rounding_are_gross),
 		cmocka_unit_test(so_is_a_failed_check_for_nan_that_prints_none),
+		cmocka_unit_test(ranks_that_print_at_once_fail_as_those_that_take_turns),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);
