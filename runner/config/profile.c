@@ -76,6 +76,7 @@ static const struct shape profile_shape = SHAPE(struct profile,
 	FIELD_OF(struct profile, patterns, LIST, &pattern_shape),
 	FIELD_OF(struct profile, origins, LIST, &origin_shape),
 	FIELD_OF(struct profile, memory_skips, LIST, &regex_shape),
+	FIELD_OF(struct profile, dependency_skips, LIST, &regex_shape),
 	FIELD_OF(struct profile, bare_reports, LIST, &regex_shape),
 	FIELD_OF(struct profile, wrappers, LIST, &regex_shape),
 	FIELD_OF(struct profile, places, LIST, &regex_shape),
@@ -244,6 +245,7 @@ static int check_meaning(const struct profile *profile, struct error *err)
 	CHECK_EACH(prefixes, regex_problem);
 	CHECK_EACH(patterns, pattern_problem);
 	CHECK_EACH(memory_skips, regex_problem);
+	CHECK_EACH(dependency_skips, regex_problem);
 	CHECK_EACH(bare_reports, regex_problem);
 	CHECK_EACH(wrappers, regex_problem);
 	CHECK_EACH(places, regex_problem);
@@ -271,6 +273,7 @@ static int compile_expressions(struct profile *profile, struct error *err)
 	    compile_list(&profile->continuations, "continuations", err) ||
 	    compile_list(&profile->breaks, "breaks", err) ||
 	    compile_list(&profile->memory_skips, "memory_skips", err) ||
+	    compile_list(&profile->dependency_skips, "dependency_skips", err) ||
 	    compile_list(&profile->bare_reports, "bare_reports", err))
 		return -1;
 	for (size_t i = 0; i < profile->patterns.len; i++)
@@ -297,6 +300,7 @@ static void move_lists(struct profile *to, struct profile *from)
 	MOVE_ITEMS(prefixes);
 	MOVE_ITEMS(patterns);
 	MOVE_ITEMS(memory_skips);
+	MOVE_ITEMS(dependency_skips);
 	MOVE_ITEMS(bare_reports);
 	MOVE_ITEMS(wrappers);
 	MOVE_ITEMS(places);
@@ -331,10 +335,10 @@ int profile_add(struct profile *all, const json_t *json, bool compile, struct er
 
 void profile_release(struct profile *profile)
 {
-	struct regex_list *lists[] = {&profile->rejections,    &profile->prefixes,
-				      &profile->memory_skips,  &profile->bare_reports,
-				      &profile->wrappers,      &profile->places,
-				      &profile->continuations, &profile->breaks};
+	struct regex_list *lists[] = {
+		&profile->rejections,       &profile->prefixes,      &profile->memory_skips,
+		&profile->dependency_skips, &profile->bare_reports,  &profile->wrappers,
+		&profile->places,           &profile->continuations, &profile->breaks};
 
 	for (size_t i = 0; i < COUNT_OF(lists); i++)
 		VEC_EACH (regex, lists[i])

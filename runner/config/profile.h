@@ -118,7 +118,7 @@ struct profile {
 	struct regex_list prefixes;
 	VEC(struct pattern) patterns;
 	VEC(struct origin) origins;
-	struct regex_list memory_skips, bare_reports;
+	struct regex_list memory_skips, dependency_skips, bare_reports;
 	struct regex_list wrappers, places, continuations, breaks;
 	struct strvec framework_paths, framework_functions;
 };

@@ -37,6 +37,7 @@ struct failed_steps failed_steps_read(struct span output)
 		step.ends_script = span_find(status, "script") != NULL;
 		step.command = span_trim(line);
 		step.may_end_script = span_find(status, "perhaps") != NULL;
+		steps.had_driver |= span_find(status, "drives") != NULL;
 		if (!span_find(status, "drives"))
 			VEC_PUSH(&steps, step);
 		else if ((!span_find(status, "while") && !span_find(status, "several")) ||

@@ -18,6 +18,7 @@ struct failed_steps {
 	size_t len, cap;
 	struct failed_step driver; /* the outermost that may have given up; else its status is 0 */
 	struct failed_step tidier; /* likewise, one that ran more after its failed step */
+	bool had_driver;           /* of those or any other kind */
 };
 
 /* Release them with VEC_RELEASE. */

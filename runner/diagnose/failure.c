@@ -305,7 +305,7 @@ static bool may_have_stopped(const struct failed_steps *steps, const struct fail
 	if (steps->tidier.status && !root_best(findings, is_in_python))
 		return true;
 	if (failure->started_suites)
-		return steps->driver.status || (!steps->len && ended_badly);
+		return steps->had_driver || (!steps->len && ended_badly);
 	return steps->driver.status && !is_compile_test;
 }
 
@@ -456,4 +456,9 @@ bool output_has_failed_step(struct stacks *stacks, struct span output)
 bool skipped_for_memory(struct stacks *stacks, struct span reason)
 {
 	return regex_match_any(&stacks->all.memory_skips, reason);
+}
+
+bool skipped_for_dependency(struct stacks *stacks, struct span reason)
+{
+	return regex_match_any(&stacks->all.dependency_skips, reason);
 }

@@ -33,3 +33,5 @@ bool output_has_sanitizer_finding(struct stacks *stacks, struct span output);
 bool output_has_failed_step(struct stacks *stacks, struct span output);
 /* Whether a skip's reason says that GPU memory was short. */
 bool skipped_for_memory(struct stacks *stacks, struct span reason);
+/* Whether it says that a test which this one needs did not pass. */
+bool skipped_for_dependency(struct stacks *stacks, struct span reason);

@@ -45,6 +45,7 @@ enum sign {
 	SIGN_OTHER_ORDER = 1 << 10,    /* trunk lists tests before it that the change does not */
 	SIGN_BEHIND_DEATH = 1 << 11,   /* it was not reached, as trunk died in an earlier test */
 	SIGN_HIDES_STATUS = 1 << 12,   /* a script or main that fails beside it would not be seen */
+	SIGN_LACKS_PREREQUISITE = 1 << 13, /* skipped, as a test that it needs did not pass */
 };
 
 /* Ways to make a rerun cheaper, which may change its result. */

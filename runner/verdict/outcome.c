@@ -102,6 +102,36 @@ static void check_lost_gpu(const struct run *run, struct strvec *distrust)
 	free(counts);
 }
 
+static bool has_excused_failure(const struct run *run, int suite)
+{
+	VEC_EACH (test, &run->tests)
+		if ((*test)->suite == suite && (*test)->judgement &&
+		    !verdict_blocks((*test)->judgement->verdict) && !passed_natively(*test))
+			return true;
+	return false;
+}
+
+/* The first in each suite speaks for the others. */
+static void check_dependents(const struct run *run, struct strvec *distrust)
+{
+	bool *checked = xcalloc(run->suites.len + 1, sizeof(bool));
+
+	VEC_EACH (each, &run->tests) {
+		const struct test *test = *each;
+		const struct attempt *first = test_first_attempt(test);
+
+		if (!first || !(first->signs & SIGN_LACKS_PREREQUISITE) || checked[test->suite])
+			continue;
+		checked[test->suite] = true;
+		if (has_excused_failure(run, test->suite))
+			strvec_pushf(distrust,
+				     "%s was skipped for a test that it depends on, so an excused "
+				     "failure may hide its own",
+				     test->name);
+	}
+	free(checked);
+}
+
 /* Takes over `sentence`. */
 static void distrust_once(struct outcome *outcome, struct circumstances *seen, char *sentence)
 {
@@ -143,6 +173,7 @@ static void check_run(const struct run *run, struct outcome *outcome, struct cir
 	}
 	if (run->facts.revision.missing_head)
 		distrust_once(outcome, seen, describe_missing_head(&run->facts.revision));
+	check_dependents(run, &outcome->distrust);
 	if (!run->facts.platform.gpu)
 		check_lost_gpu(run, &outcome->distrust);
 }

@@ -130,6 +130,9 @@ static unsigned signs_of(struct tracker *tracker, const struct live_test *live)
 
 	if (live->ending == ENDING_TIMED_OUT && live->limit_is_ours && tracker->timed_out)
 		signs |= SIGN_CUT_SHORT;
+	if (live->ending == ENDING_SKIPPED &&
+	    skipped_for_dependency(stacks_of(tracker), buf_span(&live->report)))
+		signs |= SIGN_LACKS_PREREQUISITE;
 	if (live->gpu_error)
 		signs |= SIGN_GPU_FAULT;
 	if (live->gpu_error && listed_rule(&tracker->target->tests, live->listed).poisons_context)

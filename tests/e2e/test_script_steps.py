@@ -538,6 +538,7 @@ def test_an_entry_that_only_compiles_has_no_later_step(project):
         ("pytest test_a.py\nif ! ./known; then exit 1; fi\npytest test_b.py", 3),
         ("make", 3),
         ("python ci.py\necho $?", 3),
+        ("python served.py\necho $?", 3),
     ],
 )
 def test_a_script_may_have_had_more_suites_to_start(project, script, status):
@@ -545,6 +546,7 @@ def test_a_script_may_have_had_more_suites_to_start(project, script, status):
     (project.path / "known").symlink_to(cxx.program("plain", cxx.source("plain.cc", PLAIN)))
     (project.path / "Makefile").write_text("\n\t".join(["all:", *steps]) + "\n")
     project.write("ci.py", f"{CALL}sys.exit(any(subprocess.call(s.split()) for s in {steps}))")
+    project.write("served.py", f"{CALL}server = subprocess.Popen(['sleep', '5'])\nimport ci")
     project.write("ci.sh", f"#!/bin/sh -e\n{script}\n", executable=True)
     project.write("test_a.py", "def test_a(): pass")
     project.write("test_b.py", "def test_b(): pass")
