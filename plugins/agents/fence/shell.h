@@ -1,0 +1,61 @@
+/* What a shell script's text says of one of its steps. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+/* They start one program, and end as it does. */
+#define PASSERS " env time timeout flock "
+
+/* Whether the script has a way out between the step and later work, whatever its condition. */
+struct exits {
+	char quitters[512];    /* `exit`, and the functions that have one */
+	char function[32];     /* the one that is being read */
+	int braces, cases;     /* that are open */
+	int depth, step_depth; /* in conditions and loops */
+	int best;              /* how many of the step's words its line holds */
+	bool unseen_errexit;   /* a trap or a sourced file may do what `set -e` does */
+	bool is_condition;     /* the step is one, and its branches are being read */
+	bool is_settled;       /* they have been */
+	bool in_other_branch;
+	bool presumed; /* only `unseen_errexit` speaks for `found` */
+	bool found, skips;
+};
+
+/* What the script says on the lines that are most like the step's command. */
+struct reading {
+	const char *name, *words; /* the step's program, and its whole command */
+	char script[NAME_MAX + 1];
+	bool errexit;
+	char looped[32]; /* the variable of the latest `for` */
+	char holder[32]; /* the variable or parameter that holds the step's program */
+	int best;        /* how many of the step's words they hold */
+	bool ignored;    /* each discards the status */
+	bool fatal;      /* one of them ends the script when it fails */
+	bool skips;      /* and then leaves commands out */
+	bool chained;    /* the latest command is one of them, and has a check after `&&` */
+	bool branched;   /* one was fatal, in a branch of the `if` that is being read */
+	bool last;       /* the script has the status of one of them, as nothing follows it */
+	struct exits exits;
+};
+
+/* shell_words.c */
+bool has_word(const char *line, const char *word, size_t len);
+int words_in(const struct reading *reading, const char *line);
+bool starts_with_any(const char *line, const char *commands);
+bool checks_nothing(const char *command);
+bool expands(const char *text, size_t len, const char *variable);
+bool runs_variable(const struct reading *reading, const char *line);
+bool assigns(const char *command);
+const char *bare_command(const char *at);
+const char *next_command(const char *at);
+bool runs_any(const char *line, const char *commands);
+
+/* shell_exits.c */
+bool does_work(const struct exits *exits, const char *line);
+void follow_exits(struct reading *reading, const char *line);
+
+/* shell_reading.c */
+void read_options(struct reading *reading, const char *line);
+void read_script(struct reading *reading, FILE *script);
