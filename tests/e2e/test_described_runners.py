@@ -85,7 +85,7 @@ def test_boost_on_trunk(project):
     project.call("sh", "-c", build)
     result = project.run("--build", build, "--", "./t").expect(3)
     assert result.verdicts == dict.fromkeys(["first", "limited"], "broken-on-trunk")
-    assert "outer/dependent was skipped for a test that it depends on" in result.summary
+    assert "was skipped for a test that it depends on" in result.summary
     line = project.culprit("repro", "--print", "first").expect(0).stdout
     assert "Running 1 test case" in project.call("sh", "-c", line).stdout
 

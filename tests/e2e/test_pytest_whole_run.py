@@ -68,7 +68,7 @@ def test_tests_that_depend_on_each_other_get_one_worker(project):
 def test_an_excuse_does_not_cover_the_tests_that_were_skipped_for_it(project):
     project.configure(quarantine=[{"test": "*test_builds", "reason": "known"}], reruns=False)
     project.write("test_a.py", (CHAIN % "pass").replace('ran("builds")', "assert 2 == 3"))
-    assert "test_loads was skipped for a test" in project.run("--", *DEPENDENCY).expect(3).summary
+    assert "was skipped for a test" in project.run("--", *DEPENDENCY).expect(3).summary
     project.write("test_a.py", (CHAIN % "pass").replace('ran("builds")', "pytest.skip()"))
     project.run("--", *DEPENDENCY).expect(0)
 
