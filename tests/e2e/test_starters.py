@@ -67,10 +67,8 @@ def test_suites_on_different_gpus_keep_them_through_a_fault(project, tmp_path):
         "def test_gpu():\n"
         "    cuda.cuInit(0); assert cuda.fake_current_gpu() == int(os.environ['PART'])\n",
     )
-    script(
-        project,
-        "for n in 0 1; do PART=$n CUDA_VISIBLE_DEVICES=$n pytest & done; wait $!; s=$?; wait; exit $s",
-    )
+    both = "for n in 0 1; do PART=$n CUDA_VISIBLE_DEVICES=$n pytest & done"
+    script(project, f"{both}; wait $!; s=$?; wait; exit $s")
     tests = project.run("--no-reruns", *SCRIPT).expect(1).report["tests"]
     failed = [(test["suite"], test["name"]) for test in tests if test["status"] != "passed"]
     assert (failed, len(tests)) == ([("ci.sh: PART=1 pytest", "test_a.py::test_faults")], 5)
