@@ -73,6 +73,30 @@ def test_an_excuse_does_not_cover_the_tests_that_were_skipped_for_it(project):
     project.run("--", *DEPENDENCY).expect(0)
 
 
+@pytest.mark.parametrize(
+    ("reason", "status"),
+    [
+        ("test_b[2 x 3] depends on test_builds", 3),
+        ("Tests/test_a.py::test_b depends on test_builds", 3),
+        ("Test depends on files that CI lacks", 0),
+        ("test depends on a POSIX shell", 0),
+        ("depends on CUDA", 0),
+    ],
+)
+def test_not_every_skip_that_depends_on_something_waits_for_a_test(project, reason, status):
+    project.configure(quarantine=[{"test": "*test_builds", "reason": "known"}], reruns=False)
+    project.write(
+        "test_a.py",
+        f"""
+        import pytest
+        def test_builds(): assert 2 == 3
+        def test_good(): pass
+        def test_b(): pytest.skip({reason!r})
+        """,
+    )
+    project.run("--", *PYTEST).expect(status)
+
+
 def test_prerequisites_run_again_after_a_crash_and_on_trunk(project):
     project.write("test_a.py", CHAIN % "os.abort()")
     project.write(".gitignore", "ran")
