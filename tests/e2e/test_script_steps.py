@@ -567,6 +567,30 @@ def test_or_at_one_that_a_sanitizer_finds(project, rest, status):
     project.run(*BUILD, "--", "ctest").expect(status)
 
 
+DOUBLE_FREE = """
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+#include <unistd.h>
+int main(int argc, char **) {
+    fputs("known.cc:5: error: check failed: got 3, expected 4\\n", stderr);
+    std::thread(pause).detach();
+    if (argc > 1) signal(SIGABRT, [](int) { _exit(1); });
+    void *volatile block = malloc(5000), *volatile next = malloc(5000);
+    free(block), free(block), free(next);
+}
+"""
+
+
+@pytest.mark.parametrize(("flag", "status"), [("", 3), ("--catch", 1)])
+def test_or_at_one_that_leaves_the_heap_locked(project, flag, status):
+    program = cxx.program("locked", cxx.source("locked.cc", DOUBLE_FREE), link=["-pthread"])
+    define(project, entry("steps", f"set -e; {program} {flag}; cmp a b"), entry("other", "true"))
+    branch_off(project)
+    assert "FAIL      steps" in project.run(*BUILD, "--", "ctest").expect(status).output
+
+
 def test_an_entry_goes_on_past_its_excused_cases(project):
     program = cxx.program("known", cxx.source("known.cc", KNOWN), link=cxx.GTEST_MAIN)
     define(project, entry("steps", f"set -e; {program}; cmp got want"))

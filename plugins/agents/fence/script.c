@@ -1,28 +1,46 @@
-/* Finds the shell scripts above a step that has failed, to see what they make of that. */
+/*
+ * Finds the shell scripts above a step that has failed, to see what they make of that. The step may
+ * be in a signal handler, with malloc's lock held, so nothing here allocates.
+ */
 #include "agents/fence/fence.h"
 
 #include "agents/common/programs.h"
 #include "agents/fence/shell.h"
 
-#include <stdlib.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SHELLS " sh bash dash ash busybox zsh ksh "
 
 enum {
-	LAST_DESCRIPTOR = 32
+	LAST_DESCRIPTOR = 32,
+	ROOM = 4 << 20, /* for a script or a command line */
 };
+
+/* `text` has ROOM bytes, and gets a NUL at its end. */
+static size_t load(const char *path, char *text)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t len = 0;
+
+	for (ssize_t got; (got = read(fd, text + len, ROOM - 1 - len)) > 0;)
+		len += (size_t)got;
+	close(fd);
+	text[len] = '\0';
+	return len;
+}
 
 /*
  * The shell may have left the folder that its script was named from, but keeps the file open: bash
  * as 255, and the others as the first free descriptor from 10 on.
  */
-static FILE *open_script(pid_t shell, const char *name)
+static bool load_script(pid_t shell, const char *name, char *text)
 {
 	char link[64], path[PATH_MAX];
-	FILE *likeliest = NULL;
+	bool found = false;
 	struct stat status;
 
 	for (int fd = 9; fd < LAST_DESCRIPTOR; fd++) {
@@ -34,62 +52,60 @@ static FILE *open_script(pid_t shell, const char *name)
 			continue;
 		path[len] = '\0';
 		/* It has another name if it was started through a link. */
-		if (likeliest && strcmp(basename(path), name) != 0)
-			continue;
-		if (likeliest)
-			fclose(likeliest);
-		likeliest = fopen(link, "re");
+		if (!found || strcmp(basename(path), name) == 0)
+			found = load(link, text) > 0;
 	}
-	return likeliest;
+	return found;
 }
 
 /* A subshell has closed the file, so `shell` becomes the one that has not. */
-static FILE *open_inherited_script(pid_t *shell, const char *name)
+static bool load_inherited_script(pid_t *shell, const char *name, char *text)
 {
-	FILE *script;
+	bool found;
 
-	while (!(script = open_script(*shell, name)) &&
+	while (!(found = load_script(*shell, name, text)) &&
 	       program_is_among(lineage_parent(*shell), SHELLS))
 		*shell = lineage_parent(*shell);
-	return script;
+	return found;
 }
 
 /* The shell's first operand is its script, as a file or as text. The others are parameters. */
 static pid_t read_shell(struct reading *reading, pid_t shell)
 {
-	char path[64], *word = NULL, *script = NULL;
+	char path[64], *text;
+	const char *script = NULL, *end;
 	bool is_text = false;
-	size_t room = 0;
 	int parameter = 0;
-	FILE *words;
 
 	if (!program_is_among(shell, SHELLS))
 		return shell;
+	text = mmap(NULL, ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (text == MAP_FAILED)
+		return shell;
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", shell);
-	words = fopen(path, "re");
-	for (int i = 0; words && getdelim(&word, &room, '\0', words) > 0; i++) {
+	end = text + load(path, text);
+	for (const char *word = text; word < end; word += strlen(word) + 1) {
 		if (script) {
 			parameter++;
 			if (!*reading->holder && strcmp(basename(word), reading->name) == 0)
 				snprintf(reading->holder, sizeof(reading->holder), "%d",
 					 parameter - is_text);
-		} else if (!i || !*word || *word == '-' || strcmp(word, "pipefail") == 0) {
+		} else if (word == text || !*word || *word == '-' ||
+			   strcmp(word, "pipefail") == 0) {
 			read_options(reading, word);
 			is_text |= *word == '-' && word[1] != '-' && strchr(word, 'c');
 		} else {
-			script = strdup(word);
+			script = word;
 		}
 	}
 	if (script && is_text) {
-		read_script(reading, fmemopen(script, strlen(script), "r"));
+		read_script(reading, script);
 	} else if (script) {
 		snprintf(reading->script, sizeof(reading->script), "%s", basename(script));
-		read_script(reading, open_inherited_script(&shell, reading->script));
+		if (load_inherited_script(&shell, reading->script, text))
+			read_script(reading, text);
 	}
-	if (words)
-		fclose(words);
-	free(script);
-	free(word);
+	munmap(text, ROOM);
 	return shell;
 }
 

@@ -58,4 +58,4 @@ void follow_exits(struct reading *reading, const char *line);
 
 /* shell_reading.c */
 void read_options(struct reading *reading, const char *line);
-void read_script(struct reading *reading, FILE *script);
+void read_script(struct reading *reading, const char *script);

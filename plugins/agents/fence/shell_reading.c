@@ -146,15 +146,15 @@ static void read_command(struct reading *reading, const char *line)
 }
 
 /* Commands end at a semicolon, or at a line's end that has no backslash or `&&`. */
-void read_script(struct reading *reading, FILE *script)
+void read_script(struct reading *reading, const char *script)
 {
 	char command[LONGEST_COMMAND];
 	size_t len = 0;
 
 	/* A file that it sources may define the others. */
 	strcpy(reading->exits.quitters, " exit die fatal abort ");
-	for (int byte = 0; script && byte != EOF;) {
-		byte = getc(script);
+	for (int byte = 0; byte != EOF;) {
+		byte = *script ? (unsigned char)*script++ : EOF;
 		if (byte == '\n' && len && command[len - 1] == '\\') {
 			command[len - 1] = ' ';
 		} else if (byte == '\n' && len > 1 && memcmp(command + len - 2, "&&", 2) == 0) {
@@ -168,7 +168,5 @@ void read_script(struct reading *reading, FILE *script)
 			command[len++] = (char)byte;
 		}
 	}
-	if (script)
-		fclose(script);
 	reading->skips |= reading->chained;
 }
