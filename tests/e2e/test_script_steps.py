@@ -478,6 +478,7 @@ CALL = "import os, subprocess, sys\n"
         ("cmake -P", FATAL.format("./known") + FATAL.format("cmp got want"), 3),
         ("cmake -P", "foreach(step ./known false)\n" + FATAL.format("${step}") + "endforeach()", 3),
         ("cmake -P", FATAL.format("true") + FATAL.format("./known"), 0),
+        ("cmake -P", "set(COMMAND ./known)\n" + FATAL.format("${COMMAND}"), 0),
         ("python", CALL + "sys.exit(subprocess.call('./known') or os.system('cmp got want'))", 3),
         ("python", CALL + "os.system('false'); os.system('true')\nassert 2 == 3, 'not equal'", 0),
         (
@@ -507,11 +508,12 @@ def test_so_may_a_driver_in_another_language(project, driver, steps, status):
     assert result.verdicts == {"steps": "broken-on-trunk"}
 
 
-def test_pytest_is_no_driver_of_the_programs_that_its_tests_start(project):
+@pytest.mark.parametrize("start", ["pytest", "python -m pytest", "python -u -m pytest"])
+def test_pytest_is_no_driver_of_the_programs_that_its_tests_start(project, start):
     project.write(
         "test_a.py", CALL + "def test_a(): assert 1 == 2\ndef test_b(): os.system('false')"
     )
-    define(project, entry("unit", ["python", "-m", "pytest"]), entry("other", "true"))
+    define(project, entry("unit", start.split()), entry("other", "true"))
     branch_off(project)
     assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"unit": "broken-on-trunk"}
 

@@ -21,11 +21,12 @@ static bool any_failed, last_failed, side_by_side;
 
 void driver_init(char **argv)
 {
-	const char *program = argv[1] && strcmp(argv[1], "-m") == 0 ? argv[2] : argv[1];
-
 	self = getpid();
-	is_test_runner = program && (strcmp(basename(program), "pytest") == 0 ||
-				     strcmp(program, "unittest") == 0);
+	/* As in `python -u -m coverage run -m pytest`. */
+	for (char **word = argv + 1; *word; word++)
+		if (word == argv + 1 || strcmp(word[-1], "-m") == 0)
+			is_test_runner |= strcmp(basename(*word), "pytest") == 0 ||
+					  strcmp(*word, "unittest") == 0;
 	if (strcmp(basename(argv[0]), "cmake") != 0)
 		return;
 	cmake_builds = argv[1] && strcmp(argv[1], "--build") == 0;
@@ -57,13 +58,16 @@ static bool cmake_script_is_through(void)
 	char *line = NULL;
 	size_t room = 0;
 	int commands = 0;
-	bool may_repeat = false;
+	bool may_repeat = false, in_call = false;
 
 	while (script && getline(&line, &room, script) > 0) {
 		*strchrnul(line, '#') = '\0';
-		for (const char *at = line; (at = strstr(at, "COMMAND")); at++)
+		/* Elsewhere, COMMAND is the name of a variable. */
+		in_call |= strcasestr(line, "execute_process") != NULL;
+		for (const char *at = line; in_call && (at = strstr(at, "COMMAND")); at++)
 			commands +=
 				(at == line || strchr(" \t(", at[-1])) && strchr(" \t\r\n", at[7]);
+		in_call &= !strstr(line, ")\n");
 		for (size_t i = 0; commands && i < sizeof(repeats) / sizeof(*repeats); i++)
 			may_repeat |= strcasestr(line, repeats[i]) != NULL;
 	}
