@@ -118,10 +118,13 @@ static bool first_look_decides(struct assessment *assessment)
 			 drift_is_known(&assessment->reruns))
 			want_live(assessment, 1, URGENCY_FIRST_LOOK);
 		/* A test that fails in several ways may not have shown them all on trunk yet. */
-		if (always_otherwise && trunk_runs->base.failures && trunk_runs->varies)
+		if (always_otherwise && trunk_runs->base.failures) {
+			if (trunk_runs->live.runs && trunk_runs->base.runs < SECOND_LOOK_HERE)
+				conclude(assessment, VERDICT_UNCOMPARED, REASON_TOO_LITTLE);
 			want_live(assessment,
 				  MIN(trunk_runs->live.runs + FIRST_LOOK, SECOND_LOOK_HERE),
 				  URGENCY_SECOND_LOOK);
+		}
 		if (!trunk_runs->flaky_before)
 			return true;
 	}

@@ -70,7 +70,6 @@ static bool excuses_any(const struct reading *reading, const struct cause *there
 static bool add_base_failure(struct reading *reading, const struct cause *cause)
 {
 	VEC_PUSH(&reading->trunk, cause);
-	reading->trunk_runs->varies |= !cause_same_site(cause, reading->trunk.items[0]);
 	if (excuses_any(reading, cause))
 		return true;
 	reading->trunk_runs->other = cause;

@@ -15,7 +15,6 @@ struct trunk_runs {
 	int passes;        /* on the merge base */
 	bool absent, skipped;
 	bool spoiled;      /* its first live runs passed, and none that began after one had ended */
-	bool varies;       /* the merge base fails in more than one place */
 	bool replayed;     /* the worker's order has been run on trunk */
 	bool flaky_before; /* ancestors of the merge base failed this way now and then */
 	bool mended;       /* and that has stopped, so their rate does not count */

@@ -208,7 +208,10 @@ static void only_the_same_failure_is_excused(void **state)
 		stage.variant = variant;
 		stage_play(&stage);
 		assert_verdict(&stage, 0, variant >= VAGUE ? "uncompared" : "new");
-		assert_in_range(stage.reruns, 1, variant == HANGS ? 4 : 11);
+		assert_in_range(stage.reruns, 1,
+				variant == HANGS          ? 4
+				: variant == SECOND_CAUSE ? 36
+							  : 11);
 		stage_release(&stage);
 	}
 }
@@ -553,6 +556,31 @@ static void every_failure_counts_whichever_form_it_takes(void **state)
 	stage_release(&stage);
 }
 
+/* A rank that has failed aborts on its way out, once in ten runs. */
+static struct act sometimes_aborts_too(struct stage *stage, const struct request *request)
+{
+	int tree = request->conditions.tree;
+	struct act act = fails(KIND_ASSERTION, "wrong");
+
+	if (stage->by_side[tree] % 10 == (tree == TREE_TRUNK ? 9 : 2))
+		VEC_PUSH(&act.cause->marks, (struct failure_mark){.signature = xstrdup("abort")});
+	return act;
+}
+
+static void a_rare_further_failure_is_looked_for_on_trunk(void **state)
+{
+	struct stage stage;
+
+	stage_init(&stage, 1, sometimes_aborts_too);
+	stage.budget = 11;
+	stage_play(&stage);
+	assert_verdict(&stage, 0, "uncompared");
+	stage.budget = -1;
+	stage_triage(&stage);
+	assert_verdict(&stage, 0, "broken-on-trunk");
+	stage_release(&stage);
+}
+
 /* t2 skips unless t0 has run. */
 static struct act dependent(struct stage *stage, const struct request *request)
 {
@@ -681,6 +709,7 @@ int main(void)
 		cmocka_unit_test(a_lone_failure_is_a_flake_only_if_its_rerun_was_watched),
 		cmocka_unit_test(a_rare_nan_is_excused_only_if_trunk_shows_it),
 		cmocka_unit_test(every_failure_counts_whichever_form_it_takes),
+		cmocka_unit_test(a_rare_further_failure_is_looked_for_on_trunk),
 		cmocka_unit_test(a_crash_whose_place_varies_on_both_sides_is_not_new),
 		cmocka_unit_test(a_test_that_skips_alone_is_compared_after_its_predecessors),
 		cmocka_unit_test(an_opaque_command_gets_one_rerun_of_each_kind),
