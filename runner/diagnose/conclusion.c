@@ -161,6 +161,7 @@ static void add_marks(struct cause *cause, const struct finding *root,
 				(finding->role == ROLE_FATAL ||
 				 (finding->role == ROLE_STICKY && !finding_is_gpu_fault(root)));
 	}
+	cause->garbled = findings->garbled;
 	cause->vague |= named > explained || (of_child && !explained) || findings->overflowed;
 }
 

@@ -7,6 +7,7 @@
 struct findings {
 	struct log_context context;
 	VEC(struct finding *) list;
+	bool garbled;               /* tracebacks overlapped */
 	bool overflowed;            /* some were dropped */
 	size_t seen, stacks, hints; /* counted with their repeats */
 	struct asides asides;

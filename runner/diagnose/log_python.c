@@ -241,6 +241,7 @@ static void start_traceback(struct log_state *state, struct stream *stream,
 
 	if (trace->announced && !line->is_quoted) {
 		trace->overlapping++;
+		state->findings->garbled = true;
 		return;
 	}
 	if (holds_a_traceback(stream->current, line))

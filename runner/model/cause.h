@@ -89,6 +89,7 @@ struct cause {
 	int other_errors; /* folded into an aggregated error beside the root */
 	bool sticky;      /* a GPU error that spoils the context for all later work */
 	bool masked;      /* the trace is a waiter's: a pool, a watchdog or a later GPU call */
+	bool garbled;     /* processes printed their tracebacks into each other */
 	bool stopped;     /* the program, or a runner inside it, gave up before its end */
 	bool vague;       /* a bare exit status or the like: too little to match with another */
 	bool guess;       /* no known format says that the message is the error */

@@ -66,11 +66,34 @@ static bool excuses_any(const struct reading *reading, const struct cause *there
 	return false;
 }
 
+static bool has_headline(const struct cause *cause, const struct failure_mark *wanted)
+{
+	const char *text = wanted->texts.len ? wanted->texts.items[0] : "";
+	size_t len = strcspn(text, "\n");
+
+	VEC_EACH (mark, &cause->marks)
+		if (len ? mark->texts.len && strcspn(mark->texts.items[0], "\n") == len &&
+				    strncmp(mark->texts.items[0], text, len) == 0
+			: string_equals(mark->signature, wanted->signature))
+			return true;
+	return false;
+}
+
+/* Such a run must not make trunk seem to fail this way less often. */
+static bool garbles_any(const struct reading *reading, const struct cause *there)
+{
+	VEC_EACH (here, &reading->here)
+		if (there->garbled && (*here)->marks.len &&
+		    has_headline(there, (*here)->marks.items))
+			return true;
+	return false;
+}
+
 /* Takes in a failure of the merge base, and says whether it is one of those seen here. */
 static bool add_base_failure(struct reading *reading, const struct cause *cause)
 {
 	VEC_PUSH(&reading->trunk, cause);
-	if (excuses_any(reading, cause))
+	if (excuses_any(reading, cause) || garbles_any(reading, cause))
 		return true;
 	reading->trunk_runs->other = cause;
 	return false;
@@ -234,6 +257,24 @@ static bool history_applies(const struct reading *reading, const struct trunk_ev
 	return live.runs < reading->reruns->enough || !live.failures || reading->trunk_runs->passes;
 }
 
+/* Of tracebacks that ran into each other, only the errors' first lines can be trusted. */
+static bool says_no_more(const struct cause *cause, const struct cause *than)
+{
+	VEC_EACH (mark, &cause->marks)
+		if (!has_headline(than, mark))
+			return false;
+	return true;
+}
+
+static bool has_clean_form(const struct reruns *reruns, const struct cause *cause)
+{
+	EACH_ATTEMPT (attempt, reruns->test)
+		if (reruns_must_explain(reruns, attempt) && !attempt->cause->garbled &&
+		    says_no_more(cause, attempt->cause))
+			return true;
+	return false;
+}
+
 static bool cannot_be_told_apart(const struct cause *a, const struct cause *b)
 {
 	return (a->vague && b->vague) || (a->kind == KIND_TIMEOUT && b->kind == KIND_TIMEOUT) ||
@@ -258,6 +299,8 @@ static void match(struct reading *reading, const struct cause *here)
 		indistinct |= cannot_be_told_apart(here, *there);
 		if (likeness != LIKENESS_SAME)
 			best = MAX(best, likeness);
+		if (here->garbled || ((*there)->garbled && says_no_more(here, *there)))
+			best = MAX(best, LIKENESS_UNSURE);
 	}
 	grave = cause_is_severe(here) || cause_is_gross(here);
 	if (!trunk_runs->unmatched || (grave && !trunk_runs->unmatched_grave))
@@ -321,7 +364,8 @@ void trunk_runs_read(struct trunk_runs *trunk_runs, const struct diagnosis *diag
 
 	*trunk_runs = (struct trunk_runs){.wandering = wandering_of(reruns)};
 	EACH_ATTEMPT (attempt, reruns->test)
-		if (reruns_must_explain(reruns, attempt))
+		if (reruns_must_explain(reruns, attempt) &&
+		    !(attempt->cause->garbled && has_clean_form(reruns, attempt->cause)))
 			VEC_PUSH(&reading.here, attempt->cause);
 	reading.same_operands = reading.here.len > 1;
 	VEC_EACH (here, &reading.here)

@@ -581,6 +581,37 @@ static void a_rare_further_failure_is_looked_for_on_trunk(void **state)
 	stage_release(&stage);
 }
 
+/* In the first run and most of trunk's, ranks print at once, which makes a second failure of the
+ * same words. */
+static struct act garbled_at_first(struct stage *stage, const struct request *request)
+{
+	int tree = request->conditions.tree;
+	struct act act = fails(KIND_ASSERTION, "wrong");
+
+	strvec_push(&act.cause->marks.items->texts, "wrong");
+	if (tree == TREE_TRUNK ? stage->by_side[tree] != 2 : request->purpose == PURPOSE_FIRST) {
+		VEC_PUSH(&act.cause->marks,
+			 (struct failure_mark){.signature = xstrdup("frameless")});
+		strvec_push(&VEC_LAST(&act.cause->marks)->texts,
+			    stage->variant && tree == TREE_CHANGE ? "wrwrongong" : "wrong\n  ^^^");
+		act.cause->garbled = true;
+	}
+	return act;
+}
+
+static void garbled_tracebacks_blame_nobody(void **state)
+{
+	for (int variant = 0; variant < 2; variant++) {
+		struct stage stage;
+
+		stage_init(&stage, 1, garbled_at_first);
+		stage.variant = variant;
+		stage_play(&stage);
+		assert_verdict(&stage, 0, variant ? "uncompared" : "broken-on-trunk");
+		stage_release(&stage);
+	}
+}
+
 /* t2 skips unless t0 has run. */
 static struct act dependent(struct stage *stage, const struct request *request)
 {
@@ -709,6 +740,7 @@ int main(void)
 		cmocka_unit_test(a_lone_failure_is_a_flake_only_if_its_rerun_was_watched),
 		cmocka_unit_test(a_rare_nan_is_excused_only_if_trunk_shows_it),
 		cmocka_unit_test(every_failure_counts_whichever_form_it_takes),
+		cmocka_unit_test(garbled_tracebacks_blame_nobody),
 		cmocka_unit_test(a_rare_further_failure_is_looked_for_on_trunk),
 		cmocka_unit_test(a_crash_whose_place_varies_on_both_sides_is_not_new),
 		cmocka_unit_test(a_test_that_skips_alone_is_compared_after_its_predecessors),
