@@ -296,11 +296,11 @@ static void match(struct reading *reading, const struct cause *here)
 	VEC_EACH (there, &reading->trunk) {
 		enum likeness likeness = samples_compare(reading->samples, here, *there, NULL);
 
+		if (here->garbled || ((*there)->garbled && says_no_more(here, *there)))
+			best = MAX(best, LIKENESS_UNSURE);
 		indistinct |= cannot_be_told_apart(here, *there);
 		if (likeness != LIKENESS_SAME)
 			best = MAX(best, likeness);
-		if (here->garbled || ((*there)->garbled && says_no_more(here, *there)))
-			best = MAX(best, LIKENESS_UNSURE);
 	}
 	grave = cause_is_severe(here) || cause_is_gross(here);
 	if (!trunk_runs->unmatched || (grave && !trunk_runs->unmatched_grave))
