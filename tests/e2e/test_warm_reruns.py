@@ -179,7 +179,8 @@ def test_many_failures_share_processes_and_hide_no_other(project):
     result = project.run("--", *PYTEST).expect(1)
     blocking = {name: v for name, v in result.verdicts.items() if v != "broken-on-trunk"}
     assert blocking == {"test_a.py::test_op[20]": "new", "test_a.py::test_op[50]": "new"}
-    assert len({each["process"] for each in attempts(result, 1)}) < 50
+    # The one that fails in two ways here gets a long sample of its own on trunk.
+    assert len({each["process"] for each in attempts(result, 1) if each.get("test") != 20}) < 45
 
 
 def test_googletest_failures_share_processes_too(project):
