@@ -10,8 +10,8 @@
 enum {
 	/* Shorter values, such as TOKENIZERS_PARALLELISM=false, are settings that occur in any
 	 * text. */
-	SHORTEST_LISTED = 16,
 	SHORTEST_SECRET = 6,
+	SHORTEST_LISTED = 16,
 	SHORTEST_PIECE = 4, /* of a secret that was shortened */
 };
 
