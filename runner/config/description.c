@@ -9,9 +9,9 @@ static const char *const use_names[] = {"kept",     "dropped",  "refused", "resu
 					"threads",  "selects",  "shards",  "narrows",
 					"includes", "excludes", "stops",   NULL};
 static const char *const meaning_names[] = {
-	"nothing",     "section",     "enter",          "leave",   "test", "disabled", "restart",
-	"start",       "end",         "check",          "failure", "skip", "blocked",  "account",
-	"account-end", "section-end", "section-failed", "died",    NULL};
+	"nothing", "section",     "enter",       "leave",          "test",    "disabled", "folder",
+	"restart", "start",       "end",         "check",          "failure", "skip",     "blocked",
+	"account", "account-end", "section-end", "section-failed", "died",    NULL};
 static const char *const model_names[] = {"in-turn", "on-threads", "in-children", NULL};
 static const char *const outcome_names[] = {"passed", "skipped", "failed", "timed-out", NULL};
 static const enum ending outcome_endings[] = {ENDING_PASSED, ENDING_SKIPPED, ENDING_FAILED,
@@ -178,6 +178,12 @@ static const struct key_table report_keys = KEY_TABLE("\"report\"", struct descr
 	KEY(struct described_report, status_match, regex),
 	KEY(struct described_report, output, texts));
 
+static const struct key_table steps_keys = KEY_TABLE("\"steps\"", struct described_steps, NOTE,
+	REQUIRED_KEY(struct described_steps, in_file, regex),
+	REQUIRED_KEY(struct described_steps, reached, regex),
+	KEY(struct described_steps, joins, regex),
+	KEY(struct described_steps, started, regex));
+
 static const struct key_table mark_keys = KEY_TABLE("a mark", struct program_mark, NOTE,
 	REQUIRED_KEY(struct program_mark, section, text),
 	REQUIRED_KEY(struct program_mark, text, text),
@@ -215,6 +221,7 @@ static const struct key_table description_keys = KEY_TABLE("a runner", struct de
 	REQUIRED_KEY(struct description, select, texts),
 	KEY(struct description, deselect, texts),
 	OBJECT_KEY(struct description, report, report_keys, false),
+	OBJECT_KEY(struct description, steps, steps_keys, false),
 	KEY(struct description, outcomes, outcomes),
 	LIST_KEY(struct description, copies, copy_keys),
 	KEY(struct description, failure_statuses, statuses),

@@ -43,6 +43,7 @@ enum line_meaning {
 	/* In a listing. */
 	LINE_TEST,
 	LINE_DISABLED,
+	LINE_FOLDER,
 	LINE_RESTART,
 	/* In a run. */
 	LINE_START,
@@ -115,6 +116,10 @@ struct described_report {
 	struct regex status_match;
 };
 
+struct described_steps {
+	struct regex in_file, reached, joins, started;
+};
+
 struct described_summary {
 	char *passed, *failed;
 	bool on_stderr;
@@ -141,6 +146,7 @@ struct description {
 	struct described_run run;
 	struct strvec select, deselect;
 	struct described_report report;
+	struct described_steps steps;
 	struct outcome_names outcomes;
 	VEC(struct file_copy) copies;
 	struct intvec failure_statuses;

@@ -36,7 +36,6 @@ struct failed_steps failed_steps_read(struct span output)
 		step.status = line_number_from(status);
 		step.ends_script = span_find(status, "script") != NULL;
 		step.command = span_trim(line);
-		step.may_end_script = span_find(status, "perhaps") != NULL;
 		steps.had_driver |= span_find(status, "drives") != NULL;
 		if (!span_find(status, "drives"))
 			VEC_PUSH(&steps, step);

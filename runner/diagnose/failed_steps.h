@@ -8,9 +8,8 @@
 struct failed_step {
 	struct span command; /* in the output */
 	int status;
-	bool ends_script;    /* which has further commands */
-	bool may_end_script; /* an `exit` lies between it and those */
-	size_t start, end;   /* of the output since the last step that failed */
+	bool ends_script;  /* which has further commands */
+	size_t start, end; /* of the output since the last step that failed */
 };
 
 struct failed_steps {

@@ -296,16 +296,15 @@ static bool may_have_stopped(const struct failed_steps *steps, const struct fail
 {
 	bool is_compile_test =
 		cause->kind == KIND_COMPILE_ERROR && span_find(steps->driver.command, " --build ");
-	bool ended_badly = failure->wait_status || failure->ending == ENDING_TIMED_OUT;
 
-	/* It went on if a later step failed. */
-	if (steps->len && VEC_LAST(steps)->may_end_script)
+	if (failure->left_steps_out)
 		return true;
 	/* With an error of its own it is a test, which may have meant its child to fail. */
 	if (steps->tidier.status && !root_best(findings, is_in_python))
 		return true;
 	if (failure->started_suites)
-		return steps->had_driver || (!steps->len && ended_badly);
+		return steps->had_driver || failure->ending == ENDING_TIMED_OUT ||
+		       (!steps->len && failure->wait_status);
 	return steps->driver.status && !is_compile_test;
 }
 

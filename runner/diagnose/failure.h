@@ -14,6 +14,7 @@ struct failure {
 	bool truncated;      /* the middle of the output was dropped */
 	bool outside_tests;  /* no test was running */
 	bool opaque;         /* a whole program, so there may be many failures inside */
+	bool left_steps_out; /* as its runner or its processes showed */
 	bool started_suites; /* a script, which may have had more to start */
 	bool is_run_without_excused; /* once more, which reaches what their failure cut off */
 	const char *root;            /* the tree that it ran from; paths below it become relative */

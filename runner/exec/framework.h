@@ -106,7 +106,8 @@ struct event {
 	bool forgiven; /* for END: the framework lets this failure pass, as after a retry */
 	bool in_child; /* for END: not the process's status counts, but `wait_status` */
 	bool by_step; /* for END: a step of its script failed, or with `excused`, was passed over */
-	bool distrusts; /* for NOTE: tests were left out, so the run cannot be green */
+	bool left_steps_out; /* for END: it failed before its last step */
+	bool distrusts;      /* for NOTE: tests were left out, so the run cannot be green */
 	int wait_status;
 	int gpu_error;
 	double seconds;   /* for END and FOUND, the duration if the framework measured it */

@@ -52,7 +52,9 @@ static void check_stopped(const struct test *test, struct strvec *distrust)
 {
 	const struct attempt *first = test_first_attempt(test);
 
-	if (first && first->cause && first->cause->stopped && distrust->len < MOST_DISTRUST)
+	/* A rerun that passed has got to the end. */
+	if (first && first->cause && first->cause->stopped && !ever_passed(test) &&
+	    distrust->len < MOST_DISTRUST)
 		strvec_pushf(distrust,
 			     "%s stopped at a failure, so what comes after it did not run",
 			     test->name);

@@ -1,6 +1,7 @@
 #include "worker/tracker.h"
 
 #include "base/clock.h"
+#include "worker/hung_script.h"
 #include "worker/interruption.h"
 
 #include <math.h>
@@ -107,6 +108,8 @@ void tracker_time_out(struct tracker *tracker)
 	tracker->silent_for = clock_now() - tracker->active_at;
 	if (live) {
 		live->ending = ENDING_TIMED_OUT;
+		live->left_steps_out = tracker_is_whole_program(tracker, live) &&
+				       hung_script_has_more(tracker->process->pid);
 		live->duration = clock_now() - live->started;
 	}
 }

@@ -18,8 +18,8 @@ struct live_test {
 	enum ending ending; /* the worst so far */
 	int gpu_error;
 	bool limit_is_ours;
-	bool forgiven, by_step; /* as in its END */
-	bool in_child;          /* it had a process of its own, which ended with `wait_status` */
+	bool forgiven, by_step, left_steps_out; /* as in its END */
+	bool in_child; /* it had a process of its own, which ended with `wait_status` */
 	int wait_status;
 	bool unclear;      /* it has ended, but how is not known yet */
 	bool in_hindsight; /* it was first heard of after the process had gone */
@@ -115,5 +115,7 @@ void tracker_post_inner(struct tracker *tracker, const struct event *event);
 /* Makes the attempt of a live test, and forgets it. */
 void tracker_conclude_test(struct tracker *tracker, size_t live_at);
 /* Gives the test the output so far, and none that follows. */
+/* The test may have many failures inside. */
+bool tracker_is_whole_program(const struct tracker *tracker, const struct live_test *live);
 void tracker_cut_output(struct tracker *tracker, struct live_test *live);
 void tracker_forget_test(struct tracker *tracker, size_t live_at);

@@ -145,13 +145,20 @@ static unsigned signs_of(struct tracker *tracker, const struct live_test *live)
 	return signs;
 }
 
+bool tracker_is_whole_program(const struct tracker *tracker, const struct live_test *live)
+{
+	const struct target *target = tracker->target;
+
+	return target->spec->opaque || target->tests.listing.tests.items[live->listed].is_opaque;
+}
+
 static struct failure failure_of(const struct tracker *tracker, const struct live_test *live,
 				 const struct attempt *attempt)
 {
 	const struct target *target = tracker->target;
 	const struct process *process = tracker->process;
 	const struct listed_test *test = &target->tests.listing.tests.items[live->listed];
-	bool opaque = target->spec->opaque || test->is_opaque;
+	bool opaque = tracker_is_whole_program(tracker, live);
 	/* A test that merely failed has the same cause whether or not its process ended with it. */
 	bool ended_it =
 		process->ended && !process->stopped && (opaque || live->ending == ENDING_CRASHED);
@@ -167,6 +174,7 @@ static struct failure failure_of(const struct tracker *tracker, const struct liv
 				.output = buf_span(&live->excerpt.text),
 				.truncated = live->excerpt.truncated,
 				.opaque = opaque,
+				.left_steps_out = live->left_steps_out,
 				.started_suites = tracker->inner.any_suite,
 				.is_run_without_excused = !target->spec->opaque,
 				.root = target->setup.root,

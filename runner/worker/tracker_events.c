@@ -96,6 +96,7 @@ static void take_result(struct tracker *tracker, struct live_test *live, const s
 	live->ending = event->ending;
 	live->forgiven = event->forgiven;
 	live->by_step = event->by_step;
+	live->left_steps_out = event->left_steps_out;
 	if (event->ending == ENDING_TIMED_OUT)
 		live->timeout = event->limit;
 	live->in_child = event->in_child;

@@ -55,7 +55,6 @@ def write_lit(project, **tests):
         config.test_format = lit.formats.ShTest()
         config.suffixes = [".txt"]
         config.test_exec_root = os.path.join(os.path.dirname(__file__), "../build")
-        config.environment = dict(os.environ)
         """,
     )
     for name, text in tests.items():

@@ -195,6 +195,14 @@ def test_lit_selects_as_it_does_natively(project, env):
     assert len(native) == 3
 
 
+def test_the_gpu_is_checked_although_lit_drops_most_variables(project):
+    use_fake_gpu(project)
+    write_lit(project, ok="RUN: true", fault=f"RUN: {actor()} fault")
+    assert kinds(project.run(*ONCE, "--", "lit", "t").expect(1)) == {
+        "my suite :: fault.txt": "illegal-access"
+    }
+
+
 def test_lit_on_trunk(project):
     write_lit(project, ok="RUN: true", old="RUN: echo 'error: old'; false", **{"a+b": "RUN: true"})
     branch_off(project)

@@ -32,8 +32,6 @@ enum {
 /* SIGTERM is among them because some CI systems send it to every process of a cancelled job. */
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTERM};
 static void (*on_terminated)(const char *folder);
-static void (*on_fatal)(int number);
-static int fatal_number;
 static char *folder;
 static pid_t watched;
 static bool watched_runs_tests;
@@ -104,11 +102,6 @@ static void write_record(ucontext_t *context)
 	stack_record(record_path, record_head, &stack);
 }
 
-static void tell_of_crash(ucontext_t *context)
-{
-	on_fatal(fatal_number);
-}
-
 /*
  * A smashed stack can make a step fault in turn, and it waits for ever if a thread that is stuck
  * holds the loader's lock. Either way it ends with a SIGSEGV, and what it did until then is kept.
@@ -160,9 +153,6 @@ static void record(int number, ucontext_t *context)
 	if (context)
 		context->uc_mcontext = registers;
 	try_step(write_record, context);
-	fatal_number = number;
-	if (on_fatal && number != SIGTERM && number != RECORD_SIGNAL)
-		try_step(tell_of_crash, context);
 }
 
 void crash_record(int number, void *context)
@@ -259,11 +249,6 @@ void crash_replace_default(int number)
 void crash_when_terminated(void (*record_more)(const char *folder))
 {
 	on_terminated = record_more;
-}
-
-void crash_when_fatal(void (*tell)(int number))
-{
-	on_fatal = tell;
 }
 
 static void install_if_default(int number)

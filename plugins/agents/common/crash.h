@@ -13,8 +13,6 @@ bool crash_init(const char *wanted);
 void crash_watch(bool runs_tests);
 /* Has the handler of SIGTERM call this first. */
 void crash_when_terminated(void (*record_more)(const char *folder));
-/* Has the handler of a crash call this last. It may fault or block. */
-void crash_when_fatal(void (*tell)(int number));
 /* What the program is told that a signal's handler was. */
 sighandler_t crash_disguise(sighandler_t handler);
 /* The program has asked for a signal's default action. */

@@ -1,5 +1,4 @@
-/* A driver runs steps by rules that we cannot follow, so it may have left some out when it fails.
- */
+/* A driver runs the steps of a test, and may have left some out when it fails. */
 #include "agents/fence/fence.h"
 
 #include "agents/common/programs.h"
@@ -13,85 +12,117 @@
 
 #define BUILD_TOOLS " make gmake ninja "
 
+/* xargs goes on after any failure but those for which it has these statuses. */
+enum {
+	XARGS_GAVE_UP = 124,
+	XARGS_CHILD_KILLED = 125
+};
+
 static pid_t self;
 static char *cmake_script;
-static bool cmake_builds, is_test_runner;
+static bool builds; /* like make: `cmake --build`, or a dashboard script */
+static bool is_test_runner;
 static int children;
 static bool any_failed, last_failed, side_by_side;
 
 void driver_init(char **argv)
 {
 	self = getpid();
+	shell_init();
+	is_test_runner = getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command();
 	/* As in `python -u -m coverage run -m pytest`. */
 	for (char **word = argv + 1; *word; word++)
 		if (word == argv + 1 || strcmp(word[-1], "-m") == 0)
 			is_test_runner |= strcmp(basename(*word), "pytest") == 0 ||
 					  strcmp(*word, "unittest") == 0;
+	if (strcmp(basename(argv[0]), "ctest") == 0)
+		for (char **word = argv; *word; word++)
+			builds |= strncmp(*word, "-S", 2) == 0 || strcmp(*word, "--script") == 0;
 	if (strcmp(basename(argv[0]), "cmake") != 0)
 		return;
-	cmake_builds = argv[1] && strcmp(argv[1], "--build") == 0;
+	builds = argv[1] && strcmp(argv[1], "--build") == 0;
 	for (; *argv && !cmake_script; argv++)
 		if (strncmp(*argv, "-P", 2) == 0 && ((*argv)[2] || argv[1]))
 			cmake_script = strdup((*argv)[2] ? *argv + 2 : argv[1]);
 }
 
-void driver_reaped(int status)
+void driver_reaped(pid_t pid, int status)
 {
 	int saved = errno;
 	siginfo_t unused;
 
-	if (getpid() != self)
-		return;
-	children++;
-	last_failed = status != 0;
-	any_failed |= last_failed;
-	side_by_side |= last_failed && waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+	shell_reaped(pid, status);
+	if (getpid() == self) {
+		children++;
+		last_failed = status != 0;
+		any_failed |= last_failed;
+		side_by_side |=
+			last_failed && waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+	}
 	errno = saved;
 }
 
-/* It has started each of its commands, and none is in a loop or a function. */
+static bool has_any(const char *line, const char *const texts[])
+{
+	while (*texts && !strcasestr(line, *texts))
+		texts++;
+	return *texts;
+}
+
+/*
+ * It has started each of its commands, none is in a loop, a function or another file, and the last
+ * has only one way to fail after it.
+ */
 static bool cmake_script_is_through(void)
 {
-	static const char *const repeats[] = {"endforeach", "endwhile", "endfunction", "endmacro",
-					      "include("};
+	static const char *const hiders[] = {"endfunction", "endmacro", "include(", "include (",
+					     NULL};
+	static const char *const sequels[] = {"endforeach", "endwhile", "file(", NULL};
+	static const char *const checks[] = {"FATAL_ERROR", "SEND_ERROR", "ERROR_IS_FATAL", NULL};
 	FILE *script = fopen(cmake_script, "re");
 	char *line = NULL;
 	size_t room = 0;
-	int commands = 0;
-	bool may_repeat = false, in_call = false;
+	int commands = 0, later_checks = 0;
+	bool has_more = false, in_call = false;
 
 	while (script && getline(&line, &room, script) > 0) {
 		*strchrnul(line, '#') = '\0';
+		if (strcasestr(line, "execute_process")) {
+			in_call = true;
+			later_checks = 0;
+		}
 		/* Elsewhere, COMMAND is the name of a variable. */
-		in_call |= strcasestr(line, "execute_process") != NULL;
 		for (const char *at = line; in_call && (at = strstr(at, "COMMAND")); at++)
 			commands +=
 				(at == line || strchr(" \t(", at[-1])) && strchr(" \t\r\n", at[7]);
 		in_call &= !strstr(line, ")\n");
-		for (size_t i = 0; commands && i < sizeof(repeats) / sizeof(*repeats); i++)
-			may_repeat |= strcasestr(line, repeats[i]) != NULL;
+		later_checks += has_any(line, checks);
+		has_more |= has_any(line, hiders) || (commands && has_any(line, sequels));
 	}
 	if (script)
 		fclose(script);
 	free(line);
-	return commands && commands <= children && !may_repeat;
+	return commands && commands <= children && !has_more && later_checks <= 1;
 }
 
-static enum driving own_ending(void)
+static enum driving own_ending(int status)
 {
+	if (shell_gave_up() || ((status == XARGS_GAVE_UP || status == XARGS_CHILD_KILLED) &&
+				lineage_is_among(" xargs ")))
+		return DRIVER_GAVE_UP;
 	if (cmake_script)
 		return children && !cmake_script_is_through() ? DRIVER_GAVE_UP : DRIVES_NOTHING;
 	/* The outermost speaks for them all. */
-	if (cmake_builds || lineage_is_among(BUILD_TOOLS))
+	if (builds || lineage_is_among(BUILD_TOOLS))
 		return program_is_among(getppid(), BUILD_TOOLS) ? DRIVES_NOTHING : DRIVER_GAVE_UP;
 	if (!any_failed || is_test_runner || !program_runs_scripts(self))
 		return DRIVES_NOTHING;
 	return side_by_side ? DRIVER_HAD_OTHERS : last_failed ? DRIVER_GAVE_UP : DRIVER_WENT_ON;
 }
 
-enum driving driver_ending(void)
+enum driving driver_ending(int status)
 {
-	enum driving ending = getpid() == self ? own_ending() : DRIVES_NOTHING;
+	enum driving ending = getpid() == self ? own_ending(status) : DRIVES_NOTHING;
 
 	return ending && lineage_started_by_wrappers() ? ending : DRIVES_NOTHING;
 }

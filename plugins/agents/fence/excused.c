@@ -205,9 +205,10 @@ static void mark_failed_child(void)
 		utimensat(AT_FDCWD, path, NULL, 0);
 }
 
-bool excused_step_failed(void)
+void excused_step_failed(void)
 {
-	return marks && !nearby && visit_all(results, claim);
+	if (marks && !nearby)
+		visit_all(results, claim);
 }
 
 /* The runner counts them, since each must have a declared file to show for it. */

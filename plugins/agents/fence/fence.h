@@ -18,6 +18,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -73,19 +74,33 @@ bool callers_write(int fd, const char *bytes, size_t len);
 /* excused.c. `launches`: this is a shell or the like. */
 void excused_init(bool launches);
 void excused_before_child(void);
-/* This process has said that it failed, so nobody need say so for it. True for a runner. */
-bool excused_step_failed(void);
+/* This process has said that it failed, so nobody need say so for it. */
+void excused_step_failed(void);
 /* May clear the child's status. */
 void excused_reaped(int pid, int *status);
 
-/* script.c. `words` is the command of this process, with a space before each word. */
-struct script_fate {
-	bool ignored;       /* its script discards the status */
-	bool skips;         /* its script leaves commands out */
-	bool skips_outside; /* one further up does, which the status is passed on to */
-	bool may_skip;      /* one of them has an `exit` between the step and later work */
+/* script.c */
+struct command_line {
+	char name[NAME_MAX + 1]; /* of the program */
+	char words[400];         /* with a space before each */
 };
-struct script_fate script_fate(const char *name, const char *words);
+void command_line_fill(struct command_line *command, char *const argv[]);
+/* What a shell's script makes of a failure of that command. All false if `shell` is none. */
+struct script_fate {
+	bool ignored;  /* it discards the status */
+	bool skips;    /* it leaves commands out */
+	bool may_skip; /* an `exit` lies between the command and later work, or no line is like it
+			*/
+};
+struct script_fate script_fate(int shell, const struct command_line *command);
+
+/* shell_children.c */
+void shell_init(void);
+/* In a child, before it starts its program. */
+void shell_starts(char *const argv[]);
+void shell_reaped(int pid, int status);
+/* For a shell that is failing: whether a failed child may have kept it from later work. */
+bool shell_gave_up(void);
 
 /* step.c: for a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
@@ -94,7 +109,7 @@ void step_leaves(int status);
 
 /* driver.c */
 void driver_init(char **argv);
-void driver_reaped(int status);
+void driver_reaped(int pid, int status);
 enum driving {
 	DRIVES_NOTHING,
 	DRIVER_GAVE_UP,
@@ -102,7 +117,7 @@ enum driving {
 	DRIVER_HAD_OTHERS, /* that ran beside the failed one: ranks, workers or a server */
 };
 /* For a process that is failing: whether it is a driver that may have left steps out. */
-enum driving driver_ending(void);
+enum driving driver_ending(int status);
 
 /* wrapped.c: may end or replace the process. */
 void wrapped_init(void);

@@ -90,7 +90,7 @@ static pid_t reaped(pid_t pid, int *status)
 {
 	excused_reaped(pid, status);
 	if (pid > 0 && status)
-		driver_reaped(*status);
+		driver_reaped(pid, *status);
 	return pid;
 }
 
@@ -128,19 +128,21 @@ HOOK(int, system, const char *command)
  * vfork runs no fork handler, but its child gets here and shares the memory. The hooks are weak
  * since takeover.so, which only first passes have, brings its own.
  */
-#define START_HOOK(name, arguments, ...)                                                           \
+#define START_HOOK(name, arguments, replaces, ...)                                                 \
 	__attribute__((weak)) int hook_##name(__VA_ARGS__) __asm__(#name);                         \
 	HOOK(int, name, __VA_ARGS__)                                                               \
 	{                                                                                          \
 		excused_before_child();                                                            \
+		if (replaces)                                                                      \
+			shell_starts(argv);                                                        \
 		return NEXT(name) arguments;                                                       \
 	}
 #define SPAWN_HOOK(name)                                                                           \
-	START_HOOK(name, (pid, path, actions, attributes, argv, env), pid_t *pid,                  \
+	START_HOOK(name, (pid, path, actions, attributes, argv, env), false, pid_t *pid,           \
 		   const char *path, const posix_spawn_file_actions_t *actions,                    \
 		   const posix_spawnattr_t *attributes, char *const argv[], char *const env[])
-START_HOOK(execve, (path, argv, env), const char *path, char *const argv[], char *const env[])
-START_HOOK(execv, (path, argv), const char *path, char *const argv[])
+START_HOOK(execve, (path, argv, env), true, const char *path, char *const argv[], char *const env[])
+START_HOOK(execv, (path, argv), true, const char *path, char *const argv[])
 SPAWN_HOOK(posix_spawn)
 SPAWN_HOOK(posix_spawnp)
 

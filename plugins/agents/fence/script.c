@@ -1,6 +1,6 @@
 /*
- * Finds the shell scripts above a step that has failed, to see what they make of that. The step may
- * be in a signal handler, with malloc's lock held, so nothing here allocates.
+ * Finds a shell's script, to see what that makes of a step that has failed. The caller may be a
+ * signal handler, with malloc's lock held, so nothing here allocates.
  */
 #include "agents/fence/fence.h"
 
@@ -12,8 +12,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define SHELLS " sh bash dash ash busybox zsh ksh "
 
 enum {
 	LAST_DESCRIPTOR = 32,
@@ -58,30 +56,31 @@ static bool load_script(pid_t shell, const char *name, char *text)
 	return found;
 }
 
-/* A subshell has closed the file, so `shell` becomes the one that has not. */
-static bool load_inherited_script(pid_t *shell, const char *name, char *text)
+/* A subshell has closed the file, but the shell that it came from has not. */
+static bool load_inherited_script(pid_t shell, const char *script, char *text)
 {
+	char name[NAME_MAX + 1];
 	bool found;
 
-	while (!(found = load_script(*shell, name, text)) &&
-	       program_is_among(lineage_parent(*shell), SHELLS))
-		*shell = lineage_parent(*shell);
+	/* The script's name is in `text`. */
+	snprintf(name, sizeof(name), "%s", basename(script));
+	while (!(found = load_script(shell, name, text)) &&
+	       program_is_among(lineage_parent(shell), SHELLS))
+		shell = lineage_parent(shell);
 	return found;
 }
 
 /* The shell's first operand is its script, as a file or as text. The others are parameters. */
-static pid_t read_shell(struct reading *reading, pid_t shell)
+static void read_shell(struct reading *reading, pid_t shell)
 {
 	char path[64], *text;
 	const char *script = NULL, *end;
 	bool is_text = false;
 	int parameter = 0;
 
-	if (!program_is_among(shell, SHELLS))
-		return shell;
 	text = mmap(NULL, ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (text == MAP_FAILED)
-		return shell;
+		return;
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", shell);
 	end = text + load(path, text);
 	for (const char *word = text; word < end; word += strlen(word) + 1) {
@@ -98,41 +97,32 @@ static pid_t read_shell(struct reading *reading, pid_t shell)
 			script = word;
 		}
 	}
-	if (script && is_text) {
+	if (script && is_text)
 		read_script(reading, script);
-	} else if (script) {
-		snprintf(reading->script, sizeof(reading->script), "%s", basename(script));
-		if (load_inherited_script(&shell, reading->script, text))
-			read_script(reading, text);
-	}
+	else if (script && load_inherited_script(shell, script, text))
+		read_script(reading, text);
 	munmap(text, ROOM);
-	return shell;
 }
 
-struct script_fate script_fate(const char *name, const char *words)
+struct script_fate script_fate(pid_t shell, const struct command_line *command)
 {
-	struct reading reading = {name, words};
-	char inner[NAME_MAX + 1] = "";
-	struct script_fate fate;
-	pid_t starter = read_shell(&reading, getppid());
-	bool is_sure = true;
+	struct reading reading = {command->name, command->words};
 
-	fate = (struct script_fate){reading.ignored, reading.skips,
-				    .may_skip = reading.exits.skips};
-	/* To the script above, an inner script that fails with its step is the step. */
-	while (!reading.skips) {
-		bool passes_on =
-			reading.fatal || reading.last || program_is_among(starter, PASSERS);
+	if (!program_is_among(shell, SHELLS))
+		return (struct script_fate){0};
+	read_shell(&reading, shell);
+	return (struct script_fate){reading.ignored, reading.skips,
+				    reading.exits.skips || !reading.best};
+}
 
-		if (!(passes_on || reading.exits.found) || (starter = lineage_parent(starter)) <= 0)
-			break;
-		is_sure &= passes_on;
-		if (*reading.script)
-			memcpy(inner, reading.script, sizeof(inner));
-		reading = *inner ? (struct reading){inner, " "} : (struct reading){name, words};
-		starter = read_shell(&reading, starter);
-		fate.skips_outside = is_sure && reading.skips;
-		fate.may_skip |= reading.skips || reading.exits.skips;
-	}
-	return fate;
+/* Whole words only, as half of a secret could not be redacted. */
+void command_line_fill(struct command_line *command, char *const argv[])
+{
+	char *end = command->words;
+	size_t len = strnlen(basename(argv[0]), NAME_MAX);
+
+	*(char *)mempcpy(command->name, basename(argv[0]), len) = '\0';
+	*end = '\0';
+	for (; *argv && end + strlen(*argv) + 5 <= command->words + sizeof(command->words); argv++)
+		end = stpcpy(stpcpy(end, " "), strchr(*argv, '\n') ? "..." : *argv);
 }

@@ -1,10 +1,10 @@
 /* What a shell script's text says of one of its steps. */
 #pragma once
 
-#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 
+#define SHELLS " sh bash dash ash busybox zsh ksh "
 /* They start one program, and end as it does. */
 #define PASSERS " env time timeout flock "
 
@@ -26,7 +26,6 @@ struct exits {
 /* What the script says on the lines that are most like the step's command. */
 struct reading {
 	const char *name, *words; /* the step's program, and its whole command */
-	char script[NAME_MAX + 1];
 	bool errexit;
 	char looped[32]; /* the variable of the latest `for` */
 	char holder[32]; /* the variable or parameter that holds the step's program */
@@ -36,7 +35,6 @@ struct reading {
 	bool skips;      /* and then leaves commands out */
 	bool chained;    /* the latest command is one of them, and has a check after `&&` */
 	bool branched;   /* one was fatal, in a branch of the `if` that is being read */
-	bool last;       /* the script has the status of one of them, as nothing follows it */
 	struct exits exits;
 };
 

@@ -1,6 +1,7 @@
 /* Reads a script, command by command, for what `set -e`, `&&` and `||` make of a failed step. */
 #include "agents/fence/shell.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -119,7 +120,6 @@ static void read_command(struct reading *reading, const char *line)
 	if (!starts_with_any(line, " fi esac } ")) {
 		reading->skips |= reading->chained && strstr(line, "$?");
 		reading->chained = false;
-		reading->last &= starts_with_any(line, " exit ") && strstr(line, "$?");
 	}
 	if (is_idle(line))
 		return;
@@ -134,7 +134,6 @@ static void read_command(struct reading *reading, const char *line)
 		reading->ignored = true;
 		reading->fatal = reading->skips = reading->branched = false;
 	}
-	reading->last = !strchr(line, '|');
 	otherwise = strstr(line, "|| ");
 	reading->chained = breaks_chain(reading, line);
 	reading->skips |= reading->chained && otherwise &&

@@ -2,6 +2,8 @@
  * environment. */
 #include "agents/takeover/takeover.h"
 
+#include "agents/fence/fence.h"
+
 #include <alloca.h>
 #include <dlfcn.h>
 #include <spawn.h>
@@ -41,10 +43,11 @@ static int launch_as_is(const struct launch *launch, char *const env[])
 	if (!real_execve)
 		exec_init();
 	reads_note(launch->path);
-	if (launch->exec)
-		return (*launch->exec)(launch->path, launch->argv, env);
-	return (*launch->spawn)(launch->pid, launch->path, launch->actions, launch->attributes,
-				launch->argv, env);
+	if (launch->spawn)
+		return (*launch->spawn)(launch->pid, launch->path, launch->actions,
+					launch->attributes, launch->argv, env);
+	shell_starts(launch->argv);
+	return (*launch->exec)(launch->path, launch->argv, env);
 }
 
 /* All on the stack, since a child of vfork must not allocate. */

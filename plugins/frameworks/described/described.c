@@ -12,6 +12,7 @@ static void close_suite(void *data)
 	VEC_EACH (test, &suite->tests) {
 		free(test->key);
 		strvec_release(&test->ids);
+		free(test->file);
 		if (test->withheld)
 			result_release(test->withheld);
 		free(test->withheld);
@@ -19,6 +20,7 @@ static void close_suite(void *data)
 	VEC_RELEASE(&suite->tests);
 	strmap_release(&suite->by_key);
 	strvec_release(&suite->sections);
+	strvec_release(&suite->folders);
 	described_options_release(&suite->options);
 	free(suite);
 }

@@ -43,6 +43,7 @@ struct described_test {
 	char *key;         /* as the runner reports it */
 	struct strvec ids; /* as it is selected; a name that is listed twice is one test */
 	const struct strvec *select; /* the words that do so */
+	char *file;                  /* as in the listing */
 	int section;
 	int expected_failures;
 	bool disabled;
@@ -58,7 +59,7 @@ struct described_suite {
 	struct described_options options;
 	VEC(struct described_test) tests; /* as in the listing */
 	struct strmap by_key;
-	struct strvec sections;
+	struct strvec sections, folders;
 	size_t enabled;
 	bool begun;   /* the first process has been started */
 	bool careful; /* one has died, and no test could be named for it */
@@ -105,6 +106,9 @@ enum ending described_outcome(const struct description *description, const char 
 int described_list(struct described_suite *suite, struct listing *listing, struct buf *output,
 		   struct error *err);
 
+/* steps.c: from a failed test's output. */
+bool described_left_steps_out(const struct described_suite *suite, int test, struct span output);
+
 /* results.c: what one process has said of each test, until that is enough for its events. */
 struct described_result {
 	enum ending ending; /* the worst so far */
@@ -132,7 +136,8 @@ struct described_process {
 	bool serial;                      /* a test that has started is the only one running */
 	bool narrowed;                    /* the user's flags may leave some of `tests` out */
 	bool any_failure, any_report, any_suspect, failed_at_exit, has_read_report;
-	struct buf rest; /* the end of the output that is no test's */
+	struct buf rest;    /* the end of the output that is no test's */
+	struct buf notices; /* of drivers inside its tests; they do not say inside which */
 
 	/* follow.c */
 	struct line_reader reader;

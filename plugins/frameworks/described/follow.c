@@ -2,6 +2,7 @@
 #include "frameworks/described/described.h"
 
 #include "base/text.h"
+#include "diagnose/failed_steps.h"
 
 #include <limits.h>
 #include <sys/wait.h>
@@ -299,7 +300,9 @@ static void take_plain_line(struct described_process *process, struct span line)
 {
 	struct described_result *running = wanted_result(process, process->current);
 
-	if (process->in_account) {
+	if (span_find(line, STEP_NOTICE)) {
+		result_add_text(&process->notices, line);
+	} else if (process->in_account) {
 		if (wanted_result(process, process->account))
 			result_add_text(&process->results[process->account].text, line);
 	} else if (process->in_failure) {

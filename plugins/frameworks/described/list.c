@@ -1,5 +1,6 @@
 #include "frameworks/described/described.h"
 
+#include "base/files.h"
 #include "base/text.h"
 
 #include <limits.h>
@@ -25,17 +26,36 @@ static int section_of(struct described_suite *suite, const struct line_reader *r
 	return (int)suite->sections.len - 1;
 }
 
+/* With folders, NULL unless exactly one of them has it. */
+static char *file_of(const struct described_suite *suite, const struct line_reader *reader)
+{
+	struct span named = reader->match.groups[GROUP_FILE];
+	char *name = named.len ? span_dup(named) : NULL, *found = NULL;
+	int count = 0;
+
+	if (!name || !suite->folders.len)
+		return name;
+	VEC_EACH (folder, &suite->folders) {
+		char *path = path_join(*folder, name);
+
+		if (file_exists(path))
+			string_replace(&found, count++ ? NULL : xstrdup(path));
+		free(path);
+	}
+	free(name);
+	return found;
+}
+
 static void add_listed(struct described_suite *suite, const struct line_reader *reader,
 		       bool disabled, struct listing *listing)
 {
 	const struct line_rule *rule = reader->rule;
 	enum process_model model = suite->description->tests_run;
-	struct span file = reader->match.groups[GROUP_FILE];
 
 	listing_add(listing,
 		    (struct listed_test){
 			    .name = line_full_name(reader, rule->shown ? rule->shown : rule->name),
-			    .file = file.len ? span_dup(file) : NULL,
+			    .file = xstrdup(VEC_LAST(&suite->tests)->file),
 			    .line = line_number(reader, GROUP_LINE),
 			    .skipped = xstrdup(disabled ? "disabled" : NULL),
 			    /* Such a runner uses the cores itself, by rules that only it knows. */
@@ -67,6 +87,7 @@ static void add_test(struct described_suite *suite, const struct line_reader *re
 				 xstrdup(key),
 				 .select = rule->select.len ? &rule->select
 							    : &suite->description->select,
+				 .file = file_of(suite, reader),
 				 .section = section_of(suite, reader),
 				 .expected_failures = line_number(reader, GROUP_EXPECTED),
 				 .disabled = disabled});
@@ -85,9 +106,14 @@ static void read_list(struct described_suite *suite, struct span text, struct li
 	struct line_reader reader = {suite->description};
 	struct span rest = text, line;
 
-	while (span_split(&rest, '\n', &line))
-		if (line_match(&reader, rules, 1U << LINE_RESTART, line))
+	while (span_split(&rest, '\n', &line)) {
+		if (!line_match(&reader, rules, 1U << LINE_RESTART | 1U << LINE_FOLDER, line))
+			continue;
+		if (reader.rule->means == LINE_RESTART)
 			text = rest;
+		else
+			strvec_push_owned(&suite->folders, line_fill(&reader, "{file}"));
+	}
 	while (span_split(&text, '\n', &line)) {
 		if (!line_match(&reader, rules, UINT_MAX, line))
 			continue;

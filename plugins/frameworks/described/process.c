@@ -129,6 +129,7 @@ static void process_free(struct described_process *process)
 	strvec_release(&process->values);
 	strvec_release(&process->reader.path);
 	buf_release(&process->rest);
+	buf_release(&process->notices);
 	buf_release(&process->partial_line);
 	buf_release(&process->stray);
 	free(process->unlisted);

@@ -100,15 +100,21 @@ static void emit_end(struct described_process *process, int test)
 	own->concluded = true;
 	if (result->output.len)
 		emit(process, (struct event){EVENT_OUTPUT, .text = buf_span(&result->output)});
+	if (ending_is_failure(result->ending) && process->notices.len)
+		emit(process, (struct event){EVENT_OUTPUT, .text = buf_span(&process->notices)});
 	/* The limit was the runner's own, and not ours. */
 	if (result->ending == ENDING_TIMED_OUT)
 		emit(process, (struct event){EVENT_DEADLINE, .test = test});
-	emit(process, (struct event){EVENT_END, .test = test, .ending = result->ending,
-				     .seconds = result->seconds, .in_child = true,
-				     .wait_status = result->wait_status,
-				     .text = result->ending == ENDING_PASSED
-						     ? span_of("")
-						     : span_trim(buf_span(&result->text))});
+	emit(process,
+	     (struct event){EVENT_END, .test = test, .ending = result->ending,
+			    .seconds = result->seconds, .in_child = true,
+			    .left_steps_out = ending_is_failure(result->ending) &&
+					      described_left_steps_out(process->suite, test,
+								       buf_span(&result->output)),
+			    .wait_status = result->wait_status,
+			    .text = result->ending == ENDING_PASSED
+					    ? span_of("")
+					    : span_trim(buf_span(&result->text))});
 	result_release(own);
 }
 
@@ -156,8 +162,9 @@ static void finish_test(struct described_process *process, int test, bool stoppe
 	} else if (stopped) {
 		withhold(process, test);
 	} else if (process->batch->first_pass && process->tests.len > 1 &&
-		   (in_children(process) ? !accounted || result->ending == ENDING_CRASHED
-					 : !result->text.len)) {
+		   (in_children(process)
+			    ? !accounted || result->ending == ENDING_CRASHED || process->notices.len
+			    : !result->text.len)) {
 		run_again_alone(process, test);
 	} else {
 		emit_end(process, test);
