@@ -214,13 +214,14 @@ static void learn_items(struct span list)
 /* curl and pip take a proxy without its scheme. */
 static void learn_proxy(const char *entry)
 {
-	char *name = xstrndup(entry, strcspn(entry, "=") + 1);
-	char *url = xasprintf("http://%s", entry + strlen(name));
+	const char *suffix = strcasestr(entry, "_proxy="), *value = strchr(entry, '=') + 1;
+	char *url;
 
-	if (strcasestr(name, "_proxy=") && !strstr(entry, "://"))
-		learn_text(span_of(url), false);
+	if (!suffix || suffix >= value || strstr(value, "://"))
+		return;
+	url = xasprintf("http://%s", value);
+	learn_text(span_of(url), false);
 	free(url);
-	free(name);
 }
 
 void secrets_learn(const struct strvec *env)
