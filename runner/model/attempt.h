@@ -68,6 +68,7 @@ struct attempt_details {
 	bool only_a_mark; /* that is outside the checkout and caches, made by the failure, never
 			     read */
 	bool doubtful;    /* it only replaced that path or listed its folder, as many tests do */
+	bool altered;     /* the run did not make that path, but removed or changed it */
 	char *unwatched;  /* why such a path could have gone unnoticed */
 	int64_t sequence; /* in a process shared by reruns, a hash of those before it; never 0 */
 	struct inputs inputs;

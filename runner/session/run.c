@@ -97,6 +97,8 @@ struct host_options session_host_options(const struct session *session)
 		.folder = session->folder,
 		.began = session->began,
 		.grace = options->config->grace,
+		.finds_leftovers =
+			session->folder && session->run && !session->run->facts.no_reruns,
 		.share_process = options->share_process || options->config->share_process};
 }
 

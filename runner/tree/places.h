@@ -19,6 +19,7 @@ struct places {
 	struct strvec package_stores, installers, named_by_hash, download_notes;
 	struct strvec environments, by_products, remote_programs, copiers;
 	struct strvec kept_by_tests; /* exceptions to the by-products, which a rerun may read */
+	struct strvec kept_by_git;   /* what it rewrites even for those who only ask or fetch */
 	char *bytecode; /* the folder that Python keeps it in instead of __pycache__, or NULL */
 	struct strvec shared;       /* by trunk's configuration */
 	struct strvec local_builds; /* what a package manager's store keeps of local sources */

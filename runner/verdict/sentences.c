@@ -223,6 +223,9 @@ static void put_leftover(struct buf *out, const struct attempt_details *rerun)
 		buf_printf(out,
 			   "; no rerun passed without the files that this run made, such as `%s`,",
 			   rerun->leftover);
+	else if (rerun->altered)
+		buf_printf(out, "; the reruns looked at `%s`, which this run removed or altered,",
+			   rerun->leftover);
 	else if (rerun->leftover)
 		buf_printf(out, "; the reruns used `%s`, which this run made,", rerun->leftover);
 	else

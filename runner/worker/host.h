@@ -20,6 +20,7 @@ struct host_options {
 	double began;                   /* the run's start, by clock_now */
 	double grace;                   /* from SIGTERM to SIGKILL */
 	bool share_process;
+	bool finds_leftovers; /* a rerun may be watched for them */
 };
 
 struct mailbox {
@@ -56,6 +57,7 @@ struct host {
 	VEC(struct log_file *) logs; /* by slot */
 	VEC(struct daemons) lingering;
 	VEC(struct doubtful_path) doubtful;
+	int inventories;       /* how many suites have taken one */
 	int rejected_switches; /* how many have been dropped so far */
 	struct mailbox news;
 	int64_t file_time;   /* at the start, by file_clock_now */

@@ -5,6 +5,7 @@
 #include "base/strmap.h"
 #include "model/shown.h"
 #include "tree/places.h"
+#include "worker/altered.h"
 
 #include <fcntl.h>
 
@@ -25,7 +26,8 @@ struct search {
 	char *just_asked;        /* the folder of the access before this one */
 	struct strvec announced; /* folders that pytest is about to search for tests */
 	char *blind;             /* why something could not be watched */
-	bool walking;            /* it has listed such a folder, and imported nothing since */
+	struct altered altered;
+	bool walking; /* it has listed such a folder, and imported nothing since */
 };
 
 static int64_t file_time(const struct host *host, double seconds_into_run)
@@ -64,8 +66,10 @@ int leftovers_watch(struct leftovers *leftovers, struct host *host, const struct
 		free(record);
 		return -1;
 	}
-	leftovers->rules = (struct watch_rules){
-		.record = record, .misses_below = xstrdup("/"), .repeats_questions = true};
+	leftovers->rules = (struct watch_rules){.record = record,
+						.misses_below = xstrdup("/"),
+						.repeats_questions = true,
+						.notes_absence = true};
 	leftovers->opened = file_time(host, first.opened);
 	leftovers->began = file_time(host, first.began - TICK_SECONDS);
 	leftovers->ended = file_time(host, first.ended);
@@ -80,11 +84,11 @@ static void load_places(struct search *search, const struct target *target)
 	struct places places;
 
 	places_load(&places, &target->command.env, &(struct strvec){0}, target->setup.root);
+	strvec_push_array(ignored, places.kept_by_git.items);
 	strvec_push_array(ignored, places.system.items);
 	strvec_push_array(ignored, places.downloads.items);
 	strvec_push_array(ignored, places.by_products.items);
 	strvec_push_array(ignored, places.kept_by_tests.items);
-	strvec_push(ignored, "*/.git");
 	strvec_push_array(&search->caches, places.caches.items);
 	strvec_push_owned(ignored, path_resolved(host->scratch.path));
 	if (host->options.folder)
@@ -202,6 +206,13 @@ static void note_entries(struct search *search, const char *folder, int64_t sinc
 	strvec_release(&names);
 }
 
+/* Python looks at the date of a folder of modules, and then lists it. */
+static bool lists_for_import(const struct search *search, const struct access *access)
+{
+	return access->kind == ACCESS_READ && string_equals(search->just_asked, access->path) &&
+	       holds_modules(search, access->path);
+}
+
 /* The first pass imported before its first test, so an import is helped by what any test made. */
 static void see_question(struct search *search, const struct access *access)
 {
@@ -209,9 +220,7 @@ static void see_question(struct search *search, const struct access *access)
 	bool collecting = access->at < search->test_began;
 	int64_t since = collecting ? search->times->opened : search->times->began;
 	bool lists = access->kind == ACCESS_READ && path_below(path, search->root);
-	/* Python looks at the date of a folder of modules, and then lists it. */
-	bool imports =
-		lists && string_equals(search->just_asked, path) && holds_modules(search, path);
+	bool imports = lists && lists_for_import(search, access);
 	struct strvec *found = &search->seen;
 
 	if (collecting && lists && !imports)
@@ -256,6 +265,15 @@ static void follow_collection(struct search *search, const struct access *access
 	}
 }
 
+static enum interest interest_of(const struct search *search, const struct access *access)
+{
+	if (access->at >= search->test_began)
+		return INTEREST_TEST;
+	if (lists_for_import(search, access))
+		return INTEREST_MODULES;
+	return search->walking ? INTEREST_SEARCH : INTEREST_IMPORT;
+}
+
 static char *look_at(struct search *search, const struct access *access)
 {
 	enum access_kind kind = access->kind;
@@ -276,8 +294,10 @@ static char *look_at(struct search *search, const struct access *access)
 		    is_foreign(search, access->path))
 			found = xstrdup(access->path);
 	}
-	string_replace(&search->just_asked,
-		       kind == ACCESS_ASKED && is_folder ? xstrdup(access->path) : NULL);
+	altered_see(&search->altered, access, interest_of(search, access));
+	if (kind != ACCESS_MISSED)
+		string_replace(&search->just_asked,
+			       kind == ACCESS_ASKED && is_folder ? xstrdup(access->path) : NULL);
 	return found;
 }
 
@@ -358,6 +378,11 @@ static void name_leftover(struct search *search, const char *used, struct attemp
 {
 	const char *seen, *doubtful, *path = used;
 
+	if (!used && search->altered.found.len) {
+		details->leftover = shown_path(search, search->altered.found.items[0].path);
+		details->altered = true;
+		return;
+	}
 	sort_seen(search);
 	seen = choose(search, &search->seen);
 	doubtful = choose(search, &search->doubtful);
@@ -383,12 +408,18 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 	char *found = NULL;
 
 	load_places(&search, target);
+	inventory_stop(target->before);
+	search.altered = (struct altered){target->before, &search.ignored,  &search.caches,
+					  search.root,    leftovers->began, leftovers->ended};
+	VEC_EACH (path, &leftovers->aside.paths)
+		altered_exempt(&search.altered, *path);
 	while (!found && record_next(&leftovers->reader, &access))
 		found = look_at(&search, &access);
 	name_leftover(&search, found, attempt_details(attempt));
 	if (!search.blind && !record_is_whole(&leftovers->reader))
 		search.blind = xstrdup("the record of its files could not be written");
 	attempt_details(attempt)->unwatched = search.blind;
+	altered_release(&search.altered);
 	strvec_release(&search.announced);
 	strmap_release(&search.is_own);
 	strvec_release(&search.own);

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "worker/altered.h"
 #include "worker/script_reads.h"
 
 enum {
@@ -46,6 +47,7 @@ int target_new(struct target **out, struct host *host, const struct suite_spec *
 				  spec,
 				  tree,
 				  .scratch = scratch_new_path(&host->scratch),
+				  .before = xcalloc(1, sizeof(*target->before)),
 				  .worktree = worktree,
 				  .own_spec = *spec};
 	command_copy(&target->command, &spec->command);
@@ -67,6 +69,9 @@ int target_new(struct target **out, struct host *host, const struct suite_spec *
 		.rerun = target->own_spec.config->rerun,
 		.share_process = host->options.share_process,
 	};
+	if (tree == TREE_CHANGE && host->options.finds_leftovers)
+		altered_take_inventory(target->before, target->setup.root, target->command.cwd,
+				       &target->command.env, ++host->inventories);
 	*out = target;
 	return 0;
 }
@@ -85,6 +90,8 @@ void target_free(struct target *target)
 	shape_release(&inputs_shape, &target->listing_inputs);
 	blind_spots_release(&target->collection_errors);
 	buf_release(&target->output);
+	inventory_release(target->before);
+	free(target->before);
 	free(target->recipe);
 	free(target->scratch);
 	free(target);

@@ -1,6 +1,7 @@
 /* A suite as it stands in one tree. */
 #pragma once
 
+#include "base/inventory.h"
 #include "diagnose/failure.h"
 #include "exec/launcher.h"
 #include "worker/host.h"
@@ -20,6 +21,7 @@ struct target {
 	char *recipe; /* if it is not forkable: what its agent can import before a fork. May be NULL
 		       */
 	size_t first_failures;
+	struct inventory *before; /* the files as its first pass found them; may be empty */
 
 	/* In another tree than the change: */
 	struct worktree *worktree;

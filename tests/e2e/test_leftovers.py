@@ -27,10 +27,10 @@ def test_later():
     os.makedirs("out", exist_ok=True)
     open("out/state", "w").close()
 """
-# What is in .git is no leftover, so a marker there can stand in for chance.
+# What is among git's objects is no leftover, so a marker there can stand in for chance.
 ONCE = """
-    if not os.path.exists(".git/met"):
-        os.mkdir(".git/met")
+    if not os.path.exists(".git/objects/met"):
+        os.mkdir(".git/objects/met")
         raise RuntimeError("a hiccup")
 """
 
@@ -81,7 +81,7 @@ def test_nor_what_a_test_keeps_in_pytests_cache(project, body):
 @pytest.mark.parametrize(("edited", "verdict"), [("README", "flaky"), ("lib.py", "uncompared")])
 def test_a_mark_elsewhere_counts_if_the_change_edits_code(project, tmp_path, edited, verdict):
     # The library has returned by the time that the test fails, so it is not on the stack.
-    once = "import os\ndef work():" + ONCE.replace(".git", str(tmp_path))
+    once = "import os\ndef work():" + ONCE.replace(".git/objects", str(tmp_path))
     once = once.replace("raise", "return")
     project.write("test_a.py", TESTS.replace("lib.work()", "assert not lib.work()"))
     project.write("lib.py", once if edited == "README" else "def work(): pass")
@@ -114,8 +114,8 @@ def test_flake():
         os.remove("logs/mine/last")
     shutil.copy(__file__, "logs/mine/last")
     assert os.listdir("logs/mine")
-    if not os.path.exists(".git/met"):
-        os.mkdir(".git/met")
+    if not os.path.exists(".git/objects/met"):
+        os.mkdir(".git/objects/met")
         raise RuntimeError("a hiccup")
 def test_later():
     os.makedirs("out")
@@ -196,6 +196,93 @@ def test_a_module_that_a_later_test_wrote_is_no_help(project):
     assert (project.path / "plugins/made.py").read_text() == "kept"
 
 
+ALTERING = """
+import glob, os, pathlib, sys
+def once(in_the_way, clear):
+    if in_the_way:
+        clear()
+        assert False
+def test_removed(): once(os.path.exists("stale"), lambda: os.remove("stale"))
+def test_untracked(): once(os.path.exists("build/a/old"), lambda: os.remove("build/a/old"))
+def test_renamed(): once(not os.path.exists("k.bin"), lambda: os.rename("seed.bin", "k.bin"))
+def test_moved(): once(not os.access("in/x", os.R_OK), lambda: os.rename("out", "in"))
+def test_mode(): once(not os.access("tool", os.X_OK), lambda: os.chmod("tool", 0o755))
+def test_emptied(): once(os.path.getsize("full"), lambda: os.truncate("full", 0))
+def test_listed(): once(glob.glob("locks/*"), lambda: os.remove("locks/held"))
+def test_cache():
+    file = pathlib.Path.home() / ".cache/lib/corrupt"
+    once(file.exists(), file.unlink)
+def test_unasked():
+    try: os.remove("pid")
+    except FileNotFoundError: return
+    assert False
+def test_taken():
+    try: os.mkdir("mutex")
+    finally: os.rmdir("mutex")
+def test_git(): once(not os.path.exists(".git/marker"), pathlib.Path(".git/marker").touch)
+def test_later():
+    for folder in (".", "build/a", "locks"):
+        open(folder + "/later", "w").close()
+        os.remove(folder + "/later")
+"""
+
+
+def test_what_the_first_pass_removed_moved_or_changed_is_a_leftover_too(project):
+    project.write("test_a.py", ALTERING)
+    for name in ("stale", "seed.bin", "out/x", "tool", "full", "locks/held", "pid"):
+        project.write(name, "old")
+    project.commit()
+    project.write("build/a/old", "old")
+    project.write(project.env["HOME"] + "/.cache/lib/corrupt", "old")
+    (project.path / "mutex").mkdir()
+    named = "corrupt full held in k.bin marker mutex old pid stale tool"
+    assert leftovers(project) == named.split()
+
+
+def test_a_folder_that_was_not_listed_tells_a_loss_by_its_date(project):
+    project.write(
+        "test_a.py", ALTERING.partition("def test_untracked")[0].replace("stale", "../x/y")
+    )
+    project.commit()
+    project.write("../x/y", "old")
+    assert leftovers(project) == ["x"]
+
+
+TIDY = """
+import os, shutil, subprocess, tempfile
+def work():
+    with tempfile.NamedTemporaryFile(dir="."), tempfile.TemporaryDirectory(dir="data"):
+        assert not os.path.exists("data/override") and os.listdir("data")
+    shutil.rmtree("out", ignore_errors=True)
+    os.mkdir("out")
+    os.chmod("data/y", os.stat("data/y").st_mode)
+    subprocess.run("git diff; git describe --always --dirty; git log", shell=True, check=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("work", "verdict", "said"),
+    [
+        (TIDY + ONCE, "flaky", "no difference"),
+        (TIDY + "    assert not os.path.exists('old')", "uncompared", "`old`, which this run rem"),
+    ],
+    ids=["chance", "removed"],
+)
+def test_a_flake_may_tidy_up_and_call_git(project, work, verdict, said):
+    later = "def test_later(): os.path.exists('old') and os.remove('old')"
+    project.write("test_a.py", f"import lib, os\ndef test_work(): lib.work()\n{later}")
+    project.write("lib.py", "def work(): pass")
+    project.write("data/x", "")
+    project.commit()
+    project.write("lib.py", work)
+    project.commit(branch="change")
+    project.write("out/of_an_earlier_run", "")
+    project.write("data/y", "")
+    project.write("old", "")
+    test = project.run("--", *PYTEST).tests["test_a.py::test_work"]
+    assert (test["verdict"], said in test["evidence"]) == (verdict, True), test["evidence"]
+
+
 def test_a_rerun_that_cannot_be_watched_says_so(project):
     project.write("test_a.py", "import os\ndef test_work():" + ONCE)
     project.commit()
@@ -209,15 +296,15 @@ PAUSES_WITHOUT_IT = """
 import os, time
 def work():
     found = os.path.exists("stamp")
-    if not os.path.exists(".git/met"):
-        os.mkdir(".git/met")
+    if not os.path.exists(".git/objects/met"):
+        os.mkdir(".git/objects/met")
         open("stamp", "w").write("first")
         raise RuntimeError("a hiccup")
     if not found:
-        os.mkdir(".git/paused")
-        while not os.path.exists(".git/go"):
+        os.mkdir(".git/objects/paused")
+        while not os.path.exists(".git/objects/go"):
             time.sleep(0.01)
-    if not os.path.exists(".git/saved"):
+    if not os.path.exists(".git/objects/saved"):
         open("stamp", "w").write("first" if found else "rerun")
 """
 
@@ -232,15 +319,15 @@ def test_a_file_that_was_moved_aside_is_never_lost(project, event, stamps):
     project.write("lib.py", PAUSES_WITHOUT_IT)
     project.commit(branch="change")
     runner = start(project, "run", "--", *PYTEST)
-    wait_until(lambda: (project.path / ".git/paused").exists() or runner.poll() is not None)
+    wait_until(lambda: (project.path / ".git/objects/paused").exists() or runner.poll() is not None)
     assert runner.poll() is None
     if event == "save":
         project.write("stamp", "mine")
-        project.write(".git/saved", "")
+        project.write(".git/objects/saved", "")
     if event == "kill":
         runner.kill()
     else:
-        project.write(".git/go", "")
+        project.write(".git/objects/go", "")
     runner.wait()
     wait_until((project.path / "stamp").exists)
     assert [path.read_text().strip() for path in sorted(project.path.glob("stamp*"))] == stamps

@@ -54,6 +54,12 @@ static void note_read(const struct sight *sight, const struct place *place)
 		sight_note(sight, place->file.mode ? ACCESS_READ : ACCESS_MISSED, place);
 }
 
+static void note_if_absent(const struct sight *sight, const struct place *place)
+{
+	if (!place->file.mode && sight->observer->rules->notes_absence)
+		note_read(sight, place);
+}
+
 static void note_question(const struct sight *sight, const struct place *place)
 {
 	const struct watch_rules *rules = sight->observer->rules;
@@ -200,6 +206,8 @@ int see_open(struct sight *sight, uint64_t flags)
 		begin_unit(sight, name);
 	if (!find_named(sight, sight->type->folder, name, !(flags & O_NOFOLLOW), &place))
 		return 0;
+	if (flags & O_CREAT && (flags & O_EXCL || !(flags & O_TRUNC)))
+		note_if_absent(sight, &place);
 	if (!place.file.mode && flags & O_CREAT)
 		return see_write(sight, &place, flags & O_APPEND ? WRITE_APPEND : WRITE_REPLACE);
 	if (flags & O_CREAT && flags & O_EXCL)
@@ -270,13 +278,18 @@ int see_rename_or_link(const struct sight *sight)
 	bool named = find_argument(sight, type->folder, type->path, false, &from);
 	int error = 0;
 
+	if (named)
+		note_if_absent(sight, &from);
 	if ((named && !from.file.mode) ||
 	    !find_argument(sight, type->second_folder, type->second_path, false, &to))
 		return 0;
 	if (named && !S_ISLNK(from.file.mode))
 		note_read(sight, &from);
-	if (to.file.mode && (!renames || flags & RENAME_NOREPLACE))
-		return see_collision(sight, &to);
+	if (!renames || flags & RENAME_NOREPLACE) {
+		if (to.file.mode)
+			return see_collision(sight, &to);
+		note_if_absent(sight, &to);
+	}
 	if (named && renames && (error = see_removal(sight, &from, WRITE_MOVE_AWAY, false)))
 		return error;
 	if (flags & RENAME_EXCHANGE)
@@ -323,6 +336,7 @@ int see_entry(const struct sight *sight)
 		return 0;
 	if (string_starts(sight->type->name, "mkdir") && sight->observer->rules->withholds)
 		hand_over_parents(sight, &place);
+	note_if_absent(sight, &place);
 	if (kind == CALL_NEW_ENTRY && S_ISDIR(place.file.mode))
 		return see_folder_again(sight, &place);
 	if (kind == CALL_NEW_ENTRY && place.file.mode)

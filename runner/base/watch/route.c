@@ -14,8 +14,7 @@ static bool is_near(int64_t one, int64_t other)
 	return llabs(one - other) <= TICK;
 }
 
-/* A folder's time moves when an entry comes or goes. If none came then, one went. */
-static bool has_entry_from(const char *folder, int64_t time)
+bool folder_has_entry_from(const char *folder, int64_t time)
 {
 	struct strvec names = {0};
 	bool found = false;
@@ -50,7 +49,7 @@ static bool lost_an_entry(const struct sight *sight, const char *path,
 		return lost;
 	}
 	lost = !path_set_has(&rules->writable, path) && !path_set_has(&rules->guarded, path) &&
-	       !has_entry_from(path, folder->modified);
+	       !folder_has_entry_from(path, folder->modified);
 	strmap_set(&sight->observer->said, key, lost);
 	return lost;
 }

@@ -19,6 +19,7 @@ struct watch_rules {
 	char *unit_marks;       /* a wildcard for the paths that start a unit, and name it */
 	char *misses_below;     /* what is missing is recorded only in here */
 	bool repeats_questions; /* asking and listing are recorded each time, and of a link too */
+	bool notes_absence; /* so are removals, and other calls that depend on a name being free */
 	struct strvec writable;
 	struct strvec guarded; /* writes are refused, unless `writable` has the path */
 	struct strvec lent; /* a writable link to one of these becomes a copy when it is written */

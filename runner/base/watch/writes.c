@@ -71,10 +71,11 @@ int see_write(const struct sight *sight, const struct place *place, enum write_k
 int see_removal(const struct sight *sight, const struct place *place, enum write_kind kind,
 		bool unseen)
 {
+	const struct watch_rules *rules = sight->observer->rules;
 	int error = admit_write(sight, place, kind);
 
-	if (!error && sight->observer->rules->changed_since &&
-	    !path_set_has(&sight->observer->rules->writable, place->path))
+	if (!error && (rules->changed_since || rules->notes_absence) &&
+	    !path_set_has(&rules->writable, place->path))
 		sight_append(sight, (struct access){.kind = ACCESS_REMOVED,
 						    .other = unseen,
 						    .file = place->file,
