@@ -33,7 +33,7 @@ static void add_entry(const struct inventory *inventory, struct inventory_folder
 	struct file_state state = {0};
 
 	buf_append(&folder->names, entry->d_name, strlen(entry->d_name) + 1);
-	if (inventory->count + folder->entries.len >= MOST_MODES)
+	if (inventory->names_only || inventory->count + folder->entries.len >= MOST_MODES)
 		return;
 	if (entry->d_type == DT_REG || entry->d_type == DT_DIR)
 		state = file_state_at(fd, entry->d_name);

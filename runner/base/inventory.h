@@ -25,6 +25,7 @@ struct inventory_folder {
 
 /* Zeroed is empty. */
 struct inventory {
+	bool names_only;
 	int64_t taken; /* when it was begun, by file_clock_now */
 	VEC(struct inventory_folder) folders;
 	struct strmap positions;

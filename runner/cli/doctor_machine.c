@@ -74,7 +74,7 @@ static void check_scratch(struct doctor *doctor)
 	struct scratch scratch = {0};
 	struct error err;
 
-	if (scratch_create(&scratch, &err)) {
+	if (scratch_create(&scratch, (struct pulse){0}, &err)) {
 		doctor_say(doctor, GRADE_PROBLEM, "%s", err.message);
 		doctor_advise("set TMPDIR to a folder that can be written and run from");
 	}

@@ -16,7 +16,7 @@ bool run_never_started(const struct results *results)
 	return only && !only->facts.id && !only->suites.len;
 }
 
-/* The note lapses if the last run is resumed, and --resume goes by when the journal last grew. */
+/* The note lapses if the last run is resumed, and --resume may go by the journal's date. */
 static int add_note(struct run_product *product, const char *text, struct error *err)
 {
 	char *path = path_join(product->folder.path, JOURNAL_NAME);

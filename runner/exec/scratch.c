@@ -4,11 +4,13 @@
 #include "base/embedded.h"
 #include "base/files.h"
 #include "base/keeper.h"
+#include "base/watch/record.h"
 #include "base/watch/undo.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
@@ -54,10 +56,28 @@ static void apply_ledgers(const char *path)
 	globfree(&ledgers);
 }
 
-static _Noreturn void clean_up_after_runner(const char *path, int lifeline)
+static void set_date(int fd, int64_t date)
 {
+	struct timespec time = {date / 1000000000, date % 1000000000};
+
+	futimens(fd, (struct timespec[]){time, time});
+}
+
+static void end_pulse(const struct pulse *pulse, int fd)
+{
+	struct buf words = {0};
+
+	pulse->last_words(pulse->context, &words);
+	fd_write_all(fd, buf_span(&words));
+	futimens(fd, NULL);
+	buf_release(&words);
+}
+
+static _Noreturn void clean_up_after_runner(const struct scratch *scratch, int lifeline)
+{
+	const char *path = scratch->path;
 	sigset_t all;
-	char ignored;
+	int pulse = -1;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
@@ -67,12 +87,19 @@ static _Noreturn void clean_up_after_runner(const char *path, int lifeline)
 	close_descriptors_except(-1);
 	close(STDOUT_FILENO);
 	close(STDERR_FILENO);
-	while (read(STDIN_FILENO, &ignored, 1) < 0 && errno == EINTR)
-		;
+	/* It stays open, as the next run may put its own file there before this one is done. */
+	if (scratch->pulse.path)
+		pulse = open(scratch->pulse.path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+	/* Ahead of time, since the janitor may be killed along with the runner. */
+	do
+		set_date(pulse, file_clock_now() + PULSE_LEAD);
+	while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, PULSE_LEAD / 2000000) <= 0);
 	/* Workers that are still dying may write there for a moment. */
 	for (int tries = 0; tries < 20 && file_exists(path); tries++) {
 		clock_sleep(0.1);
 		apply_ledgers(path);
+		if (!tries && pulse >= 0)
+			end_pulse(&scratch->pulse, pulse);
 		tree_remove(path);
 	}
 	_exit(0);
@@ -86,7 +113,7 @@ static int start_janitor(struct scratch *scratch, struct error *err)
 		return error_errno(err, "cannot make a pipe");
 	scratch->janitor = fork();
 	if (scratch->janitor == 0)
-		clean_up_after_runner(scratch->path, ends[0]);
+		clean_up_after_runner(scratch, ends[0]);
 	if (scratch->janitor < 0)
 		error_format_errno(err, "cannot start a process");
 	close(ends[0]);
@@ -130,9 +157,9 @@ static int unpack_agents(const struct scratch *scratch, struct error *err)
 	return rc;
 }
 
-int scratch_create(struct scratch *scratch, struct error *err)
+int scratch_create(struct scratch *scratch, struct pulse pulse, struct error *err)
 {
-	*scratch = (struct scratch){0};
+	*scratch = (struct scratch){.pulse = pulse};
 	if (make_folder(scratch, err))
 		return -1;
 	scratch->agents = path_join(scratch->path, "agents");
@@ -154,6 +181,8 @@ void scratch_release(struct scratch *scratch)
 	}
 	if (scratch->janitor)
 		close(scratch->lifeline);
+	if (scratch->pulse.path)
+		utimensat(AT_FDCWD, scratch->pulse.path, NULL, AT_SYMLINK_NOFOLLOW);
 	free(scratch->path);
 	free(scratch->agents);
 	*scratch = (struct scratch){0};

@@ -63,6 +63,15 @@ void folder_remove_reports(const char *folder)
 		remove_and_free(path_join(folder, *name));
 }
 
+void folder_name_results(const char *folder, struct strvec *paths)
+{
+	for (const char *const *name = report_files; *name; name++)
+		strvec_push_owned(paths, path_join(folder, *name));
+	strvec_push_owned(paths, path_join(folder, JOURNAL_NAME));
+	strvec_push_owned(paths, path_join(folder, FILE_LIST_NAME));
+	strvec_push_owned(paths, path_join(folder, "logs"));
+}
+
 static void remove_results(const char *folder)
 {
 	struct intvec numbers = {0};
@@ -73,6 +82,7 @@ static void remove_results(const char *folder)
 	VEC_RELEASE(&numbers);
 	folder_remove_reports(folder);
 	remove_and_free(path_join(folder, JOURNAL_NAME));
+	remove_and_free(path_join(folder, FILE_LIST_NAME));
 }
 
 static void move_and_free(char *from, char *to)
@@ -88,6 +98,7 @@ static void move_results(const char *from, const char *to)
 
 	folder_list_logs(from, &numbers);
 	move_and_free(path_join(from, JOURNAL_NAME), path_join(to, JOURNAL_NAME));
+	move_and_free(path_join(from, FILE_LIST_NAME), path_join(to, FILE_LIST_NAME));
 	VEC_EACH (number, &numbers)
 		move_and_free(folder_log_path(from, *number), folder_log_path(to, *number));
 	VEC_RELEASE(&numbers);

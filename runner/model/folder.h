@@ -3,6 +3,8 @@
 
 #include "model/journal.h"
 
+#define FILE_LIST_NAME ".culprit-files"
+
 struct folder {
 	char *path;
 	int lock;
@@ -21,6 +23,8 @@ void folder_remove_reports(const char *folder);
 void folder_set_aside(struct folder *folder);
 /* Replaces the results with those that were set aside, if there are any. */
 bool folder_bring_back(struct folder *folder);
+/* Appends the paths that we write there. */
+void folder_name_results(const char *folder, struct strvec *paths);
 int64_t folder_journal_size(const char *folder);
 NEVER_NULL char *folder_log_path(const char *folder, int log);
 void folder_list_logs(const char *folder, struct intvec *numbers);

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/interrupt.h"
 #include "session/facts.h"
+#include "session/file_list.h"
 #include "session/selection.h"
 
 #include <malloc.h>
@@ -97,6 +98,7 @@ struct host_options session_host_options(const struct session *session)
 		.folder = session->folder,
 		.began = session->began,
 		.grace = options->config->grace,
+		.pulse = {session->file_list, file_list_describe_all, session},
 		.finds_leftovers =
 			session->folder && session->run && !session->run->facts.no_reruns,
 		.share_process = options->share_process || options->config->share_process};
@@ -185,7 +187,11 @@ int session_run(struct session *session, const char *folder, struct results *res
 	}
 	if (!resume)
 		facts_begin(session, results);
+	if (session->run->facts.edits && !session->options->is_task)
+		session->file_list = file_list_path(session);
+	file_list_save(session, false);
 	work(session);
+	file_list_save(session, plan_status(session->plan).stopping);
 	return conclude(session, err);
 }
 

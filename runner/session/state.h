@@ -17,6 +17,7 @@ struct session {
 	VEC(struct suite_spec *) suites;
 
 	const char *folder; /* NULL when nothing is stored */
+	char *file_list;    /* its path there; NULL if the run cannot be resumed */
 	struct run *run;
 	struct journal journal;
 	struct trunk_history history;

@@ -23,7 +23,7 @@ static const struct shape places_shape = SHAPE(struct places,
 	LIST(header_files), LIST(plain_commands),
 	LIST(local_builds), LIST(mirror_variables), LIST(mirror_files), LIST(mirrors),
 	LIST(download_ports), LIST(relays), LIST(search_folders), LIST(listing_words),
-	LIST(message_variables), LIST(copiers), LIST(kept_by_tests), LIST(kept_by_git),
+	LIST(message_variables), LIST(copiers), LIST(kept_by_tests), LIST(kept_by_git), LIST(not_test_data),
 	LIST(package_endings), LIST(machine_errors),
 	FIELD(struct places, bytecode, STRING),
 	FIELD_OF(struct places, names, LIST, &name_rule_shape));

@@ -20,6 +20,7 @@ struct places {
 	struct strvec environments, by_products, remote_programs, copiers;
 	struct strvec kept_by_tests; /* exceptions to the by-products, which a rerun may read */
 	struct strvec kept_by_git;   /* what it rewrites even for those who only ask or fetch */
+	struct strvec not_test_data; /* what may change before --resume, beside the by-products */
 	char *bytecode; /* the folder that Python keeps it in instead of __pycache__, or NULL */
 	struct strvec shared;       /* by trunk's configuration */
 	struct strvec local_builds; /* what a package manager's store keeps of local sources */

@@ -10,7 +10,7 @@ int host_init(struct host *host, const struct host_options *options, struct erro
 	host->tests_began = host->file_time;
 	return monitor_start(&host->monitor, options->suite_env, err)
 		       ? -1
-		       : scratch_create(&host->scratch, err);
+		       : scratch_create(&host->scratch, options->pulse, err);
 }
 
 void host_end_daemons(struct host *host, const struct suite_spec *suite)

@@ -19,6 +19,7 @@ struct host_options {
 	const char *folder;             /* for logs; NULL for none */
 	double began;                   /* the run's start, by clock_now */
 	double grace;                   /* from SIGTERM to SIGKILL */
+	struct pulse pulse;
 	bool share_process;
 	bool finds_leftovers; /* a rerun may be watched for them */
 };

@@ -149,7 +149,7 @@ def test_a_rejected_switch_is_dropped_and_the_rerun_made_again(project):
 
 
 def test_sigterm_leaves_complete_reports_and_resume_finishes(project):
-    wait = "touch waiting; [ -e go ] || sleep 1000"
+    wait = "touch waiting; [ -e ../go ] || sleep 1000"
     program = scripted.suite(project, a="echo a >>ran", b=wait, c="pass")
     runner = start(project, "run", "--", program)
     wait_until((project.path / "waiting").exists)
@@ -159,7 +159,7 @@ def test_sigterm_leaves_complete_reports_and_resume_finishes(project):
     assert [test["status"] for test in report["tests"]] == ["passed", "not-run", "not-run"]
     assert not survivors(project)
     assert "another command" in project.run("--resume", "--", "true").expect(2).stderr
-    project.write("go", "")
+    project.write("../go", "")
     assert set(project.run("--resume", "--", program).expect(0).statuses.values()) == {"passed"}
     assert (project.path / "ran").read_text() == "a\n"
 

@@ -1,12 +1,14 @@
 """A results folder never stays green for a run that did not pass."""
 
 import os
+import shutil
+import signal
 import subprocess
 import time
 
 import pytest
 from harness import CULPRIT, PYTEST
-from processes import wait_until
+from processes import start, wait_until
 
 
 def assert_not_green(project):
@@ -101,6 +103,81 @@ def test_nor_is_code_that_was_rebuilt_on_a_search_path(project, variable, age):
     os.utime(library, (library.stat().st_mtime - age,) * 2)
     result = project.run("--resume", "--", "true", env=env).expect(2)
     assert "built/kernels.so has changed" in result.stderr
+
+
+BUSY = """
+if [ -e ../go ]; then exit; fi
+sleep 0.1; echo made >made.json; echo more >>data/kept.json; rm data/used.json
+touch ../started; exec sleep 60
+"""
+
+
+def stop_a_run(project, how):
+    project.write("tracked.txt", "one")
+    project.commit()
+    for name in ("kept", "used", "deep/weights"):
+        project.write(f"data/{name}.json", "1")
+    runner = start(project, "run", "--", "sh", "-c", BUSY)
+    wait_until((project.path / "../started").exists)
+    runner.send_signal(how)
+    runner.wait()
+    project.write("../go", "")
+    files = project.path / "culprit-out/.culprit-files"
+    wait_until(lambda: files.stat().st_mtime < time.time() - 0.02)  # Files are dated by the tick.
+    return lambda: project.run("--resume", "--", "sh", "-c", BUSY)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("echo 2 >data/deep/weights.json", "data/deep/weights.json"),
+        ("echo 2 >override.json", "override.json"),
+        ("ln -s kept.json data/link", "data/link"),
+        ("rm data/deep/weights.json; sleep 0.05; touch data/deep/a.log", "data/deep/weights.json"),
+        ("rm -r data/deep", "data/deep"),
+        ("touch a.log data/a.log b; rm b tracked.txt; git checkout .; mkdir __pycache__", None),
+        ("culprit report --out recovered culprit-out; true", None),
+    ],
+)
+def test_nor_is_a_run_whose_untracked_data_others_have_changed(project, how, command, named):
+    resume = stop_a_run(project, how)
+    assert project.call("sh", "-c", command).returncode == 0
+    result = resume().expect(2 if named else 0)
+    assert not named or f"resume: {named} has changed" in result.stderr
+
+
+def test_a_folder_too_large_to_list_tells_a_loss_by_its_date(project):
+    project.commit()
+    for number in range(1100):
+        project.write(f"many/{number}", "")
+    project.run("--", "true").expect(0)
+    time.sleep(0.03)  # Files are dated by the tick.
+    (project.path / "many/7").unlink()
+    assert "resume: many has changed" in project.run("--resume", "--", "true").expect(2).stderr
+
+
+def test_a_run_that_left_no_list_of_files_is_resumed(project):
+    resume = stop_a_run(project, signal.SIGKILL)
+    (project.path / "culprit-out/.culprit-files").unlink()
+    resume().expect(0)
+
+
+def test_a_new_checkout_may_lack_what_the_tests_made(project):
+    project.write("src/tracked.txt", "one")
+    project.commit()
+    project.run("--", "touch", "made").expect(0)
+    old = project.path.rename(project.path.with_name("old"))
+    subprocess.run(["git", "clone", "-q", old, project.path], env=project.env, check=True)
+    shutil.copytree(old / "culprit-out", project.path / "culprit-out")
+    project.run("--resume", "--", "touch", "made").expect(0)
+
+
+def test_where_the_output_goes_is_no_data(project):
+    script = (
+        "culprit run -- true >first; sleep 0.02; date >>first; culprit run --resume -- true >next"
+    )
+    assert project.call("sh", "-c", script).returncode == 0
 
 
 def test_a_report_replaces_a_run_only_when_told_to(project):
