@@ -7,7 +7,7 @@
 #include <signal.h>
 
 enum {
-	MOST_MODES = 20000 /* a mode costs several times what a name does */
+	MOST_MODES = 5000 /* a mode costs several times what a name does */
 };
 
 static void add_folder(struct inventory *inventory, char *path, int depth, dev_t device)
@@ -42,20 +42,26 @@ static void add_entry(const struct inventory *inventory, struct inventory_folder
 					  state.changed < inventory->taken ? state.mode : 0});
 }
 
-/* False, with the folder left unread, if it has too many names. */
+/* False, with the folder left unread, if there is no room for its names. */
 static bool read_names(struct inventory *inventory, struct inventory_folder *folder, DIR *dir,
 		       struct strvec *below)
 {
 	size_t count = inventory->count;
+	size_t most = inventory->widest ? MIN(inventory->most, count + inventory->widest)
+					: inventory->most;
 	const struct dirent *entry;
 
 	while ((entry = readdir(dir))) {
 		if (string_equals(entry->d_name, ".") || string_equals(entry->d_name, ".."))
 			continue;
-		if (++count > inventory->most || inventory->stopped) {
+		if (++count > most || inventory->stopped) {
 			buf_release(&folder->names);
 			VEC_RELEASE(&folder->entries);
-			return false;
+			strvec_release(below);
+			if (count > inventory->most || inventory->stopped)
+				return false;
+			inventory->count = count;
+			return true;
 		}
 		add_entry(inventory, folder, dirfd(dir), entry);
 		if (folder->depth && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
@@ -83,7 +89,7 @@ static bool read_next(struct inventory *inventory)
 		fits = read_names(inventory, folder, dir, &below);
 		closedir(dir);
 	}
-	for (size_t i = 0; fits && i < below.len; i++)
+	for (size_t i = 0; i < below.len; i++)
 		add_folder(inventory, path_join(path, below.items[i]),
 			   string_equals(below.items[i], ".git") ? 0 : depth, status.st_dev);
 	strvec_release(&below);

@@ -26,6 +26,7 @@ struct inventory_folder {
 /* Zeroed is empty. */
 struct inventory {
 	bool names_only;
+	size_t widest; /* a folder of more names is passed over; or 0 */
 	int64_t taken; /* when it was begun, by file_clock_now */
 	VEC(struct inventory_folder) folders;
 	struct strmap positions;

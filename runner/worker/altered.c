@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/path_set.h"
 #include "base/watch/route.h"
+#include "git/git.h"
 #include "tree/places.h"
 
 #include <fcntl.h>
@@ -11,7 +12,8 @@ enum {
 	/* The tests wait for these few milliseconds' worth of names, and not for the rest. */
 	FIRST_NAMES = 1000,
 	FIRST_NAMES_ELSEWHERE = 500,
-	MOST_NAMES = 300000,
+	MOST_NAMES = 50000,
+	WIDEST_FOLDER = 5000,
 	CACHE_DEPTH = 2,
 };
 
@@ -30,6 +32,7 @@ void altered_take_inventory(struct inventory *inventory, const char *root, const
 	const char *shared[] = {env_get(env, "HOME"), "/dev/shm", env_get(env, "TMPDIR"), "/tmp"};
 	struct places places;
 
+	inventory->widest = WIDEST_FOLDER;
 	add_place(inventory, root, INT_MAX);
 	add_place(inventory, cwd, path_below(cwd, root) ? INT_MAX : CACHE_DEPTH);
 	inventory_fill(inventory, FIRST_NAMES);
@@ -89,6 +92,28 @@ static bool lost_by_its_date(const struct altered *altered, const char *path,
 	       !folder_has_entry_from(path, folder.modified);
 }
 
+/* Without a list, git still knows of the files that it tracks. */
+static const char *lost_to_git(struct altered *altered, const char *path)
+{
+	struct checkout checkout = {0};
+	struct buf listing = {0};
+	struct span rest, name;
+
+	if (!path_below(path, altered->root))
+		return NULL;
+	if (!altered->asked_git && checkout_find(&checkout, altered->root))
+		CHECKOUT_GIT(&checkout, &listing, "ls-files", "-z", "--deleted");
+	altered->asked_git = true;
+	for (rest = buf_span(&listing); span_split(&rest, '\0', &name);)
+		strvec_push_owned(&altered->deleted, path_join(altered->root, name.data));
+	buf_release(&listing);
+	checkout_release(&checkout);
+	VEC_EACH (file, &altered->deleted)
+		if (path_below(*file, path) && !is_exempt(altered, *file))
+			return *file;
+	return NULL;
+}
+
 static void see_missing(struct altered *altered, const char *path, int64_t since)
 {
 	char *at = xstrdup(path), *parent = path_parent(at);
@@ -103,7 +128,8 @@ static void see_missing(struct altered *altered, const char *path, int64_t since
 		string_replace(&at, parent);
 		parent = path_parent(at);
 	}
-	if (was && (!now.mode || now.changed >= since) && inventory_entry(was, path_name(at)))
+	if (was ? (!now.mode || now.changed >= since) && inventory_entry(was, path_name(at))
+		: now.changed >= since && now.born < since && lost_to_git(altered, at))
 		note(altered, at, NULL);
 	else if (!was && lost_by_its_date(altered, parent, now))
 		note(altered, parent, NULL);
@@ -185,7 +211,8 @@ static void see_listing(struct altered *altered, const char *path, int64_t since
 	struct span rest, name;
 	char *found;
 
-	if (!was && !modules && lost_by_its_date(altered, path, now))
+	if (!was && !modules && now.changed >= since && now.born < since &&
+	    (lost_to_git(altered, path) || lost_by_its_date(altered, path, now)))
 		note(altered, path, path);
 	if (!was || now.changed < since)
 		return;

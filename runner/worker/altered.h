@@ -15,6 +15,8 @@ struct altered {
 	const char *root;
 	int64_t began, ended; /* the failure */
 	VEC(struct altered_path) found;
+	struct strvec deleted; /* what git tracks and misses, once it has been asked */
+	bool asked_git;
 	struct strvec kept;    /* the keys of: */
 	struct strmap redone;  /* what the rerun has itself removed or made */
 	struct strmap checked; /* what is there, and need not be looked at again */

@@ -248,6 +248,15 @@ def test_a_folder_that_was_not_listed_tells_a_loss_by_its_date(project):
     assert leftovers(project) == ["x"]
 
 
+def test_or_by_gits_index(project):
+    test = ALTERING.partition("def test_untracked")[0].replace("stale", "wide/7")
+    project.write("test_a.py", test + "def test_later(): open('wide/later', 'w').close()")
+    for number in range(5100):
+        project.write(f"wide/{number}", "")
+    project.commit()
+    assert leftovers(project) == ["7"]
+
+
 TIDY = """
 import os, shutil, subprocess, tempfile
 def work():
