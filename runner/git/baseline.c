@@ -354,18 +354,47 @@ static bool tests_trunk_itself(const struct choice *choice)
 	return choice->revision->commit && itself;
 }
 
+static bool is_name_of(const char *name, const char *commit)
+{
+	return commit && strlen(name) >= SHORTEST_ID && string_starts(commit, name);
+}
+
+/* The flag may come from a variable of the job that holds the branch or the commit under test. */
+static bool flag_names_the_change(const struct choice *choice, const struct baseline_query *query)
+{
+	const char *commit = choice->revision->commit, *head = query->head;
+	bool names;
+
+	if (!head)
+		head = choice->ci->head;
+	if (is_synthetic_merge(choice, head))
+		return string_equals(choice->tip, choice->parents.items[1]) ||
+		       is_name_of(choice->asked, choice->parents.items[1]) ||
+		       string_equals(choice->tip, commit);
+	if (!choice->tip)
+		return false;
+	if (string_equals(choice->tip, commit))
+		names = tests_trunk_itself(choice) || is_name_of(choice->asked, commit) ||
+			string_equals(choice->asked, "@");
+	else
+		names = string_equals(choice->tip, head) ||
+			(choice->ci->branch && is_trunk_branch(choice, choice->ci->branch));
+	/* Outside CI, uncommitted edits are the change. */
+	return names && (choice->ci->is_job || !checkout_is_dirty(choice->checkout));
+}
+
 /*
- * A configured name for trunk may be the change's own doing, so the branch that would be trunk
- * without it has a say. In CI its configuration must not differ; and a branch that calls itself
- * trunk, and so could excuse its own earlier commits, needs that configuration to agree.
+ * A name for trunk may be the change's own doing, so the branch that would be trunk without it has
+ * a say. In CI its configuration must not differ; and a branch that calls `itself` trunk, and so
+ * could excuse its own earlier commits, needs that configuration to agree.
  */
-static bool default_branch_overrules(const struct choice *choice)
+static bool default_branch_overrules(const struct choice *choice, bool itself)
 {
 	struct revision revision = {0};
 	struct choice plain = {
 		.checkout = choice->checkout, .ci = choice->ci, .revision = &revision};
 	struct config config = {0};
-	bool itself = tests_trunk_itself(choice), overrules = false;
+	bool overrules = false;
 
 	if (itself || choice->ci->is_job)
 		find_trunk(&plain);
@@ -373,13 +402,28 @@ static bool default_branch_overrules(const struct choice *choice)
 		enum file_lookup found =
 			config_at_commit(choice->checkout, plain.tip, CONFIG_NAME, &config);
 
-		overrules =
-			found == FILE_FOUND ? !string_equals(config.base, choice->asked) : itself;
+		overrules = found == FILE_FOUND ? !string_equals(config.base, choice->asked) &&
+							  (choice->configured || !config.base ||
+							   !is_trunk_branch(choice, config.base))
+						: itself;
+	} else if (!choice->configured) {
+		overrules = choice->ci->base_branch &&
+			    !is_trunk_branch(choice, choice->ci->base_branch);
 	}
 	config_release(&config);
 	shape_release(&revision_shape, &revision);
 	free(plain.tip);
 	return overrules;
+}
+
+static bool is_overruled(const struct choice *choice, const struct baseline_query *query)
+{
+	if (!choice->asked || query->on_trunk)
+		return false;
+	if (choice->configured)
+		return default_branch_overrules(choice, tests_trunk_itself(choice));
+	return choice->revision->commit && flag_names_the_change(choice, query) &&
+	       (is_pull_request(choice->ci) || default_branch_overrules(choice, true));
 }
 
 static int choice_init(struct choice *choice, const struct checkout *checkout,
@@ -402,8 +446,7 @@ static int choice_init(struct choice *choice, const struct checkout *checkout,
 	if (revision->commit)
 		checkout_parents(checkout, revision->commit, &choice->parents);
 	find_trunk(choice);
-	if (choice->configured && choice->asked && !query->on_trunk &&
-	    default_branch_overrules(choice)) {
+	if (is_overruled(choice, query)) {
 		choice->asked = NULL;
 		string_replace(&choice->tip, NULL);
 		find_trunk(choice);

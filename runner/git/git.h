@@ -50,6 +50,10 @@ enum file_lookup {
 };
 enum file_lookup checkout_read_file(const struct checkout *checkout, const char *commit,
 				    const char *path, struct buf *out);
+/* Appends the tracked files that differ between two commits; `to` is NULL for the checkout. False
+ * when the clone cannot tell. */
+bool checkout_changed_files(const struct checkout *checkout, const char *from, const char *to,
+			    struct strvec *files);
 /* Whether a tracked file differs from HEAD. */
 bool checkout_is_dirty(const struct checkout *checkout);
 

@@ -289,6 +289,25 @@ enum file_lookup checkout_read_file(const struct checkout *checkout, const char 
 	return found;
 }
 
+bool checkout_changed_files(const struct checkout *checkout, const char *from, const char *to,
+			    struct strvec *files)
+{
+	struct buf listing = {0};
+	struct span rest, entry, count;
+	/* Counting lines leaves out the files that were only touched. */
+	int status = to ? CHECKOUT_GIT(checkout, &listing, "diff-tree", "-r", "--name-only", "-z",
+				       from, to)
+			: CHECKOUT_GIT(checkout, &listing, "diff-index", "--numstat", "-z", from);
+
+	for (rest = buf_span(&listing); status == 0 && span_split(&rest, '\0', &entry);) {
+		for (int column = 0; !to && column < 2; column++)
+			span_split(&entry, '\t', &count);
+		strvec_push_owned(files, span_dup(entry));
+	}
+	buf_release(&listing);
+	return status == 0;
+}
+
 static bool libgit2_sees_changes(git_repository *handle)
 {
 	git_status_options options = {.version = GIT_STATUS_OPTIONS_VERSION};

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/strmap.h"
 #include "git/baseline.h"
+#include "git/quarantine.h"
 #include "model/diff.h"
 
 enum {
@@ -18,7 +19,8 @@ struct file_change {
 struct repository {
 	struct checkout checkout;
 	char *base;
-	char *tip;                       /* of trunk, if the clone has it */
+	char *tip; /* of trunk, if the clone has it without the change */
+	bool on_trunk;
 	bool list_is_trunks;             /* no quarantine entry can come from a change */
 	VEC(struct file_change) changes; /* of the files that were asked about */
 	struct strmap change_positions;
@@ -46,6 +48,13 @@ static bool may_be_a_change(const struct ci *ci)
 		      (ci->is_job && !(ci->branch && string_equals(ci->branch, ci->base_branch))));
 }
 
+/* A forge's own CI system tells each push by where the branch was before. */
+static bool may_be_a_push(const struct ci *ci)
+{
+	return ci && ci->is_job &&
+	       (ci->before || !ci->system || !string_equals(ci->system, ci->forge));
+}
+
 static int find_revision(struct repository *repository, const char *dir,
 			 const struct baseline_query *query, struct revision *revision,
 			 struct error *err)
@@ -64,10 +73,12 @@ static int find_revision(struct repository *repository, const char *dir,
 		return -1;
 	repository->base = xstrdup(revision->base);
 	repository->tip = revision->trunk ? checkout_resolve(checkout, revision->trunk) : NULL;
-	/* A fork's own branch may bear trunk's name. */
-	if (may_be_a_change(query->ci) && string_equals(repository->tip, revision->commit))
+	/* A fork's own branch may bear trunk's name, and a push to trunk is a change too. */
+	if ((may_be_a_change(query->ci) && string_equals(repository->tip, revision->commit)) ||
+	    (revision->parent && (query->on_trunk || may_be_a_push(query->ci))))
 		string_replace(&repository->tip, NULL);
-	repository->list_is_trunks = query->on_trunk;
+	repository->on_trunk = query->on_trunk;
+	repository->list_is_trunks = query->on_trunk && !revision->base;
 	return 0;
 }
 
@@ -139,18 +150,13 @@ uint64_t repository_edits(struct repository *repository)
 
 bool repository_change_is_prose(struct repository *repository)
 {
-	struct buf listing = {0};
-	struct span rest, entry, count;
+	struct strvec files = {0};
 	bool prose = repository && repository->base &&
-		     CHECKOUT_GIT(&repository->checkout, &listing, "diff-index", "--numstat", "-z",
-				  repository->base) == 0;
+		     checkout_changed_files(&repository->checkout, repository->base, NULL, &files);
 
-	for (rest = buf_span(&listing); prose && span_split(&rest, '\0', &entry);) {
-		span_split(&entry, '\t', &count);
-		span_split(&entry, '\t', &count);
-		prose = file_is_prose(entry.data);
-	}
-	buf_release(&listing);
+	VEC_EACH (file, &files)
+		prose &= file_is_prose(*file);
+	strvec_release(&files);
 	return prose;
 }
 
@@ -230,62 +236,14 @@ bool repository_change_touches(struct repository *repository, const char *file, 
 	return line <= 0 && change->edited;
 }
 
-static void push_entry(struct quarantine_list *list, const struct quarantine_entry *entry,
-		       bool added)
-{
-	struct quarantine_entry copy = {0};
-
-	shape_copy(&quarantine_entry_shape, &copy, entry);
-	copy.state = added ? QUARANTINE_ADDED : quarantine_state_today(entry);
-	VEC_PUSH(list, copy);
-}
-
-/* A new date counts as an addition, or a change could revive an entry for its own use. */
-static bool is_listed(const struct quarantine_list *list, const struct quarantine_entry *entry)
-{
-	VEC_EACH (known, list)
-		if (string_equals(known->suite, entry->suite) &&
-		    string_equals(known->test, entry->test) &&
-		    (string_equals(known->expires, entry->expires) ||
-		     known->state == QUARANTINE_ACTIVE))
-			return true;
-	return false;
-}
-
-static bool push_entries_at(const struct repository *repository, const char *commit,
-			    const char *file, struct quarantine_list *out)
-{
-	struct config config = {0};
-	enum file_lookup found =
-		commit ? config_at_commit(&repository->checkout, commit, file, &config)
-		       : FILE_UNREADABLE;
-
-	if (found == FILE_FOUND)
-		VEC_EACH (entry, &config.quarantine)
-			push_entry(out, entry, false);
-	config_release(&config);
-	return found != FILE_UNREADABLE;
-}
-
-/* The configuration's path if a change can have edited it, or NULL. */
-static const char *editable_file(const struct repository *repository, const struct config *config)
-{
-	if (!repository || repository->list_is_trunks)
-		return NULL;
-	return config->path && repository->checkout.root
-		       ? path_below(config->path, repository->checkout.root)
-		       : CONFIG_NAME;
-}
-
 bool repository_quarantine(struct repository *repository, const struct config *config,
 			   struct quarantine_list *out)
 {
-	const char *file = editable_file(repository, config);
-	bool readable = !file || push_entries_at(repository, repository->base, file, out) ||
-			push_entries_at(repository, repository->tip, file, out);
-
-	VEC_EACH (entry, &config->quarantine)
-		if (!file || !is_listed(out, entry))
-			push_entry(out, entry, file != NULL);
-	return readable || !config->quarantine.len;
+	if (!repository || repository->list_is_trunks) {
+		quarantine_take(config, out);
+		return true;
+	}
+	return quarantine_read(&(struct quarantine_source){&repository->checkout, repository->base,
+							   repository->tip, repository->on_trunk},
+			       config, out);
 }

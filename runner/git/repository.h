@@ -49,7 +49,8 @@ bool repository_change_is_prose(struct repository *repository);
 bool repository_change_touches(struct repository *repository, const char *file, int line);
 /*
  * The quarantine list as it stands at the baseline, or else at trunk's tip, then the entries that
- * the change adds. False when the clone has neither, so that every entry had to count as added.
+ * the change adds. False when the clone has neither, so that entries had to count as added.
+ * A configuration from elsewhere applies but for the entries that the change writes into some file.
  */
 bool repository_quarantine(struct repository *repository, const struct config *config,
 			   struct quarantine_list *out);

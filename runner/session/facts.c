@@ -106,20 +106,17 @@ static void describe_run(const struct session *session, struct run_facts *facts)
 void facts_begin(struct session *session, struct results *results)
 {
 	struct run *run = xcalloc(1, sizeof(*run));
-	bool has_quarantine;
 
 	VEC_PUSH(&results->runs, run);
 	session->run = run;
 	describe_run(session, &run->facts);
-	has_quarantine = repository_quarantine(session->repository, session->options->config,
-					       &run->facts.quarantine);
+	session->history.lacks_quarantine = !repository_quarantine(
+		session->repository, session->options->config, &run->facts.quarantine);
 	journal_begin(&session->journal, run);
 	VEC_EACH (suite, &session->suites)
 		VEC_PUSH(&session->run->suites, describe_suite(session, *suite));
 	apply_seeds(session);
 	trunk_history_open(&session->history);
-	if (!has_quarantine)
-		trunk_history_confirm_quarantine(&session->history);
 }
 
 void facts_place_suite(struct session *session, struct suite_spec *suite, bool has_tests)

@@ -39,7 +39,7 @@ char *session_history_path(const struct session_options *options, const char *ro
 	return usual;
 }
 
-void trunk_history_confirm_quarantine(struct trunk_history *history)
+static void confirm_quarantine(struct trunk_history *history)
 {
 	struct run_facts *facts = &history->journal->run->facts;
 
@@ -102,7 +102,18 @@ static bool is_wanted(void *context, const char *name)
 	return !history->options->failed_in && filters_take(history->options, name);
 }
 
-void trunk_history_choose_base(struct trunk_history *history, struct revision *revision)
+static void reread_quarantine(struct trunk_history *history)
+{
+	struct quarantine_list *list = &history->journal->run->facts.quarantine;
+
+	VEC_EACH (entry, list)
+		shape_release(&quarantine_entry_shape, entry);
+	list->len = 0;
+	history->lacks_quarantine =
+		!repository_quarantine(history->repository, history->options->config, list);
+}
+
+static void move_base(struct trunk_history *history, struct revision *revision)
 {
 	const struct session_options *options = history->options;
 	struct run *run = history->journal->run;
@@ -120,10 +131,19 @@ void trunk_history_choose_base(struct trunk_history *history, struct revision *r
 	if (tested) {
 		string_replace(&revision->base, xstrdup(tested));
 		repository_move_base(history->repository, tested);
+		if (!string_equals(run->facts.revision.base, tested))
+			reread_quarantine(history);
 		string_replace(&run->facts.revision.base, tested);
 		journal_update_facts(history->journal);
 	}
 	strvec_release(&commits);
+}
+
+void trunk_history_choose_base(struct trunk_history *history, struct revision *revision)
+{
+	move_base(history, revision);
+	if (history->lacks_quarantine)
+		confirm_quarantine(history);
 }
 
 /* NULL without history. */

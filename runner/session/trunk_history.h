@@ -20,21 +20,20 @@ struct trunk_history {
 	struct journal *journal;
 	struct history *database; /* NULL without one */
 	char *path;
+	bool lacks_quarantine; /* the clone does not have the baseline's list */
 	struct strvec ancestors;
 	VEC(struct suite_history) suites;
 };
 
 /* A history that cannot be read is noted, and then counts as empty. */
 void trunk_history_open(struct trunk_history *history);
-/* For a clone that lacks the baseline's quarantine list. */
-void trunk_history_confirm_quarantine(struct trunk_history *history);
 /* Fills a forecast for each name; all zero without history. Keeps `tests`, to tell what vanished.
  */
 void trunk_history_forecast(struct trunk_history *history, const struct listed_suite *tests,
 			    const char *const *names, size_t count,
 			    struct test_forecast *forecasts);
-/* Moves a trunk run's baseline back to the last commit that was tested. The platform must be known.
- */
+/* Moves a trunk run's baseline back to the last commit that was tested, and settles the quarantine
+ * list. The platform must be known. */
 void trunk_history_choose_base(struct trunk_history *history, struct revision *revision);
 /* Gives a failed test its evidence. The platform must be known. */
 void trunk_history_add_evidence(struct trunk_history *history, struct test *test);

@@ -185,6 +185,23 @@ static void assess_quarantined(struct assessment *assessment)
 	assessment->reason = REASON_TALLIES;
 }
 
+/* A commit of trunk may quarantine what was failing before it, but not what it breaks itself. */
+static void apply_added_quarantine(struct assessment *assessment)
+{
+	const struct reruns *reruns = &assessment->reruns;
+	const struct quarantine_entry *entry =
+		quarantine_of(reruns->run, assessment->diagnosis.subject, QUARANTINE_ADDED);
+	struct tally before = assessment_trunk_tally(assessment);
+
+	if (!entry || !reruns->run->facts.on_trunk || !verdict_blocks(assessment->verdict) ||
+	    !before.failures || rate_is_higher(reruns_here(reruns), before) ||
+	    (is_new_and_steady(assessment) && cause_is_severe(reruns->first->cause) &&
+	     !cause_is_severe(assessment->trunk_runs.other)))
+		return;
+	assessment->verdict = VERDICT_UNSTABLE;
+	assessment->reason = REASON_TALLIES;
+}
+
 /* The project has chosen to let it pass, so only the plainest regression blocks. */
 static void assess_forgiven(struct assessment *assessment)
 {
@@ -222,6 +239,7 @@ void assessment_init(struct assessment *assessment, const struct run *run, const
 	} else {
 		want_setting_found(assessment);
 		compare_with_trunk(assessment);
+		apply_added_quarantine(assessment);
 	}
 }
 

@@ -293,9 +293,11 @@ char *describe_evidence(const struct assessment *assessment)
 	else if (assessment->reruns.dropped)
 		buf_puts(&out, "; the script that started it let the failure pass");
 	if (assessment->verdict == VERDICT_UNSTABLE) {
-		const char *reason = quarantine_of(assessment->reruns.run,
-						   assessment->diagnosis.subject, QUARANTINE_ACTIVE)
-					     ->reason;
+		const struct run *run = assessment->reruns.run;
+		const struct test *test = assessment->diagnosis.subject;
+		const struct quarantine_entry *entry = quarantine_of(run, test, QUARANTINE_ACTIVE);
+		const char *reason =
+			(entry ? entry : quarantine_of(run, test, QUARANTINE_ADDED))->reason;
 
 		buf_printf(&out, "; quarantined%s%s", reason ? ": " : "", reason ? reason : "");
 	}

@@ -137,10 +137,74 @@ def test_a_configured_trunk_stands_for_other_branches_and_once_it_is_agreed(proj
     project.commit(branch="topic")
     assert base(project, "--", "true") == tip
     project.git("checkout", "-q", "dev")
-    assert base(project, "--base", "dev", "--", "true") == first
+    assert base(project, "--record", "--base", "dev", "--", "true") == first
     project.git("branch", "-f", "main", first)
     project.commit()
     assert base(project, "--", "true") == tip
+    assert base(project, "--base", "dev", "--", "true") == tip
+
+
+def test_a_flag_that_names_the_change_itself_is_not_believed(project):
+    project.write("file", "")
+    trunk = project.commit()
+    project.commit("breaks it", "topic")
+    head = project.commit("more")
+    push = event(project, "push", "refs/heads/topic")
+    for name in "topic", "HEAD", head[:12]:
+        for env in {}, push, pull_request(project, head):
+            assert base(project, "--base", name, "--", "true", env=env) == trunk
+    alone = clone(project, "alone", "--single-branch", "-b", "topic")
+    assert base(alone, "--base", "origin/topic", "--", "true", env=push) is None
+    project.write("file", "edited")
+    assert base(project, "--base", "HEAD", "--", "true") == head
+    project.git("checkout", "-qf", "--detach", "main")
+    project.git("merge", "-q", "--no-ff", "-m", "for testing", head)
+    assert base(project, "--base", "topic", "--", "true", env=pull_request(project, head)) == trunk
+
+
+@pytest.mark.parametrize("flags", [[], ["--record"]])
+@pytest.mark.parametrize("depth", [1, 9])
+def test_a_push_to_trunk_cannot_quarantine_what_it_breaks(project, depth, flags):
+    history = ["--history", project.path.parent / "history.db"]
+    broken = {"test": "*test_broken", "reason": "in my way"}
+    old = {"test": "*test_old", "reason": "known"}
+    suite = "def test_broken(): assert {0}\ndef test_old(): assert {0}\ndef test_ok(): pass"
+    project.write("test_a.py", suite.format(True))
+    project.configure(quarantine=[old])
+    project.commit()
+    project.run("--record", *history, "--", *PYTEST).expect(0)
+    project.write("test_a.py", suite.format(False))
+    project.configure(quarantine=[old, broken])
+    env = event(project, "push", "refs/heads/main", before=project.commit("its job was cancelled"))
+    env["GITHUB_SHA"] = project.commit()
+    copy = clone(project, "copy", f"--depth={depth}")
+    result = copy.run(*flags, *history, "--no-trunk", "--", *PYTEST, env=env).expect(1)
+    assert result.verdicts == {"test_a.py::test_broken": "new", "test_a.py::test_old": "unstable"}
+
+
+def test_but_it_can_quarantine_what_failed_before(project):
+    project.commit()
+    assert verdict(project, "--record") == "uncompared"
+    project.configure(quarantine=[ENTRY])
+    project.commit()
+    assert verdict(project, "--record") == "unstable"
+
+
+@pytest.mark.parametrize("source", [json.dumps({"quarantine": [ENTRY]}), "lint\nunit\n"])
+def test_a_change_cannot_quarantine_itself_through_a_file_outside(project, source):
+    config = ["--config", project.write("../job.json", json.dumps({"quarantine": [ENTRY]}))]
+    project.commit()
+    project.write("notes", "the unit suite")
+    project.commit(branch="topic")
+    assert verdict(project, *config) == "unstable"
+    project.write("ci/list", source)
+    project.commit()
+    assert verdict(project, *config) == "uncompared"
+    assert verdict(clone(project, "shallow", "--depth=1", "-b", "topic"), *config) == "uncompared"
+    project.git("branch", "-f", "main")
+    project.git("mv", "ci/list", "moved")
+    project.commit()
+    assert verdict(project, *config) == "unstable"
 
 
 def test_a_configured_trunk_is_the_remotes_branch(project):
@@ -227,3 +291,12 @@ def test_a_nightly_run_is_judged_from_the_last_of_its_own_command(project):
     project.commit("tonight")
     assert project.run(*record).expect(1).verdicts == {"test_a.py::test_slow": "new"}
     assert base(project, *record, "-k", "not slow") == today
+
+
+def test_at_depth_1_trunks_own_list_counts_only_where_nothing_was_pushed(project):
+    project.commit()
+    project.configure(quarantine=[ENTRY])
+    project.commit()
+    copy = clone(project, "shallow", "--depth=1")
+    assert verdict(copy, env={"CI": "true"}) == "uncompared"
+    assert verdict(copy, env=event(project, "schedule", "refs/heads/main")) == "unstable"
