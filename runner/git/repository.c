@@ -160,6 +160,32 @@ bool repository_change_is_prose(struct repository *repository)
 	return prose;
 }
 
+static enum file_lookup find_text(const struct checkout *checkout, const char *commit,
+				  const char *file, const char *text)
+{
+	struct buf bytes = {0};
+	enum file_lookup found = checkout_read_file(checkout, commit, file, &bytes);
+
+	if (found == FILE_FOUND && text && !span_find(buf_span(&bytes), text))
+		found = FILE_ABSENT;
+	buf_release(&bytes);
+	return found;
+}
+
+bool repository_trunk_removed(struct repository *repository, const char *older, const char *path,
+			      const char *text)
+{
+	const struct checkout *checkout =
+		repository && repository->base ? &repository->checkout : NULL;
+	char *plain = path_absolute(path);
+	const char *file = checkout ? path_below(plain, checkout->root) : NULL;
+	bool removed = file && find_text(checkout, older, file, text) == FILE_FOUND &&
+		       find_text(checkout, repository->base, file, text) == FILE_ABSENT;
+
+	free(plain);
+	return removed;
+}
+
 void repository_files(struct repository *repository, struct strvec *files)
 {
 	struct buf listing = {0};

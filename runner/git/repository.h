@@ -45,6 +45,10 @@ bool repository_lineage(struct repository *repository, const char *commit, size_
 void repository_move_base(struct repository *repository, const char *base);
 /* Whether it edits documents alone. This takes a look at every file. */
 bool repository_change_is_prose(struct repository *repository);
+/* Whether the commit `older` had the file at the absolute `path`, or `text` (unless NULL) in it,
+ * and the baseline does not. */
+bool repository_trunk_removed(struct repository *repository, const char *older, const char *path,
+			      const char *text);
 /* Whether the change touches `file` (below the root), or with a `line` above 0, that line of it. */
 bool repository_change_touches(struct repository *repository, const char *file, int line);
 /*

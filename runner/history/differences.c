@@ -111,8 +111,7 @@ void history_add_differences(struct history_view *view, struct run *judged)
 	if (view->base)
 		add_vanished(view, judged, &shortfall);
 	/* A script that has failed says why it went no further. */
-	if (view->base && view->listing.follows_suites && command &&
-	    command->status != STATUS_FAILED)
+	if (view->listing.follows_suites && command && command->status != STATUS_FAILED)
 		view_add_unstarted_suites(view, judged, &shortfall);
 	if (view_end_reading(view, &err) == 0)
 		judged->suites.items[view->suite].shortfall = shortfall;

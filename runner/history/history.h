@@ -52,6 +52,9 @@ struct history_listing {
 	bool (*wanted)(void *context, const char *name);
 	void *context;
 	bool follows_suites; /* those that its command starts join the run */
+	/* Whether it is trunk's doing since the commit `older` that a script no longer makes a
+	 * call. */
+	bool (*trunk_dropped)(void *context, int script, const char *older, const char *call);
 };
 
 struct history_scope {

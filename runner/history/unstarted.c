@@ -8,6 +8,7 @@ enum {
 
 /* What one recorded run of the script has beyond this run. */
 struct surplus {
+	const struct stored_run *script;
 	VEC(struct stored_run) suites;
 	struct strvec shared; /* the names of the suites that both have */
 	size_t tests;
@@ -56,7 +57,7 @@ static struct surplus surplus_of(struct history_view *view, const struct stored_
 	char *prefix = xasprintf("%s: ", view->series.suite);
 	sqlite3_stmt *rows = database_query(
 		view->history, "SELECT id, suite FROM runs WHERE uid = ?", "t", script->uid);
-	struct surplus surplus = {0};
+	struct surplus surplus = {script};
 
 	while (database_next(view->history, rows)) {
 		const char *name = column_text(rows, 1);
@@ -89,10 +90,8 @@ static bool is_our_script(const struct history_view *view, const struct stored_r
 	return string_equals(script->selection, view->selection) && (!job || script->job == job);
 }
 
-/* If trunk has a job of this one's name, its records are the only ones to go by. */
-static const struct recorded_commit *latest_with_job(const struct history_view *view)
+static const struct recorded_commit *latest_with_job(const struct history_view *view, uint64_t job)
 {
-	uint64_t job = job_of(view->run);
 	const struct recorded_commit *commit;
 
 	for (size_t back = 1; (commit = commit_back(view, back)); back++)
@@ -203,7 +202,8 @@ static bool list_newcomers(const struct history_view *view, const struct surplus
 	return true;
 }
 
-/* Gives the number of its tests that passed. Those that `present` lacks have vanished. */
+/* Gives the number of its tests that passed. Those that `present` lacks have vanished, unless it is
+ * NULL. */
 static int count_passes(struct history_view *view, struct stored_run *suite,
 			const struct strmap *present, struct run *judged)
 {
@@ -218,7 +218,7 @@ static int count_passes(struct history_view *view, struct stored_run *suite,
 		    !view_wants(view, name))
 			continue;
 		passes++;
-		if (strmap_get(present, name) < 0)
+		if (present && strmap_get(present, name) < 0)
 			VEC_PUSH(&judged->differences,
 				 (struct difference){DIFFERENCE_VANISHED,
 						     xstrdup(suite->series.suite), xstrdup(name)});
@@ -226,36 +226,100 @@ static int count_passes(struct history_view *view, struct stored_run *suite,
 	return passes;
 }
 
-void view_add_unstarted_suites(struct history_view *view, struct run *judged,
-			       struct shortfall *shortfall)
+/* A suite is named after its call, and trunk may have taken that out since an older record. */
+static void forget_dropped_suites(const struct history_view *view, struct surplus *surplus)
 {
-	const struct recorded_commit *own = latest_with_job(view);
-	uint64_t job = own ? job_of(view->run) : 0;
-	/* Trunk may have dropped some suites since an older record, but hardly all. */
-	struct surplus surplus =
-		least_surplus(view, own && !started_a_suite(view) ? own : view->base, job);
-	struct strvec newcomers = {0};
-	struct strmap present = {0};
-	int passes = 0, replacements = 0;
+	size_t kept = 0;
 
-	if (!surplus.suites.len || is_part_of_split_job(view) ||
-	    is_of_another_job(view, job, &surplus) || !list_newcomers(view, &surplus, &newcomers)) {
-		strvec_release(&newcomers);
-		surplus_release(&surplus);
-		return;
+	VEC_EACH (suite, &surplus->suites) {
+		const char *call = strstr(suite->series.suite, ": ");
+
+		if (view->listing.trunk_dropped(view->listing.context, view->suite, suite->commit,
+						call ? call + 2 : ""))
+			stored_run_release(suite);
+		else
+			surplus->suites.items[kept++] = *suite;
 	}
-	VEC_EACH (name, &newcomers) {
+	surplus->suites.len = kept;
+}
+
+/* Of the suites that both have. Those with a record of the baseline count their own passes. */
+static int count_kept_passes(struct history_view *view, const struct surplus *surplus,
+			     int *unrecorded)
+{
+	int kept = 0;
+
+	VEC_EACH (name, &surplus->shared) {
+		struct stored_run suite;
+		int passes;
+
+		stored_run_load(
+			view->history,
+			(int)database_value(view->history,
+					    "SELECT id FROM runs WHERE uid = ? AND suite = ?", "tt",
+					    surplus->script->uid, *name),
+			&suite);
+		if (suite.uid && !string_equals(*name, view->series.suite) &&
+		    has_suite(view->run, *name)) {
+			passes = count_passes(view, &suite, NULL, NULL);
+			kept += passes;
+			if (!series_has_commit(view->history, &suite.series,
+					       view->commits.items[0]))
+				*unrecorded += passes;
+		}
+		stored_run_release(&suite);
+	}
+	return kept;
+}
+
+static void add_losses(struct history_view *view, struct surplus *surplus, bool is_old,
+		       const struct strvec *newcomers, struct run *judged,
+		       struct shortfall *shortfall)
+{
+	int passes = 0, replacements = 0, unrecorded = 0;
+	int kept = is_old ? count_kept_passes(view, surplus, &unrecorded) : 0;
+	int shards = surplus->suites.items[0].shards;
+	size_t differences = judged->differences.len;
+	struct strmap present = {0};
+
+	VEC_EACH (name, newcomers) {
 		strmap_set(&present, *name, 0);
 		replacements += view_wants(view, *name);
 	}
-	VEC_EACH (suite, &surplus.suites)
+	VEC_EACH (suite, &surplus->suites)
 		passes += count_passes(view, suite, &present, judged);
+	strmap_release(&present);
+	/* Trunk may have lost a few tests since an older record, but hardly most. */
+	if (is_old &&
+	    2 * ((int64_t)kept * shards + replacements) >= (int64_t)(kept + passes) * shards) {
+		while (judged->differences.len > differences)
+			shape_release(&difference_shape,
+				      &judged->differences.items[--judged->differences.len]);
+		return;
+	}
 	shortfall->suite_lost += MAX(passes - replacements, 0);
 	/* The record may be of one shard, and this run answers for its own share. */
-	if (passes)
-		shortfall->passed += (int)((int64_t)passes * surplus.suites.items[0].shards /
-					   MAX(judged->facts.shards, 1));
-	strmap_release(&present);
+	shortfall->passed +=
+		(int)((int64_t)(passes + unrecorded) * shards / MAX(judged->facts.shards, 1));
+}
+
+void view_add_unstarted_suites(struct history_view *view, struct run *judged,
+			       struct shortfall *shortfall)
+{
+	/* If trunk has a job of this one's name, its records are the only ones to go by. */
+	uint64_t job = latest_with_job(view, job_of(view->run)) ? job_of(view->run) : 0;
+	const struct recorded_commit *record = latest_with_job(view, job);
+	struct strvec newcomers = {0};
+	struct surplus surplus;
+
+	if (!record)
+		return;
+	surplus = least_surplus(view, record, job);
+	if (record != view->base && started_a_suite(view))
+		forget_dropped_suites(view, &surplus);
+	if (surplus.suites.len && !is_part_of_split_job(view) &&
+	    !is_of_another_job(view, job, &surplus) && list_newcomers(view, &surplus, &newcomers))
+		add_losses(view, &surplus, record != view->base, &newcomers, judged, shortfall);
 	strvec_release(&newcomers);
 	surplus_release(&surplus);
 }

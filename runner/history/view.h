@@ -44,8 +44,9 @@ sqlite3_stmt *view_query_tests(struct history_view *view, const char *suite);
 /* Whether the run's filters would take a test of this name. */
 bool view_wants(const struct history_view *view, const char *name);
 
-/* These two need a recorded baseline. */
+/* Needs a recorded baseline. */
 const struct pairing *view_pairing(struct history_view *view);
+/* Goes by an older record where the job has none of the baseline. */
 void view_add_unstarted_suites(struct history_view *view, struct run *judged,
 			       struct shortfall *shortfall);
 void pairing_release(struct pairing *pairing);

@@ -102,6 +102,29 @@ static bool is_wanted(void *context, const char *name)
 	return !history->options->failed_in && filters_take(history->options, name);
 }
 
+static bool trunk_dropped(void *context, int id, const char *older, const char *call)
+{
+	const struct trunk_history *history = context;
+	const struct suite_spec *script = history->suites.items[id].tests->spec;
+	struct span rest = span_of(call), piece;
+	bool dropped = repository_change_is_prose(history->repository);
+
+	while (!dropped && span_split(&rest, ' ', &piece)) {
+		char *word = span_dup(piece), *path = path_join(script->command.cwd, word);
+
+		dropped = repository_trunk_removed(history->repository, older, path, NULL);
+		/* A flag that is gone leaves the call in place. */
+		for (size_t at = 0; word[0] != '-' && at < script->command.argv.len; at++) {
+			string_replace(&path, path_join(script->command.cwd,
+							script->command.argv.items[at]));
+			dropped |= repository_trunk_removed(history->repository, older, path, word);
+		}
+		free(path);
+		free(word);
+	}
+	return dropped;
+}
+
 static void reread_quarantine(struct trunk_history *history)
 {
 	struct quarantine_list *list = &history->journal->run->facts.quarantine;
@@ -155,7 +178,8 @@ static struct history_view *view_of(struct trunk_history *history, int id)
 				      config->history_window,
 				      config->nearest_ancestor,
 				      {add_listed_names, is_wanted, history,
-				       suite->tests && suite->tests->spec->takes_over}};
+				       suite->tests && suite->tests->spec->takes_over,
+				       trunk_dropped}};
 	struct error err;
 
 	if (!history->database || suite->tried)

@@ -152,3 +152,47 @@ def test_a_job_whose_record_is_late_must_still_start_a_suite(project):
     project.write("broken", "")
     result = project.run("--job=it", "--", "./ci.sh", env={"PART": "it"}).expect(1)
     assert "ran where 10 passed on trunk" in result.summary
+
+
+def move_trunk_on(project):
+    project.git("checkout", "-q", "main")
+    project.write("later", "")
+
+
+@pytest.mark.parametrize("others_record", [False, True])
+def test_an_older_record_shows_that_most_suites_are_lost(project, others_record):
+    script = 'pytest test_few.py\n[ -e broken ] || [ -n "$FEW" ] || pytest test_it.py'
+    record_script(project, script)
+    project.git("checkout", "-q", "main")
+    project.run("--record", "--job=all", "--", "./ci.sh").expect(0)
+    move_trunk_on(project)
+    project.commit()
+    if others_record:
+        flags = ["--record", "--job=few", "--max-lost=10"]
+        project.run(*flags, "--", "./ci.sh", env={"FEW": "1"}).expect(0)
+    project.write("code.py", "")
+    project.commit(branch="next")
+    project.run("--job=all", "--", "./ci.sh").expect(0)
+    project.write("broken", "")
+    project.commit()
+    result = project.run("--job=all", "--", "./ci.sh").expect(1)
+    assert "1 test ran where 11 passed on trunk" in result.summary
+    project.run("--job=all", "--max-lost=9", "--", "./ci.sh").expect(1)
+
+
+@pytest.mark.parametrize("how", ["call", "file", "switch", "few"])
+def test_what_trunk_dropped_after_its_last_record_is_not_lost(project, how):
+    loop = 'for each in test_*.py; do [ -e "$each.off" ] || pytest "$each"; done'
+    record_script(project, "pytest test_few.py\npytest test_it.py" if how == "call" else loop)
+    move_trunk_on(project)
+    if how == "call":
+        project.write("ci.sh", "#!/bin/sh\npytest test_few.py\n", executable=True)
+    elif how == "file":
+        project.git("rm", "-q", "test_it.py")
+    else:
+        project.write("test_few.py.off" if how == "few" else "test_it.py.off", "")
+    project.commit()
+    project.write("README.md" if how == "switch" else "code.py", "")
+    project.commit(branch="next")
+    result = project.run("--max-lost=0", "--", "./ci.sh").expect(0)
+    assert "vanished" not in result.summary.lower()
