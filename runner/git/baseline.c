@@ -416,14 +416,22 @@ static bool default_branch_overrules(const struct choice *choice, bool itself)
 	return overrules;
 }
 
-static bool is_overruled(const struct choice *choice, const struct baseline_query *query)
+static void check_trunk(struct choice *choice, const struct baseline_query *query)
 {
-	if (!choice->asked || query->on_trunk)
-		return false;
+	bool overruled;
+
 	if (choice->configured)
-		return default_branch_overrules(choice, tests_trunk_itself(choice));
-	return choice->revision->commit && flag_names_the_change(choice, query) &&
-	       (is_pull_request(choice->ci) || default_branch_overrules(choice, true));
+		overruled = default_branch_overrules(choice, tests_trunk_itself(choice));
+	else if (choice->revision->commit && flag_names_the_change(choice, query))
+		overruled = is_pull_request(choice->ci) || default_branch_overrules(choice, true);
+	else
+		return;
+	/* Even a name that stands means the remote's branch, not a local one with the change. */
+	choice->configured = true;
+	if (overruled)
+		choice->asked = NULL;
+	string_replace(&choice->tip, NULL);
+	find_trunk(choice);
 }
 
 static int choice_init(struct choice *choice, const struct checkout *checkout,
@@ -446,11 +454,8 @@ static int choice_init(struct choice *choice, const struct checkout *checkout,
 	if (revision->commit)
 		checkout_parents(checkout, revision->commit, &choice->parents);
 	find_trunk(choice);
-	if (is_overruled(choice, query)) {
-		choice->asked = NULL;
-		string_replace(&choice->tip, NULL);
-		find_trunk(choice);
-	}
+	if (choice->asked && !query->on_trunk)
+		check_trunk(choice, query);
 	if (choice->asked && !choice->tip && !choice->configured && !checkout_is_shallow(checkout))
 		return error_set(err, ERR_USAGE, "--base %s names no commit in %s", choice->asked,
 				 checkout->root);

@@ -214,6 +214,7 @@ def test_a_configured_trunk_is_the_remotes_branch(project):
     copy = clone(project, "copy")
     copy.commit("not pushed")
     copy.commit("nor this")
+    assert base(copy, "--base", "main", "--", "true") == tip
     assert base(copy, "--", "true") == tip
     copy.commit(branch="topic")
     copy.git("branch", "-f", "main", stale)
