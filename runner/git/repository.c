@@ -160,6 +160,21 @@ bool repository_change_is_prose(struct repository *repository)
 	return prose;
 }
 
+bool repository_change_meets_trunks(struct repository *repository, const char *older)
+{
+	struct strvec trunks = {0}, ours = {0};
+	bool meets = false;
+
+	if (repository && repository->base && older &&
+	    checkout_changed_files(&repository->checkout, older, repository->base, &trunks))
+		checkout_changed_files(&repository->checkout, repository->base, NULL, &ours);
+	VEC_EACH (file, &ours)
+		meets = meets || (!file_is_prose(*file) && strvec_contains(&trunks, *file));
+	strvec_release(&trunks);
+	strvec_release(&ours);
+	return meets;
+}
+
 static enum file_lookup find_text(const struct checkout *checkout, const char *commit,
 				  const char *file, const char *text)
 {

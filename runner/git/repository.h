@@ -49,6 +49,8 @@ bool repository_change_is_prose(struct repository *repository);
  * and the baseline does not. */
 bool repository_trunk_removed(struct repository *repository, const char *older, const char *path,
 			      const char *text);
+/* Whether the change edits a file, other than a document, that trunk has edited since `older`. */
+bool repository_change_meets_trunks(struct repository *repository, const char *older);
 /* Whether the change touches `file` (below the root), or with a `line` above 0, that line of it. */
 bool repository_change_touches(struct repository *repository, const char *file, int line);
 /*

@@ -76,6 +76,10 @@ void history_view_free(struct history_view *view);
 /* Fills the part of `evidence` that comes from history. */
 int history_evidence(struct history_view *view, const struct test *test,
 		     struct trunk_evidence *evidence, struct error *err);
+/* The last commit that has a result of the test, or NULL. Borrowed. */
+const char *history_last_recorded(struct history_view *view, const struct test *test);
+/* Whether a test of this name has flaked, and no long series of passes has been recorded since. */
+bool history_has_open_flake(struct history_view *view, const char *name);
 /* Appends the versions that the baseline was last recorded with. Call history_evidence first. */
 void history_versions(const struct history_view *view, struct strvec *versions);
 /* Whether the suite's recorded runs, on whatever platform, normally had a GPU. */

@@ -1,6 +1,10 @@
 /* What a run learns from the history: evidence for its failures, and forecasts. */
 #include "history/view.h"
 
+#include "verdict/rates.h"
+
+#include <limits.h>
+
 enum {
 	DEFAULT_WINDOW = 100,
 	RECENT_RUNS = 20,
@@ -78,6 +82,8 @@ void history_view_free(struct history_view *view)
 	unload(view);
 	series_key_release(&view->series);
 	strvec_release(&view->commits);
+	strmap_release(&view->flake_positions);
+	strvec_release(&view->open_flakes);
 	free(view->selection);
 	free(view);
 }
@@ -225,6 +231,16 @@ static int find_counterpart(struct history_view *view, const struct test *test, 
 	return test_names_find(test->name, &pairing->ours, &pairing->theirs);
 }
 
+/* Of the showings that were last filled in. */
+static int repeats_since_failure(const struct history_view *view)
+{
+	int64_t repeats = 0;
+
+	for (size_t i = view->timeline.len; i > 0 && !view->showings[i - 1].failures; i--)
+		repeats += view->showings[i - 1].repeats;
+	return (int)MIN(repeats, INT_MAX);
+}
+
 static void gather_evidence(struct history_view *view, const struct test *test,
 			    struct trunk_evidence *evidence)
 {
@@ -252,6 +268,7 @@ static void gather_evidence(struct history_view *view, const struct test *test,
 		if (view->showings[i].letter != '-')
 			buf_putc(&letters, view->showings[i].letter);
 	evidence->timeline = xstrdup(letters.data);
+	evidence->passes_alone = repeats_since_failure(view);
 	evidence->recorded = recorded_on_base(view, counterpart);
 	evidence->commit = view->commits.len ? xstrdup(view->commits.items[0]) : NULL;
 	evidence->distance = view->distance;
@@ -275,6 +292,54 @@ int history_evidence(struct history_view *view, const struct test *test,
 	shape_release(&trunk_evidence_shape, evidence);
 	*evidence = found;
 	return 0;
+}
+
+const char *history_last_recorded(struct history_view *view, const struct test *test)
+{
+	int id;
+
+	view_begin_reading(view);
+	id = view_find_test(view, test);
+	view_end_reading(view, NULL);
+	for (size_t i = view->timeline.len; i > 0; i--)
+		if (commit_showing(&view->timeline.items[i - 1], id).attempts)
+			return recorded_commit_id(&view->timeline.items[i - 1]);
+	return NULL;
+}
+
+static void find_open_flakes(struct history_view *view)
+{
+	struct idset failed = {0};
+
+	view_begin_reading(view);
+	VEC_EACH (commit, &view->timeline)
+		VEC_EACH (run, &commit->runs)
+			VEC_EACH (result, &run->results)
+				if (result->cause && idset_has(&run->covered, result->test))
+					idset_add(&failed, result->test);
+	IDSET_EACH (id, &failed) {
+		sqlite3_stmt *row;
+
+		timeline_showings(&view->timeline, id, view->showings);
+		if (!flakiness_of(view->showings, view->timeline.len).failures ||
+		    repeats_since_failure(view) >= SECOND_LOOK_TRUNK)
+			continue;
+		row = database_query(view->history, "SELECT name FROM tests WHERE id = ?", "i", id);
+		while (database_next(view->history, row))
+			strvec_push(&view->open_flakes, column_text(row, 0));
+	}
+	for (size_t at = 0; at < view->open_flakes.len; at++)
+		strmap_set(&view->flake_positions, view->open_flakes.items[at], (int)at);
+	VEC_RELEASE(&failed);
+	view_end_reading(view, NULL);
+}
+
+bool history_has_open_flake(struct history_view *view, const char *name)
+{
+	if (!view->flakes_sought)
+		find_open_flakes(view);
+	view->flakes_sought = true;
+	return strmap_get(&view->flake_positions, name) >= 0;
 }
 
 static void find_recent_failures(struct history *history, const char *suite, struct idset *failed)

@@ -21,14 +21,26 @@ static void add_failure(struct history *history, struct stored_run *stored, int 
 			 id, stored_cause_save(history, cause ? cause : &unexplained), 1});
 }
 
+/* A failure among them says nothing of the rate, since the test may need those before it. */
+static void add_repeated_passes(struct stored_run *stored, int id, const struct test *test)
+{
+	int passes = 1;
+
+	/* Whatever its first attempt says, it may have been found the victim of another's fault. */
+	EACH_ATTEMPT (attempt, test) {
+		if (ending_is_failure(attempt->ending) && !attempt->displaced)
+			return;
+		passes += attempt->purpose == PURPOSE_CONFIRM && attempt->ending == ENDING_PASSED;
+	}
+	if (passes > 1)
+		VEC_PUSH(&stored->results, (struct stored_result){id, 0, passes});
+}
+
 static void add_results(struct history *history, struct stored_run *stored, int id,
 			const struct test *test)
 {
 	int passes = 0;
 
-	/* Whatever its first attempt says, it was found to be the victim of another's fault. */
-	if (test->status == STATUS_PASSED)
-		return;
 	EACH_ATTEMPT (attempt, test) {
 		if (!judgement_counts(test->judgement, attempt))
 			continue;
@@ -72,6 +84,8 @@ static void add_test(struct history *history, struct stored_run *stored, const s
 	idset_add(&stored->covered, row.id);
 	if (skipped)
 		idset_add(&stored->skipped, row.id);
+	else if (test->status == STATUS_PASSED)
+		add_repeated_passes(stored, row.id, test);
 	else
 		add_results(history, stored, row.id, test);
 }

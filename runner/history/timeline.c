@@ -233,7 +233,7 @@ struct showing commit_showing(const struct recorded_commit *commit, int test)
 	struct showing showing = {.letter = '-'};
 
 	VEC_EACH (run, &commit->runs) {
-		int before = showing.attempts;
+		int attempts = 0, failures = 0;
 
 		if (!idset_has(&run->covered, test))
 			continue;
@@ -242,11 +242,13 @@ struct showing commit_showing(const struct recorded_commit *commit, int test)
 			continue;
 		}
 		EACH_RESULT (result, run, test) {
-			showing.attempts += result->attempts;
-			showing.failures += result->cause ? result->attempts : 0;
+			attempts += result->attempts;
+			failures += result->cause ? result->attempts : 0;
 			showing.cause = result->cause ? result->cause : showing.cause;
 		}
-		showing.attempts += showing.attempts == before;
+		showing.attempts += failures ? attempts : 1;
+		showing.failures += failures;
+		showing.repeats += failures ? 0 : MAX(attempts - 1, 0);
 	}
 	if (showing.failures)
 		showing.letter = showing.failures == showing.attempts ? 'f' : 'i';

@@ -50,6 +50,7 @@ void series_describe(const struct series_key *series, struct buf *out);
 /* How one test fared at one commit. */
 struct showing {
 	int attempts, failures;
+	int repeats; /* passes alone after a first pass, which are not among the attempts */
 	int cause;   /* of one of the failures */
 	char letter; /* p passed, f failed, i did both, s skipped, - has no result */
 	bool broken; /* a breakage of trunk, which is no sample of how flaky the test is */

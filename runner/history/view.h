@@ -32,6 +32,9 @@ struct history_view {
 	bool base_hides_tests;              /* behind a collection error or a dead process */
 	struct showing *showings;           /* room for one test's */
 	struct pairing pairing;
+	bool flakes_sought;
+	struct strvec open_flakes;
+	struct strmap flake_positions;
 };
 
 /* Each reading is one transaction. */

@@ -34,6 +34,8 @@ const struct shape trunk_evidence_shape = SHAPE(struct trunk_evidence,
 	FIELD(struct trunk_evidence, ancestor_attempts, INT),
 	FIELD_OF(struct trunk_evidence, failures, LIST, &recorded_failure_shape),
 	FIELD(struct trunk_evidence, timeline, STRING),
+	FIELD(struct trunk_evidence, passes_alone, INT),
+	FIELD(struct trunk_evidence, may_undo_a_fix, BOOL),
 	FIELD(struct trunk_evidence, only_prose_edited, BOOL),
 	FIELD(struct trunk_evidence, file_edited, BOOL),
 	FIELD(struct trunk_evidence, cause_on_changed_line, BOOL));

@@ -42,9 +42,12 @@ struct trunk_evidence {
 	int distance; /* commits from the merge base to it */
 	int base_attempts;
 	int ancestor_attempts;
+	int passes_alone; /* beside those attempts: in new processes, since it last failed */
 	VEC(struct recorded_failure) failures;
 	char *timeline; /* a letter a recorded commit, oldest first: p, f, i (both) or s */
 
+	bool may_undo_a_fix; /* the change edits a file that trunk has, since the test's last record
+			      */
 	bool only_prose_edited;     /* by the change; found out only if a rerun met a mark */
 	bool file_edited;           /* the change edits the test's file */
 	bool cause_on_changed_line; /* the reported cause lies on a line that the change touches */

@@ -12,6 +12,7 @@ enum news_type {
 	NEWS_NOTE,             /* `level`, `text` */
 	NEWS_OUTPUT,           /* `text` is for the terminal */
 	NEWS_BREAKDOWN,        /* the run cannot go on: `problem`, `error_kind` */
+	NEWS_FLAKE_PASSED,     /* the run's test `test`, which the history knows as flaky */
 	/* The rest concern an order. */
 	NEWS_TEST_WANTED,   /* to be answered by ORDER_FEED */
 	NEWS_TEST_STARTED,  /* `test`, `process`, `startup` */

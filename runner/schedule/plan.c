@@ -1,6 +1,7 @@
 /* Choosing the next order from among its sources. */
 #include "schedule/blaming.h"
 #include "schedule/first_pass.h"
+#include "schedule/flake_checks.h"
 #include "schedule/follow_up.h"
 #include "schedule/health.h"
 #include "schedule/inner_tests.h"
@@ -66,6 +67,7 @@ void plan_free(struct plan *plan)
 	VEC_RELEASE(&plan->tasks);
 	VEC_RELEASE(&plan->jobs);
 	VEC_RELEASE(&plan->unexamined);
+	VEC_RELEASE(&plan->passed_flakes);
 	free(plan->error);
 	free(plan);
 }
@@ -103,6 +105,8 @@ static void wind_up(struct plan *plan)
 	VEC_EACH (suite, &plan->suites)
 		if (own_status_check_next(plan, *suite))
 			return;
+	if (flake_checks_next(plan))
+		return;
 	if (plan->servers_may_run) {
 		plan->servers_may_run = false;
 		plan_order_step(plan,

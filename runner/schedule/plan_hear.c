@@ -201,6 +201,9 @@ void plan_hear(struct plan *plan, struct news *news)
 		error_format(&err, news->error_kind, "%s", news->problem);
 		plan_stop(plan, &err);
 		break;
+	case NEWS_FLAKE_PASSED:
+		VEC_PUSH(&plan->passed_flakes, news->test);
+		break;
 	case NEWS_ENTRY:
 		if (!plan->judged)
 			entries_take(plan, plan_find_suite(plan, news->suite), task, news);

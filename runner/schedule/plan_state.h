@@ -138,8 +138,9 @@ struct plan {
 	struct intvec retired_gpus;
 	int orders, processes;
 
-	struct triage *triage;    /* NULL when failures are not looked into */
-	struct intvec unexamined; /* failed tests that wait for their evidence */
+	struct triage *triage;       /* NULL when failures are not looked into */
+	struct intvec unexamined;    /* failed tests that wait for their evidence */
+	struct intvec passed_flakes; /* see flake_checks.h */
 	struct repeats *repeats;
 	bool judged;                /* nothing that runs from now on can change a verdict */
 	struct blaming *blaming;    /* NULL until then */

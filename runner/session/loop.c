@@ -120,7 +120,11 @@ static void examine(struct following *following, const struct attempt *attempt)
 
 	if (attempt->details && attempt->details->only_a_mark)
 		trunk_history_weigh_mark(&session->history, test);
-	if (!ending_is_failure(attempt->ending) || attempt != test_first_attempt(test))
+	if (attempt != test_first_attempt(test))
+		return;
+	if (attempt->ending == ENDING_PASSED && trunk_history_doubts_pass(&session->history, test))
+		plan_hear(session->plan, &(struct news){NEWS_FLAKE_PASSED, .test = test->id});
+	if (!ending_is_failure(attempt->ending))
 		return;
 	trunk_history_add_evidence(&session->history, test);
 	for (enum tool tool = TOOL_NONE + 1; tool < TOOLS; tool++)

@@ -5,6 +5,7 @@
 #include "session/selection.h"
 #include "tree/versions.h"
 #include "verdict/judge.h"
+#include "verdict/reruns.h"
 
 enum {
 	LONGEST_GAP = 2000 /* commits between two trunk runs */
@@ -239,7 +240,19 @@ void trunk_history_add_evidence(struct trunk_history *history, struct test *test
 	}
 	if (test->evidence->recorded == RECORDED_RAN)
 		seek_drift(history, test->suite);
+	if (test->evidence->recorded == RECORDED_NOTHING && test->evidence->failures.len)
+		test->evidence->may_undo_a_fix = repository_change_meets_trunks(
+			history->repository, history_last_recorded(view, test));
 	journal_update_evidence(history->journal, test);
+}
+
+bool trunk_history_doubts_pass(struct trunk_history *history, const struct test *test)
+{
+	const struct run *run = history->journal->run;
+
+	return history->options->record && !run->facts.no_reruns && view_of(history, test->suite) &&
+	       history_has_open_flake(view_of(history, test->suite), test->name) &&
+	       !quarantine_of(run, test, QUARANTINE_ACTIVE);
 }
 
 void trunk_history_weigh_mark(struct trunk_history *history, struct test *test)

@@ -37,6 +37,8 @@ void trunk_history_forecast(struct trunk_history *history, const struct listed_s
 void trunk_history_choose_base(struct trunk_history *history, struct revision *revision);
 /* Gives a failed test its evidence. The platform must be known. */
 void trunk_history_add_evidence(struct trunk_history *history, struct test *test);
+/* Whether a recording run should repeat a test that has passed, to see if its flake is mended. */
+bool trunk_history_doubts_pass(struct trunk_history *history, const struct test *test);
 /* After a rerun has found a mark of the failure: notes whether the change can be behind that. */
 void trunk_history_weigh_mark(struct trunk_history *history, struct test *test);
 /* After the last attempt: what else differs from trunk, and with --record, storing the run. */

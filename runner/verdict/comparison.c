@@ -343,13 +343,16 @@ static void want_flake_on_base(struct assessment *assessment)
 	const struct trunk_runs *trunk_runs = &assessment->trunk_runs;
 	const struct cause *cause = assessment->reruns.first->cause;
 
-	if (assessment->verdict == VERDICT_FLAKY && trunk_runs->may_be_mended &&
-	    !trunk_runs->base.failures &&
-	    (cause_is_severe(cause) || cause_is_gross(cause) ||
-	     rate_is_higher(reruns_here(&assessment->reruns),
-			    (struct tally){0, SECOND_LOOK_TRUNK})))
-		want_live(assessment, MIN(trunk_runs->live.runs + FIRST_LOOK, SECOND_LOOK_TRUNK),
-			  URGENCY_SECOND_LOOK);
+	if (assessment->verdict != VERDICT_FLAKY || !trunk_runs->may_be_mended ||
+	    trunk_runs->base.failures ||
+	    !(cause_is_severe(cause) || cause_is_gross(cause) ||
+	      rate_is_higher(reruns_here(&assessment->reruns),
+			     (struct tally){0, SECOND_LOOK_TRUNK})))
+		return;
+	if (!trunk_runs->base.runs && assessment->reruns.test->evidence->may_undo_a_fix)
+		conclude(assessment, VERDICT_UNCOMPARED, REASON_TOO_LITTLE);
+	want_live(assessment, MIN(trunk_runs->live.runs + FIRST_LOOK, SECOND_LOOK_TRUNK),
+		  URGENCY_SECOND_LOOK);
 }
 
 /* Until the places tell, only a far higher rate of failures of any kind can. */

@@ -203,12 +203,13 @@ static int quiet_ancestors(const struct trunk_evidence *evidence)
 }
 
 /* Whether trunk has failed so much less often since then that the flake must have been mended. */
-static bool is_mended(const struct trunk_runs *trunk_runs, struct tally ancestors, int quiet)
+static bool is_mended(const struct trunk_runs *trunk_runs, struct tally ancestors, int quiet,
+		      int alone)
 {
 	struct tally before = {ancestors.failures, MAX(ancestors.runs - quiet, ancestors.failures)};
 	struct tally since = tally_sum(trunk_runs->live, trunk_runs->recorded);
 
-	since.runs += quiet;
+	since.runs += quiet + alone;
 	return before.failures && rate_is_higher(before, since);
 }
 
@@ -216,6 +217,10 @@ static struct tally read_ancestors(struct reading *reading, const struct trunk_e
 {
 	struct tally tally = {0, bounded(evidence->ancestor_attempts, MOST_RECORDED)};
 	struct tally *any = &reading->trunk_runs->ancestors;
+	/* They say nothing of a flake that needs earlier tests or cold caches. */
+	int alone = reading->reruns->setting == SETTING_ALONE
+			    ? bounded(evidence->passes_alone, MOST_RECORDED)
+			    : 0;
 
 	VEC_EACH (failure, &evidence->failures)
 		if (!is_forgiven_only_there(reading, failure->cause) &&
@@ -226,9 +231,9 @@ static struct tally read_ancestors(struct reading *reading, const struct trunk_e
 	reading->trunk_runs->flaky_before = tally.failures > 0;
 	if (!reading->intermittent)
 		return (struct tally){0};
-	if (is_mended(reading->trunk_runs, tally, quiet_ancestors(evidence))) {
+	if (is_mended(reading->trunk_runs, tally, quiet_ancestors(evidence), alone)) {
 		reading->trunk_runs->mended = true;
-		return *any = (struct tally){0, quiet_ancestors(evidence)};
+		return *any = (struct tally){0, quiet_ancestors(evidence) + alone};
 	}
 	reading->trunk_runs->may_be_mended = tally.failures && evidence->timeline;
 	any->runs = tally.runs;

@@ -140,7 +140,7 @@ def test_ancestors_supply_only_flake_rates(repo):
     repo.trunk(**plan)
     repo.record()
     repo.trunk(**plan, Unrecorded="pass")
-    repo.change(**plan)
+    repo.change(**plan, Unrecorded="pass")
     result = repo.run(*repo.history).expect(1)
     assert verdicts(result) == {"Broken": "uncompared", "Flaky": "flaky"}
     repo.project.configure(nearest_ancestor=True)
@@ -371,3 +371,58 @@ def test_each_side_has_a_cold_start_among_its_forks(project):
     for side in ("change", "trunk"):
         sample = [a for a in test["attempts"] if (a["side"], a["purpose"]) == (side, "confirm")]
         assert sorted(a.get("forked", False) for a in sample) == [False] + [True] * 4
+
+
+FLAKY_SUITE = """
+    import os, pathlib, unittest
+    class T(unittest.TestCase):
+        def test_fine(self): pass
+        def test_flake(self):
+            with open(os.environ["COUNT"], "a") as count:
+                count.write(".")
+                turn = count.tell()
+            flakes = eval(pathlib.Path(__file__).with_name("flakes").read_text())
+            self.assertFalse(flakes and turn % 2)
+"""
+
+
+def run_flake(project, *flags, passes_first=False):
+    env = {"COUNT": str(project.write("../count", "." * passes_first))}
+    return project.run(*flags, "--no-trunk", "--", "python", "-B", "-m", "unittest", env=env)
+
+
+def record_flake(project):
+    project.write("test_it.py", FLAKY_SUITE)
+    project.write("flakes", "True")
+    for _ in range(2):
+        project.commit()
+        run_flake(project, "--record")
+
+
+@pytest.mark.parametrize(
+    ("recorded", "expected"), [(0, "uncompared"), (1, "new-flaky"), (3, "new-flaky")]
+)
+def test_a_flake_that_returns_soon_after_its_fix_blocks(project, recorded, expected):
+    record_flake(project)
+    project.write("flakes", "False")
+    project.commit("the fix")
+    for number in range(recorded):
+        project.commit()
+        tests = run_flake(project, "--record").expect(0).tests.values()
+        assert max(len(test["attempts"]) for test in tests) == (1 if number else 51)
+    project.write("flakes", "True")
+    project.commit(branch="change")
+    assert list(run_flake(project).expect(1).verdicts.values()) == [expected]
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_flake_that_only_happened_to_pass_is_still_excused(project, recorded):
+    record_flake(project)
+    project.write("other", "")
+    project.commit()
+    if recorded:
+        tests = run_flake(project, "--record", passes_first=True).expect(0).tests.values()
+        assert max(len(test["attempts"]) for test in tests) == 2
+    project.write("code", "")
+    project.commit(branch="change")
+    assert list(run_flake(project).expect(0).verdicts.values()) == ["flaky"]

@@ -474,7 +474,9 @@ static void a_flake_that_trunk_has_mended_excuses_nothing(void **state)
 	static const struct {
 		double trunk; /* negative when it cannot be run */
 		const char *timeline, *verdict;
+		int passes_alone;
 	} rows[] = {
+		{-1, "iip", "new-flaky", 50},
 		{0, "iipp", "new-flaky"},
 		{0.3, "iipp", "flaky"},
 		{-1, "iipp", "flaky"},
@@ -491,6 +493,7 @@ static void a_flake_that_trunk_has_mended_excuses_nothing(void **state)
 		evidence->timeline = xstrdup(rows[i].timeline);
 		evidence->ancestor_attempts = 60 + (int)strlen(rows[i].timeline) - 3;
 		evidence->failures.items->on_ancestors = 20;
+		evidence->passes_alone = rows[i].passes_alone;
 		stage_play(&stage);
 		assert_verdict(&stage, 0, rows[i].verdict);
 		assert_in_range(stage.by_side[TREE_TRUNK], 0, rows[i].trunk ? FIRST_LOOK : 50);
