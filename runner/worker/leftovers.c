@@ -25,6 +25,7 @@ struct search {
 	struct strvec doubtful;  /* what it may only have come across */
 	char *just_asked;        /* the folder of the access before this one */
 	struct strvec announced; /* folders that pytest is about to search for tests */
+	char *agents;            /* the folder of ours, which are not the code under test */
 	char *blind;             /* why something could not be watched */
 	struct altered altered;
 	bool walking; /* it has listed such a folder, and imported nothing since */
@@ -91,6 +92,7 @@ static void load_places(struct search *search, const struct target *target)
 	strvec_push_array(ignored, places.kept_by_tests.items);
 	strvec_push_array(&search->caches, places.caches.items);
 	strvec_push_owned(ignored, path_resolved(host->scratch.path));
+	search->agents = path_resolved(host->scratch.agents);
 	if (host->options.folder)
 		strvec_push_owned(ignored, path_resolved(host->options.folder));
 	places_release(&places);
@@ -99,6 +101,11 @@ static void load_places(struct search *search, const struct target *target)
 static bool is_foreign(const struct search *search, const char *path)
 {
 	return strmap_get(&search->is_own, path) < 0 && !path_set_has(&search->ignored, path);
+}
+
+static bool is_in_git(const char *path)
+{
+	return strstr(path, "/.git/") || string_ends(path, "/.git");
 }
 
 static void make_own(struct search *search, const char *path)
@@ -223,7 +230,8 @@ static void see_question(struct search *search, const struct access *access)
 	bool imports = lists && lists_for_import(search, access);
 	struct strvec *found = &search->seen;
 
-	if (collecting && lists && !imports)
+	/* Some plugins call git as pytest starts. */
+	if (collecting && lists && !imports && !is_in_git(path))
 		search->walking = is_search_for_tests(search, path);
 	/* That search asks about every file that it walks past. */
 	if (collecting && search->walking)
@@ -260,7 +268,8 @@ static void follow_collection(struct search *search, const struct access *access
 		strvec_push_owned(&search->announced, path_parent(access->path));
 		search->walking = true;
 	} else if (access->kind == ACCESS_READ && strstr(name, ".py") &&
-		   !strstr(access->path, "/lib/python3")) {
+		   !strstr(access->path, "/lib/python3") &&
+		   !path_below(access->path, search->agents)) {
 		search->walking = false;
 	}
 }
@@ -354,6 +363,10 @@ static void sort_seen(struct search *search)
 	/* They come last, as they are less likely to be the ones to name. */
 	VEC_EACH (path, &listed)
 		strvec_push(&search->doubtful, *path);
+	/* Nothing is ever moved out of the user's repository. */
+	VEC_EACH (path, &search->doubtful)
+		if (is_in_git(*path))
+			strvec_push(&search->seen, *path);
 	strvec_release(&listed);
 	strvec_release(&seen);
 }
@@ -428,6 +441,7 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 	strvec_release(&search.logs);
 	strvec_release(&search.caches);
 	strvec_release(&search.ignored);
+	free(search.agents);
 	free(search.just_asked);
 	free(found);
 }

@@ -41,10 +41,11 @@ ONCE = """
         ('def work(): open("out/state", "w").close()', "uncompared", "`out`"),
         ('def work(): open("out/state").close()', "uncompared", "`out/state`"),
         (REPLACES + "    assert found", "uncompared", "such as `stamp`"),
+        (REPLACES.replace("stamp", ".git/x") + "    assert found", "uncompared", "used `.git/x`"),
         (REPLACES + ONCE, "flaky", "no difference"),
         (SOUND + ONCE, "flaky", "no difference"),
     ],
-    ids=["folder", "file", "replaced", "only replaced", "own"],
+    ids=["folder", "file", "replaced", "in git", "only replaced", "own"],
 )
 def test_a_flake_needs_reruns_that_nothing_helped(project, tmp_path, changed, verdict, named):
     (tmp_path / "tmp").mkdir()
@@ -290,6 +291,17 @@ def test_a_flake_may_tidy_up_and_call_git(project, work, verdict, said):
     project.write("old", "")
     test = project.run("--", *PYTEST).tests["test_a.py::test_work"]
     assert (test["verdict"], said in test["evidence"]) == (verdict, True), test["evidence"]
+
+
+def test_the_report_that_a_script_asks_of_pytest_helps_no_rerun(project):
+    project.write("test_a.py", "import lib\ndef test_work(): lib.work()\ndef test_other(): pass")
+    project.write("ci.sh", "python -m pytest --junitxml=report.xml")
+    project.write("lib.py", "def work(): pass")
+    project.commit()
+    project.write("lib.py", "import os\ndef work():" + ONCE)
+    project.commit(branch="change")
+    assert project.run("--", "sh", "ci.sh").verdicts == {"test_a.py::test_work": "flaky"}
+    assert "test_other" in (project.path / "report.xml").read_text()
 
 
 def test_a_rerun_that_cannot_be_watched_says_so(project):
