@@ -96,13 +96,11 @@ static void add_vanished(struct history_view *view, struct run *judged, struct s
 			add_difference(view, judged, DIFFERENCE_VANISHED, *name);
 }
 
-void history_add_differences(struct history_view *view, struct run *judged)
+static struct shortfall compare_with_base(struct history_view *view, const struct test *command,
+					  struct run *judged)
 {
-	const struct test *command = run_opaque_entry(judged, view->suite);
 	struct shortfall shortfall = {0};
-	struct error err;
 
-	view_begin_reading(view);
 	VEC_EACH (test, &view->run->tests)
 		if ((*test)->suite == view->suite && view->timeline.len)
 			compare_test(view, *test, judged,
@@ -110,11 +108,44 @@ void history_add_differences(struct history_view *view, struct run *judged)
 										      : NULL);
 	if (view->base)
 		add_vanished(view, judged, &shortfall);
+	return shortfall;
+}
+
+/* Only the counts are kept, since any one difference may be trunk's own. */
+static struct shortfall compare_with_last_record(const struct history_view *view,
+						 const struct test *command)
+{
+	struct history_view older = *view;
+	struct run unused = {0};
+	struct shortfall shortfall;
+
+	older.base = VEC_LAST(&view->timeline);
+	older.pairing = (struct pairing){0};
+	shortfall = compare_with_base(&older, command, &unused);
+	pairing_release(&older.pairing);
+	VEC_EACH (difference, &unused.differences)
+		shape_release(&difference_shape, difference);
+	VEC_RELEASE(&unused.differences);
+	return shortfall;
+}
+
+void history_add_differences(struct history_view *view, struct run *judged)
+{
+	const struct test *command = run_opaque_entry(judged, view->suite);
+	struct shortfall shortfall, older = {0};
+	struct error err;
+
+	view_begin_reading(view);
+	shortfall = compare_with_base(view, command, judged);
+	if (!view->base && view->timeline.len)
+		older = compare_with_last_record(view, command);
 	/* A script that has failed says why it went no further. */
 	if (view->listing.follows_suites && command && command->status != STATUS_FAILED)
 		view_add_unstarted_suites(view, judged, &shortfall);
-	if (view_end_reading(view, &err) == 0)
-		judged->suites.items[view->suite].shortfall = shortfall;
-	else
+	if (view_end_reading(view, &err) != 0) {
 		run_add_note(judged, NOTE_WARNING, "%s", err.message);
+		return;
+	}
+	judged->suites.items[view->suite].shortfall = shortfall;
+	judged->suites.items[view->suite].older_shortfall = older;
 }

@@ -74,6 +74,7 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD(struct suite, versions, STRINGS),
 	FIELD(struct suite, drift, STRINGS),
 	FIELD_OF(struct suite, shortfall, OBJECT, &shortfall_shape),
+	FIELD_OF(struct suite, older_shortfall, OBJECT, &shortfall_shape),
 	FIELD_OF(struct suite, fate, ENUM, fate_names),
 	FIELD(struct suite, started_by, STRING),
 	FIELD(struct suite, unfollowed, STRINGS));

@@ -82,6 +82,7 @@ struct suite {
 	struct strvec versions; /* of a trunk run: "NAME VERSION" of the driver and the packages */
 	struct strvec drift; /* "NAME THEN NOW" of those that differ from the baseline's record */
 	struct shortfall shortfall;
+	struct shortfall older_shortfall; /* against the last record, if the baseline has none */
 	char *started_by; /* the name of the suite whose command started it, if one did */
 	enum suite_fate fate;
 	struct strvec unfollowed; /* the names of the suites that its command ran by itself */

@@ -4,13 +4,18 @@
 
 #include <math.h>
 
+struct loss {
+	double passed; /* on trunk */
+	int64_t lost;
+	struct strmap sharded; /* suites whose whole listing has been counted */
+};
+
 /* The suites and shards of one job add up, since tests may move between them. */
 struct job_count {
 	char *name;
-	double passed; /* on trunk */
-	int64_t ran, lost;
+	int64_t ran;
+	struct loss since_base, since_older;
 	const struct run_facts *facts;
-	struct strmap sharded; /* suites whose whole listing has been counted */
 };
 
 struct job_counts {
@@ -43,21 +48,25 @@ static struct job_count *count_for(struct job_counts *counts, const struct run_f
 	return VEC_LAST(counts);
 }
 
-static void count_suite(struct job_count *count, const struct suite *suite, struct suite_count own)
+static void count_loss(struct loss *loss, const struct suite *suite,
+		       const struct shortfall *shortfall, double tests)
 {
-	const struct shortfall *shortfall = &suite->shortfall;
-	double tests = own.tests;
-
-	count->ran += own.ran;
 	/* A shard answers for its share of what vanished. */
-	count->passed +=
+	loss->passed +=
 		shortfall->passed +
 		shortfall->suite_vanished * (tests < suite->listed ? tests / suite->listed : 1);
-	count->lost += shortfall->lost;
-	if (shortfall->suite_lost && strmap_get(&count->sharded, suite->name) < 0) {
-		strmap_set(&count->sharded, suite->name, 0);
-		count->lost += shortfall->suite_lost;
+	loss->lost += shortfall->lost;
+	if (shortfall->suite_lost && strmap_get(&loss->sharded, suite->name) < 0) {
+		strmap_set(&loss->sharded, suite->name, 0);
+		loss->lost += shortfall->suite_lost;
 	}
+}
+
+static void count_suite(struct job_count *count, const struct suite *suite, struct suite_count own)
+{
+	count->ran += own.ran;
+	count_loss(&count->since_base, suite, &suite->shortfall, own.tests);
+	count_loss(&count->since_older, suite, &suite->older_shortfall, own.tests);
 }
 
 static void count_run(struct job_count *count, const struct run *run)
@@ -86,8 +95,8 @@ static void count_run(struct job_count *count, const struct run *run)
 static int64_t check_job(const struct job_count *count, bool among_others, struct strvec *reasons)
 {
 	const struct run_facts *facts = count->facts;
-	int64_t passed = (int64_t)floor(count->passed + 1e-6);
-	int64_t lost = facts->max_lost ? count->lost : passed - count->ran;
+	int64_t passed = (int64_t)floor(count->since_base.passed + 1e-6);
+	int64_t lost = facts->max_lost ? count->since_base.lost : passed - count->ran;
 	struct buf text = {0};
 
 	if (facts->max_lost ? lost <= strtoll(facts->max_lost, NULL, 10) : 2 * count->ran >= passed)
@@ -105,12 +114,30 @@ static int64_t check_job(const struct job_count *count, bool among_others, struc
 			   "%lld test%s ran where %lld passed on trunk, and the rest vanished or "
 			   "skipped; if that is meant, allow it with `--max-lost %lld`",
 			   (long long)count->ran, plural((size_t)count->ran), (long long)passed,
-			   (long long)MAX(count->lost, lost));
+			   (long long)MAX(count->since_base.lost, lost));
 	strvec_push_owned(reasons, buf_detach(&text));
 	return lost;
 }
 
-size_t losses_check(const struct results *results, struct strvec *reasons)
+/* Trunk may have lost them itself since then, so the change is neither blamed nor cleared. */
+static void doubt_job(const struct job_count *count, struct strvec *doubts)
+{
+	int64_t passed =
+		(int64_t)floor(count->since_base.passed + count->since_older.passed + 1e-6);
+	int64_t lost = count->since_base.lost + count->since_older.lost;
+	const char *allowed = count->facts->max_lost;
+
+	if (count->since_older.passed > 0 && 2 * count->ran < passed &&
+	    (!allowed || lost > strtoll(allowed, NULL, 10)))
+		strvec_pushf(
+			doubts,
+			"%lld test%s ran where %lld passed in an older record of trunk; record "
+			"the merge base, or allow it with `--max-lost %lld`",
+			(long long)count->ran, plural((size_t)count->ran), (long long)passed,
+			(long long)MAX(lost, passed - count->ran));
+}
+
+size_t losses_check(const struct results *results, struct strvec *reasons, struct strvec *doubts)
 {
 	struct job_counts counts = {0};
 	int64_t lost = 0;
@@ -120,9 +147,14 @@ size_t losses_check(const struct results *results, struct strvec *reasons)
 			count_run(count_for(&counts, &(*run)->facts), *run);
 	strmap_release(&counts.by_name);
 	VEC_EACH (count, &counts) {
-		lost += check_job(count, counts.len > 1, reasons);
+		int64_t in_job = check_job(count, counts.len > 1, reasons);
+
+		if (!in_job)
+			doubt_job(count, doubts);
+		lost += in_job;
 		free(count->name);
-		strmap_release(&count->sharded);
+		strmap_release(&count->since_base.sharded);
+		strmap_release(&count->since_older.sharded);
 	}
 	VEC_RELEASE(&counts);
 	return (size_t)lost;

@@ -3,5 +3,8 @@
 
 #include "model/run.h"
 
-/* Adds a sentence for each job of the judged results that lost too many, and counts those tests. */
-size_t losses_check(const struct results *results, struct strvec *reasons);
+/*
+ * Adds a reason for each job of the judged results that lost too many, and counts those tests. A
+ * job that only an older record speaks against gets a doubt instead.
+ */
+size_t losses_check(const struct results *results, struct strvec *reasons, struct strvec *doubts);

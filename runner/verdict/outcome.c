@@ -247,7 +247,7 @@ static void judge_all(struct results *results, struct outcome *outcome, bool who
 	if (seen.other_code)
 		outcome->blocking = 0;
 	else
-		outcome->lost = losses_check(results, &outcome->losses);
+		outcome->lost = losses_check(results, &outcome->losses, &outcome->distrust);
 	outcome->exit_status = exit_status(outcome, &seen);
 	if (outcome->exit_status == EXIT_NO_TESTS)
 		strvec_push(&outcome->distrust, "there were no tests");

@@ -38,6 +38,27 @@ def test_losing_most_tests_blocks_in_shards_and_after_merging(project):
     project.run("--max-lost=6", *UNITTEST).expect(0)
 
 
+@pytest.mark.parametrize(
+    ("names", "body"), [("'ab'", "pass"), ("'abcdefghij'", "self.skipTest('no')")]
+)
+def test_an_older_record_casts_doubt_on_a_run_that_lost_most_tests(project, names, body):
+    write_suite(project, "'abcdefghij'")
+    project.write(
+        "test_few.py", "import unittest\nclass T(unittest.TestCase):\n def test(self): pass"
+    )
+    project.commit()
+    project.run("--record", *UNITTEST).expect(0)
+    write_suite(project, "'abcdefg'")
+    project.commit()
+    project.commit(branch="change")
+    assert "vanished" not in project.run("--max-lost=0", *UNITTEST).expect(0).summary
+
+    write_suite(project, names, body)
+    assert "ran where 11 passed in an older record" in project.run(*UNITTEST).expect(3).summary
+    assert project.culprit("report", "--out", "again", "culprit-out").status == 3
+    project.run("--max-lost=10", *UNITTEST).expect(0)
+
+
 def test_a_name_that_differs_on_live_trunk_is_not_called_absent(project):
     body = "raise ValueError('unsupported')"
     write_suite(project, "['at_0x7f0000001230', 'on_A100', 'steady']", body)

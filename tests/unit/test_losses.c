@@ -20,9 +20,10 @@ static struct run *add_run(struct results *results, const char *letters, struct 
 
 static void expect(struct results *results, size_t lost, const char *words)
 {
-	struct strvec reasons = {0};
+	struct strvec reasons = {0}, doubts = {0};
 
-	assert_int_equal(losses_check(results, &reasons), lost);
+	assert_int_equal(losses_check(results, &reasons, &doubts), lost);
+	assert_int_equal(doubts.len, 0);
 	assert_int_equal(reasons.len, lost > 0);
 	if (lost)
 		assert_contains(reasons.items[0], words);
