@@ -2,6 +2,7 @@
 #include "diagnose/failure.h"
 
 #include "base/proctree.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "diagnose/conclusion.h"
 #include "diagnose/display.h"
@@ -272,17 +273,20 @@ static struct cause *cause_from(struct findings *findings, const struct failure 
 static void add_step(struct findings *findings, const struct failed_step *step, enum role role)
 {
 	bool stops = step_stops_early(step);
-	char *message = xasprintf("a step %s exit status %d: %.*s",
-				  step->ends_script ? "ended its script early, with"
-				  : stops           ? "stopped at its first failure, with"
-						    : "failed with",
-				  step->status, SPAN_ARGS(step->command));
-	struct finding *finding =
-		add_finding(findings, stops ? ROLE_EXIT : role, KIND_EXCEPTION, span_of(message));
+	struct buf message = {0};
+	struct finding *finding;
 
+	buf_printf(&message, "a step %s exit status %d: %.*s",
+		   step->ends_script ? "ended its script early, with"
+		   : stops           ? "stopped at its first failure, with"
+				     : "failed with",
+		   step->status, SPAN_ARGS(step->command));
+	secrets_redact(&message);
+	finding =
+		add_finding(findings, stops ? ROLE_EXIT : role, KIND_EXCEPTION, buf_span(&message));
 	finding->flags = stops ? PATTERN_STOPPED : 0;
 	finding_sign(finding, &findings->context);
-	free(message);
+	buf_release(&message);
 }
 
 static bool is_in_python(const struct finding *finding)
@@ -450,6 +454,25 @@ bool output_has_sanitizer_finding(struct stacks *stacks, struct span output)
 bool output_has_failed_step(struct stacks *stacks, struct span output)
 {
 	return output_has(stacks, output, is_from_another_step);
+}
+
+bool output_has_stopped_runner(struct stacks *stacks, struct span output)
+{
+	struct failed_steps steps = failed_steps_read(output);
+	bool found = output_has(stacks, output, has_stopped);
+
+	VEC_EACH (step, &steps)
+		found |= step_fails_fast(step);
+	VEC_RELEASE(&steps);
+	return found;
+}
+
+bool output_has_failed_driver(struct span output)
+{
+	struct failed_steps steps = failed_steps_read(output);
+
+	VEC_RELEASE(&steps);
+	return steps.had_driver;
 }
 
 bool skipped_for_memory(struct stacks *stacks, struct span reason)

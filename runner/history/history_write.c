@@ -56,6 +56,12 @@ static void add_results(struct history *history, struct stored_run *stored, int 
 		VEC_PUSH(&stored->results, (struct stored_result){id, 0, passes});
 }
 
+/* Its suites failed it, so whether the rest of it would have passed is unknown. */
+static bool is_cut_script(const struct attempt *first)
+{
+	return first && first->signs & SIGN_STARTED_SUITES && first->signs & SIGN_FAILED_INSIDE;
+}
+
 static void add_test(struct history *history, struct stored_run *stored, const struct test *test,
 		     const struct run_facts *facts)
 {
@@ -66,7 +72,7 @@ static void add_test(struct history *history, struct stored_run *stored, const s
 				  .scope = test->scope};
 	bool skipped = first && first->ending == ENDING_SKIPPED;
 
-	if (!first || test->status == STATUS_NOT_RUN ||
+	if (!first || test->status == STATUS_NOT_RUN || is_cut_script(first) ||
 	    !(skipped || judgement_counts(NULL, first)) ||
 	    (test->judgement && test->judgement->verdict == VERDICT_INFRA)) {
 		stored->complete = false;
@@ -113,6 +119,7 @@ static void record_suite(struct history *history, const struct run *run, int sui
 		.complete = !about->filtered && !facts->imported && !run->end.signal,
 		.gpu = facts->platform.gpu != NULL,
 		.recorded_at = milliseconds_now()};
+	bool started_suites = false;
 
 	series_key_of(&stored.series, run, suite, facts->leg);
 	portable_command(run, suite, &stored.command);
@@ -120,10 +127,13 @@ static void record_suite(struct history *history, const struct run *run, int sui
 		buf_printf(&stored.versions, "%s\n", *version);
 	VEC_EACH (entry, &facts->quarantine)
 		put_quarantine_line(&stored.quarantine, entry);
-	VEC_EACH (test, &run->tests)
-		if ((*test)->suite == suite)
-			add_test(history, &stored, *test, facts);
-	if (stored.covered.len || (stored.shards > 1 && about->listed))
+	VEC_EACH (test, &run->tests) {
+		if ((*test)->suite != suite)
+			continue;
+		add_test(history, &stored, *test, facts);
+		started_suites |= is_cut_script(test_first_attempt(*test));
+	}
+	if (stored.covered.len || started_suites || (stored.shards > 1 && about->listed))
 		stored_run_save(history, &stored);
 	stored_run_release(&stored);
 }

@@ -86,6 +86,7 @@ struct suite {
 	char *started_by; /* the name of the suite whose command started it, if one did */
 	enum suite_fate fate;
 	struct strvec unfollowed; /* the names of the suites that its command ran by itself */
+	struct intvec went_on;    /* the tests that passed with their failed step passed over */
 };
 extern const struct shape suite_shape;
 

@@ -218,6 +218,13 @@ static void weigh_inner_tests(const struct tracker *tracker, struct attempt *att
 			xstrdup(attempt->cause
 					? "no test inside it accounts for this failure"
 					: "the failures inside it account for its exit status"));
+	} else if (attempt_ending(attempt) == ENDING_FAILED && tracker->inner.excused.len) {
+		/* As on a trunk where those suites failed it, what they printed is left out. */
+		struct cause *own =
+			failure_beside(stacks_of(tracker), failure, &tracker->inner.tests);
+
+		cause_free(own ? attempt->cause : NULL);
+		attempt->cause = own ? own : attempt->cause;
 	} else if (attempt_ending(attempt) == ENDING_PASSED && !tracker->inner.any_ran &&
 		   target->spec->opaque) {
 		attempt->signs |= SIGN_SKIPPED_INSIDE;
@@ -244,6 +251,17 @@ static bool hides_status(const struct tracker *tracker, const struct live_test *
 		return live->by_step || !spec->opaque;
 	return tracker->order.first_pass && attempt->cause && spec->framework->in_own_main &&
 	       !has_plain_main(tracker);
+}
+
+/* With a step passed over, the test may pass although a driver inside it gave up. */
+static bool step_ended_it(const struct tracker *tracker, const struct attempt *attempt,
+			  const struct failure *failure)
+{
+	if (tracker->order.step == STEP_PASSED_OVER)
+		return output_has_failed_driver(failure->output);
+	return attempt->cause && attempt->cause->stopped && failure->ending != ENDING_TIMED_OUT &&
+	       !tracker->inner.names.len &&
+	       !output_has_stopped_runner(stacks_of(tracker), failure->output);
 }
 
 /* A failure's account is logged after its output, unless the framework printed it already. */
@@ -296,6 +314,8 @@ static struct attempt attempt_of(struct tracker *tracker, const struct live_test
 		weigh_inner_tests(tracker, &attempt, &failure);
 	if (hides_status(tracker, live, &attempt))
 		attempt.signs |= SIGN_HIDES_STATUS;
+	if (step_ended_it(tracker, &attempt, &failure))
+		attempt.signs |= SIGN_STEP_ENDED_IT;
 	return attempt;
 }
 

@@ -20,126 +20,200 @@ int main(int argc, char **) {
 """
 
 
-def link_known(project, name="plain", link=()):
-    (project.path / "known").symlink_to(cxx.program(name, cxx.source("plain.cc", PLAIN), link=link))
-
-
-@pytest.mark.parametrize(
-    ("steps", "status"),
-    [
-        ("{known}\ncmp got want", 3),
-        ("{known} --abort\ncmp got want", 3),
-        ("timeout 60 {known}\ncmp got want", 3),
-        ('"$1"\ncmp got want', 3),
-        ('first=$1\ncd . && "$first"\ncmp got want', 3),
-        ("./inner\ncmp got want", 3),
-        ("{known} --abort", 0),
-        ("timeout 60 ./inner", 0),
-        ("first={known}\n$first\nrm -f scratch", 0),
-        ("if true; then\n{known}\nelse\nvalgrind {known}\nfi", 0),
-    ],
-)
-def test_an_entry_whose_script_gives_up_at_a_failure_that_trunk_has(project, steps, status):
-    known = cxx.program("plain", cxx.source("plain.cc", PLAIN))
-    project.write("inner", f"#!/bin/sh\n{known}\n", executable=True)
-    project.write("run", f"set -e\n{steps.format(known=known)}\n")
-    # With a descriptor 10 from above, dash keeps its script as 11.
-    start = ["bash", "-c", f"exec sh run {known} 10<inner"]
-    define(project, entry("steps", start), entry("other", "true"))
-    branch_off(project)
-    assert project.run(*BUILD, "--", "ctest").expect(status).verdicts == {
-        "steps": "broken-on-trunk"
-    }
-
-
-@pytest.mark.parametrize(
-    ("steps", "status"),
-    [
-        ('stop() { echo "$1"; exit 1; }\n./known || stop "unit failed"\ncmp got want', 3),
-        ("./known --abort || { echo failed; exit 1; }\ncmp got want", 3),
-        ("if ! ./known; then\n exit 1\nfi\ncmp got want", 3),
-        ("for t in ./known cmp; do\n $t\n if [ $? != 0 ]; then exit 1; fi\ndone", 3),
-        ("trap 'exit 1' ERR\n./known\ncmp got want", 3),
-        ("source ./strict\n./known\ncmp got want", 3),
-        ("set -e\necho ./known | while read -r t; do\n $t\ndone", 3),
-        ("set -e\n./counting\ncmp got want", 3),
-        ("set -e\n(\n ./known\n echo fine\n)\ncmp got want", 3),
-        ("set -e\nxargs -n1 env <<<./known\ncmp got want", 3),
-        ("printf '%s\\n' --abort later | xargs -n1 ./known", 3),
-        ("set -e\nenv -i ./known\ncmp got want", 3),
-        ("set -e\ntimeout 0.2 ./known --hang 1\ncmp got want", 3),
-        ("source ./all", 3),
-        ("printf '%s\\n' ./known uname | xargs -n1 env", 0),
-        ("./counting", 0),
-        ("[ -x ./known ] || exit 1\n./known || exit 1\necho fine", 0),
-        ("grep -q x strict || echo none\n[ -e strict ] || exit 1\n./known", 0),
-        ("if ! grep -q x strict; then A=1; fi\n[ -e strict ] || exit 1\nexec ./known", 0),
-        ("case a in\na) ./known || exit 1;;\nb) cmp got want;;\nesac", 0),
-        ("source ./strict\nset +e\n./known\ns=$?\ncd . || exit\nuname\nexit $s", 0),
-        ("source ./helpers\ncount ./known\ncount uname\nexit $s", 0),
-    ],
-)
-def test_a_script_gives_up_in_other_words_too(project, steps, status):
-    link_known(project)
-    project.write("all", "./known || exit 1\ncmp got want\n")
-    project.write("strict", "set -e\n")
-    project.write("helpers", 'count() { "$@" || s=1; }\n')
-    project.write("counting", "#!/bin/sh\n./known || s=1\nuname\nexit $s\n", executable=True)
-    project.write("steps", steps + "\n")
-    define(project, entry("steps", ["bash", "steps"]), entry("other", "true"))
-    branch_off(project)
-    result = project.run(*BUILD, "--", "ctest").expect(status)
-    assert result.verdicts == {"steps": "broken-on-trunk"}
-
-
 FATAL = "execute_process(COMMAND {} COMMAND_ERROR_IS_FATAL ANY)\n"
 CALL = "import os, subprocess, sys\n"
+THEN = "subprocess.check_call(['cmp', 'got', 'want'])"
+
+
+def link_known(project):
+    (project.path / "known").symlink_to(cxx.program("plain", cxx.source("plain.cc", PLAIN)))
+
+
+def hides_nothing_but_a_regression(project, words, build=BUILD):
+    """The later step is `cmp got want`, which passes until the change breaks it."""
+    project.write("got", "1")
+    project.write("want", "1")
+    branch_off(project)
+    assert set(project.run(*build, "--", *words).expect(0).verdicts.values()) == {"broken-on-trunk"}
+    project.write("got", "2")
+    result = project.run(*build, "--", *words).expect(3)
+    assert "stopped at a failure" in result.summary
+    return result
+
+
+def write_steps(project, driver, steps):
+    link_known(project)
+    project.write("strict", "set -e\n")
+    project.write("helpers", 'count() { "$@" || s=1; }\n')
+    project.write("all", "./known || exit 1\ncmp got want\n")
+    project.write("inner", "#!/bin/sh\n./known\n", executable=True)
+    project.write("counting", "#!/bin/sh\n./known || s=1\nuname\nexit $s\n", executable=True)
+    project.write("macro", "macro(run step)\n" + FATAL.format("${step}") + "endmacro()")
+    (project.path / "steps").write_text(steps + "\n")
+    define(project, entry("steps", [*driver, "steps", "./known"]), entry("other", "true"))
 
 
 @pytest.mark.parametrize(
-    ("driver", "steps", "status"),
+    "steps",
     [
-        ("make -f", "all:\n\t./known\n\tcmp got want", 3),
-        ("cmake -E env make -f", "all: a b\na:\n\t./known\nb:\n\tcmp got want", 3),
-        ("cmake -P", FATAL.format("./known") + FATAL.format("cmp got want"), 3),
-        ("cmake -P", "foreach(step ./known false)\n" + FATAL.format("${step}") + "endforeach()", 3),
-        ("cmake -P", "include(./macro)\nrun(./known)\n" + FATAL.format("cmp got want"), 3),
+        "set -e\n./known\ncmp got want",
+        "set -e\n./known --abort\ncmp got want",
+        "set -e\ntimeout 60 ./known\ncmp got want",
+        'set -e\nfirst=$1\ncd . && "$first"\ncmp got want',
+        "set -e\n./inner\ncmp got want",
+        "set -e\n(\n ./known\n echo fine\n)\ncmp got want",
+        "set -e\necho ./known | xargs -n1 env\ncmp got want",
+        'stop() { echo "$1"; exit 1; }\n./known || stop "unit failed"\ncmp got want',
+        "if ! ./known; then\n exit 1\nfi\ncmp got want",
+        "if ./known; then cmp got want; else exit 1; fi",
+        "./known; s=$?\nif [ $s = 0 ]; then cmp got want; s=$?; fi\nexit $s",
+        "./known; s=$?\n[ $s = 0 ] && { cmp got want; s=$?; }\nexit $s",
+        "for t in ./known 'cmp got want'; do\n $t || { s=1; break; }\ndone\nexit $s",
+        "unit() {\n ./known\n}\nunit && cmp got want",
+        ". ./strict\n./known\ncmp got want",
+        ". ./all",
+        "sleep 30 & p=$!\n./known || { kill $p; wait $p; exit 1; }\nkill $p\ncmp got want",
+        "./known --abort && cmp got want\nexec test $? = 0",
+        "L=60; bin=./known\ntimeout $L $bin || exit 1\ntimeout 60 cmp got want",
+    ],
+)
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_script_that_gives_up_at_a_failure_that_trunk_has(project, shell, steps):
+    write_steps(project, [shell], steps)
+    hides_nothing_but_a_regression(project, ["ctest"])
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "set -e\n./known --abort",
+        'export A=1\n"$@"',
+        'BIN=${BIN:-./known}\n"$BIN"',
+        "set -e\ntimeout 60 ./inner\nrm -f scratch",
+        "set -e\nif true; then\n./known\nelse\nvalgrind ./known\nfi",
+        "set -e\nn=$(grep never strict | wc -l)\nyes | head -1\n./known",
+        "./counting",
+        "[ -x ./known ] || exit 1\n./known || exit 1\necho fine",
+        "if ! grep -q x strict; then A=1; fi\n[ -e strict ] || exit 1\nexec ./known",
+        "case a in\na) ./known || exit 1;;\nb) cmp got want;;\nesac",
+        "source ./strict\nset +e\n./known\ns=$?\ncd . || exit\nuname\nexit $s",
+        "source ./helpers\ncount ./known\ncount uname\nexit $s",
+        "trap s=1 ERR\n./known\n./known --abort\nuname\nexit $s",
+        "printf '%s\\n' ./known uname | xargs -n1 env",
+    ],
+)
+def test_a_script_that_leaves_nothing_out_is_excused(project, steps):
+    write_steps(project, ["bash"], steps)
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+
+
+@pytest.mark.parametrize(
+    ("driver", "steps"),
+    [
+        ("bash", "trap 'exit 1' ERR\n./known\ncmp got want"),
+        ("bash", "set -e\n./counting\ncmp got want"),
+        # With a descriptor 10 from above, dash keeps its script as 11.
+        ("bash", "exec sh all 10<inner"),
+        ("bash", "find all -exec sh {} +"),
+        ("cmake -E env A=1 sh -e", "./known --abort\ncmp got want"),
+        ("python", CALL + "sys.exit(subprocess.call('./known') or os.system('cmp got want') > 0)"),
+        ("python", CALL + "subprocess.call('./known') and os._exit(1)\n" + THEN),
+        (
+            "python",
+            CALL
+            + "with subprocess.Popen('cat', stdin=-1):\n subprocess.check_call('./known')\n"
+            + THEN,
+        ),
+        (
+            "python",
+            CALL + "other = subprocess.Popen('true')\nsys.exit(subprocess.call(['sh', 'all']))",
+        ),
+    ],
+)
+def test_so_may_a_driver_in_another_language(project, driver, steps):
+    write_steps(project, driver.split(), steps)
+    hides_nothing_but_a_regression(project, ["ctest"])
+
+
+@pytest.mark.parametrize(
+    ("driver", "steps"),
+    [
+        ("cmake -P", FATAL.format("./known") + FATAL.format("cmp got want")),
+        ("cmake -P", "include(./macro)\nrun(./known)\n" + FATAL.format("cmp got want")),
         (
             "cmake -P",
-            FATAL.format("./known") + "if(NOT EXISTS a)\nmessage(FATAL_ERROR)\nendif()",
-            3,
+            FATAL.format("./known") + "file(READ got n)\nif(n GREATER 1)\nfail()\nendif()",
         ),
-        ("ctest -S", FATAL.format("./known") + FATAL.format("cmp got want"), 3),
-        ("cmake -P", FATAL.format("true") + FATAL.format("./known"), 0),
-        ("cmake -P", "set(COMMAND ./known)\n" + FATAL.format("${COMMAND}"), 0),
-        ("python", CALL + "sys.exit(subprocess.call('./known') or os.system('cmp got want'))", 3),
-        ("python", CALL + "os.system('false'); os.system('true')\nassert 2 == 3, 'not equal'", 0),
+        ("make -f", "check:\n\t./known\n\tcmp got want"),
+        ("cmake -E env make -f", "check: a b\na:\n\t./known\nb:\n\tcmp got want"),
+        ("ctest -S", FATAL.format("./known") + FATAL.format("cmp got want")),
+    ],
+)
+def test_or_a_build_tool(project, driver, steps):
+    write_steps(project, [], steps)
+    define(project, entry("steps", [*driver.split(), "steps"]), entry("other", "true"))
+    hides_nothing_but_a_regression(project, ["ctest"])
+
+
+@pytest.mark.parametrize(
+    ("driver", "steps"),
+    [
+        ("cmake -P", "set(COMMAND ./known)\n" + FATAL.format("${COMMAND}")),
+        ("make -f", "check:\n\t./known"),
+        ("python", CALL + "sys.exit(subprocess.call('./known'))"),
+        ("python", CALL + "os.system('false'); os.system('true')\nassert 2 == 3, 'not equal'"),
         (
             "python",
             CALL + "sys.exit(max(p.wait() for p in [*map(subprocess.Popen, ['./known'] * 2)]))",
-            0,
         ),
-        ("sh -e", "python -c 'import os; os.system(\"./known\"); os._exit(1)'\ncmp got want", 3),
-        ("python", CALL + "os.system('./known') and os._exit(1)", 3),
-        ("python", CALL + "os.system('./known'); os.system('uname'); sys.exit(1)", 3),
-        (
-            "python",
-            CALL + "with subprocess.Popen('cat', stdin=-1): subprocess.check_call('./known')",
-            3,
-        ),
-        ("cmake -E env A=1 sh -e", "./known\ncmp got want", 3),
-        ("cmake -E env A=1 sh -e", "./known --abort\ncmp got want", 3),
-        ("cmake -E env A=1 sh -e", "uname\n./known", 0),
     ],
 )
-def test_so_may_a_driver_in_another_language(project, driver, steps, status):
-    link_known(project)
-    project.write("macro", "macro(run step)\n" + FATAL.format("${step}") + "endmacro()")
-    (project.path / "steps").write_text(steps + "\n")
+def test_a_driver_that_leaves_nothing_out_is_excused(project, driver, steps):
+    write_steps(project, [], steps)
     define(project, entry("steps", [*driver.split(), "steps"]), entry("other", "true"))
     branch_off(project)
-    result = project.run(*BUILD, "--", "ctest").expect(status)
-    assert result.verdicts == {"steps": "broken-on-trunk"}
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "./known\n./known --abort",
+        "./known\n./known",
+        "pytest -x test_a.py",
+        "./static\nuname",
+        "timeout 0.2 ./known --hang 1\n./known",
+        "printf '%s\\n' --abort later | xargs -n1 ./known",
+        "python -c \"import os; os.system('./known'); os.system('uname'); exit(1)\"\nuname",
+    ],
+)
+def test_only_the_one_excused_step_is_passed_over(project, steps):
+    write_steps(project, ["sh", "-e"], steps)
+    static = cxx.program("static", cxx.source("plain.cc", PLAIN), link=["-static"])
+    (project.path / "static").symlink_to(static)
+    project.write("test_a.py", "def test_a(): assert 1 == 2\ndef test_b(): pass")
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(3).verdicts == {"steps": "broken-on-trunk"}
+
+
+def test_the_check_is_in_the_journal_and_is_not_made_when_it_cannot_help(project):
+    write_steps(project, ["sh", "-e"], "./known\ntouch later")
+    branch_off(project)
+    project.run(*BUILD, "--", "sh", "-e", "steps").expect(3)
+    assert not (project.path / "later").exists()
+    project.run(*BUILD, "--", "ctest").expect(0)
+    assert (project.path / "later").exists()
+    project.culprit("report", "--out", "again", "culprit-out").expect(0)
+
+
+def test_a_secret_among_a_steps_words_is_not_stored(project):
+    words = '--token "$(cat ../key) $(cat ../key)2" "redis://ci:$(cat ../key)@localhost"'
+    write_steps(project, ["sh", "-e"], f"false {words}\nuname")
+    project.write("../key", "hunter2Zq9xLmN4pTv8c")
+    result = project.run("--no-reruns", "--", "ctest").expect(1)
+    files = [file for file in result.out.rglob("*") if file.is_file()]
+    assert [file.name for file in files if b"hunter2" in file.read_bytes()] == []
 
 
 @pytest.mark.parametrize("start", ["pytest", "python -m pytest", "python -u -m pytest"])
@@ -172,6 +246,7 @@ def test_an_entry_that_only_compiles_has_no_later_step(project):
             3,
         ),
         ("pytest test_a.py\nif ! ./known; then exit 1; fi\npytest test_b.py", 3),
+        ("pytest test_a.py\nif ./known; then pytest test_b.py; else exit 1; fi", 3),
         ("make", 3),
         ("python ci.py\necho $?", 3),
         ("python served.py\necho $?", 3),
@@ -193,38 +268,29 @@ def test_a_script_may_have_had_more_suites_to_start(project, script, status):
     assert project.run("--", "./ci.sh").expect(status).verdicts == {"./ci.sh": "broken-on-trunk"}
 
 
-@pytest.mark.parametrize(("rest", "status"), [("cmp got want", 3), ("echo done", 0)])
-def test_or_at_one_that_a_sanitizer_finds(project, rest, status):
-    flags = ["-fsanitize=address"]
-    source = cxx.source("overrun.cc", "int main(int n, char **) { return (new int[1]())[n]; }")
-    program = cxx.program("overrun", source, flags=flags, link=flags)
-    define(project, entry("steps", f"set -e; {program}; {rest}"), entry("other", "true"))
-    branch_off(project)
-    project.run(*BUILD, "--", "ctest").expect(status)
-
-
 DOUBLE_FREE = """
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
 #include <unistd.h>
-int main(int argc, char **) {
+int main() {
     fputs("known.cc:5: error: check failed: got 3, expected 4\\n", stderr);
     std::thread(pause).detach();
-    if (argc > 1) signal(SIGABRT, [](int) { _exit(1); });
     void *volatile block = malloc(5000), *volatile next = malloc(5000);
     free(block), free(block), free(next);
 }
 """
 
 
-@pytest.mark.parametrize(("flag", "status"), [("", 3), ("--catch", 1)])
-def test_or_at_one_that_leaves_the_heap_locked(project, flag, status):
-    program = cxx.program("locked", cxx.source("locked.cc", DOUBLE_FREE), link=["-pthread"])
-    define(project, entry("steps", f"set -e; {program} {flag}; cmp a b"), entry("other", "true"))
-    branch_off(project)
-    assert "FAIL      steps" in project.run(*BUILD, "--", "ctest").expect(status).output
+@pytest.mark.parametrize("steps", ["./overrun", "./locked"])
+def test_a_step_may_end_in_a_sanitizer_or_with_the_heap_locked(project, steps):
+    flags = ["-fsanitize=address"]
+    source = cxx.source("overrun.cc", "int main(int n, char **) { return (new int[1]())[n]; }")
+    (project.path / "overrun").symlink_to(cxx.program("overrun", source, flags=flags, link=flags))
+    locked = cxx.program("locked", cxx.source("locked.cc", DOUBLE_FREE), link=["-pthread"])
+    (project.path / "locked").symlink_to(locked)
+    write_steps(project, ["sh", "-e"], f"{steps}\ncmp got want")
+    hides_nothing_but_a_regression(project, ["ctest"])
 
 
 def test_an_entry_goes_on_past_its_excused_cases(project):
@@ -238,24 +304,6 @@ def test_an_entry_goes_on_past_its_excused_cases(project):
     }
     project.write("got", "2")
     project.run(*BUILD, "--", "ctest").expect(3)
-
-
-@pytest.mark.parametrize(
-    ("steps", "status"),
-    [
-        ("set -e\n./known\ncmp got want", 3),
-        ("./known --abort || exit 1\ncmp got want", 3),
-        ("set -e\ngrep -q never steps || true\nuname\n./known", 0),
-        ("./known || s=1\nuname\nexit $s", 0),
-    ],
-)
-@pytest.mark.parametrize("shell", ["sh", "bash"])
-def test_a_step_may_be_a_static_program(project, shell, steps, status):
-    link_known(project, "plain_static", ["-static"])
-    project.write("steps", steps + "\n")
-    define(project, entry("steps", [shell, "steps"]), entry("other", "true"))
-    branch_off(project)
-    project.run(*BUILD, "--", "ctest").expect(status)
 
 
 @pytest.mark.parametrize(
@@ -280,30 +328,43 @@ def test_a_rerun_that_passes_has_run_every_step(project, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("lines", "status"),
+    "lines",
     [
-        ("RUN: %S/../known\nRUN: cmp got want", 3),
-        ("RUN: %S/../known && cmp got want", 3),
-        ("RUN: sh %S/../steps %S/../known", 3),
-        ("RUN: uname\nRUN: %S/../known", 0),
-        ("RUN: uname && %S/../known \\\nRUN: | grep -v 'a|b && c'\nCHECK-RUN: text", 0),
+        "RUN: %S/../known\nRUN: cmp %S/../got %S/../want",
+        "RUN: cd %S/.. && ./known && cmp got want",
+        "RUN: cd %S/..; sh all",
     ],
 )
-def test_a_lit_file_stops_at_its_first_failure(project, lines, status):
-    link_known(project)
-    project.write("steps", 'set -e\n"$1"\ncmp got want\n')
-    write_lit(project, ok="RUN: true", last="RUN: %S/../known", steps=lines)
-    branch_off(project)
-    result = project.run(*BUILD, "--", "lit", "t").expect(status)
-    assert set(result.verdicts.values()) == {"broken-on-trunk"}
+def test_a_lit_file_stops_at_its_first_failure(project, lines):
+    write_steps(project, [], "")
+    last = "RUN: uname && %S/../known \\\nRUN: | grep -v 'a|b && c'\nCHECK-RUN: text"
+    write_lit(project, ok="RUN: true", last=last, steps=lines)
+    result = hides_nothing_but_a_regression(project, ["lit", "t"])
     assert result.tests["my suite :: steps.txt"]["file"] == "t/steps.txt"
     assert "last.txt stopped" not in result.summary
 
 
-@pytest.mark.parametrize(("steps", "status"), [("./known && uname", 3), ("uname && ./known", 0)])
-def test_so_does_a_script_under_meson(project, steps, status):
+def test_so_does_a_script_under_meson(project):
     link_known(project)
-    write_meson(project, steps=[steps, "workdir: meson.project_source_root()"], ok=["true"])
-    branch_off(project)
+    steps = ["./known && cmp got want", "workdir: meson.project_source_root()"]
+    write_meson(project, steps=steps, ok=["true"])
     project.call("meson", "setup", "build")
-    project.run("--build", "meson setup build", "--", "meson", "test", "-C", "build").expect(status)
+    build = ["--build", "meson setup build"]
+    hides_nothing_but_a_regression(project, ["meson", "test", "-C", "build"], build)
+
+
+@pytest.mark.parametrize(
+    ("script", "verdict"),
+    [
+        ("pytest test_a.py || s=1\n./known || s=1\nexit $s", "broken-on-trunk"),
+        ("set -e\npytest test_a.py\n./known", "uncompared"),
+    ],
+)
+def test_a_step_is_not_blamed_for_what_a_suite_did_to_trunks_script(project, script, verdict):
+    link_known(project)
+    project.write("test_a.py", "def test_a(): assert 1 == 2\ndef test_b(): pass")
+    project.write("ci.sh", f"#!/bin/sh\n{script}\n", executable=True)
+    project.commit()
+    project.run("--record", "--", "./ci.sh").expect(1)
+    project.commit(branch="change")
+    assert project.run("--", "./ci.sh").verdicts["./ci.sh"] == verdict

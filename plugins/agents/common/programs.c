@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 static const char wrappers[] = " sh bash dash ash busybox zsh ksh csh tcsh env time timeout "
-			       "flock xargs make gmake ninja cmake ctest mpirun mpiexec "
+			       "flock xargs find make gmake ninja cmake ctest mpirun mpiexec "
 			       "orterun prterun mpiexec.hydra hydra_pmi_proxy uv pixi ";
 static const char interpreters[] = " python pypy perl ruby node java julia lua luajit R tclsh ";
 

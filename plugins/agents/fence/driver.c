@@ -4,6 +4,7 @@
 #include "agents/common/programs.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,7 @@ enum {
 static pid_t self;
 static char *cmake_script;
 static bool builds; /* like make: `cmake --build`, or a dashboard script */
-static bool is_test_runner;
+static bool is_test_runner, has_script_file;
 static int children;
 static bool any_failed, last_failed, side_by_side;
 
@@ -29,6 +30,7 @@ void driver_init(char **argv)
 {
 	self = getpid();
 	shell_init();
+	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
 	is_test_runner = getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command();
 	/* As in `python -u -m coverage run -m pytest`. */
 	for (char **word = argv + 1; *word; word++)
@@ -44,6 +46,11 @@ void driver_init(char **argv)
 	for (; *argv && !cmake_script; argv++)
 		if (strncmp(*argv, "-P", 2) == 0 && ((*argv)[2] || argv[1]))
 			cmake_script = strdup((*argv)[2] ? *argv + 2 : argv[1]);
+}
+
+bool status_is_of_helper(int status)
+{
+	return WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGPIPE);
 }
 
 void driver_reaped(pid_t pid, int status)
@@ -124,5 +131,10 @@ enum driving driver_ending(int status)
 {
 	enum driving ending = getpid() == self ? own_ending(status) : DRIVES_NOTHING;
 
-	return ending && lineage_started_by_wrappers() ? ending : DRIVES_NOTHING;
+	if (!ending || lineage_started_by_wrappers())
+		return ending;
+	/* The driver that started this script may be exempt, if it has others beside it. */
+	return shell_gave_up() && has_script_file && program_runs_scripts(getppid())
+		       ? ending
+		       : DRIVES_NOTHING;
 }

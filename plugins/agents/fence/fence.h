@@ -11,7 +11,8 @@
  * CULPRIT_FENCE_PROGRAM is set when the whole program is one test, and CULPRIT_FENCE_RUNNER when
  * the command is a runner that starts the test programs. CULPRIT_CRASH_DIR is where the stack of a
  * crash goes. A shell whose child fails makes "step" in the folder CULPRIT_FENCE_MARKS; with
- * CULPRIT_FENCE_NEARBY, only when it passes that failure over (excused.c).
+ * CULPRIT_FENCE_NEARBY, only when it passes that failure over (excused.c). passing_over.c has two
+ * more variables.
  *
  * The process in which that turns up takes charge. It sends what the framework writes through the
  * channel instead, as "RANK BYTES", and checks the GPU context at the end of each test.
@@ -89,8 +90,8 @@ void command_line_fill(struct command_line *command, char *const argv[]);
 struct script_fate {
 	bool ignored;  /* it discards the status */
 	bool skips;    /* it leaves commands out */
-	bool may_skip; /* an `exit` lies between the command and later work, or no line is like it
-			*/
+	bool may_skip; /* later work lies behind an `exit`, or under a condition */
+	bool unknown;  /* no line is like the command */
 };
 struct script_fate script_fate(int shell, const struct command_line *command);
 
@@ -107,7 +108,14 @@ void step_report_runner(int status);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
 
+/* passing_over.c */
+void passing_over_init(char **argv);
+/* May clear the child's status. */
+void passing_over_reaped(int pid, int *status);
+
 /* driver.c */
+/* As a server ends when it is no longer needed, or a pipe's writer. */
+bool status_is_of_helper(int status);
 void driver_init(char **argv);
 void driver_reaped(int pid, int status);
 enum driving {

@@ -111,11 +111,11 @@ struct script_fate script_fate(pid_t shell, const struct command_line *command)
 	if (!program_is_among(shell, SHELLS))
 		return (struct script_fate){0};
 	read_shell(&reading, shell);
-	return (struct script_fate){reading.ignored, reading.skips,
-				    reading.exits.skips || !reading.best};
+	return (struct script_fate){reading.ignored, reading.skips, reading.exits.skips,
+				    !reading.best};
 }
 
-/* Whole words only, as half of a secret could not be redacted. */
+/* Whole words only, and none of several parts, as half of a secret could not be redacted. */
 void command_line_fill(struct command_line *command, char *const argv[])
 {
 	char *end = command->words;
@@ -124,5 +124,5 @@ void command_line_fill(struct command_line *command, char *const argv[])
 	*(char *)mempcpy(command->name, basename(argv[0]), len) = '\0';
 	*end = '\0';
 	for (; *argv && end + strlen(*argv) + 5 <= command->words + sizeof(command->words); argv++)
-		end = stpcpy(stpcpy(end, " "), strchr(*argv, '\n') ? "..." : *argv);
+		end = stpcpy(stpcpy(end, " "), strpbrk(*argv, " \t\n") ? "..." : *argv);
 }

@@ -8,19 +8,17 @@
 /* They start one program, and end as it does. */
 #define PASSERS " env time timeout flock "
 
-/* Whether the script has a way out between the step and later work, whatever its condition. */
+/* Whether later work lies behind a way out of the script, or under a condition. */
 struct exits {
 	char quitters[512];    /* `exit`, and the functions that have one */
 	char function[32];     /* the one that is being read */
-	int braces, cases;     /* that are open */
+	int braces;            /* that are open */
 	int depth, step_depth; /* in conditions and loops */
+	int conditions;        /* that were opened with the step or since, and still are */
 	int best;              /* how many of the step's words its line holds */
 	bool unseen_errexit;   /* a trap or a sourced file may do what `set -e` does */
-	bool is_condition;     /* the step is one, and its branches are being read */
-	bool is_settled;       /* they have been */
-	bool in_other_branch;
-	bool presumed; /* only `unseen_errexit` speaks for `found` */
-	bool found, skips;
+	bool found;            /* a way out since the step */
+	bool skips;
 };
 
 /* What the script says on the lines that are most like the step's command. */

@@ -6,7 +6,10 @@
 
 #include "agents/fence/shell.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,8 +19,9 @@ enum {
 
 /* Shared with the shell's forks: its subshells, and its children until they start their program. */
 static struct {
-	bool skips;    /* a failure was sure to leave commands out */
-	bool may_skip; /* the latest may have */
+	pid_t pid;
+	bool may_skip; /* after some failure */
+	bool in_doubt; /* after the latest, which may have been no more than a question */
 	struct started_child {
 		pid_t pid;
 		struct command_line command;
@@ -32,7 +36,20 @@ void shell_init(void)
 		return;
 	shared = mmap(NULL, sizeof(*shell), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
-	shell = shared == MAP_FAILED ? NULL : shared;
+	if (shared == MAP_FAILED)
+		return;
+	shell = shared;
+	shell->pid = getpid();
+}
+
+/* As in `timeout -k 5 60 ./unit`, where the script's other lines may have the same first words. */
+static char *const *past_passers(char *const argv[])
+{
+	while (argv[1] && starts_with_any(basename(*argv), PASSERS))
+		for (argv++; argv[1] && (**argv == '-' || isdigit((unsigned char)**argv) ||
+					 strchr(*argv, '='));)
+			argv++;
+	return argv;
 }
 
 /* The first places are used again and again, since each page that is touched costs time. */
@@ -40,35 +57,49 @@ void shell_starts(char *const argv[])
 {
 	pid_t own = shell && argv && *argv ? getpid() : 0;
 
+	/* The shell itself gives way to the program, and will have no other chance to tell. */
+	if (own && own == shell->pid && shell->may_skip)
+		step_leaves(1);
 	for (int at = 0; own && at < MOST_CHILDREN; at++) {
-		pid_t holder = __sync_val_compare_and_swap(&shell->children[at].pid, 0, own);
+		struct started_child *child = &shell->children[at];
+		pid_t holder = child->pid;
+		bool is_free = !holder || holder == own || kill(holder, 0) != 0;
 
-		if (!holder || holder == own) {
-			command_line_fill(&shell->children[at].command, argv);
+		if (is_free && __sync_bool_compare_and_swap(&child->pid, holder, own)) {
+			command_line_fill(&child->command, past_passers(argv));
 			return;
 		}
 	}
+}
+
+static void weigh_failure(const struct command_line *command)
+{
+	struct script_fate fate = script_fate(getpid(), command);
+	bool asks = starts_with_any(command->name, " grep egrep pgrep which ls git nvidia-smi ");
+
+	if (fate.ignored)
+		return;
+	shell->in_doubt = fate.unknown || fate.may_skip || fate.skips;
+	shell->may_skip |= !asks && (fate.may_skip || fate.skips);
 }
 
 void shell_reaped(pid_t pid, int status)
 {
 	for (int at = 0; shell && at < MOST_CHILDREN; at++) {
 		struct started_child *child = &shell->children[at];
+		struct command_line command;
 
 		if (child->pid != pid)
 			continue;
-		if (status) {
-			struct script_fate fate = script_fate(getpid(), &child->command);
-
-			shell->skips |= fate.skips && !fate.ignored;
-			shell->may_skip = fate.ignored ? shell->may_skip : fate.may_skip;
-		}
+		command = child->command;
 		child->pid = 0;
+		if (status && !status_is_of_helper(status))
+			weigh_failure(&command);
 		return;
 	}
 }
 
 bool shell_gave_up(void)
 {
-	return shell && (shell->skips || shell->may_skip);
+	return shell && (shell->may_skip || shell->in_doubt);
 }

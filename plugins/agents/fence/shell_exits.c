@@ -1,4 +1,7 @@
-/* Follows a script's functions and blocks, for an `exit` between the step and later work. */
+/*
+ * Whether work that follows a step might depend on it: work behind a way out, or under a condition.
+ * This errs towards yes, since a test can be run again to find out.
+ */
 #include "agents/fence/shell.h"
 
 #include <string.h>
@@ -42,30 +45,34 @@ static void follow_functions(struct exits *exits, const char *line)
 		*exits->function = '\0';
 }
 
-static void follow_blocks(struct exits *exits, const char *line)
+static void open_block(struct exits *exits, const char *line)
 {
 	const char *first =
 		line + (starts_with_any(line, " then else do ") ? strcspn(line, " ") : 0);
-	size_t len = strcspn(line, " \t");
-	bool is_steps = exits->best && exits->depth == exits->step_depth;
+	bool is_condition = starts_with_any(first + strspn(first, " "), " if case ");
 
-	exits->cases += starts_with_any(line, " case ") - starts_with_any(line, " esac ");
-	if (is_steps && exits->depth > 0 && !exits->is_condition)
-		exits->in_other_branch |= starts_with_any(line, " else elif ") ||
-					  (exits->cases && len > 1 && line[len - 1] == ')' &&
-					   !memchr(line, '(', len));
-	if (starts_with_any(first + strspn(first, " "), " if case for while until ") ||
-	    strstr(line, "| while ")) {
-		exits->depth++;
-	} else if (starts_with_any(line, " fi esac done ")) {
-		exits->depth--;
-		if (!is_steps)
-			return;
-		exits->step_depth--;
-		exits->skips |= exits->found && starts_with_any(line, " done ");
-		exits->is_settled |= exits->is_condition;
-		exits->is_condition = exits->in_other_branch = false;
+	exits->conditions += is_condition;
+	exits->depth += is_condition || strstr(line, "| while ") ||
+			starts_with_any(first + strspn(first, " "), " for while until ");
+}
+
+static void close_block(struct exits *exits, const char *line)
+{
+	if (--exits->depth >= exits->step_depth) {
+		exits->conditions -= exits->conditions && !starts_with_any(line, " done ");
+		return;
 	}
+	exits->step_depth = exits->depth;
+	/* The loop around the step may have had more rounds. */
+	exits->skips |= starts_with_any(line, " done ") && exits->found;
+}
+
+static bool has_work_after_condition(const struct exits *exits, const char *line)
+{
+	for (const char *at = line; (at = next_command(at));)
+		if (at - line > 2 && at[-3] == at[-2] && does_work(exits, at))
+			return true;
+	return false;
 }
 
 static bool may_call_function(const struct reading *reading, const char *command)
@@ -84,26 +91,29 @@ void follow_exits(struct reading *reading, const char *line)
 	int count = works ? words_in(reading, line) + runs_variable(reading, command) : 0;
 
 	follow_functions(exits, line);
-	follow_blocks(exits, line);
+	if (starts_with_any(line, " fi esac done "))
+		close_block(exits, line);
 	if (has_word(line, "ERR", 3))
 		exits->unseen_errexit = runs_any(line, exits->quitters);
 	else if (starts_with_any(line, " source . ") || strncmp(line, "set +e", 6) == 0)
 		exits->unseen_errexit = !starts_with_any(line, " set ");
-	exits->found &= !(exits->presumed && (strstr(line, "$?") || strstr(line, "PIPESTATUS")));
-	exits->presumed = false;
 	if (count > exits->best) {
 		exits->best = count;
 		exits->step_depth = exits->depth;
-		exits->is_condition = starts_with_any(line, " if elif while until ");
-		exits->is_settled = exits->in_other_branch = exits->skips = false;
-		exits->found = exits->presumed = exits->unseen_errexit && !exits->is_condition &&
-						 !strstr(line, "||") &&
-						 !may_call_function(reading, command);
-	} else if (!exits->in_other_branch) {
-		exits->skips |= exits->found && works;
+		exits->conditions = 0;
+		/* A function's callers may be anywhere, and a loop's condition ends it. */
+		exits->skips = (*exits->function && !strstr(line, "||")) ||
+			       starts_with_any(line, " while until ");
+		exits->found = exits->unseen_errexit && !strstr(line, "||") &&
+			       !starts_with_any(line, " if elif ") &&
+			       !may_call_function(reading, command);
+	} else if (exits->best && works) {
+		exits->skips |=
+			exits->found || exits->conditions || has_work_after_condition(exits, line);
 	}
+	open_block(exits, line);
 	/* A folder that was there for the step is there for the next. */
-	if (exits->best && !exits->is_settled && !exits->in_other_branch &&
-	    (works || !starts_with_any(command, " cd pushd popd ")))
-		exits->found |= runs_any(line, exits->quitters) || runs_any(line, " return ");
+	if (exits->best && (works || !starts_with_any(command, " cd pushd popd ")))
+		exits->found |= runs_any(line, exits->quitters) ||
+				runs_any(line, " return break continue ");
 }

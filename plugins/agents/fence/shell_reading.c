@@ -123,7 +123,7 @@ static void read_command(struct reading *reading, const char *line)
 	}
 	if (is_idle(line))
 		return;
-	reading->skips |= reading->fatal && !only_tidies(line) && !reading->exits.in_other_branch;
+	reading->skips |= reading->fatal && !only_tidies(line);
 	count = words_in(reading, line) + runs_variable(reading, line);
 	/* As in `[ -x ./unit ] || exit 1`, which names the step and does not run it. */
 	if (!count || count < reading->best ||

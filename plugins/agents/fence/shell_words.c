@@ -57,6 +57,8 @@ bool runs_variable(const struct reading *reading, const char *line)
 		program += strcspn(program, " \t");
 		program += strspn(program, " \t");
 	}
+	if (strcmp(reading->holder, "1") == 0 && (strstr(line, "$@") || strstr(line, "$*")))
+		return true;
 	return expands(program, strcspn(program, " \t="), reading->looped) ||
 	       expands(line, strlen(line), reading->holder);
 }
