@@ -49,7 +49,7 @@ struct failed_steps failed_steps_read(struct span output)
 }
 
 /* pytest says itself that it stopped, unless its output goes elsewhere. */
-bool step_fails_fast(const struct failed_step *step)
+bool step_stops_early(const struct failed_step *step)
 {
 	static const char flags[] =
 		"--failfast --fail-fast --exitfirst --stop-on-failure "
@@ -58,6 +58,8 @@ bool step_fails_fast(const struct failed_step *step)
 	struct span rest = step->command, word;
 	const char *short_flags = "";
 
+	if (step->ends_script)
+		return true;
 	while (span_split(&rest, ' ', &word)) {
 		if (word_is(word, flags) || word_is(word, short_flags))
 			return true;
@@ -67,11 +69,6 @@ bool step_fails_fast(const struct failed_step *step)
 			short_flags = "-x -xv -vx -xq -qx -xvs -xsv";
 	}
 	return false;
-}
-
-bool step_stops_early(const struct failed_step *step)
-{
-	return step->ends_script || step_fails_fast(step);
 }
 
 bool step_writes_results(const struct failed_step *step)

@@ -22,9 +22,7 @@ struct failed_steps {
 
 /* Release them with VEC_RELEASE. */
 struct failed_steps failed_steps_read(struct span output);
-/* Whether it is a runner that was told to give up at the first failure. */
-bool step_fails_fast(const struct failed_step *step);
-/* That, or it cut its script short. */
+/* Whether it cut its script short, or is a runner that was told to give up at the first failure. */
 bool step_stops_early(const struct failed_step *step);
 /* Whether it was told to write a file of results. */
 bool step_writes_results(const struct failed_step *step);

@@ -456,25 +456,6 @@ bool output_has_failed_step(struct stacks *stacks, struct span output)
 	return output_has(stacks, output, is_from_another_step);
 }
 
-bool output_has_stopped_runner(struct stacks *stacks, struct span output)
-{
-	struct failed_steps steps = failed_steps_read(output);
-	bool found = output_has(stacks, output, has_stopped);
-
-	VEC_EACH (step, &steps)
-		found |= step_fails_fast(step);
-	VEC_RELEASE(&steps);
-	return found;
-}
-
-bool output_has_failed_driver(struct span output)
-{
-	struct failed_steps steps = failed_steps_read(output);
-
-	VEC_RELEASE(&steps);
-	return steps.had_driver;
-}
-
 bool skipped_for_memory(struct stacks *stacks, struct span reason)
 {
 	return regex_match_any(&stacks->all.memory_skips, reason);

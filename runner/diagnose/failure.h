@@ -32,10 +32,6 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 bool output_has_sanitizer_finding(struct stacks *stacks, struct span output);
 /* Whether the output before or after a native framework's tests shows a failure of its wrapper. */
 bool output_has_failed_step(struct stacks *stacks, struct span output);
-/* Whether it shows a runner that was told to stop at its first failure, or says that it did. */
-bool output_has_stopped_runner(struct stacks *stacks, struct span output);
-/* Whether it shows a script or driver that failed after one of its steps. */
-bool output_has_failed_driver(struct span output);
 /* Whether a skip's reason says that GPU memory was short. */
 bool skipped_for_memory(struct stacks *stacks, struct span reason);
 /* Whether it says that a test which this one needs did not pass. */

@@ -111,34 +111,51 @@ static struct shortfall compare_with_base(struct history_view *view, const struc
 	return shortfall;
 }
 
-/* Only the counts are kept, since any one difference may be trunk's own. */
-static struct shortfall compare_with_last_record(const struct history_view *view,
-						 const struct test *command)
+/* The latest record of all that this run selects. */
+static const struct recorded_commit *last_whole_record(const struct history_view *view)
+{
+	for (size_t at = view->timeline.len; at-- > 0;) {
+		const struct recorded_commit *commit = &view->timeline.items[at];
+
+		if (recorded_in_full(commit, view->selection) &&
+		    !commit_hides_tests(view->history, commit))
+			return commit;
+	}
+	return NULL;
+}
+
+/* Gives what it adds to the baseline's counts. Any one difference may be trunk's own. */
+static struct shortfall compare_with_older(const struct history_view *view,
+					   const struct test *command, struct shortfall known)
 {
 	struct history_view older = *view;
 	struct run unused = {0};
 	struct shortfall shortfall;
 
-	older.base = VEC_LAST(&view->timeline);
+	older.base = last_whole_record(view);
+	if (!older.base || older.base == view->base || hides_tests(view))
+		return (struct shortfall){0};
 	older.pairing = (struct pairing){0};
 	shortfall = compare_with_base(&older, command, &unused);
 	pairing_release(&older.pairing);
 	VEC_EACH (difference, &unused.differences)
 		shape_release(&difference_shape, difference);
 	VEC_RELEASE(&unused.differences);
-	return shortfall;
+	return (struct shortfall){MAX(shortfall.passed - known.passed, 0),
+				  MAX(shortfall.lost - known.lost, 0),
+				  MAX(shortfall.suite_vanished - known.suite_vanished, 0),
+				  MAX(shortfall.suite_lost - known.suite_lost, 0)};
 }
 
 void history_add_differences(struct history_view *view, struct run *judged)
 {
 	const struct test *command = run_opaque_entry(judged, view->suite);
-	struct shortfall shortfall, older = {0};
+	struct shortfall shortfall, older;
 	struct error err;
 
 	view_begin_reading(view);
 	shortfall = compare_with_base(view, command, judged);
-	if (!view->base && view->timeline.len)
-		older = compare_with_last_record(view, command);
+	older = compare_with_older(view, command, shortfall);
 	/* A script that has failed says why it went no further. */
 	if (view->listing.follows_suites && command && command->status != STATUS_FAILED)
 		view_add_unstarted_suites(view, judged, &shortfall);

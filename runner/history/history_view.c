@@ -103,7 +103,7 @@ bool history_used_gpu(struct history_view *view)
 	return view && view->used_gpu;
 }
 
-static bool hides_tests(struct history *history, const struct recorded_commit *commit)
+bool commit_hides_tests(struct history *history, const struct recorded_commit *commit)
 {
 	VEC_EACH (run, &commit->runs)
 		VEC_EACH (result, &run->results)
@@ -128,7 +128,7 @@ void view_begin_reading(struct history_view *view)
 	view->showings = xcalloc(view->timeline.len, sizeof(*view->showings));
 	if (view->base) {
 		view->base_is_complete = recorded_in_full(view->base, view->selection);
-		view->base_hides_tests = hides_tests(view->history, view->base);
+		view->base_hides_tests = commit_hides_tests(view->history, view->base);
 	}
 }
 

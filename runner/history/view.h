@@ -42,6 +42,8 @@ void view_begin_reading(struct history_view *view);
 int view_end_reading(struct history_view *view, struct error *err);
 /* The stored id. 0, which no run covers, for a test that the history does not know. */
 int view_find_test(struct history_view *view, const struct test *test);
+/* Behind a collection error or a dead process. */
+bool commit_hides_tests(struct history *history, const struct recorded_commit *commit);
 /* Rows of id and name. */
 sqlite3_stmt *view_query_tests(struct history_view *view, const char *suite);
 /* Whether the run's filters would take a test of this name. */

@@ -4,22 +4,10 @@ const char *const purpose_names[] = {"first", "confirm",  "replay", "cold-cache"
 				     "clean", "diagnose", NULL};
 const char *const ending_names[] = {"unfinished", "passed",    "skipped", "failed",   "crashed",
 				    "timed-out",  "gpu-fault", "absent",  "unusable", NULL};
-static const char *const sign_names[] = {"gpu-fault",
-					 "fault-expected",
-					 "sanitizer-error",
-					 "failed-inside",
-					 "skipped-inside",
-					 "not-reported",
-					 "step",
-					 "forgiven",
-					 "started-suites",
-					 "cut-short",
-					 "other-order",
-					 "behind-death",
-					 "hides-status",
-					 "lacks-prerequisite",
-					 "step-ended-it",
-					 NULL};
+static const char *const sign_names[] = {
+	"gpu-fault",    "fault-expected", "sanitizer-error", "failed-inside",      "skipped-inside",
+	"not-reported", "step",           "forgiven",        "started-suites",     "cut-short",
+	"other-order",  "behind-death",   "hides-status",    "lacks-prerequisite", NULL};
 
 // clang-format off
 static const struct shape attachment_shape = SHAPE(struct attachment,

@@ -46,8 +46,6 @@ enum sign {
 	SIGN_BEHIND_DEATH = 1 << 11,   /* it was not reached, as trunk died in an earlier test */
 	SIGN_HIDES_STATUS = 1 << 12,   /* a script or main that fails beside it would not be seen */
 	SIGN_LACKS_PREREQUISITE = 1 << 13, /* skipped, as a test that it needs did not pass */
-	SIGN_STEP_ENDED_IT =
-		1 << 14, /* as only its script or driver says, so it can be passed over */
 };
 
 /* Ways to make a rerun cheaper, which may change its result. */

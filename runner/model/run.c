@@ -77,8 +77,7 @@ const struct shape suite_shape = SHAPE(struct suite,
 	FIELD_OF(struct suite, older_shortfall, OBJECT, &shortfall_shape),
 	FIELD_OF(struct suite, fate, ENUM, fate_names),
 	FIELD(struct suite, started_by, STRING),
-	FIELD(struct suite, unfollowed, STRINGS),
-	FIELD(struct suite, went_on, INTS));
+	FIELD(struct suite, unfollowed, STRINGS));
 
 const struct shape test_shape = SHAPE(struct test,
 	FIELD(struct test, suite, INT),

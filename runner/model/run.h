@@ -82,11 +82,11 @@ struct suite {
 	struct strvec versions; /* of a trunk run: "NAME VERSION" of the driver and the packages */
 	struct strvec drift; /* "NAME THEN NOW" of those that differ from the baseline's record */
 	struct shortfall shortfall;
-	struct shortfall older_shortfall; /* against the last record, if the baseline has none */
-	char *started_by; /* the name of the suite whose command started it, if one did */
+	struct shortfall
+		older_shortfall; /* what an older record adds to one that is partial or missing */
+	char *started_by;        /* the name of the suite whose command started it, if one did */
 	enum suite_fate fate;
 	struct strvec unfollowed; /* the names of the suites that its command ran by itself */
-	struct intvec went_on;    /* the tests that passed with their failed step passed over */
 };
 extern const struct shape suite_shape;
 

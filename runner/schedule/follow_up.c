@@ -190,20 +190,11 @@ void follow_up_review(struct plan *plan)
 		struct task *task = *each;
 
 		if (task->type != ORDER_RUN || task->job.request.purpose == PURPOSE_FIRST ||
-		    job_is_check(&task->job))
+		    task->job.status_check)
 			continue;
 		if (budget_is_spent(plan)
 			    ? task->members.len || can_do_without(plan, &task->job.request)
 			    : triage_tool_yields(plan->triage, &task->job.request))
 			plan_cancel(plan, task);
 	}
-}
-
-/* The checks that run together also start together, so the last has taken the time of all. */
-void budget_exempt_check(struct plan *plan, const struct task *task)
-{
-	VEC_EACH (other, &plan->tasks)
-		if (*other != task && job_is_check(&(*other)->job))
-			return;
-	plan->budget.building += budget_seconds_of(plan, task);
 }

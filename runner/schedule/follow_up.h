@@ -18,5 +18,3 @@ double budget_seconds_of(const struct plan *plan, const struct task *task);
 bool budget_is_spent(const struct plan *plan);
 /* Says what more time would have given. */
 void follow_up_end(struct plan *plan);
-/* For a check that has ended, whose time is outside the budget. */
-void budget_exempt_check(struct plan *plan, const struct task *task);

@@ -31,13 +31,6 @@ enum goal {
 	GOAL_ENTRY, /* whether the failure `name` outside any test happens again */
 };
 
-/* What becomes of a test's failed step; see step_checks.h. */
-enum step_use {
-	STEP_LEFT_ALONE,
-	STEP_FOUND,
-	STEP_PASSED_OVER
-};
-
 enum answer {
 	ANSWER_RUN_AS_IT_IS,
 	ANSWER_PASSED,
@@ -87,8 +80,6 @@ struct order {
 	bool wants_spare;       /* more fresh processes like it are likely to be needed */
 	bool keeps_preloaders;  /* when the servers end; they hold nothing of the project */
 	struct strvec excused;  /* the tests inside that must not fail it; see own_status.h */
-	enum step_use step;
-	int step_of; /* the id of its test in the run */
 	bool fresh_seeds, shift_layout;
 };
 

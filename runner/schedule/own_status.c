@@ -110,6 +110,15 @@ static void find_checks(struct plan *plan, struct planned_suite *suite)
 	free(taken);
 }
 
+static bool anything_blocks(struct plan *plan)
+{
+	judge_run(plan->run);
+	VEC_EACH (test, &plan->run->tests)
+		if ((*test)->judgement && verdict_blocks((*test)->judgement->verdict))
+			return true;
+	return false;
+}
+
 static void settle(struct plan *plan, struct planned_suite *suite, struct status_check *check,
 		   const char *problem)
 {
@@ -185,7 +194,7 @@ bool own_status_check_next(struct plan *plan, struct planned_suite *suite)
 	if (!suite->status_checks_found && !is_cut_script(plan, suite))
 		find_checks(plan, suite);
 	suite->status_checks_found = true;
-	if (!suite->status_checks.len || run_is_blocked(plan->run))
+	if (!suite->status_checks.len || anything_blocks(plan))
 		return false;
 	for (size_t at = suite->status_checks.len;
 	     at-- > 0 && start(plan, suite, suite->status_checks.items[at]);)
@@ -202,6 +211,14 @@ static bool succeeded(const struct planned_suite *suite, const struct attempt *a
 	       attempt_ending(attempt) == ENDING_SKIPPED;
 }
 
+static bool is_last_check(const struct plan *plan, const struct task *task)
+{
+	VEC_EACH (other, &plan->tasks)
+		if (*other != task && (*other)->job.status_check)
+			return false;
+	return true;
+}
+
 static void end_round(struct plan *plan, const struct task *task)
 {
 	struct planned_suite *suite = task->job.suite;
@@ -216,7 +233,10 @@ static void end_round(struct plan *plan, const struct task *task)
 		check->tests = intvec_copy(&check->passed);
 	}
 	check->passed.len = 0;
-	budget_exempt_check(plan, task);
+	/* The checks that run together also start together, so the last has taken the time of all.
+	 */
+	if (is_last_check(plan, task))
+		plan->budget.building += budget_seconds_of(plan, task);
 	if (task->cancelled)
 		settle(plan, suite, check, no_time);
 	else if (check->met_stranger)

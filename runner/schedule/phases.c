@@ -50,7 +50,6 @@ void phases_free_suite(struct planned_suite *suite)
 	VEC_RELEASE(&suite->whole_reruns);
 	entries_release(suite);
 	own_status_release(suite);
-	VEC_RELEASE(&suite->step_checks);
 	queue_release(&suite->queue);
 	free(suite->test_of);
 	free(suite);

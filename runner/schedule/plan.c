@@ -10,7 +10,6 @@
 #include "schedule/phases.h"
 #include "schedule/repeats.h"
 #include "schedule/scripts.h"
-#include "schedule/step_checks.h"
 #include "schedule/tracing.h"
 #include "schedule/warm_up.h"
 #include "verdict/judge.h"
@@ -104,7 +103,7 @@ static bool awaits_news(const struct plan *plan)
 static void wind_up(struct plan *plan)
 {
 	VEC_EACH (suite, &plan->suites)
-		if (own_status_check_next(plan, *suite) || step_checks_next(plan, *suite))
+		if (own_status_check_next(plan, *suite))
 			return;
 	if (flake_checks_next(plan))
 		return;

@@ -11,7 +11,6 @@
 #include "schedule/own_status.h"
 #include "schedule/phases.h"
 #include "schedule/scripts.h"
-#include "schedule/step_checks.h"
 #include "schedule/together.h"
 #include "schedule/tracing.h"
 
@@ -20,7 +19,7 @@ int plan_started_test(const struct plan *plan, const struct news *news)
 	const struct task *task = plan_find_task(plan, news->order);
 	int test = task->job.request.test;
 
-	if (plan->judged || job_is_check(&task->job))
+	if (plan->judged || task->job.status_check)
 		return -1;
 	if (job_is_bulk(&task->job))
 		return task->job.suite->test_of[news->test];
@@ -212,8 +211,6 @@ void plan_hear(struct plan *plan, struct news *news)
 	default:
 		if (task && task->job.status_check)
 			own_status_hear(plan, task, news);
-		else if (task && task->job.step)
-			step_checks_hear(plan, task, news);
 		else if (task)
 			hear_of_task(plan, task, news);
 	}

@@ -36,11 +36,6 @@ struct counterpart {
 	int deaths; /* of trunk's process in it, during runs in order */
 };
 
-struct step_check {
-	int test;
-	enum step_use step;
-};
-
 struct planned_suite {
 	const struct suite_spec *spec;
 	enum suite_phase phase;
@@ -77,8 +72,7 @@ struct planned_suite {
 	VEC(struct doubtful_entry *) doubtful_entries;
 	VEC(struct inner_results *) whole_reruns;
 	VEC(struct status_check *) status_checks; /* that are still to be made; see own_status.h */
-	VEC(struct step_check) step_checks;       /* likewise; see step_checks.h */
-	bool status_checks_found, step_checks_found;
+	bool status_checks_found;
 };
 
 /* The reason for a process. */
@@ -87,7 +81,6 @@ struct job {
 	struct request request; /* with a test of -1: first attempts, from the suite's queue */
 	bool exclusive;         /* nothing else may use its GPUs meanwhile */
 	struct status_check *status_check; /* borrowed; it then makes no attempts */
-	enum step_use step;                /* nor does it with this */
 };
 
 /* An order that has been given and is not yet done. */
@@ -189,12 +182,6 @@ struct prerequisite *suite_listing(struct planned_suite *suite, int tree);
 void suite_settle(struct planned_suite *suite, int listed, enum ending ending);
 /* The suite's first pass starts no more tests. */
 void suite_give_up(struct planned_suite *suite);
-
-/* It tests an excuse, and makes no attempts. */
-static inline bool job_is_check(const struct job *job)
-{
-	return job->status_check || job->step;
-}
 
 static inline bool job_is_bulk(const struct job *job)
 {

@@ -150,8 +150,7 @@ static int conclude(struct session *session, struct error *err)
 	struct run_end end = plan_figures(session->plan);
 
 	for (size_t id = 0; id < session->run->suites.len; id++)
-		if (session->run->suites.items[id].started_by ||
-		    session->run->suites.items[id].went_on.len)
+		if (session->run->suites.items[id].started_by)
 			journal_update_suite(&session->journal, (int)id);
 	end.signal = interrupt_signal();
 	if (status.stopping && !status.error && !end.signal) {

@@ -5,10 +5,6 @@
 
 /* Sets each test's status and judgement from the rest of the run. May be called again. */
 void judge_run(struct run *run);
-/* Judges it, and gives whether any verdict blocks. */
-bool run_is_blocked(struct run *run);
-/* Whether it stopped at its failure, and nothing has shown that the rest of it passes. */
-bool test_may_hide_steps(const struct run *run, const struct test *test);
 
 struct outcome {
 	size_t tests, passed, failed, skipped, not_run;

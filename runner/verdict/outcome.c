@@ -48,31 +48,13 @@ static bool ever_passed(const struct test *test)
 	return false;
 }
 
-bool test_may_hide_steps(const struct run *run, const struct test *test)
+static void check_stopped(const struct test *test, struct strvec *distrust)
 {
 	const struct attempt *first = test_first_attempt(test);
 
 	/* A rerun that passed has got to the end. */
-	if (!first || !first->cause || !first->cause->stopped || ever_passed(test))
-		return false;
-	VEC_EACH (id, &run->suites.items[test->suite].went_on)
-		if (*id == test->id)
-			return false;
-	return true;
-}
-
-bool run_is_blocked(struct run *run)
-{
-	judge_run(run);
-	VEC_EACH (test, &run->tests)
-		if ((*test)->judgement && verdict_blocks((*test)->judgement->verdict))
-			return true;
-	return false;
-}
-
-static void check_stopped(const struct run *run, const struct test *test, struct strvec *distrust)
-{
-	if (test_may_hide_steps(run, test) && distrust->len < MOST_DISTRUST)
+	if (first && first->cause && first->cause->stopped && !ever_passed(test) &&
+	    distrust->len < MOST_DISTRUST)
 		strvec_pushf(distrust,
 			     "%s stopped at a failure, so what comes after it did not run",
 			     test->name);
@@ -92,7 +74,7 @@ static void count_tests(const struct run *run, struct outcome *outcome, struct c
 		if (!test->judgement)
 			continue;
 		if (!verdict_blocks(test->judgement->verdict))
-			check_stopped(run, test, &outcome->distrust);
+			check_stopped(test, &outcome->distrust);
 		outcome->failed++;
 		outcome->by_verdict[test->judgement->verdict]++;
 		outcome->blocking += verdict_blocks(test->judgement->verdict);

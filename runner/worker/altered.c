@@ -278,4 +278,5 @@ void altered_release(struct altered *altered)
 	strmap_release(&altered->redone);
 	strmap_release(&altered->checked);
 	strvec_release(&altered->kept);
+	strvec_release(&altered->deleted);
 }

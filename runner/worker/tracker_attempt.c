@@ -253,17 +253,6 @@ static bool hides_status(const struct tracker *tracker, const struct live_test *
 	       !has_plain_main(tracker);
 }
 
-/* With a step passed over, the test may pass although a driver inside it gave up. */
-static bool step_ended_it(const struct tracker *tracker, const struct attempt *attempt,
-			  const struct failure *failure)
-{
-	if (tracker->order.step == STEP_PASSED_OVER)
-		return output_has_failed_driver(failure->output);
-	return attempt->cause && attempt->cause->stopped && failure->ending != ENDING_TIMED_OUT &&
-	       !tracker->inner.names.len &&
-	       !output_has_stopped_runner(stacks_of(tracker), failure->output);
-}
-
 /* A failure's account is logged after its output, unless the framework printed it already. */
 void tracker_cut_output(struct tracker *tracker, struct live_test *live)
 {
@@ -314,8 +303,6 @@ static struct attempt attempt_of(struct tracker *tracker, const struct live_test
 		weigh_inner_tests(tracker, &attempt, &failure);
 	if (hides_status(tracker, live, &attempt))
 		attempt.signs |= SIGN_HIDES_STATUS;
-	if (step_ended_it(tracker, &attempt, &failure))
-		attempt.signs |= SIGN_STEP_ENDED_IT;
 	return attempt;
 }
 

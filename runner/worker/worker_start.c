@@ -119,11 +119,6 @@ static void describe_launch(struct worker *worker)
 		launch->draw = UNSEEDED;
 	if (order->goal == GOAL_INNER && (spec->config->rerun || !spec->opaque))
 		strvec_pushf(&launch->env, "CULPRIT_TEST=%s", order->name);
-	if (order->step)
-		strvec_pushf(&launch->env, "CULPRIT_FENCE_STEPS=%s/steps-%d",
-			     worker->target->host->scratch.path, order->step_of);
-	if (order->step == STEP_PASSED_OVER)
-		strvec_push(&launch->env, "CULPRIT_FENCE_PASS_OVER=1");
 	if (order->fresh_seeds)
 		stacks_choose_seeds(worker->target->host->options.stacks, &(struct strvec){0},
 				    random_bits(), &launch->env);

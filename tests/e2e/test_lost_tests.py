@@ -59,6 +59,19 @@ def test_an_older_record_casts_doubt_on_a_run_that_lost_most_tests(project, name
     project.run("--max-lost=10", *UNITTEST).expect(0)
 
 
+def test_so_it_does_behind_a_record_of_only_some_tests(project):
+    write_suite(project, "'abcdefghij'")
+    project.commit()
+    project.run("--record", *UNITTEST).expect(0)
+    project.commit()
+    project.run("--record", "--filter=*_a", *UNITTEST).expect(0)
+    project.commit(branch="change")
+    write_suite(project, "'abcdef'")
+    project.run(*UNITTEST).expect(0)
+    write_suite(project, "'ab'")
+    assert "2 tests ran where 10 passed" in project.run(*UNITTEST).expect(3).summary
+
+
 def test_a_name_that_differs_on_live_trunk_is_not_called_absent(project):
     body = "raise ValueError('unsupported')"
     write_suite(project, "['at_0x7f0000001230', 'on_A100', 'steady']", body)

@@ -4,7 +4,6 @@
 #include "agents/common/programs.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,11 +45,6 @@ void driver_init(char **argv)
 	for (; *argv && !cmake_script; argv++)
 		if (strncmp(*argv, "-P", 2) == 0 && ((*argv)[2] || argv[1]))
 			cmake_script = strdup((*argv)[2] ? *argv + 2 : argv[1]);
-}
-
-bool status_is_of_helper(int status)
-{
-	return WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGPIPE);
 }
 
 void driver_reaped(pid_t pid, int status)

@@ -11,8 +11,7 @@
  * CULPRIT_FENCE_PROGRAM is set when the whole program is one test, and CULPRIT_FENCE_RUNNER when
  * the command is a runner that starts the test programs. CULPRIT_CRASH_DIR is where the stack of a
  * crash goes. A shell whose child fails makes "step" in the folder CULPRIT_FENCE_MARKS; with
- * CULPRIT_FENCE_NEARBY, only when it passes that failure over (excused.c). passing_over.c has two
- * more variables.
+ * CULPRIT_FENCE_NEARBY, only when it passes that failure over (excused.c).
  *
  * The process in which that turns up takes charge. It sends what the framework writes through the
  * channel instead, as "RANK BYTES", and checks the GPU context at the end of each test.
@@ -108,14 +107,7 @@ void step_report_runner(int status);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
 
-/* passing_over.c */
-void passing_over_init(char **argv);
-/* May clear the child's status. */
-void passing_over_reaped(int pid, int *status);
-
 /* driver.c */
-/* As a server ends when it is no longer needed, or a pipe's writer. */
-bool status_is_of_helper(int status);
 void driver_init(char **argv);
 void driver_reaped(int pid, int status);
 enum driving {

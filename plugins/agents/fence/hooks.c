@@ -89,10 +89,8 @@ EXIT_HOOK(_Exit, false)
 static pid_t reaped(pid_t pid, int *status)
 {
 	excused_reaped(pid, status);
-	if (pid > 0 && status) {
-		passing_over_reaped(pid, status);
+	if (pid > 0 && status)
 		driver_reaped(pid, *status);
-	}
 	return pid;
 }
 

@@ -111,6 +111,11 @@ struct script_fate script_fate(pid_t shell, const struct command_line *command)
 	if (!program_is_among(shell, SHELLS))
 		return (struct script_fate){0};
 	read_shell(&reading, shell);
+	/* The step may as well be in a file that the script sources. */
+	if (!reading.best && !reading.sources) {
+		reading = (struct reading){command->name, command->words, .guesses = true};
+		read_shell(&reading, shell);
+	}
 	return (struct script_fate){reading.ignored, reading.skips, reading.exits.skips,
 				    !reading.best};
 }

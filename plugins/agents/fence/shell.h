@@ -17,6 +17,8 @@ struct exits {
 	int conditions;        /* that were opened with the step or since, and still are */
 	int best;              /* how many of the step's words its line holds */
 	bool unseen_errexit;   /* a trap or a sourced file may do what `set -e` does */
+	bool in_function;      /* the step is */
+	bool in_other_branch;  /* than the step's */
 	bool found;            /* a way out since the step */
 	bool skips;
 };
@@ -24,6 +26,9 @@ struct exits {
 /* What the script says on the lines that are most like the step's command. */
 struct reading {
 	const char *name, *words; /* the step's program, and its whole command */
+	bool guesses;             /* no line has its words, so one that runs a variable may be it */
+	bool sources;             /* another file */
+	const char *text;
 	bool errexit;
 	char looped[32]; /* the variable of the latest `for` */
 	char holder[32]; /* the variable or parameter that holds the step's program */
@@ -32,7 +37,6 @@ struct reading {
 	bool fatal;      /* one of them ends the script when it fails */
 	bool skips;      /* and then leaves commands out */
 	bool chained;    /* the latest command is one of them, and has a check after `&&` */
-	bool branched;   /* one was fatal, in a branch of the `if` that is being read */
 	struct exits exits;
 };
 

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -53,23 +54,33 @@ static char *const *past_passers(char *const argv[])
 }
 
 /* The first places are used again and again, since each page that is touched costs time. */
-void shell_starts(char *const argv[])
+static struct started_child *take_place(pid_t own, bool of_orphan)
 {
-	pid_t own = shell && argv && *argv ? getpid() : 0;
-
-	/* The shell itself gives way to the program, and will have no other chance to tell. */
-	if (own && own == shell->pid && shell->may_skip)
-		step_leaves(1);
-	for (int at = 0; own && at < MOST_CHILDREN; at++) {
+	for (int at = 0; at < MOST_CHILDREN; at++) {
 		struct started_child *child = &shell->children[at];
 		pid_t holder = child->pid;
-		bool is_free = !holder || holder == own || kill(holder, 0) != 0;
+		bool is_free = !holder || holder == own || (of_orphan && kill(holder, 0) != 0);
 
-		if (is_free && __sync_bool_compare_and_swap(&child->pid, holder, own)) {
-			command_line_fill(&child->command, past_passers(argv));
-			return;
-		}
+		if (is_free && __sync_bool_compare_and_swap(&child->pid, holder, own))
+			return child;
 	}
+	return NULL;
+}
+
+void shell_starts(char *const argv[])
+{
+	struct started_child *child;
+	pid_t own;
+
+	if (!shell || !argv || !*argv)
+		return;
+	own = getpid();
+	/* The shell itself gives way to the program, and will have no other chance to tell. */
+	if (own == shell->pid && shell->may_skip)
+		step_leaves(1);
+	/* A holder that is gone may only just have been reaped, so its place is the last resort. */
+	if ((child = take_place(own, false)) || (child = take_place(own, true)))
+		command_line_fill(&child->command, past_passers(argv));
 }
 
 static void weigh_failure(const struct command_line *command)
@@ -83,6 +94,12 @@ static void weigh_failure(const struct command_line *command)
 	shell->may_skip |= !asks && (fate.may_skip || fate.skips);
 }
 
+/* As a server ends when it is no longer needed, or a pipe's writer. */
+static bool is_helpers_end(int status)
+{
+	return WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGPIPE);
+}
+
 void shell_reaped(pid_t pid, int status)
 {
 	for (int at = 0; shell && at < MOST_CHILDREN; at++) {
@@ -93,7 +110,7 @@ void shell_reaped(pid_t pid, int status)
 			continue;
 		command = child->command;
 		child->pid = 0;
-		if (status && !status_is_of_helper(status))
+		if (status && !is_helpers_end(status))
 			weigh_failure(&command);
 		return;
 	}

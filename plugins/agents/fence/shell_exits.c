@@ -1,6 +1,7 @@
 /*
  * Whether work that follows a step might depend on it: work behind a way out, or under a condition.
- * This errs towards yes, since a test can be run again to find out.
+ * This errs towards yes. Running the script again with the step passed over would not settle it:
+ * later steps may pass for lack of input, or leave a success behind that never happened.
  */
 #include "agents/fence/shell.h"
 
@@ -58,13 +59,36 @@ static void open_block(struct exits *exits, const char *line)
 
 static void close_block(struct exits *exits, const char *line)
 {
-	if (--exits->depth >= exits->step_depth) {
-		exits->conditions -= exits->conditions && !starts_with_any(line, " done ");
-		return;
+	bool is_loop = starts_with_any(line, " done ");
+	bool held_step = --exits->depth < exits->step_depth;
+
+	/* A loop around the step, or around a call of its function, may have had more rounds. */
+	exits->skips |= is_loop && exits->found && (held_step || exits->in_function);
+	if (held_step) {
+		exits->step_depth = exits->depth;
+		exits->in_other_branch = false;
+	} else if (!is_loop && exits->conditions) {
+		exits->conditions--;
 	}
-	exits->step_depth = exits->depth;
-	/* The loop around the step may have had more rounds. */
-	exits->skips |= starts_with_any(line, " done ") && exits->found;
+}
+
+/* Of an `if` or a `case` that the step is inside. They would not have run anyway. */
+static bool starts_other_branch(const struct exits *exits, const char *line)
+{
+	size_t len = strcspn(line, " \t");
+
+	return exits->best && exits->depth > 0 && exits->depth == exits->step_depth &&
+	       (starts_with_any(line, " else elif ") ||
+		(len > 1 && line[len - 1] == ')' && !memchr(line, '(', len)));
+}
+
+/* What such a caller does after the step has been read already. */
+static bool is_called_above(const char *script, const char *function)
+{
+	const char *first = strstr(script, function);
+
+	first = first ? first + strlen(function) : "";
+	return !strchr("({", first[strspn(first, " ")]);
 }
 
 static bool has_work_after_condition(const struct exits *exits, const char *line)
@@ -93,6 +117,7 @@ void follow_exits(struct reading *reading, const char *line)
 	follow_functions(exits, line);
 	if (starts_with_any(line, " fi esac done "))
 		close_block(exits, line);
+	exits->in_other_branch |= starts_other_branch(exits, line);
 	if (has_word(line, "ERR", 3))
 		exits->unseen_errexit = runs_any(line, exits->quitters);
 	else if (starts_with_any(line, " source . ") || strncmp(line, "set +e", 6) == 0)
@@ -101,19 +126,22 @@ void follow_exits(struct reading *reading, const char *line)
 		exits->best = count;
 		exits->step_depth = exits->depth;
 		exits->conditions = 0;
-		/* A function's callers may be anywhere, and a loop's condition ends it. */
-		exits->skips = (*exits->function && !strstr(line, "||")) ||
-			       starts_with_any(line, " while until ");
+		exits->in_function = *exits->function;
+		exits->in_other_branch = false;
+		exits->skips =
+			starts_with_any(line, " while until ") ||
+			(exits->in_function && is_called_above(reading->text, exits->function));
 		exits->found = exits->unseen_errexit && !strstr(line, "||") &&
 			       !starts_with_any(line, " if elif ") &&
 			       !may_call_function(reading, command);
-	} else if (exits->best && works) {
+	} else if (exits->best && works && !exits->in_other_branch) {
 		exits->skips |=
 			exits->found || exits->conditions || has_work_after_condition(exits, line);
 	}
 	open_block(exits, line);
 	/* A folder that was there for the step is there for the next. */
-	if (exits->best && (works || !starts_with_any(command, " cd pushd popd ")))
+	if (exits->best && !exits->in_other_branch &&
+	    (works || !starts_with_any(command, " cd pushd popd ")))
 		exits->found |= runs_any(line, exits->quitters) ||
 				runs_any(line, " return break continue ");
 }

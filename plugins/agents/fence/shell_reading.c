@@ -49,17 +49,6 @@ static bool take_holder(struct reading *reading, const char *line)
 	return sscanf(line, "%31[^=]", reading->holder) == 1;
 }
 
-/* The other branches of an `if` would not have run anyway. */
-static void follow_branches(struct reading *reading, const char *line)
-{
-	if (starts_with_any(line, " else elif ")) {
-		reading->branched |= reading->fatal;
-		reading->fatal = false;
-	} else if (starts_with_any(line, " fi ")) {
-		reading->fatal |= reading->branched;
-	}
-}
-
 /* As in `runner && passed=1 || passed=0`. */
 static bool is_bookkeeping(const char *command)
 {
@@ -106,8 +95,9 @@ static void read_command(struct reading *reading, const char *line)
 	int count;
 
 	line += strspn(line, " \t\n");
-	if (starts_with_any(line, " set ") || strncmp(line, "#!", 2) == 0)
+	if (starts_with_any(bare_command(line), " set ") || strncmp(line, "#!", 2) == 0)
 		read_options(reading, line);
+	reading->sources |= runs_any(line, " source . ");
 	if (starts_with_any(line, " for "))
 		sscanf(line, "for %31s", reading->looped);
 	else if (strstr(line, "while ") && strstr(line, " read "))
@@ -115,7 +105,6 @@ static void read_command(struct reading *reading, const char *line)
 	if (!*line || *line == '#' || take_holder(reading, line))
 		return;
 	follow_exits(reading, line);
-	follow_branches(reading, line);
 	/* A chain whose status nobody takes is a condition, as in `has_gpu && ./gpu_tests`. */
 	if (!starts_with_any(line, " fi esac } ")) {
 		reading->skips |= reading->chained && strstr(line, "$?");
@@ -123,7 +112,7 @@ static void read_command(struct reading *reading, const char *line)
 	}
 	if (is_idle(line))
 		return;
-	reading->skips |= reading->fatal && !only_tidies(line);
+	reading->skips |= reading->fatal && !only_tidies(line) && !reading->exits.in_other_branch;
 	count = words_in(reading, line) + runs_variable(reading, line);
 	/* As in `[ -x ./unit ] || exit 1`, which names the step and does not run it. */
 	if (!count || count < reading->best ||
@@ -132,10 +121,11 @@ static void read_command(struct reading *reading, const char *line)
 	if (count > reading->best) {
 		reading->best = count;
 		reading->ignored = true;
-		reading->fatal = reading->skips = reading->branched = false;
+		reading->fatal = reading->skips = false;
 	}
 	otherwise = strstr(line, "|| ");
 	reading->chained = breaks_chain(reading, line);
+	reading->exits.skips |= reading->chained;
 	reading->skips |= reading->chained && otherwise &&
 			  (starts_with_any(otherwise + 3, " exit ") || assigns(otherwise + 3));
 	reading->ignored &= strstr(line, "|| true") || strstr(line, "|| :");
@@ -150,6 +140,7 @@ void read_script(struct reading *reading, const char *script)
 	char command[LONGEST_COMMAND];
 	size_t len = 0;
 
+	reading->text = script;
 	/* A file that it sources may define the others. */
 	strcpy(reading->exits.quitters, " exit die fatal abort ");
 	for (int byte = 0; byte != EOF;) {

@@ -57,8 +57,9 @@ bool runs_variable(const struct reading *reading, const char *line)
 		program += strcspn(program, " \t");
 		program += strspn(program, " \t");
 	}
-	if (strcmp(reading->holder, "1") == 0 && (strstr(line, "$@") || strstr(line, "$*")))
-		return true;
+	if (reading->guesses)
+		return memchr(program, '$', strcspn(program, " \t=")) ||
+		       starts_with_any(program, " eval ");
 	return expands(program, strcspn(program, " \t="), reading->looped) ||
 	       expands(line, strlen(line), reading->holder);
 }

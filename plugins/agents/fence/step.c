@@ -97,7 +97,6 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 		return;
 	command_line_fill(&own_command, argv);
 	driver_init(argv);
-	passing_over_init(argv);
 	on_exit(report_driver, NULL);
 	is_inside_step = outer && strcmp(outer, own) != 0;
 	if (!is_one_test || is_inside_step || is_launcher(program_invocation_short_name))

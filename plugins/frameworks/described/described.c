@@ -20,7 +20,11 @@ static void close_suite(void *data)
 	VEC_RELEASE(&suite->tests);
 	strmap_release(&suite->by_key);
 	strvec_release(&suite->sections);
-	strvec_release(&suite->folders);
+	VEC_EACH (folder, &suite->folders) {
+		free(folder->module);
+		free(folder->path);
+	}
+	VEC_RELEASE(&suite->folders);
 	described_options_release(&suite->options);
 	free(suite);
 }

@@ -53,13 +53,18 @@ struct described_test {
 	struct described_result *withheld; /* a failure that was seen, but not in full */
 };
 
+struct described_folder {
+	char *module, *path;
+};
+
 struct described_suite {
 	const struct description *description;
 	const struct suite_setup *setup;
 	struct described_options options;
 	VEC(struct described_test) tests; /* as in the listing */
 	struct strmap by_key;
-	struct strvec sections, folders;
+	struct strvec sections;
+	VEC(struct described_folder) folders;
 	size_t enabled;
 	bool begun;   /* the first process has been started */
 	bool careful; /* one has died, and no test could be named for it */

@@ -26,7 +26,7 @@ static int section_of(struct described_suite *suite, const struct line_reader *r
 	return (int)suite->sections.len - 1;
 }
 
-/* With folders, NULL unless exactly one of them has it. */
+/* With folders, NULL unless exactly one of its module's has it. */
 static char *file_of(const struct described_suite *suite, const struct line_reader *reader)
 {
 	struct span named = reader->match.groups[GROUP_FILE];
@@ -36,9 +36,10 @@ static char *file_of(const struct described_suite *suite, const struct line_read
 	if (!name || !suite->folders.len)
 		return name;
 	VEC_EACH (folder, &suite->folders) {
-		char *path = path_join(*folder, name);
+		char *path = path_join(folder->path, name);
 
-		if (file_exists(path))
+		if (span_equals(reader->match.groups[GROUP_MODULE], folder->module) &&
+		    file_exists(path))
 			string_replace(&found, count++ ? NULL : xstrdup(path));
 		free(path);
 	}
@@ -104,15 +105,19 @@ static void read_list(struct described_suite *suite, struct span text, struct li
 {
 	const struct line_rules *rules = &suite->description->list.lines;
 	struct line_reader reader = {suite->description};
-	struct span rest = text, line;
+	struct span rest = text, line, module = span_of("");
 
 	while (span_split(&rest, '\n', &line)) {
 		if (!line_match(&reader, rules, 1U << LINE_RESTART | 1U << LINE_FOLDER, line))
 			continue;
 		if (reader.rule->means == LINE_RESTART)
 			text = rest;
+		else if (reader.match.groups[GROUP_FILE].len)
+			VEC_PUSH(&suite->folders,
+				 (struct described_folder){span_dup(module),
+							   line_fill(&reader, "{file}")});
 		else
-			strvec_push_owned(&suite->folders, line_fill(&reader, "{file}"));
+			module = reader.match.groups[GROUP_MODULE];
 	}
 	while (span_split(&text, '\n', &line)) {
 		if (!line_match(&reader, rules, UINT_MAX, line))

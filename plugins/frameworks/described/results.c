@@ -100,7 +100,7 @@ static void emit_end(struct described_process *process, int test)
 	own->concluded = true;
 	if (result->output.len)
 		emit(process, (struct event){EVENT_OUTPUT, .text = buf_span(&result->output)});
-	if (process->notices.len && (ending_is_failure(result->ending) || process->tests.len == 1))
+	if (ending_is_failure(result->ending) && process->notices.len)
 		emit(process, (struct event){EVENT_OUTPUT, .text = buf_span(&process->notices)});
 	/* The limit was the runner's own, and not ours. */
 	if (result->ending == ENDING_TIMED_OUT)
