@@ -100,6 +100,7 @@ def test_a_script_that_gives_up_at_a_failure_that_trunk_has(project, shell, step
         "if ! grep -q x strict; then A=1; fi\n[ -e strict ] || exit 1\nexec ./known",
         "case a in\na) ./known || exit 1;;\nb) cmp got want;;\nesac",
         "source ./strict\nset +e\n./known\ns=$?\ncd . || exit\nuname\nexit $s",
+        "source ./helpers\n./known\ns=$?\nuname || s=1\nexit $s",
         "source ./helpers\ncount ./known\ncount uname\nexit $s",
         "trap s=1 ERR\n./known\n./known --abort\nuname\nexit $s",
         "printf '%s\\n' ./known uname | xargs -n1 env",

@@ -16,9 +16,10 @@ struct exits {
 	int depth, step_depth; /* in conditions and loops */
 	int conditions;        /* that were opened with the step or since, and still are */
 	int best;              /* how many of the step's words its line holds */
-	bool unseen_errexit;   /* a trap or a sourced file may do what `set -e` does */
 	bool in_function;      /* the step is */
 	bool in_other_branch;  /* than the step's */
+	bool unseen_errexit;   /* a trap or a sourced file may do what `set -e` does */
+	bool presumed;         /* only that speaks for `found` */
 	bool found;            /* a way out since the step */
 	bool skips;
 };

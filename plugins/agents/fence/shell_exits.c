@@ -122,6 +122,9 @@ void follow_exits(struct reading *reading, const char *line)
 		exits->unseen_errexit = runs_any(line, exits->quitters);
 	else if (starts_with_any(line, " source . ") || strncmp(line, "set +e", 6) == 0)
 		exits->unseen_errexit = !starts_with_any(line, " set ");
+	/* A script that reads the status expects to get that far. */
+	exits->found &= !(exits->presumed && (strstr(line, "$?") || strstr(line, "PIPESTATUS")));
+	exits->presumed = false;
 	if (count > exits->best) {
 		exits->best = count;
 		exits->step_depth = exits->depth;
@@ -131,9 +134,9 @@ void follow_exits(struct reading *reading, const char *line)
 		exits->skips =
 			starts_with_any(line, " while until ") ||
 			(exits->in_function && is_called_above(reading->text, exits->function));
-		exits->found = exits->unseen_errexit && !strstr(line, "||") &&
-			       !starts_with_any(line, " if elif ") &&
-			       !may_call_function(reading, command);
+		exits->found = exits->presumed = exits->unseen_errexit && !strstr(line, "||") &&
+						 !starts_with_any(line, " if elif ") &&
+						 !may_call_function(reading, command);
 	} else if (exits->best && works && !exits->in_other_branch) {
 		exits->skips |=
 			exits->found || exits->conditions || has_work_after_condition(exits, line);
