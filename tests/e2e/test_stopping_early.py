@@ -182,6 +182,7 @@ def test_a_driver_that_leaves_nothing_out_is_excused(project, driver, steps):
     "steps",
     [
         "pytest -x test_a.py",
+        "sh -c './known; kill $$'\nuname",
         "./static\nuname",
         "timeout 0.2 ./known --hang 1\n./known",
         "printf '%s\\n' --abort later | xargs -n1 ./known",

@@ -108,8 +108,8 @@ static bool cmake_script_is_through(void)
 
 static enum driving own_ending(int status)
 {
-	if (shell_gave_up() || ((status == XARGS_GAVE_UP || status == XARGS_CHILD_KILLED) &&
-				lineage_is_among(" xargs ")))
+	if (shell_gave_up(status) || ((status == XARGS_GAVE_UP || status == XARGS_CHILD_KILLED) &&
+				      lineage_is_among(" xargs ")))
 		return DRIVER_GAVE_UP;
 	if (cmake_script)
 		return children && !cmake_script_is_through() ? DRIVER_GAVE_UP : DRIVES_NOTHING;
@@ -128,7 +128,7 @@ enum driving driver_ending(int status)
 	if (!ending || lineage_started_by_wrappers())
 		return ending;
 	/* The driver that started this script may be exempt, if it has others beside it. */
-	return shell_gave_up() && has_script_file && program_runs_scripts(getppid())
+	return shell_gave_up(status) && has_script_file && program_runs_scripts(getppid())
 		       ? ending
 		       : DRIVES_NOTHING;
 }

@@ -100,7 +100,7 @@ void shell_init(void);
 void shell_starts(char *const argv[]);
 void shell_reaped(int pid, int status);
 /* For a shell that is failing: whether a failed child may have kept it from later work. */
-bool shell_gave_up(void);
+bool shell_gave_up(int status);
 
 /* step.c: for a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);

@@ -21,8 +21,9 @@ enum {
 /* Shared with the shell's forks: its subshells, and its children until they start their program. */
 static struct {
 	pid_t pid;
-	bool may_skip; /* after some failure */
-	bool in_doubt; /* after the latest, which may have been no more than a question */
+	bool may_skip;      /* after some failure */
+	bool in_doubt;      /* after the latest, which may have been no more than a question */
+	int helpers_status; /* as the shell would pass it on, if that end was a failure after all */
 	struct started_child {
 		pid_t pid;
 		struct command_line command;
@@ -110,13 +111,15 @@ void shell_reaped(pid_t pid, int status)
 			continue;
 		command = child->command;
 		child->pid = 0;
-		if (status && !is_helpers_end(status))
+		if (is_helpers_end(status))
+			shell->helpers_status = 128 + WTERMSIG(status);
+		else if (status)
 			weigh_failure(&command);
 		return;
 	}
 }
 
-bool shell_gave_up(void)
+bool shell_gave_up(int status)
 {
-	return shell && (shell->may_skip || shell->in_doubt);
+	return shell && (shell->may_skip || shell->in_doubt || status == shell->helpers_status);
 }
