@@ -15,9 +15,17 @@ static size_t distance_of(const char *typed, const char *name)
 	return edit_distance(typed, name);
 }
 
+static const char *last_part(const char *name)
+{
+	for (const char *at; (at = strpbrk(name, ":./"));)
+		name = at + 1;
+	return name;
+}
+
 void suggestions_weigh(struct suggestions *suggestions, const char *name)
 {
-	size_t distance = distance_of(suggestions->typed, name);
+	size_t distance = MIN(distance_of(suggestions->typed, name),
+			      distance_of(suggestions->typed, last_part(name)));
 
 	if (distance == SIZE_MAX || (suggestions->count && distance > suggestions->distance))
 		return;

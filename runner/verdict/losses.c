@@ -127,8 +127,8 @@ static void doubt_job(const struct job_count *count, struct strvec *doubts)
 	int64_t lost = count->since_base.lost + count->since_older.lost;
 	const char *allowed = count->facts->max_lost;
 
-	if (count->since_older.passed > 0 && 2 * count->ran < passed &&
-	    (!allowed || lost > strtoll(allowed, NULL, 10)))
+	if (count->since_older.passed > 0 &&
+	    (allowed ? lost > strtoll(allowed, NULL, 10) : 2 * count->ran < passed))
 		strvec_pushf(
 			doubts,
 			"%lld test%s ran where %lld passed in an older record of trunk; record "

@@ -36,6 +36,7 @@ def test_an_unknown_test_gets_its_nearest_matches(project):
     project.run("--", *PYTEST).expect(0)
     told = project.culprit("repro", "test_a.py::test_mull").expect(2).stderr
     assert "did you mean test_a.py::test_mul?" in told
+    assert "test_a.py::test_mul?" in project.culprit("repro", "test_mlu").expect(2).stderr
 
 
 def test_help_groups_every_option_of_run(project):

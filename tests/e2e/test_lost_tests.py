@@ -51,7 +51,8 @@ def test_an_older_record_casts_doubt_on_a_run_that_lost_most_tests(project, name
     write_suite(project, "'abcdefg'")
     project.commit()
     project.commit(branch="change")
-    assert "vanished" not in project.run("--max-lost=0", *UNITTEST).expect(0).summary
+    assert "vanished" not in project.run(*UNITTEST).expect(0).summary
+    project.run("--max-lost=0", *UNITTEST).expect(3)
 
     write_suite(project, names, body)
     assert "ran where 11 passed in an older record" in project.run(*UNITTEST).expect(3).summary
