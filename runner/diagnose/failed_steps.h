@@ -15,7 +15,7 @@ struct failed_step {
 struct failed_steps {
 	struct failed_step *items;
 	size_t len, cap;
-	struct failed_step driver; /* the outermost that may have given up; else its status is 0 */
+	struct failed_step driver; /* the outermost that may have given up; else it is zeroed */
 	struct failed_step tidier; /* likewise, one that ran more after its failed step */
 	bool had_driver;           /* of those or any other kind */
 };

@@ -304,12 +304,12 @@ static bool may_have_stopped(const struct failed_steps *steps, const struct fail
 	if (failure->left_steps_out)
 		return true;
 	/* With an error of its own it is a test, which may have meant its child to fail. */
-	if (steps->tidier.status && !root_best(findings, is_in_python))
+	if (steps->tidier.command.len && !root_best(findings, is_in_python))
 		return true;
 	if (failure->started_suites)
 		return steps->had_driver || failure->ending == ENDING_TIMED_OUT ||
 		       (!steps->len && failure->wait_status);
-	return steps->driver.status && !is_compile_test;
+	return steps->driver.command.len && !is_compile_test;
 }
 
 /* Where a program's cause says little, people get what `explain` finds. It is never compared. */
@@ -406,9 +406,12 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 
 		if (finding->position == NOT_IN_LOG || !finding_weight(finding))
 			continue;
-		if (could_fail_a_step(finding) && !inner_tests_cover(inner, finding))
+		if (inner_tests_cover(inner, finding))
+			findings_remove(&findings, at);
+		else if (could_fail_a_step(finding))
 			any = true;
-		else
+		/* Once a step has failed, any error of the script's own may be another's. */
+		else if (!failure->started_suites)
 			findings_remove(&findings, at);
 	}
 	if (any) {

@@ -315,6 +315,16 @@ void view_add_unstarted_suites(struct history_view *view, struct run *judged,
 	if (!record)
 		return;
 	surplus = least_surplus(view, record, job);
+	/* A script that its suites failed has no result, and may have had more to start. */
+	while (!surplus.suites.len && !surplus.script->covered.len &&
+	       record > view->timeline.items) {
+		struct surplus older = least_surplus(view, --record, job);
+
+		if (older.script) {
+			surplus_release(&surplus);
+			surplus = older;
+		}
+	}
 	if (record != view->base && started_a_suite(view))
 		forget_dropped_suites(view, &surplus);
 	if (surplus.suites.len && !is_part_of_split_job(view) &&

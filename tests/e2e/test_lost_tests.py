@@ -189,6 +189,18 @@ def test_a_job_whose_record_is_late_must_still_start_a_suite(project):
     assert "ran where 10 passed on trunk" in result.summary
 
 
+def test_a_record_whose_script_was_cut_short_hides_no_lost_suite(project):
+    record_script(project, "pytest test_few.py\n[ -e broken ] || pytest test_it.py")
+    project.git("checkout", "-q", "main")
+    project.write("test_few.py", "def test_few(): pass\ndef test_known(): assert 1 == 2\n")
+    project.commit()
+    project.run("--record", "--", "./ci.sh").expect(1)
+    project.commit(branch="next")
+    project.run("--", "./ci.sh").expect(0)
+    project.write("broken", "")
+    assert "passed on trunk" in project.run("--", "./ci.sh").expect(1).summary
+
+
 def move_trunk_on(project):
     project.git("checkout", "-q", "main")
     project.write("later", "")

@@ -139,6 +139,31 @@ def test_the_step_that_trunk_does_not_fail_is_named(project):
     assert script["cause"]["message"].startswith("a step failed with exit status 1: grep -q 1 got")
 
 
+def test_steps_that_differ_only_in_a_quoted_word_are_told_apart(project):
+    script_suite(project, 'sh report; grep -q "a ok" got; grep -q "b ok" got; ls /none; exit 1')
+    project.write("report", JUNIT)
+    project.write("got", "b ok")
+    project.commit()
+    project.run("--record")
+    project.write("got", "a ok")
+    project.commit(branch="change")
+    assert project.run().expect(1).verdicts["./run"] == "new"
+
+
+def test_a_scripts_own_error_is_compared_beside_an_excused_suite(project):
+    script = "#!/bin/sh\npytest test_a.py || s=1\npython own.py || s=1\nexit $s"
+    project.write("run", script, executable=True)
+    project.write("test_a.py", "def test_known(): assert 1 == 2\ndef test_ok(): pass")
+    project.write("own.py", "print('error:', open('got').read(), flush=True)\nraise OSError('no')")
+    project.write("got", "no such kernel")
+    project.commit()
+    project.run("--record", "--", "./run")
+    project.commit(branch="change")
+    project.run("--", "./run").expect(0)
+    project.write("got", "result mismatch in matmul")
+    assert project.run("--", "./run").expect(1).verdicts["./run"] == "new"
+
+
 NOISE = """
     import logging, pytest
     def test_known(): raise RuntimeError("\\x1b[31mred\\x1b[0m alert")

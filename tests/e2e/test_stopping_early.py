@@ -68,6 +68,9 @@ def write_steps(project, driver, steps):
         "unit() {\n ./known\n}\nunit && cmp got want",
         ". ./strict\n./known\ncmp got want",
         ". ./all",
+        "set -e\nA=--abort\n./known $A\ncmp got want\n./known --abort",
+        "./known >log 2>&1 || true\ncat log\nif grep -q error log; then exit 1; fi\ncmp got want",
+        "unit() {\n grep -q no strict || return\n cmp got want\n}\nunit\n./known",
         "./known && { echo fine; cmp got want; }",
         "(set -e; ./known; cmp got want) >log; s=$?\ncat log\nexit $s",
         "./known && cmp got want && echo OK >log\ngrep -qs OK log",
@@ -119,6 +122,7 @@ def test_a_script_that_leaves_nothing_out_is_excused(project, steps):
         ("bash", "set -e\n./counting\ncmp got want"),
         # With a descriptor 10 from above, dash keeps its script as 11.
         ("bash", "exec sh all 10<inner"),
+        ("setsid -w sh -e", "./known\ncmp got want"),
         ("bash", "find all -exec sh {} +"),
         ("cmake -E env A=1 sh -e", "./known --abort\ncmp got want"),
         ("python", CALL + "sys.exit(subprocess.call('./known') or os.system('cmp got want') > 0)"),
@@ -196,6 +200,17 @@ def test_a_step_may_be_static_or_end_in_any_way(project, steps):
     project.write("test_a.py", "def test_a(): assert 1 == 2\ndef test_b(): pass")
     branch_off(project)
     assert project.run(*BUILD, "--", "ctest").expect(3).verdicts == {"steps": "broken-on-trunk"}
+
+
+def test_a_script_that_is_judged_by_its_output_may_stop_early_and_exit_0(project):
+    write_steps(project, [], "./known --abort && cmp got want && echo ALL PASSED\necho done")
+    project.write("green", "if ./known 2>/dev/null; then exit 77; fi\nexec echo ok")
+    define(
+        project,
+        entry("steps", ["sh", "steps"], PASS_REGULAR_EXPRESSION="ALL PASSED"),
+        entry("green", ["sh", "green"], FAIL_REGULAR_EXPRESSION="status"),
+    )
+    assert expect_stopped(project, ["ctest"]).statuses["green"] == "passed"
 
 
 def test_a_secret_among_a_steps_words_is_not_stored(project):

@@ -111,6 +111,8 @@ static enum driving own_ending(int status)
 	if (shell_gave_up(status) || ((status == XARGS_GAVE_UP || status == XARGS_CHILD_KILLED) &&
 				      lineage_is_among(" xargs ")))
 		return DRIVER_GAVE_UP;
+	if (!status)
+		return DRIVES_NOTHING;
 	if (cmake_script)
 		return children && !cmake_script_is_through() ? DRIVER_GAVE_UP : DRIVES_NOTHING;
 	/* The outermost speaks for them all. */

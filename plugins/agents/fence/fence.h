@@ -93,13 +93,15 @@ struct script_fate {
 	bool unknown;  /* no line is like the command */
 };
 struct script_fate script_fate(int shell, const struct command_line *command);
+/* Whether this shell's script has a check of its own that would end it before later work. */
+bool script_has_early_exit(void);
 
 /* shell_children.c */
 void shell_init(void);
 /* In a child, before it starts its program. */
 void shell_starts(char *const argv[]);
 void shell_reaped(int pid, int status);
-/* For a shell that is failing: whether a failed child may have kept it from later work. */
+/* For a shell that is ending: whether a failure may have kept it from later work. */
 bool shell_gave_up(int status);
 
 /* step.c: for a runner that gave no notice itself, such as a shell script. */
@@ -116,7 +118,7 @@ enum driving {
 	DRIVER_WENT_ON,    /* after a step had failed, if only to tidy up */
 	DRIVER_HAD_OTHERS, /* that ran beside the failed one: ranks, workers or a server */
 };
-/* For a process that is failing: whether it is a driver that may have left steps out. */
+/* For a process that is ending: whether it is a driver that may have left steps out. */
 enum driving driver_ending(int status);
 
 /* wrapped.c: may end or replace the process. */

@@ -120,7 +120,15 @@ struct script_fate script_fate(pid_t shell, const struct command_line *command)
 				    !reading.best};
 }
 
-/* Whole words only, and none of several parts, as half of a secret could not be redacted. */
+bool script_has_early_exit(void)
+{
+	struct reading reading = {"", " ", .best = INT_MAX, .exits = {.best = INT_MAX}};
+
+	read_shell(&reading, getpid());
+	return reading.exits.has_work_after_exit;
+}
+
+/* Whole words only, and quoted if they have parts, as half of a secret could not be redacted. */
 void command_line_fill(struct command_line *command, char *const argv[])
 {
 	char *end = command->words;
@@ -128,6 +136,15 @@ void command_line_fill(struct command_line *command, char *const argv[])
 
 	*(char *)mempcpy(command->name, basename(argv[0]), len) = '\0';
 	*end = '\0';
-	for (; *argv && end + strlen(*argv) + 5 <= command->words + sizeof(command->words); argv++)
-		end = stpcpy(stpcpy(end, " "), strpbrk(*argv, " \t\n") ? "..." : *argv);
+	for (; *argv && end + strlen(*argv) + 5 <= command->words + sizeof(command->words);
+	     argv++) {
+		bool has_parts = strpbrk(*argv, " \t\n");
+
+		if (has_parts && strpbrk(*argv, "\n\"\\="))
+			end = stpcpy(end, " ...");
+		else if (has_parts)
+			end = stpcpy(stpcpy(stpcpy(end, " \""), *argv), "\"");
+		else
+			end = stpcpy(stpcpy(end, " "), *argv);
+	}
 }

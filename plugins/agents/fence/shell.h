@@ -21,7 +21,8 @@ struct exits {
 	bool unseen_errexit;   /* a trap or a sourced file may do what `set -e` does */
 	bool presumed;         /* only that speaks for `found` */
 	bool found;            /* a way out since the step */
-	bool skips;
+	bool has_work_after_exit;
+	bool skips; /* for that or any other reason */
 };
 
 /* What the script says on the lines that are most like the step's command. */

@@ -4,6 +4,7 @@
  */
 #include "agents/fence/fence.h"
 
+#include "agents/common/programs.h"
 #include "agents/fence/shell.h"
 
 #include <ctype.h>
@@ -21,8 +22,9 @@ enum {
 /* Shared with the shell's forks: its subshells, and its children until they start their program. */
 static struct {
 	pid_t pid;
-	bool may_skip;      /* after some failure */
-	bool in_doubt;      /* after the latest, which may have been no more than a question */
+	bool any_failed;
+	bool skips, may_skip; /* after some failure */
+	bool in_doubt;        /* after the latest, which may have been no more than a question */
 	int helpers_status; /* as the shell would pass it on, if that end was a failure after all */
 	struct started_child {
 		pid_t pid;
@@ -92,7 +94,9 @@ static void weigh_failure(const struct command_line *command)
 	if (fate.ignored)
 		return;
 	shell->in_doubt = fate.unknown || fate.may_skip || fate.skips;
-	shell->may_skip |= !asks && (fate.may_skip || fate.skips);
+	shell->any_failed |= !asks;
+	shell->skips |= fate.skips;
+	shell->may_skip |= fate.skips || (shell->in_doubt && !asks);
 }
 
 /* As a server ends when it is no longer needed, or a pipe's writer. */
@@ -121,5 +125,13 @@ void shell_reaped(pid_t pid, int status)
 
 bool shell_gave_up(int status)
 {
-	return shell && (shell->may_skip || shell->in_doubt || status == shell->helpers_status);
+	if (!shell)
+		return false;
+	/* A test may be failed by what it printed, as with CTest's PASS_REGULAR_EXPRESSION. */
+	if (!status)
+		return shell->skips || (shell->may_skip && lineage_is_the_command());
+	/* A script that another one starts may be a question, whose answer is no. */
+	return shell->may_skip || shell->in_doubt || status == shell->helpers_status ||
+	       (!shell->any_failed && !program_is_among(getppid(), SHELLS) &&
+		script_has_early_exit());
 }

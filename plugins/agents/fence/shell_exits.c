@@ -138,6 +138,7 @@ void follow_exits(struct reading *reading, const char *line)
 						 !starts_with_any(line, " if elif ") &&
 						 !may_call_function(reading, command);
 	} else if (exits->best && works && !exits->in_other_branch) {
+		exits->has_work_after_exit |= exits->found;
 		exits->skips |=
 			exits->found || exits->conditions || has_work_after_condition(exits, line);
 	}
@@ -146,5 +147,7 @@ void follow_exits(struct reading *reading, const char *line)
 	if (exits->best && !exits->in_other_branch &&
 	    (works || !starts_with_any(command, " cd pushd popd ")))
 		exits->found |= runs_any(line, exits->quitters) ||
-				runs_any(line, " return break continue ");
+				runs_any(line, " return break continue ") ||
+				(reading->errexit && starts_with_any(line, " [ [[ test ") &&
+				 !strpbrk(line, "&|"));
 }

@@ -129,7 +129,7 @@ static void read_command(struct reading *reading, const char *line)
 	reading->skips |= reading->chained && otherwise &&
 			  (starts_with_any(otherwise + 3, " exit ") || assigns(otherwise + 3));
 	reading->ignored &= strstr(line, "|| true") || strstr(line, "|| :");
-	reading->fatal |= strstr(line, "|| exit") ||
+	reading->fatal |= strstr(line, "|| exit") || strstr(line, "|| return") ||
 			  (reading->errexit && !strstr(line, "||") && ends_chain(reading, line) &&
 			   !starts_with_any(line, " if elif while until ! "));
 }

@@ -12,13 +12,31 @@ bool has_word(const char *line, const char *word, size_t len)
 	return false;
 }
 
+/* As `./unit $FLAGS` is for any call of that program. */
+static bool differs_only_by_variables(const struct reading *reading, const char *command)
+{
+	bool any = false;
+
+	for (size_t len; (len = strcspn(command += strspn(command, " \t"), " \t|&<>"));
+	     command += len) {
+		bool is_variable = memchr(command, '$', len);
+
+		if (!is_variable && !has_word(reading->words, command, len) &&
+		    !isdigit((unsigned char)*command))
+			return false;
+		any |= is_variable;
+	}
+	return any;
+}
+
 int words_in(const struct reading *reading, const char *line)
 {
 	const char *name = reading->name, *words = reading->words;
 	int count = has_word(line, name, strlen(name));
+	bool has_all = count && differs_only_by_variables(reading, bare_command(line));
 
 	for (const char *word = strchrnul(words + 1, ' '); *word; word = strchrnul(word + 1, ' '))
-		count += has_word(line, word + 1, strcspn(word + 1, " "));
+		count += has_all || has_word(line, word + 1, strcspn(word + 1, " "));
 	return count;
 }
 

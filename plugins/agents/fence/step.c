@@ -65,8 +65,7 @@ static void report_failure(int status, void *unused)
 
 static void report_driver(int status, void *unused)
 {
-	enum driving ending =
-		channel && status & 0xff ? driver_ending(status & 0xff) : DRIVES_NOTHING;
+	enum driving ending = channel ? driver_ending(status & 0xff) : DRIVES_NOTHING;
 
 	if (ending && !script_fate(getppid(), &own_command).ignored)
 		give_notice(status & 0xff, driver_remarks[ending], own_command.words);

@@ -1,5 +1,7 @@
 #include "frameworks/ctest/ctest.h"
 
+#include "diagnose/failed_steps.h"
+
 #include <ctype.h>
 #include <pcre2.h>
 
@@ -102,6 +104,18 @@ static void search_window(struct ctest_watch *watch, uint32_t flags)
 			watch, ctest_property(entry, "SKIP_REGULAR_EXPRESSION"), 0, flags);
 }
 
+/* What our agent wrote on the last line is not the test's output. Gives whether there was any. */
+static bool drop_notice(struct buf *window)
+{
+	const char *text = buf_string(window), *newline = memrchr(text, '\n', window->len);
+	const char *notice = span_find(
+		span_from(buf_span(window), newline ? (size_t)(newline - text) : 0), STEP_NOTICE);
+
+	if (notice)
+		buf_truncate(window, (size_t)(notice - text));
+	return notice;
+}
+
 static void append_without_returns(struct buf *window, struct span bytes)
 {
 	struct span line;
@@ -113,7 +127,7 @@ static void append_without_returns(struct buf *window, struct span bytes)
 		buf_add(window, line);
 		if (complete && window->len > 0 && window->data[window->len - 1] == '\r')
 			buf_truncate(window, window->len - 1);
-		if (complete)
+		if (complete && !drop_notice(window))
 			buf_putc(window, '\n');
 	}
 }
