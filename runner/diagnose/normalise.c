@@ -144,6 +144,16 @@ static size_t number_length(struct span text)
 	return at;
 }
 
+/* bash says "line 3:  900 Aborted", and in a container the ids of processes are small. */
+static bool is_id(const struct normaliser *state)
+{
+	static const char *const line_words[] = {" line #", NULL};
+
+	return follows_any(written(state), id_words) ||
+	       (follows_any(written(state), line_words) && state->rest.len > 1 &&
+		state->rest.data[0] == ' ' && isupper((unsigned char)state->rest.data[1]));
+}
+
 static void take_number(struct normaliser *state)
 {
 	struct span before = written(state), number = take(state, number_length(state->rest));
@@ -156,10 +166,9 @@ static void take_number(struct normaliser *state)
 
 	if (take_byte_dump(state, number))
 		return;
-	if (state->numbers == NUMBERS_KEPT ||
-	    (small && ((state->numbers == NUMBERS_SMALL_KEPT && !in_time_or_place &&
-			!follows_any(written(state), id_words)) ||
-		       follows_code_word(state)))) {
+	if (state->numbers == NUMBERS_KEPT || (small && ((state->numbers == NUMBERS_SMALL_KEPT &&
+							  !in_time_or_place && !is_id(state)) ||
+							 follows_code_word(state)))) {
 		buf_add(state->out, number);
 		return;
 	}

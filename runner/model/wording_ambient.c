@@ -234,6 +234,18 @@ static bool is_ambient_number(const struct token *number, const struct token *pr
 		 is_source_file(label)));
 }
 
+/* As in bash's "line 3:  900 Killed". */
+static void mark_killed_processes(struct wording *wording)
+{
+	for (size_t at = 1; at + 1 < wording->len; at++) {
+		struct token *token = &wording->items[at];
+
+		if (token[-1].is_whole && token->is_whole && span_starts(token->before, ": ") &&
+		    word_is(token[1].text, "killed terminated"))
+			token->meaning = MEANING_AMBIENT;
+	}
+}
+
 static bool is_name_of_date(const struct token *token)
 {
 	return isupper((unsigned char)token->text.data[0]) &&
@@ -285,6 +297,7 @@ void tokens_mark_ambient(struct wording *wording, unsigned flags)
 	bool in_dump = false;
 
 	mark_dates(wording);
+	mark_killed_processes(wording);
 	VEC_EACH (each, wording) {
 		struct token token = *each;
 		const struct token *previous = each > wording->items ? each - 1 : NULL;

@@ -213,6 +213,16 @@ def test_a_script_that_is_judged_by_its_output_may_stop_early_and_exit_0(project
     assert expect_stopped(project, ["ctest"]).statuses["green"] == "passed"
 
 
+@pytest.mark.parametrize("end", ["Aborted", "Killed"])
+def test_a_small_process_id_in_a_shells_message_is_noise(project, end):
+    script = f'./known\necho "steps: line 3:   $(cat pid) {end}     ./unit"\nexit 134'
+    write_steps(project, ["sh"], script)
+    project.write("pid", "900")
+    branch_off(project)
+    project.write("pid", "35")
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+
+
 def test_a_secret_among_a_steps_words_is_not_stored(project):
     words = '--token "$(cat ../key) $(cat ../key)2" "redis://ci:$(cat ../key)@localhost"'
     write_steps(project, ["sh", "-e"], f"false {words}\nuname")
