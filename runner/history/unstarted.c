@@ -316,7 +316,7 @@ void view_add_unstarted_suites(struct history_view *view, struct run *judged,
 		return;
 	surplus = least_surplus(view, record, job);
 	/* A script that its suites failed has no result, and may have had more to start. */
-	while (!surplus.suites.len && !surplus.script->covered.len &&
+	while (surplus.script && !surplus.suites.len && !surplus.script->covered.len &&
 	       record > view->timeline.items) {
 		struct surplus older = least_surplus(view, --record, job);
 
