@@ -406,13 +406,12 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 
 		if (finding->position == NOT_IN_LOG || !finding_weight(finding))
 			continue;
-		if (inner_tests_cover(inner, finding))
-			findings_remove(&findings, at);
-		else if (could_fail_a_step(finding))
-			any = true;
 		/* Once a step has failed, any error of the script's own may be another's. */
-		else if (!failure->started_suites)
+		if (inner_tests_cover(inner, finding) ||
+		    !(could_fail_a_step(finding) || failure->started_suites))
 			findings_remove(&findings, at);
+		else
+			any |= could_fail_a_step(finding);
 	}
 	if (any) {
 		cause = cause_from(&findings, failure);
