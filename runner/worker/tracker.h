@@ -114,8 +114,8 @@ void tracker_post_entry(struct tracker *tracker, struct news entry);
 void tracker_post_inner(struct tracker *tracker, const struct event *event);
 /* Makes the attempt of a live test, and forgets it. */
 void tracker_conclude_test(struct tracker *tracker, size_t live_at);
-/* Gives the test the output so far, and none that follows. */
 /* The test may have many failures inside. */
 bool tracker_is_whole_program(const struct tracker *tracker, const struct live_test *live);
+/* Gives the test the output so far, and none that follows. */
 void tracker_cut_output(struct tracker *tracker, struct live_test *live);
 void tracker_forget_test(struct tracker *tracker, size_t live_at);
