@@ -213,6 +213,69 @@ def test_a_script_that_is_judged_by_its_output_may_stop_early_and_exit_0(project
     assert expect_stopped(project, ["ctest"]).statuses["green"] == "passed"
 
 
+@pytest.mark.parametrize(
+    ("inner", "steps"),
+    [
+        ("sh", "if ./known; then cmp got want && echo OK; fi"),
+        ("sh", "./known || exit 0\ncmp got want && echo OK"),
+        ("sh", "set -e\n./known\ncmp got want && echo OK"),
+        ("python", CALL + "os.system('./known') or os.system('cmp got want && echo OK')"),
+        ("cmake -P", "execute_process(COMMAND ./known)\nreturn()\n" + FATAL.format("echo OK")),
+    ],
+)
+@pytest.mark.parametrize("caller", ["sh", "python"])
+def test_so_may_an_inner_script_whose_caller_reads_its_log(project, caller, inner, steps):
+    write_steps(project, [], steps)
+    project.write("by.sh", f"{inner} steps >log 2>&1 || true\ncat log\ngrep -q OK log")
+    project.write(
+        "by.python",
+        f"{CALL}log = subprocess.getoutput('{inner} steps || true')\nassert 'OK' in log, log",
+    )
+    define(project, entry("steps", [caller, f"by.{caller}"]), entry("other", "true"))
+    expect_stopped(project, ["ctest"])
+
+
+def test_an_installed_tool_may_try_what_fails(project):
+    write_steps(project, ["sh"], "probe\n./known")
+    project.write("../bin/probe", "#!/bin/sh\nif ./known 2>log; then uname; fi", executable=True)
+    project.env["PATH"] += f":{project.path.parent}/bin"
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+
+
+@pytest.mark.parametrize(
+    "driver", ["env -i PATH=/usr/bin sh", "env -u LD_PRELOAD sh", "cmake -E env LD_PRELOAD= sh"]
+)
+def test_a_script_that_starts_out_of_sight_may_have_stopped(project, driver):
+    write_steps(project, driver.split(), "./known && cmp got want")
+    expect_stopped(project, ["ctest"])
+
+
+def test_a_program_that_starts_so_is_still_one_step(project):
+    write_steps(project, ["sh"], "env -i ./known")
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+
+
+@pytest.mark.parametrize(("line", "status"), [("cd %S/..; sh all", 3), ("%S/../known", 0)])
+def test_lit_may_be_given_an_environment_of_its_own(project, line, status):
+    write_steps(project, [], "")
+    write_lit(project, ok="RUN: true", steps=f"RUN: {line}")
+    with (project.path / "t/lit.cfg").open("a") as settings:
+        settings.write("\nconfig.environment = {'PATH': os.environ['PATH']}\n")
+    branch_off(project)
+    result = project.run(*BUILD, "--", "lit", "t").expect(status)
+    assert result.verdicts == {"my suite :: steps.txt": "broken-on-trunk"}
+
+
+def test_a_script_in_a_test_that_passes_is_nothing_to_another(project):
+    write_steps(project, [], "if ./known; then uname; fi")
+    write_lit(project, a="RUN: cd %S/..; sh steps", b="RUN: %S/../known")
+    branch_off(project)
+    result = project.run(*BUILD, "--", "lit", "-j1", "--order=lexical", "t").expect(0)
+    assert result.verdicts == {"my suite :: b.txt": "broken-on-trunk"}
+
+
 @pytest.mark.parametrize("end", ["Aborted", "Killed"])
 def test_a_small_process_id_in_a_shells_message_is_noise(project, end):
     script = f'./known\necho "steps: line 3:   $(cat pid) {end}     ./unit"\nexit 134'

@@ -2,6 +2,7 @@
 
 #include "agents/common/memo.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -47,6 +48,23 @@ bool program_is_wrapper(pid_t pid)
 bool program_runs_scripts(pid_t pid)
 {
 	return program_is_among(pid, interpreters);
+}
+
+bool program_may_drive(const char *path)
+{
+	char link[64], word[NAME_MAX + 3], start[2];
+	bool is_script;
+	int fd;
+
+	if (!strchr(path, '/'))
+		return true;
+	if ((fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+		return false;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	read_name(link, word);
+	is_script = read(fd, start, 2) == 2 && memcmp(start, "\177E", 2) != 0;
+	close(fd);
+	return is_script || strstr(wrappers, word) || strstr(interpreters, word);
 }
 
 bool this_program_is_interpreter(void)

@@ -10,5 +10,7 @@ bool program_is_among(pid_t pid, const char *names);
 bool program_is_wrapper(pid_t pid);
 /* Python, Perl and the like, but no shell. */
 bool program_runs_scripts(pid_t pid);
+/* Whether the file is one of either kind, or a script. Any bare name may be. */
+bool program_may_drive(const char *path);
 /* One of those, or a language's interpreter. */
 bool this_program_is_interpreter(void);

@@ -21,21 +21,46 @@ enum {
 static pid_t self;
 static char *cmake_script;
 static bool builds; /* like make: `cmake --build`, or a dashboard script */
-static bool is_test_runner, has_script_file;
+static bool is_test_runner, has_script_file, is_tool;
 static int children;
 static bool any_failed, last_failed, side_by_side;
+
+/* As in `python -u -m coverage run -m pytest`. */
+static bool names_test_runner(char *const argv[])
+{
+	for (char *const *word = argv; *word; word++)
+		if ((word <= argv + 1 || strcmp(word[-1], "-m") == 0) &&
+		    (strcmp(basename(*word), "pytest") == 0 || strcmp(*word, "unittest") == 0))
+			return true;
+	return false;
+}
+
+/* Such as ldd or `python -m pip`, which try things that fail as a matter of course. */
+static bool names_installed_tool(char *const argv[])
+{
+	const char *path = getenv("PATH"), *name;
+	size_t len;
+
+	for (argv++; *argv && **argv == '-'; argv++)
+		if (strcmp(*argv, "-m") == 0)
+			return argv[1] && strcmp(argv[1], "pip") == 0;
+	if (!*argv || !(name = strstr(*argv, "/bin/")) || strchr(name + 5, '/'))
+		return false;
+	len = (size_t)(name + 4 - *argv);
+	for (; path; path = strchr(path, ':'), path += !!path)
+		if (strncmp(path, *argv, len) == 0 && strchr(":", path[len]))
+			return true;
+	return false;
+}
 
 void driver_init(char **argv)
 {
 	self = getpid();
 	shell_init();
 	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
-	is_test_runner = getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command();
-	/* As in `python -u -m coverage run -m pytest`. */
-	for (char **word = argv + 1; *word; word++)
-		if (word == argv + 1 || strcmp(word[-1], "-m") == 0)
-			is_test_runner |= strcmp(basename(*word), "pytest") == 0 ||
-					  strcmp(*word, "unittest") == 0;
+	is_tool = names_installed_tool(argv);
+	is_test_runner = names_test_runner(argv) ||
+			 (getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command());
 	if (strcmp(basename(argv[0]), "ctest") == 0)
 		for (char **word = argv; *word; word++)
 			builds |= strncmp(*word, "-S", 2) == 0 || strcmp(*word, "--script") == 0;
@@ -106,13 +131,23 @@ static bool cmake_script_is_through(void)
 	return commands && commands <= children && !has_more && later_checks <= 1;
 }
 
+/* Its caller may still fail the test by what it printed, or by what it did not make. */
+static bool gave_up_quietly(void)
+{
+	if (is_tool || shell_gave_up(0))
+		return !is_tool;
+	if (cmake_script)
+		return any_failed && !cmake_script_is_through();
+	return last_failed && has_script_file && !is_test_runner && program_runs_scripts(self);
+}
+
 static enum driving own_ending(int status)
 {
+	if (!status)
+		return gave_up_quietly() ? DRIVER_GAVE_UP : DRIVES_NOTHING;
 	if (shell_gave_up(status) || ((status == XARGS_GAVE_UP || status == XARGS_CHILD_KILLED) &&
 				      lineage_is_among(" xargs ")))
 		return DRIVER_GAVE_UP;
-	if (!status)
-		return DRIVES_NOTHING;
 	if (cmake_script)
 		return children && !cmake_script_is_through() ? DRIVER_GAVE_UP : DRIVES_NOTHING;
 	/* The outermost speaks for them all. */
@@ -123,14 +158,46 @@ static enum driving own_ending(int status)
 	return side_by_side ? DRIVER_HAD_OTHERS : last_failed ? DRIVER_GAVE_UP : DRIVER_WENT_ON;
 }
 
+static bool is_started_by_interpreter(void)
+{
+	pid_t above = getppid();
+
+	while (above > 0 && program_is_wrapper(above))
+		above = lineage_parent(above);
+	return program_runs_scripts(above);
+}
+
 enum driving driver_ending(int status)
 {
 	enum driving ending = getpid() == self ? own_ending(status) : DRIVES_NOTHING;
 
 	if (!ending || lineage_started_by_wrappers())
 		return ending;
-	/* The driver that started this script may be exempt, if it has others beside it. */
-	return shell_gave_up(status) && has_script_file && program_runs_scripts(getppid())
+	/* The driver above this script may be exempt, or see nothing but its success. */
+	return (!status || (shell_gave_up(status) && has_script_file)) &&
+			       is_started_by_interpreter()
 		       ? ending
 		       : DRIVES_NOTHING;
+}
+
+static const char *value_in(char *const env[], const char *start)
+{
+	for (; env && *env; env++)
+		if (strncmp(*env, start, strlen(start)) == 0)
+			return *env + strlen(start);
+	return "";
+}
+
+bool driver_starts_unseen(const char *path, char *const argv[], char *const env[], bool replaces)
+{
+	const char *preload = value_in(env, "LD_PRELOAD=");
+	bool has_us = strstr(preload, "/fence.so") || strstr(preload, "/takeover.so");
+
+	/* A runner's child takes our variables from its parent. */
+	if (has_us && (*value_in(env, "CULPRIT_CHANNEL=") || lineage_is_runner(getpid())))
+		return false;
+	return argv && *argv && !names_test_runner(argv) &&
+	       ((replaces && getpid() == self) || program_is_wrapper(getpid()) ||
+		lineage_is_runner(getpid())) &&
+	       lineage_started_by_wrappers() && program_may_drive(path);
 }

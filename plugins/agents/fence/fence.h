@@ -54,6 +54,8 @@ void at_exit_sees_status(int status);
 /* lineage.c */
 bool lineage_is_the_command(void);
 int lineage_parent(int pid);
+/* Whether the process is the command, or a copy of it, when that is a runner of test programs. */
+bool lineage_is_runner(int pid);
 /* Any other parent is a test, which may have started this process in order to see it fail. */
 bool lineage_started_by_wrappers(void);
 /* `names` has a space before and after each. */
@@ -108,6 +110,8 @@ bool shell_gave_up(int status);
 void step_report_runner(int status);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
+/* Before a program is started, in this process if it `replaces` ours. Allocates nothing. */
+void step_starts(const char *path, char *const argv[], char *const env[], bool replaces);
 
 /* driver.c */
 void driver_init(char **argv);
@@ -120,6 +124,8 @@ enum driving {
 };
 /* For a process that is ending: whether it is a driver that may have left steps out. */
 enum driving driver_ending(int status);
+/* Whether the program may be a driver, and starts in an environment that leaves us out. */
+bool driver_starts_unseen(const char *path, char *const argv[], char *const env[], bool replaces);
 
 /* wrapped.c: may end or replace the process. */
 void wrapped_init(void);

@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 /* A hook has a C name of its own, since fortified headers define some of these inline. */
 #define HOOK(type, name, ...)                                                                      \
@@ -128,21 +129,22 @@ HOOK(int, system, const char *command)
  * vfork runs no fork handler, but its child gets here and shares the memory. The hooks are weak
  * since takeover.so, which only first passes have, brings its own.
  */
-#define START_HOOK(name, arguments, replaces, ...)                                                 \
+#define START_HOOK(name, arguments, env, replaces, ...)                                            \
 	__attribute__((weak)) int hook_##name(__VA_ARGS__) __asm__(#name);                         \
 	HOOK(int, name, __VA_ARGS__)                                                               \
 	{                                                                                          \
 		excused_before_child();                                                            \
-		if (replaces)                                                                      \
-			shell_starts(argv);                                                        \
+		step_starts(path, argv, env, replaces);                                            \
 		return NEXT(name) arguments;                                                       \
 	}
 #define SPAWN_HOOK(name)                                                                           \
-	START_HOOK(name, (pid, path, actions, attributes, argv, env), false, pid_t *pid,           \
+	START_HOOK(name, (pid, path, actions, attributes, argv, env), env, false, pid_t *pid,      \
 		   const char *path, const posix_spawn_file_actions_t *actions,                    \
 		   const posix_spawnattr_t *attributes, char *const argv[], char *const env[])
-START_HOOK(execve, (path, argv, env), true, const char *path, char *const argv[], char *const env[])
-START_HOOK(execv, (path, argv), true, const char *path, char *const argv[])
+START_HOOK(execve, (path, argv, env), env, true, const char *path, char *const argv[],
+	   char *const env[])
+START_HOOK(execv, (path, argv), environ, true, const char *path, char *const argv[])
+START_HOOK(execvp, (path, argv), environ, true, const char *path, char *const argv[])
 SPAWN_HOOK(posix_spawn)
 SPAWN_HOOK(posix_spawnp)
 
@@ -188,6 +190,7 @@ void hooks_init(void)
 	(void)NEXT(wait4);
 	(void)NEXT(execve);
 	(void)NEXT(execv);
+	(void)NEXT(execvp);
 }
 
 /*

@@ -66,8 +66,7 @@ static bool same_program(pid_t first, pid_t second)
 	return files[0].st_ino == files[1].st_ino && files[0].st_dev == files[1].st_dev;
 }
 
-/* Whether the process is the command, or a copy of it, when that is a runner of test programs. */
-static bool is_runner(pid_t pid)
+bool lineage_is_runner(pid_t pid)
 {
 	bool is_keeper = false;
 	pid_t command = pid;
@@ -90,7 +89,7 @@ bool lineage_started_by_wrappers(void)
 	bool is_keeper = lineage_is_the_command();
 
 	for (pid_t pid = getppid(), above = 0;
-	     !is_keeper && (program_is_wrapper(pid) || is_runner(pid));) {
+	     !is_keeper && (program_is_wrapper(pid) || lineage_is_runner(pid));) {
 		/* No other process gets the command's id while the script runs. */
 		uint64_t is_command =
 			hash_bytes(hash_text(HASH_START, "command"), &pid, sizeof(pid));

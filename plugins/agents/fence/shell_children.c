@@ -127,9 +127,8 @@ bool shell_gave_up(int status)
 {
 	if (!shell)
 		return false;
-	/* A test may be failed by what it printed, as with CTest's PASS_REGULAR_EXPRESSION. */
 	if (!status)
-		return shell->skips || (shell->may_skip && lineage_is_the_command());
+		return shell->may_skip;
 	/* A script that another one starts may be a question, whose answer is no. */
 	return shell->may_skip || shell->in_doubt || status == shell->helpers_status ||
 	       (!shell->any_failed && !program_is_among(getppid(), SHELLS) &&

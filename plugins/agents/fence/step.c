@@ -34,10 +34,10 @@ static bool is_launcher(const char *program)
 }
 
 /* The line goes into the command's output, wherever the step's own has been sent. */
-static void give_notice(int status, const char *remark, const char *command)
+static void write_notice(const char *status, const char *remark, const char *command)
 {
 	char line[sizeof(own_command.words) + 100];
-	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %d%s:%s\n",
+	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %s%s:%s\n",
 			   status, remark, command);
 	int fd = open(channel, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 
@@ -47,6 +47,14 @@ static void give_notice(int status, const char *remark, const char *command)
 	while (write(fd, line, (size_t)len) < 0 && errno == EINTR)
 		;
 	close(fd);
+}
+
+static void give_notice(int status, const char *remark, const char *command)
+{
+	char number[16];
+
+	snprintf(number, sizeof(number), "%d", status);
+	write_notice(number, remark, command);
 }
 
 static void report_failure(int status, void *unused)
@@ -63,17 +71,30 @@ static void report_failure(int status, void *unused)
 	give_notice(status & 0xff, script.skips ? WITH_SCRIPT : "", own_command.words);
 }
 
+/* Even `|| true` says nothing for it: a later step may check what it has left undone. */
 static void report_driver(int status, void *unused)
 {
 	enum driving ending = channel ? driver_ending(status & 0xff) : DRIVES_NOTHING;
 
-	if (ending && !script_fate(getppid(), &own_command).ignored)
+	if (ending)
 		give_notice(status & 0xff, driver_remarks[ending], own_command.words);
 }
 
 void step_leaves(int status)
 {
 	report_driver(status, NULL);
+}
+
+void step_starts(const char *path, char *const argv[], char *const env[], bool replaces)
+{
+	struct command_line command;
+
+	if (replaces)
+		shell_starts(argv);
+	if (!channel || !driver_starts_unseen(path, argv, env, replaces))
+		return;
+	command_line_fill(&command, argv);
+	write_notice("unknown", ", like any that it drives", command.words);
 }
 
 void step_report_runner(int status)

@@ -43,10 +43,10 @@ static int launch_as_is(const struct launch *launch, char *const env[])
 	if (!real_execve)
 		exec_init();
 	reads_note(launch->path);
+	step_starts(launch->path, launch->argv, env, !launch->spawn);
 	if (launch->spawn)
 		return (*launch->spawn)(launch->pid, launch->path, launch->actions,
 					launch->attributes, launch->argv, env);
-	shell_starts(launch->argv);
 	return (*launch->exec)(launch->path, launch->argv, env);
 }
 
