@@ -82,14 +82,34 @@ static const struct inventory_folder *as_it_was(const struct altered *altered, c
 	return folder && folder->changed < MAX(since, altered->before->taken) ? folder : NULL;
 }
 
-/* Without a list. A temporary file of the test's own would have dated it again in the reruns. */
+static bool is_local(const struct altered *altered, const char *path)
+{
+	return path_below(path, altered->root) || path_set_has(altered->caches, path);
+}
+
+/* A first import dates its package's folder, in which every later one looks for what is not there.
+ */
+static bool has_new_bytecode(const struct altered *altered, const char *folder)
+{
+	char *path = path_join(folder, "__pycache__");
+	bool is_new = link_state(path).born >= altered->began;
+
+	free(path);
+	return is_new && strstr(folder, "/site-packages");
+}
+
+/*
+ * Without a list, any change since the failure began may hide a loss. Other programs are at work
+ * outside the checkout and the caches, so there it has to be the latest, and to have made nothing.
+ */
 static bool lost_by_its_date(const struct altered *altered, const char *path,
 			     struct file_state folder)
 {
-	return S_ISDIR(folder.mode) && !(folder.mode & S_ISVTX) && folder.born < altered->began &&
-	       folder.modified >= altered->began && folder.modified <= altered->ended &&
-	       !path_set_has(altered->ignored, path) &&
-	       !folder_has_entry_from(path, folder.modified);
+	if (!S_ISDIR(folder.mode) || folder.mode & S_ISVTX || folder.born >= altered->began ||
+	    folder.modified < altered->began || path_set_has(altered->ignored, path))
+		return false;
+	return (folder.born && is_local(altered, path) && !has_new_bytecode(altered, path)) ||
+	       (folder.modified <= altered->ended && !folder_has_entry_from(path, folder.modified));
 }
 
 /* Without a list, git still knows of the files that it tracks. */
@@ -114,7 +134,7 @@ static const char *lost_to_git(struct altered *altered, const char *path)
 	return NULL;
 }
 
-static void see_missing(struct altered *altered, const char *path, int64_t since)
+static void see_missing(struct altered *altered, const char *path, int64_t since, bool is_search)
 {
 	char *at = xstrdup(path), *parent = path_parent(at);
 	const struct inventory_folder *was;
@@ -131,7 +151,7 @@ static void see_missing(struct altered *altered, const char *path, int64_t since
 	if (was ? (!now.mode || now.changed >= since) && inventory_entry(was, path_name(at))
 		: now.changed >= since && now.born < since && lost_to_git(altered, at))
 		note(altered, at, NULL);
-	else if (!was && lost_by_its_date(altered, parent, now))
+	else if (!was && !is_search && lost_by_its_date(altered, parent, now))
 		note(altered, parent, NULL);
 	free(parent);
 	free(at);
@@ -159,9 +179,14 @@ static bool is_altered(const struct altered *altered, const char *path, int64_t 
 	return now.born && ((folder && !was) || now.modified < since);
 }
 
-static bool is_local(const struct altered *altered, const char *path)
+/* Its size and its date are the run's doing, even if the rerun goes on to write it afresh. */
+static bool asks_of_rewritten(const struct altered *altered, const struct access *access)
 {
-	return path_below(path, altered->root) || path_set_has(altered->caches, path);
+	const struct file_state *file = &access->file;
+
+	return access->kind == ACCESS_ASKED && S_ISREG(file->mode) && file->born &&
+	       file->born < altered->began && file->modified >= altered->began &&
+	       strmap_get(&altered->checked, access->path) < 0;
 }
 
 /* The folders on the way to it count too. */
@@ -258,8 +283,10 @@ void altered_see(struct altered *altered, const struct access *access, enum inte
 	if (kind == ACCESS_REMOVED) {
 		see_own_removal(altered, path);
 	} else if (kind == ACCESS_MISSED || (kind == ACCESS_ASKED && !access->file.mode)) {
-		see_missing(altered, path, since);
+		see_missing(altered, path, since, interest == INTEREST_SEARCH);
 	} else if (interest != INTEREST_SEARCH) {
+		if (asks_of_rewritten(altered, access))
+			note(altered, path, NULL);
 		see_present(altered, path, since);
 		if (kind == ACCESS_READ && S_ISDIR(access->file.mode) && is_local(altered, path))
 			see_listing(altered, path, since, interest == INTEREST_MODULES);

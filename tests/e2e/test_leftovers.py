@@ -209,6 +209,10 @@ def test_renamed(): once(not os.path.exists("k.bin"), lambda: os.rename("seed.bi
 def test_moved(): once(not os.access("in/x", os.R_OK), lambda: os.rename("out", "in"))
 def test_mode(): once(not os.access("tool", os.X_OK), lambda: os.chmod("tool", 0o755))
 def test_emptied(): once(os.path.getsize("full"), lambda: os.truncate("full", 0))
+def test_rewritten():
+    size = os.path.getsize("state")
+    open("state", "w").close()
+    assert not size
 def test_listed(): once(glob.glob("locks/*"), lambda: os.remove("locks/held"))
 def test_cache():
     file = pathlib.Path.home() / ".cache/lib/corrupt"
@@ -230,13 +234,13 @@ def test_later():
 
 def test_what_the_first_pass_removed_moved_or_changed_is_a_leftover_too(project):
     project.write("test_a.py", ALTERING)
-    for name in ("stale", "seed.bin", "out/x", "tool", "full", "locks/held", "pid"):
+    for name in ("stale", "seed.bin", "out/x", "tool", "full", "locks/held", "pid", "state"):
         project.write(name, "old")
     project.commit()
     project.write("build/a/old", "old")
     project.write(project.env["HOME"] + "/.cache/lib/corrupt", "old")
     (project.path / "mutex").mkdir()
-    named = "corrupt full held in k.bin marker mutex old pid stale tool"
+    named = "corrupt full held in k.bin marker mutex old pid stale state tool"
     assert leftovers(project) == named.split()
 
 
@@ -256,6 +260,16 @@ def test_or_by_gits_index(project):
         project.write(f"wide/{number}", "")
     project.commit()
     assert leftovers(project) == ["7"]
+
+
+def test_in_the_checkout_any_change_of_such_a_folder_may_hide_a_loss(project):
+    test = ALTERING.partition("def test_untracked")[0].replace("stale", "wide/7")
+    later = "def test_later(): time.sleep(0.05); open('wide/later', 'w').close()"
+    project.write("test_a.py", f"import time{test}{later}")
+    project.commit()
+    for number in range(5100):
+        project.write(f"wide/{number}", "")
+    assert leftovers(project) == ["wide"]
 
 
 TIDY = """
