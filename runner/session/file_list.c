@@ -16,6 +16,7 @@
 
 enum {
 	UPPER_NAMES = 1000,
+	NAMES_PER_SECOND_OF_RUN = 2000, /* which adds well under a hundredth to its time */
 	MOST_NAMES = 300000,
 	MOST_BYTES = 1 << 28,
 };
@@ -92,6 +93,7 @@ void file_list_describe_all(const void *session, struct buf *out)
 
 void file_list_save(const struct session *session, bool whole)
 {
+	double affordable = UPPER_NAMES + (clock_now() - session->began) * NAMES_PER_SECOND_OF_RUN;
 	struct buf text = {0};
 	char *base;
 
@@ -105,7 +107,7 @@ void file_list_save(const struct session *session, bool whole)
 		put_piece(&text, output ? path_below(output, base) : NULL);
 		free(output);
 	}
-	put_folders(session, whole ? MOST_NAMES : UPPER_NAMES, &text);
+	put_folders(session, whole ? MOST_NAMES : (size_t)MIN(affordable, MOST_NAMES), &text);
 	replace_file(session->file_list, buf_span(&text));
 	buf_release(&text);
 	free(base);

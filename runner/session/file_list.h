@@ -14,7 +14,7 @@ struct file_list {
 	struct strmap folders; /* to the offset of their names, which end with an empty one */
 };
 
-/* Unless `whole`, only of the upper folders, which takes no time. */
+/* Unless `whole`, only of as many upper folders as a run of this length has time for. */
 void file_list_save(const struct session *session, bool whole);
 /* Appends what brings a session's list up to date. */
 void file_list_describe_all(const void *session, struct buf *out);

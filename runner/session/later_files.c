@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/path_set.h"
-#include "base/watch/route.h"
+#include "base/watch/record.h"
 #include "model/folder.h"
 #include "session/file_list.h"
 #include "tree/places.h"
@@ -18,8 +18,8 @@ struct search {
 	const struct run *run;
 	struct stat stopped, code_stopped;
 	struct file_list list;
-	bool has_list;         /* without it, the run's own tests may have written any data */
-	struct strvec no_data; /* a set */
+	bool has_list; /* without it, the run's own tests may have written any data */
+	struct strvec no_data, devices; /* sets */
 	struct strmap tracked;
 };
 
@@ -107,6 +107,7 @@ static void load_no_data(struct search *search)
 	places_load(&places, &session->env, &(struct strvec){0}, session->revision.root);
 	strvec_push_array(&search->no_data, places.by_products.items);
 	strvec_push_array(&search->no_data, places.not_test_data.items);
+	strvec_push_array(&search->devices, places.devices.items);
 	/* The results may lie at the top of the checkout. */
 	folder_name_results(results, &search->no_data);
 	if (history) {
@@ -163,33 +164,75 @@ static char *first_lost(const struct search *search, const char *folder, const c
 	return path;
 }
 
-/* The list of a run that was killed with its janitor still has what its tests removed. */
-static char *check_folder(const struct search *search, const FTSENT *entry)
+static bool holds_name(const char *names, const char *wanted)
 {
-	const struct timespec stop = search->stopped.st_mtim;
-	bool newer = is_newer(entry->fts_statp, &search->stopped);
-	char *folder, *lost = NULL;
-	struct file_state state;
-	const char *names;
+	for (const char *name = names; name && *name; name += strlen(name) + 1)
+		if (string_equals(name, wanted))
+			return true;
+	return false;
+}
 
-	if (!newer && !search->run->ended)
-		return NULL;
-	folder = path_absolute(entry->fts_path);
-	state = link_state(folder);
-	if ((names = file_list_names(&search->list, folder)))
+/*
+ * Sets the entry's pointer to the names that the folder had, or to NULL if they are not known. Then
+ * any change may hide a loss. The list of a run that was killed with its janitor still has what its
+ * tests removed.
+ */
+static char *check_folder(const struct search *search, FTSENT *entry)
+{
+	const char *above = entry->fts_parent->fts_pointer;
+	bool newer = is_newer(entry->fts_statp, &search->stopped);
+	char *folder = path_absolute(entry->fts_path), *lost = NULL;
+	const char *names = file_list_names(&search->list, folder);
+
+	if (!names && above && !holds_name(above, entry->fts_name))
+		names = "";
+	entry->fts_pointer = (void *)names;
+	if (names && (newer || search->run->ended))
 		lost = first_lost(search, folder, names);
-	else if (is_later(entry->fts_statp->st_mtim, stop) && !(state.mode & S_ISVTX) &&
-		 state.born && state.born <= nanoseconds(stop) && is_data(search, folder) &&
-		 !folder_has_entry_from(folder, state.modified))
+	else if (!names && newer && is_data(search, folder))
 		lost = xstrdup(folder);
 	free(folder);
 	return lost;
 }
 
-/* A folder's number says whether data counts in it. */
-static char *walk_places(const struct search *search, const struct strvec *places)
+static bool stat_nearest_folder(const char *path, struct stat *status)
 {
-	FTS *walk = fts_open(places->items, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+	char *folder = path_parent(path);
+	bool found = stat(folder, status) == 0 ||
+		     (!string_equals(folder, path) && stat_nearest_folder(folder, status));
+
+	free(folder);
+	return found;
+}
+
+/* What a link leads to is one more place, or has gone if the folder that held it has changed. */
+static char *follow_link(const struct search *search, const char *link, struct strvec *places)
+{
+	char *target = link_read(link), *folder = path_parent(link), *lost = NULL;
+	bool known = false;
+	struct stat status;
+
+	string_replace(&target, path_join(folder, target ? target : "."));
+	string_replace(&target, path_resolved(target));
+	VEC_EACH (place, places)
+		known = known || path_below(target, *place);
+	if (!known && is_data(search, link) && !path_set_has(&search->devices, target)) {
+		if (stat(target, &status) == 0)
+			strvec_push(places, target);
+		else if (stat_nearest_folder(target, &status) &&
+			 is_newer(&status, &search->stopped))
+			lost = path_absolute(link);
+	}
+	free(target);
+	free(folder);
+	return lost;
+}
+
+/* A folder's number says whether data counts in it. Links add to the places. */
+static char *walk_place(const struct search *search, char *place, struct strvec *places)
+{
+	FTS *walk =
+		fts_open((char *[]){place, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
 	char *found = NULL;
 	FTSENT *entry;
 
@@ -206,6 +249,8 @@ static char *walk_places(const struct search *search, const struct strvec *place
 		} else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL) {
 			found = check_file(search, entry);
 		}
+		if (!found && entry->fts_info == FTS_SL && entry->fts_parent->fts_number)
+			found = follow_link(search, entry->fts_path, places);
 	}
 	if (walk)
 		fts_close(walk);
@@ -217,13 +262,14 @@ static char *find_in_places(struct search *search)
 	const struct session *session = search->session;
 	struct strvec places = {0}, packages = {0}, files = {0};
 	struct stat status;
-	char *found;
+	char *found = NULL;
 
 	find_places(session, &places, &packages);
 	repository_files(session->repository, &files);
 	VEC_EACH (file, &files)
 		strmap_set(&search->tracked, *file, 1);
-	found = walk_places(search, &places);
+	for (size_t at = 0; at < places.len && !found; at++)
+		found = walk_place(search, places.items[at], &places);
 	VEC_EACH (folder, &packages)
 		if (!found && stat(*folder, &status) == 0 &&
 		    is_newer(&status, &search->code_stopped))
@@ -270,6 +316,7 @@ char *later_file_find(const struct session *session, const struct run *run)
 	if (found && (below = path_below(found, session->revision.root)) && *below)
 		string_replace(&found, xstrdup(below));
 	strvec_release(&search.no_data);
+	strvec_release(&search.devices);
 	file_list_release(&search.list);
 	return found;
 }

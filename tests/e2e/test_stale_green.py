@@ -147,14 +147,38 @@ def test_nor_is_a_run_whose_untracked_data_others_have_changed(project, how, com
     assert not named or f"resume: {named} has changed" in result.stderr
 
 
-def test_a_folder_too_large_to_list_tells_a_loss_by_its_date(project):
+@pytest.mark.parametrize("later", ["true", "touch many/a.log"])
+def test_a_folder_too_large_to_list_tells_a_loss_by_its_date(project, later):
     project.commit()
-    for number in range(1100):
-        project.write(f"many/{number}", "")
+    project.write("many/0", "")
+    for number in range(1, 20000):
+        (project.path / f"many/{number}").hardlink_to(project.path / "many/0")
     project.run("--", "true").expect(0)
-    time.sleep(0.03)  # Files are dated by the tick.
-    (project.path / "many/7").unlink()
-    assert "resume: many has changed" in project.run("--resume", "--", "true").expect(2).stderr
+    project.call("sh", "-c", f"sleep 0.03; rm many/7; sleep 0.05; {later}")
+    assert "resume: many" in project.run("--resume", "--", "true").expect(2).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("echo 2 >store/set/weights", "store/set/weights"),
+        ("echo 2 >store/single", "store/single"),
+        ("rm store/set/weights; sleep 0.05; touch store/set/a.log", "store/set"),
+        ("rm -r store/set", "data"),
+        ("touch store/unrelated", None),
+    ],
+)
+def test_data_behind_a_link_counts_too(project, command, named):
+    project.commit()
+    for name in ("set/weights", "single"):
+        project.write(f"../store/{name}", "1")
+    links = {"data": "../store/set", "one": "../store/single", "null": "/dev/null", "self": "."}
+    for name, target in (links | {"../store/set/back": project.path}).items():
+        (project.path / name).symlink_to(target)
+    project.run("--", "true").expect(0)
+    project.call("sh", "-c", f"sleep 0.03; cd ..; {command}")
+    result = project.run("--resume", "--", "true").expect(2 if named else 0)
+    assert not named or f"{named} has changed" in result.stderr
 
 
 def test_a_run_that_left_no_list_of_files_is_resumed(project):
