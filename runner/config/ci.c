@@ -77,6 +77,7 @@ static void read_gitlab(struct ci *ci, const struct strvec *env)
 					   "CI_MERGE_REQUEST_DIFF_BASE_SHA"));
 	ci->queued = string_equals(ci_variable(env, "CI_MERGE_REQUEST_EVENT_TYPE"), "merge_train");
 	ci->before = ci_commit(ci_variable(env, "CI_COMMIT_BEFORE_SHA"));
+	ci->protected = string_equals(ci_variable(env, "CI_COMMIT_REF_PROTECTED"), "true");
 	ci->commit_covers_head = true;
 	ci->job = gitlab_job(env);
 	ci->leg = ci_gitlab_leg(env);

@@ -120,6 +120,7 @@ void ci_read_actions(struct ci *ci, const struct strvec *env)
 	ci->run = ci_number(ci_variable(env, "GITHUB_RUN_ID"));
 	ci->attempt = (int)ci_number(ci_variable(env, "GITHUB_RUN_ATTEMPT"));
 	ci->instance = xstrdup(instance ? instance : ci_variable(env, "RUNNER_NAME"));
+	ci->protected = string_equals(ci_variable(env, "GITHUB_REF_PROTECTED"), "true");
 	ci->annotations = !gitea;
 	ci->step_summary = xstrdup(ci_variable(env, "GITHUB_STEP_SUMMARY"));
 	ci->commit_is_trunk = string_equals(event, "pull_request_target") ||

@@ -42,6 +42,7 @@ static const struct key_table config_keys = KEY_TABLE("the configuration", struc
 	KEY(struct config, env, env),
 	LIST_KEY(struct config, tests, rule_keys),
 	KEY(struct config, base, text),
+	KEY(struct config, other_trunks, texts),
 	KEY(struct config, build, text),
 	KEY(struct config, shared, texts),
 	KEY(struct config, history, path),

@@ -53,6 +53,7 @@ struct config {
 	struct strvec env;           /* for every suite, also one given on the command line */
 	VEC(struct test_rule) tests; /* likewise */
 	char *base;
+	struct strvec other_trunks; /* globs; only the default branch's list counts */
 	char *build;
 	struct strvec
 		shared; /* files and servers that trunk's runs may use; only trunk's list counts */

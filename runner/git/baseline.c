@@ -3,6 +3,8 @@
 #include "base/encoding.h"
 #include "base/files.h"
 
+#include <fnmatch.h>
+
 #define DEEPEN_ADVICE                                                                              \
 	"fetch more history (fetch-depth: 0 on GitHub, GIT_DEPTH: 0 on GitLab, or git fetch "      \
 	"--unshallow)"
@@ -320,8 +322,11 @@ static int refuse_unless_on_trunk(const struct choice *choice, struct error *err
 		return error_set(
 			err, ERR_USAGE,
 			"only trunk can be recorded, and commit %.12s is not on %s; if trunk "
-			"is another branch, name it with --base",
-			choice->revision->commit, choice->revision->trunk);
+			"is another branch, name it with --base%s",
+			choice->revision->commit, choice->revision->trunk,
+			choice->ci->is_job ? ", and protect it or list it under other_trunks in "
+					     "the default branch's " CONFIG_NAME
+					   : "");
 	return 0;
 }
 
@@ -383,10 +388,23 @@ static bool flag_names_the_change(const struct choice *choice, const struct base
 	return names && (choice->ci->is_job || !checkout_is_dirty(choice->checkout));
 }
 
+static bool agrees_to_trunk(const struct choice *choice, const struct config *config)
+{
+	const char *trunk = choice->revision->trunk, *slash = trunk ? strchr(trunk, '/') : NULL;
+
+	VEC_EACH (pattern, &config->other_trunks)
+		if (trunk && (fnmatch(*pattern, trunk, 0) == 0 ||
+			      (slash && fnmatch(*pattern, slash + 1, 0) == 0)))
+			return true;
+	return string_equals(config->base, choice->asked) ||
+	       (!choice->configured && config->base && is_trunk_branch(choice, config->base));
+}
+
 /*
  * A name for trunk may be the change's own doing, so the branch that would be trunk without it has
  * a say. In CI its configuration must not differ; and a branch that calls `itself` trunk, and so
- * could excuse its own earlier commits, needs that configuration to agree.
+ * could excuse its own earlier commits, needs that configuration to agree, or the forge to
+ * protect it.
  */
 static bool default_branch_overrules(const struct choice *choice, bool itself)
 {
@@ -396,17 +414,17 @@ static bool default_branch_overrules(const struct choice *choice, bool itself)
 	struct config config = {0};
 	bool overrules = false;
 
+	if (choice->ci->protected && !is_pull_request(choice->ci) && choice->ci->branch &&
+	    is_trunk_branch(choice, choice->ci->branch))
+		return false;
 	if (itself || choice->ci->is_job)
 		find_trunk(&plain);
 	if (plain.tip) {
 		enum file_lookup found =
 			config_at_commit(choice->checkout, plain.tip, CONFIG_NAME, &config);
 
-		overrules = found == FILE_FOUND ? !string_equals(config.base, choice->asked) &&
-							  (choice->configured || !config.base ||
-							   !is_trunk_branch(choice, config.base))
-						: itself;
-	} else if (!choice->configured) {
+		overrules = found == FILE_FOUND ? !agrees_to_trunk(choice, &config) : itself;
+	} else if (!choice->configured || itself) {
 		overrules = choice->ci->base_branch &&
 			    !is_trunk_branch(choice, choice->ci->base_branch);
 	}
@@ -454,7 +472,8 @@ static int choice_init(struct choice *choice, const struct checkout *checkout,
 	if (revision->commit)
 		checkout_parents(checkout, revision->commit, &choice->parents);
 	find_trunk(choice);
-	if (choice->asked && !query->on_trunk)
+	/* Outside CI, whoever records has typed the name. */
+	if (choice->asked && (!query->on_trunk || ci->is_job))
 		check_trunk(choice, query);
 	if (choice->asked && !choice->tip && !choice->configured && !checkout_is_shallow(checkout))
 		return error_set(err, ERR_USAGE, "--base %s names no commit in %s", choice->asked,

@@ -61,7 +61,7 @@ static int find_revision(struct repository *repository, const char *dir,
 {
 	struct checkout *checkout = &repository->checkout;
 
-	repository->list_is_trunks = !may_be_a_change(query->ci);
+	repository->list_is_trunks = !may_be_a_change(query->ci) && !may_be_a_push(query->ci);
 	if (!checkout_open(checkout, dir))
 		return without_baseline(query, revision, "this is not a git repository", err);
 	revision->root = xstrdup(checkout->root);

@@ -162,6 +162,33 @@ def test_a_flag_that_names_the_change_itself_is_not_believed(project):
     assert base(project, "--base", "topic", "--", "true", env=pull_request(project, head)) == trunk
 
 
+@pytest.mark.parametrize("flags", [["--base", "release/2"], ["--base", "origin/release/2"], []])
+@pytest.mark.parametrize("clone_flags", [[], ["--depth=1"]])
+def test_a_job_records_a_second_trunk_only_if_another_vouches_for_it(project, flags, clone_flags):
+    project.write("file", "")
+    project.commit()
+    project.configure(base="release/2", other_trunks=["*"])
+    first = project.commit(branch="release/2")
+    project.commit()
+    project.git("checkout", "-q", "main")
+    copy = clone(project, "copy", "-b", "release/2", *clone_flags)
+    words = ["--record", "--history", "../history.db", *flags, "--", "true"]
+    push = event(project, "push", "refs/heads/release/2")
+    assert "other_trunks" in copy.run(*words, env=push).expect(2).stderr
+    assert base(copy, *words, env=push | {"GITHUB_REF_PROTECTED": "true"}) == first
+    project.configure(other_trunks=["release/*"])
+    project.commit()
+    copy.git("fetch", "-q", "origin", "main:refs/remotes/origin/main")
+    assert base(copy, *words, env=push) == first
+
+
+def test_a_push_without_a_clone_cannot_quarantine_itself(project):
+    project.configure(quarantine=[ENTRY])
+    assert verdict(project) == "unstable"
+    push = event(project, "push", "refs/heads/main", before="a1" * 20)
+    assert verdict(project, env=push) == "uncompared"
+
+
 @pytest.mark.parametrize("flags", [[], ["--record"]])
 @pytest.mark.parametrize("depth", [1, 9])
 def test_a_push_to_trunk_cannot_quarantine_what_it_breaks(project, depth, flags):
