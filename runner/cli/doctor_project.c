@@ -2,7 +2,10 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "frameworks/detect/project.h"
 #include "frameworks/frameworks.h"
+
+#define PYTEST_ADVICE "install pytest there, or activate the environment that has it"
 
 enum {
 	SHORT_COMMIT = 12,
@@ -55,7 +58,7 @@ static void check_suite(struct doctor *doctor, const struct suite_config *suite)
 	} else if (lacks_pytest(&command)) {
 		doctor_say(doctor, GRADE_PROBLEM, "suite %s: %s cannot import pytest", suite->name,
 			   program);
-		doctor_advise("install pytest there, or activate the environment that has it");
+		doctor_advise(PYTEST_ADVICE);
 	} else if (framework == &command_framework && !suite->framework.text && !suite->junit.len) {
 		doctor_say(doctor, GRADE_WARNING,
 			   "suite %s: no framework is recognised, so it is one test unless it "
@@ -72,6 +75,31 @@ static void check_suite(struct doctor *doctor, const struct suite_config *suite)
 	strvec_release(&command.env);
 }
 
+/* The suites that `culprit init` would write. Asking uv would make it install the project. */
+static void check_likely_suites(struct doctor *doctor)
+{
+	const char *checkout = doctor->context.checkout.root;
+	char *root = path_absolute(checkout ? checkout : ".");
+	struct command command = {.cwd = root};
+	struct project project = {0};
+
+	env_inherit(&command.env);
+	project_examine(&project, root);
+	VEC_EACH (suite, &project.suites) {
+		command.argv = suite->command;
+		if (string_equals(command.argv.items[0], "uv") || !lacks_pytest(&command))
+			continue;
+		doctor_say(doctor, GRADE_WARNING,
+			   "this project has pytest's tests, and %s cannot import pytest",
+			   command.argv.items[0]);
+		doctor_advise(PYTEST_ADVICE);
+		break;
+	}
+	project_release(&project);
+	strvec_release(&command.env);
+	free(root);
+}
+
 void doctor_check_configuration(struct doctor *doctor)
 {
 	const struct config *config = &doctor->context.config;
@@ -82,6 +110,8 @@ void doctor_check_configuration(struct doctor *doctor)
 				  "writes one");
 	VEC_EACH (suite, &config->suites)
 		check_suite(doctor, suite);
+	if (!config->path)
+		check_likely_suites(doctor);
 }
 
 static void describe_revision(struct doctor *doctor, const struct revision *revision)

@@ -75,5 +75,9 @@ def test_init_runs_a_locked_project_through_uv(project):
 
 def test_doctor_notices_an_interpreter_without_pytest(project):
     venv.create(project.path / "bare", symlinks=True)
+    project.write("tests/test_a.py", "def test_a(): pass")
+    assert "cannot import pytest" not in project.culprit("doctor").expect(0).stdout
+    bare = {"PATH": f"{project.path}/bare/bin:{project.env['PATH']}"}
+    assert "cannot import pytest" in project.culprit("doctor", env=bare).expect(0).stdout
     project.configure(suites=[{"name": "s", "command": "bare/bin/python -m pytest"}])
     assert "cannot import pytest" in project.culprit("doctor").expect(1).stdout
