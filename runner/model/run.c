@@ -289,6 +289,15 @@ void run_add_passing_note(struct run *run, const char *format, ...)
 	va_end(args);
 }
 
+void run_add_passing_warning(struct run *run, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_note(run, (struct note){.level = NOTE_WARNING, .passing = true}, format, args);
+	va_end(args);
+}
+
 const struct attempt *test_first_attempt(const struct test *test)
 {
 	EACH_ATTEMPT (attempt, test)

@@ -195,6 +195,8 @@ void run_add_note(struct run *run, enum note_level level, const char *format, ..
 	PRINTF_LIKE(3, 4);
 /* Why the run stopped short and cannot be trusted, until it is resumed. */
 void run_add_passing_note(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Resuming ends this too, but it casts no doubt. */
+void run_add_passing_warning(struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Whether the entry is about this test, whatever its state. */
 bool test_is_covered(const struct run *run, const struct test *test,
 		     const struct quarantine_entry *entry);

@@ -155,7 +155,7 @@ static int conclude(struct session *session, struct error *err)
 	end.signal = interrupt_signal();
 	if (status.stopping && !status.error && !end.signal) {
 		end.budget_spent = true;
-		run_add_note(session->run, NOTE_WARNING, "the run stopped at its deadline");
+		run_add_passing_warning(session->run, "the run stopped at its deadline");
 	}
 	if (session->executor) {
 		executor_tell_interruptions(session->executor, session->run);

@@ -169,7 +169,7 @@ static void check_run(const struct run *run, struct outcome *outcome, struct cir
 		distrust_once(outcome, seen,
 			      xasprintf("a run was interrupted by signal %d", run->end.signal));
 	VEC_EACH (note, &run->notes) {
-		seen->complete &= !note->passing;
+		seen->complete &= !note->passing || note->level != NOTE_DISTRUST;
 		if (note->level == NOTE_DISTRUST && outcome->distrust.len < MOST_DISTRUST)
 			distrust_once(outcome, seen, xstrdup(note->text));
 	}

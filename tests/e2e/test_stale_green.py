@@ -181,6 +181,14 @@ def test_data_behind_a_link_counts_too(project, command, named):
     assert not named or f"{named} has changed" in result.stderr
 
 
+def test_a_finished_run_no_longer_warns_of_its_deadline(project):
+    project.commit()
+    words = ["--", "sh", "-c", "[ -e ../go ] || sleep 60"]
+    assert "at its deadline" in project.run("--deadline", "1", *words).expect(3).summary
+    project.write("../go", "")
+    assert "deadline" not in project.run("--resume", *words).expect(0).summary
+
+
 def test_a_run_that_left_no_list_of_files_is_resumed(project):
     resume = stop_a_run(project, signal.SIGKILL)
     (project.path / "culprit-out/.culprit-files").unlink()
