@@ -17,6 +17,7 @@ const struct shape revision_shape = SHAPE(struct revision,
 	FIELD(struct revision, missing_head, STRING),
 	FIELD(struct revision, parent, STRING),
 	FIELD(struct revision, trunk, STRING),
+	FIELD(struct revision, refused_trunk, STRING),
 	FIELD(struct revision, base, STRING),
 	FIELD(struct revision, base_problem, STRING),
 	FIELD(struct revision, dirty, BOOL));

@@ -8,15 +8,16 @@
 
 /* Where a run stands in its repository. Zeroed outside one. */
 struct revision {
-	char *root;         /* absolute path of the checkout */
-	char *commit;       /* what is checked out */
-	char *head;         /* the pull request's head; differs under a synthetic merge */
-	char *missing_head; /* the head that the job is about, if it is not in what is checked out
-			     */
-	char *parent;       /* of a trunk commit, whose `base` may lie further back */
-	char *trunk;        /* trunk's name, such as origin/main */
-	char *base;         /* the commit to compare with */
-	char *base_problem; /* why there is none, and how to fix it */
+	char *root;          /* absolute path of the checkout */
+	char *commit;        /* what is checked out */
+	char *head;          /* the pull request's head; differs under a synthetic merge */
+	char *missing_head;  /* the head that the job is about, if it is not in what is checked out
+			      */
+	char *parent;        /* of a trunk commit, whose `base` may lie further back */
+	char *trunk;         /* trunk's name, such as origin/main */
+	char *refused_trunk; /* the user's name for it, if that could be the change's own doing */
+	char *base;          /* the commit to compare with */
+	char *base_problem;  /* why there is none, and how to fix it */
 	bool dirty;
 };
 extern const struct shape revision_shape;

@@ -113,6 +113,11 @@ void facts_begin(struct session *session, struct results *results)
 	session->history.lacks_quarantine = !repository_quarantine(
 		session->repository, session->options->config, &run->facts.quarantine);
 	journal_begin(&session->journal, run);
+	if (session->revision.refused_trunk)
+		run_add_note(run, NOTE_WARNING,
+			     "`%s` was not taken for trunk, as the default branch's " CONFIG_NAME
+			     " does not name it in `base` or `other_trunks`",
+			     session->revision.refused_trunk);
 	VEC_EACH (suite, &session->suites)
 		VEC_PUSH(&session->run->suites, describe_suite(session, *suite));
 	apply_seeds(session);

@@ -153,6 +153,8 @@ def test_a_flag_that_names_the_change_itself_is_not_believed(project):
     for name in "topic", "HEAD", head[:12]:
         for env in {}, push, pull_request(project, head):
             assert base(project, "--base", name, "--", "true", env=env) == trunk
+    assert "not taken for trunk" in project.run("--base", "topic", "--", "true").summary
+    assert "not taken for trunk" not in project.run("--base", "main", "--", "true").summary
     alone = clone(project, "alone", "--single-branch", "-b", "topic")
     assert base(alone, "--base", "origin/topic", "--", "true", env=push) is None
     project.write("file", "edited")
