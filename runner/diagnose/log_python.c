@@ -74,8 +74,11 @@ static void drop_frames(struct python_trace *trace)
 	trace->reading = trace->announced = trace->wants_source = false;
 }
 
+/* Every test's first line comes here, and few have one. */
 static void forget_twin(struct python_trace *trace)
 {
+	if (!trace->twin.type && !trace->twin.frames.len)
+		return;
 	shape_release(&cause_shape, &trace->twin);
 	trace->twin = (struct cause){0};
 }
