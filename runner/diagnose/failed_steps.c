@@ -36,6 +36,10 @@ struct failed_steps failed_steps_read(struct span output)
 		step.status = line_number_from(status);
 		step.ends_script = span_find(status, "script") != NULL;
 		step.command = span_trim(line);
+		if (span_find(status, "unheeded")) {
+			steps.helper = (struct failed_step){step.command, .end = step.end};
+			continue;
+		}
 		steps.had_driver |= span_find(status, "drives") != NULL;
 		if (!span_find(status, "drives"))
 			VEC_PUSH(&steps, step);

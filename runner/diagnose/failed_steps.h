@@ -17,7 +17,8 @@ struct failed_steps {
 	size_t len, cap;
 	struct failed_step driver; /* the outermost that may have given up; else it is zeroed */
 	struct failed_step tidier; /* likewise, one that ran more after its failed step */
-	bool had_driver;           /* of those or any other kind */
+	struct failed_step helper; /* the last that nothing heeds, with all the output before it */
+	bool had_driver;           /* that is heeded, of any kind */
 };
 
 /* Release them with VEC_RELEASE. */

@@ -289,6 +289,26 @@ static void add_step(struct findings *findings, const struct failed_step *step, 
 	buf_release(&message);
 }
 
+/* Passing tests print error words and log errors; a step of a script that fails says more. */
+static bool could_fail_a_step(const struct finding *finding)
+{
+	if (finding->flags & PATTERN_STOPPED)
+		return true;
+	if (finding->role == ROLE_ERROR)
+		return finding->flags & PATTERN_THROWN || finding->cause.kind == KIND_COMPILE_ERROR;
+	return finding->is_failed_test || (finding->role >= ROLE_FATAL && !finding->in_passed_test);
+}
+
+static bool shows_a_failure(const struct failed_step *step, const struct findings *findings)
+{
+	VEC_EACH (item, &findings->list)
+		if (!(*item)->from_report && (*item)->position >= step->start &&
+		    (*item)->position <= step->end && finding_weight(*item) &&
+		    (could_fail_a_step(*item) || (*item)->mark.count))
+			return true;
+	return false;
+}
+
 static bool is_in_python(const struct finding *finding)
 {
 	return finding->in_python;
@@ -302,6 +322,10 @@ static bool may_have_stopped(const struct failed_steps *steps, const struct fail
 		cause->kind == KIND_COMPILE_ERROR && span_find(steps->driver.command, " --build ");
 
 	if (failure->left_steps_out)
+		return true;
+	/* A probe fails without a word of tests, and what fails the command comes after it. */
+	if (steps->helper.command.len &&
+	    (shows_a_failure(&steps->helper, findings) || !failure->wait_status))
 		return true;
 	/* With an error of its own it is a test, which may have meant its child to fail. */
 	if (steps->tidier.command.len && !root_best(findings, is_in_python))
@@ -351,27 +375,6 @@ struct cause *failure_cause(struct stacks *stacks, const struct failure *failure
 	return cause;
 }
 
-/* Passing tests print error words and log errors; a step of a script that fails says more. */
-static bool could_fail_a_step(const struct finding *finding)
-{
-	if (finding->flags & PATTERN_STOPPED)
-		return true;
-	if (finding->role == ROLE_ERROR)
-		return finding->flags & PATTERN_THROWN || finding->cause.kind == KIND_COMPILE_ERROR;
-	return finding->is_failed_test || (finding->role >= ROLE_FATAL && !finding->in_passed_test);
-}
-
-/* Whether it is the runner of the tests inside, or a step whose failure the output shows. */
-static bool is_step_explained(const struct failed_step *step, const struct findings *findings)
-{
-	VEC_EACH (item, &findings->list)
-		if (!(*item)->from_report && (*item)->position >= step->start &&
-		    (*item)->position <= step->end && finding_weight(*item) &&
-		    (could_fail_a_step(*item) || (*item)->mark.count))
-			return true;
-	return step_writes_results(step);
-}
-
 static bool has_stopped(const struct finding *finding)
 {
 	return finding->flags & PATTERN_STOPPED;
@@ -388,7 +391,8 @@ static bool add_silent_steps(struct findings *findings, const struct failure *fa
 		steps.len = 0;
 	VEC_EACH (step, &steps)
 		if (step_stops_early(step) ? !root_best(findings, has_stopped)
-					   : steps.len > 1 && !is_step_explained(step, findings))
+					   : steps.len > 1 && !shows_a_failure(step, findings) &&
+						     !step_writes_results(step))
 			add_step(findings, step, ROLE_ERROR);
 	return findings->list.len > before;
 }

@@ -220,6 +220,7 @@ def test_a_script_that_is_judged_by_its_output_may_stop_early_and_exit_0(project
         ("sh", "./known || exit 0\ncmp got want && echo OK"),
         ("sh", "set -e\n./known\ncmp got want && echo OK"),
         ("python", CALL + "os.system('./known') or os.system('cmp got want && echo OK')"),
+        ("python - <", CALL + "os.system('./known') or print('OK')\nos.system('rm -f scratch')"),
         ("cmake -P", "execute_process(COMMAND ./known)\nreturn()\n" + FATAL.format("echo OK")),
     ],
 )
@@ -235,16 +236,30 @@ def test_so_may_an_inner_script_whose_caller_reads_its_log(project, caller, inne
     expect_stopped(project, ["ctest"])
 
 
-def test_an_installed_tool_may_try_what_fails(project):
-    write_steps(project, ["sh"], "probe\n./known")
-    project.write("../bin/probe", "#!/bin/sh\nif ./known 2>log; then uname; fi", executable=True)
-    project.env["PATH"] += f":{project.path.parent}/bin"
+@pytest.mark.parametrize(
+    ("step", "status"),
+    [
+        ("../env/bin/probe >log", 0),
+        ("./bin/probe >log", 3),
+        ("./bin/probe", 0),
+        ("python -c \"import os; os.system('false')\"", 0),
+        ("make clean 2>/dev/null || true", 0),
+        ("env -i PATH=/usr/bin timeout 9 date >/dev/null", 0),
+        ("sh all || true", 3),
+    ],
+)
+def test_a_helper_may_try_what_fails_unless_it_is_read_or_runs_tests(project, step, status):
+    write_steps(project, ["sh"], f"{step}\n./known --abort")
+    for name in "../env/bin/probe", "../env/bin/python3", "bin/probe":
+        project.write(name, "#!/bin/sh\nif cmp -s all strict; then uname; fi", executable=True)
     branch_off(project)
-    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+    result = project.run(*BUILD, "--", "ctest").expect(status)
+    assert result.verdicts == {"steps": "broken-on-trunk"}
 
 
 @pytest.mark.parametrize(
-    "driver", ["env -i PATH=/usr/bin sh", "env -u LD_PRELOAD sh", "cmake -E env LD_PRELOAD= sh"]
+    "driver",
+    ["env -i PATH=/usr/bin sh", "env -i /usr/bin/nice sh", "cmake -E env LD_PRELOAD= sh"],
 )
 def test_a_script_that_starts_out_of_sight_may_have_stopped(project, driver):
     write_steps(project, driver.split(), "./known && cmp got want")
@@ -297,9 +312,8 @@ def test_a_secret_among_a_steps_words_is_not_stored(project):
 
 @pytest.mark.parametrize("start", ["pytest", "python -m pytest", "python -u -m pytest"])
 def test_pytest_is_no_driver_of_the_programs_that_its_tests_start(project, start):
-    project.write(
-        "test_a.py", CALL + "def test_a(): assert 1 == 2\ndef test_b(): os.system('false')"
-    )
+    children = "os.system('cmp -s test_a.py x && uname; true'); os.system('false')"
+    project.write("test_a.py", f"{CALL}def test_a(): assert 1 == 2\ndef test_b(): {children}")
     define(project, entry("unit", start.split()), entry("other", "true"))
     branch_off(project)
     assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"unit": "broken-on-trunk"}

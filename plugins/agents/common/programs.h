@@ -4,13 +4,16 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+/* They start one program, and end as it does. */
+#define PASSERS " env time timeout flock "
+
 /* `names` has a space before and after each. */
 bool program_is_among(pid_t pid, const char *names);
 /* A shell or a launcher. */
 bool program_is_wrapper(pid_t pid);
 /* Python, Perl and the like, but no shell. */
 bool program_runs_scripts(pid_t pid);
-/* Whether the file is one of either kind, or a script. Any bare name may be. */
-bool program_may_drive(const char *path);
+/* Whether the name, looked up in `search_path`, is of a script or of a program that runs steps. */
+bool program_may_drive(const char *name, const char *search_path);
 /* One of those, or a language's interpreter. */
 bool this_program_is_interpreter(void);

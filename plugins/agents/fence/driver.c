@@ -4,6 +4,7 @@
 #include "agents/common/programs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,9 @@ enum {
 static pid_t self;
 static char *cmake_script;
 static bool builds; /* like make: `cmake --build`, or a dashboard script */
-static bool is_test_runner, has_script_file, is_tool;
+static bool is_test_runner, has_script_file;
+static char tools_folder[PATH_MAX]; /* of its script, if that is called bin */
+static bool is_pip;
 static int children;
 static bool any_failed, last_failed, side_by_side;
 
@@ -35,22 +38,26 @@ static bool names_test_runner(char *const argv[])
 	return false;
 }
 
-/* Such as ldd or `python -m pip`, which try things that fail as a matter of course. */
-static bool names_installed_tool(char *const argv[])
+static void note_script(char *const argv[])
 {
-	const char *path = getenv("PATH"), *name;
-	size_t len;
+	const char *name;
 
 	for (argv++; *argv && **argv == '-'; argv++)
-		if (strcmp(*argv, "-m") == 0)
-			return argv[1] && strcmp(argv[1], "pip") == 0;
-	if (!*argv || !(name = strstr(*argv, "/bin/")) || strchr(name + 5, '/'))
-		return false;
-	len = (size_t)(name + 4 - *argv);
-	for (; path; path = strchr(path, ':'), path += !!path)
-		if (strncmp(path, *argv, len) == 0 && strchr(":", path[len]))
-			return true;
-	return false;
+		is_pip |= strcmp(*argv, "-m") == 0 && argv[1] && strcmp(argv[1], "pip") == 0;
+	name = *argv ? basename(*argv) : NULL;
+	if (name && name - *argv >= 5 && strncmp(name - 5, "/bin/", 5) == 0)
+		snprintf(tools_folder, sizeof(tools_folder), "%.*s", (int)(name - *argv), *argv);
+}
+
+/* Such as ldd or conda, which try things that fail as a matter of course. */
+static bool is_installed_tool(void)
+{
+	int folder = open(tools_folder, O_PATH | O_CLOEXEC);
+	bool beside_interpreter = folder >= 0 && (faccessat(folder, "sh", X_OK, 0) == 0 ||
+						  faccessat(folder, "python3", X_OK, 0) == 0);
+
+	close(folder);
+	return beside_interpreter || is_pip;
 }
 
 void driver_init(char **argv)
@@ -58,7 +65,7 @@ void driver_init(char **argv)
 	self = getpid();
 	shell_init();
 	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
-	is_tool = names_installed_tool(argv);
+	note_script(argv);
 	is_test_runner = names_test_runner(argv) ||
 			 (getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command());
 	if (strcmp(basename(argv[0]), "ctest") == 0)
@@ -134,11 +141,11 @@ static bool cmake_script_is_through(void)
 /* Its caller may still fail the test by what it printed, or by what it did not make. */
 static bool gave_up_quietly(void)
 {
-	if (is_tool || shell_gave_up(0))
-		return !is_tool;
 	if (cmake_script)
 		return any_failed && !cmake_script_is_through();
-	return last_failed && has_script_file && !is_test_runner && program_runs_scripts(self);
+	return (shell_gave_up(0) ||
+		(any_failed && !is_test_runner && program_runs_scripts(self))) &&
+	       !is_installed_tool();
 }
 
 static enum driving own_ending(int status)
@@ -158,13 +165,39 @@ static enum driving own_ending(int status)
 	return side_by_side ? DRIVER_HAD_OTHERS : last_failed ? DRIVER_GAVE_UP : DRIVER_WENT_ON;
 }
 
-static bool is_started_by_interpreter(void)
+/* Gives the nearest process above that is no wrapper, if it is Python or the like. */
+static pid_t interpreter_above(void)
 {
 	pid_t above = getppid();
 
 	while (above > 0 && program_is_wrapper(above))
 		above = lineage_parent(above);
-	return program_runs_scripts(above);
+	return program_runs_scripts(above) ? above : 0;
+}
+
+/* What one of its tests starts is part of that test. */
+static bool runs_tests(pid_t pid)
+{
+	char text[1024], *words[16] = {0};
+	ssize_t len;
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/%d/cmdline", pid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	len = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[len > 0 ? len : 0] = '\0';
+	for (ssize_t at = 0, count = 0; at < len && count < 15;
+	     at += (ssize_t)strlen(text + at) + 1)
+		words[count++] = text + at;
+	return names_test_runner(words);
+}
+
+static bool is_below_driver(void)
+{
+	pid_t above = interpreter_above();
+
+	return above && !runs_tests(above);
 }
 
 enum driving driver_ending(int status)
@@ -174,10 +207,10 @@ enum driving driver_ending(int status)
 	if (!ending || lineage_started_by_wrappers())
 		return ending;
 	/* The driver above this script may be exempt, or see nothing but its success. */
-	return (!status || (shell_gave_up(status) && has_script_file)) &&
-			       is_started_by_interpreter()
-		       ? ending
-		       : DRIVES_NOTHING;
+	if (status ? shell_gave_up(status) && has_script_file && interpreter_above()
+		   : is_below_driver())
+		return ending;
+	return DRIVES_NOTHING;
 }
 
 static const char *value_in(char *const env[], const char *start)
@@ -196,8 +229,16 @@ bool driver_starts_unseen(const char *path, char *const argv[], char *const env[
 	/* A runner's child takes our variables from its parent. */
 	if (has_us && (*value_in(env, "CULPRIT_CHANNEL=") || lineage_is_runner(getpid())))
 		return false;
-	return argv && *argv && !names_test_runner(argv) &&
-	       ((replaces && getpid() == self) || program_is_wrapper(getpid()) ||
-		lineage_is_runner(getpid())) &&
-	       lineage_started_by_wrappers() && program_may_drive(path);
+	if (!argv || !*argv || names_test_runner(argv))
+		return false;
+	if (!lineage_is_runner(getpid()) && !(replaces && getpid() == self) &&
+	    (is_test_runner || !(program_is_wrapper(getpid()) || program_runs_scripts(getpid()))))
+		return false;
+	if (!lineage_started_by_wrappers() && !is_below_driver())
+		return false;
+	/* Any program may start the one that its arguments name, as nice does. */
+	for (const char *word = path; word; word = *++argv)
+		if (program_may_drive(word, value_in(env, "PATH=")))
+			return true;
+	return false;
 }

@@ -121,6 +121,7 @@ enum driving {
 	DRIVER_GAVE_UP,
 	DRIVER_WENT_ON,    /* after a step had failed, if only to tidy up */
 	DRIVER_HAD_OTHERS, /* that ran beside the failed one: ranks, workers or a server */
+	DRIVER_UNHEEDED,   /* nothing reads its status or its output, so it may be a mere helper */
 };
 /* For a process that is ending: whether it is a driver that may have left steps out. */
 enum driving driver_ending(int status);

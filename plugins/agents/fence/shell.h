@@ -1,12 +1,12 @@
 /* What a shell script's text says of one of its steps. */
 #pragma once
 
+#include "agents/common/programs.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 
 #define SHELLS " sh bash dash ash busybox zsh ksh "
-/* They start one program, and end as it does. */
-#define PASSERS " env time timeout flock "
 
 /* Whether later work lies behind a way out of the script, or under a condition. */
 struct exits {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define WITH_SCRIPT ", and its script with it"
@@ -15,6 +16,7 @@ static const char *const driver_remarks[] = {
 	[DRIVER_GAVE_UP] = ", after one that it drives",
 	[DRIVER_WENT_ON] = ", a while after one that it drives",
 	[DRIVER_HAD_OTHERS] = ", after one of several that it drives",
+	[DRIVER_UNHEEDED] = ", unheeded, after one that it drives",
 };
 
 static const char launchers[] =
@@ -71,13 +73,25 @@ static void report_failure(int status, void *unused)
 	give_notice(status & 0xff, script.skips ? WITH_SCRIPT : "", own_command.words);
 }
 
-/* Even `|| true` says nothing for it: a later step may check what it has left undone. */
+static bool is_output_kept(int fd)
+{
+	struct stat own, commands;
+
+	return fstat(fd, &own) == 0 && !S_ISCHR(own.st_mode) && stat(channel, &commands) == 0 &&
+	       (own.st_ino != commands.st_ino || own.st_dev != commands.st_dev);
+}
+
+/* If its status fails nothing, a later step may still check its log, or what it has left undone. */
 static void report_driver(int status, void *unused)
 {
 	enum driving ending = channel ? driver_ending(status & 0xff) : DRIVES_NOTHING;
 
-	if (ending)
-		give_notice(status & 0xff, driver_remarks[ending], own_command.words);
+	if (!ending)
+		return;
+	if ((!(status & 0xff) || script_fate(getppid(), &own_command).ignored) &&
+	    !is_output_kept(STDOUT_FILENO) && !is_output_kept(STDERR_FILENO))
+		ending = DRIVER_UNHEEDED;
+	give_notice(status & 0xff, driver_remarks[ending], own_command.words);
 }
 
 void step_leaves(int status)
