@@ -38,7 +38,7 @@ static void add_entry(const struct inventory *inventory, struct inventory_folder
 	if (entry->d_type == DT_REG || entry->d_type == DT_DIR)
 		state = file_state_at(fd, entry->d_name);
 	VEC_PUSH(&folder->entries,
-		 (struct inventory_entry){state.born,
+		 (struct inventory_entry){state.born, state.size,
 					  state.changed < inventory->taken ? state.mode : 0});
 }
 

@@ -10,7 +10,7 @@
 
 /* The mode is 0 for links, for what changed while it was listed, and after the first many. */
 struct inventory_entry {
-	int64_t born;
+	int64_t born, size;
 	uint32_t mode;
 };
 

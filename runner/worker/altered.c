@@ -157,6 +157,17 @@ static void see_missing(struct altered *altered, const char *path, int64_t since
 	free(at);
 }
 
+static const struct inventory_entry *entry_before(const struct altered *altered, const char *path)
+{
+	char *parent = path_parent(path);
+	const struct inventory_folder *folder = inventory_folder(altered->before, parent);
+	const struct inventory_entry *was =
+		folder ? inventory_entry(folder, path_name(path)) : NULL;
+
+	free(parent);
+	return was && was->mode ? was : NULL;
+}
+
 /* What is new, or is read after it was written, is left to leftovers.c. */
 static bool is_altered(const struct altered *altered, const char *path, int64_t since)
 {
@@ -183,10 +194,15 @@ static bool is_altered(const struct altered *altered, const char *path, int64_t 
 static bool asks_of_rewritten(const struct altered *altered, const struct access *access)
 {
 	const struct file_state *file = &access->file;
+	const struct inventory_entry *was;
 
-	return access->kind == ACCESS_ASKED && S_ISREG(file->mode) && file->born &&
-	       file->born < altered->began && file->modified >= altered->began &&
-	       strmap_get(&altered->checked, access->path) < 0;
+	if (access->kind != ACCESS_ASKED || !S_ISREG(file->mode) || !file->born ||
+	    file->born >= altered->began || file->changed < altered->began ||
+	    strmap_get(&altered->checked, access->path) >= 0)
+		return false;
+	/* A copy may have brought an old date along. */
+	was = entry_before(altered, access->path);
+	return file->modified >= altered->began || !was || was->size != file->size;
 }
 
 /* The folders on the way to it count too. */

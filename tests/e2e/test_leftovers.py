@@ -213,6 +213,11 @@ def test_rewritten():
     size = os.path.getsize("state")
     open("state", "w").close()
     assert not size
+def test_restored():
+    size = os.path.getsize("kept")
+    open("kept", "w").close()
+    os.utime("kept", (1, 1))
+    assert not size
 def test_listed(): once(glob.glob("locks/*"), lambda: os.remove("locks/held"))
 def test_cache():
     file = pathlib.Path.home() / ".cache/lib/corrupt"
@@ -234,13 +239,23 @@ def test_later():
 
 def test_what_the_first_pass_removed_moved_or_changed_is_a_leftover_too(project):
     project.write("test_a.py", ALTERING)
-    for name in ("stale", "seed.bin", "out/x", "tool", "full", "locks/held", "pid", "state"):
+    for name in (
+        "stale",
+        "seed.bin",
+        "out/x",
+        "tool",
+        "full",
+        "locks/held",
+        "pid",
+        "state",
+        "kept",
+    ):
         project.write(name, "old")
     project.commit()
     project.write("build/a/old", "old")
     project.write(project.env["HOME"] + "/.cache/lib/corrupt", "old")
     (project.path / "mutex").mkdir()
-    named = "corrupt full held in k.bin marker mutex old pid stale state tool"
+    named = "corrupt full held in k.bin kept marker mutex old pid stale state tool"
     assert leftovers(project) == named.split()
 
 
