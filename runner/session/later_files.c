@@ -7,7 +7,12 @@
 #include "session/file_list.h"
 #include "tree/places.h"
 
+#include <fcntl.h>
 #include <fts.h>
+
+enum {
+	MOST_LINKS = 16 /* on the way to one place */
+};
 
 static const char *const code_endings[] = {
 	".py", ".pth", ".so",  ".sh", ".cmake", ".c",     ".cc",    ".cpp",  ".h",   ".hpp",
@@ -205,27 +210,51 @@ static bool stat_nearest_folder(const char *path, struct stat *status)
 	return found;
 }
 
+/* Whether a link or a folder on the way has been put in another's place, as `latest` often is. */
+static bool is_rerouted(const struct search *search, const char *path, int links_left)
+{
+	char *folder = path_parent(path), *target = link_read(path);
+	struct stat status;
+	bool rerouted =
+		lstat(path, &status) == 0 && is_newer(&status, &search->stopped) &&
+		(target || (S_ISDIR(status.st_mode) && is_later(status.st_ctim, status.st_mtim)));
+
+	if (!rerouted && target && links_left) {
+		string_replace(&target, path_join(folder, target));
+		rerouted = is_rerouted(search, target, links_left - 1);
+	}
+	if (!rerouted && strlen(folder) < strlen(path))
+		rerouted = is_rerouted(search, folder, links_left / 2);
+	free(target);
+	free(folder);
+	return rerouted;
+}
+
 /* What a link leads to is one more place, or has gone if the folder that held it has changed. */
 static char *follow_link(const struct search *search, const char *link, struct strvec *places)
 {
-	char *target = link_read(link), *folder = path_parent(link), *lost = NULL;
-	bool known = false;
+	char *text = link_read(link), *folder = path_parent(link);
+	char *route = path_join(folder, text ? text : "."), *target = path_resolved(route);
+	bool known = false, changed = false;
 	struct stat status;
 
-	string_replace(&target, path_join(folder, target ? target : "."));
-	string_replace(&target, path_resolved(target));
 	VEC_EACH (place, places)
 		known = known || path_below(target, *place);
-	if (!known && is_data(search, link) && !path_set_has(&search->devices, target)) {
-		if (stat(target, &status) == 0)
+	if (is_data(search, link) && !path_set_has(&search->devices, target) &&
+	    !holds_no_data(target)) {
+		if (stat(target, &status) != 0)
+			changed = !known && stat_nearest_folder(target, &status) &&
+				  is_newer(&status, &search->stopped);
+		else if (!path_below(target, search->session->revision.root))
+			changed = is_rerouted(search, route, MOST_LINKS);
+		if (!known && file_state_at(AT_FDCWD, target).mode)
 			strvec_push(places, target);
-		else if (stat_nearest_folder(target, &status) &&
-			 is_newer(&status, &search->stopped))
-			lost = path_absolute(link);
 	}
 	free(target);
+	free(route);
 	free(folder);
-	return lost;
+	free(text);
+	return changed ? path_absolute(link) : NULL;
 }
 
 /* A folder's number says whether data counts in it. Links add to the places. */

@@ -165,14 +165,19 @@ def test_a_folder_too_large_to_list_tells_a_loss_by_its_date(project, later):
         ("echo 2 >store/single", "store/single"),
         ("rm store/set/weights; sleep 0.05; touch store/set/a.log", "store/set"),
         ("rm -r store/set", "data"),
+        ("ln -sfn other store/latest", "store/other"),
+        ("mv store/all gone; mv store/spare store/all", "store/all/x"),
         ("touch store/unrelated", None),
     ],
 )
 def test_data_behind_a_link_counts_too(project, command, named):
     project.commit()
-    for name in ("set/weights", "single"):
+    for name in ("set/weights", "single", "other/weights", "all/x/y", "spare/x/y"):
         project.write(f"../store/{name}", "1")
-    links = {"data": "../store/set", "one": "../store/single", "null": "/dev/null", "self": "."}
+    (project.path / "../store/results").mkdir()
+    links = {"data": "../store/latest", "../store/latest": "set", "one": "../store/single"}
+    links |= {"deep": "../store/all/x", "culprit-out": "../store/results"}
+    links |= {"null": "/dev/null", "self": "."}
     for name, target in (links | {"../store/set/back": project.path}).items():
         (project.path / name).symlink_to(target)
     project.run("--", "true").expect(0)
