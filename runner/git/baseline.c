@@ -32,13 +32,6 @@ enum file_lookup config_at_commit(const struct checkout *checkout, const char *c
 	return found;
 }
 
-static bool is_commit_id(const char *text)
-{
-	size_t len = text ? strspn(text, "0123456789abcdef") : 0;
-
-	return (len == 40 || len == 64) && !text[len];
-}
-
 static bool holds_commit(const struct choice *choice, const char *commit)
 {
 	const char *checked_out = choice->revision->commit;
@@ -204,9 +197,10 @@ static int refuse_unless_on_trunk(const struct choice *choice, struct error *err
 			"only trunk can be recorded, and commit %.12s is not on %s; if trunk "
 			"is another branch, name it with --base%s",
 			choice->revision->commit, choice->revision->trunk,
-			choice->ci->is_job ? ", and protect it or list it under other_trunks in "
-					     "the default branch's " CONFIG_NAME
-					   : "");
+			choice->ci->is_job
+				? ". In CI, protect that branch too, or fetch the default branch "
+				  "and list it under other_trunks in that one's " CONFIG_NAME
+				: "");
 	return 0;
 }
 

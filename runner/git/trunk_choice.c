@@ -84,6 +84,13 @@ static void find_trunk(struct choice *choice)
 	try_trunk(choice, xstrdup(choice->asked));
 }
 
+bool is_commit_id(const char *text)
+{
+	size_t len = text ? strspn(text, "0123456789abcdef") : 0;
+
+	return (len == 40 || len == 64) && !text[len];
+}
+
 static bool has_github_merge_subject(const struct choice *choice)
 {
 	char *subject = xasprintf("\n\nMerge %s into %s", choice->parents.items[1],
@@ -107,11 +114,26 @@ bool is_synthetic_merge(const struct choice *choice, const char *head)
 	return has_github_merge_subject(choice);
 }
 
+/* A branch's own name may have slashes too, as in alice/main. */
+static const char *without_remote(const struct choice *choice, const char *name)
+{
+	const char *slash = name ? strchr(name, '/') : NULL;
+	char *first = slash ? xstrndup(name, (size_t)(slash - name)) : NULL;
+	char *url = first && choice->checkout->root ? remote_url(choice->checkout, first) : NULL;
+	bool is_remote = url;
+
+	for (size_t i = 0; i < COUNT_OF(remotes); i++)
+		is_remote |= string_equals(first, remotes[i]);
+	free(url);
+	free(first);
+	return is_remote ? slash + 1 : name;
+}
+
 bool is_trunk_branch(const struct choice *choice, const char *branch)
 {
-	const char *trunk = choice->revision->trunk, *slash = trunk ? strchr(trunk, '/') : NULL;
+	const char *trunk = choice->revision->trunk;
 
-	return string_equals(trunk, branch) || (slash && string_equals(slash + 1, branch));
+	return string_equals(trunk, branch) || string_equals(without_remote(choice, trunk), branch);
 }
 
 static bool tests_trunk_itself(const struct choice *choice)
@@ -144,10 +166,10 @@ static bool flag_names_the_change(const struct choice *choice, const struct base
 		       is_name_of(choice->asked, choice->parents.items[1]) ||
 		       string_equals(choice->tip, commit);
 	if (!choice->tip)
-		return false;
+		return choice->ci->branch && is_trunk_branch(choice, choice->ci->branch);
 	if (string_equals(choice->tip, commit))
-		names = tests_trunk_itself(choice) || is_name_of(choice->asked, commit) ||
-			string_equals(choice->asked, "@");
+		names = choice->ci->branch || tests_trunk_itself(choice) ||
+			is_name_of(choice->asked, commit) || string_equals(choice->asked, "@");
 	else
 		names = string_equals(choice->tip, head) ||
 			(choice->ci->branch && is_trunk_branch(choice, choice->ci->branch));
@@ -157,14 +179,13 @@ static bool flag_names_the_change(const struct choice *choice, const struct base
 
 static bool agrees_to_trunk(const struct choice *choice, const struct config *config)
 {
-	const char *trunk = choice->revision->trunk, *slash = trunk ? strchr(trunk, '/') : NULL;
+	const char *branch = without_remote(choice, choice->revision->trunk);
 
 	VEC_EACH (pattern, &config->other_trunks)
-		if (trunk && (fnmatch(*pattern, trunk, 0) == 0 ||
-			      (slash && fnmatch(*pattern, slash + 1, 0) == 0)))
+		if (branch && fnmatch(*pattern, branch, 0) == 0)
 			return true;
 	return string_equals(config->base, choice->asked) ||
-	       (!choice->configured && config->base && is_trunk_branch(choice, config->base));
+	       (config->base && is_trunk_branch(choice, without_remote(choice, config->base)));
 }
 
 /*
@@ -203,6 +224,7 @@ static bool default_branch_overrules(const struct choice *choice, bool itself)
 
 static void check_trunk(struct choice *choice, const struct baseline_query *query)
 {
+	const char *asked = choice->asked;
 	bool overruled;
 	char *before;
 
@@ -219,8 +241,7 @@ static void check_trunk(struct choice *choice, const struct baseline_query *quer
 	before = choice->tip;
 	choice->tip = NULL;
 	find_trunk(choice);
-	if (overruled && !is_trunk_branch(choice, query->base) &&
-	    !string_equals(before, choice->tip))
+	if (overruled && !is_trunk_branch(choice, asked) && !string_equals(before, choice->tip))
 		choice->revision->refused_trunk = xstrdup(query->base);
 	free(before);
 }
@@ -241,6 +262,11 @@ int choice_init(struct choice *choice, const struct checkout *checkout,
 	/* The change can edit the configuration, but not what its pull request targets. */
 	if (choice->configured && ci->pr && !ci->branch && (ci->base_branch || ci->base_commit))
 		choice->asked = NULL;
+	/* Where a branch was before a push is no more trunk than that branch is. */
+	if (ci->branch && !is_pull_request(ci) && choice->asked &&
+	    (is_name_of(choice->asked, ci->before) ||
+	     (query->on_trunk && is_commit_id(choice->asked))))
+		choice->asked = ci->branch;
 	if (revision->commit)
 		checkout_parents(checkout, revision->commit, &choice->parents);
 	find_trunk(choice);

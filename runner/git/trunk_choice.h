@@ -18,6 +18,8 @@ struct choice {
 int choice_init(struct choice *choice, const struct checkout *checkout,
 		const struct baseline_query *query, struct revision *revision, struct error *err);
 void choice_release(struct choice *choice);
+/* In full. False for NULL. */
+bool is_commit_id(const char *text);
 bool is_trunk_branch(const struct choice *choice, const char *branch);
 /* Whether the forge made the commit that is checked out, by merging `head` (or NULL) into trunk. */
 bool is_synthetic_merge(const struct choice *choice, const char *head);

@@ -184,6 +184,35 @@ def test_a_job_records_a_second_trunk_only_if_another_vouches_for_it(project, fl
     assert base(copy, *words, env=push) == first
 
 
+@pytest.mark.parametrize("branch", ["fix/vulkan", "alice/main"])
+def test_neither_the_end_of_a_name_nor_an_earlier_push_makes_a_trunk(project, branch):
+    project.configure(other_trunks=["v*"])
+    trunk = project.commit()
+    before = project.commit("breaks it", branch)
+    push = event(project, "push", f"refs/heads/{branch}", before=before)
+    push["GITHUB_SHA"] = project.commit()
+    shallow = clone(project, "shallow", "--depth=1", "-b", branch)
+    shallow.git("checkout", "-q", "--detach")
+    shallow.git("branch", "-D", branch)
+    shallow.git("update-ref", "-d", f"refs/remotes/origin/{branch}")
+    assert base(project, "--base", f"heads/{branch}", "--", "true", env=push) == trunk
+    for name in branch, before:
+        assert base(project, "--base", name, "--", "true", env=push) == trunk
+        shallow.run("--record", "--base", name, "--", "true", env=push).expect(2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--record"]])
+def test_trunk_may_name_where_it_was_before_a_push(project, flags):
+    before = project.commit()
+    project.commit()
+    push = event(project, "push", "refs/heads/main", before=before)
+    push["GITHUB_SHA"] = project.commit()
+    for copy in project, clone(project, "shallow", "--depth=1"):
+        result = copy.run(*flags, "--base", before, "--", "true", env=push).expect(0)
+        assert result.report["runs"][0]["base"] == before
+        assert "not taken for trunk" not in result.summary
+
+
 def test_a_push_without_a_clone_cannot_quarantine_itself(project):
     project.configure(quarantine=[ENTRY])
     assert verdict(project) == "unstable"
