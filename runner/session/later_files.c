@@ -297,6 +297,10 @@ static char *find_in_places(struct search *search)
 	repository_files(session->repository, &files);
 	VEC_EACH (file, &files)
 		strmap_set(&search->tracked, *file, 1);
+	VEC_EACH (place, &places)
+		if (!found && !path_below(*place, session->revision.root) &&
+		    is_rerouted(search, *place, MOST_LINKS))
+			found = xstrdup(*place);
 	for (size_t at = 0; at < places.len && !found; at++)
 		found = walk_place(search, places.items[at], &places);
 	VEC_EACH (folder, &packages)

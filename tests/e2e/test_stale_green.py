@@ -186,6 +186,17 @@ def test_data_behind_a_link_counts_too(project, command, named):
     assert not named or f"{named} has changed" in result.stderr
 
 
+def test_so_does_a_link_on_the_search_path(project):
+    project.commit()
+    project.write("../v1/lib.py", "")
+    project.write("../v2/lib.py", "")
+    (project.path / "../current").symlink_to("v1")
+    env = {"PYTHONPATH": f"{project.path.parent}/current"}
+    project.run("--", "true", env=env).expect(0)
+    project.call("sh", "-c", "sleep 0.03; ln -sfn v2 ../current")
+    assert "current has changed" in project.run("--resume", "--", "true", env=env).expect(2).stderr
+
+
 def test_a_finished_run_no_longer_warns_of_its_deadline(project):
     project.commit()
     words = ["--", "sh", "-c", "[ -e ../go ] || sleep 60"]
