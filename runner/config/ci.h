@@ -18,7 +18,7 @@ struct ci {
 	char *base_branch;    /* without refs/heads/; the default branch where no target is given */
 	char *base_commit;    /* only where the system knows the true baseline */
 	char *before;         /* where the branch was before this push */
-	bool protected;       /* the branch takes no push of unreviewed work */
+	bool protected;       /* on GitLab; GitHub says so of any branch that some rule covers */
 	bool queued;          /* in a merge queue, where that may be another entry and not trunk */
 	bool commit_is_trunk; /* although the job is about `head`, as under pull_request_target */
 	bool commit_covers_head; /* although it may be a rebased or squashed copy of it */

@@ -85,7 +85,7 @@ static void read_event(struct ci *ci, const char *path)
 		read_pull_request(ci, json_object_get(event, "pull_request"));
 	else if (json_is_object(json_object_get(event, "merge_group")))
 		read_merge_group(ci, json_object_get(event, "merge_group"));
-	else
+	if (!ci->reports_other_run && !ci->queued)
 		ci->before = ci_commit(json_text_at(event, "before"));
 	if (!ci->base_branch)
 		ci->base_branch = ci_branch(text_in(event, "repository", "default_branch"));
@@ -120,7 +120,6 @@ void ci_read_actions(struct ci *ci, const struct strvec *env)
 	ci->run = ci_number(ci_variable(env, "GITHUB_RUN_ID"));
 	ci->attempt = (int)ci_number(ci_variable(env, "GITHUB_RUN_ATTEMPT"));
 	ci->instance = xstrdup(instance ? instance : ci_variable(env, "RUNNER_NAME"));
-	ci->protected = string_equals(ci_variable(env, "GITHUB_REF_PROTECTED"), "true");
 	ci->annotations = !gitea;
 	ci->step_summary = xstrdup(ci_variable(env, "GITHUB_STEP_SUMMARY"));
 	ci->commit_is_trunk = string_equals(event, "pull_request_target") ||

@@ -197,10 +197,9 @@ static int refuse_unless_on_trunk(const struct choice *choice, struct error *err
 			"only trunk can be recorded, and commit %.12s is not on %s; if trunk "
 			"is another branch, name it with --base%s",
 			choice->revision->commit, choice->revision->trunk,
-			choice->ci->is_job
-				? ". In CI, protect that branch too, or fetch the default branch "
-				  "and list it under other_trunks in that one's " CONFIG_NAME
-				: "");
+			choice->ci->is_job ? ". In CI, also fetch the default branch, and list it "
+					     "under other_trunks in that one's " CONFIG_NAME
+					   : "");
 	return 0;
 }
 

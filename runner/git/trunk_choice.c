@@ -191,7 +191,7 @@ static bool agrees_to_trunk(const struct choice *choice, const struct config *co
 /*
  * A name for trunk may be the change's own doing, so the branch that would be trunk without it has
  * a say. In CI its configuration must not differ; and a branch that calls `itself` trunk, and so
- * could excuse its own earlier commits, needs that configuration to agree, or the forge to
+ * could excuse its own earlier commits, needs that configuration to agree, or GitLab to
  * protect it.
  */
 static bool default_branch_overrules(const struct choice *choice, bool itself)
@@ -246,6 +246,30 @@ static void check_trunk(struct choice *choice, const struct baseline_query *quer
 	free(before);
 }
 
+static bool builds_default_branch(const struct choice *choice)
+{
+	const struct ci *ci = choice->ci;
+	bool is_usual = false;
+
+	for (size_t i = 0; i < COUNT_OF(usual_trunks); i++)
+		is_usual |= string_equals(ci->branch, usual_trunks[i]);
+	return !is_pull_request(ci) &&
+	       (ci->base_branch ? string_equals(ci->branch, ci->base_branch) : is_usual);
+}
+
+/* Such as HEAD~1, or where the branch was before a push: no more trunk than that branch is. */
+static bool names_earlier_commit(const struct choice *choice, const struct baseline_query *query)
+{
+	const struct ci *ci = choice->ci;
+	const char *asked = choice->asked;
+	bool is_relative = (string_starts(asked, "HEAD") || *asked == '@') && strpbrk(asked, "~^");
+
+	if (!ci->branch && !is_pull_request(ci))
+		return false;
+	return (is_relative && !builds_default_branch(choice)) || is_name_of(asked, ci->before) ||
+	       (query->on_trunk && is_commit_id(asked));
+}
+
 int choice_init(struct choice *choice, const struct checkout *checkout,
 		const struct baseline_query *query, struct revision *revision, struct error *err)
 {
@@ -262,14 +286,14 @@ int choice_init(struct choice *choice, const struct checkout *checkout,
 	/* The change can edit the configuration, but not what its pull request targets. */
 	if (choice->configured && ci->pr && !ci->branch && (ci->base_branch || ci->base_commit))
 		choice->asked = NULL;
-	/* Where a branch was before a push is no more trunk than that branch is. */
-	if (ci->branch && !is_pull_request(ci) && choice->asked &&
-	    (is_name_of(choice->asked, ci->before) ||
-	     (query->on_trunk && is_commit_id(choice->asked))))
-		choice->asked = ci->branch;
 	if (revision->commit)
 		checkout_parents(checkout, revision->commit, &choice->parents);
 	find_trunk(choice);
+	if (choice->asked && ci->is_job && names_earlier_commit(choice, query)) {
+		choice->asked = is_pull_request(ci) ? NULL : ci->branch;
+		string_replace(&choice->tip, NULL);
+		find_trunk(choice);
+	}
 	/* Outside CI, whoever records has typed the name. */
 	if (choice->asked && (!query->on_trunk || ci->is_job))
 		check_trunk(choice, query);

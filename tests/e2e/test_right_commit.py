@@ -177,7 +177,9 @@ def test_a_job_records_a_second_trunk_only_if_another_vouches_for_it(project, fl
     words = ["--record", "--history", "../history.db", *flags, "--", "true"]
     push = event(project, "push", "refs/heads/release/2")
     assert "other_trunks" in copy.run(*words, env=push).expect(2).stderr
-    assert base(copy, *words, env=push | {"GITHUB_REF_PROTECTED": "true"}) == first
+    copy.run(*words, env=push | {"GITHUB_REF_PROTECTED": "true"}).expect(2)
+    gitlab = {"GITLAB_CI": "true", "CI_COMMIT_BRANCH": "release/2", "CI_DEFAULT_BRANCH": "main"}
+    assert base(copy, *words, env=gitlab | {"CI_COMMIT_REF_PROTECTED": "true"}) == first
     project.configure(other_trunks=["release/*"])
     project.commit()
     copy.git("fetch", "-q", "origin", "main:refs/remotes/origin/main")
@@ -196,7 +198,10 @@ def test_neither_the_end_of_a_name_nor_an_earlier_push_makes_a_trunk(project, br
     shallow.git("branch", "-D", branch)
     shallow.git("update-ref", "-d", f"refs/remotes/origin/{branch}")
     assert base(project, "--base", f"heads/{branch}", "--", "true", env=push) == trunk
-    for name in branch, before:
+    pull = {"number": PR, "head": {"sha": push["GITHUB_SHA"]}, "base": {"ref": "main"}}
+    update = event(project, "pull_request", "refs/pull/7/merge", before=before, pull_request=pull)
+    for name in branch, before, "HEAD~1":
+        assert base(project, "--base", name, "--", "true", env=update) == trunk
         assert base(project, "--base", name, "--", "true", env=push) == trunk
         shallow.run("--record", "--base", name, "--", "true", env=push).expect(2)
 
@@ -207,6 +212,7 @@ def test_trunk_may_name_where_it_was_before_a_push(project, flags):
     project.commit()
     push = event(project, "push", "refs/heads/main", before=before)
     push["GITHUB_SHA"] = project.commit()
+    assert base(project, "--base", "HEAD~2", "--", "true", env=push | {"GITHUB_SHA": ""}) == before
     for copy in project, clone(project, "shallow", "--depth=1"):
         result = copy.run(*flags, "--base", before, "--", "true", env=push).expect(0)
         assert result.report["runs"][0]["base"] == before
