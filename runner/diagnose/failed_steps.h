@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/span.h"
+#include "base/strvec.h"
 
 #define STEP_NOTICE "culprit: a step ended with status "
 
@@ -15,14 +16,20 @@ struct failed_step {
 struct failed_steps {
 	struct failed_step *items;
 	size_t len, cap;
+	/* They only tell failures apart: a loop's rounds, and what `|| true` forgives but logs. */
+	VEC(struct failed_step) asides;
 	struct failed_step driver; /* the outermost that may have given up; else it is zeroed */
 	struct failed_step tidier; /* likewise, one that ran more after its failed step */
 	struct failed_step helper; /* the last that nothing heeds, with all the output before it */
 	bool had_driver;           /* that is heeded, of any kind */
 };
 
-/* Release them with VEC_RELEASE. */
 struct failed_steps failed_steps_read(struct span output);
+void failed_steps_release(struct failed_steps *steps);
+/* Appends a cause's `steps`. */
+void failed_steps_identify(const struct failed_steps *steps, struct strvec *identities);
+/* Whether it is a tool that checks what other steps have written. */
+bool step_only_reads(const struct failed_step *step);
 /* Whether it cut its script short, or is a runner that was told to give up at the first failure. */
 bool step_stops_early(const struct failed_step *step);
 /* Whether it was told to write a file of results. */

@@ -187,7 +187,9 @@ static struct span last_line(struct span text, bool skipped)
 	newline = line.len ? memrchr(line.data, '\n', line.len) : NULL;
 	line = newline ? span_from(line, (size_t)(newline + 1 - line.data)) : line;
 	/* A step's own last words say more, if it had any. */
-	if (newline && span_starts(line, STEP_NOTICE) && span_find(line, " that it drives: "))
+	if (newline && span_starts(line, STEP_NOTICE) &&
+	    (span_find(line, " that it drives: ") || span_find(line, ", forgiven: ") ||
+	     span_find(line, " its rounds: ")))
 		return last_line((struct span){text.data, text.len - line.len}, skipped);
 	if (newline && span_starts(line, STEP_NOTICE) && !skipped)
 		return last_line((struct span){text.data, text.len - line.len}, true);
@@ -309,6 +311,19 @@ static bool shows_a_failure(const struct failed_step *step, const struct finding
 	return false;
 }
 
+/* A probe fails without a word of tests, and a later program then fails by itself. */
+static bool is_mere_helper(const struct failed_steps *steps, const struct failure *failure,
+			   const struct findings *findings)
+{
+	const struct failed_step *last = steps->len ? VEC_LAST(steps) : NULL;
+
+	if (!failure->wait_status || shows_a_failure(&steps->helper, findings))
+		return false;
+	if (WIFSIGNALED(failure->wait_status) || WEXITSTATUS(failure->wait_status) > 128)
+		return true;
+	return last && last->end > steps->helper.end && !step_only_reads(last);
+}
+
 static bool is_in_python(const struct finding *finding)
 {
 	return finding->in_python;
@@ -323,9 +338,7 @@ static bool may_have_stopped(const struct failed_steps *steps, const struct fail
 
 	if (failure->left_steps_out)
 		return true;
-	/* A probe fails without a word of tests, and what fails the command comes after it. */
-	if (steps->helper.command.len &&
-	    (shows_a_failure(&steps->helper, findings) || !failure->wait_status))
+	if (steps->helper.command.len && !is_mere_helper(steps, failure, findings))
 		return true;
 	/* With an error of its own it is a test, which may have meant its child to fail. */
 	if (steps->tidier.command.len && !root_best(findings, is_in_python))
@@ -363,14 +376,14 @@ struct cause *failure_cause(struct stacks *stacks, const struct failure *failure
 		failed_steps_read(failure->opaque ? failure->output : span_of(""));
 	struct cause *cause;
 
-	/* One step is what the output is about. Among several, trunk must fail in each. */
 	VEC_EACH (step, &steps)
-		if (steps.len > 1 || step_stops_early(step))
+		if (step_stops_early(step))
 			add_step(&findings, step, ROLE_EXIT);
 	cause = cause_from(&findings, failure);
 	cause->stopped |= may_have_stopped(&steps, failure, &findings, cause);
+	failed_steps_identify(&steps, &cause->steps);
 	add_likely_reason(cause, stacks, failure);
-	VEC_RELEASE(&steps);
+	failed_steps_release(&steps);
 	findings_release(&findings);
 	return cause;
 }
@@ -419,9 +432,10 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 	}
 	if (any) {
 		cause = cause_from(&findings, failure);
+		failed_steps_identify(&steps, &cause->steps);
 		cause->stopped |= may_have_stopped(&steps, failure, &findings, cause);
 	}
-	VEC_RELEASE(&steps);
+	failed_steps_release(&steps);
 	findings_release(&findings);
 	return cause;
 }

@@ -65,6 +65,7 @@ const struct shape cause_shape = SHAPE(struct cause,
 	FIELD(struct cause, guess, BOOL),
 	FIELD_OF(struct cause, frames, LIST, &frame_shape),
 	FIELD_OF(struct cause, marks, LIST, &mark_shape),
+	FIELD(struct cause, steps, STRINGS),
 	FIELD_OF(struct cause, display, OBJECT, &display_shape));
 // clang-format on
 

@@ -95,6 +95,8 @@ struct cause {
 	bool guess;       /* no known format says that the message is the error */
 	VEC(struct frame) frames;       /* innermost first, device frames before host frames */
 	VEC(struct failure_mark) marks; /* the root first, then every other distinct failure */
+	struct strvec steps; /* of a script, that failed: a hash of the program, a space, and one of
+				all its words */
 	struct cause_display display;
 };
 extern const struct shape cause_shape;

@@ -323,6 +323,36 @@ static enum likeness account_for(struct samples *samples, struct place here,
 	return best;
 }
 
+static bool has_step(const struct cause *cause, const char *step, size_t len)
+{
+	VEC_EACH (each, &cause->steps)
+		if (strncmp(*each, step, len) == 0)
+			return true;
+	return false;
+}
+
+/*
+ * Two steps may fail in the same words. But the change may as well have edited a step or added a
+ * probe, so this is no proof of a difference. Words that vary between reruns are noise.
+ */
+static bool has_other_step(const struct samples *samples, const struct cause *here,
+			   const struct cause *trunk)
+{
+	if (!trunk->steps.len)
+		return here->steps.len > 1;
+	VEC_EACH (step, &here->steps) {
+		size_t program = strcspn(*step, " "), len = SIZE_MAX;
+
+		VEC_EACH (sample, &samples->sides[TREE_CHANGE])
+			if (has_step(sample->cause, *step, program) &&
+			    !has_step(sample->cause, *step, SIZE_MAX))
+				len = program;
+		if (!has_step(trunk, *step, len))
+			return true;
+	}
+	return false;
+}
+
 static enum likeness compare_causes(struct samples *samples, const struct cause *here,
 				    const struct cause *trunk, struct contrast *contrast)
 {
@@ -343,7 +373,7 @@ static enum likeness compare_causes(struct samples *samples, const struct cause 
 			*contrast = found;
 		worst = MIN(worst, likeness);
 	}
-	return worst;
+	return has_other_step(samples, here, trunk) ? MIN(worst, LIKENESS_UNKNOWN) : worst;
 }
 
 enum likeness samples_compare(struct samples *samples, const struct cause *here,

@@ -8,7 +8,7 @@
 /* From the least alike to the most. */
 enum likeness {
 	LIKENESS_DIFFERENT,
-	LIKENESS_UNKNOWN, /* trunk's record comes from a version that kept too little */
+	LIKENESS_UNKNOWN, /* an older version kept too little of trunk's, or another step failed */
 	LIKENESS_UNSURE,  /* a number is not known, or differs and may be noise */
 	LIKENESS_SAME,
 };

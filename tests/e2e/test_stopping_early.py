@@ -123,9 +123,14 @@ def test_a_script_that_leaves_nothing_out_is_excused(project, steps):
         # With a descriptor 10 from above, dash keeps its script as 11.
         ("bash", "exec sh all 10<inner"),
         ("setsid -w sh -e", "./known\ncmp got want"),
+        ("bash", "script -qec 'sh all' /dev/null"),
         ("bash", "find all -exec sh {} +"),
         ("cmake -E env A=1 sh -e", "./known --abort\ncmp got want"),
         ("python", CALL + "sys.exit(subprocess.call('./known') or os.system('cmp got want') > 0)"),
+        (
+            "python",
+            CALL + "del os.environ['LD_PRELOAD']\nassert not os.system('sh all'), os.system(':')",
+        ),
         ("python", CALL + "subprocess.call('./known') and os._exit(1)\n" + THEN),
         (
             "python",
@@ -239,7 +244,8 @@ def test_so_may_an_inner_script_whose_caller_reads_its_log(project, caller, inne
 @pytest.mark.parametrize(
     ("step", "status"),
     [
-        ("../env/bin/probe >log", 0),
+        ("../env/bin/conda >log", 0),
+        ("./bin/logging", 3),
         ("./bin/probe >log", 3),
         ("./bin/probe", 0),
         ("python -c \"import os; os.system('false')\"", 0),
@@ -250,8 +256,9 @@ def test_so_may_an_inner_script_whose_caller_reads_its_log(project, caller, inne
 )
 def test_a_helper_may_try_what_fails_unless_it_is_read_or_runs_tests(project, step, status):
     write_steps(project, ["sh"], f"{step}\n./known --abort")
-    for name in "../env/bin/probe", "../env/bin/python3", "bin/probe":
+    for name in "../env/bin/conda", "bin/probe":
         project.write(name, "#!/bin/sh\nif cmp -s all strict; then uname; fi", executable=True)
+    project.write("bin/logging", "#!/bin/sh\n./known >log 2>&1 && uname\ntrue", executable=True)
     branch_off(project)
     result = project.run(*BUILD, "--", "ctest").expect(status)
     assert result.verdicts == {"steps": "broken-on-trunk"}
@@ -266,8 +273,40 @@ def test_a_script_that_starts_out_of_sight_may_have_stopped(project, driver):
     expect_stopped(project, ["ctest"])
 
 
+def test_a_helper_is_none_if_the_test_fails_on_what_it_wrote(project):
+    write_steps(project, ["sh"], "sh quiet\necho 'error: no result'\ncmp result want")
+    project.write("quiet", "./known 2>/dev/null || exit 0\ncp want result")
+    expect_stopped(project, ["ctest"])
+
+
+@pytest.mark.parametrize(
+    ("steps", "verdict"),
+    [
+        ('./check --op "$(cat op)" || s=1\nuname\nexit $s', "uncompared"),
+        ('cmp "$(cat op)" all >log 2>&1 || true\n./check\nexit', "uncompared"),
+        ("grep -q gemm op || echo none\n./check\nexit", "uncompared"),
+        (
+            "for op in gemm conv; do OP=$op ./select || s=1; done\nexit $s",
+            "uncompared",
+        ),
+        ("for op in gemm conv; do OP=$op ./check || s=1; done\nexit $s", "broken-on-trunk"),
+        ("./check $$ $PWD/op\nexit", "broken-on-trunk"),
+    ],
+)
+def test_another_step_may_fail_in_the_same_words(project, steps, verdict):
+    write_steps(project, ["sh"], steps)
+    check = "#!/usr/bin/env python\nassert 1 == 2, 'the output is wrong'"
+    project.write("check", check, executable=True)
+    select = check.replace("1 == 2", "__import__('os').environ['OP'] not in open('op').read()")
+    project.write("select", select, executable=True)
+    project.write("op", "gemm")
+    branch_off(project)
+    project.write("op", "conv")
+    assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": verdict}
+
+
 def test_a_program_that_starts_so_is_still_one_step(project):
-    write_steps(project, ["sh"], "env -i ./known")
+    write_steps(project, ["sh"], "mkdir -p python\nenv -i ./known ./python")
     branch_off(project)
     assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
 

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char wrappers[] =
@@ -52,7 +53,11 @@ bool program_runs_scripts(pid_t pid)
 
 static int open_program(const char *path)
 {
-	return access(path, X_OK) == 0 ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	struct stat file;
+
+	return stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_mode & S_IXUSR
+		       ? open(path, O_RDONLY | O_CLOEXEC)
+		       : -1;
 }
 
 static int find_program(const char *name, const char *folders)

@@ -2,6 +2,7 @@
 #include "agents/fence/fence.h"
 
 #include "agents/common/programs.h"
+#include "agents/fence/shell.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,8 +24,7 @@ static pid_t self;
 static char *cmake_script;
 static bool builds; /* like make: `cmake --build`, or a dashboard script */
 static bool is_test_runner, has_script_file;
-static char tools_folder[PATH_MAX]; /* of its script, if that is called bin */
-static bool is_pip;
+static bool is_systems_tool;
 static int children;
 static bool any_failed, last_failed, side_by_side;
 
@@ -38,26 +38,13 @@ static bool names_test_runner(char *const argv[])
 	return false;
 }
 
-static void note_script(char *const argv[])
+/* Such as ldd or pip, which try things that fail as a matter of course. */
+static bool names_systems_tool(char *const argv[])
 {
-	const char *name;
-
-	for (argv++; *argv && **argv == '-'; argv++)
-		is_pip |= strcmp(*argv, "-m") == 0 && argv[1] && strcmp(argv[1], "pip") == 0;
-	name = *argv ? basename(*argv) : NULL;
-	if (name && name - *argv >= 5 && strncmp(name - 5, "/bin/", 5) == 0)
-		snprintf(tools_folder, sizeof(tools_folder), "%.*s", (int)(name - *argv), *argv);
-}
-
-/* Such as ldd or conda, which try things that fail as a matter of course. */
-static bool is_installed_tool(void)
-{
-	int folder = open(tools_folder, O_PATH | O_CLOEXEC);
-	bool beside_interpreter = folder >= 0 && (faccessat(folder, "sh", X_OK, 0) == 0 ||
-						  faccessat(folder, "python3", X_OK, 0) == 0);
-
-	close(folder);
-	return beside_interpreter || is_pip;
+	for (argv++; *argv && **argv == '-';)
+		argv++;
+	return *argv && (strncmp(*argv, "/usr/bin/", 9) == 0 || strncmp(*argv, "/bin/", 5) == 0 ||
+			 starts_with_any(basename(*argv), " pip pip3 conda mamba "));
 }
 
 void driver_init(char **argv)
@@ -65,7 +52,7 @@ void driver_init(char **argv)
 	self = getpid();
 	shell_init();
 	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
-	note_script(argv);
+	is_systems_tool = names_systems_tool(argv);
 	is_test_runner = names_test_runner(argv) ||
 			 (getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command());
 	if (strcmp(basename(argv[0]), "ctest") == 0)
@@ -95,57 +82,14 @@ void driver_reaped(pid_t pid, int status)
 	errno = saved;
 }
 
-static bool has_any(const char *line, const char *const texts[])
-{
-	while (*texts && !strcasestr(line, *texts))
-		texts++;
-	return *texts;
-}
-
-/*
- * It has started each of its commands, none is in a loop, a function or another file, and the last
- * has only one way to fail after it.
- */
-static bool cmake_script_is_through(void)
-{
-	static const char *const hiders[] = {"endfunction", "endmacro", "include(", "include (",
-					     NULL};
-	static const char *const sequels[] = {"endforeach", "endwhile", "file(", NULL};
-	static const char *const checks[] = {"FATAL_ERROR", "SEND_ERROR", "ERROR_IS_FATAL", NULL};
-	FILE *script = fopen(cmake_script, "re");
-	char *line = NULL;
-	size_t room = 0;
-	int commands = 0, later_checks = 0;
-	bool has_more = false, in_call = false;
-
-	while (script && getline(&line, &room, script) > 0) {
-		*strchrnul(line, '#') = '\0';
-		if (strcasestr(line, "execute_process")) {
-			in_call = true;
-			later_checks = 0;
-		}
-		/* Elsewhere, COMMAND is the name of a variable. */
-		for (const char *at = line; in_call && (at = strstr(at, "COMMAND")); at++)
-			commands +=
-				(at == line || strchr(" \t(", at[-1])) && strchr(" \t\r\n", at[7]);
-		in_call &= !strstr(line, ")\n");
-		later_checks += has_any(line, checks);
-		has_more |= has_any(line, hiders) || (commands && has_any(line, sequels));
-	}
-	if (script)
-		fclose(script);
-	free(line);
-	return commands && commands <= children && !has_more && later_checks <= 1;
-}
-
 /* Its caller may still fail the test by what it printed, or by what it did not make. */
 static bool gave_up_quietly(void)
 {
 	if (cmake_script)
-		return any_failed && !cmake_script_is_through();
+		return any_failed && !cmake_script_is_through(cmake_script, children);
 	return (shell_gave_up(0) ||
 		(any_failed && !is_test_runner && program_runs_scripts(self))) &&
-	       !is_installed_tool();
+	       (!is_systems_tool || lineage_is_the_command());
 }
 
 static enum driving own_ending(int status)
@@ -156,7 +100,9 @@ static enum driving own_ending(int status)
 				      lineage_is_among(" xargs ")))
 		return DRIVER_GAVE_UP;
 	if (cmake_script)
-		return children && !cmake_script_is_through() ? DRIVER_GAVE_UP : DRIVES_NOTHING;
+		return children && !cmake_script_is_through(cmake_script, children)
+			       ? DRIVER_GAVE_UP
+			       : DRIVES_NOTHING;
 	/* The outermost speaks for them all. */
 	if (builds || lineage_is_among(BUILD_TOOLS))
 		return program_is_among(getppid(), BUILD_TOOLS) ? DRIVES_NOTHING : DRIVER_GAVE_UP;
@@ -165,17 +111,6 @@ static enum driving own_ending(int status)
 	return side_by_side ? DRIVER_HAD_OTHERS : last_failed ? DRIVER_GAVE_UP : DRIVER_WENT_ON;
 }
 
-/* Gives the nearest process above that is no wrapper, if it is Python or the like. */
-static pid_t interpreter_above(void)
-{
-	pid_t above = getppid();
-
-	while (above > 0 && program_is_wrapper(above))
-		above = lineage_parent(above);
-	return program_runs_scripts(above) ? above : 0;
-}
-
-/* What one of its tests starts is part of that test. */
 static bool runs_tests(pid_t pid)
 {
 	char text[1024], *words[16] = {0};
@@ -193,11 +128,16 @@ static bool runs_tests(pid_t pid)
 	return names_test_runner(words);
 }
 
+/* What one of pytest's tests starts is part of that test. Any other parent may be a launcher. */
 static bool is_below_driver(void)
 {
-	pid_t above = interpreter_above();
-
-	return above && !runs_tests(above);
+	for (pid_t above = getppid(); above > 1; above = lineage_parent(above)) {
+		if (lineage_is_keeper(above))
+			return true;
+		if (runs_tests(above))
+			return false;
+	}
+	return true;
 }
 
 enum driving driver_ending(int status)
@@ -206,9 +146,9 @@ enum driving driver_ending(int status)
 
 	if (!ending || lineage_started_by_wrappers())
 		return ending;
-	/* The driver above this script may be exempt, or see nothing but its success. */
-	if (status ? shell_gave_up(status) && has_script_file && interpreter_above()
-		   : is_below_driver())
+	/* The driver above this one may be exempt, or see nothing but its success. */
+	if (ending == DRIVER_GAVE_UP &&
+	    (is_below_driver() || (status && shell_gave_up(status) && has_script_file)))
 		return ending;
 	return DRIVES_NOTHING;
 }

@@ -54,6 +54,7 @@ void at_exit_sees_status(int status);
 /* lineage.c */
 bool lineage_is_the_command(void);
 int lineage_parent(int pid);
+bool lineage_is_keeper(int pid);
 /* Whether the process is the command, or a copy of it, when that is a runner of test programs. */
 bool lineage_is_runner(int pid);
 /* Any other parent is a test, which may have started this process in order to see it fail. */
@@ -103,15 +104,20 @@ void shell_init(void);
 /* In a child, before it starts its program. */
 void shell_starts(char *const argv[]);
 void shell_reaped(int pid, int status);
+void shell_ends(void);
 /* For a shell that is ending: whether a failure may have kept it from later work. */
 bool shell_gave_up(int status);
 
 /* step.c: for a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
+void step_report_round(const char *program, int round);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
 /* Before a program is started, in this process if it `replaces` ours. Allocates nothing. */
 void step_starts(const char *path, char *const argv[], char *const env[], bool replaces);
+
+/* cmake_script.c: whether it had nothing left to do once it had started that many programs. */
+bool cmake_script_is_through(const char *path, int children);
 
 /* driver.c */
 void driver_init(char **argv);

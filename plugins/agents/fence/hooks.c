@@ -120,6 +120,7 @@ HOOK(int, system, const char *command)
 	int status;
 
 	excused_before_child();
+	step_starts("/bin/sh", (char *[]){"sh", NULL}, environ, false);
 	status = NEXT(system)(command);
 	reaped(1, &status);
 	return status;

@@ -53,6 +53,14 @@ pid_t lineage_parent(pid_t pid)
 	return describe(pid, &is_keeper);
 }
 
+bool lineage_is_keeper(pid_t pid)
+{
+	bool is_keeper;
+
+	describe(pid, &is_keeper);
+	return is_keeper;
+}
+
 static bool same_program(pid_t first, pid_t second)
 {
 	struct stat files[2];

@@ -4,6 +4,7 @@
 #include "agents/common/programs.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #define SHELLS " sh bash dash ash busybox zsh ksh "
@@ -41,6 +42,34 @@ struct reading {
 	bool chained;    /* the latest command is one of them, and has a check after `&&` */
 	struct exits exits;
 };
+
+enum {
+	MOST_COMMANDS = 128,
+	MOST_FAILURES = 16,
+};
+
+struct round {
+	int command, number; /* from 1; or 0 if there was no room to count */
+};
+
+/* How often a shell has run each command, and which of those runs failed. */
+struct rounds {
+	int failure_count;
+	struct repeated_command {
+		uint64_t hash;
+		int runs;
+	} commands[MOST_COMMANDS];
+	struct failed_round {
+		struct round round;
+		char program[32];
+	} failures[MOST_FAILURES];
+};
+
+/* shell_rounds.c */
+struct command_line;
+struct round rounds_count(struct rounds *rounds, const struct command_line *command);
+void rounds_note_failure(struct rounds *rounds, struct round round, const char *program);
+void rounds_report(const struct rounds *rounds);
 
 /* shell_words.c */
 bool has_word(const char *line, const char *word, size_t len);

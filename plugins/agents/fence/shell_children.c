@@ -26,8 +26,10 @@ static struct {
 	bool skips, may_skip; /* after some failure */
 	bool in_doubt;        /* after the latest, which may have been no more than a question */
 	int helpers_status; /* as the shell would pass it on, if that end was a failure after all */
+	struct rounds rounds;
 	struct started_child {
 		pid_t pid;
+		struct round round;
 		struct command_line command;
 	} children[MOST_CHILDREN];
 } * shell;
@@ -82,17 +84,21 @@ void shell_starts(char *const argv[])
 	if (own == shell->pid && shell->may_skip)
 		step_leaves(1);
 	/* A holder that is gone may only just have been reaped, so its place is the last resort. */
-	if ((child = take_place(own, false)) || (child = take_place(own, true)))
-		command_line_fill(&child->command, past_passers(argv));
+	if (!(child = take_place(own, false)) && !(child = take_place(own, true)))
+		return;
+	command_line_fill(&child->command, past_passers(argv));
+	child->round = rounds_count(&shell->rounds, &child->command);
 }
 
-static void weigh_failure(const struct command_line *command)
+static void weigh_failure(const struct command_line *command, struct round round)
 {
 	struct script_fate fate = script_fate(getpid(), command);
 	bool asks = starts_with_any(command->name, " grep egrep pgrep which ls git nvidia-smi ");
 
 	if (fate.ignored)
 		return;
+	if (!asks)
+		rounds_note_failure(&shell->rounds, round, command->name);
 	shell->in_doubt = fate.unknown || fate.may_skip || fate.skips;
 	shell->any_failed |= !asks;
 	shell->skips |= fate.skips;
@@ -110,17 +116,25 @@ void shell_reaped(pid_t pid, int status)
 	for (int at = 0; shell && at < MOST_CHILDREN; at++) {
 		struct started_child *child = &shell->children[at];
 		struct command_line command;
+		struct round round;
 
 		if (child->pid != pid)
 			continue;
 		command = child->command;
+		round = child->round;
 		child->pid = 0;
 		if (is_helpers_end(status))
 			shell->helpers_status = 128 + WTERMSIG(status);
 		else if (status)
-			weigh_failure(&command);
+			weigh_failure(&command, round);
 		return;
 	}
+}
+
+void shell_ends(void)
+{
+	if (shell && getpid() == shell->pid)
+		rounds_report(&shell->rounds);
 }
 
 bool shell_gave_up(int status)

@@ -1,12 +1,15 @@
 /* Says which of a script's steps fail, since the script's own status may stand for any of them. */
 #include "agents/fence/fence.h"
 
+#include "agents/common/programs.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,8 +27,9 @@ static const char launchers[] =
 
 static pid_t step; /* this process, unless it is a launcher or inside a step */
 static char *channel;
-static bool is_inside_step;
+static bool is_one_test, is_inside_step;
 static struct command_line own_command;
+static bool *keeps_log; /* of a child; shared with the children until they start their program */
 
 static bool is_launcher(const char *program)
 {
@@ -59,20 +63,6 @@ static void give_notice(int status, const char *remark, const char *command)
 	write_notice(number, remark, command);
 }
 
-static void report_failure(int status, void *unused)
-{
-	struct script_fate script;
-
-	if (!(status & 0xff) || getpid() != step || lineage_is_the_command())
-		return;
-	fflush(NULL);
-	script = script_fate(getppid(), &own_command);
-	if (script.ignored)
-		return;
-	excused_step_failed();
-	give_notice(status & 0xff, script.skips ? WITH_SCRIPT : "", own_command.words);
-}
-
 static bool is_output_kept(int fd)
 {
 	struct stat own, commands;
@@ -81,15 +71,34 @@ static bool is_output_kept(int fd)
 	       (own.st_ino != commands.st_ino || own.st_dev != commands.st_dev);
 }
 
+static void report_failure(int status, void *unused)
+{
+	struct script_fate script;
+
+	if (!(status & 0xff) || getpid() != step || lineage_is_the_command())
+		return;
+	fflush(NULL);
+	script = script_fate(getppid(), &own_command);
+	if (script.ignored && is_output_kept(STDOUT_FILENO))
+		give_notice(status & 0xff, ", forgiven", own_command.words);
+	if (script.ignored)
+		return;
+	excused_step_failed();
+	give_notice(status & 0xff, script.skips ? WITH_SCRIPT : "", own_command.words);
+}
+
 /* If its status fails nothing, a later step may still check its log, or what it has left undone. */
 static void report_driver(int status, void *unused)
 {
 	enum driving ending = channel ? driver_ending(status & 0xff) : DRIVES_NOTHING;
 
+	if (status & 0xff)
+		shell_ends();
 	if (!ending)
 		return;
 	if ((!(status & 0xff) || script_fate(getppid(), &own_command).ignored) &&
-	    !is_output_kept(STDOUT_FILENO) && !is_output_kept(STDERR_FILENO))
+	    !is_output_kept(STDOUT_FILENO) && !is_output_kept(STDERR_FILENO) &&
+	    !(keeps_log && *keeps_log))
 		ending = DRIVER_UNHEEDED;
 	give_notice(status & 0xff, driver_remarks[ending], own_command.words);
 }
@@ -102,13 +111,25 @@ void step_leaves(int status)
 void step_starts(const char *path, char *const argv[], char *const env[], bool replaces)
 {
 	struct command_line command;
+	struct stat output;
 
 	if (replaces)
 		shell_starts(argv);
+	if (keeps_log && replaces && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
+		*keeps_log = true;
 	if (!channel || !driver_starts_unseen(path, argv, env, replaces))
 		return;
 	command_line_fill(&command, argv);
 	write_notice("unknown", ", like any that it drives", command.words);
+}
+
+void step_report_round(const char *program, int round)
+{
+	char words[NAME_MAX];
+
+	snprintf(words, sizeof(words), " %s #%d", program, round);
+	if (is_one_test && !is_inside_step)
+		write_notice("other than 0", ", in one of its rounds", words);
 }
 
 void step_report_runner(int status)
@@ -121,9 +142,9 @@ void step_report_runner(int status)
 __attribute__((constructor)) static void step_init(int argc, char **argv)
 {
 	const char *outer = getenv("CULPRIT_STEP"), *path = getenv("CULPRIT_CHANNEL");
-	bool is_one_test = getenv("CULPRIT_FENCE_PROGRAM");
 	char own[16];
 
+	is_one_test = getenv("CULPRIT_FENCE_PROGRAM");
 	snprintf(own, sizeof(own), "%d", getpid());
 	excused_init(is_launcher(program_invocation_short_name));
 	if (!path || !(is_one_test || getenv("CULPRIT_FENCE_RUNNER")) || argc < 1 ||
@@ -131,6 +152,12 @@ __attribute__((constructor)) static void step_init(int argc, char **argv)
 		return;
 	command_line_fill(&own_command, argv);
 	driver_init(argv);
+	if (this_program_is_interpreter()) {
+		void *shared = mmap(NULL, sizeof(*keeps_log), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+		keeps_log = shared == MAP_FAILED ? NULL : shared;
+	}
 	on_exit(report_driver, NULL);
 	is_inside_step = outer && strcmp(outer, own) != 0;
 	if (!is_one_test || is_inside_step || is_launcher(program_invocation_short_name))

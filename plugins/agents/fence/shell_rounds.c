@@ -1,0 +1,44 @@
+/*
+ * A loop may run one command under several values of a variable, and only the count then tells
+ * which round failed. Shells reap in signal handlers, so nothing here allocates.
+ */
+#include "agents/fence/fence.h"
+
+#include "agents/common/hash.h"
+#include "agents/fence/shell.h"
+
+#include <string.h>
+
+struct round rounds_count(struct rounds *rounds, const struct command_line *command)
+{
+	uint64_t hash = hash_text(HASH_START, command->words);
+
+	for (int at = 0; at < MOST_COMMANDS; at++) {
+		struct repeated_command *known = &rounds->commands[at];
+
+		if (known->hash == hash || __sync_bool_compare_and_swap(&known->hash, 0, hash))
+			return (struct round){at, __sync_add_and_fetch(&known->runs, 1)};
+	}
+	return (struct round){0};
+}
+
+void rounds_note_failure(struct rounds *rounds, struct round round, const char *program)
+{
+	int at = round.number ? __sync_fetch_and_add(&rounds->failure_count, 1) : MOST_FAILURES;
+
+	if (at >= MOST_FAILURES)
+		return;
+	rounds->failures[at].round = round;
+	memcpy(rounds->failures[at].program, program,
+	       strnlen(program, sizeof(rounds->failures[at].program) - 1));
+}
+
+void rounds_report(const struct rounds *rounds)
+{
+	for (int at = 0; at < rounds->failure_count && at < MOST_FAILURES; at++) {
+		const struct failed_round *failure = &rounds->failures[at];
+
+		if (rounds->commands[failure->round.command].runs > 1)
+			step_report_round(failure->program, failure->round.number);
+	}
+}
