@@ -1,10 +1,7 @@
 #include "diagnose/failed_steps.h"
 
-#include "base/strmap.h"
 #include "diagnose/finding.h"
 #include "model/wording.h"
-
-#include <inttypes.h>
 
 enum {
 	MOST_STEPS = 200
@@ -63,38 +60,6 @@ void failed_steps_release(struct failed_steps *steps)
 {
 	VEC_RELEASE(&steps->asides);
 	VEC_RELEASE(steps);
-}
-
-/* Each tree has its own folders. */
-static void add_identity(const struct failed_step *step, struct strvec *identities)
-{
-	uint64_t hash = hash_bytes(
-		HASH_START, (struct span){(const char *)&step->status, sizeof(step->status)});
-	struct span rest = step->command, word, program = span_of("");
-
-	while (span_split(&rest, ' ', &word)) {
-		const char *slash = word.len ? memrchr(word.data, '/', word.len) : NULL;
-		bool is_absolute =
-			span_starts(word, "/") || span_starts(word, "\"/") || span_find(word, "=/");
-
-		if (slash && is_absolute)
-			word = span_from(word, (size_t)(slash + 1 - word.data));
-		program = program.len ? program : word;
-		hash = hash_bytes(hash, word);
-	}
-	strvec_pushf(identities, "%016" PRIx64 " %016" PRIx64, hash_bytes(HASH_START, program),
-		     hash);
-}
-
-void failed_steps_identify(const struct failed_steps *steps, struct strvec *identities)
-{
-	/* A runner's results speak for it, and it passes once they are excused. */
-	VEC_EACH (step, steps)
-		if (!step_writes_results(step))
-			add_identity(step, identities);
-	VEC_EACH (step, &steps->asides)
-		if (identities->len < MOST_STEPS)
-			add_identity(step, identities);
 }
 
 bool step_only_reads(const struct failed_step *step)

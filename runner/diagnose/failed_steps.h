@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/span.h"
-#include "base/strvec.h"
 
 #define STEP_NOTICE "culprit: a step ended with status "
 
@@ -26,8 +25,6 @@ struct failed_steps {
 
 struct failed_steps failed_steps_read(struct span output);
 void failed_steps_release(struct failed_steps *steps);
-/* Appends a cause's `steps`. */
-void failed_steps_identify(const struct failed_steps *steps, struct strvec *identities);
 /* Whether it is a tool that checks what other steps have written. */
 bool step_only_reads(const struct failed_step *step);
 /* Whether it cut its script short, or is a runner that was told to give up at the first failure. */

@@ -10,6 +10,7 @@
 #include "diagnose/failed_steps.h"
 #include "diagnose/frames.h"
 #include "diagnose/log_reader.h"
+#include "diagnose/normalise.h"
 #include "diagnose/root.h"
 #include "diagnose/signature.h"
 
@@ -278,16 +279,18 @@ static void add_step(struct findings *findings, const struct failed_step *step, 
 	struct buf message = {0};
 	struct finding *finding;
 
-	buf_printf(&message, "a step %s exit status %d: %.*s",
+	buf_printf(&message, "a step %s exit status %d: ",
 		   step->ends_script ? "ended its script early, with"
 		   : stops           ? "stopped at its first failure, with"
 				     : "failed with",
-		   step->status, SPAN_ARGS(step->command));
+		   step->status);
+	text_relative(&message, step->command, findings->context.root);
 	secrets_redact(&message);
 	finding =
 		add_finding(findings, stops ? ROLE_EXIT : role, KIND_EXCEPTION, buf_span(&message));
 	finding->flags = stops ? PATTERN_STOPPED : 0;
 	finding_sign(finding, &findings->context);
+	finding->mark.names_step = !stops && role == ROLE_EXIT;
 	buf_release(&message);
 }
 
@@ -369,19 +372,28 @@ static void add_likely_reason(struct cause *cause, struct stacks *stacks,
 	cause_free(likely);
 }
 
+static bool is_reason(const struct finding *finding)
+{
+	return finding->role > ROLE_EXIT && finding_weight(finding);
+}
+
 struct cause *failure_cause(struct stacks *stacks, const struct failure *failure)
 {
 	struct findings findings = read_failure(stacks, failure);
 	struct failed_steps steps =
 		failed_steps_read(failure->opaque ? failure->output : span_of(""));
+	/* Two steps may fail in the same words, but a step's name is no reason by itself. */
+	bool has_reason = root_best(&findings, is_reason);
 	struct cause *cause;
 
 	VEC_EACH (step, &steps)
-		if (step_stops_early(step))
+		if (steps.len > 1 || step_stops_early(step) || has_reason)
+			add_step(&findings, step, ROLE_EXIT);
+	VEC_EACH (step, &steps.asides)
+		if (has_reason)
 			add_step(&findings, step, ROLE_EXIT);
 	cause = cause_from(&findings, failure);
 	cause->stopped |= may_have_stopped(&steps, failure, &findings, cause);
-	failed_steps_identify(&steps, &cause->steps);
 	add_likely_reason(cause, stacks, failure);
 	failed_steps_release(&steps);
 	findings_release(&findings);
@@ -431,8 +443,11 @@ struct cause *failure_beside(struct stacks *stacks, const struct failure *failur
 			any |= could_fail_a_step(finding);
 	}
 	if (any) {
+		VEC_EACH (step, &steps)
+			if (failure->started_suites && !step_stops_early(step) &&
+			    (steps.len == 1 || shows_a_failure(step, &findings)))
+				add_step(&findings, step, ROLE_EXIT);
 		cause = cause_from(&findings, failure);
-		failed_steps_identify(&steps, &cause->steps);
 		cause->stopped |= may_have_stopped(&steps, failure, &findings, cause);
 	}
 	failed_steps_release(&steps);

@@ -349,7 +349,8 @@ void text_relative(struct buf *out, struct span text, const char *root)
 
 	while (root && strlen(root) > 1 && (found = span_find(text, root))) {
 		struct span after = span_from(text, (size_t)(found - text.data) + strlen(root));
-		bool whole = (found == text.data || !is_word_byte(found[-1])) &&
+		bool after_flag = found - text.data >= 2 && found[-2] == '-'; /* as in -I/src */
+		bool whole = (found == text.data || after_flag || !is_word_byte(found[-1])) &&
 			     (!after.len || after.data[0] == '/' || !is_path_byte(after.data[0]));
 
 		buf_append(out, text.data, (size_t)(found - text.data));

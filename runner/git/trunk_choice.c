@@ -266,8 +266,9 @@ static bool names_earlier_commit(const struct choice *choice, const struct basel
 
 	if (!ci->branch && !is_pull_request(ci))
 		return false;
-	return (is_relative && !builds_default_branch(choice)) || is_name_of(asked, ci->before) ||
-	       (query->on_trunk && is_commit_id(asked));
+	return (is_relative && !builds_default_branch(choice) &&
+		!string_starts(ci->branch, "refs/tags/")) ||
+	       is_name_of(asked, ci->before) || (query->on_trunk && is_commit_id(asked));
 }
 
 int choice_init(struct choice *choice, const struct checkout *checkout,

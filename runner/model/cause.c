@@ -28,6 +28,7 @@ static const struct shape mark_shape = SHAPE(struct failure_mark,
 	FIELD(struct failure_mark, texts, STRINGS),
 	FIELD(struct failure_mark, cut, BOOL),
 	FIELD(struct failure_mark, forgiven, BOOL),
+	FIELD(struct failure_mark, names_step, BOOL),
 	FIELD(struct failure_mark, unmeasured, BOOL),
 	FIELD(struct failure_mark, count, INT),
 	FIELD(struct failure_mark, magnitude, DOUBLE),
@@ -65,7 +66,6 @@ const struct shape cause_shape = SHAPE(struct cause,
 	FIELD(struct cause, guess, BOOL),
 	FIELD_OF(struct cause, frames, LIST, &frame_shape),
 	FIELD_OF(struct cause, marks, LIST, &mark_shape),
-	FIELD(struct cause, steps, STRINGS),
 	FIELD_OF(struct cause, display, OBJECT, &display_shape));
 // clang-format on
 

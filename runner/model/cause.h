@@ -54,6 +54,7 @@ struct failure_mark {
 	struct strvec texts; /* its message, or the first few if it failed several times */
 	bool cut;            /* a text was too long to keep whole */
 	bool forgiven;       /* the test's own runner let the failure pass, as after a retry */
+	bool names_step;     /* it only says which of a script's steps failed */
 	bool unmeasured;     /* it compared arrays, and does not say how wrong they are */
 	int count;           /* how often a check failed; 0 for anything else */
 	double magnitude;    /* the size of a numeric error; 0 when there is none */
@@ -95,8 +96,6 @@ struct cause {
 	bool guess;       /* no known format says that the message is the error */
 	VEC(struct frame) frames;       /* innermost first, device frames before host frames */
 	VEC(struct failure_mark) marks; /* the root first, then every other distinct failure */
-	struct strvec steps; /* of a script, that failed: a hash of the program, a space, and one of
-				all its words */
 	struct cause_display display;
 };
 extern const struct shape cause_shape;

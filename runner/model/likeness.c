@@ -323,34 +323,25 @@ static enum likeness account_for(struct samples *samples, struct place here,
 	return best;
 }
 
-static bool has_step(const struct cause *cause, const char *step, size_t len)
+static size_t count_steps(const struct cause *cause)
 {
-	VEC_EACH (each, &cause->steps)
-		if (strncmp(*each, step, len) == 0)
-			return true;
-	return false;
+	size_t count = 0;
+
+	VEC_EACH (mark, &cause->marks)
+		count += mark->names_step;
+	return count;
 }
 
 /*
- * Two steps may fail in the same words. But the change may as well have edited a step or added a
- * probe, so this is no proof of a difference. Words that vary between reruns are noise.
+ * The change may have edited a step or added a probe, so another step is no proof of a difference.
+ * Older records name no step if there was only one.
  */
-static bool has_other_step(const struct samples *samples, const struct cause *here,
-			   const struct cause *trunk)
+static enum likeness account_for_step(enum likeness found, const struct cause *here,
+				      const struct cause *trunk)
 {
-	if (!trunk->steps.len)
-		return here->steps.len > 1;
-	VEC_EACH (step, &here->steps) {
-		size_t program = strcspn(*step, " "), len = SIZE_MAX;
-
-		VEC_EACH (sample, &samples->sides[TREE_CHANGE])
-			if (has_step(sample->cause, *step, program) &&
-			    !has_step(sample->cause, *step, SIZE_MAX))
-				len = program;
-		if (!has_step(trunk, *step, len))
-			return true;
-	}
-	return false;
+	if (count_steps(here) == 1 && !count_steps(trunk) && trunk->marks.len < here->marks.len)
+		return LIKENESS_SAME;
+	return MAX(found, LIKENESS_UNKNOWN);
 }
 
 static enum likeness compare_causes(struct samples *samples, const struct cause *here,
@@ -369,11 +360,13 @@ static enum likeness compare_causes(struct samples *samples, const struct cause 
 			samples, (struct place){TREE_CHANGE, here, &here->marks.items[i]}, trunk,
 			&found);
 
+		if (i && here->marks.items[i].names_step)
+			likeness = account_for_step(likeness, here, trunk);
 		if (likeness < worst && contrast)
 			*contrast = found;
 		worst = MIN(worst, likeness);
 	}
-	return has_other_step(samples, here, trunk) ? MIN(worst, LIKENESS_UNKNOWN) : worst;
+	return worst;
 }
 
 enum likeness samples_compare(struct samples *samples, const struct cause *here,

@@ -290,6 +290,12 @@ def test_a_helper_is_none_if_the_test_fails_on_what_it_wrote(project):
             "uncompared",
         ),
         ("for op in gemm conv; do OP=$op ./check || s=1; done\nexit $s", "broken-on-trunk"),
+        ("./check || s=1\ncmp -s op want.xml || s=1\nexit $s", "uncompared"),
+        ("./check --source $PWD -I$PWD/include\nexit", "broken-on-trunk"),
+        (
+            "./check || s=1\ncp op $$\nfor c in all want.xml; do cmp -s $c $$ || s=1; done\nexit $s",
+            "uncompared",
+        ),
         ("./check $$ $PWD/op\nexit", "broken-on-trunk"),
     ],
 )
@@ -300,6 +306,7 @@ def test_another_step_may_fail_in_the_same_words(project, steps, verdict):
     select = check.replace("1 == 2", "__import__('os').environ['OP'] not in open('op').read()")
     project.write("select", select, executable=True)
     project.write("op", "gemm")
+    project.write("want.xml", "gemm")
     branch_off(project)
     project.write("op", "conv")
     assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": verdict}

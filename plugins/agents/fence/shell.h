@@ -54,10 +54,12 @@ struct round {
 
 /* How often a shell has run each command, and which of those runs failed. */
 struct rounds {
+	bool has_slept; /* so a command that fails and is run again may only be a poll */
 	int failure_count;
 	struct repeated_command {
 		uint64_t hash;
-		int runs;
+		int runs, running;
+		bool overlapped; /* so their order is chance */
 	} commands[MOST_COMMANDS];
 	struct failed_round {
 		struct round round;
@@ -68,6 +70,7 @@ struct rounds {
 /* shell_rounds.c */
 struct command_line;
 struct round rounds_count(struct rounds *rounds, const struct command_line *command);
+void rounds_note_end(struct rounds *rounds, struct round round);
 void rounds_note_failure(struct rounds *rounds, struct round round, const char *program);
 void rounds_report(const struct rounds *rounds);
 

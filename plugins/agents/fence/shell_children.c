@@ -122,6 +122,7 @@ void shell_reaped(pid_t pid, int status)
 			continue;
 		command = child->command;
 		round = child->round;
+		rounds_note_end(&shell->rounds, round);
 		child->pid = 0;
 		if (is_helpers_end(status))
 			shell->helpers_status = 128 + WTERMSIG(status);
