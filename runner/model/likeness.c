@@ -323,27 +323,6 @@ static enum likeness account_for(struct samples *samples, struct place here,
 	return best;
 }
 
-static size_t count_steps(const struct cause *cause)
-{
-	size_t count = 0;
-
-	VEC_EACH (mark, &cause->marks)
-		count += mark->names_step;
-	return count;
-}
-
-/*
- * The change may have edited a step or added a probe, so another step is no proof of a difference.
- * Older records name no step if there was only one.
- */
-static enum likeness account_for_step(enum likeness found, const struct cause *here,
-				      const struct cause *trunk)
-{
-	if (count_steps(here) == 1 && !count_steps(trunk) && trunk->marks.len < here->marks.len)
-		return LIKENESS_SAME;
-	return MAX(found, LIKENESS_UNKNOWN);
-}
-
 static enum likeness compare_causes(struct samples *samples, const struct cause *here,
 				    const struct cause *trunk, struct contrast *contrast)
 {
@@ -360,8 +339,9 @@ static enum likeness compare_causes(struct samples *samples, const struct cause 
 			samples, (struct place){TREE_CHANGE, here, &here->marks.items[i]}, trunk,
 			&found);
 
+		/* The change may only have edited a step, or added a probe. */
 		if (i && here->marks.items[i].names_step)
-			likeness = account_for_step(likeness, here, trunk);
+			likeness = MAX(likeness, LIKENESS_UNKNOWN);
 		if (likeness < worst && contrast)
 			*contrast = found;
 		worst = MIN(worst, likeness);

@@ -244,7 +244,7 @@ def test_so_may_an_inner_script_whose_caller_reads_its_log(project, caller, inne
 @pytest.mark.parametrize(
     ("step", "status"),
     [
-        ("../env/bin/conda >log", 0),
+        ("./env/bin/conda >log", 0),
         ("./bin/logging", 3),
         ("./bin/probe >log", 3),
         ("./bin/probe", 0),
@@ -256,7 +256,7 @@ def test_so_may_an_inner_script_whose_caller_reads_its_log(project, caller, inne
 )
 def test_a_helper_may_try_what_fails_unless_it_is_read_or_runs_tests(project, step, status):
     write_steps(project, ["sh"], f"{step}\n./known --abort")
-    for name in "../env/bin/conda", "bin/probe":
+    for name in "./env/bin/conda", "bin/probe":
         project.write(name, "#!/bin/sh\nif cmp -s all strict; then uname; fi", executable=True)
     project.write("bin/logging", "#!/bin/sh\n./known >log 2>&1 && uname\ntrue", executable=True)
     branch_off(project)
@@ -293,7 +293,7 @@ def test_a_helper_is_none_if_the_test_fails_on_what_it_wrote(project):
         ("./check || s=1\ncmp -s op want.xml || s=1\nexit $s", "uncompared"),
         ("./check --source $PWD -I$PWD/include\nexit", "broken-on-trunk"),
         (
-            "./check || s=1\ncp op $$\nfor c in all want.xml; do cmp -s $c $$ || s=1; done\nexit $s",
+            "./check\ncp op $$\nfor c in all want.xml; do cmp -s $c $$ || s=1; done\nexit $s",
             "uncompared",
         ),
         ("./check $$ $PWD/op\nexit", "broken-on-trunk"),
@@ -310,6 +310,19 @@ def test_another_step_may_fail_in_the_same_words(project, steps, verdict):
     branch_off(project)
     project.write("op", "conv")
     assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": verdict}
+
+
+@pytest.mark.parametrize("known", ["./known", "./known --abort"])
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_a_further_step_may_fail_without_a_word(project, known, flags):
+    write_steps(project, ["sh"], f"{known} || s=1\n./quiet $(cat words) || s=1\nexit $s")
+    source = cxx.source("quiet.cc", "int main(int n, char **) { return n > 1; }")
+    (project.path / "quiet").symlink_to(cxx.program(f"quiet{len(flags)}", source, link=flags))
+    project.write("words", "")
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+    project.write("words", "fail")
+    project.run(*BUILD, "--", "ctest").expect(1)
 
 
 def test_a_program_that_starts_so_is_still_one_step(project):

@@ -128,8 +128,7 @@ static bool runs_tests(pid_t pid)
 	return names_test_runner(words);
 }
 
-/* What one of pytest's tests starts is part of that test. Any other parent may be a launcher. */
-static bool is_below_driver(void)
+bool driver_is_outside_tests(void)
 {
 	for (pid_t above = getppid(); above > 1; above = lineage_parent(above)) {
 		if (lineage_is_keeper(above))
@@ -148,7 +147,7 @@ enum driving driver_ending(int status)
 		return ending;
 	/* The driver above this one may be exempt, or see nothing but its success. */
 	if (ending == DRIVER_GAVE_UP &&
-	    (is_below_driver() || (status && shell_gave_up(status) && has_script_file)))
+	    (driver_is_outside_tests() || (status && shell_gave_up(status) && has_script_file)))
 		return ending;
 	return DRIVES_NOTHING;
 }
@@ -174,7 +173,7 @@ bool driver_starts_unseen(const char *path, char *const argv[], char *const env[
 	if (!lineage_is_runner(getpid()) && !(replaces && getpid() == self) &&
 	    (is_test_runner || !(program_is_wrapper(getpid()) || program_runs_scripts(getpid()))))
 		return false;
-	if (!lineage_started_by_wrappers() && !is_below_driver())
+	if (!lineage_started_by_wrappers() && !driver_is_outside_tests())
 		return false;
 	/* Any program may start the one that its arguments name, as nice does. */
 	for (const char *word = path; word; word = *++argv)

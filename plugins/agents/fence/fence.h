@@ -110,7 +110,7 @@ bool shell_gave_up(int status);
 
 /* step.c: for a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
-void step_report_round(const char *program, int round);
+void step_report_round(const char *program, int round, int status);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
 /* Before a program is started, in this process if it `replaces` ours. Allocates nothing. */
@@ -129,6 +129,8 @@ enum driving {
 	DRIVER_HAD_OTHERS, /* that ran beside the failed one: ranks, workers or a server */
 	DRIVER_UNHEEDED,   /* nothing reads its status or its output, so it may be a mere helper */
 };
+/* What one of pytest's tests starts is part of that test. Any other parent may be a launcher. */
+bool driver_is_outside_tests(void);
 /* For a process that is ending: whether it is a driver that may have left steps out. */
 enum driving driver_ending(int status);
 /* Whether the program may be a driver, and starts in an environment that leaves us out. */

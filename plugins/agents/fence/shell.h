@@ -64,6 +64,7 @@ struct rounds {
 	struct failed_round {
 		struct round round;
 		char program[32];
+		int status;
 	} failures[MOST_FAILURES];
 };
 
@@ -71,7 +72,8 @@ struct rounds {
 struct command_line;
 struct round rounds_count(struct rounds *rounds, const struct command_line *command);
 void rounds_note_end(struct rounds *rounds, struct round round);
-void rounds_note_failure(struct rounds *rounds, struct round round, const char *program);
+void rounds_note_failure(struct rounds *rounds, struct round round, const char *program,
+			 int status);
 void rounds_report(const struct rounds *rounds);
 
 /* shell_words.c */

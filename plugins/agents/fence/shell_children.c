@@ -90,7 +90,7 @@ void shell_starts(char *const argv[])
 	child->round = rounds_count(&shell->rounds, &child->command);
 }
 
-static void weigh_failure(const struct command_line *command, struct round round)
+static void weigh_failure(const struct command_line *command, struct round round, int status)
 {
 	struct script_fate fate = script_fate(getpid(), command);
 	bool asks = starts_with_any(command->name, " grep egrep pgrep which ls git nvidia-smi ");
@@ -98,7 +98,7 @@ static void weigh_failure(const struct command_line *command, struct round round
 	if (fate.ignored)
 		return;
 	if (!asks)
-		rounds_note_failure(&shell->rounds, round, command->name);
+		rounds_note_failure(&shell->rounds, round, command->name, status);
 	shell->in_doubt = fate.unknown || fate.may_skip || fate.skips;
 	shell->any_failed |= !asks;
 	shell->skips |= fate.skips;
@@ -127,7 +127,7 @@ void shell_reaped(pid_t pid, int status)
 		if (is_helpers_end(status))
 			shell->helpers_status = 128 + WTERMSIG(status);
 		else if (status)
-			weigh_failure(&command, round);
+			weigh_failure(&command, round, status);
 		return;
 	}
 }

@@ -1,6 +1,7 @@
 /*
- * A loop may run one command under several values of a variable, and only the count then tells
- * which round failed. Shells reap in signal handlers, so nothing here allocates.
+ * Which of a shell's children failed. One that is static or crashes cannot say so itself, and in a
+ * loop that only changes a variable, nothing but the count tells the rounds apart. Shells reap in
+ * signal handlers, so nothing here allocates.
  */
 #include "agents/fence/fence.h"
 
@@ -8,6 +9,7 @@
 #include "agents/fence/shell.h"
 
 #include <string.h>
+#include <sys/wait.h>
 
 struct round rounds_count(struct rounds *rounds, const struct command_line *command)
 {
@@ -32,13 +34,15 @@ void rounds_note_end(struct rounds *rounds, struct round round)
 		__sync_fetch_and_sub(&rounds->commands[round.command].running, 1);
 }
 
-void rounds_note_failure(struct rounds *rounds, struct round round, const char *program)
+void rounds_note_failure(struct rounds *rounds, struct round round, const char *program, int status)
 {
-	int at = round.number ? __sync_fetch_and_add(&rounds->failure_count, 1) : MOST_FAILURES;
+	int at = __sync_fetch_and_add(&rounds->failure_count, 1);
 
 	if (at >= MOST_FAILURES)
 		return;
 	rounds->failures[at].round = round;
+	rounds->failures[at].status =
+		WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	memcpy(rounds->failures[at].program, program,
 	       strnlen(program, sizeof(rounds->failures[at].program) - 1));
 }
@@ -48,9 +52,11 @@ void rounds_report(const struct rounds *rounds)
 	for (int at = 0; at < rounds->failure_count && at < MOST_FAILURES; at++) {
 		const struct failed_round *failure = &rounds->failures[at];
 		const struct repeated_command *command = &rounds->commands[failure->round.command];
-		bool is_poll = rounds->has_slept && failure->round.number < command->runs;
+		int round = failure->round.number;
 
-		if (command->runs > 1 && !command->overlapped && !is_poll)
-			step_report_round(failure->program, failure->round.number);
+		if (!round || command->overlapped)
+			step_report_round(failure->program, 0, failure->status);
+		else if (!rounds->has_slept || round == command->runs)
+			step_report_round(failure->program, round, failure->status);
 	}
 }

@@ -123,13 +123,13 @@ void step_starts(const char *path, char *const argv[], char *const env[], bool r
 	write_notice("unknown", ", like any that it drives", command.words);
 }
 
-void step_report_round(const char *program, int round)
+void step_report_round(const char *program, int round, int status)
 {
 	char words[NAME_MAX];
 
 	snprintf(words, sizeof(words), " %s #%d", program, round);
-	if (is_one_test && !is_inside_step)
-		write_notice("other than 0", ", in one of its rounds", words);
+	if (is_one_test && driver_is_outside_tests())
+		give_notice(status, ", as the shell counts its rounds", words);
 }
 
 void step_report_runner(int status)
