@@ -123,6 +123,13 @@ void inventory_fill_meanwhile(struct inventory *inventory, size_t most)
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	inventory->threaded = pthread_create(&inventory->thread, NULL, fill, inventory) == 0;
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+#ifdef __SANITIZE_ADDRESS__
+	/* Unlike libc's allocator, the sanitizer's stays locked in a fork that is made meanwhile.
+	 */
+	if (inventory->threaded)
+		pthread_join(inventory->thread, NULL);
+	inventory->threaded = false;
+#endif
 }
 
 void inventory_stop(struct inventory *inventory)
