@@ -155,7 +155,7 @@ def test_a_folder_too_large_to_list_tells_a_loss_by_its_date(project, later):
         (project.path / f"many/{number}").hardlink_to(project.path / "many/0")
     project.run("--", "true").expect(0)
     project.call("sh", "-c", f"sleep 0.03; rm many/7; sleep 0.05; {later}")
-    assert "resume: many" in project.run("--resume", "--", "true").expect(2).stderr
+    assert "resume: many has changed" in project.run("--resume", "--", "true").expect(2).stderr
 
 
 @pytest.mark.parametrize(
