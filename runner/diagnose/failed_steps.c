@@ -1,11 +1,41 @@
 #include "diagnose/failed_steps.h"
 
+#include "base/text.h"
 #include "diagnose/finding.h"
 #include "model/wording.h"
 
 enum {
-	MOST_STEPS = 200
+	MOST_STEPS = 200,
+	MOST_ASIDES = 1000,
+	LONGEST_LINE = 500,
 };
+
+static bool is_aside(struct span status)
+{
+	return span_find(status, "forgiven") || span_find(status, "rounds");
+}
+
+static struct span last_line(struct span text, bool skipped)
+{
+	const char *newline;
+	struct span line, status, rest;
+
+	text = span_trim(text);
+	line = utf8_tail(text, LONGEST_LINE);
+	newline = line.len ? memrchr(line.data, '\n', line.len) : NULL;
+	rest = line = newline ? span_from(line, (size_t)(newline + 1 - line.data)) : line;
+	if (!newline || !span_take(&rest, STEP_NOTICE) || !span_split(&rest, ':', &status))
+		return line;
+	text.len -= line.len;
+	if (is_aside(status) || span_find(status, "drives"))
+		return last_line(text, skipped);
+	return skipped ? line : last_line(text, true);
+}
+
+struct span last_words_of(struct span output)
+{
+	return last_line(output, false);
+}
 
 /* `before` ends with what a Python driver printed last, and any notices. */
 static bool died_of_its_child(struct span before)
@@ -25,7 +55,7 @@ struct failed_steps failed_steps_read(struct span output)
 	struct span rest = output, line;
 	const char *found;
 
-	while (steps.len < MOST_STEPS && (found = span_find(rest, STEP_NOTICE))) {
+	while ((found = span_find(rest, STEP_NOTICE))) {
 		struct failed_step step = {.start = output.len - rest.len,
 					   .end = (size_t)(found - output.data)};
 		struct span status;
@@ -36,7 +66,9 @@ struct failed_steps failed_steps_read(struct span output)
 		step.status = line_number_from(status);
 		step.ends_script = span_find(status, "script") != NULL;
 		step.command = span_trim(line);
-		if (span_find(status, "forgiven") || span_find(status, "rounds")) {
+		if ((steps.too_many = steps.len == MOST_STEPS || steps.asides.len == MOST_ASIDES))
+			break;
+		if (is_aside(status)) {
 			VEC_PUSH(&steps.asides, step);
 			continue;
 		}

@@ -21,9 +21,12 @@ struct failed_steps {
 	struct failed_step tidier; /* likewise, one that ran more after its failed step */
 	struct failed_step helper; /* the last that nothing heeds, with all the output before it */
 	bool had_driver;           /* that is heeded, of any kind */
+	bool too_many;             /* to read them all */
 };
 
 struct failed_steps failed_steps_read(struct span output);
+/* The last line. A step's own says more than the notice of its end, if it printed any. */
+struct span last_words_of(struct span output);
 void failed_steps_release(struct failed_steps *steps);
 /* Whether it is a tool that checks what other steps have written. */
 bool step_only_reads(const struct failed_step *step);

@@ -178,25 +178,6 @@ static struct finding *crash_root(struct findings *findings, const struct failur
 	return root;
 }
 
-static struct span last_line(struct span text, bool skipped)
-{
-	const char *newline;
-	struct span line;
-
-	text = span_trim(text);
-	line = utf8_tail(text, 500);
-	newline = line.len ? memrchr(line.data, '\n', line.len) : NULL;
-	line = newline ? span_from(line, (size_t)(newline + 1 - line.data)) : line;
-	/* A step's own last words say more, if it had any. */
-	if (newline && span_starts(line, STEP_NOTICE) &&
-	    (span_find(line, " that it drives: ") || span_find(line, ", forgiven: ") ||
-	     span_find(line, " its rounds: ")))
-		return last_line((struct span){text.data, text.len - line.len}, skipped);
-	if (newline && span_starts(line, STEP_NOTICE) && !skipped)
-		return last_line((struct span){text.data, text.len - line.len}, true);
-	return line;
-}
-
 static struct finding *failed_root(struct findings *findings, const struct failure *failure)
 {
 	struct finding *root = root_choose(findings, true);
@@ -213,8 +194,8 @@ static struct finding *failed_root(struct findings *findings, const struct failu
 		buf_release(&message);
 	}
 	if (root->role == ROLE_EXIT && !(root->flags & PATTERN_STOPPED) &&
-	    last_line(failure->output, false).len)
-		add_line(root, "its last line: ", last_line(failure->output, false));
+	    last_words_of(failure->output).len)
+		add_line(root, "its last line: ", last_words_of(failure->output));
 	return root;
 }
 
@@ -339,7 +320,7 @@ static bool may_have_stopped(const struct failed_steps *steps, const struct fail
 	bool is_compile_test =
 		cause->kind == KIND_COMPILE_ERROR && span_find(steps->driver.command, " --build ");
 
-	if (failure->left_steps_out)
+	if (failure->left_steps_out || steps->too_many)
 		return true;
 	if (steps->helper.command.len && !is_mere_helper(steps, failure, findings))
 		return true;

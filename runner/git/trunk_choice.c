@@ -257,6 +257,79 @@ static bool builds_default_branch(const struct choice *choice)
 	       (ci->base_branch ? string_equals(ci->branch, ci->base_branch) : is_usual);
 }
 
+static bool names_branch(const struct choice *choice)
+{
+	static const char *const folders[] = {"refs/heads/", "refs/remotes/"};
+	bool names = false;
+
+	for (size_t i = 0; i < COUNT_OF(folders); i++) {
+		const char *brief = string_after(choice->asked, folders[i]);
+		char *ref = xasprintf("%s%s", folders[i], brief ? brief : choice->asked);
+		char *commit = strpbrk(ref, "~^@") ? NULL : checkout_resolve(choice->checkout, ref);
+
+		names |= commit != NULL;
+		free(commit);
+		free(ref);
+	}
+	return names;
+}
+
+/* A push says nothing of its target, so any branch may be that, unless it has the change too. */
+static bool is_on_other_branch(const struct choice *choice, const char *commit)
+{
+	struct buf refs = {0};
+	struct span rest = {0}, line;
+	bool found = false;
+
+	if (CHECKOUT_GIT(choice->checkout, &refs, "for-each-ref", "--format=%(refname:lstrip=2)",
+			 "--contains", commit, "--no-contains", choice->revision->commit,
+			 "refs/heads", "refs/remotes") == 0)
+		rest = buf_span(&refs);
+	while (!found && span_split(&rest, '\n', &line)) {
+		char *name = span_dup(line);
+		const char *branch = without_remote(choice, name);
+
+		found = !string_equals(branch, choice->ci->branch) &&
+			!string_equals(branch, "HEAD");
+		free(name);
+	}
+	buf_release(&refs);
+	return found;
+}
+
+/* Whether the clone shows that the name would put some of the change's commits into its base. */
+static bool reaches_beyond_trunk(const struct choice *choice)
+{
+	const struct ci *ci = choice->ci;
+	const char *commit = choice->revision->commit;
+	struct revision revision = {0};
+	struct choice plain = {.checkout = choice->checkout, .ci = ci, .revision = &revision};
+	const char *tips[] = {NULL, is_commit_id(ci->base_commit) ? ci->base_commit : NULL,
+			      is_synthetic_merge(choice, ci->head) ? choice->parents.items[0]
+								   : NULL};
+	bool is_on_trunk = false, is_beyond = false;
+	char *base;
+
+	if (!commit || !choice->tip || names_branch(choice))
+		return false;
+	base = checkout_merge_base(choice->checkout, commit, choice->tip);
+	find_trunk(&plain);
+	tips[0] = plain.tip;
+	for (size_t i = 0; base && strcmp(base, commit) != 0 && i < COUNT_OF(tips); i++) {
+		char *common =
+			tips[i] ? checkout_merge_base(choice->checkout, base, tips[i]) : NULL;
+
+		is_on_trunk |= string_equals(common, base);
+		is_beyond |= common != NULL;
+		free(common);
+	}
+	is_beyond = is_beyond && !is_on_trunk && !(ci->branch && is_on_other_branch(choice, base));
+	shape_release(&revision_shape, &revision);
+	free(plain.tip);
+	free(base);
+	return is_beyond;
+}
+
 /* Such as HEAD~1, or where the branch was before a push: no more trunk than that branch is. */
 static bool names_earlier_commit(const struct choice *choice, const struct baseline_query *query)
 {
@@ -266,9 +339,10 @@ static bool names_earlier_commit(const struct choice *choice, const struct basel
 
 	if (!ci->branch && !is_pull_request(ci))
 		return false;
-	return (is_relative && !builds_default_branch(choice) &&
-		!string_starts(ci->branch, "refs/tags/")) ||
-	       is_name_of(asked, ci->before) || (query->on_trunk && is_commit_id(asked));
+	if (is_name_of(asked, ci->before) || (query->on_trunk && is_commit_id(asked)))
+		return true;
+	return !builds_default_branch(choice) && !string_starts(ci->branch, "refs/tags/") &&
+	       (is_relative || (!choice->configured && reaches_beyond_trunk(choice)));
 }
 
 int choice_init(struct choice *choice, const struct checkout *checkout,
@@ -291,6 +365,8 @@ int choice_init(struct choice *choice, const struct checkout *checkout,
 		checkout_parents(checkout, revision->commit, &choice->parents);
 	find_trunk(choice);
 	if (choice->asked && ci->is_job && names_earlier_commit(choice, query)) {
+		if (is_pull_request(ci) && reaches_beyond_trunk(choice))
+			revision->refused_trunk = xstrdup(query->base);
 		choice->asked = is_pull_request(ci) ? NULL : ci->branch;
 		string_replace(&choice->tip, NULL);
 		find_trunk(choice);

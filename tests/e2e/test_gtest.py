@@ -264,7 +264,7 @@ def test_a_cascade_of_faults_in_a_large_suite_stops_at_each_guilty_test(project)
     assert [name for name, status in result.statuses.items() if status != P] == ["S0.T1", "S3.T303"]
 
 
-def test_a_wrapper_that_drops_the_fence(project):
+def test_a_wrapper_may_drop_the_preloaded_library(project):
     use_fake_gpu(project)
     project.write("unfenced", f'#!/bin/sh\nunset LD_PRELOAD\nexec {gtest()} "$@"\n', True)
     env = {"CASES": "A.a=needs-gpu A.b=fail A.c=skip A.d=needs-gpu"}

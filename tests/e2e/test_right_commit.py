@@ -206,6 +206,24 @@ def test_neither_the_end_of_a_name_nor_an_earlier_push_makes_a_trunk(project, br
         shallow.run("--record", "--base", name, "--", "true", env=push).expect(2)
 
 
+def test_a_commit_is_trunk_only_if_a_branch_other_than_the_change_has_it(project):
+    trunk = project.commit()
+    release = project.commit("of the release", "release/2")
+    broke = project.commit("breaks it", "topic")
+    project.git("tag", "last-green")
+    project.git("update-ref", "refs/remotes/origin/topic", project.commit())
+    head = project.commit()
+    push = event(project, "push", "refs/heads/topic") | {"GITHUB_SHA": head}
+    for env in push, pull_request(project, head):
+        for name in broke, broke[:10], "last-green", "topic~2":
+            assert base(project, "--base", name, "--", "true", env=env) == trunk
+        assert base(project, "--base", trunk, "--", "true", env=env) == trunk
+        assert base(project, "--base", "release/2", "--", "true", env=env) == release
+        assert "not taken for trunk" in project.run("--base", broke, "--", "true", env=env).summary
+    assert base(project, "--base", release, "--", "true", env=push) == release
+    assert base(project, "--base", broke, "--", "true") == broke
+
+
 @pytest.mark.parametrize("flags", [[], ["--record"]])
 def test_trunk_may_name_where_it_was_before_a_push(project, flags):
     before = project.commit()

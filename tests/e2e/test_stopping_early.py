@@ -5,28 +5,12 @@ import pytest
 from ctest_suites import define, entry
 from described_suites import write_lit, write_meson
 from repositories import branch_off
+from step_scripts import BUILD, CALL, FATAL, PLAIN, link_known, write_steps
 
-BUILD = ["--build", "true"]
 KNOWN = "#include <gtest/gtest.h>\nTEST(A, Known) { EXPECT_EQ(2, 3); }\nTEST(A, Good) {}\n"
-PLAIN = """
-#include <cstdio>
-#include <cstdlib>
-#include <unistd.h>
-int main(int argc, char **) {
-    fputs("known.cc:5: error: check failed: got 3, expected 4\\n", stderr);
-    while (argc > 2) pause();
-    return argc > 1 ? (abort(), 0) : 1;
-}
-"""
 
 
-FATAL = "execute_process(COMMAND {} COMMAND_ERROR_IS_FATAL ANY)\n"
-CALL = "import os, subprocess, sys\n"
 THEN = "subprocess.check_call(['cmp', 'got', 'want'])"
-
-
-def link_known(project):
-    (project.path / "known").symlink_to(cxx.program("plain", cxx.source("plain.cc", PLAIN)))
 
 
 def expect_stopped(project, words, build=BUILD):
@@ -37,23 +21,11 @@ def expect_stopped(project, words, build=BUILD):
     return result
 
 
-def write_steps(project, driver, steps):
-    link_known(project)
-    project.write("strict", "set -e\n")
-    project.write("helpers", 'count() { "$@" || s=1; }\n')
-    project.write("all", "./known || exit 1\ncmp got want\n")
-    project.write("inner", "#!/bin/sh\n./known\n", executable=True)
-    project.write("counting", "#!/bin/sh\n./known || s=1\nuname\nexit $s\n", executable=True)
-    project.write("macro", "macro(run step)\n" + FATAL.format("${step}") + "endmacro()")
-    (project.path / "steps").write_text(steps + "\n")
-    define(project, entry("steps", [*driver, "steps", "./known"]), entry("other", "true"))
-
-
 @pytest.mark.parametrize(
     "steps",
     [
         "set -e\n./known\ncmp got want",
-        "set -e\n./known --abort\ncmp got want",
+        "set -e\n./known --crash\ncmp got want",
         "set -e\ntimeout 60 ./known\ncmp got want",
         'set -e\nfirst=$1\ncd . && "$first"\ncmp got want',
         "set -e\n./inner\ncmp got want",
@@ -68,7 +40,7 @@ def write_steps(project, driver, steps):
         "unit() {\n ./known\n}\nunit && cmp got want",
         ". ./strict\n./known\ncmp got want",
         ". ./all",
-        "set -e\nA=--abort\n./known $A\ncmp got want\n./known --abort",
+        "set -e\nA=--crash\n./known $A\ncmp got want\n./known --crash",
         "./known >log 2>&1 || true\ncat log\nif grep -q error log; then exit 1; fi\ncmp got want",
         "unit() {\n grep -q no strict || return\n cmp got want\n}\nunit\n./known",
         "./known && { echo fine; cmp got want; }",
@@ -78,7 +50,7 @@ def write_steps(project, driver, steps):
         "unit() {\n ./known\n}\nfor n in 1 2; do\n unit || exit 1\ndone",
         'BIN=${BIN:-./known}\n"$BIN" || exit 1\ncmp got want',
         "sleep 30 & p=$!\n./known || { kill $p; wait $p; exit 1; }\nkill $p\ncmp got want",
-        "./known --abort && cmp got want\nexec test $? = 0",
+        "./known --crash && cmp got want\nexec test $? = 0",
         "L=60; bin=./known\ntimeout $L $bin || exit 1\ntimeout 60 cmp got want",
     ],
 )
@@ -91,7 +63,7 @@ def test_a_script_that_gives_up_at_a_failure_that_trunk_has(project, shell, step
 @pytest.mark.parametrize(
     "steps",
     [
-        "set -e\n./known --abort",
+        "set -e\n./known --crash",
         'export A=1\n"$@"',
         'BIN=${BIN:-./known}\n"$BIN"',
         "set -e\ntimeout 60 ./inner\nrm -f scratch",
@@ -105,7 +77,7 @@ def test_a_script_that_gives_up_at_a_failure_that_trunk_has(project, shell, step
         "source ./strict\nset +e\n./known\ns=$?\ncd . || exit\nuname\nexit $s",
         "source ./helpers\n./known\ns=$?\nuname || s=1\nexit $s",
         "source ./helpers\ncount ./known\ncount uname\nexit $s",
-        "trap s=1 ERR\n./known\n./known --abort\nuname\nexit $s",
+        "trap s=1 ERR\n./known\n./known --crash\nuname\nexit $s",
         "printf '%s\\n' ./known uname | xargs -n1 env",
     ],
 )
@@ -125,7 +97,7 @@ def test_a_script_that_leaves_nothing_out_is_excused(project, steps):
         ("setsid -w sh -e", "./known\ncmp got want"),
         ("bash", "script -qec 'sh all' /dev/null"),
         ("bash", "find all -exec sh {} +"),
-        ("cmake -E env A=1 sh -e", "./known --abort\ncmp got want"),
+        ("cmake -E env A=1 sh -e", "./known --crash\ncmp got want"),
         ("python", CALL + "sys.exit(subprocess.call('./known') or os.system('cmp got want') > 0)"),
         (
             "python",
@@ -194,7 +166,7 @@ def test_a_driver_that_leaves_nothing_out_is_excused(project, driver, steps):
         "sh -c './known; kill $$'\nuname",
         "./static\nuname",
         "timeout 0.2 ./known --hang 1\n./known",
-        "printf '%s\\n' --abort later | xargs -n1 ./known",
+        "printf '%s\\n' --crash later | xargs -n1 ./known",
         "python -c \"import os; os.system('./known'); os.system('uname'); exit(1)\"\nuname",
     ],
 )
@@ -208,7 +180,7 @@ def test_a_step_may_be_static_or_end_in_any_way(project, steps):
 
 
 def test_a_script_that_is_judged_by_its_output_may_stop_early_and_exit_0(project):
-    write_steps(project, [], "./known --abort && cmp got want && echo ALL PASSED\necho done")
+    write_steps(project, [], "./known --crash && cmp got want && echo ALL PASSED\necho done")
     project.write("green", "if ./known 2>/dev/null; then exit 77; fi\nexec echo ok")
     define(
         project,
@@ -255,7 +227,7 @@ def test_so_may_an_inner_script_whose_caller_reads_its_log(project, caller, inne
     ],
 )
 def test_a_helper_may_try_what_fails_unless_it_is_read_or_runs_tests(project, step, status):
-    write_steps(project, ["sh"], f"{step}\n./known --abort")
+    write_steps(project, ["sh"], f"{step}\n./known --crash")
     for name in "./env/bin/conda", "bin/probe":
         project.write(name, "#!/bin/sh\nif cmp -s all strict; then uname; fi", executable=True)
     project.write("bin/logging", "#!/bin/sh\n./known >log 2>&1 && uname\ntrue", executable=True)
@@ -268,61 +240,20 @@ def test_a_helper_may_try_what_fails_unless_it_is_read_or_runs_tests(project, st
     "driver",
     ["env -i PATH=/usr/bin sh", "env -i /usr/bin/nice sh", "cmake -E env LD_PRELOAD= sh"],
 )
-def test_a_script_that_starts_out_of_sight_may_have_stopped(project, driver):
+def test_a_script_is_followed_into_another_environment(project, driver):
     write_steps(project, driver.split(), "./known && cmp got want")
     expect_stopped(project, ["ctest"])
+    project.git("checkout", "-q", "main")
+    project.write("steps", "./known || s=1\nuname\nexit $s")
+    project.commit()
+    project.commit(branch="second")
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
 
 
 def test_a_helper_is_none_if_the_test_fails_on_what_it_wrote(project):
     write_steps(project, ["sh"], "sh quiet\necho 'error: no result'\ncmp result want")
     project.write("quiet", "./known 2>/dev/null || exit 0\ncp want result")
     expect_stopped(project, ["ctest"])
-
-
-@pytest.mark.parametrize(
-    ("steps", "verdict"),
-    [
-        ('./check --op "$(cat op)" || s=1\nuname\nexit $s', "uncompared"),
-        ('cmp "$(cat op)" all >log 2>&1 || true\n./check\nexit', "uncompared"),
-        ("grep -q gemm op || echo none\n./check\nexit", "uncompared"),
-        (
-            "for op in gemm conv; do OP=$op ./select || s=1; done\nexit $s",
-            "uncompared",
-        ),
-        ("for op in gemm conv; do OP=$op ./check || s=1; done\nexit $s", "broken-on-trunk"),
-        ("./check || s=1\ncmp -s op want.xml || s=1\nexit $s", "uncompared"),
-        ("./check --source $PWD -I$PWD/include\nexit", "broken-on-trunk"),
-        (
-            "./check\ncp op $$\nfor c in all want.xml; do cmp -s $c $$ || s=1; done\nexit $s",
-            "uncompared",
-        ),
-        ("./check $$ $PWD/op\nexit", "broken-on-trunk"),
-    ],
-)
-def test_another_step_may_fail_in_the_same_words(project, steps, verdict):
-    write_steps(project, ["sh"], steps)
-    check = "#!/usr/bin/env python\nassert 1 == 2, 'the output is wrong'"
-    project.write("check", check, executable=True)
-    select = check.replace("1 == 2", "__import__('os').environ['OP'] not in open('op').read()")
-    project.write("select", select, executable=True)
-    project.write("op", "gemm")
-    project.write("want.xml", "gemm")
-    branch_off(project)
-    project.write("op", "conv")
-    assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": verdict}
-
-
-@pytest.mark.parametrize("known", ["./known", "./known --abort"])
-@pytest.mark.parametrize("flags", [[], ["-static"]])
-def test_a_further_step_may_fail_without_a_word(project, known, flags):
-    write_steps(project, ["sh"], f"{known} || s=1\n./quiet $(cat words) || s=1\nexit $s")
-    source = cxx.source("quiet.cc", "int main(int n, char **) { return n > 1; }")
-    (project.path / "quiet").symlink_to(cxx.program(f"quiet{len(flags)}", source, link=flags))
-    project.write("words", "")
-    branch_off(project)
-    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
-    project.write("words", "fail")
-    project.run(*BUILD, "--", "ctest").expect(1)
 
 
 def test_a_program_that_starts_so_is_still_one_step(project):
@@ -348,25 +279,6 @@ def test_a_script_in_a_test_that_passes_is_nothing_to_another(project):
     branch_off(project)
     result = project.run(*BUILD, "--", "lit", "-j1", "--order=lexical", "t").expect(0)
     assert result.verdicts == {"my suite :: b.txt": "broken-on-trunk"}
-
-
-@pytest.mark.parametrize("end", ["Aborted", "Killed"])
-def test_a_small_process_id_in_a_shells_message_is_noise(project, end):
-    script = f'./known\necho "steps: line 3:   $(cat pid) {end}     ./unit"\nexit 134'
-    write_steps(project, ["sh"], script)
-    project.write("pid", "900")
-    branch_off(project)
-    project.write("pid", "35")
-    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
-
-
-def test_a_secret_among_a_steps_words_is_not_stored(project):
-    words = '--token "$(cat ../key) $(cat ../key)2" "redis://ci:$(cat ../key)@localhost"'
-    write_steps(project, ["sh", "-e"], f"false {words}\nuname")
-    project.write("../key", "hunter2Zq9xLmN4pTv8c")
-    result = project.run("--no-reruns", "--", "ctest").expect(1)
-    files = [file for file in result.out.rglob("*") if file.is_file()]
-    assert [file.name for file in files if b"hunter2" in file.read_bytes()] == []
 
 
 @pytest.mark.parametrize("start", ["pytest", "python -m pytest", "python -u -m pytest"])
@@ -513,20 +425,3 @@ def test_a_script_under_meson_may_stop_early_too(project):
     project.call("meson", "setup", "build")
     build = ["--build", "meson setup build"]
     expect_stopped(project, ["meson", "test", "-C", "build"], build)
-
-
-@pytest.mark.parametrize(
-    ("script", "verdict"),
-    [
-        ("pytest test_a.py || s=1\n./known || s=1\nexit $s", "broken-on-trunk"),
-        ("set -e\npytest test_a.py\n./known", "uncompared"),
-    ],
-)
-def test_a_step_is_not_blamed_for_what_a_suite_did_to_trunks_script(project, script, verdict):
-    link_known(project)
-    project.write("test_a.py", "def test_a(): assert 1 == 2\ndef test_b(): pass")
-    project.write("ci.sh", f"#!/bin/sh\n{script}\n", executable=True)
-    project.commit()
-    project.run("--record", "--", "./ci.sh").expect(1)
-    project.commit(branch="change")
-    assert project.run("--", "./ci.sh").verdicts["./ci.sh"] == verdict

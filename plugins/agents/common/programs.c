@@ -2,11 +2,9 @@
 
 #include "agents/common/memo.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char wrappers[] =
@@ -49,46 +47,6 @@ bool program_is_wrapper(pid_t pid)
 bool program_runs_scripts(pid_t pid)
 {
 	return program_is_among(pid, interpreters);
-}
-
-static int open_program(const char *path)
-{
-	struct stat file;
-
-	return stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_mode & S_IXUSR
-		       ? open(path, O_RDONLY | O_CLOEXEC)
-		       : -1;
-}
-
-static int find_program(const char *name, const char *folders)
-{
-	char path[PATH_MAX];
-	int fd = -1;
-
-	if (strchr(name, '/'))
-		return open_program(name);
-	for (size_t len; fd < 0 && *folders; folders += len + !!folders[len]) {
-		len = strcspn(folders, ":");
-		snprintf(path, sizeof(path), "%.*s/%s", (int)len, folders, name);
-		fd = open_program(path);
-	}
-	return fd;
-}
-
-bool program_may_drive(const char *name, const char *search_path)
-{
-	int fd = find_program(name, *search_path ? search_path : "/bin:/usr/bin");
-	char link[64], word[NAME_MAX + 3], start[2];
-	bool is_script;
-
-	if (fd < 0)
-		return false;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	read_name(link, word);
-	is_script = read(fd, start, 2) == 2 && memcmp(start, "#!", 2) == 0;
-	close(fd);
-	return is_script || strstr(interpreters, word) ||
-	       (strstr(wrappers, word) && !strstr(PASSERS, word));
 }
 
 bool this_program_is_interpreter(void)

@@ -13,7 +13,5 @@ bool program_is_among(pid_t pid, const char *names);
 bool program_is_wrapper(pid_t pid);
 /* Python, Perl and the like, but no shell. */
 bool program_runs_scripts(pid_t pid);
-/* Whether the name, looked up in `search_path`, is of a script or of a program that runs steps. */
-bool program_may_drive(const char *name, const char *search_path);
 /* One of those, or a language's interpreter. */
 bool this_program_is_interpreter(void);

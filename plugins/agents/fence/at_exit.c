@@ -42,7 +42,7 @@ static void report_if_silent(int status, void *unused)
 {
 	if (!unreported_error || status != 0)
 		return;
-	if (!getenv("CULPRIT_FENCE_RUNNER")) {
+	if (!carried_get("CULPRIT_FENCE_RUNNER")) {
 		channel_send_fault(unreported_error);
 		return;
 	}

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,7 @@ static pid_t self;
 static char *cmake_script;
 static bool builds; /* like make: `cmake --build`, or a dashboard script */
 static bool is_test_runner, has_script_file;
-static bool is_systems_tool;
+static bool is_systems_tool, is_shell;
 static int children;
 static bool any_failed, last_failed, side_by_side;
 
@@ -50,11 +51,13 @@ static bool names_systems_tool(char *const argv[])
 void driver_init(char **argv)
 {
 	self = getpid();
-	shell_init();
+	is_shell = shell_init();
 	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
 	is_systems_tool = names_systems_tool(argv);
 	is_test_runner = names_test_runner(argv) ||
 			 (getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command());
+	if (is_shell || this_program_is_interpreter())
+		children_init();
 	if (strcmp(basename(argv[0]), "ctest") == 0)
 		for (char **word = argv; *word; word++)
 			builds |= strncmp(*word, "-S", 2) == 0 || strcmp(*word, "--script") == 0;
@@ -66,12 +69,31 @@ void driver_init(char **argv)
 			cmake_script = strdup((*argv)[2] ? *argv + 2 : argv[1]);
 }
 
+/* As a server ends when it is no longer needed, or a pipe's writer. */
+static bool is_helpers_end(int status)
+{
+	return WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGPIPE);
+}
+
+static void weigh_end(pid_t pid, int status)
+{
+	struct command_line command;
+	struct child *child = children_note_end(pid, status, &command);
+
+	if (!child || !status)
+		return;
+	if (is_helpers_end(status))
+		shell_note_helpers_end(status);
+	else if (is_shell ? shell_weigh_failure(&command) : !is_test_runner)
+		children_note_failure(child);
+}
+
 void driver_reaped(pid_t pid, int status)
 {
 	int saved = errno;
 	siginfo_t unused;
 
-	shell_reaped(pid, status);
+	weigh_end(pid, status);
 	if (getpid() == self) {
 		children++;
 		last_failed = status != 0;
@@ -94,6 +116,8 @@ static bool gave_up_quietly(void)
 
 static enum driving own_ending(int status)
 {
+	if (children_are_too_many())
+		return DRIVER_GAVE_UP;
 	if (!status)
 		return gave_up_quietly() ? DRIVER_GAVE_UP : DRIVES_NOTHING;
 	if (shell_gave_up(status) || ((status == XARGS_GAVE_UP || status == XARGS_CHILD_KILLED) &&
@@ -130,11 +154,15 @@ static bool runs_tests(pid_t pid)
 
 bool driver_is_outside_tests(void)
 {
-	for (pid_t above = getppid(); above > 1; above = lineage_parent(above)) {
-		if (lineage_is_keeper(above))
+	for (pid_t above = getppid(); above > 1;) {
+		bool is_keeper;
+		pid_t next = lineage_describe(above, &is_keeper);
+
+		if (is_keeper)
 			return true;
 		if (runs_tests(above))
 			return false;
+		above = next;
 	}
 	return true;
 }
@@ -150,34 +178,4 @@ enum driving driver_ending(int status)
 	    (driver_is_outside_tests() || (status && shell_gave_up(status) && has_script_file)))
 		return ending;
 	return DRIVES_NOTHING;
-}
-
-static const char *value_in(char *const env[], const char *start)
-{
-	for (; env && *env; env++)
-		if (strncmp(*env, start, strlen(start)) == 0)
-			return *env + strlen(start);
-	return "";
-}
-
-bool driver_starts_unseen(const char *path, char *const argv[], char *const env[], bool replaces)
-{
-	const char *preload = value_in(env, "LD_PRELOAD=");
-	bool has_us = strstr(preload, "/fence.so") || strstr(preload, "/takeover.so");
-
-	/* A runner's child takes our variables from its parent. */
-	if (has_us && (*value_in(env, "CULPRIT_CHANNEL=") || lineage_is_runner(getpid())))
-		return false;
-	if (!argv || !*argv || names_test_runner(argv))
-		return false;
-	if (!lineage_is_runner(getpid()) && !(replaces && getpid() == self) &&
-	    (is_test_runner || !(program_is_wrapper(getpid()) || program_runs_scripts(getpid()))))
-		return false;
-	if (!lineage_started_by_wrappers() && !driver_is_outside_tests())
-		return false;
-	/* Any program may start the one that its arguments name, as nice does. */
-	for (const char *word = path; word; word = *++argv)
-		if (program_may_drive(word, value_in(env, "PATH=")))
-			return true;
-	return false;
 }

@@ -37,6 +37,8 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 		gtest_init(mode + 6);
 	else if (strncmp(mode, "report:", 7) == 0)
 		report_init(mode + 7);
+	step_init(argc, argv);
+	carried_init();
 }
 
 static void leave_preload_list(void)
@@ -72,6 +74,7 @@ void fence_take_charge(void)
 	unsetenv("CULPRIT_FENCE_LINES");
 	unsetenv("CULPRIT_CRASH_DIR");
 	leave_preload_list();
+	carried_stop();
 	crash_watch(true);
 	/* So that a crash does not lose the test's last lines. */
 	fflush(stdout);

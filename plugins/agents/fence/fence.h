@@ -54,9 +54,8 @@ void at_exit_sees_status(int status);
 /* lineage.c */
 bool lineage_is_the_command(void);
 int lineage_parent(int pid);
-bool lineage_is_keeper(int pid);
-/* Whether the process is the command, or a copy of it, when that is a runner of test programs. */
-bool lineage_is_runner(int pid);
+/* Gives the parent too; `is_keeper` tells whether `pid` is the runner's own process. */
+int lineage_describe(int pid, bool *is_keeper);
 /* Any other parent is a test, which may have started this process in order to see it fail. */
 bool lineage_started_by_wrappers(void);
 /* `names` has a space before and after each. */
@@ -88,6 +87,7 @@ struct command_line {
 	char words[400];         /* with a space before each */
 };
 void command_line_fill(struct command_line *command, char *const argv[]);
+char *const *command_past_passers(char *const argv[]);
 /* What a shell's script makes of a failure of that command. All false if `shell` is none. */
 struct script_fate {
 	bool ignored;  /* it discards the status */
@@ -99,22 +99,40 @@ struct script_fate script_fate(int shell, const struct command_line *command);
 /* Whether this shell's script has a check of its own that would end it before later work. */
 bool script_has_early_exit(void);
 
-/* shell_children.c */
-void shell_init(void);
-/* In a child, before it starts its program. */
-void shell_starts(char *const argv[]);
-void shell_reaped(int pid, int status);
-void shell_ends(void);
+/* children.c. Only a shell or an interpreter follows its children. */
+struct child;
+void children_init(void);
+bool children_are_followed(void);
+void children_add(int pid, char *const argv[]);
+/* Fills `command`, unless it gives NULL: that process has not ended, or started no program. */
+struct child *children_note_end(int pid, int status, struct command_line *command);
+void children_note_failure(struct child *child);
+/* One of them writes its output to a file. */
+void children_note_log(void);
+bool children_keep_log(void);
+/* So that some have gone unnoted. */
+bool children_are_too_many(void);
+/* Both leave out the failures that have been reported. */
+bool children_any_failed(void);
+void children_report(void);
+
+/* shell_children.c. False if this is no shell. */
+bool shell_init(void);
+/* False if the script discards that status, or only asked a question, as it does in a poll. */
+bool shell_weigh_failure(const struct command_line *command);
+void shell_note_helpers_end(int status);
 /* For a shell that is ending: whether a failure may have kept it from later work. */
 bool shell_gave_up(int status);
 
-/* step.c: for a runner that gave no notice itself, such as a shell script. */
+/* step.c */
+void step_init(int argc, char **argv);
+/* For a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
-void step_report_round(const char *program, int round, int status);
+void step_report_child(int status, const char *name, const char *words, const char *rounds);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
-/* Before a program is started, in this process if it `replaces` ours. Allocates nothing. */
-void step_starts(const char *path, char *const argv[], char *const env[], bool replaces);
+/* Before a program takes the place of this one, or of a fork of it. Allocates nothing. */
+void step_gives_way(char *const argv[]);
 
 /* cmake_script.c: whether it had nothing left to do once it had started that many programs. */
 bool cmake_script_is_through(const char *path, int children);
@@ -133,11 +151,33 @@ enum driving {
 bool driver_is_outside_tests(void);
 /* For a process that is ending: whether it is a driver that may have left steps out. */
 enum driving driver_ending(int status);
-/* Whether the program may be a driver, and starts in an environment that leaves us out. */
-bool driver_starts_unseen(const char *path, char *const argv[], char *const env[], bool replaces);
 
 /* wrapped.c: may end or replace the process. */
 void wrapped_init(void);
 
 /* hooks.c: finds libc's functions ahead of need, as a signal handler could not. */
 void hooks_init(void);
+/* May clear the status, and gives `pid`. */
+int child_reaped(int pid, int *status);
+
+/* starts.c: likewise, as a child of vfork could not. */
+void starts_init(void);
+/* Does nothing here; takeover.so has its own. */
+void program_starts(const char *path);
+
+/* carried.c. Once the others have read their variables: it may take them out of the environment. */
+void carried_init(void);
+/* Before that: leaves the variable that starts so where it is. */
+void carried_spare(const char *start);
+/* Before that: whether this entry of the environment and those after it were added by us. */
+bool carried_begin_at(const char *entry);
+/* After that, in place of getenv and unsetenv for our own variables. */
+const char *carried_get(const char *name);
+void carried_unset(const char *name);
+/* From now on, children are left alone. */
+void carried_stop(void);
+/* The bytes that carried_add needs for its copy of `env`, or 0 if that will do as it is. */
+size_t carried_room(char *const env[]);
+char **carried_add(char **room, char *const env[]);
+/* For system and popen: a line to run instead, or NULL. The caller frees it. */
+char *carried_command(const char *command);

@@ -36,7 +36,7 @@ static void restart_with(char *flags)
 		memcpy(words, fence_arguments, count * sizeof(*words));
 		while (flags)
 			words[count++] = strsep(&flags, "\n");
-		unsetenv("CULPRIT_FENCE_FLAGS");
+		carried_unset("CULPRIT_FENCE_FLAGS");
 		execv("/proc/self/exe", words);
 	}
 	perror("culprit: cannot restart the test program");
@@ -46,15 +46,15 @@ static void restart_with(char *flags)
 bool gtest_connects(int fd, const struct sockaddr *address)
 {
 	const struct sockaddr_in *to = (const struct sockaddr_in *)address;
-	char *flags;
+	const char *flags;
 	int nothing;
 
 	if (!stream_port || stream >= 0 || !address || address->sa_family != AF_INET ||
 	    ntohs(to->sin_port) != stream_port || ntohl(to->sin_addr.s_addr) != INADDR_LOOPBACK)
 		return false;
-	if ((flags = getenv("CULPRIT_FENCE_FLAGS"))) {
+	if ((flags = carried_get("CULPRIT_FENCE_FLAGS"))) {
 		close(fd);
-		restart_with(flags);
+		restart_with(strdupa(flags));
 	}
 	nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	dup3(nothing, fd, O_CLOEXEC);

@@ -1,31 +1,16 @@
-/* The functions of libc that this library stands in front of. Each passes on what is not ours. */
+/* The functions of libc by which a process writes, waits and ends. Each passes on what is not ours.
+ */
 #include "agents/fence/fence.h"
 
 #include "agents/common/crash.h"
+#include "agents/fence/hook.h"
 
-#include <dlfcn.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-/* A hook has a C name of its own, since fortified headers define some of these inline. */
-#define HOOK(type, name, ...)                                                                      \
-	static type (*next_##name)(__VA_ARGS__);                                                   \
-	__attribute__((visibility("default"))) type hook_##name(__VA_ARGS__) __asm__(#name);       \
-	type hook_##name(__VA_ARGS__)
-/* Another library's constructor may call a hook before ours has run. */
-#define NEXT(name) ((__typeof__(next_##name))find_next((void **)&next_##name, #name))
-
-static void *find_next(void **known, const char *name)
-{
-	if (!*known)
-		*known = dlsym(RTLD_NEXT, name);
-	return *known;
-}
 
 HOOK(int, connect, int fd, const struct sockaddr *address, socklen_t len)
 {
@@ -87,7 +72,7 @@ EXIT_HOOK(exit, true)
 EXIT_HOOK(_exit, false)
 EXIT_HOOK(_Exit, false)
 
-static pid_t reaped(pid_t pid, int *status)
+pid_t child_reaped(pid_t pid, int *status)
 {
 	excused_reaped(pid, status);
 	if (pid > 0 && status)
@@ -97,57 +82,23 @@ static pid_t reaped(pid_t pid, int *status)
 
 HOOK(pid_t, wait, int *status)
 {
-	return reaped(NEXT(wait)(status), status);
+	return child_reaped(NEXT(wait)(status), status);
 }
 
 HOOK(pid_t, waitpid, pid_t pid, int *status, int options)
 {
-	return reaped(NEXT(waitpid)(pid, status, options), status);
+	return child_reaped(NEXT(waitpid)(pid, status, options), status);
 }
 
 HOOK(pid_t, wait3, int *status, int options, struct rusage *usage)
 {
-	return reaped(NEXT(wait3)(status, options, usage), status);
+	return child_reaped(NEXT(wait3)(status, options, usage), status);
 }
 
 HOOK(pid_t, wait4, pid_t pid, int *status, int options, struct rusage *usage)
 {
-	return reaped(NEXT(wait4)(pid, status, options, usage), status);
+	return child_reaped(NEXT(wait4)(pid, status, options, usage), status);
 }
-
-HOOK(int, system, const char *command)
-{
-	int status;
-
-	excused_before_child();
-	step_starts("/bin/sh", (char *[]){"sh", NULL}, environ, false);
-	status = NEXT(system)(command);
-	reaped(1, &status);
-	return status;
-}
-
-/*
- * vfork runs no fork handler, but its child gets here and shares the memory. The hooks are weak
- * since takeover.so, which only first passes have, brings its own.
- */
-#define START_HOOK(name, arguments, env, replaces, ...)                                            \
-	__attribute__((weak)) int hook_##name(__VA_ARGS__) __asm__(#name);                         \
-	HOOK(int, name, __VA_ARGS__)                                                               \
-	{                                                                                          \
-		excused_before_child();                                                            \
-		step_starts(path, argv, env, replaces);                                            \
-		return NEXT(name) arguments;                                                       \
-	}
-#define SPAWN_HOOK(name)                                                                           \
-	START_HOOK(name, (pid, path, actions, attributes, argv, env), env, false, pid_t *pid,      \
-		   const char *path, const posix_spawn_file_actions_t *actions,                    \
-		   const posix_spawnattr_t *attributes, char *const argv[], char *const env[])
-START_HOOK(execve, (path, argv, env), env, true, const char *path, char *const argv[],
-	   char *const env[])
-START_HOOK(execv, (path, argv), environ, true, const char *path, char *const argv[])
-START_HOOK(execvp, (path, argv), environ, true, const char *path, char *const argv[])
-SPAWN_HOOK(posix_spawn)
-SPAWN_HOOK(posix_spawnp)
 
 HOOK(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
@@ -189,9 +140,7 @@ void hooks_init(void)
 	(void)NEXT(waitpid);
 	(void)NEXT(wait3);
 	(void)NEXT(wait4);
-	(void)NEXT(execve);
-	(void)NEXT(execv);
-	(void)NEXT(execvp);
+	starts_init();
 }
 
 /*

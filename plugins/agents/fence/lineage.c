@@ -14,8 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Gives the parent of `pid`, or 0; `is_keeper` tells whether `pid` is the runner's own process. */
-static pid_t describe(pid_t pid, bool *is_keeper)
+pid_t lineage_describe(pid_t pid, bool *is_keeper)
 {
 	char text[128];
 	const char *name_end;
@@ -41,7 +40,7 @@ bool lineage_is_the_command(void)
 	if (getpgid(parent) == getpgrp())
 		return false;
 	if (parent != described)
-		describe(parent, &is_keeper);
+		lineage_describe(parent, &is_keeper);
 	described = parent;
 	return is_keeper;
 }
@@ -50,15 +49,7 @@ pid_t lineage_parent(pid_t pid)
 {
 	bool is_keeper;
 
-	return describe(pid, &is_keeper);
-}
-
-bool lineage_is_keeper(pid_t pid)
-{
-	bool is_keeper;
-
-	describe(pid, &is_keeper);
-	return is_keeper;
+	return lineage_describe(pid, &is_keeper);
 }
 
 static bool same_program(pid_t first, pid_t second)
@@ -74,15 +65,16 @@ static bool same_program(pid_t first, pid_t second)
 	return files[0].st_ino == files[1].st_ino && files[0].st_dev == files[1].st_dev;
 }
 
-bool lineage_is_runner(pid_t pid)
+/* Whether the process is the command, or a copy of it, when that is a runner of test programs. */
+static bool is_runner(pid_t pid)
 {
 	bool is_keeper = false;
 	pid_t command = pid;
 
-	if (!getenv("CULPRIT_FENCE_RUNNER"))
+	if (!carried_get("CULPRIT_FENCE_RUNNER"))
 		return false;
-	for (pid_t above = describe(pid, &is_keeper); above > 0;) {
-		pid_t next = describe(above, &is_keeper);
+	for (pid_t above = lineage_describe(pid, &is_keeper); above > 0;) {
+		pid_t next = lineage_describe(above, &is_keeper);
 
 		if (is_keeper)
 			break;
@@ -97,17 +89,17 @@ bool lineage_started_by_wrappers(void)
 	bool is_keeper = lineage_is_the_command();
 
 	for (pid_t pid = getppid(), above = 0;
-	     !is_keeper && (program_is_wrapper(pid) || lineage_is_runner(pid));) {
+	     !is_keeper && (program_is_wrapper(pid) || is_runner(pid));) {
 		/* No other process gets the command's id while the script runs. */
 		uint64_t is_command =
 			hash_bytes(hash_text(HASH_START, "command"), &pid, sizeof(pid));
 
 		if (memo_has(MEMO_START, is_command))
 			return true;
-		pid = above ? above : describe(pid, &is_keeper);
+		pid = above ? above : lineage_describe(pid, &is_keeper);
 		if (pid <= 0)
 			break;
-		above = describe(pid, &is_keeper);
+		above = lineage_describe(pid, &is_keeper);
 		if (is_keeper)
 			memo_add(MEMO_START, is_command);
 	}

@@ -7,6 +7,7 @@
 #include "agents/common/programs.h"
 #include "agents/fence/shell.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -126,6 +127,16 @@ bool script_has_early_exit(void)
 
 	read_shell(&reading, getpid());
 	return reading.exits.has_work_after_exit;
+}
+
+/* As in `timeout -k 5 60 ./unit`, where the script's other lines may have the same first words. */
+char *const *command_past_passers(char *const argv[])
+{
+	while (argv[1] && starts_with_any(basename(*argv), PASSERS))
+		for (argv++; argv[1] && (**argv == '-' || isdigit((unsigned char)**argv) ||
+					 strchr(*argv, '='));)
+			argv++;
+	return argv;
 }
 
 /* Whole words only, and quoted if they have parts, as half of a secret could not be redacted. */

@@ -4,7 +4,6 @@
 #include "agents/common/programs.h"
 
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 
 #define SHELLS " sh bash dash ash busybox zsh ksh "
@@ -42,39 +41,6 @@ struct reading {
 	bool chained;    /* the latest command is one of them, and has a check after `&&` */
 	struct exits exits;
 };
-
-enum {
-	MOST_COMMANDS = 128,
-	MOST_FAILURES = 16,
-};
-
-struct round {
-	int command, number; /* from 1; or 0 if there was no room to count */
-};
-
-/* How often a shell has run each command, and which of those runs failed. */
-struct rounds {
-	bool has_slept; /* so a command that fails and is run again may only be a poll */
-	int failure_count;
-	struct repeated_command {
-		uint64_t hash;
-		int runs, running;
-		bool overlapped; /* so their order is chance */
-	} commands[MOST_COMMANDS];
-	struct failed_round {
-		struct round round;
-		char program[32];
-		int status;
-	} failures[MOST_FAILURES];
-};
-
-/* shell_rounds.c */
-struct command_line;
-struct round rounds_count(struct rounds *rounds, const struct command_line *command);
-void rounds_note_end(struct rounds *rounds, struct round round);
-void rounds_note_failure(struct rounds *rounds, struct round round, const char *program,
-			 int status);
-void rounds_report(const struct rounds *rounds);
 
 /* shell_words.c */
 bool has_word(const char *line, const char *word, size_t len);

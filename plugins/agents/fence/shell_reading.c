@@ -89,6 +89,16 @@ static bool breaks_chain(const struct reading *reading, const char *line)
 	return breaks;
 }
 
+/* Unlike `(./unit || true) | grep -q OK || status=1`. */
+static bool discards_status(const char *line)
+{
+	const char *last = NULL;
+
+	while ((line = strstr(line, "|| ")))
+		last = line += strlen("|| ");
+	return last && (strncmp(last, "true", 4) == 0 || *last == ':');
+}
+
 static void read_command(struct reading *reading, const char *line)
 {
 	const char *otherwise;
@@ -128,7 +138,7 @@ static void read_command(struct reading *reading, const char *line)
 	reading->exits.skips |= reading->chained;
 	reading->skips |= reading->chained && otherwise &&
 			  (starts_with_any(otherwise + 3, " exit ") || assigns(otherwise + 3));
-	reading->ignored &= strstr(line, "|| true") || strstr(line, "|| :");
+	reading->ignored &= discards_status(line);
 	reading->fatal |= strstr(line, "|| exit") || strstr(line, "|| return") ||
 			  (reading->errexit && !strstr(line, "||") && ends_chain(reading, line) &&
 			   !starts_with_any(line, " if elif while until ! "));

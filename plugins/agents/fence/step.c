@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,11 +24,11 @@ static const char *const driver_remarks[] = {
 static const char launchers[] =
 	" sh bash dash ash zsh ksh env time timeout flock xargs make gmake ";
 
+static pid_t self;
 static pid_t step; /* this process, unless it is a launcher or inside a step */
 static char *channel;
 static bool is_one_test, is_inside_step;
 static struct command_line own_command;
-static bool *keeps_log; /* of a child; shared with the children until they start their program */
 
 static bool is_launcher(const char *program)
 {
@@ -40,10 +39,10 @@ static bool is_launcher(const char *program)
 }
 
 /* The line goes into the command's output, wherever the step's own has been sent. */
-static void write_notice(const char *status, const char *remark, const char *command)
+static void give_notice(int status, const char *remark, const char *command)
 {
-	char line[sizeof(own_command.words) + 100];
-	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %s%s:%s\n",
+	char line[sizeof(own_command.words) + 200];
+	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %d%s:%s\n",
 			   status, remark, command);
 	int fd = open(channel, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 
@@ -53,14 +52,6 @@ static void write_notice(const char *status, const char *remark, const char *com
 	while (write(fd, line, (size_t)len) < 0 && errno == EINTR)
 		;
 	close(fd);
-}
-
-static void give_notice(int status, const char *remark, const char *command)
-{
-	char number[16];
-
-	snprintf(number, sizeof(number), "%d", status);
-	write_notice(number, remark, command);
 }
 
 static bool is_output_kept(int fd)
@@ -87,18 +78,27 @@ static void report_failure(int status, void *unused)
 	give_notice(status & 0xff, script.skips ? WITH_SCRIPT : "", own_command.words);
 }
 
+/* A shell that exits 0 may still be judged by what it printed. */
+static void report_children(int status)
+{
+	if (is_one_test && children_any_failed() && getpid() == self &&
+	    (status || (is_launcher(program_invocation_short_name) &&
+			(lineage_is_the_command() || is_output_kept(STDOUT_FILENO)))) &&
+	    driver_is_outside_tests())
+		children_report();
+}
+
 /* If its status fails nothing, a later step may still check its log, or what it has left undone. */
 static void report_driver(int status, void *unused)
 {
 	enum driving ending = channel ? driver_ending(status & 0xff) : DRIVES_NOTHING;
 
-	if (status & 0xff)
-		shell_ends();
+	report_children(status & 0xff);
 	if (!ending)
 		return;
 	if ((!(status & 0xff) || script_fate(getppid(), &own_command).ignored) &&
 	    !is_output_kept(STDOUT_FILENO) && !is_output_kept(STDERR_FILENO) &&
-	    !(keeps_log && *keeps_log))
+	    !children_keep_log())
 		ending = DRIVER_UNHEEDED;
 	give_notice(status & 0xff, driver_remarks[ending], own_command.words);
 }
@@ -108,28 +108,30 @@ void step_leaves(int status)
 	report_driver(status, NULL);
 }
 
-void step_starts(const char *path, char *const argv[], char *const env[], bool replaces)
+void step_gives_way(char *const argv[])
 {
-	struct command_line command;
 	struct stat output;
+	pid_t own = children_are_followed() ? getpid() : 0;
 
-	if (replaces)
-		shell_starts(argv);
-	if (keeps_log && replaces && fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
-		*keeps_log = true;
-	if (!channel || !driver_starts_unseen(path, argv, env, replaces))
-		return;
-	command_line_fill(&command, argv);
-	write_notice("unknown", ", like any that it drives", command.words);
+	/* It will have no other chance to tell. */
+	if (own && own == self && shell_gave_up(0)) {
+		step_leaves(1);
+	} else if (own && own == self) {
+		report_children(1);
+	} else if (own) {
+		children_add(own, argv);
+		if (fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
+			children_note_log();
+	}
 }
 
-void step_report_round(const char *program, int round, int status)
+void step_report_child(int status, const char *name, const char *words, const char *rounds)
 {
-	char words[NAME_MAX];
+	char command[sizeof(own_command.words) + 64];
 
-	snprintf(words, sizeof(words), " %s #%d", program, round);
-	if (is_one_test && driver_is_outside_tests())
-		give_notice(status, ", as the shell counts its rounds", words);
+	snprintf(command, sizeof(command), "%s%s%s", *words ? "" : " ", *words ? words : name,
+		 rounds);
+	give_notice(status, ", as its parent counts the rounds", command);
 }
 
 void step_report_runner(int status)
@@ -139,30 +141,25 @@ void step_report_runner(int status)
 }
 
 /* A step is the outermost process that is no shell or the like. It may replace its program. */
-__attribute__((constructor)) static void step_init(int argc, char **argv)
+void step_init(int argc, char **argv)
 {
 	const char *outer = getenv("CULPRIT_STEP"), *path = getenv("CULPRIT_CHANNEL");
 	char own[16];
 
 	is_one_test = getenv("CULPRIT_FENCE_PROGRAM");
-	snprintf(own, sizeof(own), "%d", getpid());
+	self = getpid();
+	snprintf(own, sizeof(own), "%d", self);
 	excused_init(is_launcher(program_invocation_short_name));
 	if (!path || !(is_one_test || getenv("CULPRIT_FENCE_RUNNER")) || argc < 1 ||
 	    !(channel = strdup(path)))
 		return;
 	command_line_fill(&own_command, argv);
 	driver_init(argv);
-	if (this_program_is_interpreter()) {
-		void *shared = mmap(NULL, sizeof(*keeps_log), PROT_READ | PROT_WRITE,
-				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-		keeps_log = shared == MAP_FAILED ? NULL : shared;
-	}
 	on_exit(report_driver, NULL);
 	is_inside_step = outer && strcmp(outer, own) != 0;
 	if (!is_one_test || is_inside_step || is_launcher(program_invocation_short_name))
 		return;
-	step = getpid();
+	step = self;
 	setenv("CULPRIT_STEP", own, 1);
 	on_exit(report_failure, NULL);
 }

@@ -1,6 +1,8 @@
 /* Asking the runner whether this program is a suite. */
 #include "agents/takeover/takeover.h"
 
+#include "agents/fence/fence.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -13,21 +15,19 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define VARIABLE "CULPRIT_TAKEOVER="
-
 /* In place of the stream in an answer. */
 enum {
 	IS_DRIVER = 0,
 	IS_NO_FRAMEWORK = '-'
 };
 
-char takeover_variable[sizeof(VARIABLE) + LONGEST_SOCKET_NAME];
+static char socket_name[LONGEST_SOCKET_NAME + 1];
 const char *takeover_library = "";
 
 static int connect_to_runner(void)
 {
 	struct sockaddr_un address = {AF_UNIX};
-	const char *end = stpcpy(address.sun_path + 1, takeover_variable + strlen(VARIABLE));
+	const char *end = stpcpy(address.sun_path + 1, socket_name);
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	/* If the script has closed a standard stream, what we print must not go to the runner. */
@@ -61,7 +61,7 @@ static bool send_request(int fd, char **argv)
 	put(request, 'd', folder);
 	for (char **word = argv; *word; word++)
 		put(request, 'a', *word);
-	for (char **entry = environ; *entry; entry++)
+	for (char **entry = environ; *entry && !carried_begin_at(*entry); entry++)
 		put(request, 'e', *entry);
 	put(request, '.', "");
 	fclose(request);
@@ -119,6 +119,7 @@ static void become_driver(int fd)
 	char *path = NULL;
 	size_t size = 0;
 
+	carried_spare("CULPRIT_TAKEOVER=");
 	if (answer && getdelim(&path, &size, ' ', answer) > 0) {
 		reads_tag(path);
 		if (getdelim(&path, &size, '\0', answer) > 0)
@@ -161,14 +162,11 @@ static bool join_runner(const char *name)
 
 	/* Another runner takes care of what it starts. */
 	if (!name || strlen(name) > LONGEST_SOCKET_NAME ||
-	    strcmp(program_invocation_short_name, "culprit") == 0 ||
-	    !dladdr(takeover_variable, &self))
+	    strcmp(program_invocation_short_name, "culprit") == 0 || !dladdr(socket_name, &self))
 		return false;
 	takeover_library = self.dli_fname;
-	stpcpy(stpcpy(takeover_variable, VARIABLE), name);
-	if (!notes_init(takeover_variable + strlen(VARIABLE)))
-		*takeover_variable = '\0';
-	return *takeover_variable;
+	stpcpy(socket_name, name);
+	return notes_init(socket_name);
 }
 
 /* glibc passes a constructor the arguments of main. This one runs before the fence's. */
@@ -176,7 +174,6 @@ __attribute__((constructor(101))) static void ask(int argc, char **argv)
 {
 	int saved = errno, fd;
 
-	exec_init();
 	if (argc > 0 && join_runner(getenv("CULPRIT_TAKEOVER"))) {
 		reads_init(argv);
 		if (!familiar_passes(argv) && (fd = connect_to_runner()) >= 0) {

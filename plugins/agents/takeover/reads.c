@@ -8,6 +8,7 @@
 
 #include "agents/common/hash.h"
 #include "agents/common/memo.h"
+#include "agents/fence/fence.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -153,7 +154,7 @@ static void note_read(int folder, const char *path)
 	}
 }
 
-void reads_note(const char *program)
+void program_starts(const char *program)
 {
 	note(USE_READ, AT_FDCWD, program, "");
 	if (arguments && output_is_captured())

@@ -14,8 +14,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* ask.c. The first is empty when no runner is listening. */
-extern char takeover_variable[]; /* CULPRIT_TAKEOVER=... */
+/* ask.c */
 extern const char *takeover_library;
 /* Waits until the runner has emptied the pipe of notes. False if it cannot be reached. */
 bool ask_to_read_notes(void);
@@ -50,12 +49,8 @@ enum use {
 
 /* reads.c: notes the files that this process uses, and the programs that it runs. */
 void reads_init(char *const *argv);
-void reads_note(const char *program);
 void reads_note_use(enum use use, int folder, const char *path);
 /* Its program and libraries, which the loader opens unseen. Not for a suite. */
 void reads_note_loaded(void);
 /* Marks what it reads from now on as this driver's own. */
 void reads_tag(const char *driver);
-
-/* exec.c: finds libc's functions ahead of need, as a child of vfork could not. */
-void exec_init(void);

@@ -1,0 +1,99 @@
+"""A test that is given another environment is still checked, and sees only what it was given."""
+
+import sys
+
+import cxx
+import pytest
+from ctest_suites import define, entry
+from described_suites import actor, write_lit
+from native_suites import ONCE, gtest, use_fake_gpu
+
+STARTER = """
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <fcntl.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    char *how = argv[1], *words[] = {"sh", "-c", argv[2], NULL}, *none[] = {NULL};
+    int status;
+    pid_t pid;
+    clearenv();
+    if (!strcmp(how, "system")) return system(argv[2]) != 0;
+    if (!strcmp(how, "popen")) return pclose(popen(argv[2], "w")) != 0;
+    if (!strcmp(how, "execl")) execl("/bin/sh", "sh", "-c", argv[2], NULL);
+    if (!strcmp(how, "execlp")) execlp("sh", "sh", "-c", argv[2], NULL);
+    if (!strcmp(how, "execle")) execle("/bin/sh", "sh", "-c", argv[2], NULL, none);
+    if (!strcmp(how, "fexecve")) fexecve(open("/bin/sh", O_RDONLY), words, none);
+    posix_spawnp(&pid, "sh", NULL, NULL, words, NULL);
+    return wait(&status) != pid || status;
+}
+"""
+
+
+def faulting(project):
+    use_fake_gpu(project)
+    return f"LD_LIBRARY_PATH={project.env['LD_LIBRARY_PATH']} {actor()} fault"
+
+
+def kinds(result):
+    return [test["cause"]["kind"] for test in result.tests.values() if "cause" in test]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["env -i {}", "env -i bash -c '{}; true'", "LD_PRELOAD=libm.so.6 {}", "unset LD_PRELOAD; {}"],
+)
+@pytest.mark.parametrize("runner", ["sh", "ctest"])
+def test_a_silent_fault_is_found(project, runner, line):
+    project.write("check", line.format(faulting(project)))
+    define(project, entry("check", ["sh", "check"]))
+    words = ["sh", "check"] if runner == "sh" else ["ctest"]
+    assert project.call(*words).returncode == 0
+    assert kinds(project.run(*ONCE, "--", *words).expect(1)) == ["illegal-access"]
+
+
+def test_also_if_lit_replaces_the_environment(project):
+    write_lit(project, ok="RUN: true", fault=f"RUN: env {faulting(project)}")
+    with (project.path / "t/lit.cfg").open("a") as settings:
+        settings.write("\nconfig.environment = {'PATH': os.environ['PATH']}\n")
+    assert kinds(project.run(*ONCE, "--", "lit", "t").expect(1)) == ["illegal-access"]
+
+
+@pytest.mark.parametrize("line", ['unset LD_PRELOAD; exec {} "$@"', 'env -i $KEPT {} "$@"'])
+def test_and_in_the_last_case_of_a_wrapped_suite(project, line):
+    use_fake_gpu(project)
+    kept = 'KEPT="LD_LIBRARY_PATH=$LD_LIBRARY_PATH CASES=A.a=fault"; export $KEPT'
+    project.write("wrapper", f"#!/bin/sh\n{kept}\n{line.format(gtest())}\n", True)
+    result = project.run(*ONCE, "--framework", "gtest", "--", "./wrapper").expect(1)
+    assert kinds(result) == ["illegal-access"]
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "env -i env",
+        "env -i B=2 LD_PRELOAD=libm.so.6 ASAN_OPTIONS=a A=1 env",
+        "env -i bash -c 'export; env'",
+        "env -i sh -c 'timeout 9 env'",
+        f"env -i {sys.executable} -I -c 'import os; print(os.environ); os.system(\"env\")'",
+    ],
+)
+@pytest.mark.parametrize("flags", [[], ["--framework", "command"]])
+def test_a_program_sees_what_it_was_given(project, flags, start):
+    project.write("show", f"{start} >$1")
+    project.call("sh", "show", "native")
+    project.run(*flags, "--", "sh", "show", "ours").expect(0)
+    assert (project.path / "ours").read_text() == (project.path / "native").read_text()
+
+
+@pytest.mark.parametrize(
+    "how", ["system", "popen", "execl", "execlp", "execle", "fexecve", "posix_spawnp"]
+)
+def test_a_suite_is_found_however_it_is_started(project, how):
+    starter = cxx.program("starter", cxx.source("starter.c", STARTER))
+    line = f"CASES='A.a=pass A.b=fail' {gtest()}"
+    result = project.run(*ONCE, "--", "sh", "-c", '"$@"; exit', "sh", starter, how, line).expect(1)
+    assert (result.statuses["A.a"], result.statuses["A.b"]) == ("passed", "failed")
