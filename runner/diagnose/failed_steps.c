@@ -65,6 +65,7 @@ struct failed_steps failed_steps_read(struct span output)
 			continue;
 		step.status = line_number_from(status);
 		step.ends_script = span_find(status, "script") != NULL;
+		step.was_cut_short = span_find(status, "cut short") != NULL;
 		step.command = span_trim(line);
 		if ((steps.too_many = steps.len == MOST_STEPS || steps.asides.len == MOST_ASIDES))
 			break;

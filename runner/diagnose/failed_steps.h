@@ -8,8 +8,9 @@
 struct failed_step {
 	struct span command; /* in the output */
 	int status;
-	bool ends_script;  /* which has further commands */
-	size_t start, end; /* of the output since the last step that failed */
+	bool ends_script;   /* which has further commands */
+	bool was_cut_short; /* by its driver, once another round had failed with `status` */
+	size_t start, end;  /* of the output since the last step that failed */
 };
 
 struct failed_steps {

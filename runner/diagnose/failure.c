@@ -272,6 +272,7 @@ static void add_step(struct findings *findings, const struct failed_step *step, 
 	finding->flags = stops ? PATTERN_STOPPED : 0;
 	finding_sign(finding, &findings->context);
 	finding->mark.names_step = !stops && role == ROLE_EXIT;
+	finding->mark.was_cut_short = step->was_cut_short;
 	buf_release(&message);
 }
 

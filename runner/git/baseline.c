@@ -130,10 +130,8 @@ static void choose_for_change(struct choice *choice, const struct baseline_query
 	const char *head = query->head ? query->head : choice->ci->head;
 	bool synthetic = is_synthetic_merge(choice, head);
 	struct revision *revision = choice->revision;
-	const char *known = synthetic ? choice->parents.items[0] : NULL;
+	const char *known = choice_true_base(choice, head);
 
-	if (!known && is_commit_id(choice->ci->base_commit))
-		known = choice->ci->base_commit;
 	if (synthetic)
 		head = choice->parents.items[1];
 	revision->head = head ? checkout_resolve(choice->checkout, head) : NULL;
@@ -141,6 +139,14 @@ static void choose_for_change(struct choice *choice, const struct baseline_query
 		revision->head = xstrdup(is_commit_id(head) ? head : revision->commit);
 	check_head(choice, query->head);
 
+	/* Another guess could excuse a failure that the true base does not have. */
+	if (choice->is_doubtful && !known) {
+		revision->base_problem = xasprintf("--base %s is not on %s in this clone, so it "
+						   "may be part of the change; fetch "
+						   "trunk, and name its branch",
+						   query->base, revision->trunk);
+		return;
+	}
 	/* The entries ahead in a queue land together with this one, and no history holds them. */
 	if (choice->tip && (choice->asked || !known || choice->ci->queued))
 		revision->base =

@@ -114,6 +114,13 @@ bool is_synthetic_merge(const struct choice *choice, const char *head)
 	return has_github_merge_subject(choice);
 }
 
+const char *choice_true_base(const struct choice *choice, const char *head)
+{
+	if (is_synthetic_merge(choice, head))
+		return choice->parents.items[0];
+	return is_commit_id(choice->ci->base_commit) ? choice->ci->base_commit : NULL;
+}
+
 /* A branch's own name may have slashes too, as in alice/main. */
 static const char *without_remote(const struct choice *choice, const char *name)
 {
@@ -260,7 +267,7 @@ static bool builds_default_branch(const struct choice *choice)
 static bool names_branch(const struct choice *choice)
 {
 	static const char *const folders[] = {"refs/heads/", "refs/remotes/"};
-	bool names = false;
+	bool names = string_equals(choice->asked, "FETCH_HEAD");
 
 	for (size_t i = 0; i < COUNT_OF(folders); i++) {
 		const char *brief = string_after(choice->asked, folders[i]);
@@ -274,60 +281,90 @@ static bool names_branch(const struct choice *choice)
 	return names;
 }
 
-/* A push says nothing of its target, so any branch may be that, unless it has the change too. */
-static bool is_on_other_branch(const struct choice *choice, const char *commit)
+/* Where the CI system names no target, any branch may be that, unless it has the change too. */
+static bool is_on_other_branch(const struct choice *choice)
 {
+	char *checked_out = checkout_follow(choice->checkout, "HEAD");
+	const char *own =
+		choice->ci->branch ? choice->ci->branch : string_after(checked_out, "refs/heads/");
 	struct buf refs = {0};
 	struct span rest = {0}, line;
 	bool found = false;
 
 	if (CHECKOUT_GIT(choice->checkout, &refs, "for-each-ref", "--format=%(refname:lstrip=2)",
-			 "--contains", commit, "--no-contains", choice->revision->commit,
+			 "--contains", choice->tip, "--no-contains", choice->revision->commit,
 			 "refs/heads", "refs/remotes") == 0)
 		rest = buf_span(&refs);
 	while (!found && span_split(&rest, '\n', &line)) {
 		char *name = span_dup(line);
 		const char *branch = without_remote(choice, name);
 
-		found = !string_equals(branch, choice->ci->branch) &&
-			!string_equals(branch, "HEAD");
+		found = !string_equals(branch, own) && !string_equals(branch, "HEAD");
 		free(name);
 	}
 	buf_release(&refs);
+	free(checked_out);
 	return found;
 }
 
-/* Whether the clone shows that the name would put some of the change's commits into its base. */
-static bool reaches_beyond_trunk(const struct choice *choice)
+enum kinship {
+	UNRELATED, /* as far as the clone shows */
+	HOLDS_IT,
+	LACKS_IT
+};
+
+/* Of that commit, to the one that was asked for. */
+static enum kinship kinship_of(const struct choice *choice, const char *commit)
+{
+	char *common = commit ? checkout_merge_base(choice->checkout, commit, choice->tip) : NULL;
+	enum kinship kinship = string_equals(common, choice->tip) ? HOLDS_IT : LACKS_IT;
+
+	kinship = common ? kinship : UNRELATED;
+	free(common);
+	return kinship;
+}
+
+static bool is_job_of_change(const struct choice *choice)
 {
 	const struct ci *ci = choice->ci;
-	const char *commit = choice->revision->commit;
+
+	return (ci->branch || is_pull_request(ci)) && !builds_default_branch(choice) &&
+	       !string_starts(ci->branch, "refs/tags/");
+}
+
+static bool builds_second_trunk(const struct choice *choice)
+{
+	struct revision revision = {.trunk = choice->ci->branch};
+	struct choice own = {.checkout = choice->checkout,
+			     .ci = choice->ci,
+			     .revision = &revision,
+			     .asked = choice->ci->branch};
+
+	return choice->ci->branch && !default_branch_overrules(&own, true);
+}
+
+/* Whether --base is a commit before this one, which the clone does not show to be on trunk. */
+static bool names_doubtful_commit(const struct choice *choice)
+{
+	const struct ci *ci = choice->ci;
+	const char *true_base = choice_true_base(choice, ci->head);
 	struct revision revision = {0};
 	struct choice plain = {.checkout = choice->checkout, .ci = ci, .revision = &revision};
-	const char *tips[] = {NULL, is_commit_id(ci->base_commit) ? ci->base_commit : NULL,
-			      is_synthetic_merge(choice, ci->head) ? choice->parents.items[0]
-								   : NULL};
-	bool is_on_trunk = false, is_beyond = false;
-	char *base;
+	enum kinship trunk;
 
-	if (!commit || !choice->tip || names_branch(choice))
+	if (choice->configured || !choice->tip || !is_job_of_change(choice) ||
+	    names_branch(choice) || string_equals(choice->tip, choice->revision->commit) ||
+	    kinship_of(choice, choice->revision->commit) != HOLDS_IT ||
+	    kinship_of(choice, true_base) == HOLDS_IT)
 		return false;
-	base = checkout_merge_base(choice->checkout, commit, choice->tip);
 	find_trunk(&plain);
-	tips[0] = plain.tip;
-	for (size_t i = 0; base && strcmp(base, commit) != 0 && i < COUNT_OF(tips); i++) {
-		char *common =
-			tips[i] ? checkout_merge_base(choice->checkout, base, tips[i]) : NULL;
-
-		is_on_trunk |= string_equals(common, base);
-		is_beyond |= common != NULL;
-		free(common);
-	}
-	is_beyond = is_beyond && !is_on_trunk && !(ci->branch && is_on_other_branch(choice, base));
+	trunk = kinship_of(choice, plain.tip);
 	shape_release(&revision_shape, &revision);
 	free(plain.tip);
-	free(base);
-	return is_beyond;
+	if (true_base || trunk != LACKS_IT)
+		return true_base && trunk != HOLDS_IT;
+	return (is_pull_request(ci) && ci->base_branch) ||
+	       !(is_on_other_branch(choice) || builds_second_trunk(choice));
 }
 
 /* Such as HEAD~1, or where the branch was before a push: no more trunk than that branch is. */
@@ -339,10 +376,8 @@ static bool names_earlier_commit(const struct choice *choice, const struct basel
 
 	if (!ci->branch && !is_pull_request(ci))
 		return false;
-	if (is_name_of(asked, ci->before) || (query->on_trunk && is_commit_id(asked)))
-		return true;
-	return !builds_default_branch(choice) && !string_starts(ci->branch, "refs/tags/") &&
-	       (is_relative || (!choice->configured && reaches_beyond_trunk(choice)));
+	return (is_relative && is_job_of_change(choice)) || is_name_of(asked, ci->before) ||
+	       (query->on_trunk && is_commit_id(asked));
 }
 
 int choice_init(struct choice *choice, const struct checkout *checkout,
@@ -364,10 +399,10 @@ int choice_init(struct choice *choice, const struct checkout *checkout,
 	if (revision->commit)
 		checkout_parents(checkout, revision->commit, &choice->parents);
 	find_trunk(choice);
-	if (choice->asked && ci->is_job && names_earlier_commit(choice, query)) {
-		if (is_pull_request(ci) && reaches_beyond_trunk(choice))
-			revision->refused_trunk = xstrdup(query->base);
-		choice->asked = is_pull_request(ci) ? NULL : ci->branch;
+	if (choice->asked && ci->is_job &&
+	    (names_earlier_commit(choice, query) ||
+	     (choice->is_doubtful = names_doubtful_commit(choice)))) {
+		choice->asked = is_pull_request(ci) || choice->is_doubtful ? NULL : ci->branch;
 		string_replace(&choice->tip, NULL);
 		find_trunk(choice);
 	}

@@ -11,7 +11,8 @@ struct choice {
 	struct strvec parents; /* of what is checked out */
 	const char *asked;     /* the user's name for trunk, or NULL */
 	bool configured;       /* that name is the configuration's, not --base */
-	char *tip;             /* of trunk; NULL when the clone does not have it */
+	bool is_doubtful; /* --base may be the change's own commit, or trunk here may be stale */
+	char *tip;        /* of trunk; NULL when the clone does not have it */
 };
 
 /* Sets the revision's `trunk`. Release the choice whatever the result. */
@@ -23,3 +24,5 @@ bool is_commit_id(const char *text);
 bool is_trunk_branch(const struct choice *choice, const char *branch);
 /* Whether the forge made the commit that is checked out, by merging `head` (or NULL) into trunk. */
 bool is_synthetic_merge(const struct choice *choice, const char *head);
+/* The base that this merge or the CI system gives, or NULL. Borrowed. */
+const char *choice_true_base(const struct choice *choice, const char *head);

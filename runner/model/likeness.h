@@ -16,6 +16,7 @@ enum likeness {
 /* The first words or numbers in which two messages differ. They borrow from the causes. */
 struct contrast {
 	struct span here, trunk;
+	const char *step; /* the signature of one that fails only here, or NULL */
 };
 
 /* The failures of one test on both sides, which show what is noise in them. */

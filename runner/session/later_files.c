@@ -242,12 +242,14 @@ static char *follow_link(const struct search *search, const char *link, struct s
 		known = known || path_below(target, *place);
 	if (is_data(search, link) && !path_set_has(&search->devices, target) &&
 	    !holds_no_data(target)) {
-		if (stat(target, &status) != 0)
+		bool exists = stat(target, &status) == 0;
+
+		if (!exists)
 			changed = !known && stat_nearest_folder(target, &status) &&
 				  is_newer(&status, &search->stopped);
 		else if (!path_below(target, search->session->revision.root))
 			changed = is_rerouted(search, route, MOST_LINKS);
-		if (!known && file_state_at(AT_FDCWD, target).mode)
+		if (!known && exists)
 			strvec_push(places, target);
 	}
 	free(target);

@@ -265,6 +265,7 @@ char *describe_evidence(const struct assessment *assessment)
 				  "failure was new",
 	};
 	struct buf out = {0};
+	const char *step = assessment->trunk_runs.contrast.step;
 
 	put_here(&out, &assessment->reruns);
 	if (assessment->reason == REASON_NO_TRUNK)
@@ -277,7 +278,9 @@ char *describe_evidence(const struct assessment *assessment)
 		put_why_no_order(&out, assessment);
 	if (assessment->reason == REASON_LEFTOVER)
 		put_leftover(&out, reruns_leftover(&assessment->reruns));
-	if (remarks[assessment->reason])
+	if (assessment->reason == REASON_UNPROVED && step && (step = strstr(step, ": ")))
+		buf_printf(&out, "; trunk is not shown to fail in the step `%s`", step + 2);
+	else if (remarks[assessment->reason])
 		buf_printf(&out, "; %s", remarks[assessment->reason]);
 	if (assessment->reason == REASON_TOO_LITTLE && assessment->reruns.run->end.budget_spent)
 		buf_puts(&out, " (the time budget ended)");

@@ -97,3 +97,24 @@ def test_a_suite_is_found_however_it_is_started(project, how):
     line = f"CASES='A.a=pass A.b=fail' {gtest()}"
     result = project.run(*ONCE, "--", "sh", "-c", '"$@"; exit', "sh", starter, how, line).expect(1)
     assert (result.statuses["A.a"], result.statuses["A.b"]) == ("passed", "failed")
+
+
+# As Go's runtime does, which takes what follows the environment for the kernel's facts.
+READS_ON = """
+extern char **environ;
+int main() {
+    char **entry = environ;
+    while (*entry) entry++;
+    return (unsigned long)entry[1] > 100;
+}
+"""
+OWN_DEFAULTS = 'extern "C" const char *__asan_default_options() { return ""; }\nint main() {}'
+
+
+@pytest.mark.parametrize("start", ["env -i", "env -i A=1", "ASAN_OPTIONS=halt_on_error=1"])
+def test_a_particular_program_still_starts(project, start):
+    flags = ["-fsanitize=address"]
+    sanitized = cxx.program("own", cxx.source("own.cc", OWN_DEFAULTS), flags=flags, link=flags)
+    project.run(*ONCE, "--", "sh", "-c", f"{start} {sanitized}").expect(0)
+    reads_on = cxx.program("reads_on", cxx.source("reads_on.cc", READS_ON))
+    project.run(*ONCE, "--", "sh", "-c", f"{start} {reads_on}").expect(0)

@@ -126,7 +126,9 @@ def test_nor_by_calling_its_own_branch_trunk(project, trunk_has_file):
 
 
 def base(project, *words, **options):
-    return project.run(*words, **options).report["runs"][0]["base"]
+    result = project.run(*words, **options)
+    assert result.status != 2, result.output
+    return result.report["runs"][0]["base"]
 
 
 def test_a_configured_trunk_stands_for_other_branches_and_once_it_is_agreed(project):
@@ -182,8 +184,9 @@ def test_a_job_records_a_second_trunk_only_if_another_vouches_for_it(project, fl
     assert base(copy, *words, env=gitlab | {"CI_COMMIT_REF_PROTECTED": "true"}) == first
     project.configure(other_trunks=["release/*"])
     project.commit()
-    copy.git("fetch", "-q", "origin", "main:refs/remotes/origin/main")
+    copy.git("fetch", "-q", project.path, "main:refs/remotes/origin/main")
     assert base(copy, *words, env=push) == first
+    assert base(copy, "--base", first, "--", "true", env=push) == first
 
 
 @pytest.mark.parametrize("branch", ["fix/vulkan", "alice/main"])
@@ -214,14 +217,32 @@ def test_a_commit_is_trunk_only_if_a_branch_other_than_the_change_has_it(project
     project.git("update-ref", "refs/remotes/origin/topic", project.commit())
     head = project.commit()
     push = event(project, "push", "refs/heads/topic") | {"GITHUB_SHA": head}
-    for env in push, pull_request(project, head):
+    circle = {"CIRCLECI": "true", "CIRCLE_BRANCH": "topic", "CIRCLE_PR_NUMBER": "7"}
+    for env in push, circle, pull_request(project, head):
         for name in broke, broke[:10], "last-green", "topic~2":
-            assert base(project, "--base", name, "--", "true", env=env) == trunk
+            assert base(project, "--base", name, "--", "true", env=env) is None
         assert base(project, "--base", trunk, "--", "true", env=env) == trunk
         assert base(project, "--base", "release/2", "--", "true", env=env) == release
-        assert "not taken for trunk" in project.run("--base", broke, "--", "true", env=env).summary
-    assert base(project, "--base", release, "--", "true", env=push) == release
+    assert "part of the change" in project.run("--base", broke, "--", "false", env=push).summary
+    for env in push, circle:
+        assert base(project, "--base", release, "--", "true", env=env) == release
     assert base(project, "--base", broke, "--", "true") == broke
+    project.git("checkout", "-q", "-b", "merged", "main")
+    project.git("merge", "-q", "--no-ff", "-m", "for testing", head)
+    shallow = clone(project, "shallow", "--depth=4", "-b", "merged")
+    assert base(shallow, "--base", broke, "--", "true", env=pull_request(project, head)) == trunk
+
+
+def test_a_trunk_that_was_fetched_may_be_ahead_of_its_branch_in_the_clone(project):
+    project.commit()
+    copy = clone(project, "copy")
+    newer = project.commit()
+    copy.git("fetch", "-q", project.path, "main")
+    copy.git("checkout", "-q", "-b", "topic", "FETCH_HEAD")
+    copy.commit()
+    push = event(project, "push", "refs/heads/topic")
+    assert base(copy, "--base", "FETCH_HEAD", "--", "true", env=push) == newer
+    assert base(copy, "--base", newer, "--", "true", env=push) is None
 
 
 @pytest.mark.parametrize("flags", [[], ["--record"]])

@@ -11,17 +11,36 @@ CHOOSY = """
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <iostream>
 #include <string>
 int main(int argc, char **argv) {
     std::ifstream bad("bad");
+    std::string kind = argc > 1 ? argv[1] : getenv("KIND");
+    if (kind == "-") std::cin >> kind;
     for (std::string name; bad >> name;)
-        if (name == (argc > 1 ? argv[1] : getenv("KIND")))
+        if (name == kind)
             return fputs("t.cc:5: error: check failed: got 3, expected 4\\n", stderr), 1;
     puts("OK");
 }
 """
 KINDS = "1024 4096 8192"
 EACH = f"for k in {KINDS}; do"
+POOL = f"""{CALL}import multiprocessing, random, time
+def run(k):
+    time.sleep(random.random() / 20)
+    return subprocess.call('./t', env={{'KIND': k, 'MASTER_PORT': str(os.getpid())}})
+if __name__ == '__main__':
+    with multiprocessing.get_context('METHOD').Pool(2) as pool:
+        s = pool.map(run, {KINDS.split()}, 1)
+    assert not any(s), 'no'
+"""
+# Once the rank in the file `first` has failed, the other is ended.
+RANKS = f"""{CALL}first = int(open('first').read())
+line = 'test $RANK = $(cat first) || exec sleep 9; exit 1'
+ranks = [subprocess.Popen(['sh', '-c', line], env=os.environ | {{'RANK': r}}) for r in '01']
+ranks[first].wait(), ranks[1 - first].terminate(), ranks[1 - first].wait()
+raise RuntimeError('a rank failed')
+"""
 
 
 def write_rounds(project, driver, steps):
@@ -59,6 +78,10 @@ def python_rounds(call):
             f"for k in $(seq 1000) {KINDS}; do KIND=$k ./static >/dev/null || s=1; done; exit $s",
         ),
         ("sh", f"{EACH}\n(KIND=$k ./t || true) | grep -q OK || s=1\ndone\nexit $s"),
+        ("sh", f'{EACH} o=$(KIND=$k ./t || true); [ "$o" = OK ] || s=1; done; exit $s'),
+        ("sh", f"sh -c '{EACH} KIND=$k ./t || touch log; done'\n! rm log 2>/dev/null"),
+        ("sh", f"{EACH} echo $k >kind; ./t - <kind || s=1; done; exit $s"),
+        *[("python", POOL.replace("METHOD", way)) for way in ("fork", "spawn")],
         ("env -i sh", f"{EACH} KIND=$k ./t || s=1; done; exit $s"),
         ("python", python_rounds("subprocess.call('./t', env={'KIND': k})")),
         ("python", python_rounds("subprocess.call(['./static', k], close_fds=False)")),
@@ -75,14 +98,33 @@ def test_mending_one_round_does_not_excuse_another(project, driver, steps):
         project.run(*BUILD, "--", "ctest").expect(1)
 
 
-def test_nor_does_dropping_it(project):
-    write_rounds(project, "sh", "for k in $(cat kinds); do KIND=$k ./t || s=1; done; exit $s")
+@pytest.mark.parametrize("step", ["KIND=$k ./t", "./t $k"])
+@pytest.mark.parametrize(
+    ("kinds", "bad", "verdict"),
+    [
+        ("4096 8192", "4096 8192", "uncompared"),
+        ("8192", "8192", "uncompared"),
+        ("1024 8192 4096", "1024 8192", "uncompared"),
+        (f"512 {KINDS}", "1024 4096", "broken-on-trunk"),
+        (KINDS, "4096", "broken-on-trunk"),
+    ],
+)
+def test_a_change_may_add_move_drop_or_mend_rounds(project, step, kinds, bad, verdict):
+    write_rounds(project, "sh", f"for k in $(cat kinds); do {step} || s=1; done; exit $s")
     project.write("kinds", KINDS)
-    project.write("bad", "1024")
+    project.write("bad", "1024 4096")
     branch_off(project)
-    project.write("kinds", "4096 8192")
-    project.write("bad", "4096")
-    assert project.run(*BUILD, "--", "ctest").expect(1).verdicts == {"steps": "uncompared"}
+    project.write("kinds", kinds)
+    project.write("bad", bad)
+    assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": verdict}
+
+
+def test_which_rank_fails_first_is_chance(project):
+    write_steps(project, ["python"], RANKS)
+    project.write("first", "0")
+    branch_off(project)
+    project.write("first", "1")
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
 
 
 def test_rounds_count_in_a_script_that_is_judged_by_its_output(project):
@@ -99,12 +141,13 @@ def test_rounds_count_in_a_script_that_is_judged_by_its_output(project):
     project.run(*BUILD, "--", "ctest").expect(1)
 
 
-def test_a_poll_may_take_any_number_of_rounds(project):
-    poll = "(sleep $(cat delay); echo up >log) &\nuntil grep -qs up log; do sleep 0.02; done"
+@pytest.mark.parametrize("asks", ["grep -qs up log", "cmp -s log log"])
+def test_a_poll_may_take_any_number_of_rounds(project, asks):
+    poll = f"(sleep $(cat delay); echo up >log) &\nuntil {asks}; do sleep 0.02; done"
     write_steps(project, ["sh"], f"{poll}\nrm log\n./known\nexit")
-    project.write("delay", "0.05")
+    project.write("delay", "0.3")
     branch_off(project)
-    project.write("delay", "0.4")
+    project.write("delay", "0.6")
     assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": "broken-on-trunk"}
 
 
@@ -131,7 +174,7 @@ def test_too_many_failed_steps_excuse_nothing(project):
             "./check\ncp op $$\nfor c in all want.xml; do cmp -s $c $$ || s=1; done\nexit $s",
             "uncompared",
         ),
-        ("./check $$ $PWD/op\nexit", "broken-on-trunk"),
+        ("./check 900$$ $PWD/op\nexit", "broken-on-trunk"),
     ],
 )
 def test_another_step_may_fail_in_the_same_words(project, steps, verdict):
@@ -194,3 +237,12 @@ def test_a_step_is_not_blamed_for_what_a_suite_did_to_trunks_script(project, scr
     project.run("--record", "--", "./ci.sh").expect(1)
     project.commit(branch="change")
     assert project.run("--", "./ci.sh").verdicts["./ci.sh"] == verdict
+
+
+def test_the_comment_names_the_step_that_fails_only_here(project):
+    write_rounds(project, "sh", "./t fp16 || s=1\n./t bf16 || s=1\nexit $s")
+    project.write("bad", "fp16")
+    branch_off(project)
+    project.write("bad", "bf16")
+    summary = project.run(*BUILD, "--", "ctest").expect(1).summary
+    assert "trunk is not shown to fail in the step `./t bf16`" in summary

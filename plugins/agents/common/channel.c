@@ -1,5 +1,7 @@
 #include "agents/common/channel.h"
 
+#include "agents/common/lasting.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -55,7 +57,7 @@ void channel_init(void)
 
 	if (!path || !stamp || strlen(stamp) != STAMP_SIZE)
 		return;
-	channel.path = strdup(path);
+	channel.path = lasting_copy(path);
 	memcpy(channel.stamp, stamp, STAMP_SIZE);
 	channel.ranked = ranked && *ranked == '1';
 	channel.rank = channel.ranked ? launcher_rank() : 0;

@@ -1,5 +1,6 @@
 #include "agents/common/crash.h"
 
+#include "agents/common/lasting.h"
 #include "agents/common/layout.h"
 #include "agents/common/stack.h"
 
@@ -276,6 +277,6 @@ bool crash_init(const char *wanted)
 	if (!wanted || __sanitizer_set_report_path)
 		return false;
 	/* An earlier one stays, as a handler may be reading it. */
-	folder = strdup(wanted);
+	folder = lasting_copy(wanted);
 	return folder;
 }

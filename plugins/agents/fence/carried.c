@@ -5,6 +5,8 @@
  */
 #include "agents/fence/fence.h"
 
+#include "agents/common/lasting.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
@@ -13,10 +15,15 @@
 #include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD="
+#define ASAN "ASAN_OPTIONS="
+/* AddressSanitizer insists on being the first library, for its allocator. This one has none. */
+#define ANY_ORDER "verify_asan_link_order=0"
+
+enum {
+	ADDED = 4 /* entries: the mark, those two and the end */
+};
 
 static char mark[] = "CULPRIT_CARRIED=1";
-/* For a program that has its own __asan_default_options. */
-static char any_link_order[] = "ASAN_OPTIONS=verify_asan_link_order=0";
 
 static const char *library; /* NULL when nothing is to be carried */
 static char **ours;
@@ -28,7 +35,7 @@ static bool starts(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* `name` may have a value after it. Of several, the loader takes the last. */
+/* `name` may have a value after it. Of several, this gives the last. */
 static const char *value_in(char *const env[], const char *name)
 {
 	size_t len = strcspn(name, "=");
@@ -62,34 +69,53 @@ void carried_spare(const char *start)
 static bool may_be_carried(const char *entry)
 {
 	return (starts(entry, "CULPRIT_") && !(spared && starts(entry, spared))) ||
-	       starts(entry, PRELOAD) || strcmp(entry, any_link_order) == 0;
+	       starts(entry, PRELOAD) || strcmp(entry, ASAN ANY_ORDER) == 0;
 }
 
-/* In place, since bash has an unsetenv of its own, which does not work yet. */
+static void hide_any_order(void)
+{
+	char *options = (char *)value_in(environ, ASAN);
+	char *ours_too = options ? strstr(options, ":" ANY_ORDER) : NULL;
+
+	if (ours_too && !ours_too[strlen(":" ANY_ORDER)])
+		*ours_too = '\0';
+}
+
+/*
+ * In place, since bash has an unsetenv of its own, which does not work yet. Go reads on beyond the
+ * end, and must find nothing stale there.
+ */
 static void hide(void)
 {
 	char **kept = environ;
 
 	while (*kept && !carried_begin_at(*kept))
 		kept++;
-	for (char **entry = kept; *entry; entry++)
-		if (!may_be_carried(*entry))
-			*kept++ = *entry;
-	*kept = NULL;
+	if (*kept)
+		hide_any_order();
+	for (char **entry = kept; *entry; entry++) {
+		char *moved = *entry;
+
+		*entry = NULL;
+		if (!may_be_carried(moved))
+			*kept++ = moved;
+	}
 }
 
 void carried_init(void)
 {
 	Dl_info self;
 
+	if (!environ)
+		return;
 	/* Another runner takes care of what it starts. */
 	if (strcmp(program_invocation_short_name, "culprit") != 0 && dladdr(mark, &self) &&
-	    (ours = calloc(count_of(environ) + 1, sizeof(*ours))))
+	    (ours = lasting_room((count_of(environ) + 1) * sizeof(*ours))))
 		library = self.dli_fname;
 	/* Copies, since a program that sets its title writes over the originals. */
 	for (char **entry = environ; ours && *entry; entry++)
 		if (starts(*entry, "CULPRIT_") && !carried_begin_at(*entry))
-			our_count += (ours[our_count] = strdup(*entry)) != NULL;
+			our_count += (ours[our_count] = lasting_copy(*entry)) != NULL;
 	hide();
 }
 
@@ -114,37 +140,61 @@ void carried_unset(const char *name)
 	unsetenv(name);
 }
 
-size_t carried_room(char *const env[])
+static bool lacks(char *const env[], const char *list, const char *item)
 {
-	const char *others = library ? value_in(env, PRELOAD) : NULL;
+	const char *items = value_in(env, list);
 
-	/* A daemon may outlive the run, and the library with it. */
-	if (!library || (others && strstr(others, library) && value_in(env, "CULPRIT_FENCE")) ||
-	    access(library, R_OK) != 0)
-		return 0;
-	return (count_of(env) + our_count + 4) * sizeof(*env) + sizeof(PRELOAD ":") +
-	       strlen(others ? others : "") + strlen(library);
+	return !items || !strstr(items, item);
 }
 
+static size_t joined_size(char *const env[], const char *list, const char *item)
+{
+	const char *items = value_in(env, list);
+
+	return strlen(list) + (items ? strlen(items) + 1 : 0) + strlen(item) + 1;
+}
+
+/* Gives the room after the entry. */
+static char *join(char *entry, char *const env[], const char *list, const char *item)
+{
+	const char *items = value_in(env, list);
+
+	entry = stpcpy(entry, list);
+	if (items)
+		entry = stpcpy(stpcpy(entry, items), ":");
+	return stpcpy(entry, item) + 1;
+}
+
+size_t carried_room(char *const env[])
+{
+	/* A daemon may outlive the run, and the library with it. */
+	if (!library ||
+	    (!lacks(env, PRELOAD, library) && !lacks(env, ASAN, ANY_ORDER) &&
+	     value_in(env, "CULPRIT_FENCE")) ||
+	    access(library, R_OK) != 0)
+		return 0;
+	return (count_of(env) + our_count + ADDED) * sizeof(*env) +
+	       joined_size(env, PRELOAD, library) + joined_size(env, ASAN, ANY_ORDER);
+}
+
+/* Of several entries, the loader takes the last and AddressSanitizer the first. */
 char **carried_add(char **room, char *const env[])
 {
-	const char *others = value_in(env, PRELOAD);
 	size_t count = count_of(env);
-	char *preload = (char *)(room + count + our_count + 4);
+	char *preload = (char *)(room + count + our_count + ADDED);
+	char *asan = join(preload, env, PRELOAD, library);
 
+	join(asan, env, ASAN, ANY_ORDER);
 	for (size_t at = 0; at < count; at++)
-		room[at] = env[at];
+		room[at] = starts(env[at], ASAN) && lacks(env, ASAN, ANY_ORDER) ? asan : env[at];
 	room[count++] = mark;
 	for (size_t at = 0; at < our_count; at++)
 		if (!value_in(env, ours[at]))
 			room[count++] = ours[at];
-	if (!value_in(env, any_link_order))
-		room[count++] = any_link_order;
-	if (!others || !strstr(others, library)) {
+	if (!value_in(env, ASAN))
+		room[count++] = asan;
+	if (lacks(env, PRELOAD, library))
 		room[count++] = preload;
-		preload = stpcpy(stpcpy(preload, PRELOAD), others ? others : "");
-		stpcpy(stpcpy(preload, others && *others ? ":" : ""), library);
-	}
 	room[count] = NULL;
 	return room;
 }
@@ -169,8 +219,10 @@ char *carried_command(const char *command)
 
 	if (line) {
 		fputs("exec /usr/bin/env", line);
-		for (char **entry = carried_add(room, environ) + count_of(environ); *entry; entry++)
-			put_quoted(line, *entry);
+		carried_add(room, environ);
+		for (size_t at = 0, count = count_of(environ); room[at]; at++)
+			if (at >= count || room[at] != environ[at])
+				put_quoted(line, room[at]);
 		fputs(" /bin/sh -c", line);
 		put_quoted(line, command);
 		fputs(" sh", line);

@@ -1,50 +1,26 @@
 /*
- * The programs that a shell or an interpreter has started, and which of them failed. One that is
- * static or crashes cannot say so itself, and in a loop that only changes a variable, nothing but
- * their order tells the rounds apart. Shells reap in signal handlers, so nothing here allocates.
+ * The programs that a shell or an interpreter has started, and which of them failed, as one that is
+ * static or crashes cannot say itself. Shells reap in signal handlers, so nothing here allocates.
  */
+#include "agents/fence/children.h"
+
 #include "agents/fence/fence.h"
 
-#include "agents/common/hash.h"
-
-#include <ctype.h>
 #include <pthread.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
 	ROOM = 64 << 20, /* only what is used takes memory */
-	BUCKETS = 256,
+	BUCKETS = 128,
 	MOST_FAILURES = 200,
-	DEEPEST_FORK = 4,
-	NUMBER_ROOM = 16,
-	SHORTEST_ID = 4, /* in digits; fewer belong to a name, as in fp16 */
-};
-
-/* The how-manieth fork it came from, at each depth. Background jobs start in any order, but are
- * forked in the script's. */
-struct place {
-	uint32_t forks[DEEPEST_FORK];
-};
-
-struct child {
-	struct child *earlier; /* in its bucket */
-	uint64_t hash;         /* of the command; 0 for an attempt that started nothing */
-	struct place place;
-	pid_t pid;
-	int status;
-	bool has_ended;
-	char text[]; /* the program's name and then the words, each with a NUL */
 };
 
 /* Shared with the forks: subshells, and children until they start their program. */
 static struct {
 	size_t used;
-	int failure_count, reported;
+	int failure_count;
 	bool keeps_log;
 	struct child *latest[BUCKETS];
 	struct child *failures[MOST_FAILURES];
@@ -74,11 +50,22 @@ void children_init(void)
 	family = shared;
 	family->used = sizeof(*family);
 	pthread_atfork(count_fork, NULL, descend);
+	rounds_init();
 }
 
 bool children_are_followed(void)
 {
 	return family;
+}
+
+struct child *children_next(const struct child *child)
+{
+	if (child && child->earlier)
+		return child->earlier;
+	for (int at = child ? child->pid % BUCKETS + 1 : 0; at < BUCKETS; at++)
+		if (family->latest[at])
+			return family->latest[at];
+	return NULL;
 }
 
 static struct child *running_child(pid_t pid)
@@ -90,55 +77,53 @@ static struct child *running_child(pid_t pid)
 	return child && !child->has_ended ? child : NULL;
 }
 
-/* The runner takes numbers and folders for noise, so commands that differ in no more are rounds. */
-static uint64_t hash_of(const char *words)
+static struct child *new_child(const struct command_line *command, const uint32_t *traits,
+			       uint32_t count)
 {
-	uint64_t hash = HASH_START;
+	size_t size = sizeof(struct child) + count * sizeof(*traits) + strlen(command->name) +
+		      strlen(command->words) + 2;
+	size_t start = __sync_fetch_and_add(&family->used, (size + 7) / 8 * 8);
+	struct child *child;
+	char *text;
 
-	for (const char *at = words; *at;) {
-		size_t digits = strspn(at, "0123456789"), len = digits ? digits : 1;
-
-		if (*at == '/' && strchr(" =\"", at[-1]))
-			len += (size_t)((char *)memrchr(at, '/', strcspn(at, " ")) - at);
-		else if (!digits || (digits < SHORTEST_ID &&
-				     (isalpha((unsigned char)at[-1]) || at[-1] == '_')))
-			hash = hash_bytes(hash, at, len);
-		at += len;
-	}
-	return hash;
+	if (start + size > ROOM)
+		return NULL;
+	child = (struct child *)((char *)family + start);
+	for (; child->trait_count < count; child->trait_count++)
+		child->trait_sum += child->traits[child->trait_count] = traits[child->trait_count];
+	child->name = text = (char *)(child->traits + count);
+	child->words = text = stpcpy(text, command->name) + 1;
+	stpcpy(text, command->words);
+	child->step = rounds_step_of(command->words);
+	return child;
 }
 
-void children_add(pid_t pid, char *const argv[])
+void children_add(pid_t pid, char *const argv[], char *const env[], enum output output)
 {
+	uint32_t traits[MOST_TRAITS];
 	struct command_line command;
-	struct child *child;
-	size_t size, start;
+	struct child *child, **latest;
 
 	if (!family || !argv || !*argv)
 		return;
+	family->keeps_log |= output == OUTPUT_TO_FILE;
 	/* As when it tries each folder of PATH. */
 	if ((child = running_child(pid)))
-		child->hash = 0;
+		child->step = 0;
 	command_line_fill(&command, command_past_passers(argv));
-	size = (sizeof(*child) + strlen(command.name) + strlen(command.words) + 2 + 7) / 8 * 8;
-	if ((start = __sync_fetch_and_add(&family->used, size)) + size > ROOM)
+	if (!(child = new_child(&command, traits, rounds_traits_of(argv, env, traits))))
 		return;
 	count_fork();
-	child = (struct child *)((char *)family + start);
-	*child = (struct child){NULL, hash_of(command.words), own_place, pid};
-	stpcpy(stpcpy(child->text, command.name) + 1, command.words);
+	child->place = own_place;
+	child->pid = pid;
+	child->is_output_kept = output != OUTPUT_NOT_KEPT;
+	latest = &family->latest[pid % BUCKETS];
 	do
-		child->earlier = family->latest[pid % BUCKETS];
-	while (!__sync_bool_compare_and_swap(&family->latest[pid % BUCKETS], child->earlier,
-					     child));
+		child->earlier = *latest;
+	while (!__sync_bool_compare_and_swap(latest, child->earlier, child));
 }
 
-static const char *words_of(const struct child *child)
-{
-	return child->text + strlen(child->text) + 1;
-}
-
-struct child *children_note_end(pid_t pid, int status, struct command_line *command)
+struct child *children_note_end(pid_t pid, int status)
 {
 	struct child *child = running_child(pid);
 
@@ -146,8 +131,6 @@ struct child *children_note_end(pid_t pid, int status, struct command_line *comm
 		return NULL;
 	child->has_ended = true;
 	child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-	stpcpy(command->name, child->text);
-	stpcpy(command->words, words_of(child));
 	return child;
 }
 
@@ -157,12 +140,6 @@ void children_note_failure(struct child *child)
 
 	if (at < MOST_FAILURES)
 		family->failures[at] = child;
-}
-
-void children_note_log(void)
-{
-	if (family)
-		family->keeps_log = true;
 }
 
 bool children_keep_log(void)
@@ -175,59 +152,20 @@ bool children_are_too_many(void)
 	return family && (family->used > ROOM || family->failure_count > MOST_FAILURES);
 }
 
-static bool comes_after(const struct child *one, const struct child *other)
-{
-	for (int at = 0; at < DEEPEST_FORK; at++)
-		if (one->place.forks[at] != other->place.forks[at])
-			return one->place.forks[at] > other->place.forks[at];
-	return one > other;
-}
-
-/* In groups of three digits, which the runner does not take for an id. */
-static const char *spell(char text[NUMBER_ROOM], int number)
-{
-	if (number < 1000)
-		snprintf(text, NUMBER_ROOM, "%d", number);
-	else
-		snprintf(text, NUMBER_ROOM, "%d,%03d", number / 1000, number % 1000);
-	return text;
-}
-
-/* Where none passes, as among ranks, which one fails before the rest are ended is chance. */
-static void report(const struct child *failed)
-{
-	int count = 0, round = 0;
-	bool any_passed = false;
-	char rounds[64] = "", first[NUMBER_ROOM], second[NUMBER_ROOM];
-
-	for (int at = 0; at < BUCKETS; at++) {
-		for (const struct child *child = family->latest[at]; child;
-		     child = child->earlier) {
-			if (child->hash != failed->hash)
-				continue;
-			count++;
-			round += !comes_after(child, failed);
-			any_passed |= child->has_ended && !child->status;
-		}
-	}
-	if (any_passed)
-		snprintf(rounds, sizeof(rounds), " (round %s of %s)", spell(first, round),
-			 spell(second, count));
-	else if (count > 1)
-		snprintf(rounds, sizeof(rounds), " (none of %s rounds passed)",
-			 spell(first, count));
-	step_report_child(failed->status, failed->text, words_of(failed), rounds);
-}
-
-void children_report(void)
-{
-	for (; family->reported < family->failure_count && family->reported < MOST_FAILURES;
-	     family->reported++)
-		if (family->failures[family->reported])
-			report(family->failures[family->reported]);
-}
-
 bool children_any_failed(void)
 {
-	return family && family->reported < family->failure_count;
+	return family && family->failure_count;
+}
+
+void children_report(bool only_rounds)
+{
+	for (int at = 0; at < MOST_FAILURES; at++) {
+		struct child *failed = family->failures[at];
+
+		if (failed && !failed->is_reported && (!only_rounds || rounds_are_several(failed)))
+			rounds_report(failed);
+	}
+	for (int at = 0; at < MOST_FAILURES; at++)
+		if (family->failures[at])
+			rounds_report_cut_short(family->failures[at]);
 }

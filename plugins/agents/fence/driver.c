@@ -1,7 +1,9 @@
 /* A driver runs the steps of a test, and may have left some out when it fails. */
 #include "agents/fence/fence.h"
 
+#include "agents/common/lasting.h"
 #include "agents/common/programs.h"
+#include "agents/fence/children.h"
 #include "agents/fence/shell.h"
 
 #include <errno.h>
@@ -25,7 +27,7 @@ static pid_t self;
 static char *cmake_script;
 static bool builds; /* like make: `cmake --build`, or a dashboard script */
 static bool is_test_runner, has_script_file;
-static bool is_systems_tool, is_shell;
+static bool is_systems_tool, is_shell, is_pools_worker;
 static int children;
 static bool any_failed, last_failed, side_by_side;
 
@@ -52,6 +54,8 @@ void driver_init(char **argv)
 {
 	self = getpid();
 	is_shell = shell_init();
+	for (char **word = argv; *word; word++)
+		is_pools_worker |= strstr(*word, "from multiprocessing.") == *word;
 	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
 	is_systems_tool = names_systems_tool(argv);
 	is_test_runner = names_test_runner(argv) ||
@@ -66,7 +70,7 @@ void driver_init(char **argv)
 	builds = argv[1] && strcmp(argv[1], "--build") == 0;
 	for (; *argv && !cmake_script; argv++)
 		if (strncmp(*argv, "-P", 2) == 0 && ((*argv)[2] || argv[1]))
-			cmake_script = strdup((*argv)[2] ? *argv + 2 : argv[1]);
+			cmake_script = lasting_copy((*argv)[2] ? *argv + 2 : argv[1]);
 }
 
 /* As a server ends when it is no longer needed, or a pipe's writer. */
@@ -77,14 +81,15 @@ static bool is_helpers_end(int status)
 
 static void weigh_end(pid_t pid, int status)
 {
-	struct command_line command;
-	struct child *child = children_note_end(pid, status, &command);
+	struct child *child = children_note_end(pid, status);
 
 	if (!child || !status)
 		return;
 	if (is_helpers_end(status))
 		shell_note_helpers_end(status);
-	else if (is_shell ? shell_weigh_failure(&command) : !is_test_runner)
+	else if (is_pools_worker && step_names_children())
+		rounds_report_alone(child);
+	else if (is_shell ? shell_weigh_failure(child) || child->is_output_kept : !is_test_runner)
 		children_note_failure(child);
 }
 

@@ -7,6 +7,7 @@
 #include "agents/fence/fence.h"
 
 #include "agents/common/hash.h"
+#include "agents/common/lasting.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -262,9 +263,9 @@ void excused_init(bool launches)
 
 	if (!folder || !patterns)
 		return;
-	results = strdup(patterns);
-	marks = results ? strdup(folder) : NULL;
-	nearby = marks && others ? strdup(others) : NULL;
+	results = lasting_copy(patterns);
+	marks = results ? lasting_copy(folder) : NULL;
+	nearby = marks && others ? lasting_copy(others) : NULL;
 	if (nearby)
 		pthread_atfork(excused_before_child, NULL, in_child);
 	else

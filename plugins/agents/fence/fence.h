@@ -95,7 +95,7 @@ struct script_fate {
 	bool may_skip; /* later work lies behind an `exit`, or under a condition */
 	bool unknown;  /* no line is like the command */
 };
-struct script_fate script_fate(int shell, const struct command_line *command);
+struct script_fate script_fate(int shell, const char *name, const char *words);
 /* Whether this shell's script has a check of its own that would end it before later work. */
 bool script_has_early_exit(void);
 
@@ -103,23 +103,27 @@ bool script_has_early_exit(void);
 struct child;
 void children_init(void);
 bool children_are_followed(void);
-void children_add(int pid, char *const argv[]);
-/* Fills `command`, unless it gives NULL: that process has not ended, or started no program. */
-struct child *children_note_end(int pid, int status, struct command_line *command);
+enum output {
+	OUTPUT_NOT_KEPT, /* or unknown */
+	OUTPUT_TO_PIPE,
+	OUTPUT_TO_FILE,
+};
+void children_add(int pid, char *const argv[], char *const env[], enum output output);
+/* NULL if that process has not ended, or started no program. */
+struct child *children_note_end(int pid, int status);
 void children_note_failure(struct child *child);
 /* One of them writes its output to a file. */
-void children_note_log(void);
 bool children_keep_log(void);
 /* So that some have gone unnoted. */
 bool children_are_too_many(void);
-/* Both leave out the failures that have been reported. */
 bool children_any_failed(void);
-void children_report(void);
+/* Each failure once. `only_rounds`: of the steps that ran several times. */
+void children_report(bool only_rounds);
 
 /* shell_children.c. False if this is no shell. */
 bool shell_init(void);
-/* False if the script discards that status, or only asked a question, as it does in a poll. */
-bool shell_weigh_failure(const struct command_line *command);
+/* False if the script discards that status. */
+bool shell_weigh_failure(const struct child *child);
 void shell_note_helpers_end(int status);
 /* For a shell that is ending: whether a failure may have kept it from later work. */
 bool shell_gave_up(int status);
@@ -128,11 +132,13 @@ bool shell_gave_up(int status);
 void step_init(int argc, char **argv);
 /* For a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
-void step_report_child(int status, const char *name, const char *words, const char *rounds);
+bool step_names_children(void);
+void step_report_child(const struct child *child, int status, const char *remark,
+		       const char *label);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
 /* Before a program takes the place of this one, or of a fork of it. Allocates nothing. */
-void step_gives_way(char *const argv[]);
+void step_gives_way(char *const argv[], char *const env[]);
 
 /* cmake_script.c: whether it had nothing left to do once it had started that many programs. */
 bool cmake_script_is_through(const char *path, int children);

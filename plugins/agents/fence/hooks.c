@@ -143,10 +143,7 @@ void hooks_init(void)
 	starts_init();
 }
 
-/*
- * AddressSanitizer insists on being the first library, so that its allocator wins. This one has no
- * allocator. The runner says the same in ASAN_OPTIONS, which a wrapper script may replace.
- */
+/* As ASAN_OPTIONS says too, unless a static wrapper has replaced that. */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {

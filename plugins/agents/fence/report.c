@@ -1,6 +1,7 @@
 /* Stands in for the file that a framework's reporter writes as the tests run. */
 #include "agents/fence/fence.h"
 
+#include "agents/common/lasting.h"
 #include "agents/common/layout.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@ void report_init(const char *path)
 	const char *texts = getenv("CULPRIT_FENCE_LINES");
 
 	expected = stat(path, &report) == 0;
-	test_fails = texts ? strdup(texts) : NULL;
+	test_fails = texts ? lasting_copy(texts) : NULL;
 	test_ends = strsep(&test_fails, "\n");
 }
 

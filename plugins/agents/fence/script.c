@@ -105,16 +105,16 @@ static void read_shell(struct reading *reading, pid_t shell)
 	munmap(text, ROOM);
 }
 
-struct script_fate script_fate(pid_t shell, const struct command_line *command)
+struct script_fate script_fate(pid_t shell, const char *name, const char *words)
 {
-	struct reading reading = {command->name, command->words};
+	struct reading reading = {name, words};
 
 	if (!program_is_among(shell, SHELLS))
 		return (struct script_fate){0};
 	read_shell(&reading, shell);
 	/* The step may as well be in a file that the script sources. */
 	if (!reading.best && !reading.sources) {
-		reading = (struct reading){command->name, command->words, .guesses = true};
+		reading = (struct reading){name, words, .guesses = true};
 		read_shell(&reading, shell);
 	}
 	return (struct script_fate){reading.ignored, reading.skips, reading.exits.skips,

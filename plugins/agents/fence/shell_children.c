@@ -5,6 +5,7 @@
 #include "agents/fence/fence.h"
 
 #include "agents/common/programs.h"
+#include "agents/fence/children.h"
 #include "agents/fence/shell.h"
 
 #include <errno.h>
@@ -32,17 +33,17 @@ bool shell_init(void)
 	return shell;
 }
 
-bool shell_weigh_failure(const struct command_line *command)
+bool shell_weigh_failure(const struct child *child)
 {
-	struct script_fate fate = script_fate(getpid(), command);
-	bool asks = starts_with_any(command->name, " grep egrep pgrep which ls git nvidia-smi ");
+	struct script_fate fate = script_fate(getpid(), child->name, child->words);
+	bool asks = starts_with_any(child->name, " grep egrep pgrep which ls git nvidia-smi ");
 
 	if (fate.ignored)
 		return false;
 	shell->in_doubt = fate.unknown || fate.may_skip || fate.skips;
 	shell->any_failed |= !asks;
 	shell->may_skip |= fate.skips || (shell->in_doubt && !asks);
-	return !asks || !fate.may_skip;
+	return true;
 }
 
 void shell_note_helpers_end(int status)

@@ -36,7 +36,7 @@ static void before_start(const char *path)
 	HOOK(int, name, type program, char *const argv[], char *const env[])                       \
 	{                                                                                          \
 		before_start(path);                                                                \
-		step_gives_way(argv);                                                              \
+		step_gives_way(argv, env);                                                         \
 		CARRY_INTO(env);                                                                   \
 		return NEXT(name)(program, argv, env);                                             \
 	}
@@ -90,13 +90,14 @@ LIST_HOOK(execlp, hook_execvpe, false)
 	HOOK(int, name, pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,   \
 	     const posix_spawnattr_t *attributes, char *const argv[], char *const env[])           \
 	{                                                                                          \
+		char *const *given = env;                                                          \
 		int error;                                                                         \
                                                                                                    \
 		before_start(path);                                                                \
 		CARRY_INTO(env);                                                                   \
 		error = NEXT(name)(pid, path, actions, attributes, argv, env);                     \
 		if (!error && pid)                                                                 \
-			children_add(*pid, argv);                                                  \
+			children_add(*pid, argv, given, OUTPUT_NOT_KEPT);                          \
 		return error;                                                                      \
 	}
 SPAWN_HOOK(posix_spawn)
@@ -110,7 +111,7 @@ HOOK(int, system, const char *command)
 	int status;
 
 	before_start(NULL);
-	children_add(thread, (char *[]){(char *)command, NULL});
+	children_add(thread, (char *[]){(char *)command, NULL}, environ, OUTPUT_NOT_KEPT);
 	status = NEXT(system)(carrying ? carrying : command);
 	child_reaped(thread, &status);
 	free(carrying);

@@ -1,7 +1,9 @@
 /* Says which of a script's steps fail, since the script's own status may stand for any of them. */
 #include "agents/fence/fence.h"
 
+#include "agents/common/lasting.h"
 #include "agents/common/programs.h"
+#include "agents/fence/children.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,12 +56,19 @@ static void give_notice(int status, const char *remark, const char *command)
 	close(fd);
 }
 
-static bool is_output_kept(int fd)
+static enum output output_of(int fd)
 {
 	struct stat own, commands;
 
-	return fstat(fd, &own) == 0 && !S_ISCHR(own.st_mode) && stat(channel, &commands) == 0 &&
-	       (own.st_ino != commands.st_ino || own.st_dev != commands.st_dev);
+	if (fstat(fd, &own) != 0 || S_ISCHR(own.st_mode) || stat(channel, &commands) != 0 ||
+	    (own.st_ino == commands.st_ino && own.st_dev == commands.st_dev))
+		return OUTPUT_NOT_KEPT;
+	return S_ISREG(own.st_mode) ? OUTPUT_TO_FILE : OUTPUT_TO_PIPE;
+}
+
+static bool is_output_kept(int fd)
+{
+	return output_of(fd) != OUTPUT_NOT_KEPT;
 }
 
 static void report_failure(int status, void *unused)
@@ -69,7 +78,7 @@ static void report_failure(int status, void *unused)
 	if (!(status & 0xff) || getpid() != step || lineage_is_the_command())
 		return;
 	fflush(NULL);
-	script = script_fate(getppid(), &own_command);
+	script = script_fate(getppid(), own_command.name, own_command.words);
 	if (script.ignored && is_output_kept(STDOUT_FILENO))
 		give_notice(status & 0xff, ", forgiven", own_command.words);
 	if (script.ignored)
@@ -78,14 +87,16 @@ static void report_failure(int status, void *unused)
 	give_notice(status & 0xff, script.skips ? WITH_SCRIPT : "", own_command.words);
 }
 
-/* A shell that exits 0 may still be judged by what it printed. */
+bool step_names_children(void)
+{
+	return is_one_test && driver_is_outside_tests();
+}
+
+/* A driver that exits 0 may still be judged by what it printed or made. */
 static void report_children(int status)
 {
-	if (is_one_test && children_any_failed() && getpid() == self &&
-	    (status || (is_launcher(program_invocation_short_name) &&
-			(lineage_is_the_command() || is_output_kept(STDOUT_FILENO)))) &&
-	    driver_is_outside_tests())
-		children_report();
+	if (children_any_failed() && getpid() == self && step_names_children())
+		children_report(!status);
 }
 
 /* If its status fails nothing, a later step may still check its log, or what it has left undone. */
@@ -96,7 +107,8 @@ static void report_driver(int status, void *unused)
 	report_children(status & 0xff);
 	if (!ending)
 		return;
-	if ((!(status & 0xff) || script_fate(getppid(), &own_command).ignored) &&
+	if ((!(status & 0xff) ||
+	     script_fate(getppid(), own_command.name, own_command.words).ignored) &&
 	    !is_output_kept(STDOUT_FILENO) && !is_output_kept(STDERR_FILENO) &&
 	    !children_keep_log())
 		ending = DRIVER_UNHEEDED;
@@ -108,30 +120,27 @@ void step_leaves(int status)
 	report_driver(status, NULL);
 }
 
-void step_gives_way(char *const argv[])
+void step_gives_way(char *const argv[], char *const env[])
 {
-	struct stat output;
 	pid_t own = children_are_followed() ? getpid() : 0;
 
 	/* It will have no other chance to tell. */
-	if (own && own == self && shell_gave_up(0)) {
+	if (own && own == self && shell_gave_up(0))
 		step_leaves(1);
-	} else if (own && own == self) {
+	else if (own && own == self)
 		report_children(1);
-	} else if (own) {
-		children_add(own, argv);
-		if (fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode))
-			children_note_log();
-	}
+	else if (own)
+		children_add(own, argv, env, output_of(STDOUT_FILENO));
 }
 
-void step_report_child(int status, const char *name, const char *words, const char *rounds)
+void step_report_child(const struct child *child, int status, const char *remark, const char *label)
 {
-	char command[sizeof(own_command.words) + 64];
+	char command[sizeof(own_command.words) + 64], whole_remark[64];
 
-	snprintf(command, sizeof(command), "%s%s%s", *words ? "" : " ", *words ? words : name,
-		 rounds);
-	give_notice(status, ", as its parent counts the rounds", command);
+	snprintf(whole_remark, sizeof(whole_remark), "%s, as its parent counts the rounds", remark);
+	snprintf(command, sizeof(command), " %s%s", *child->words ? child->words + 1 : child->name,
+		 label);
+	give_notice(status, whole_remark, command);
 }
 
 void step_report_runner(int status)
@@ -151,7 +160,7 @@ void step_init(int argc, char **argv)
 	snprintf(own, sizeof(own), "%d", self);
 	excused_init(is_launcher(program_invocation_short_name));
 	if (!path || !(is_one_test || getenv("CULPRIT_FENCE_RUNNER")) || argc < 1 ||
-	    !(channel = strdup(path)))
+	    !(channel = lasting_copy(path)))
 		return;
 	command_line_fill(&own_command, argv);
 	driver_init(argv);
