@@ -71,6 +71,8 @@ static void read_gitlab(struct ci *ci, const struct strvec *env)
 	ci->commit = ci_commit(ci_variable(env, "CI_COMMIT_SHA"));
 	ci->head = ci_commit(ci_variable(env, "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"));
 	ci->branch = ci_branch(either(env, "CI_COMMIT_BRANCH", "CI_COMMIT_REF_NAME"));
+	if (ci->branch && ci_variable(env, "CI_COMMIT_TAG"))
+		string_replace(&ci->branch, xasprintf("refs/tags/%s", ci->branch));
 	ci->base_branch =
 		ci_branch(either(env, "CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH"));
 	ci->base_commit = ci_commit(either(env, "CI_MERGE_REQUEST_TARGET_BRANCH_SHA",

@@ -5,8 +5,7 @@
 #include "model/wording.h"
 
 enum {
-	MOST_STEPS = 200,
-	MOST_ASIDES = 1000,
+	MOST_STEPS = 1000,
 	LONGEST_LINE = 500,
 };
 
@@ -67,7 +66,7 @@ struct failed_steps failed_steps_read(struct span output)
 		step.ends_script = span_find(status, "script") != NULL;
 		step.was_cut_short = span_find(status, "cut short") != NULL;
 		step.command = span_trim(line);
-		if ((steps.too_many = steps.len == MOST_STEPS || steps.asides.len == MOST_ASIDES))
+		if ((steps.too_many = MAX(steps.len, steps.asides.len) == MOST_STEPS))
 			break;
 		if (is_aside(status)) {
 			VEC_PUSH(&steps.asides, step);

@@ -224,6 +224,8 @@ def test_a_commit_is_trunk_only_if_a_branch_other_than_the_change_has_it(project
         assert base(project, "--base", trunk, "--", "true", env=env) == trunk
         assert base(project, "--base", "release/2", "--", "true", env=env) == release
     assert "part of the change" in project.run("--base", broke, "--", "false", env=push).summary
+    tag = {"GITLAB_CI": "true", "CI_COMMIT_REF_NAME": "v2", "CI_COMMIT_TAG": "v2"}
+    assert base(project, "--base", "last-green", "--", "true", env=tag) == broke
     for env in push, circle:
         assert base(project, "--base", release, "--", "true", env=env) == release
     assert base(project, "--base", broke, "--", "true") == broke

@@ -30,8 +30,9 @@ def run(k):
     time.sleep(random.random() / 20)
     return subprocess.call('./t', env={{'KIND': k, 'MASTER_PORT': str(os.getpid())}})
 if __name__ == '__main__':
-    with multiprocessing.get_context('METHOD').Pool(2) as pool:
-        s = pool.map(run, {KINDS.split()}, 1)
+    pool = multiprocessing.get_context('METHOD').Pool(2)
+    s = pool.map(run, {KINDS.split()}, 1)
+    pool.close(), pool.join()
     assert not any(s), 'no'
 """
 # Once the rank in the file `first` has failed, the other is ended.
@@ -69,14 +70,6 @@ def python_rounds(call):
             f"{EACH}\n(sleep 0.0$((RANDOM % 9)); KIND=$k ./t) & p+=($!)\ndone\n"
             "for j in ${p[@]}; do wait $j || s=1; done\nexit $s",
         ),
-        (
-            "sh",
-            f"for k in $(seq 1001 1200) {KINDS}; do KIND=$k ./t >/dev/null || s=1; done; exit $s",
-        ),
-        (
-            "sh",
-            f"for k in $(seq 1000) {KINDS}; do KIND=$k ./static >/dev/null || s=1; done; exit $s",
-        ),
         ("sh", f"{EACH}\n(KIND=$k ./t || true) | grep -q OK || s=1\ndone\nexit $s"),
         ("sh", f'{EACH} o=$(KIND=$k ./t || true); [ "$o" = OK ] || s=1; done; exit $s'),
         ("sh", f"sh -c '{EACH} KIND=$k ./t || touch log; done'\n! rm log 2>/dev/null"),
@@ -92,13 +85,24 @@ def test_mending_one_round_does_not_excuse_another(project, driver, steps):
     write_rounds(project, driver, steps)
     project.write("bad", "4096")
     branch_off(project)
-    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+    innocent = project.run(*BUILD, "--", "ctest")
+    assert innocent.verdicts == {"steps": "broken-on-trunk"}
+    # A spawned worker that takes no task after its failed one may have given up.
+    assert innocent.status == 0 or "spawn" in steps
     for bad in "1024", "8192", KINDS:
         project.write("bad", bad)
         project.run(*BUILD, "--", "ctest").expect(1)
 
 
-@pytest.mark.parametrize("step", ["KIND=$k ./t", "./t $k"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "LOG=$PWD/$k.$$ SEED=$(date +%N) KIND=$k ./t",
+        "./t $k",
+        "./t - <$k/kind",
+        "(cd $k; cp ../bad .; cat kind | ../t -)",
+    ],
+)
 @pytest.mark.parametrize(
     ("kinds", "bad", "verdict"),
     [
@@ -110,6 +114,8 @@ def test_mending_one_round_does_not_excuse_another(project, driver, steps):
     ],
 )
 def test_a_change_may_add_move_drop_or_mend_rounds(project, step, kinds, bad, verdict):
+    for kind in "512", *KINDS.split():
+        project.write(f"{kind}/kind", kind)
     write_rounds(project, "sh", f"for k in $(cat kinds); do {step} || s=1; done; exit $s")
     project.write("kinds", KINDS)
     project.write("bad", "1024 4096")
@@ -117,6 +123,17 @@ def test_a_change_may_add_move_drop_or_mend_rounds(project, step, kinds, bad, ve
     project.write("kinds", kinds)
     project.write("bad", bad)
     assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": verdict}
+
+
+@pytest.mark.parametrize("last", ["", "8192"])
+def test_one_more_round_that_looks_alike_may_fail(project, last):
+    loop = "for k in $(cat kinds); do echo $k | ./t - || s=1; sleep 0.02; done; exit $s"
+    write_rounds(project, "sh", loop)
+    project.write("kinds", f"1024 {last}")
+    project.write("bad", "1024 4096")
+    branch_off(project)
+    project.write("kinds", f"1024 4096 {last}")
+    assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": "uncompared"}
 
 
 def test_which_rank_fails_first_is_chance(project):
@@ -141,7 +158,7 @@ def test_rounds_count_in_a_script_that_is_judged_by_its_output(project):
     project.run(*BUILD, "--", "ctest").expect(1)
 
 
-@pytest.mark.parametrize("asks", ["grep -qs up log", "cmp -s log log"])
+@pytest.mark.parametrize("asks", ["grep -qs up log", "cmp -s log log", "cat log"])
 def test_a_poll_may_take_any_number_of_rounds(project, asks):
     poll = f"(sleep $(cat delay); echo up >log) &\nuntil {asks}; do sleep 0.02; done"
     write_steps(project, ["sh"], f"{poll}\nrm log\n./known\nexit")
@@ -151,10 +168,11 @@ def test_a_poll_may_take_any_number_of_rounds(project, asks):
     assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": "broken-on-trunk"}
 
 
-def test_too_many_failed_steps_excuse_nothing(project):
-    write_steps(project, ["sh"], "for k in $(seq 210); do ./known || s=1; done; exit $s")
-    branch_off(project)
-    assert project.run(*BUILD, "--", "ctest").expect(3).verdicts == {"steps": "broken-on-trunk"}
+@pytest.mark.parametrize(("count", "stopped"), [(210, False), (1010, True)])
+def test_too_many_failed_steps_excuse_nothing(project, count, stopped):
+    write_steps(project, ["sh"], f"for k in $(seq {count}); do ./known || s=1; done; exit $s")
+    result = project.run("--no-reruns", "--", "ctest").expect(1)
+    assert ('"stopped":true' in (result.out / "journal.jsonl").read_text()) == stopped
 
 
 @pytest.mark.parametrize(

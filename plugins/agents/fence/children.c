@@ -10,11 +10,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 
 enum {
-	ROOM = 64 << 20, /* only what is used takes memory */
+	ROOM = 8 << 20, /* only what is used takes memory, but all counts under `ulimit -v` */
 	BUCKETS = 128,
-	MOST_FAILURES = 200,
+	MOST_FAILURES = 1000,
 };
 
 /* Shared with the forks: subshells, and children until they start their program. */
@@ -50,7 +51,7 @@ void children_init(void)
 	family = shared;
 	family->used = sizeof(*family);
 	pthread_atfork(count_fork, NULL, descend);
-	rounds_init();
+	traits_init();
 }
 
 bool children_are_followed(void)
@@ -74,14 +75,22 @@ static struct child *running_child(pid_t pid)
 
 	while (child && child->pid != pid)
 		child = child->earlier;
-	return child && !child->has_ended ? child : NULL;
+	return child && !child->ended ? child : NULL;
 }
 
-static struct child *new_child(const struct command_line *command, const uint32_t *traits,
-			       uint32_t count)
+static int64_t milliseconds(void)
 {
-	size_t size = sizeof(struct child) + count * sizeof(*traits) + strlen(command->name) +
-		      strlen(command->words) + 2;
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+static struct child *new_child(const struct command_line *command, const struct traits *traits)
+{
+	uint32_t count = traits->count;
+	size_t size = sizeof(struct child) + count * sizeof(*traits->hashes) +
+		      strlen(command->name) + strlen(command->words) + 2;
 	size_t start = __sync_fetch_and_add(&family->used, (size + 7) / 8 * 8);
 	struct child *child;
 	char *text;
@@ -90,17 +99,18 @@ static struct child *new_child(const struct command_line *command, const uint32_
 		return NULL;
 	child = (struct child *)((char *)family + start);
 	for (; child->trait_count < count; child->trait_count++)
-		child->trait_sum += child->traits[child->trait_count] = traits[child->trait_count];
+		child->trait_sum += child->traits[child->trait_count] =
+			traits->hashes[child->trait_count];
 	child->name = text = (char *)(child->traits + count);
 	child->words = text = stpcpy(text, command->name) + 1;
 	stpcpy(text, command->words);
-	child->step = rounds_step_of(command->words);
+	child->step = traits_step_of(command->words);
 	return child;
 }
 
 void children_add(pid_t pid, char *const argv[], char *const env[], enum output output)
 {
-	uint32_t traits[MOST_TRAITS];
+	struct traits traits;
 	struct command_line command;
 	struct child *child, **latest;
 
@@ -111,11 +121,13 @@ void children_add(pid_t pid, char *const argv[], char *const env[], enum output 
 	if ((child = running_child(pid)))
 		child->step = 0;
 	command_line_fill(&command, command_past_passers(argv));
-	if (!(child = new_child(&command, traits, rounds_traits_of(argv, env, traits))))
+	traits_fill(&traits, argv, env);
+	if (!(child = new_child(&command, &traits)))
 		return;
 	count_fork();
 	child->place = own_place;
 	child->pid = pid;
+	child->started = milliseconds();
 	child->is_output_kept = output != OUTPUT_NOT_KEPT;
 	latest = &family->latest[pid % BUCKETS];
 	do
@@ -129,7 +141,7 @@ struct child *children_note_end(pid_t pid, int status)
 
 	if (!child || WIFSTOPPED(status) || WIFCONTINUED(status))
 		return NULL;
-	child->has_ended = true;
+	child->ended = milliseconds();
 	child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	return child;
 }
@@ -159,13 +171,17 @@ bool children_any_failed(void)
 
 void children_report(bool only_rounds)
 {
-	for (int at = 0; at < MOST_FAILURES; at++) {
+	for (int at = 0; at < family->failure_count && at < MOST_FAILURES; at++) {
 		struct child *failed = family->failures[at];
 
 		if (failed && !failed->is_reported && (!only_rounds || rounds_are_several(failed)))
 			rounds_report(failed);
 	}
-	for (int at = 0; at < MOST_FAILURES; at++)
+}
+
+void children_report_cut_short(void)
+{
+	for (int at = 0; at < family->failure_count && at < MOST_FAILURES; at++)
 		if (family->failures[at])
 			rounds_report_cut_short(family->failures[at]);
 }

@@ -8,7 +8,7 @@
 
 enum {
 	DEEPEST_FORK = 4,
-	MOST_TRAITS = 512,
+	MOST_TRAITS = 1024,
 };
 
 /*
@@ -26,23 +26,30 @@ struct child {
 	struct place place;
 	pid_t pid;
 	int status;
-	bool has_ended, is_output_kept, is_reported;
+	int64_t started, ended; /* in milliseconds; the second is 0 until then */
+	bool is_output_kept, is_reported;
+	bool is_no_condition; /* by its shell's script, for anything that follows */
 	uint32_t trait_count, trait_sum;
-	uint32_t traits[]; /* a hash of each argument, and of each variable that the driver has set
-			    */
+	uint32_t traits[];
+};
+
+struct traits {
+	uint32_t count, hashes[MOST_TRAITS];
 };
 
 /* children.c: in no order, from NULL to NULL. */
 struct child *children_next(const struct child *child);
 
+/* traits.c */
+void traits_init(void);
+/* The same for commands that the runner could not tell apart. */
+uint64_t traits_step_of(const char *words);
+void traits_fill(struct traits *traits, char *const argv[], char *const env[]);
+
 /* rounds.c */
-void rounds_init(void);
-uint64_t rounds_step_of(const char *words);
-/* `traits` has room for MOST_TRAITS. Gives their number. */
-uint32_t rounds_traits_of(char *const argv[], char *const env[], uint32_t *traits);
 bool rounds_are_several(const struct child *child);
 void rounds_report(struct child *failed);
 /* For a worker of a pool, which sees only some of the rounds and may be ended at any time. */
 void rounds_report_alone(const struct child *failed);
-/* Its other rounds that the driver ended, or left running. */
+/* Its other rounds that the driver ended. */
 void rounds_report_cut_short(const struct child *failed);

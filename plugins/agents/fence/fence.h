@@ -94,6 +94,7 @@ struct script_fate {
 	bool skips;    /* it leaves commands out */
 	bool may_skip; /* later work lies behind an `exit`, or under a condition */
 	bool unknown;  /* no line is like the command */
+	bool repeats;  /* it is the condition of a loop */
 };
 struct script_fate script_fate(int shell, const char *name, const char *words);
 /* Whether this shell's script has a check of its own that would end it before later work. */
@@ -119,11 +120,13 @@ bool children_are_too_many(void);
 bool children_any_failed(void);
 /* Each failure once. `only_rounds`: of the steps that ran several times. */
 void children_report(bool only_rounds);
+/* The other rounds of those steps, where this process ended them. */
+void children_report_cut_short(void);
 
 /* shell_children.c. False if this is no shell. */
 bool shell_init(void);
 /* False if the script discards that status. */
-bool shell_weigh_failure(const struct child *child);
+bool shell_weigh_failure(struct child *child);
 void shell_note_helpers_end(int status);
 /* For a shell that is ending: whether a failure may have kept it from later work. */
 bool shell_gave_up(int status);

@@ -1,106 +1,20 @@
 /*
- * Which round of a step failed. A round is known by the arguments and variables in which it differs
- * from the others, so a pool may run them in any order, and a change may add one. Only a hash is
- * told, since the values may be secret. Nothing here allocates.
+ * Which round of a step failed. A round is known by the traits in which it differs from the others,
+ * so their order does not matter. Only a hash is told, since values may be secret. Nothing here
+ * allocates.
  */
+#include "agents/fence/children.h"
 #include "agents/fence/fence.h"
 
-#include "agents/common/hash.h"
-#include "agents/fence/children.h"
-
-#include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
-	SHORTEST_ID = 4, /* in digits; fewer belong to a name, as in fp16 */
-	SLOTS = 512,
 	LABEL_ROOM = 64,
 	NAME_LETTERS = 8,
+	SHORTEST_PAUSE_MS = 10,
 };
-
-/* Hashes of the driver's own first environment. */
-static uint32_t inherited[SLOTS];
-
-static uint32_t fold(uint64_t hash)
-{
-	return (uint32_t)(hash ^ hash >> 32) | 1;
-}
-
-/* The slot that holds it, or else a free one if there is any. */
-static uint32_t *slot_of(uint32_t hash)
-{
-	uint32_t at = hash / 2 % SLOTS;
-
-	for (int tried = 1; tried < SLOTS && inherited[at] && inherited[at] != hash; tried++)
-		at = (at + 1) % SLOTS;
-	return &inherited[at];
-}
-
-void rounds_init(void)
-{
-	for (char **entry = environ; entry && *entry; entry++) {
-		uint32_t hash = fold(hash_text(HASH_START, *entry));
-
-		*slot_of(hash) = hash;
-	}
-}
-
-/* Without folders and temporary names, which differ from tree to tree and from run to run. */
-static uint64_t hash_steady_part(uint64_t hash, const char *text, bool with_numbers)
-{
-	for (const char *at = text; *at;) {
-		char before = (char)(at > text ? at[-1] : ' ');
-		size_t digits = strspn(at, "0123456789"), len = digits ? digits : 1;
-
-		if (*at == '/' && strchr(" =:\"", before))
-			len += (size_t)((char *)memrchr(at, '/', strcspn(at, " :")) - at);
-		else if (strchr(" =/", before) && strncmp(at, "tmp", 3) == 0)
-			len = strcspn(at, " /");
-		else if (!digits || with_numbers ||
-			 (digits < SHORTEST_ID &&
-			  (isalpha((unsigned char)before) || before == '_')))
-			hash = hash_bytes(hash, at, len);
-		at += len;
-	}
-	return hash;
-}
-
-/* The runner takes numbers for noise, so commands that differ in no more are rounds of one step. */
-uint64_t rounds_step_of(const char *words)
-{
-	return hash_steady_part(HASH_START, words, false);
-}
-
-static bool names_port(const char *word)
-{
-	size_t len = strcspn(word, "=");
-
-	return len >= 4 && strncasecmp(word + len - 4, "port", 4) == 0 &&
-	       (len == 4 || !isalpha((unsigned char)word[len - 5]));
-}
-
-uint32_t rounds_traits_of(char *const argv[], char *const env[], uint32_t *traits)
-{
-	uint32_t count = 0;
-
-	for (const char *last = ""; *argv && count < MOST_TRAITS; last = *argv++, count++) {
-		bool is_port = names_port(*argv) || (names_port(last) && !strchr(last, '='));
-
-		traits[count] = fold(hash_steady_part(HASH_START + count, *argv, !is_port));
-	}
-	for (; env && *env && count < MOST_TRAITS; env++) {
-		uint32_t hash = fold(hash_text(HASH_START, *env));
-
-		if (*slot_of(hash) != hash && strncmp(*env, "PWD=", 4) != 0 &&
-		    strncmp(*env, "OLDPWD=", 7) != 0 && strncmp(*env, "CULPRIT_", 8) != 0)
-			traits[count++] =
-				fold(hash_steady_part(HASH_START, *env, !names_port(*env)));
-	}
-	return count;
-}
 
 /* `likely` is where it was in another round. */
 static bool has_trait(const struct child *child, uint32_t trait, uint32_t likely)
@@ -162,23 +76,27 @@ static char *put_number(char *label, const char *before, int number)
 			      : sprintf(label, "%s%d,%03d", before, number / 1000, number % 1000));
 }
 
-/* Rounds that look alike may differ in their input. A poll takes any number of them. */
+/* Rounds that look alike may differ in what a file holds, but a poll takes any number of them. */
 static void put_order(char *label, const struct child *failed)
 {
 	const struct child *last = failed;
 	int count = 0, passes = 0, number = 0;
+	int64_t last_failure = 0;
 
 	for (const struct child *other = NULL; (other = next_round(failed, other));) {
 		if (other->trait_sum != failed->trait_sum)
 			continue;
 		count++;
-		passes += other->has_ended && !other->status;
+		passes += other->ended && !other->status;
 		number += !comes_after(other, failed);
 		last = comes_after(other, last) ? other : last;
+		if (other->status && other->ended > last_failure)
+			last_failure = other->ended;
 	}
 	if (!passes)
-		stpcpy(label, " (no try passed)");
-	else if (passes == 1 && last->has_ended && !last->status)
+		stpcpy(put_number(label, " (try ", number), ", and none passed)");
+	else if (passes == 1 && last->ended && !last->status && !failed->is_no_condition &&
+		 last->started >= last_failure + SHORTEST_PAUSE_MS)
 		stpcpy(label, " (until it passed)");
 	else
 		stpcpy(put_number(put_number(label, " (try ", number), " of ", count), ")");
@@ -210,7 +128,7 @@ void rounds_report_alone(const struct child *failed)
 void rounds_report_cut_short(const struct child *failed)
 {
 	for (struct child *other = NULL; (other = next_round(failed, other));)
-		if (!other->is_reported && (!other->has_ended || other->status == 128 + SIGTERM))
+		if (!other->is_reported && other->status == 128 + SIGTERM)
 			report(other, failed->status, ", or was cut short");
 }
 

@@ -118,7 +118,7 @@ struct script_fate script_fate(pid_t shell, const char *name, const char *words)
 		read_shell(&reading, shell);
 	}
 	return (struct script_fate){reading.ignored, reading.skips, reading.exits.skips,
-				    !reading.best};
+				    !reading.best, reading.repeats};
 }
 
 bool script_has_early_exit(void)

@@ -38,6 +38,7 @@ struct reading {
 	bool ignored;    /* each discards the status */
 	bool fatal;      /* one of them ends the script when it fails */
 	bool skips;      /* and then leaves commands out */
+	bool repeats;    /* it is the condition of a loop */
 	bool chained;    /* the latest command is one of them, and has a check after `&&` */
 	struct exits exits;
 };

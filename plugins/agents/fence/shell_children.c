@@ -33,11 +33,12 @@ bool shell_init(void)
 	return shell;
 }
 
-bool shell_weigh_failure(const struct child *child)
+bool shell_weigh_failure(struct child *child)
 {
 	struct script_fate fate = script_fate(getpid(), child->name, child->words);
 	bool asks = starts_with_any(child->name, " grep egrep pgrep which ls git nvidia-smi ");
 
+	child->is_no_condition = !fate.repeats && !fate.may_skip && !fate.unknown;
 	if (fate.ignored)
 		return false;
 	shell->in_doubt = fate.unknown || fate.may_skip || fate.skips;

@@ -133,6 +133,7 @@ static void read_command(struct reading *reading, const char *line)
 		reading->ignored = true;
 		reading->fatal = reading->skips = false;
 	}
+	reading->repeats = starts_with_any(line, " while until ");
 	otherwise = strstr(line, "|| ");
 	reading->chained = breaks_chain(reading, line);
 	reading->exits.skips |= reading->chained;

@@ -95,8 +95,12 @@ bool step_names_children(void)
 /* A driver that exits 0 may still be judged by what it printed or made. */
 static void report_children(int status)
 {
-	if (children_any_failed() && getpid() == self && step_names_children())
-		children_report(!status);
+	if (!children_any_failed() || getpid() != self || !step_names_children())
+		return;
+	children_report(!status);
+	/* A shell's jobs may be separate tests, where a launcher's are the ranks of one. */
+	if (!is_launcher(program_invocation_short_name))
+		children_report_cut_short();
 }
 
 /* If its status fails nothing, a later step may still check its log, or what it has left undone. */
