@@ -118,3 +118,34 @@ def test_a_particular_program_still_starts(project, start):
     project.run(*ONCE, "--", "sh", "-c", f"{start} {sanitized}").expect(0)
     reads_on = cxx.program("reads_on", cxx.source("reads_on.cc", READS_ON))
     project.run(*ONCE, "--", "sh", "-c", f"{start} {reads_on}").expect(0)
+
+
+# As Rust's does, when it adds a variable.
+SORTS = """
+#include <algorithm>
+#include <cstring>
+#include <unistd.h>
+int main(int, char **argv) {
+    char **end = environ;
+    while (*end) end++;
+    std::sort(environ, end, [](char *a, char *b) { return strcmp(a, b) < 0; });
+    return execv(argv[1], argv + 1);
+}
+"""
+
+
+def test_a_static_launcher_may_sort_the_variables(project):
+    sorts = cxx.program("sorts", cxx.source("sorts.cc", SORTS), link=["-static"])
+    check = "assert os.environ['WANTED'] and 'libm' in os.environ['LD_PRELOAD']"
+    project.write("test_a.py", f"import os\ndef test_a(): {check}")
+    given = f"HOME=$HOME WANTED=1 LD_PRELOAD=libm.so.6 {sorts} {sys.executable} -m pytest"
+    result = project.run(*ONCE, "--", "sh", "-c", f"env -i {given}; exit").expect(0)
+    assert result.statuses["test_a.py::test_a"] == "passed"
+
+
+def test_a_wrapper_with_options_of_its_own_still_only_wraps(project):
+    project.write("wrapper", '#!/bin/sh\nASAN_OPTIONS=a=1 exec "$@"\n', True)
+    define(project, entry("unit", ["./wrapper", gtest()]))
+    result = project.run(*ONCE, "--", "ctest", env={"CASES": "A.a=crash A.b=pass"}).expect(1)
+    assert result.statuses == {"unit/A.a": "failed", "unit/A.b": "passed"}
+    assert "CULPRIT_CARRIED" not in (result.out / "journal.jsonl").read_text()

@@ -1,7 +1,7 @@
 /*
  * Staying in the programs that this one starts, although lit, tox or `env -i` gives them another
- * environment. Our variables are put at its end, behind a mark, and the new program takes them out
- * again before its main, so it sees only what it was given.
+ * environment. Our variables are put at its end, behind a mark, and our items at the end of two
+ * lists. The new program takes them out again before its main, so it sees only what it was given.
  */
 #include "agents/fence/fence.h"
 
@@ -14,18 +14,25 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PRELOAD "LD_PRELOAD="
-#define ASAN "ASAN_OPTIONS="
-/* AddressSanitizer insists on being the first library, for its allocator. This one has none. */
-#define ANY_ORDER "verify_asan_link_order=0"
+/* Its value has the first letter of each list that got an item. */
+#define MARK "CULPRIT_CARRIED="
 
 enum {
-	ADDED = 4 /* entries: the mark, those two and the end */
+	PRELOAD,
+	SANITIZER,
+	LISTS,
+	ADDED = LISTS + 2 /* entries, with the mark and the end */
 };
 
-static char mark[] = "CULPRIT_CARRIED=1";
+static struct list {
+	const char *start, *item;
+} lists[LISTS] = {
+	[PRELOAD] = {"LD_PRELOAD="},
+	/* AddressSanitizer insists on being the first library, for its allocator. This has none. */
+	[SANITIZER] = {"ASAN_OPTIONS=", "verify_asan_link_order=0"},
+};
 
-static const char *library; /* NULL when nothing is to be carried */
+static bool carries;
 static char **ours;
 static size_t our_count;
 static const char *spared;
@@ -35,16 +42,22 @@ static bool starts(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* `name` may have a value after it. Of several, this gives the last. */
-static const char *value_in(char *const env[], const char *name)
+/* `name` may have a value after it. */
+static char **entry_in(char *const env[], const char *name)
 {
 	size_t len = strcspn(name, "=");
-	const char *value = NULL;
 
 	for (; env && *env; env++)
 		if (**env == *name && strncmp(*env, name, len) == 0 && (*env)[len] == '=')
-			value = *env + len + 1;
-	return value;
+			return (char **)env;
+	return NULL;
+}
+
+static char *value_in(char *const env[], const char *name)
+{
+	char **entry = entry_in(env, name);
+
+	return entry ? strchr(*entry, '=') + 1 : NULL;
 }
 
 static size_t count_of(char *const env[])
@@ -56,9 +69,48 @@ static size_t count_of(char *const env[])
 	return count;
 }
 
-bool carried_begin_at(const char *entry)
+/*
+ * In place, since bash has an unsetenv of its own, which does not work yet. Go reads on beyond the
+ * end, and must find nothing stale there.
+ */
+static void remove_entry(char **entry)
 {
-	return strcmp(entry, mark) == 0;
+	for (; *entry; entry++)
+		entry[0] = entry[1];
+}
+
+static void take_item_back(const struct list *list)
+{
+	char *items = value_in(environ, list->start);
+	char *last = items ? strrchr(items, ':') : NULL;
+
+	if (last && strcmp(last + 1, list->item) == 0)
+		*last = '\0';
+	else if (items && strcmp(items, list->item) == 0)
+		remove_entry(entry_in(environ, list->start));
+}
+
+/* Before anything tells the runner what this program was given. */
+__attribute__((constructor(101))) static void take_items_back(void)
+{
+	const char *letters = value_in(environ, MARK);
+	Dl_info self;
+
+	if (!value_in(environ, "CULPRIT_FENCE") || !dladdr(lists, &self))
+		return;
+	lists[PRELOAD].item = self.dli_fname;
+	/* Another runner takes care of what it starts. */
+	carries = strcmp(program_invocation_short_name, "culprit") != 0;
+	for (int at = 0; letters && at < LISTS; at++)
+		if (strchr(letters, *lists[at].start))
+			take_item_back(&lists[at]);
+}
+
+bool carried_was_added(char *const *entry)
+{
+	char **mark = starts(*entry, "CULPRIT_") ? entry_in(environ, MARK) : NULL;
+
+	return mark && entry >= mark;
 }
 
 void carried_spare(const char *start)
@@ -66,62 +118,23 @@ void carried_spare(const char *start)
 	spared = start;
 }
 
-static bool may_be_carried(const char *entry)
-{
-	return (starts(entry, "CULPRIT_") && !(spared && starts(entry, spared))) ||
-	       starts(entry, PRELOAD) || strcmp(entry, ASAN ANY_ORDER) == 0;
-}
-
-static void hide_any_order(void)
-{
-	char *options = (char *)value_in(environ, ASAN);
-	char *ours_too = options ? strstr(options, ":" ANY_ORDER) : NULL;
-
-	if (ours_too && !ours_too[strlen(":" ANY_ORDER)])
-		*ours_too = '\0';
-}
-
-/*
- * In place, since bash has an unsetenv of its own, which does not work yet. Go reads on beyond the
- * end, and must find nothing stale there.
- */
-static void hide(void)
-{
-	char **kept = environ;
-
-	while (*kept && !carried_begin_at(*kept))
-		kept++;
-	if (*kept)
-		hide_any_order();
-	for (char **entry = kept; *entry; entry++) {
-		char *moved = *entry;
-
-		*entry = NULL;
-		if (!may_be_carried(moved))
-			*kept++ = moved;
-	}
-}
-
 void carried_init(void)
 {
-	Dl_info self;
+	size_t count = count_of(environ);
 
-	if (!environ)
-		return;
-	/* Another runner takes care of what it starts. */
-	if (strcmp(program_invocation_short_name, "culprit") != 0 && dladdr(mark, &self) &&
-	    (ours = lasting_room((count_of(environ) + 1) * sizeof(*ours))))
-		library = self.dli_fname;
+	ours = lasting_room((count + 1) * sizeof(*ours));
 	/* Copies, since a program that sets its title writes over the originals. */
-	for (char **entry = environ; ours && *entry; entry++)
-		if (starts(*entry, "CULPRIT_") && !carried_begin_at(*entry))
-			our_count += (ours[our_count] = lasting_copy(*entry)) != NULL;
-	hide();
+	for (size_t at = 0; ours && at < count; at++)
+		if (starts(environ[at], "CULPRIT_") && !starts(environ[at], MARK))
+			our_count += (ours[our_count] = lasting_copy(environ[at])) != NULL;
+	for (size_t at = entry_in(environ, MARK) ? count : 0; at--;)
+		if (carried_was_added(&environ[at]) && !(spared && starts(environ[at], spared)))
+			remove_entry(&environ[at]);
 }
 
 void carried_stop(void)
 {
-	library = NULL;
+	carries = false;
 }
 
 const char *carried_get(const char *name)
@@ -140,61 +153,55 @@ void carried_unset(const char *name)
 	unsetenv(name);
 }
 
-static bool lacks(char *const env[], const char *list, const char *item)
+static bool lacks(char *const env[], const struct list *list)
 {
-	const char *items = value_in(env, list);
+	const char *items = value_in(env, list->start);
 
-	return !items || !strstr(items, item);
-}
-
-static size_t joined_size(char *const env[], const char *list, const char *item)
-{
-	const char *items = value_in(env, list);
-
-	return strlen(list) + (items ? strlen(items) + 1 : 0) + strlen(item) + 1;
-}
-
-/* Gives the room after the entry. */
-static char *join(char *entry, char *const env[], const char *list, const char *item)
-{
-	const char *items = value_in(env, list);
-
-	entry = stpcpy(entry, list);
-	if (items)
-		entry = stpcpy(stpcpy(entry, items), ":");
-	return stpcpy(entry, item) + 1;
+	return !items || !strstr(items, list->item);
 }
 
 size_t carried_room(char *const env[])
 {
+	size_t size = 0;
+
+	for (const struct list *list = lists; carries && list < lists + LISTS; list++) {
+		char **entry = entry_in(env, list->start);
+
+		if (lacks(env, list))
+			size += strlen(entry ? *entry : list->start) + strlen(list->item) + 2;
+	}
 	/* A daemon may outlive the run, and the library with it. */
-	if (!library ||
-	    (!lacks(env, PRELOAD, library) && !lacks(env, ASAN, ANY_ORDER) &&
-	     value_in(env, "CULPRIT_FENCE")) ||
-	    access(library, R_OK) != 0)
+	if (!carries || (!size && value_in(env, "CULPRIT_FENCE")) ||
+	    access(lists[PRELOAD].item, R_OK) != 0)
 		return 0;
-	return (count_of(env) + our_count + ADDED) * sizeof(*env) +
-	       joined_size(env, PRELOAD, library) + joined_size(env, ASAN, ANY_ORDER);
+	return size + sizeof(MARK) + LISTS + (count_of(env) + our_count + ADDED) * sizeof(*env);
 }
 
-/* Of several entries, the loader takes the last and AddressSanitizer the first. */
 char **carried_add(char **room, char *const env[])
 {
-	size_t count = count_of(env);
-	char *preload = (char *)(room + count + our_count + ADDED);
-	char *asan = join(preload, env, PRELOAD, library);
+	size_t count = 0;
+	char *mark = (char *)(room + count_of(env) + our_count + ADDED);
+	char *letters = stpcpy(mark, MARK), *text = letters + LISTS + 1;
 
-	join(asan, env, ASAN, ANY_ORDER);
-	for (size_t at = 0; at < count; at++)
-		room[at] = starts(env[at], ASAN) && lacks(env, ASAN, ANY_ORDER) ? asan : env[at];
-	room[count++] = mark;
+	/* An earlier mark is there only if this program starts again before its main. */
+	for (size_t at = 0; env && env[at]; at++)
+		room[count++] = starts(env[at], MARK) ? mark : env[at];
+	if (!entry_in(env, MARK))
+		room[count++] = mark;
 	for (size_t at = 0; at < our_count; at++)
-		if (!value_in(env, ours[at]))
+		if (!entry_in(env, ours[at]))
 			room[count++] = ours[at];
-	if (!value_in(env, ASAN))
-		room[count++] = asan;
-	if (lacks(env, PRELOAD, library))
-		room[count++] = preload;
+	for (const struct list *list = lists; list < lists + LISTS; list++) {
+		char **entry = entry_in(env, list->start);
+
+		if (!lacks(env, list))
+			continue;
+		*letters++ = *list->start;
+		room[entry ? (size_t)(entry - env) : count++] = text;
+		text = entry ? stpcpy(stpcpy(text, *entry), ":") : stpcpy(text, list->start);
+		text = stpcpy(text, list->item) + 1;
+	}
+	*letters = '\0';
 	room[count] = NULL;
 	return room;
 }

@@ -54,13 +54,13 @@ void driver_init(char **argv)
 {
 	self = getpid();
 	is_shell = shell_init();
-	for (char **word = argv; *word; word++)
+	for (char **word = argv + 1; *word; word++)
 		is_pools_worker |= strstr(*word, "from multiprocessing.") == *word;
 	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
 	is_systems_tool = names_systems_tool(argv);
 	is_test_runner = names_test_runner(argv) ||
 			 (getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command());
-	if (is_shell || this_program_is_interpreter())
+	if (is_shell || (!is_test_runner && this_program_is_interpreter()))
 		children_init();
 	if (strcmp(basename(argv[0]), "ctest") == 0)
 		for (char **word = argv; *word; word++)
@@ -89,7 +89,7 @@ static void weigh_end(pid_t pid, int status)
 		shell_note_helpers_end(status);
 	else if (is_pools_worker && step_names_children())
 		rounds_report_alone(child);
-	else if (is_shell ? shell_weigh_failure(child) || child->is_output_kept : !is_test_runner)
+	else if (!is_shell || shell_weigh_failure(child) || child->is_output_kept)
 		children_note_failure(child);
 }
 
@@ -121,7 +121,7 @@ static bool gave_up_quietly(void)
 
 static enum driving own_ending(int status)
 {
-	if (children_are_too_many())
+	if (children_are_too_many() && (status || any_failed))
 		return DRIVER_GAVE_UP;
 	if (!status)
 		return gave_up_quietly() ? DRIVER_GAVE_UP : DRIVES_NOTHING;

@@ -172,14 +172,14 @@ int child_reaped(int pid, int *status);
 /* starts.c: likewise, as a child of vfork could not. */
 void starts_init(void);
 /* Does nothing here; takeover.so has its own. */
-void program_starts(const char *path);
+void program_starts(const char *program);
 
 /* carried.c. Once the others have read their variables: it may take them out of the environment. */
 void carried_init(void);
 /* Before that: leaves the variable that starts so where it is. */
 void carried_spare(const char *start);
-/* Before that: whether this entry of the environment and those after it were added by us. */
-bool carried_begin_at(const char *entry);
+/* Before that: whether we added this entry of `environ`. */
+bool carried_was_added(char *const *entry);
 /* After that, in place of getenv and unsetenv for our own variables. */
 const char *carried_get(const char *name);
 void carried_unset(const char *name);

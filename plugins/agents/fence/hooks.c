@@ -1,5 +1,4 @@
-/* The functions of libc by which a process writes, waits and ends. Each passes on what is not ours.
- */
+/* Stands in front of the functions by which a process writes, waits and ends. */
 #include "agents/fence/fence.h"
 
 #include "agents/common/crash.h"

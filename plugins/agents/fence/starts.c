@@ -21,7 +21,7 @@
 		(env) = room ? carried_add(alloca(room), env) : (env);                             \
 	} while (0)
 
-__attribute__((weak)) void program_starts(const char *path)
+__attribute__((weak)) void program_starts(const char *program)
 {
 }
 
@@ -111,7 +111,8 @@ HOOK(int, system, const char *command)
 	int status;
 
 	before_start(NULL);
-	children_add(thread, (char *[]){(char *)command, NULL}, environ, OUTPUT_NOT_KEPT);
+	children_add(thread, (char *[]){"sh", "-c", (char *)command, NULL}, environ,
+		     OUTPUT_NOT_KEPT);
 	status = NEXT(system)(carrying ? carrying : command);
 	child_reaped(thread, &status);
 	free(carrying);

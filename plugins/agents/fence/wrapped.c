@@ -42,7 +42,8 @@ static void answer_probe(const char *probe, const char *program)
 		for (char **word = fence_arguments; *word; word++)
 			put(file, 'a', *word);
 		for (char **entry = environ; !helps && *entry; entry++)
-			put(file, 'e', *entry);
+			if (!carried_was_added(entry))
+				put(file, 'e', *entry);
 	}
 	if (file)
 		fclose(file);

@@ -61,8 +61,9 @@ static bool send_request(int fd, char **argv)
 	put(request, 'd', folder);
 	for (char **word = argv; *word; word++)
 		put(request, 'a', *word);
-	for (char **entry = environ; *entry && !carried_begin_at(*entry); entry++)
-		put(request, 'e', *entry);
+	for (char **entry = environ; *entry; entry++)
+		if (!carried_was_added(entry))
+			put(request, 'e', *entry);
 	put(request, '.', "");
 	fclose(request);
 	while (sent < len) {
@@ -170,7 +171,7 @@ static bool join_runner(const char *name)
 }
 
 /* glibc passes a constructor the arguments of main. This one runs before the fence's. */
-__attribute__((constructor(101))) static void ask(int argc, char **argv)
+__attribute__((constructor(102))) static void ask(int argc, char **argv)
 {
 	int saved = errno, fd;
 
