@@ -75,6 +75,11 @@ def python_rounds(call):
         ("sh", f"sh -c '{EACH} KIND=$k ./t || touch log; done'\n! rm log 2>/dev/null"),
         ("sh", f"{EACH} echo $k >kind; ./t - <kind || s=1; done; exit $s"),
         *[("python", POOL.replace("METHOD", way)) for way in ("fork", "spawn")],
+        (
+            "sh",
+            f"d=$(mktemp -d); {EACH} echo $k >$d/$(echo $k | tr 0-9 a-j); done\n"
+            "for f in $d/*; do ./t - $f <$f || s=1; done; rm -r $d; exit $s",
+        ),
         ("env -i sh", f"{EACH} KIND=$k ./t || s=1; done; exit $s"),
         ("python", python_rounds("subprocess.call('./t', env={'KIND': k})")),
         ("python", python_rounds("subprocess.call(['./static', k], close_fds=False)")),
@@ -97,7 +102,7 @@ def test_mending_one_round_does_not_excuse_another(project, driver, steps):
 @pytest.mark.parametrize(
     "step",
     [
-        "LOG=$PWD/$k.$$ SEED=$(date +%N) KIND=$k ./t",
+        "LOG=$PWD/$k.$$.$(date +%s%N) WORK=$(mktemp -ut case.XXXXXX) SEED=$(date +%N) KIND=$k ./t",
         "./t $k",
         "./t - <$k/kind",
         "(cd $k; cp ../bad .; cat kind | ../t -)",
@@ -136,6 +141,21 @@ def test_one_more_round_that_looks_alike_may_fail(project, last):
     assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": "uncompared"}
 
 
+def test_rounds_may_differ_only_in_how_often_a_word_comes(project):
+    write_rounds(project, "sh", "for k in 1,1,2 1,2,2; do KIND=$k ./t || s=1; done; exit $s")
+    project.write("bad", "1,1,2")
+    branch_off(project)
+    project.write("bad", "1,2,2")
+    assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": "uncompared"}
+
+
+def test_the_ranks_of_mpirun_are_no_rounds(project):
+    launcher = "mpirun --allow-run-as-root --oversubscribe -n 2 sh"
+    write_steps(project, launcher.split(), "exec ./known")
+    result = project.run("--no-reruns", "--", "ctest").expect(1)
+    assert "(round " not in (result.out / "logs/1.log").read_text()
+
+
 def test_which_rank_fails_first_is_chance(project):
     write_steps(project, ["python"], RANKS)
     project.write("first", "0")
@@ -158,13 +178,22 @@ def test_rounds_count_in_a_script_that_is_judged_by_its_output(project):
     project.run(*BUILD, "--", "ctest").expect(1)
 
 
-@pytest.mark.parametrize("asks", ["grep -qs up log", "cmp -s log log", "cat log"])
-def test_a_poll_may_take_any_number_of_rounds(project, asks):
-    poll = f"(sleep $(cat delay); echo up >log) &\nuntil {asks}; do sleep 0.02; done"
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "until grep -qs up log; do",
+        "until cmp -s log log; do",
+        "until cat log; do",
+        "for i in $(seq 500); do cat log && break;",
+        "for i in $(seq 500); do if cat log; then break; fi;",
+    ],
+)
+def test_a_poll_may_take_any_number_of_rounds(project, loop):
+    poll = f"(sleep $(cat delay); echo up >log) &\n{loop} sleep 0.02; done"
     write_steps(project, ["sh"], f"{poll}\nrm log\n./known\nexit")
-    project.write("delay", "0.3")
+    project.write("delay", "0.2")
     branch_off(project)
-    project.write("delay", "0.6")
+    project.write("delay", "0.3")
     assert project.run(*BUILD, "--", "ctest").verdicts == {"steps": "broken-on-trunk"}
 
 

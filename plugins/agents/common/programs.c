@@ -9,8 +9,7 @@
 
 static const char wrappers[] =
 	" sh bash dash ash busybox zsh ksh csh tcsh env time timeout "
-	"flock setsid xargs find make gmake ninja cmake ctest mpirun mpiexec "
-	"orterun prterun mpiexec.hydra hydra_pmi_proxy uv pixi ";
+	"flock setsid xargs find make gmake ninja cmake ctest uv pixi" MPI_LAUNCHERS;
 static const char interpreters[] = " python pypy perl ruby node java julia lua luajit R tclsh ";
 
 /* Between spaces. A version, as in python3.12, is no part of the name. */

@@ -6,6 +6,8 @@
 
 /* They start one program, and end as it does. */
 #define PASSERS " env time timeout flock "
+/* Their children are the ranks of one program. */
+#define MPI_LAUNCHERS " mpirun mpiexec orterun prterun mpiexec.hydra hydra_pmi_proxy "
 
 /* `names` has a space before and after each. */
 bool program_is_among(pid_t pid, const char *names);

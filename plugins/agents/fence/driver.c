@@ -89,7 +89,8 @@ static void weigh_end(pid_t pid, int status)
 		shell_note_helpers_end(status);
 	else if (is_pools_worker && step_names_children())
 		rounds_report_alone(child);
-	else if (!is_shell || shell_weigh_failure(child) || child->is_output_kept)
+	else if (is_shell ? shell_weigh_failure(child) || child->is_output_kept
+			  : !lineage_is_among(MPI_LAUNCHERS))
 		children_note_failure(child);
 }
 

@@ -32,14 +32,15 @@ struct reading {
 	bool sources;             /* another file */
 	const char *text;
 	bool errexit;
-	char looped[32]; /* the variable of the latest `for` */
-	char holder[32]; /* the variable or parameter that holds the step's program */
-	int best;        /* how many of the step's words they hold */
-	bool ignored;    /* each discards the status */
-	bool fatal;      /* one of them ends the script when it fails */
-	bool skips;      /* and then leaves commands out */
-	bool repeats;    /* it is the condition of a loop */
-	bool chained;    /* the latest command is one of them, and has a check after `&&` */
+	char looped[32];   /* the variable of the latest `for` */
+	char holder[32];   /* the variable or parameter that holds the step's program */
+	int best;          /* how many of the step's words they hold */
+	bool ignored;      /* each discards the status */
+	bool fatal;        /* one of them ends the script when it fails */
+	bool skips;        /* and then leaves commands out */
+	bool repeats;      /* it is the condition of a loop */
+	bool in_condition; /* the latest command is, or lies in, an `if` on one of them */
+	bool chained;      /* the latest command is one of them, and has a check after `&&` */
 	struct exits exits;
 };
 

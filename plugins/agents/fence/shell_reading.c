@@ -89,6 +89,11 @@ static bool breaks_chain(const struct reading *reading, const char *line)
 	return breaks;
 }
 
+static bool runs_if(const char *line)
+{
+	return starts_with_any(line, " if ") || strncmp(line, "do if ", 6) == 0;
+}
+
 /* Unlike `(./unit || true) | grep -q OK || status=1`. */
 static bool discards_status(const char *line)
 {
@@ -115,6 +120,8 @@ static void read_command(struct reading *reading, const char *line)
 	if (!*line || *line == '#' || take_holder(reading, line))
 		return;
 	follow_exits(reading, line);
+	reading->repeats |= reading->in_condition && has_word(line, "break", 5);
+	reading->in_condition &= !starts_with_any(line, " fi ");
 	/* A chain whose status nobody takes is a condition, as in `has_gpu && ./gpu_tests`. */
 	if (!starts_with_any(line, " fi esac } ")) {
 		reading->skips |= reading->chained && strstr(line, "$?");
@@ -133,7 +140,8 @@ static void read_command(struct reading *reading, const char *line)
 		reading->ignored = true;
 		reading->fatal = reading->skips = false;
 	}
-	reading->repeats = starts_with_any(line, " while until ");
+	reading->repeats = starts_with_any(line, " while until ") || has_word(line, "break", 5);
+	reading->in_condition = runs_if(line);
 	otherwise = strstr(line, "|| ");
 	reading->chained = breaks_chain(reading, line);
 	reading->exits.skips |= reading->chained;

@@ -15,6 +15,7 @@
 
 enum {
 	SHORTEST_ID = 4, /* in digits; fewer belong to a name, as in fp16 */
+	SHORTEST_TIME = 10,
 	SLOTS = 512,
 };
 
@@ -49,28 +50,7 @@ void traits_init(void)
 	}
 }
 
-/* The runner takes numbers, folders and temporary names for noise. */
-uint64_t traits_step_of(const char *words)
-{
-	uint64_t hash = HASH_START;
-
-	for (const char *at = words; *at;) {
-		char before = (char)(at > words ? at[-1] : ' ');
-		size_t digits = strspn(at, "0123456789"), len = digits ? digits : 1;
-
-		if (*at == '/' && strchr(" =:\"", before))
-			len += (size_t)((char *)memrchr(at, '/', strcspn(at, " :")) - at);
-		else if (strchr(" =/", before) && strncmp(at, "tmp", 3) == 0)
-			len = strcspn(at, " /");
-		else if (!digits || (digits < SHORTEST_ID &&
-				     (isalpha((unsigned char)before) || before == '_')))
-			hash = hash_bytes(hash, at, len);
-		at += len;
-	}
-	return hash;
-}
-
-/* The folders that a path shares with the driver's first, which differ from tree to tree. */
+/* The folders, beyond /tmp, that a path shares with the driver's first. Each tree has others. */
 static size_t shared_length(const char *path)
 {
 	size_t shared = 0;
@@ -81,7 +61,38 @@ static size_t shared_length(const char *path)
 		if (!path[at] || path[at] != first_folder[at])
 			break;
 	}
-	return shared;
+	return shared == strlen("/tmp") && strncmp(path, "/tmp", shared) == 0 ? 0 : shared;
+}
+
+/* Of an absolute path: its folders, or all of a temporary one. */
+static size_t noise_length(const char *path)
+{
+	size_t len = strcspn(path, " :"), shared = shared_length(path);
+
+	if (shared < len && memmem(path + shared, len - shared, "/tmp", 4))
+		return len;
+	return (size_t)((char *)memrchr(path, '/', len) - path) + 1;
+}
+
+/* The runner takes numbers, folders and temporary names for noise. */
+uint64_t traits_step_of(const char *words)
+{
+	uint64_t hash = HASH_START;
+
+	for (const char *at = words; *at;) {
+		char before = (char)(at > words ? at[-1] : ' ');
+		size_t digits = strspn(at, "0123456789"), len = digits ? digits : 1;
+
+		if (*at == '/' && strchr(" =:\"", before))
+			len = noise_length(at);
+		else if (strchr(" =/", before) && strncmp(at, "tmp", 3) == 0)
+			len = strcspn(at, " /");
+		else if (!digits || (digits < SHORTEST_ID &&
+				     (isalpha((unsigned char)before) || before == '_')))
+			hash = hash_bytes(hash, at, len);
+		at += len;
+	}
+	return hash;
 }
 
 static size_t word_length(const char *text)
@@ -93,18 +104,30 @@ static size_t word_length(const char *text)
 	return len;
 }
 
+/* A word that comes again counts as another, so that 1,1,2 differs from 1,2,2. */
+static void add_word(struct traits *traits, uint32_t first, uint64_t hash)
+{
+	uint32_t trait = fold(hash);
+
+	for (uint32_t at = first; at < traits->count; at++)
+		trait += traits->hashes[at] == trait ? 2 : 0;
+	traits->hashes[traits->count++] = trait;
+}
+
 /* One for each word, so that what all rounds share, such as a process id, drops out. */
 static void add_words(struct traits *traits, uint64_t owner, const char *text)
 {
+	uint32_t first = traits->count;
+
 	for (const char *at = text; *at && traits->count < MOST_TRAITS;) {
 		size_t len = word_length(at);
 
 		if (*at == '/' && (at == text || strchr(" =:", at[-1])))
 			len = shared_length(at);
 		else if (strncmp(at, "tmp", 3) == 0)
-			len = strcspn(at, " /:");
-		else if (len)
-			traits->hashes[traits->count++] = fold(hash_bytes(owner, at, len));
+			len = strcspn(at, " :");
+		else if (len && strspn(at, "0123456789") < SHORTEST_TIME)
+			add_word(traits, first, hash_bytes(owner, at, len));
 		at += len ? len : 1;
 	}
 }
