@@ -213,19 +213,19 @@ def test_a_commit_is_trunk_only_if_a_branch_other_than_the_change_has_it(project
     trunk = project.commit()
     release = project.commit("of the release", "release/2")
     broke = project.commit("breaks it", "topic")
-    project.git("tag", "last-green")
+    project.git("tag", "last-pass")
     project.git("update-ref", "refs/remotes/origin/topic", project.commit())
     head = project.commit()
     push = event(project, "push", "refs/heads/topic") | {"GITHUB_SHA": head}
     circle = {"CIRCLECI": "true", "CIRCLE_BRANCH": "topic", "CIRCLE_PR_NUMBER": "7"}
     for env in push, circle, pull_request(project, head):
-        for name in broke, broke[:10], "last-green", "topic~2":
+        for name in broke, broke[:10], "last-pass", "topic~2":
             assert base(project, "--base", name, "--", "true", env=env) is None
         assert base(project, "--base", trunk, "--", "true", env=env) == trunk
         assert base(project, "--base", "release/2", "--", "true", env=env) == release
     assert "part of the change" in project.run("--base", broke, "--", "false", env=push).summary
     tag = {"GITLAB_CI": "true", "CI_COMMIT_REF_NAME": "v2", "CI_COMMIT_TAG": "v2"}
-    assert base(project, "--base", "last-green", "--", "true", env=tag) == broke
+    assert base(project, "--base", "last-pass", "--", "true", env=tag) == broke
     for env in push, circle:
         assert base(project, "--base", release, "--", "true", env=env) == release
     assert base(project, "--base", broke, "--", "true") == broke
