@@ -3,6 +3,7 @@
 import cxx
 import pytest
 from ctest_suites import define, entry
+from described_suites import write_lit, write_meson
 from repositories import branch_off
 from step_scripts import BUILD, CALL, link_known, write_steps
 
@@ -154,6 +155,26 @@ def test_the_ranks_of_mpirun_are_no_rounds(project):
     write_steps(project, launcher.split(), "exec ./known")
     result = project.run("--no-reruns", "--", "ctest").expect(1)
     assert "(round " not in (result.out / "logs/1.log").read_text()
+
+
+@pytest.mark.parametrize("runner", ["lit", "meson"])
+def test_each_test_of_another_runner_has_its_own_rounds(project, runner):
+    write_rounds(project, "sh", "for k; do KIND=$k ./choosy || s=1; done; exit $s")
+    (project.path / "t").rename(project.path / "choosy")
+    lines = {"a": "sh steps a1 a2", "b": "sh steps b1 b2", "c": "sh steps c1 c2", "ok": "true"}
+    if runner == "lit":
+        write_lit(project, **{name: f"RUN: cd %S/..; {line}" for name, line in lines.items()})
+        words = [*BUILD, "--", "lit", "t"]
+    else:
+        folder = "workdir: meson.project_source_root()"
+        write_meson(project, **{name: [line, folder] for name, line in lines.items()})
+        project.call("meson", "setup", "build")
+        words = ["--build", "meson setup build", "--", "meson", "test", "-C", "build"]
+    project.write("bad", "a1 b1 c2")
+    branch_off(project)
+    project.write("bad", "a1 b2 c2")
+    verdicts = [verdict for _, verdict in sorted(project.run(*words).expect(1).verdicts.items())]
+    assert verdicts == ["broken-on-trunk", "uncompared", "broken-on-trunk"]
 
 
 def test_which_rank_fails_first_is_chance(project):

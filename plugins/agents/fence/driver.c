@@ -87,7 +87,7 @@ static void weigh_end(pid_t pid, int status)
 		return;
 	if (is_helpers_end(status))
 		shell_note_helpers_end(status);
-	else if (is_pools_worker && step_names_children())
+	else if (is_pools_worker && driver_is_outside_tests())
 		rounds_report_alone(child);
 	else if (is_shell ? shell_weigh_failure(child) || child->is_output_kept
 			  : !lineage_is_among(MPI_LAUNCHERS))

@@ -135,7 +135,6 @@ bool shell_gave_up(int status);
 void step_init(int argc, char **argv);
 /* For a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
-bool step_names_children(void);
 void step_report_child(const struct child *child, int status, const char *remark,
 		       const char *label);
 /* For a process that leaves without its exit handlers. */

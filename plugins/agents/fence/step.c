@@ -29,7 +29,7 @@ static const char launchers[] =
 static pid_t self;
 static pid_t step; /* this process, unless it is a launcher or inside a step */
 static char *channel;
-static bool is_one_test, is_inside_step;
+static bool is_inside_step;
 static struct command_line own_command;
 
 static bool is_launcher(const char *program)
@@ -87,15 +87,10 @@ static void report_failure(int status, void *unused)
 	give_notice(status & 0xff, script.skips ? WITH_SCRIPT : "", own_command.words);
 }
 
-bool step_names_children(void)
-{
-	return is_one_test && driver_is_outside_tests();
-}
-
 /* A driver that exits 0 may still be judged by what it printed or made. */
 static void report_children(int status)
 {
-	if (!children_any_failed() || getpid() != self || !step_names_children())
+	if (!children_any_failed() || getpid() != self || !driver_is_outside_tests())
 		return;
 	children_report(!status);
 	/* A shell's jobs may be separate tests, where a launcher's are the ranks of one. */
@@ -157,9 +152,9 @@ void step_report_runner(int status)
 void step_init(int argc, char **argv)
 {
 	const char *outer = getenv("CULPRIT_STEP"), *path = getenv("CULPRIT_CHANNEL");
+	bool is_one_test = getenv("CULPRIT_FENCE_PROGRAM");
 	char own[16];
 
-	is_one_test = getenv("CULPRIT_FENCE_PROGRAM");
 	self = getpid();
 	snprintf(own, sizeof(own), "%d", self);
 	excused_init(is_launcher(program_invocation_short_name));
