@@ -85,7 +85,8 @@ def entries(result):
 
 
 def log_of(result, name):
-    log = result.tests[name]["attempts"][0]["log"]
+    attempts = result.tests[name]["attempts"]
+    log = next(attempt for attempt in attempts if attempt["ending"] != "unfinished")["log"]
     return (result.out / log["file"]).read_bytes()[log["offset"] :][: log["length"]].decode()
 
 
