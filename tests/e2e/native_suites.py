@@ -84,6 +84,10 @@ def entries(result):
     return [test for test in result.report["tests"] if test.get("scope", "test") != "test"]
 
 
+def kinds(result):
+    return {name: test["cause"]["kind"] for name, test in result.tests.items() if "cause" in test}
+
+
 def log_of(result, name):
     attempts = result.tests[name]["attempts"]
     log = next(attempt for attempt in attempts if attempt["ending"] != "unfinished")["log"]

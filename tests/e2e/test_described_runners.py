@@ -15,14 +15,10 @@ from described_suites import (
     write_lit,
     write_meson,
 )
-from native_suites import ONCE, case_statuses, entries, junit_statuses, log_of, use_fake_gpu
+from native_suites import ONCE, case_statuses, entries, junit_statuses, kinds, log_of, use_fake_gpu
 from repositories import branch_off
 
 CRASH = "unsafe { *(8 as *mut i32) = 1 }"
-
-
-def kinds(result):
-    return {name: test["cause"]["kind"] for name, test in result.tests.items() if "cause" in test}
 
 
 def run_boost(project, steps, *flags, options=ONCE):

@@ -6,7 +6,7 @@ import cxx
 import pytest
 from ctest_suites import define, entry
 from described_suites import actor, write_lit
-from native_suites import ONCE, gtest, use_fake_gpu
+from native_suites import ONCE, gtest, kinds, use_fake_gpu
 
 STARTER = """
 #include <spawn.h>
@@ -38,10 +38,6 @@ def faulting(project):
     return f"LD_LIBRARY_PATH={project.env['LD_LIBRARY_PATH']} {actor()} fault"
 
 
-def kinds(result):
-    return [test["cause"]["kind"] for test in result.tests.values() if "cause" in test]
-
-
 @pytest.mark.parametrize(
     "line",
     ["env -i {}", "env -i bash -c '{}; true'", "LD_PRELOAD=libm.so.6 {}", "unset LD_PRELOAD; {}"],
@@ -52,14 +48,14 @@ def test_a_silent_fault_is_found(project, runner, line):
     define(project, entry("check", ["sh", "check"]))
     words = ["sh", "check"] if runner == "sh" else ["ctest"]
     assert project.call(*words).returncode == 0
-    assert kinds(project.run(*ONCE, "--", *words).expect(1)) == ["illegal-access"]
+    assert [*kinds(project.run(*ONCE, "--", *words).expect(1)).values()] == ["illegal-access"]
 
 
 def test_also_if_lit_replaces_the_environment(project):
     write_lit(project, ok="RUN: true", fault=f"RUN: env {faulting(project)}")
     with (project.path / "t/lit.cfg").open("a") as settings:
         settings.write("\nconfig.environment = {'PATH': os.environ['PATH']}\n")
-    assert kinds(project.run(*ONCE, "--", "lit", "t").expect(1)) == ["illegal-access"]
+    assert [*kinds(project.run(*ONCE, "--", "lit", "t").expect(1)).values()] == ["illegal-access"]
 
 
 @pytest.mark.parametrize("line", ['unset LD_PRELOAD; exec {} "$@"', 'env -i $KEPT {} "$@"'])
@@ -68,7 +64,7 @@ def test_and_in_the_last_case_of_a_wrapped_suite(project, line):
     kept = 'KEPT="LD_LIBRARY_PATH=$LD_LIBRARY_PATH CASES=A.a=fault"; export $KEPT'
     project.write("wrapper", f"#!/bin/sh\n{kept}\n{line.format(gtest())}\n", True)
     result = project.run(*ONCE, "--framework", "gtest", "--", "./wrapper").expect(1)
-    assert kinds(result) == ["illegal-access"]
+    assert [*kinds(result).values()] == ["illegal-access"]
 
 
 @pytest.mark.parametrize(
