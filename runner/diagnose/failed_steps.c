@@ -36,16 +36,14 @@ struct span last_words_of(struct span output)
 	return last_line(output, false);
 }
 
-/* `before` ends with what a Python driver printed last, and any notices. */
-static bool died_of_its_child(struct span before)
+static bool runs_one_of(const struct failed_step *step, const char *programs)
 {
-	struct span text = span_trim(before);
-	const char *newline = text.len ? memrchr(text.data, '\n', text.len) : NULL;
-	size_t start = newline ? (size_t)(newline + 1 - text.data) : 0;
+	struct span rest = step->command, word = span_of("");
+	const char *slash;
 
-	if (span_starts(span_from(text, start), STEP_NOTICE))
-		return died_of_its_child((struct span){text.data, start});
-	return span_starts(span_from(text, start), "subprocess.CalledProcessError: ");
+	span_split(&rest, ' ', &word);
+	slash = word.len ? memrchr(word.data, '/', word.len) : NULL;
+	return word_is(slash ? span_from(word, (size_t)(slash + 1 - word.data)) : word, programs);
 }
 
 struct failed_steps failed_steps_read(struct span output)
@@ -64,7 +62,6 @@ struct failed_steps failed_steps_read(struct span output)
 			continue;
 		step.status = line_number_from(status);
 		step.ends_script = span_find(status, "script") != NULL;
-		step.was_cut_short = span_find(status, "cut short") != NULL;
 		step.command = span_trim(line);
 		if ((steps.too_many = MAX(steps.len, steps.asides.len) == MOST_STEPS))
 			break;
@@ -76,14 +73,13 @@ struct failed_steps failed_steps_read(struct span output)
 			steps.helper = (struct failed_step){step.command, .end = step.end};
 			continue;
 		}
-		steps.had_driver |= span_find(status, "drives") != NULL;
-		if (!span_find(status, "drives"))
+		if (!span_find(status, "drives")) {
 			VEC_PUSH(&steps, step);
-		else if ((!span_find(status, "while") && !span_find(status, "several")) ||
-			 died_of_its_child((struct span){output.data, step.end}))
-			steps.driver = step;
-		else if (span_find(status, "while"))
-			steps.tidier = step;
+			continue;
+		}
+		steps.driver = step;
+		steps.has_other_driver |= !span_find(step.command, " --build ") &&
+					  !runs_one_of(&step, "make gmake ninja");
 	}
 	return steps;
 }
@@ -96,13 +92,8 @@ void failed_steps_release(struct failed_steps *steps)
 
 bool step_only_reads(const struct failed_step *step)
 {
-	struct span rest = step->command, word = span_of("");
-	const char *slash;
-
-	span_split(&rest, ' ', &word);
-	slash = word.len ? memrchr(word.data, '/', word.len) : NULL;
-	return word_is(slash ? span_from(word, (size_t)(slash + 1 - word.data)) : word,
-		       "grep egrep fgrep diff cmp test awk gawk sed cat ls jq filecheck cmake");
+	return runs_one_of(step,
+			   "grep egrep fgrep diff cmp test awk gawk sed cat ls jq filecheck cmake");
 }
 
 /* pytest says itself that it stopped, unless its output goes elsewhere. */

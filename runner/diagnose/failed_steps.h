@@ -8,9 +8,8 @@
 struct failed_step {
 	struct span command; /* in the output */
 	int status;
-	bool ends_script;   /* which has further commands */
-	bool was_cut_short; /* by its driver, once another round had failed with `status` */
-	size_t start, end;  /* of the output since the last step that failed */
+	bool ends_script;  /* which has further commands */
+	size_t start, end; /* of the output since the last step that failed */
 };
 
 struct failed_steps {
@@ -19,9 +18,8 @@ struct failed_steps {
 	/* They only tell failures apart: a loop's rounds, and what `|| true` forgives but logs. */
 	VEC(struct failed_step) asides;
 	struct failed_step driver; /* the outermost that may have given up; else it is zeroed */
-	struct failed_step tidier; /* likewise, one that ran more after its failed step */
 	struct failed_step helper; /* the last that nothing heeds, with all the output before it */
-	bool had_driver;           /* that is heeded, of any kind */
+	bool has_other_driver;     /* than a build tool */
 	bool too_many;             /* to read them all */
 };
 

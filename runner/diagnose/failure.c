@@ -272,7 +272,6 @@ static void add_step(struct findings *findings, const struct failed_step *step, 
 	finding->flags = stops ? PATTERN_STOPPED : 0;
 	finding_sign(finding, &findings->context);
 	finding->mark.names_step = !stops && role == ROLE_EXIT;
-	finding->mark.was_cut_short = step->was_cut_short;
 	buf_release(&message);
 }
 
@@ -309,27 +308,19 @@ static bool is_mere_helper(const struct failed_steps *steps, const struct failur
 	return last && last->end > steps->helper.end && !step_only_reads(last);
 }
 
-static bool is_in_python(const struct finding *finding)
-{
-	return finding->in_python;
-}
-
 /* Only a shell's script can be read for what follows a step, and only if we saw which failed. */
 static bool may_have_stopped(const struct failed_steps *steps, const struct failure *failure,
-			     struct findings *findings, const struct cause *cause)
+			     const struct findings *findings, const struct cause *cause)
 {
-	bool is_compile_test =
-		cause->kind == KIND_COMPILE_ERROR && span_find(steps->driver.command, " --build ");
+	bool is_compile_test = cause->kind == KIND_COMPILE_ERROR && !steps->has_other_driver &&
+			       span_find(steps->driver.command, " --build ");
 
 	if (failure->left_steps_out || steps->too_many)
 		return true;
 	if (steps->helper.command.len && !is_mere_helper(steps, failure, findings))
 		return true;
-	/* With an error of its own it is a test, which may have meant its child to fail. */
-	if (steps->tidier.command.len && !root_best(findings, is_in_python))
-		return true;
 	if (failure->started_suites)
-		return steps->had_driver || failure->ending == ENDING_TIMED_OUT ||
+		return steps->driver.command.len || failure->ending == ENDING_TIMED_OUT ||
 		       (!steps->len && failure->wait_status);
 	return steps->driver.command.len && !is_compile_test;
 }

@@ -55,14 +55,13 @@ struct failure_mark {
 	bool cut;            /* a text was too long to keep whole */
 	bool forgiven;       /* the test's own runner let the failure pass, as after a retry */
 	bool names_step;     /* it only says which of a script's steps failed */
-	bool was_cut_short; /* that step might have, so it can account for a failure, but is none */
-	bool unmeasured;    /* it compared arrays, and does not say how wrong they are */
-	int count;          /* how often a check failed; 0 for anything else */
-	double magnitude;   /* the size of a numeric error; 0 when there is none */
-	int mismatches;     /* how many elements were wrong; 0 when unknown */
-	bool not_finite;    /* NaN or infinity where a number was expected */
-	int occurrences;    /* a bit for each of several identical source lines; 0 when unknown */
-	bool has_operands;  /* it compared these two small whole numbers */
+	bool unmeasured;     /* it compared arrays, and does not say how wrong they are */
+	int count;           /* how often a check failed; 0 for anything else */
+	double magnitude;    /* the size of a numeric error; 0 when there is none */
+	int mismatches;      /* how many elements were wrong; 0 when unknown */
+	bool not_finite;     /* NaN or infinity where a number was expected */
+	int occurrences;     /* a bit for each of several identical source lines; 0 when unknown */
+	bool has_operands;   /* it compared these two small whole numbers */
 	int left, right;
 };
 

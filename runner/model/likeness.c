@@ -339,8 +339,6 @@ static enum likeness compare_causes(struct samples *samples, const struct cause 
 			samples, (struct place){TREE_CHANGE, here, &here->marks.items[i]}, trunk,
 			&found);
 
-		if (i && here->marks.items[i].was_cut_short)
-			continue;
 		/* The change may only have edited a step, or added a probe. */
 		if (i && here->marks.items[i].names_step) {
 			likeness = MAX(likeness, LIKENESS_UNKNOWN);

@@ -1,12 +1,9 @@
 #include "worker/script_reads.h"
 
+#include "agents/common/names.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "tree/project.h"
-
-static const char *const remote_runners[] = {
-	"docker", "podman", "nerdctl", "singularity", "apptainer", "enroot",   "kubectl",
-	"ssh",    "sbatch", "srun",    "modal",       "bazel",     "bazelisk", NULL};
 
 /* Trunk has its own copy of a driver, which reads trunk's files for itself. */
 static void list_uses(struct span notes, char kind, int except_of_driver, struct strvec *paths)
@@ -190,7 +187,7 @@ char *script_reads_find_remote(const struct buf *reads, const struct command *sc
 	strvec_push(&paths, script->argv.items[0]);
 	list_uses(buf_span(reads), 'r', 0, &paths);
 	VEC_EACH (path, &paths)
-		if (!found && string_index(remote_runners, path_name(*path)) >= 0)
+		if (!found && name_is_among(*path, REMOTE_RUNNERS "srun "))
 			found = xstrdup(path_name(*path));
 	strvec_release(&paths);
 	return found;

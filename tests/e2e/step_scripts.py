@@ -25,7 +25,8 @@ def link_known(project):
 def write_steps(project, driver, steps):
     link_known(project)
     project.write("strict", "set -e\n")
-    project.write("helpers", 'count() { "$@" || s=1; }\n')
+    heed = "heed() { wait $1 || { kill $2; wait; return 1; }; wait $2; }"
+    project.write("helpers", f'count() {{ "$@" || s=1; }}\n{heed}\n')
     project.write("all", "./known || exit 1\ncmp got want\n")
     project.write("inner", "#!/bin/sh\n./known\n", executable=True)
     project.write("counting", "#!/bin/sh\n./known || s=1\nuname\nexit $s\n", executable=True)

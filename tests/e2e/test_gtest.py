@@ -264,9 +264,17 @@ def test_a_cascade_of_faults_in_a_large_suite_stops_at_each_guilty_test(project)
     assert [name for name, status in result.statuses.items() if status != P] == ["S0.T1", "S3.T303"]
 
 
+DROPS = """
+#include <cstdlib>
+#include <unistd.h>
+int main(int, char **argv) { return unsetenv("LD_PRELOAD"), execv(argv[1], argv + 1); }
+"""
+
+
 def test_a_wrapper_may_drop_the_preloaded_library(project):
     use_fake_gpu(project)
-    project.write("unfenced", f'#!/bin/sh\nunset LD_PRELOAD\nexec {gtest()} "$@"\n', True)
+    drops = cxx.program("drops", cxx.source("drops.cc", DROPS), link=["-static"])
+    project.write("unfenced", f'#!/bin/sh\nexec {drops} {gtest()} "$@"\n', True)
     env = {"CASES": "A.a=needs-gpu A.b=fail A.c=skip A.d=needs-gpu"}
     result = project.run(*ONCE, "--framework", "gtest", "--", "./unfenced", env=env).expect(1)
     assert list(result.statuses.values()) == [P, F, S, P]

@@ -52,6 +52,9 @@ def expect_stopped(project, words, build=BUILD):
         "sleep 30 & p=$!\n./known || { kill $p; wait $p; exit 1; }\nkill $p\ncmp got want",
         "./known --crash && cmp got want\nexec test $? = 0",
         "L=60; bin=./known\ntimeout $L $bin || exit 1\ntimeout 60 cmp got want",
+        "sleep 9 & q=$!\n./known & wait $! || s=1\n[ -z $s ] || exit 1\nwait $q",
+        "sleep 9 & q=$!\n./known || { s=1; kill $q; :; }\nwait $q || s=1\nexit $s",
+        ". ./helpers\nsleep 9 & q=$!\n./known & p=$!\nheed $p $q\nexit $?",
     ],
 )
 @pytest.mark.parametrize("shell", ["sh", "bash"])
@@ -79,6 +82,7 @@ def test_a_script_that_gives_up_at_a_failure_that_trunk_has(project, shell, step
         "source ./helpers\ncount ./known\ncount uname\nexit $s",
         "trap s=1 ERR\n./known\n./known --crash\nuname\nexit $s",
         "printf '%s\\n' ./known uname | xargs -n1 env",
+        "sleep 9 & server=$!\n./known; s=$?\nkill $server\nwait $server\nexit $s",
     ],
 )
 def test_a_script_that_leaves_nothing_out_is_excused(project, steps):
@@ -145,11 +149,7 @@ def test_or_a_build_tool(project, driver, steps):
     ("driver", "steps"),
     [
         ("cmake -P", "set(COMMAND ./known)\n" + FATAL.format("${COMMAND}")),
-        ("python", CALL + "os.system('false'); os.system('true')\nassert 2 == 3, 'not equal'"),
-        (
-            "python",
-            CALL + "sys.exit(max(p.wait() for p in [*map(subprocess.Popen, ['./known'] * 2)]))",
-        ),
+        ("python", CALL + "subprocess.call(['ls', 'x']); os.system(':')\nassert 2 == 3, 'unequal'"),
     ],
 )
 def test_a_driver_that_leaves_nothing_out_is_excused(project, driver, steps):
@@ -177,6 +177,56 @@ def test_a_step_may_be_static_or_end_in_any_way(project, steps):
     project.write("test_a.py", "def test_a(): assert 1 == 2\ndef test_b(): pass")
     branch_off(project)
     assert project.run(*BUILD, "--", "ctest").expect(3).verdicts == {"steps": "broken-on-trunk"}
+
+
+JOBS = f"""{CALL}import concurrent.futures as futures, multiprocessing
+def job(program): assert subprocess.call(program) == 0, 'a job failed'
+JOBS = ['./known', 'true', 'true']
+if __name__ == '__main__':
+    """
+POOL = "list(futures.ProcessPoolExecutor(1, multiprocessing.get_context('{}')).map(job, JOBS))"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "for p in [*map(subprocess.Popen, ['./known', ['sleep', '9']])]: assert not p.wait(), 'no'",
+        "assert not any([p.wait() for p in [*map(subprocess.Popen, JOBS)]]), 'a job failed'",
+        "list(futures.ThreadPoolExecutor(1).map(job, JOBS))",
+        *map(POOL.format, ["fork", "spawn", "forkserver"]),
+    ],
+)
+def test_a_driver_may_have_ended_or_never_started_other_jobs(project, line):
+    write_steps(project, ["python"], JOBS + line)
+    expect_stopped(project, ["ctest"])
+
+
+@pytest.mark.parametrize(
+    ("driver", "steps"),
+    [
+        ("setpriv --reset-env ./known", ""),
+        ("env A=1 setpriv --reset-env ./known", ""),
+        ("sh", "setpriv --reset-env ./known || s=1\nexit $s"),
+        ("sh", "exec setpriv --reset-env ./known"),
+    ],
+)
+def test_a_step_that_may_leave_our_reach_may_have_stopped(project, driver, steps):
+    write_steps(project, [], steps)
+    words = [*driver.split(), *["steps"][: len(steps)]]
+    define(project, entry("steps", words), entry("other", "true"))
+    expect_stopped(project, ["ctest"])
+
+
+def test_so_may_one_under_lit(project):
+    link_known(project)
+    write_lit(project, ok="RUN: true", steps="RUN: setpriv --reset-env %S/../known")
+    expect_stopped(project, ["lit", "t"])
+
+
+def test_but_not_one_that_succeeds(project):
+    write_steps(project, ["sh"], "setpriv --reset-env true\n./known\nexit")
+    branch_off(project)
+    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
 
 
 def test_a_script_that_is_judged_by_its_output_may_stop_early_and_exit_0(project):
@@ -248,6 +298,32 @@ def test_a_script_is_followed_into_another_environment(project, driver):
     project.commit()
     project.commit(branch="second")
     assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+
+
+# As Go's runtime does, or through libc's `syscall`.
+BYPASSES = """
+#include <dlfcn.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+#ifdef ORIGINAL
+    char name[] = "Syscall";
+    *name = 's';
+    auto call = (long (*)(long, ...))dlsym(RTLD_DEFAULT, name);
+    return call(SYS_execve, argv[1], argv + 1, argv + argc + 1);
+#else
+    return syscall(SYS_execve, argv[1], argv + 1, environ);
+#endif
+}
+"""
+
+
+@pytest.mark.parametrize("way", ["ORIGINAL", "CURRENT"])
+def test_also_through_a_program_that_bypasses_libc(project, way):
+    source = cxx.source("bypasses.cc", BYPASSES)
+    program = cxx.program(f"bypasses-{way}", source, flags=[f"-D{way}"], link=["-ldl"])
+    write_steps(project, ["env", "-i", "PATH=/usr/bin", program, "/bin/sh"], "./known && uname")
+    expect_stopped(project, ["ctest"])
 
 
 def test_a_helper_is_none_if_the_test_fails_on_what_it_wrote(project):

@@ -36,12 +36,12 @@ if __name__ == '__main__':
     pool.close(), pool.join()
     assert not any(s), 'no'
 """
-# Once the rank in the file `first` has failed, the other is ended.
-RANKS = f"""{CALL}first = int(open('first').read())
-line = 'test $RANK = $(cat first) || exec sleep 9; exit 1'
-ranks = [subprocess.Popen(['sh', '-c', line], env=os.environ | {{'RANK': r}}) for r in '01']
-ranks[first].wait(), ranks[1 - first].terminate(), ranks[1 - first].wait()
-raise RuntimeError('a rank failed')
+# Once the job in the file `first` has failed, the other is ended.
+JOBS = f"""{CALL}first = int(open('first').read())
+line = 'test $JOB = $(cat first) || exec sleep 9; exit 1'
+jobs = [subprocess.Popen(['sh', '-c', line], env=os.environ | {{'JOB': j}}) for j in '01']
+jobs[first].wait(), jobs[1 - first].terminate(), jobs[1 - first].wait()
+raise RuntimeError('a job failed')
 """
 
 
@@ -93,8 +93,7 @@ def test_mending_one_round_does_not_excuse_another(project, driver, steps):
     branch_off(project)
     innocent = project.run(*BUILD, "--", "ctest")
     assert innocent.verdicts == {"steps": "broken-on-trunk"}
-    # A spawned worker that takes no task after its failed one may have given up.
-    assert innocent.status == 0 or "spawn" in steps
+    assert innocent.status == (3 if driver == "python" else 0)
     for bad in "1024", "8192", KINDS:
         project.write("bad", bad)
         project.run(*BUILD, "--", "ctest").expect(1)
@@ -177,12 +176,14 @@ def test_each_test_of_another_runner_has_its_own_rounds(project, runner):
     assert verdicts == ["broken-on-trunk", "uncompared", "broken-on-trunk"]
 
 
-def test_which_rank_fails_first_is_chance(project):
-    write_steps(project, ["python"], RANKS)
+@pytest.mark.parametrize(("launcher", "status"), [("torchrun", 0), ("other", 1)])
+def test_which_job_fails_first_is_chance_only_among_ranks(project, launcher, status):
+    write_steps(project, ["python", launcher], "")
+    project.write(launcher, JOBS)
     project.write("first", "0")
     branch_off(project)
     project.write("first", "1")
-    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
+    project.run(*BUILD, "--", "ctest").expect(status)
 
 
 def test_rounds_count_in_a_script_that_is_judged_by_its_output(project):

@@ -1,6 +1,8 @@
 /* What kind of program a process is, by the name of its file. */
 #pragma once
 
+#include "agents/common/names.h"
+
 #include <stdbool.h>
 #include <sys/types.h>
 

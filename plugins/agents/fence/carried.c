@@ -1,17 +1,21 @@
 /*
  * Staying in the programs that this one starts, although lit, tox or `env -i` gives them another
  * environment. Our variables are put at its end, behind a mark, and our items at the end of two
- * lists. The new program takes them out again before its main, so it sees only what it was given.
+ * lists. The new program takes them out again before its main, so it sees only what it was given,
+ * unless it may start programs where no hook could put them back.
  */
 #include "agents/fence/fence.h"
 
 #include "agents/common/lasting.h"
+#include "agents/common/programs.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 /* Its value has the first letter of each list that got an item. */
@@ -32,7 +36,7 @@ static struct list {
 	[SANITIZER] = {"ASAN_OPTIONS=", "verify_asan_link_order=0"},
 };
 
-static bool carries;
+static bool carries, hides;
 static char **ours;
 static size_t our_count;
 static const char *spared;
@@ -69,10 +73,37 @@ static size_t count_of(char *const env[])
 	return count;
 }
 
-/*
- * In place, since bash has an unsetenv of its own, which does not work yet. Go reads on beyond the
- * end, and must find nothing stale there.
- */
+/* Go, which bypasses libc, reads the kernel's original, and so passes our variables on. */
+static bool leave_original(void)
+{
+	size_t size = count_of(environ) * sizeof(*environ);
+	/* Some programs take what follows the end for the kernel's facts. */
+	char **copy = lasting_room(size + sizeof(*environ) + sizeof(ElfW(auxv_t)));
+
+	if (copy)
+		environ = memcpy(copy, environ, size);
+	return copy;
+}
+
+static bool program_makes_system_calls(void)
+{
+	struct link_map *program;
+	ElfW(Addr) names = 0;
+	size_t size = 0;
+	Dl_info unused;
+
+	if (!dladdr1((void *)getauxval(AT_PHDR), &unused, (void **)&program, RTLD_DL_LINKMAP))
+		return true;
+	for (const ElfW(Dyn) *entry = program->l_ld; entry->d_tag != DT_NULL; entry++) {
+		names = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : names;
+		size = entry->d_tag == DT_STRSZ ? entry->d_un.d_val : size;
+	}
+	/* The loader leaves it relative where it cannot write. */
+	names += names < program->l_addr ? program->l_addr : 0;
+	return memmem((const char *)names, size, "syscall", sizeof("syscall"));
+}
+
+/* Since bash has an unsetenv of its own, which does not work yet. */
 static void remove_entry(char **entry)
 {
 	for (; *entry; entry++)
@@ -81,13 +112,23 @@ static void remove_entry(char **entry)
 
 static void take_item_back(const struct list *list)
 {
-	char *items = value_in(environ, list->start);
-	char *last = items ? strrchr(items, ':') : NULL;
+	char **entry = entry_in(environ, list->start);
+	char *copy = entry ? lasting_copy(*entry) : NULL;
+	char *item = copy ? strstr(copy, list->item) : NULL, *rest;
 
-	if (last && strcmp(last + 1, list->item) == 0)
-		*last = '\0';
-	else if (items && strcmp(items, list->item) == 0)
-		remove_entry(entry_in(environ, list->start));
+	if (!item)
+		return;
+	rest = item + strlen(list->item);
+	if (item > copy + strlen(list->start))
+		memmove(item - 1, rest, strlen(rest) + 1);
+	else if (*rest)
+		memmove(item, rest + 1, strlen(rest));
+	else
+		copy = NULL;
+	if (copy)
+		*entry = copy;
+	else
+		remove_entry(entry);
 }
 
 /* Before anything tells the runner what this program was given. */
@@ -101,7 +142,8 @@ __attribute__((constructor(101))) static void take_items_back(void)
 	lists[PRELOAD].item = self.dli_fname;
 	/* Another runner takes care of what it starts. */
 	carries = strcmp(program_invocation_short_name, "culprit") != 0;
-	for (int at = 0; letters && at < LISTS; at++)
+	hides = letters && leave_original();
+	for (int at = 0; hides && at < LISTS; at++)
 		if (strchr(letters, *lists[at].start))
 			take_item_back(&lists[at]);
 }
@@ -120,20 +162,30 @@ void carried_spare(const char *start)
 
 void carried_init(void)
 {
-	size_t count = count_of(environ);
+	size_t count = count_of(environ), size;
+	char **room;
 
 	ours = lasting_room((count + 1) * sizeof(*ours));
 	/* Copies, since a program that sets its title writes over the originals. */
 	for (size_t at = 0; ours && at < count; at++)
 		if (starts(environ[at], "CULPRIT_") && !starts(environ[at], MARK))
 			our_count += (ours[our_count] = lasting_copy(environ[at])) != NULL;
-	for (size_t at = entry_in(environ, MARK) ? count : 0; at--;)
+	if (!hides)
+		return;
+	for (size_t at = count; at--;)
 		if (carried_was_added(&environ[at]) && !(spared && starts(environ[at], spared)))
 			remove_entry(&environ[at]);
+	/* The known shells and interpreters start programs through libc. */
+	if (!this_program_is_interpreter() && program_makes_system_calls() &&
+	    (size = carried_room(environ)) && (room = lasting_room(size)))
+		environ = carried_add(room, environ);
 }
 
 void carried_stop(void)
 {
+	if (lists[PRELOAD].item)
+		take_item_back(&lists[PRELOAD]);
+	unsetenv("CULPRIT_CARRIED");
 	carries = false;
 }
 

@@ -4,6 +4,7 @@
  */
 #include "agents/fence/children.h"
 
+#include "agents/common/names.h"
 #include "agents/fence/fence.h"
 
 #include <pthread.h>
@@ -22,7 +23,7 @@ enum {
 static struct {
 	size_t used;
 	int failure_count;
-	bool keeps_log;
+	bool keeps_log, has_failed_step;
 	struct child *latest[BUCKETS];
 	struct child *failures[MOST_FAILURES];
 } * family;
@@ -127,6 +128,8 @@ void children_add(pid_t pid, char *const argv[], char *const env[], enum output 
 	count_fork();
 	child->place = own_place;
 	child->pid = pid;
+	child->only_asks = name_is_among(child->name, " grep egrep pgrep which ls git nvidia-smi ");
+	child->leaves_reach = command_leaves_reach(argv);
 	child->started = milliseconds();
 	child->is_output_kept = output != OUTPUT_NOT_KEPT;
 	latest = &family->latest[pid % BUCKETS];
@@ -139,7 +142,10 @@ struct child *children_note_end(pid_t pid, int status)
 {
 	struct child *child = running_child(pid);
 
-	if (!child || WIFSTOPPED(status) || WIFCONTINUED(status))
+	if (!family || WIFSTOPPED(status) || WIFCONTINUED(status))
+		return NULL;
+	family->has_failed_step |= status && !(child && child->only_asks);
+	if (!child)
 		return NULL;
 	child->ended = milliseconds();
 	child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -169,6 +175,22 @@ bool children_any_failed(void)
 	return family && family->failure_count;
 }
 
+bool children_have_failed_step(void)
+{
+	return family && family->has_failed_step;
+}
+
+bool children_any_unfinished(void)
+{
+	siginfo_t unused;
+
+	for (const struct child *child = NULL; family && (child = children_next(child));)
+		if (child->step && !child->ended)
+			return true;
+	/* One that has yet to start its program. */
+	return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 void children_report(bool only_rounds)
 {
 	for (int at = 0; at < family->failure_count && at < MOST_FAILURES; at++) {
@@ -177,11 +199,4 @@ void children_report(bool only_rounds)
 		if (failed && !failed->is_reported && (!only_rounds || rounds_are_several(failed)))
 			rounds_report(failed);
 	}
-}
-
-void children_report_cut_short(void)
-{
-	for (int at = 0; at < family->failure_count && at < MOST_FAILURES; at++)
-		if (family->failures[at])
-			rounds_report_cut_short(family->failures[at]);
 }

@@ -28,6 +28,8 @@ struct child {
 	int status;
 	int64_t started, ended; /* in milliseconds; the second is 0 until then */
 	bool is_output_kept, is_reported;
+	bool only_asks;       /* so its failure may be no more than an answer */
+	bool leaves_reach;    /* it may run a script that we cannot follow */
 	bool is_no_condition; /* by its shell's script, for anything that follows */
 	uint32_t trait_count, trait_sum;
 	uint32_t traits[];
@@ -51,5 +53,3 @@ bool rounds_are_several(const struct child *child);
 void rounds_report(struct child *failed);
 /* For a worker of a pool, which sees only some of the rounds and may be ended at any time. */
 void rounds_report_alone(const struct child *failed);
-/* Its other rounds that the driver ended. */
-void rounds_report_cut_short(const struct child *failed);

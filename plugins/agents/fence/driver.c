@@ -16,6 +16,8 @@
 #include <unistd.h>
 
 #define BUILD_TOOLS " make gmake ninja "
+#define TEST_RUNNERS " pytest unittest "
+#define TORCH_LAUNCHERS " torchrun torch.distributed.run torch.distributed.launch "
 
 /* xargs goes on after any failure but those for which it has these statuses. */
 enum {
@@ -26,17 +28,17 @@ enum {
 static pid_t self;
 static char *cmake_script;
 static bool builds; /* like make: `cmake --build`, or a dashboard script */
-static bool is_test_runner, has_script_file;
+static bool is_test_runner, starts_tests, is_torch_launcher, has_script_file;
 static bool is_systems_tool, is_shell, is_pools_worker;
 static int children;
-static bool any_failed, last_failed, side_by_side;
+static bool any_failed, last_failed;
 
 /* As in `python -u -m coverage run -m pytest`. */
-static bool names_test_runner(char *const argv[])
+static bool names_any(char *const argv[], const char *names)
 {
 	for (char *const *word = argv; *word; word++)
 		if ((word <= argv + 1 || strcmp(word[-1], "-m") == 0) &&
-		    (strcmp(basename(*word), "pytest") == 0 || strcmp(*word, "unittest") == 0))
+		    name_is_among(*word, names))
 			return true;
 	return false;
 }
@@ -58,8 +60,9 @@ void driver_init(char **argv)
 		is_pools_worker |= strstr(*word, "from multiprocessing.") == *word;
 	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
 	is_systems_tool = names_systems_tool(argv);
-	is_test_runner = names_test_runner(argv) ||
-			 (getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command());
+	starts_tests = getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command();
+	is_test_runner = starts_tests || names_any(argv, TEST_RUNNERS);
+	is_torch_launcher = names_any(argv, TORCH_LAUNCHERS);
 	if (is_shell || (!is_test_runner && this_program_is_interpreter()))
 		children_init();
 	if (strcmp(basename(argv[0]), "ctest") == 0)
@@ -71,6 +74,17 @@ void driver_init(char **argv)
 	for (; *argv && !cmake_script; argv++)
 		if (strncmp(*argv, "-P", 2) == 0 && ((*argv)[2] || argv[1]))
 			cmake_script = lasting_copy((*argv)[2] ? *argv + 2 : argv[1]);
+}
+
+bool driver_starts_tests(void)
+{
+	return starts_tests;
+}
+
+/* It starts one program and no more, and which of its ranks fails first is chance. */
+static bool launches_ranks(void)
+{
+	return is_torch_launcher || lineage_is_among(MPI_LAUNCHERS);
 }
 
 /* As a server ends when it is no longer needed, or a pipe's writer. */
@@ -85,29 +99,34 @@ static void weigh_end(pid_t pid, int status)
 
 	if (!child || !status)
 		return;
+	/* A pool's worker is never told what its failure leads to. */
+	if (child->leaves_reach || (is_pools_worker && !child->only_asks))
+		step_report_stop(child);
 	if (is_helpers_end(status))
 		shell_note_helpers_end(status);
 	else if (is_pools_worker && driver_is_outside_tests())
 		rounds_report_alone(child);
-	else if (is_shell ? shell_weigh_failure(child) || child->is_output_kept
-			  : !lineage_is_among(MPI_LAUNCHERS))
+	else if (is_shell ? shell_weigh_failure(child) || child->is_output_kept : !launches_ranks())
 		children_note_failure(child);
 }
 
 void driver_reaped(pid_t pid, int status)
 {
 	int saved = errno;
-	siginfo_t unused;
 
 	weigh_end(pid, status);
 	if (getpid() == self) {
 		children++;
 		last_failed = status != 0;
 		any_failed |= last_failed;
-		side_by_side |=
-			last_failed && waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
 	}
 	errno = saved;
+}
+
+/* Such a script cannot be read for what it would have done otherwise. */
+static bool is_interpreter_of_steps(void)
+{
+	return !is_test_runner && program_runs_scripts(self) && !launches_ranks();
 }
 
 /* Its caller may still fail the test by what it printed, or by what it did not make. */
@@ -116,7 +135,7 @@ static bool gave_up_quietly(void)
 	if (cmake_script)
 		return any_failed && !cmake_script_is_through(cmake_script, children);
 	return (shell_gave_up(0) ||
-		(any_failed && !is_test_runner && program_runs_scripts(self))) &&
+		((any_failed || children_have_failed_step()) && is_interpreter_of_steps())) &&
 	       (!is_systems_tool || lineage_is_the_command());
 }
 
@@ -136,9 +155,9 @@ static enum driving own_ending(int status)
 	/* The outermost speaks for them all. */
 	if (builds || lineage_is_among(BUILD_TOOLS))
 		return program_is_among(getppid(), BUILD_TOOLS) ? DRIVES_NOTHING : DRIVER_GAVE_UP;
-	if (!any_failed || is_test_runner || !program_runs_scripts(self))
-		return DRIVES_NOTHING;
-	return side_by_side ? DRIVER_HAD_OTHERS : last_failed ? DRIVER_GAVE_UP : DRIVER_WENT_ON;
+	return (last_failed || children_have_failed_step()) && is_interpreter_of_steps()
+		       ? DRIVER_GAVE_UP
+		       : DRIVES_NOTHING;
 }
 
 static bool runs_tests(pid_t pid)
@@ -155,7 +174,7 @@ static bool runs_tests(pid_t pid)
 	for (ssize_t at = 0, count = 0; at < len && count < 15;
 	     at += (ssize_t)strlen(text + at) + 1)
 		words[count++] = text + at;
-	return names_test_runner(words);
+	return names_any(words, TEST_RUNNERS);
 }
 
 bool driver_is_outside_tests(void)
@@ -180,8 +199,7 @@ enum driving driver_ending(int status)
 	if (!ending || lineage_started_by_wrappers())
 		return ending;
 	/* The driver above this one may be exempt, or see nothing but its success. */
-	if (ending == DRIVER_GAVE_UP &&
-	    (driver_is_outside_tests() || (status && shell_gave_up(status) && has_script_file)))
+	if (driver_is_outside_tests() || (status && shell_gave_up(status) && has_script_file))
 		return ending;
 	return DRIVES_NOTHING;
 }

@@ -5,7 +5,6 @@
 #include "agents/common/programs.h"
 #include "agents/common/variables.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,29 +40,6 @@ __attribute__((constructor)) static void fence_init(int argc, char **argv)
 	carried_init();
 }
 
-static void leave_preload_list(void)
-{
-	const char *list = getenv("LD_PRELOAD");
-	char *rest = list ? strdup(list) : NULL, *entry;
-	Dl_info self;
-	size_t len;
-
-	entry = rest && dladdr(&owner, &self) ? strstr(rest, self.dli_fname) : NULL;
-	if (entry) {
-		len = strlen(self.dli_fname);
-		if (entry > rest)
-			entry--, len++;
-		else if (entry[len])
-			len++;
-		memmove(entry, entry + len, strlen(entry + len) + 1);
-		if (*rest)
-			setenv("LD_PRELOAD", rest, 1);
-		else
-			unsetenv("LD_PRELOAD");
-	}
-	free(rest);
-}
-
 void fence_take_charge(void)
 {
 	owner = getpid();
@@ -73,7 +49,6 @@ void fence_take_charge(void)
 	unsetenv("CULPRIT_FENCE_PROGRAM");
 	unsetenv("CULPRIT_FENCE_LINES");
 	unsetenv("CULPRIT_CRASH_DIR");
-	leave_preload_list();
 	carried_stop();
 	crash_watch(true);
 	/* So that a crash does not lose the test's last lines. */

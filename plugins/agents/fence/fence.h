@@ -99,6 +99,8 @@ struct script_fate {
 struct script_fate script_fate(int shell, const char *name, const char *words);
 /* Whether this shell's script has a check of its own that would end it before later work. */
 bool script_has_early_exit(void);
+/* Whether it waits for jobs in the background, as for no server, and may have ended or left one. */
+bool script_may_drop_jobs(bool any_unfinished);
 
 /* children.c. Only a shell or an interpreter follows its children. */
 struct child;
@@ -118,10 +120,11 @@ bool children_keep_log(void);
 /* So that some have gone unnoted. */
 bool children_are_too_many(void);
 bool children_any_failed(void);
+/* Here or in a fork, a child failed or was ended that did more than ask. */
+bool children_have_failed_step(void);
+bool children_any_unfinished(void);
 /* Each failure once. `only_rounds`: of the steps that ran several times. */
 void children_report(bool only_rounds);
-/* The other rounds of those steps, where this process ended them. */
-void children_report_cut_short(void);
 
 /* shell_children.c. False if this is no shell. */
 bool shell_init(void);
@@ -135,8 +138,11 @@ bool shell_gave_up(int status);
 void step_init(int argc, char **argv);
 /* For a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
-void step_report_child(const struct child *child, int status, const char *remark,
-		       const char *label);
+void step_report_child(const struct child *child, const char *label);
+/* Where no driver's own end could tell that steps may be left out after this one. */
+void step_report_stop(const struct child *child);
+/* Before a runner of test programs starts one. */
+void step_starts_test(char *const argv[]);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
 /* Before a program takes the place of this one, or of a fork of it. Allocates nothing. */
@@ -148,12 +154,12 @@ bool cmake_script_is_through(const char *path, int children);
 /* driver.c */
 void driver_init(char **argv);
 void driver_reaped(int pid, int status);
+/* This is the command, or a fork of it, and starts the test programs. */
+bool driver_starts_tests(void);
 enum driving {
 	DRIVES_NOTHING,
 	DRIVER_GAVE_UP,
-	DRIVER_WENT_ON,    /* after a step had failed, if only to tidy up */
-	DRIVER_HAD_OTHERS, /* that ran beside the failed one: ranks, workers or a server */
-	DRIVER_UNHEEDED,   /* nothing reads its status or its output, so it may be a mere helper */
+	DRIVER_UNHEEDED, /* nothing reads its status or its output, so it may be a mere helper */
 };
 /* What one of pytest's tests starts is part of that test. Any other parent may be a launcher. */
 bool driver_is_outside_tests(void);

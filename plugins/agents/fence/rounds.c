@@ -6,7 +6,6 @@
 #include "agents/fence/children.h"
 #include "agents/fence/fence.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -102,18 +101,13 @@ static void put_order(char *label, const struct child *failed)
 		stpcpy(put_number(put_number(label, " (try ", number), " of ", count), ")");
 }
 
-static void report(struct child *child, int status, const char *remark)
+void rounds_report(struct child *failed)
 {
 	char label[LABEL_ROOM];
 
-	put_order(put_name(label, sum_of_own_traits(child)), child);
-	step_report_child(child, status, remark, label);
-	child->is_reported = true;
-}
-
-void rounds_report(struct child *failed)
-{
-	report(failed, failed->status, "");
+	put_order(put_name(label, sum_of_own_traits(failed)), failed);
+	step_report_child(failed, label);
+	failed->is_reported = true;
 }
 
 void rounds_report_alone(const struct child *failed)
@@ -121,15 +115,7 @@ void rounds_report_alone(const struct child *failed)
 	char label[LABEL_ROOM] = "";
 
 	put_name(label, failed->trait_sum);
-	step_report_child(failed, failed->status, "", label);
-}
-
-/* Which of several ranks fails before the rest are ended is chance. */
-void rounds_report_cut_short(const struct child *failed)
-{
-	for (struct child *other = NULL; (other = next_round(failed, other));)
-		if (!other->is_reported && other->status == 128 + SIGTERM)
-			report(other, failed->status, ", or was cut short");
+	step_report_child(failed, label);
 }
 
 bool rounds_are_several(const struct child *child)

@@ -129,6 +129,16 @@ bool script_has_early_exit(void)
 	return reading.exits.has_work_after_exit;
 }
 
+bool script_may_drop_jobs(bool any_unfinished)
+{
+	struct reading reading = {"", " ", .best = INT_MAX, .exits = {.best = INT_MAX}};
+
+	read_shell(&reading, getpid());
+	/* A file that it sources may do the waiting and the killing. */
+	return (reading.waits && (reading.kills || any_unfinished)) ||
+	       (reading.sources && reading.notes_jobs);
+}
+
 /* As in `timeout -k 5 60 ./unit`, where the script's other lines may have the same first words. */
 char *const *command_past_passers(char *const argv[])
 {

@@ -6,8 +6,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#define SHELLS " sh bash dash ash busybox zsh ksh "
-
 /* Whether later work lies behind a way out of the script, or under a condition. */
 struct exits {
 	char quitters[512];    /* `exit`, and the functions that have one */
@@ -41,6 +39,9 @@ struct reading {
 	bool repeats;      /* it is the condition of a loop */
 	bool in_condition; /* the latest command is, or lies in, an `if` on one of them */
 	bool chained;      /* the latest command is one of them, and has a check after `&&` */
+	bool after_kill;   /* the latest command is one, so a `wait` after it only tidies up */
+	bool waits, kills; /* anywhere; the first for a job */
+	bool notes_jobs;   /* it reads `$!` */
 	struct exits exits;
 };
 

@@ -36,14 +36,13 @@ bool shell_init(void)
 bool shell_weigh_failure(struct child *child)
 {
 	struct script_fate fate = script_fate(getpid(), child->name, child->words);
-	bool asks = starts_with_any(child->name, " grep egrep pgrep which ls git nvidia-smi ");
 
 	child->is_no_condition = !fate.repeats && !fate.may_skip && !fate.unknown;
 	if (fate.ignored)
 		return false;
 	shell->in_doubt = fate.unknown || fate.may_skip || fate.skips;
-	shell->any_failed |= !asks;
-	shell->may_skip |= fate.skips || (shell->in_doubt && !asks);
+	shell->any_failed |= !child->only_asks;
+	shell->may_skip |= fate.skips || (shell->in_doubt && !child->only_asks);
 	return true;
 }
 
@@ -57,6 +56,8 @@ bool shell_gave_up(int status)
 {
 	if (!shell)
 		return false;
+	if ((status || shell->any_failed) && script_may_drop_jobs(children_any_unfinished()))
+		return true;
 	if (!status)
 		return shell->may_skip;
 	/* A script that another one starts may be a question, whose answer is no. */

@@ -104,6 +104,16 @@ static bool discards_status(const char *line)
 	return last && (strncmp(last, "true", 4) == 0 || *last == ':');
 }
 
+static void follow_jobs(struct reading *reading, const char *line)
+{
+	bool is_kill = starts_with_any(bare_command(line), " kill pkill killall ");
+
+	reading->waits |= !is_kill && !reading->after_kill && runs_any(line, " wait ");
+	reading->notes_jobs |= strstr(line, "$!") != NULL;
+	reading->kills |= strstr(line, "kill") != NULL;
+	reading->after_kill = is_kill && !starts_with_any(line, " then else ");
+}
+
 static void read_command(struct reading *reading, const char *line)
 {
 	const char *otherwise;
@@ -120,6 +130,7 @@ static void read_command(struct reading *reading, const char *line)
 	if (!*line || *line == '#' || take_holder(reading, line))
 		return;
 	follow_exits(reading, line);
+	follow_jobs(reading, line);
 	reading->repeats |= reading->in_condition && has_word(line, "break", 5);
 	reading->in_condition &= !starts_with_any(line, " fi ");
 	/* A chain whose status nobody takes is a condition, as in `has_gpu && ./gpu_tests`. */

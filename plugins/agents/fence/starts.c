@@ -94,6 +94,7 @@ LIST_HOOK(execlp, hook_execvpe, false)
 		int error;                                                                         \
                                                                                                    \
 		before_start(path);                                                                \
+		step_starts_test(argv);                                                            \
 		CARRY_INTO(env);                                                                   \
 		error = NEXT(name)(pid, path, actions, attributes, argv, env);                     \
 		if (!error && pid)                                                                 \

@@ -14,37 +14,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define LAUNCHERS " sh bash dash ash zsh ksh env time timeout flock xargs make gmake "
+#define BEFORE_UNSEEN ", and what drives the next is out of sight"
 #define WITH_SCRIPT ", and its script with it"
 
 static const char *const driver_remarks[] = {
 	[DRIVER_GAVE_UP] = ", after one that it drives",
-	[DRIVER_WENT_ON] = ", a while after one that it drives",
-	[DRIVER_HAD_OTHERS] = ", after one of several that it drives",
 	[DRIVER_UNHEEDED] = ", unheeded, after one that it drives",
 };
 
-static const char launchers[] =
-	" sh bash dash ash zsh ksh env time timeout flock xargs make gmake ";
-
 static pid_t self;
-static pid_t step; /* this process, unless it is a launcher or inside a step */
 static char *channel;
 static bool is_inside_step;
 static struct command_line own_command;
 
-static bool is_launcher(const char *program)
-{
-	char word[NAME_MAX + 3];
-
-	snprintf(word, sizeof(word), " %s ", program);
-	return strstr(launchers, word);
-}
-
 /* The line goes into the command's output, wherever the step's own has been sent. */
-static void give_notice(int status, const char *remark, const char *command)
+static void write_notice(const char *status, const char *remark, const char *command)
 {
 	char line[sizeof(own_command.words) + 200];
-	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %d%s:%s\n",
+	int len = snprintf(line, sizeof(line), "culprit: a step ended with status %s%s:%s\n",
 			   status, remark, command);
 	int fd = open(channel, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 
@@ -54,6 +42,14 @@ static void give_notice(int status, const char *remark, const char *command)
 	while (write(fd, line, (size_t)len) < 0 && errno == EINTR)
 		;
 	close(fd);
+}
+
+static void give_notice(int status, const char *remark, const char *command)
+{
+	char number[16];
+
+	snprintf(number, sizeof(number), "%d", status);
+	write_notice(number, remark, command);
 }
 
 static enum output output_of(int fd)
@@ -75,7 +71,7 @@ static void report_failure(int status, void *unused)
 {
 	struct script_fate script;
 
-	if (!(status & 0xff) || getpid() != step || lineage_is_the_command())
+	if (!(status & 0xff) || getpid() != self || lineage_is_the_command())
 		return;
 	fflush(NULL);
 	script = script_fate(getppid(), own_command.name, own_command.words);
@@ -90,12 +86,8 @@ static void report_failure(int status, void *unused)
 /* A driver that exits 0 may still be judged by what it printed or made. */
 static void report_children(int status)
 {
-	if (!children_any_failed() || getpid() != self || !driver_is_outside_tests())
-		return;
-	children_report(!status);
-	/* A shell's jobs may be separate tests, where a launcher's are the ranks of one. */
-	if (!is_launcher(program_invocation_short_name))
-		children_report_cut_short();
+	if (children_any_failed() && getpid() == self && driver_is_outside_tests())
+		children_report(!status);
 }
 
 /* If its status fails nothing, a later step may still check its log, or what it has left undone. */
@@ -119,27 +111,54 @@ void step_leaves(int status)
 	report_driver(status, NULL);
 }
 
-void step_gives_way(char *const argv[], char *const env[])
+/* No parent will weigh how this one ends, so it counts even if it succeeds. */
+static void report_if_unseen(char *const argv[])
 {
-	pid_t own = children_are_followed() ? getpid() : 0;
+	struct command_line command;
 
-	/* It will have no other chance to tell. */
-	if (own && own == self && shell_gave_up(0))
-		step_leaves(1);
-	else if (own && own == self)
-		report_children(1);
-	else if (own)
-		children_add(own, argv, env, output_of(STDOUT_FILENO));
+	if (!channel || !command_leaves_reach(argv) || !driver_is_outside_tests())
+		return;
+	command_line_fill(&command, argv);
+	write_notice("unknown", BEFORE_UNSEEN, command.words);
 }
 
-void step_report_child(const struct child *child, int status, const char *remark, const char *label)
+void step_starts_test(char *const argv[])
 {
-	char command[sizeof(own_command.words) + 64], whole_remark[64];
+	if (driver_starts_tests())
+		report_if_unseen(argv);
+}
 
-	snprintf(whole_remark, sizeof(whole_remark), "%s, as its parent counts the rounds", remark);
+void step_gives_way(char *const argv[], char *const env[])
+{
+	pid_t own = getpid();
+
+	if (own != self) {
+		if (children_are_followed())
+			children_add(own, argv, env, output_of(STDOUT_FILENO));
+		step_starts_test(argv);
+		return;
+	}
+	/* It will have no other chance to tell. */
+	if (shell_gave_up(0))
+		step_leaves(1);
+	else
+		report_children(1);
+	report_if_unseen(argv);
+}
+
+void step_report_child(const struct child *child, const char *label)
+{
+	char command[sizeof(own_command.words) + 64];
+
 	snprintf(command, sizeof(command), " %s%s", *child->words ? child->words + 1 : child->name,
 		 label);
-	give_notice(status, whole_remark, command);
+	give_notice(child->status, ", as its parent counts the rounds", command);
+}
+
+void step_report_stop(const struct child *child)
+{
+	if (driver_is_outside_tests())
+		give_notice(child->status, BEFORE_UNSEEN, child->words);
 }
 
 void step_report_runner(int status)
@@ -153,11 +172,12 @@ void step_init(int argc, char **argv)
 {
 	const char *outer = getenv("CULPRIT_STEP"), *path = getenv("CULPRIT_CHANNEL");
 	bool is_one_test = getenv("CULPRIT_FENCE_PROGRAM");
+	bool is_launcher = name_is_among(program_invocation_short_name, LAUNCHERS);
 	char own[16];
 
 	self = getpid();
 	snprintf(own, sizeof(own), "%d", self);
-	excused_init(is_launcher(program_invocation_short_name));
+	excused_init(is_launcher);
 	if (!path || !(is_one_test || getenv("CULPRIT_FENCE_RUNNER")) || argc < 1 ||
 	    !(channel = lasting_copy(path)))
 		return;
@@ -165,9 +185,8 @@ void step_init(int argc, char **argv)
 	driver_init(argv);
 	on_exit(report_driver, NULL);
 	is_inside_step = outer && strcmp(outer, own) != 0;
-	if (!is_one_test || is_inside_step || is_launcher(program_invocation_short_name))
+	if (!is_one_test || is_inside_step || is_launcher)
 		return;
-	step = self;
 	setenv("CULPRIT_STEP", own, 1);
 	on_exit(report_failure, NULL);
 }

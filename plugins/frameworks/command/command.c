@@ -1,6 +1,7 @@
 /* Any program: one test, which may describe the tests inside it in JUnit files. */
 #include "frameworks/native/native.h"
 
+#include "agents/common/names.h"
 #include "base/files.h"
 #include "base/proctree.h"
 #include "base/text.h"
@@ -177,6 +178,7 @@ static void finish(void *data, int wait_status, bool stopped)
 		declared_files_read(&process->files, emit_found, process, &problems);
 
 	end.by_step = has_failed_step(process);
+	end.left_steps_out = command_leaves_reach(process->setup->command->argv.items);
 	/* One of them had failures that are in no declared file, and so were not excused. */
 	if (wait_status == 0 && steps_passed_over(process) > read.with_failures)
 		wait_status = W_EXITCODE(1, 0);

@@ -1,6 +1,7 @@
 /* One process: an entry as it stands, or a batch of cases that their framework's plugin follows. */
 #include "frameworks/ctest/ctest.h"
 
+#include "agents/common/names.h"
 #include "base/clock.h"
 #include "base/files.h"
 
@@ -346,8 +347,10 @@ static void finish_entry(struct ctest_process *process, int wait_status, bool st
 	entry->failed |= process->batch->first_pass && ending == ENDING_FAILED;
 	/* Without an END, the runner blames the signal or the timeout on the test. */
 	if (exited && ending != ENDING_UNFINISHED) {
-		emit(process, (struct event){EVENT_END, .test = test, .ending = ending,
-					     .text = buf_span(&reason)});
+		emit(process,
+		     (struct event){EVENT_END, .test = test, .ending = ending,
+				    .left_steps_out = command_leaves_reach(entry->argv.items),
+				    .text = buf_span(&reason)});
 		emit(process, (struct event){.type = EVENT_DONE});
 	}
 	buf_release(&reason);
