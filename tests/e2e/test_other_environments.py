@@ -145,3 +145,24 @@ def test_a_wrapper_with_options_of_its_own_still_only_wraps(project):
     result = project.run(*ONCE, "--", "ctest", env={"CASES": "A.a=crash A.b=pass"}).expect(1)
     assert result.statuses == {"unit/A.a": "failed", "unit/A.b": "passed"}
     assert "CULPRIT_CARRIED" not in (result.out / "journal.jsonl").read_text()
+
+
+# As an allocator does, before any library's constructor.
+CALLS_EARLY = """
+#include <cerrno>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+static bool works;
+static void call() {
+    auto page = (char *)syscall(SYS_mmap, 0L, 9L, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
+    works = !*page && syscall(SYS_close, -1) == -1 && errno == EBADF;
+}
+__attribute__((section(".preinit_array"), used)) static void (*early)() = call;
+int main() { return !works || *environ; }
+"""
+
+
+def test_a_program_may_make_system_calls_before_the_agent_has_started(project):
+    program = cxx.program("early", cxx.source("early.cc", CALLS_EARLY))
+    project.run(*ONCE, "--", "sh", "-c", f"env -i {program}").expect(0)

@@ -54,6 +54,8 @@ def expect_stopped(project, words, build=BUILD):
         "L=60; bin=./known\ntimeout $L $bin || exit 1\ntimeout 60 cmp got want",
         "sleep 9 & q=$!\n./known & wait $! || s=1\n[ -z $s ] || exit 1\nwait $q",
         "sleep 9 & q=$!\n./known || { s=1; kill $q; :; }\nwait $q || s=1\nexit $s",
+        "sleep 9 & p=$!\nsleep 9 & q=$!\n./known || { kill $p; exit 1; }\nkill $p\nwait $q",
+        "sleep 9 & q=$!\n./known\ncase $? in 0) wait $q;; *) exit 1;; esac",
         ". ./helpers\nsleep 9 & q=$!\n./known & p=$!\nheed $p $q\nexit $?",
     ],
 )
@@ -149,7 +151,7 @@ def test_or_a_build_tool(project, driver, steps):
     ("driver", "steps"),
     [
         ("cmake -P", "set(COMMAND ./known)\n" + FATAL.format("${COMMAND}")),
-        ("python", CALL + "subprocess.call(['ls', 'x']); os.system(':')\nassert 2 == 3, 'unequal'"),
+        ("python", CALL + "os.system('true')\nassert 2 == 3, 'not equal'"),
     ],
 )
 def test_a_driver_that_leaves_nothing_out_is_excused(project, driver, steps):
@@ -193,6 +195,10 @@ POOL = "list(futures.ProcessPoolExecutor(1, multiprocessing.get_context('{}')).m
         "for p in [*map(subprocess.Popen, ['./known', ['sleep', '9']])]: assert not p.wait(), 'no'",
         "assert not any([p.wait() for p in [*map(subprocess.Popen, JOBS)]]), 'a job failed'",
         "list(futures.ThreadPoolExecutor(1).map(job, JOBS))",
+        "try: subprocess.check_call(['git', 'show', 'x'])\n    finally: os.system(':')",
+        "assert not subprocess.Popen('./known', stderr=-1).stderr.read(), 'a job failed'",
+        "p = multiprocessing.get_context('forkserver').Process(target=sys.exit, args=[1])\n"
+        "    p.start(), p.join()\n    good = not p.exitcode\n    assert good, 'a job failed'",
         *map(POOL.format, ["fork", "spawn", "forkserver"]),
     ],
 )
@@ -300,29 +306,28 @@ def test_a_script_is_followed_into_another_environment(project, driver):
     assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
 
 
-# As Go's runtime does, or through libc's `syscall`.
+# Go's runtime makes the call itself, and passes on the environment that the kernel gave it.
 BYPASSES = """
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 int main(int argc, char **argv) {
-#ifdef ORIGINAL
-    char name[] = "Syscall";
-    *name = 's';
-    auto call = (long (*)(long, ...))dlsym(RTLD_DEFAULT, name);
-    return call(SYS_execve, argv[1], argv + 1, argv + argc + 1);
-#else
-    return syscall(SYS_execve, argv[1], argv + 1, environ);
-#endif
+    auto unhooked = (long (*)(long, ...))dlsym(dlopen("libc.so.6", RTLD_LAZY), "syscall");
+    switch (*argv[1]) {
+    case 'g': return unhooked(SYS_execve, argv[2], argv + 2, argv + argc + 1);
+    case 'a': return syscall(SYS_execveat, AT_FDCWD, argv[2], argv + 2, environ, 0);
+    default: return syscall(SYS_execve, argv[2], argv + 2, environ);
+    }
 }
 """
 
 
-@pytest.mark.parametrize("way", ["ORIGINAL", "CURRENT"])
+@pytest.mark.parametrize("way", ["go", "at", "plain"])
 def test_also_through_a_program_that_bypasses_libc(project, way):
-    source = cxx.source("bypasses.cc", BYPASSES)
-    program = cxx.program(f"bypasses-{way}", source, flags=[f"-D{way}"], link=["-ldl"])
-    write_steps(project, ["env", "-i", "PATH=/usr/bin", program, "/bin/sh"], "./known && uname")
+    program = cxx.program("bypasses", cxx.source("bypasses.cc", BYPASSES), link=["-ldl"])
+    driver = ["env", "-i", "PATH=/usr/bin", program, way, "/bin/sh"]
+    write_steps(project, driver, "./known && uname")
     expect_stopped(project, ["ctest"])
 
 
@@ -364,6 +369,12 @@ def test_pytest_is_no_driver_of_the_programs_that_its_tests_start(project, start
     define(project, entry("unit", start.split()), entry("other", "true"))
     branch_off(project)
     assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"unit": "broken-on-trunk"}
+
+
+def test_a_script_is_no_test_runner_by_its_name(project):
+    write_steps(project, ["python", "./unittest"], "")
+    project.write("unittest", CALL + "subprocess.check_call('./known')\n" + THEN)
+    expect_stopped(project, ["ctest"])
 
 
 def test_an_entry_that_only_compiles_has_no_later_step(project):

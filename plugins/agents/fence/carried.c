@@ -1,13 +1,11 @@
 /*
  * Staying in the programs that this one starts, although lit, tox or `env -i` gives them another
  * environment. Our variables are put at its end, behind a mark, and our items at the end of two
- * lists. The new program takes them out again before its main, so it sees only what it was given,
- * unless it may start programs where no hook could put them back.
+ * lists. The new program takes them out again before its main, so it sees only what it was given.
  */
 #include "agents/fence/fence.h"
 
 #include "agents/common/lasting.h"
-#include "agents/common/programs.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 /* Its value has the first letter of each list that got an item. */
@@ -85,24 +82,6 @@ static bool leave_original(void)
 	return copy;
 }
 
-static bool program_makes_system_calls(void)
-{
-	struct link_map *program;
-	ElfW(Addr) names = 0;
-	size_t size = 0;
-	Dl_info unused;
-
-	if (!dladdr1((void *)getauxval(AT_PHDR), &unused, (void **)&program, RTLD_DL_LINKMAP))
-		return true;
-	for (const ElfW(Dyn) *entry = program->l_ld; entry->d_tag != DT_NULL; entry++) {
-		names = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : names;
-		size = entry->d_tag == DT_STRSZ ? entry->d_un.d_val : size;
-	}
-	/* The loader leaves it relative where it cannot write. */
-	names += names < program->l_addr ? program->l_addr : 0;
-	return memmem((const char *)names, size, "syscall", sizeof("syscall"));
-}
-
 /* Since bash has an unsetenv of its own, which does not work yet. */
 static void remove_entry(char **entry)
 {
@@ -162,30 +141,22 @@ void carried_spare(const char *start)
 
 void carried_init(void)
 {
-	size_t count = count_of(environ), size;
-	char **room;
+	size_t count = count_of(environ);
 
 	ours = lasting_room((count + 1) * sizeof(*ours));
 	/* Copies, since a program that sets its title writes over the originals. */
 	for (size_t at = 0; ours && at < count; at++)
 		if (starts(environ[at], "CULPRIT_") && !starts(environ[at], MARK))
 			our_count += (ours[our_count] = lasting_copy(environ[at])) != NULL;
-	if (!hides)
-		return;
-	for (size_t at = count; at--;)
+	for (size_t at = hides ? count : 0; at--;)
 		if (carried_was_added(&environ[at]) && !(spared && starts(environ[at], spared)))
 			remove_entry(&environ[at]);
-	/* The known shells and interpreters start programs through libc. */
-	if (!this_program_is_interpreter() && program_makes_system_calls() &&
-	    (size = carried_room(environ)) && (room = lasting_room(size)))
-		environ = carried_add(room, environ);
 }
 
 void carried_stop(void)
 {
 	if (lists[PRELOAD].item)
 		take_item_back(&lists[PRELOAD]);
-	unsetenv("CULPRIT_CARRIED");
 	carries = false;
 }
 

@@ -23,7 +23,7 @@ enum {
 static struct {
 	size_t used;
 	int failure_count;
-	bool keeps_log, has_failed_step;
+	bool keeps_log, any_ended_badly;
 	struct child *latest[BUCKETS];
 	struct child *failures[MOST_FAILURES];
 } * family;
@@ -117,7 +117,8 @@ void children_add(pid_t pid, char *const argv[], char *const env[], enum output 
 
 	if (!family || !argv || !*argv)
 		return;
-	family->keeps_log |= output == OUTPUT_TO_FILE;
+	if (output == OUTPUT_TO_FILE)
+		family->keeps_log = true;
 	/* As when it tries each folder of PATH. */
 	if ((child = running_child(pid)))
 		child->step = 0;
@@ -128,7 +129,6 @@ void children_add(pid_t pid, char *const argv[], char *const env[], enum output 
 	count_fork();
 	child->place = own_place;
 	child->pid = pid;
-	child->only_asks = name_is_among(child->name, " grep egrep pgrep which ls git nvidia-smi ");
 	child->leaves_reach = command_leaves_reach(argv);
 	child->started = milliseconds();
 	child->is_output_kept = output != OUTPUT_NOT_KEPT;
@@ -144,7 +144,8 @@ struct child *children_note_end(pid_t pid, int status)
 
 	if (!family || WIFSTOPPED(status) || WIFCONTINUED(status))
 		return NULL;
-	family->has_failed_step |= status && !(child && child->only_asks);
+	if (status)
+		family->any_ended_badly = true;
 	if (!child)
 		return NULL;
 	child->ended = milliseconds();
@@ -175,20 +176,18 @@ bool children_any_failed(void)
 	return family && family->failure_count;
 }
 
-bool children_have_failed_step(void)
+bool children_any_ended_badly(void)
 {
-	return family && family->has_failed_step;
+	return family && family->any_ended_badly;
 }
 
 bool children_any_unfinished(void)
 {
-	siginfo_t unused;
-
+	/* Python's own helpers stay to the end. */
 	for (const struct child *child = NULL; family && (child = children_next(child));)
-		if (child->step && !child->ended)
+		if (child->step && !child->ended && !strstr(child->words, POOL_HELPER))
 			return true;
-	/* One that has yet to start its program. */
-	return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+	return false;
 }
 
 void children_report(bool only_rounds)

@@ -6,6 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* In the command of a worker, a fork server or the like. */
+#define POOL_HELPER "from multiprocessing."
+
 enum {
 	DEEPEST_FORK = 4,
 	MOST_TRAITS = 1024,
@@ -28,7 +31,6 @@ struct child {
 	int status;
 	int64_t started, ended; /* in milliseconds; the second is 0 until then */
 	bool is_output_kept, is_reported;
-	bool only_asks;       /* so its failure may be no more than an answer */
 	bool leaves_reach;    /* it may run a script that we cannot follow */
 	bool is_no_condition; /* by its shell's script, for anything that follows */
 	uint32_t trait_count, trait_sum;

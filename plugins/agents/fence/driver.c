@@ -16,8 +16,6 @@
 #include <unistd.h>
 
 #define BUILD_TOOLS " make gmake ninja "
-#define TEST_RUNNERS " pytest unittest "
-#define TORCH_LAUNCHERS " torchrun torch.distributed.run torch.distributed.launch "
 
 /* xargs goes on after any failure but those for which it has these statuses. */
 enum {
@@ -31,16 +29,21 @@ static bool builds; /* like make: `cmake --build`, or a dashboard script */
 static bool is_test_runner, starts_tests, is_torch_launcher, has_script_file;
 static bool is_systems_tool, is_shell, is_pools_worker;
 static int children;
-static bool any_failed, last_failed;
+static bool any_failed;
 
 /* As in `python -u -m coverage run -m pytest`. */
-static bool names_any(char *const argv[], const char *names)
+static bool names_tool(char *const argv[], const char *program, const char *modules)
 {
 	for (char *const *word = argv; *word; word++)
-		if ((word <= argv + 1 || strcmp(word[-1], "-m") == 0) &&
-		    name_is_among(*word, names))
+		if ((word <= argv + 1 && strcmp(basename(*word), program) == 0) ||
+		    (word > argv && strcmp(word[-1], "-m") == 0 && name_is_among(*word, modules)))
 			return true;
 	return false;
+}
+
+static bool names_test_runner(char *const argv[])
+{
+	return names_tool(argv, "pytest", " pytest unittest ");
 }
 
 /* Such as ldd or pip, which try things that fail as a matter of course. */
@@ -57,12 +60,13 @@ void driver_init(char **argv)
 	self = getpid();
 	is_shell = shell_init();
 	for (char **word = argv + 1; *word; word++)
-		is_pools_worker |= strstr(*word, "from multiprocessing.") == *word;
+		is_pools_worker |= strstr(*word, POOL_HELPER) != NULL;
 	has_script_file = argv[1] && strcmp(argv[1], "-c") != 0;
 	is_systems_tool = names_systems_tool(argv);
 	starts_tests = getenv("CULPRIT_FENCE_RUNNER") && lineage_is_the_command();
-	is_test_runner = starts_tests || names_any(argv, TEST_RUNNERS);
-	is_torch_launcher = names_any(argv, TORCH_LAUNCHERS);
+	is_test_runner = starts_tests || names_test_runner(argv);
+	is_torch_launcher =
+		names_tool(argv, "torchrun", " torch.distributed.run torch.distributed.launch ");
 	if (is_shell || (!is_test_runner && this_program_is_interpreter()))
 		children_init();
 	if (strcmp(basename(argv[0]), "ctest") == 0)
@@ -97,11 +101,11 @@ static void weigh_end(pid_t pid, int status)
 {
 	struct child *child = children_note_end(pid, status);
 
+	/* A pool's worker or server is never told what a failure leads to. */
+	if (status && (is_pools_worker || (child && child->leaves_reach)))
+		step_report_stop(status, child);
 	if (!child || !status)
 		return;
-	/* A pool's worker is never told what its failure leads to. */
-	if (child->leaves_reach || (is_pools_worker && !child->only_asks))
-		step_report_stop(child);
 	if (is_helpers_end(status))
 		shell_note_helpers_end(status);
 	else if (is_pools_worker && driver_is_outside_tests())
@@ -117,8 +121,7 @@ void driver_reaped(pid_t pid, int status)
 	weigh_end(pid, status);
 	if (getpid() == self) {
 		children++;
-		last_failed = status != 0;
-		any_failed |= last_failed;
+		any_failed |= status != 0;
 	}
 	errno = saved;
 }
@@ -134,8 +137,7 @@ static bool gave_up_quietly(void)
 {
 	if (cmake_script)
 		return any_failed && !cmake_script_is_through(cmake_script, children);
-	return (shell_gave_up(0) ||
-		((any_failed || children_have_failed_step()) && is_interpreter_of_steps())) &&
+	return (shell_gave_up(0) || (children_any_ended_badly() && is_interpreter_of_steps())) &&
 	       (!is_systems_tool || lineage_is_the_command());
 }
 
@@ -155,7 +157,8 @@ static enum driving own_ending(int status)
 	/* The outermost speaks for them all. */
 	if (builds || lineage_is_among(BUILD_TOOLS))
 		return program_is_among(getppid(), BUILD_TOOLS) ? DRIVES_NOTHING : DRIVER_GAVE_UP;
-	return (last_failed || children_have_failed_step()) && is_interpreter_of_steps()
+	return (children_any_ended_badly() || children_any_unfinished()) &&
+			       is_interpreter_of_steps()
 		       ? DRIVER_GAVE_UP
 		       : DRIVES_NOTHING;
 }
@@ -174,7 +177,7 @@ static bool runs_tests(pid_t pid)
 	for (ssize_t at = 0, count = 0; at < len && count < 15;
 	     at += (ssize_t)strlen(text + at) + 1)
 		words[count++] = text + at;
-	return names_any(words, TEST_RUNNERS);
+	return names_test_runner(words);
 }
 
 bool driver_is_outside_tests(void)

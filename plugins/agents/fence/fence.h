@@ -120,8 +120,8 @@ bool children_keep_log(void);
 /* So that some have gone unnoted. */
 bool children_are_too_many(void);
 bool children_any_failed(void);
-/* Here or in a fork, a child failed or was ended that did more than ask. */
-bool children_have_failed_step(void);
+/* Also one that was ended, that started no program, or that is a fork's. */
+bool children_any_ended_badly(void);
 bool children_any_unfinished(void);
 /* Each failure once. `only_rounds`: of the steps that ran several times. */
 void children_report(bool only_rounds);
@@ -139,8 +139,8 @@ void step_init(int argc, char **argv);
 /* For a runner that gave no notice itself, such as a shell script. */
 void step_report_runner(int status);
 void step_report_child(const struct child *child, const char *label);
-/* Where no driver's own end could tell that steps may be left out after this one. */
-void step_report_stop(const struct child *child);
+/* Where no driver's own end could tell that steps may be left out after a child, if known. */
+void step_report_stop(int status, const struct child *child);
 /* Before a runner of test programs starts one. */
 void step_starts_test(char *const argv[]);
 /* For a process that leaves without its exit handlers. */

@@ -39,7 +39,7 @@ struct reading {
 	bool repeats;      /* it is the condition of a loop */
 	bool in_condition; /* the latest command is, or lies in, an `if` on one of them */
 	bool chained;      /* the latest command is one of them, and has a check after `&&` */
-	bool after_kill;   /* the latest command is one, so a `wait` after it only tidies up */
+	char killing[128]; /* the latest command, if it is a `kill` */
 	bool waits, kills; /* anywhere; the first for a job */
 	bool notes_jobs;   /* it reads `$!` */
 	struct exits exits;

@@ -36,13 +36,17 @@ bool shell_init(void)
 bool shell_weigh_failure(struct child *child)
 {
 	struct script_fate fate = script_fate(getpid(), child->name, child->words);
+	bool asks = name_is_among(child->name, " grep egrep pgrep which ls git nvidia-smi ");
 
 	child->is_no_condition = !fate.repeats && !fate.may_skip && !fate.unknown;
 	if (fate.ignored)
 		return false;
 	shell->in_doubt = fate.unknown || fate.may_skip || fate.skips;
-	shell->any_failed |= !child->only_asks;
-	shell->may_skip |= fate.skips || (shell->in_doubt && !child->only_asks);
+	/* Never written back as false, since subshells run side by side. */
+	if (!asks)
+		shell->any_failed = true;
+	if (fate.skips || (shell->in_doubt && !asks))
+		shell->may_skip = true;
 	return true;
 }
 
@@ -52,11 +56,20 @@ void shell_note_helpers_end(int status)
 		shell->helpers_status = 128 + WTERMSIG(status);
 }
 
+static bool has_unfinished_job(void)
+{
+	siginfo_t unused;
+
+	/* It may have yet to start its program. */
+	return children_any_unfinished() ||
+	       waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 bool shell_gave_up(int status)
 {
 	if (!shell)
 		return false;
-	if ((status || shell->any_failed) && script_may_drop_jobs(children_any_unfinished()))
+	if ((status || shell->any_failed) && script_may_drop_jobs(has_unfinished_job()))
 		return true;
 	if (!status)
 		return shell->may_skip;

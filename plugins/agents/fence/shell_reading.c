@@ -104,14 +104,28 @@ static bool discards_status(const char *line)
 	return last && (strncmp(last, "true", 4) == 0 || *last == ':');
 }
 
+/* As in `kill $server; wait $server`. */
+static bool waits_for_killed(const struct reading *reading, const char *line)
+{
+	const char *id = strchr(strstr(line, "wait"), '$');
+
+	return *reading->killing && (!id || has_word(reading->killing, id, strcspn(id, " \t\"'")));
+}
+
 static void follow_jobs(struct reading *reading, const char *line)
 {
-	bool is_kill = starts_with_any(bare_command(line), " kill pkill killall ");
+	bool is_kill = starts_with_any(bare_command(line), " kill pkill killall ") &&
+		       !starts_with_any(line, " then else ");
 
-	reading->waits |= !is_kill && !reading->after_kill && runs_any(line, " wait ");
+	if (is_kill)
+		snprintf(reading->killing, sizeof(reading->killing), "%.*s",
+			 (int)strcspn(line, "&|"), line);
+	if (runs_any(line, " wait ") || strstr(line, ") wait"))
+		reading->waits |= !waits_for_killed(reading, line);
+	if (!is_kill)
+		*reading->killing = '\0';
 	reading->notes_jobs |= strstr(line, "$!") != NULL;
 	reading->kills |= strstr(line, "kill") != NULL;
-	reading->after_kill = is_kill && !starts_with_any(line, " then else ");
 }
 
 static void read_command(struct reading *reading, const char *line)

@@ -4,6 +4,7 @@
  */
 #include "agents/fence/fence.h"
 
+#include "agents/fence/bare_syscall.h"
 #include "agents/fence/hook.h"
 
 #include <alloca.h>
@@ -32,17 +33,35 @@ static void before_start(const char *path)
 		program_starts(path);
 }
 
-#define EXEC_HOOK(name, type, path)                                                                \
-	HOOK(int, name, type program, char *const argv[], char *const env[])                       \
-	{                                                                                          \
+#define BEFORE_EXEC(path, argv, env)                                                               \
+	do {                                                                                       \
 		before_start(path);                                                                \
 		step_gives_way(argv, env);                                                         \
 		CARRY_INTO(env);                                                                   \
+	} while (0)
+
+#define EXEC_HOOK(name, type, path)                                                                \
+	HOOK(int, name, type program, char *const argv[], char *const env[])                       \
+	{                                                                                          \
+		BEFORE_EXEC(path, argv, env);                                                      \
 		return NEXT(name)(program, argv, env);                                             \
 	}
 EXEC_HOOK(execve, const char *, program)
 EXEC_HOOK(execvpe, const char *, program)
 EXEC_HOOK(fexecve, int, NULL)
+
+/* Looking libc's own up may allocate, and an allocator calls this while it holds its lock. */
+HOOK(long, syscall, long number, long a, long b, long c, long d, long e, long f)
+{
+	if (number == SYS_execve || number == SYS_execveat) {
+		long *given = number == SYS_execve ? &c : &d;
+		char *const *env = (char **)*given;
+
+		BEFORE_EXEC(NULL, (char **)(number == SYS_execve ? b : c), env);
+		*given = (long)env;
+	}
+	return (next_syscall ? next_syscall : bare_syscall)(number, a, b, c, d, e, f);
+}
 
 STAND_IN(int, execv, const char *path, char *const argv[])
 {
@@ -133,4 +152,5 @@ void starts_init(void)
 {
 	(void)NEXT(execve);
 	(void)NEXT(execvpe);
+	(void)NEXT(syscall);
 }

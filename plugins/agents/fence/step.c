@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define LAUNCHERS " sh bash dash ash zsh ksh env time timeout flock xargs make gmake "
@@ -155,10 +156,11 @@ void step_report_child(const struct child *child, const char *label)
 	give_notice(child->status, ", as its parent counts the rounds", command);
 }
 
-void step_report_stop(const struct child *child)
+void step_report_stop(int status, const struct child *child)
 {
 	if (driver_is_outside_tests())
-		give_notice(child->status, BEFORE_UNSEEN, child->words);
+		give_notice(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+			    BEFORE_UNSEEN, child ? child->words : own_command.words);
 }
 
 void step_report_runner(int status)
