@@ -289,6 +289,31 @@ static uint64_t hash_site(const struct finding *finding, const struct log_contex
 	return hash;
 }
 
+/* GoogleTest prints only the first elements, so two vectors may look the same. */
+static bool shows_no_difference(struct span said)
+{
+	struct span line;
+
+	while (span_split(&said, '\n', &line))
+		if (span_find(line, ", ... }") && span_holds(said, span_trim(line)))
+			return true;
+	return false;
+}
+
+static bool compares_arrays(struct span source)
+{
+	bool is_near = span_find(source, "abs(") || span_find(source, "close(") ||
+		       span_find(source, "approx(");
+
+	if (span_find(source, "allclose(") || span_find(source, "array_equal(") ||
+	    span_find(source, "torch.equal("))
+		return true;
+	if (span_find(source, ".all("))
+		return is_near || span_find(source, "==");
+	return (span_find(source, " all(") || span_find(source, "(all(")) &&
+	       (is_near || span_find(source, "zip("));
+}
+
 /* What a framework prints of large arrays is their corners, or nothing. */
 static bool is_unmeasured(const struct finding *finding)
 {
@@ -298,9 +323,9 @@ static bool is_unmeasured(const struct finding *finding)
 	if (!finding_is_check(finding) || finding->has_error || span_find(source, "assert_") ||
 	    span_find(said, " elements differ") || span_find(said, "where the shapes "))
 		return false;
-	return (span_find(source, "allclose(") || span_find(source, "array_equal(") ||
-		span_find(source, "torch.equal(")) &&
-	       (finding->mark.magnitude <= 0 || span_find(said, "..."));
+	return shows_no_difference(said) ||
+	       (compares_arrays(source) &&
+		(finding->mark.magnitude <= 0 || span_find(said, "...")));
 }
 
 void finding_sign(struct finding *finding, const struct log_context *context)

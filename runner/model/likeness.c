@@ -166,6 +166,20 @@ static unsigned flags_of(const struct failure_mark *mark)
 	       (is_http || wording_speaks_of_codes(span_of(mark->signature)) ? WORDING_CODES : 0);
 }
 
+/* Then a smaller number is no better. It may still be grossly wrong, which is the safe reading. */
+static bool may_be_status(const struct failure_mark *mark)
+{
+	struct span check = span_of(mark->signature);
+
+	if (!mark->has_operands)
+		return false;
+	if (word_has(check, "err ret retval rv"))
+		return true;
+	return (!mark->left || !mark->right) && word_has(check, "0 success ok") &&
+	       !word_has(check, "mismatch* wrong incorrect bad errors failures nans violations "
+				"count num len sum diff* leak*");
+}
+
 static const char *sibling_text(const struct failure_mark *sibling, const char *own, int position)
 {
 	if (strvec_contains(&sibling->texts, own))
@@ -208,7 +222,8 @@ static const struct statement *statement_at(struct samples *samples, struct plac
 	known->tree = place.tree;
 	known->text = text;
 	statement_init(&known->statement, span_of(text),
-		       flags_of(place.mark) | (position == WHOLE_MESSAGE ? WORDING_UNEXPLAINED : 0),
+		       flags_of(place.mark) | (may_be_status(place.mark) ? WORDING_CODES : 0) |
+			       (position == WHOLE_MESSAGE ? WORDING_UNEXPLAINED : 0),
 		       runs_of(samples, place));
 	learn_noise(samples, place, position, &known->statement);
 	VEC_PUSH(&samples->statements, known);

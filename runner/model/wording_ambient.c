@@ -9,7 +9,7 @@
 #include <ctype.h>
 
 enum {
-	SHORTEST_HASH = 8,
+	SHORTEST_HASH = 7, /* as git abbreviates a commit */
 	SHORTEST_RANDOM_NAME = 20,
 	SHORTEST_ID = 4, /* digits */
 };
@@ -62,7 +62,8 @@ static bool starts_version(struct span text)
 		text = span_from(text, more);
 	if (span_take(&text, ".") || span_take(&text, "-"))
 		return span_starts(text, "dev") || span_starts(text, "post") ||
-		       span_starts(text, "rc") || (parts > 2 && text.data[-1] == '-');
+		       span_starts(text, "rc") || fit(text, "D-gxxxxxxx") ||
+		       (parts > 2 && text.data[-1] == '-');
 	return marked || parts > 2 || span_starts(text, "+") || span_starts(text, "rc") ||
 	       fit(text, "aD") || fit(text, "bD");
 }
@@ -77,6 +78,9 @@ static bool is_hash(struct span part)
 {
 	size_t digits = count_of(part, isdigit);
 
+	/* As `git describe` marks one. */
+	if (span_starts(part, "g") && fit(span_from(part, 1), "xxxxxxx"))
+		return count_of(part, isxdigit) + 1 == part.len;
 	return part.len >= SHORTEST_HASH && digits < part.len &&
 	       (count_of(part, isxdigit) == part.len ||
 		(part.len >= SHORTEST_RANDOM_NAME && digits && !count_of(part, isupper)));

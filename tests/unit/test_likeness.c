@@ -14,6 +14,9 @@ enum {
 #define ASSERTED(source, error)                                                                    \
 	"    def test_a():\n>       " source "\nE       " error "\n\nt.py:7: AssertionError\n"
 #define NEAR "a.cc:3: Failure\nThe difference between got and want is @, which exceeds 1e-6\n"
+#define UNEQUAL(one, first, other, second)                                                         \
+	"a.cc:3: Failure\nExpected equality of these values:\n  " one "\n    Which is: " first     \
+	"\n  " other "\n    Which is: " second "\n"
 #define EXPLAINED(line) "\nE        +  where " line
 #define CHILD(fields, said)                                                                        \
 	ASSERTED("assert 'OK' in child.stdout",                                                    \
@@ -130,6 +133,9 @@ static void what_describes_the_day_or_the_machine_is_no_difference(void **state)
 		{"a node", RAISED("lost @"), "gpu-node-07", "gpu-node-12"},
 		{"an address", RAISED("connect to @ failed"), "10.0.3.7:29500", "10.0.9.21:29511"},
 		{"a version", RAISED("unsupported in @"), "2.6.0.dev20250304+cu124", "2.5.1"},
+		{"a commit", RAISED("mylib @ has no CUDA"), "bf941a8", "93994d5"},
+		{"a described commit", RAISED("mylib @ has no CUDA"), "v1.0-3-g42a5db3",
+		 "v1.0-2-g1859701"},
 		{"a device", RAISED("found @"), "cuda:3 and GPU 3", "cuda:0 and GPU 0"},
 		{"a line", RAISED("at @"), "\"ops.cpp\":120", "\"ops.cpp\":97"},
 		{"free memory", RAISED("of which @ is free"), "1.5 GiB", "12.00 MiB"},
@@ -150,6 +156,7 @@ static void a_measure_may_be_no_worse(void **state)
 		{"a better score", ASSERTED("assert f1 >= 0.75", "assert @ >= 0.75"), "0.7", "0.4"},
 		{"an error in own words", RAISED("loss diverged by @"), "0.02", "0.5"},
 		{"fewer wrong", RAISED("@ of 1000 rows are wrong"), "3", "70"},
+		{"a lower count", UNEQUAL("mismatches", "@", "kOk", "0"), "3", "70"},
 		{"nearer", ASSERTED("assert found == 10", "assert @ == 10"), "9", "4"},
 	};
 
@@ -182,6 +189,9 @@ static void what_is_steady_on_each_side_is_a_difference(void **state)
 		 "700", "1"},
 		{"a child's error", CHILD("returncode=1", "@: in src/k.cu"), "IndexError",
 		 "KeyError"},
+		{"an error's number", UNEQUAL("Launch()", "@", "cudaSuccess", "0"), "700", "801"},
+		{"a result", ASSERTED("assert launch() == 0", "assert @ == 0"), "2", "700"},
+		{"not the error that was wanted", UNEQUAL("err", "@", "kInvalid", "1"), "2", "700"},
 		{"swapped words", RAISED("expected @"), "half, got float", "float, got half"},
 		{"a second message", RAISED("the input is @"), "empty|corrupt", "empty"},
 		{"a second case", RAISED("wrong at n=@"), "65536|1024", "65536"},
@@ -198,12 +208,22 @@ static void what_is_steady_on_each_side_is_a_difference(void **state)
 
 static void what_is_not_shown_is_unsure(void **state)
 {
-	static const struct pair unmeasured = {
-		"arrays", ASSERTED("self.assertTrue(allclose(f(x), y))", "AssertionError: @"),
-		"False is not true", "False is not true"};
+	static const struct pair unmeasured[] = {
+		{"arrays", ASSERTED("self.assertTrue(allclose(f(x), y))", "AssertionError: @"),
+		 "False is not true", "False is not true"},
+		{"elements", ASSERTED("self.assertTrue((f(x) == y).all())", "AssertionError: @"),
+		 "False is not true", "False is not true"},
+		{"a generator", ASSERTED("assert all(abs(a - 1) < 0.1 for a in out)", "assert @"),
+		 "False", "False"},
+		{"cut vectors", UNEQUAL("got", "{ 7, @, ... }", "want", "{ 7, 7, ... }"), "7", "7"},
+	};
+	static const struct pair visible = {
+		"a vector that differs early",
+		UNEQUAL("got", "{ 7, @, ... }", "want", "{ 7, 7, ... }"), "6", "6"};
 
 	expect_all(steady_differences, 2, 1, false, LIKENESS_UNSURE);
-	expect_all(&unmeasured, 1, RUNS, false, LIKENESS_UNSURE);
+	expect_all(unmeasured, COUNT_OF(unmeasured), RUNS, false, LIKENESS_UNSURE);
+	expect_all(&visible, 1, RUNS, false, LIKENESS_SAME);
 }
 
 static void a_record_of_the_first_release_excuses_only_its_like(void **state)
