@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "frameworks/detect/project.h"
 #include "frameworks/frameworks.h"
+#include "frameworks/python.h"
 
 #define PYTEST_ADVICE "install pytest there, or activate the environment that has it"
 
@@ -39,6 +40,18 @@ static bool lacks_pytest(const struct command *command)
 	return lacks;
 }
 
+/* Behind a launcher such as env, the program that is found is not the one that imports. */
+static const char *interpreter_of(const struct command *command, const char *program)
+{
+	const char *interpreter = program;
+
+	for (size_t at = 1; at < command->argv.len && !string_equals(command->argv.items[at], "-m");
+	     at++)
+		if (python_is_program(command->argv.items[at]))
+			interpreter = command->argv.items[at];
+	return interpreter;
+}
+
 static void check_suite(struct doctor *doctor, const struct suite_config *suite)
 {
 	struct command command = {.argv = suite->command, .cwd = suite->directory};
@@ -57,7 +70,7 @@ static void check_suite(struct doctor *doctor, const struct suite_config *suite)
 		doctor_advise("build the suite first, or correct its entry");
 	} else if (lacks_pytest(&command)) {
 		doctor_say(doctor, GRADE_PROBLEM, "suite %s: %s cannot import pytest", suite->name,
-			   program);
+			   interpreter_of(&command, program));
 		doctor_advise(PYTEST_ADVICE);
 	} else if (framework == &command_framework && !suite->framework.text && !suite->junit.len) {
 		doctor_say(doctor, GRADE_WARNING,
