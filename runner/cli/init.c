@@ -9,6 +9,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+enum {
+	MOST_NAMES_SHOWN = 6
+};
+
 struct init_options {
 	bool print;
 };
@@ -47,10 +51,35 @@ static void put_suite(struct buf *out, const struct found_suite *suite)
 	buf_puts(out, "] },\n");
 }
 
+static void put_names(struct buf *out, const char *prefix, const char *title,
+		      const struct strvec *names, size_t most)
+{
+	if (!names->len)
+		return;
+	buf_printf(out, "%s%s: ", prefix, title);
+	for (size_t at = 0; at < MIN(names->len, most); at++) {
+		buf_puts(out, at ? ", " : "");
+		text_clean_name(out, span_of(names->items[at]));
+	}
+	if (names->len > most)
+		buf_printf(out, " and %zu more, listed in the file", names->len - most);
+	buf_putc(out, '\n');
+}
+
+static void put_left_out(struct buf *out, const char *prefix, const struct project *project,
+			 size_t most)
+{
+	put_names(out, prefix, "Left out of \"build\", since they may hold secrets",
+		  &project->secret_options, SIZE_MAX);
+	put_names(out, prefix, "Left out of \"build\", with unknown defaults; add any that you set",
+		  &project->unclear_options, most);
+}
+
 /* Nothing shows whether a Python project has compiled parts, so no build is guessed for it. */
 static void put_build(struct buf *out, const struct project *project)
 {
 	buf_printf(out, "\n%s", build_comment);
+	put_left_out(out, "  // ", project, SIZE_MAX);
 	if (project->build)
 		put_member(out, "  \"build\": ", project->build);
 	else
@@ -108,6 +137,7 @@ static void announce(const char *path, const struct project *project)
 		shell_join(&text, &suite->command);
 		buf_putc(&text, '\n');
 	}
+	put_left_out(&text, "", project, MOST_NAMES_SHOWN);
 	buf_puts(&text,
 		 project->suites.len
 			 ? "Look it over, then: culprit run\n"

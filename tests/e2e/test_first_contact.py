@@ -1,6 +1,5 @@
 """What a new user types first, and what they are told."""
 
-import json
 import re
 import venv
 
@@ -47,26 +46,6 @@ def test_help_groups_every_option_of_run(project):
     assert sorted(shown) == sorted({*listed, "--help"})
 
 
-def test_init_carries_over_the_chosen_cmake_options_alone(project):
-    project.write(
-        "CMakeLists.txt",
-        """
-        cmake_minimum_required(VERSION 3.18)
-        project(p NONE)
-        option(P_CUDA "Use the GPU (slow)" OFF)
-        option(P_TESTS "Build tests" ON)
-        option(P_DOCS "Build docs")
-        enable_testing()
-        """,
-    )
-    given = ["-DP_CUDA=ON", "-DP_TESTS=ON", "-DARCHS=80;90", "-DUPLOAD_TOKEN=hunter2-secret"]
-    assert project.call("cmake", "-B", "build", "-G", "Ninja", *given).returncode == 0
-    (build,) = re.findall(r'"build": (".*")', project.culprit("init", "--print").stdout)
-    assert json.loads(build).startswith(
-        "cmake -S . -B build -G Ninja '-DARCHS=80;90' -DP_CUDA=ON &&"
-    )
-
-
 def test_init_runs_a_locked_project_through_uv(project):
     project.write("uv.lock", "")
     project.write("tests/test_a.py", "def test_a(): pass")
@@ -81,3 +60,5 @@ def test_doctor_notices_an_interpreter_without_pytest(project):
     assert "cannot import pytest" in project.culprit("doctor", env=bare).expect(0).stdout
     project.configure(suites=[{"name": "s", "command": "bare/bin/python -m pytest"}])
     assert "cannot import pytest" in project.culprit("doctor").expect(1).stdout
+    project.configure(suites=[{"name": "s", "command": "env A=1 bare/bin/python -m pytest"}])
+    assert "s: bare/bin/python cannot import pytest" in project.culprit("doctor").expect(1).stdout

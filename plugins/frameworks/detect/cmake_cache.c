@@ -1,90 +1,213 @@
 #include "frameworks/detect/cmake_cache.h"
 
-#include "base/secrets.h"
+#include "base/files.h"
 #include "base/text.h"
+#include "frameworks/detect/cmake_calls.h"
 
 #include <strings.h>
 
 /* What the cache says above a variable that was given with -D, and that nothing has declared. */
-#define GIVEN_HELP "//No help, variable specified on the command line."
+#define GIVEN_HELP "No help, variable specified on the command line."
 
-/* CMake's own that are empty unless they were chosen. */
-static const char *const settings[] = {"CMAKE_BUILD_TYPE",
-				       "CMAKE_TOOLCHAIN_FILE",
-				       "CMAKE_C_FLAGS",
-				       "CMAKE_CXX_FLAGS",
-				       "CMAKE_CUDA_FLAGS",
-				       "CMAKE_HIP_FLAGS",
-				       NULL};
+/* What CMake's own modules declare. Each is empty or has this value, unless it was chosen. */
+static const struct {
+	const char *pattern, *usual;
+} settings[] = {
+	{"BUILD_TESTING", "ON"},
+	{"CMAKE_BUILD_TYPE", ""},
+	{"CMAKE_TOOLCHAIN_FILE", ""},
+	{"CMAKE_*_ARCHITECTURES", ""},
+	{"CMAKE_*_FLAGS", ""},
+	{"CMAKE_*_FLAGS_DEBUG", "-g"},
+	{"CMAKE_*_FLAGS_RELEASE", "-O3 -DNDEBUG"},
+	{"CMAKE_*_FLAGS_RELWITHDEBINFO", "-O2 -g -DNDEBUG"},
+	{"CMAKE_*_FLAGS_MINSIZEREL", "-Os -DNDEBUG"},
+	{"CMAKE_*_COMPILER", ""},
+};
 
-char *cmake_cache_value(const struct buf *cache, const char *name)
+static struct cmake_variable *find_variable(const struct cmake_cache *cache, struct span name)
 {
-	struct span lines = buf_span(cache), line, type;
+	int at = strmap_get_span(&cache->positions, name);
 
-	while (span_split(&lines, '\n', &line))
-		if (span_take(&line, name) && span_take(&line, ":") &&
-		    span_split(&line, '=', &type))
-			return span_dup(span_trim(line));
-	return span_dup(span_of(""));
+	return at < 0 ? NULL : &cache->variables.items[at];
 }
 
-/* 1, 0, or -1 for what is no constant. */
-static int truth_of(struct span word)
+static void add_variable(struct cmake_cache *cache, struct span value, const char *help)
 {
-	static const char *const words[] = {"OFF", "ON", "FALSE", "TRUE", "NO", "YES", "0", "1"};
+	struct cmake_variable variable = {0}, *marked;
+	struct span name, type;
+
+	if (!span_split(&value, ':', &name) || !span_split(&value, '=', &type))
+		return;
+	/* Quotes keep the spaces at a value's end. */
+	if (value.len > 1 && value.data[0] == '\'' && value.data[value.len - 1] == '\'')
+		value = (struct span){value.data + 1, value.len - 2};
+	variable.name = span_dup(name);
+	variable.type = span_dup(type);
+	variable.value = span_dup(value);
+	variable.help = xstrdup(help);
+	if (string_ends(variable.name, "-ADVANCED") &&
+	    (marked = find_variable(cache,
+				    (struct span){name.data, name.len - strlen("-ADVANCED")})))
+		marked->advanced = true;
+	strmap_set(&cache->positions, variable.name, (int)cache->variables.len);
+	VEC_PUSH(&cache->variables, variable);
+}
+
+static void add_set_default(struct cmake_variable *variable, const struct strvec *arguments)
+{
+	struct buf value = {0};
+
+	for (size_t at = 1; at < arguments->len; at++) {
+		if (string_equals(arguments->items[at], "CACHE")) {
+			strvec_push(&variable->defaults, buf_string(&value));
+			break;
+		}
+		buf_printf(&value, "%s%s", at > 1 ? ";" : "", arguments->items[at]);
+	}
+	buf_release(&value);
+}
+
+/* A project's own macro is known by the help that it passes on. One more word is the default. */
+static void add_macro_default(struct cmake_variable *variable, const struct strvec *arguments)
+{
+	for (size_t at = 1; at < arguments->len && *variable->help; at++)
+		if (string_equals(arguments->items[at], variable->help))
+			strvec_push(&variable->defaults,
+				    arguments->len == 3 ? arguments->items[3 - at] : "*");
+}
+
+static void add_default(void *cache, const char *command, const struct strvec *arguments)
+{
+	struct cmake_variable *variable =
+		arguments->len ? find_variable(cache, span_of(arguments->items[0])) : NULL;
+
+	if (!variable)
+		return;
+	if (string_equals(command, "set"))
+		add_set_default(variable, arguments);
+	else if (string_equals(command, "option") ||
+		 string_equals(command, "cmake_dependent_option"))
+		strvec_push(&variable->defaults, arguments->len > 2 ? arguments->items[2] : "OFF");
+	else
+		add_macro_default(variable, arguments);
+}
+
+void cmake_cache_load(struct cmake_cache *cache, const struct project *project, const char *folder)
+{
+	struct buf text = {0}, help = {0};
+	struct span lines, line;
+
+	project_read(project, folder, "CMakeCache.txt", &text);
+	for (lines = buf_span(&text); span_split(&lines, '\n', &line);) {
+		if (span_take(&line, "//")) {
+			buf_append(&help, line.data, line.len);
+			continue;
+		}
+		if (!span_starts(line, "#"))
+			add_variable(cache, span_trim(line), buf_string(&help));
+		buf_release(&help);
+	}
+	if (cache->variables.len)
+		cmake_each_call(project, add_default, cache);
+	buf_release(&help);
+	buf_release(&text);
+}
+
+const char *cmake_cache_value(const struct cmake_cache *cache, const char *name)
+{
+	const struct cmake_variable *variable = find_variable(cache, span_of(name));
+
+	return variable ? variable->value : "";
+}
+
+void cmake_cache_release(struct cmake_cache *cache)
+{
+	VEC_EACH (variable, &cache->variables) {
+		free(variable->name);
+		free(variable->type);
+		free(variable->value);
+		free(variable->help);
+		strvec_release(&variable->defaults);
+	}
+	VEC_RELEASE(&cache->variables);
+	strmap_release(&cache->positions);
+}
+
+int cmake_truth(const char *value)
+{
+	static const char *const words[] = {"OFF", "ON", "FALSE", "TRUE", "NO",
+					    "YES", "N",  "Y",     "0",    "1"};
 
 	for (size_t at = 0; at < COUNT_OF(words); at++)
-		if (word.len == strlen(words[at]) &&
-		    strncasecmp(word.data, words[at], word.len) == 0)
+		if (strcasecmp(value, words[at]) == 0)
 			return (int)at % 2;
-	return word.len ? -1 : 0;
+	return *value ? -1 : 0;
 }
 
-/* As truth_of, for the default in option(NAME "help" DEFAULT). */
-static int default_of(const char *sources, const char *name)
+static bool may_come_from(const struct cmake_variable *variable, const char *usual)
 {
-	for (const char *at = sources; (at = strcasestr(at, "option("));) {
-		const char *rest, *help_end;
+	int truth = cmake_truth(variable->value);
 
-		at += strlen("option(");
-		rest = string_after(at + strspn(at, " \t\r\n"), name);
-		if (!rest || !strchr(" \t\r\n", *rest) || !(help_end = strchr(rest, '"')) ||
-		    !(help_end = strchr(help_end + 1, '"')))
-			continue;
-		return truth_of(span_trim((struct span){help_end + 1, strcspn(help_end + 1, ")")}));
-	}
-	return -1;
+	return wildcard_matches(usual, variable->value) ||
+	       (string_equals(variable->type, "BOOL") && truth >= 0 && truth == cmake_truth(usual));
 }
 
-/* A default is left out: trunk must get its own, should a change alter it. */
-void cmake_cache_options(const struct project *project, const struct buf *cache,
-			 struct strvec *words)
+/* Of several declarations, as in the branches of an if, any may be the one that ran. */
+static enum cmake_origin origin_by_defaults(const struct cmake_variable *variable)
 {
-	struct span lines = buf_span(cache), line, above = {0};
-	char *generator = cmake_cache_value(cache, "CMAKE_GENERATOR");
-	struct buf sources = {0};
+	bool possible = false, certain = true;
 
-	if (*generator && !string_equals(generator, "Unix Makefiles"))
-		strvec_push_each(words, "-G", generator);
-	VEC_EACH (folder, &project->folders)
-		project_read(project, *folder, "CMakeLists.txt", &sources);
-	for (; span_split(&lines, '\n', &line); above = line) {
-		struct span value = span_trim(line), key, type;
-		int usual;
-		char *name;
+	VEC_EACH (usual, &variable->defaults) {
+		bool fits = may_come_from(variable, *usual);
 
-		if (span_starts(line, "//") || !span_split(&value, ':', &key) ||
-		    !span_split(&value, '=', &type))
-			continue;
-		name = span_dup(key);
-		usual = span_starts(type, "BOOL") ? default_of(buf_string(&sources), name) : -1;
-		if (!secret_name(name) &&
-		    (span_starts(above, GIVEN_HELP) || (usual >= 0 && usual != truth_of(value)) ||
-		     (value.len &&
-		      (string_index(settings, name) >= 0 || string_ends(name, "_ARCHITECTURES")))))
-			strvec_pushf(words, "-D%s=%.*s", name, SPAN_ARGS(value));
-		free(name);
+		possible |= fits;
+		certain &= fits && !strchr(*usual, '*');
 	}
-	buf_release(&sources);
-	free(generator);
+	return certain ? CMAKE_DEFAULT : possible ? CMAKE_UNCLEAR : CMAKE_CHOSEN;
+}
+
+/* Whether CMake would find this compiler by itself. */
+static bool is_usual_compiler(const char *path)
+{
+	static const char *const names[] = {"cc", "c++", "nvcc", NULL};
+	char *found = string_index(names, path_name(path)) >= 0
+			      ? program_find(path_name(path), NULL, NULL)
+			      : NULL;
+	bool usual = string_equals(found, path);
+
+	free(found);
+	return usual;
+}
+
+enum cmake_origin cmake_variable_origin(const struct cmake_variable *variable)
+{
+	const char *name = variable->name, *type = variable->type, *value = variable->value;
+
+	if (string_equals(variable->help, GIVEN_HELP))
+		return CMAKE_CHOSEN;
+	if (string_equals(type, "INTERNAL") || string_equals(type, "STATIC") ||
+	    string_ends(value, "NOTFOUND"))
+		return CMAKE_DEFAULT;
+	/* A project's declaration of one of CMake's own is mostly under a condition. */
+	if (variable->defaults.len && !string_starts(name, "CMAKE_"))
+		return origin_by_defaults(variable);
+	for (size_t at = 0; at < COUNT_OF(settings); at++)
+		if (wildcard_matches(settings[at].pattern, name))
+			return !*value || may_come_from(variable, settings[at].usual) ||
+					       is_usual_compiler(value)
+				       ? CMAKE_DEFAULT
+				       : CMAKE_CHOSEN;
+	if (variable->defaults.len)
+		return origin_by_defaults(variable);
+	/* What remains of the paths and of the advanced ones is the result of a search. */
+	return variable->advanced || string_ends(type, "PATH") || string_starts(name, "CMAKE_")
+		       ? CMAKE_DEFAULT
+		       : CMAKE_UNDECLARED;
+}
+
+bool cmake_type_was_given(const struct cmake_variable *variable)
+{
+	return string_equals(variable->help, GIVEN_HELP) &&
+	       !string_equals(variable->type, "UNINITIALIZED");
 }

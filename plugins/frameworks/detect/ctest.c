@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/shape.h"
 #include "base/text.h"
-#include "frameworks/detect/cmake_cache.h"
+#include "frameworks/detect/cmake_options.h"
 
 /* Without a number, make would start every job at once. */
 #define IN_PARALLEL " --parallel $(nproc)"
@@ -182,26 +182,24 @@ static bool find_preset(struct project *project)
 	return found;
 }
 
-static char *folder_build_command(const struct project *project, const char *folder)
+static char *folder_build_command(struct project *project, const char *folder)
 {
-	struct buf cache = {0}, command = {0};
+	struct cmake_cache cache = {0};
+	struct buf command = {0};
 	const char *source;
-	struct strvec options = {0};
 	char *home;
 
-	project_read(project, folder, "CMakeCache.txt", &cache);
-	home = cmake_cache_value(&cache, "CMAKE_HOME_DIRECTORY");
-	cmake_cache_options(project, &cache, &options);
+	cmake_cache_load(&cache, project, folder);
+	source = cmake_cache_value(&cache, "CMAKE_HOME_DIRECTORY");
+	home = path_absolute(*source ? source : project->root);
 	source = path_below(home, project->root);
 	add_words(&command, "cmake -S ", source && *source ? source : ".");
 	add_words(&command, " -B ", folder);
-	VEC_EACH (option, &options)
-		add_words(&command, " ", *option);
+	cmake_put_options(&command, &cache, project);
 	add_words(&command, " && cmake --build ", folder);
 	buf_puts(&command, IN_PARALLEL);
 	free(home);
-	strvec_release(&options);
-	buf_release(&cache);
+	cmake_cache_release(&cache);
 	return buf_detach(&command);
 }
 

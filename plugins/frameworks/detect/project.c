@@ -58,6 +58,18 @@ bool project_has_file(const struct project *project, const char *folder, const c
 	return S_ISREG(mode_of(project, folder, name, stat));
 }
 
+bool project_has_folder(const struct project *project, const char *folder, const char *name)
+{
+	return S_ISDIR(mode_of(project, folder, name, lstat));
+}
+
+bool project_is_environment(const struct project *project, const char *folder)
+{
+	return string_equals(path_name(folder), "node_modules") ||
+	       mode_of(project, folder, "pyvenv.cfg", lstat) ||
+	       mode_of(project, folder, "conda-meta", lstat);
+}
+
 bool project_read(const struct project *project, const char *folder, const char *name,
 		  struct buf *text)
 {
@@ -81,15 +93,12 @@ void project_list(const struct project *project, const char *folder, struct strv
 static bool is_foreign(const struct project *project, const char *folder)
 {
 	static const char *const names[] = {
-		"third_party",   "third-party",  "thirdparty", "3rdparty",    "external",
-		"extern",        "vendor",       "_deps",      "CMakeFiles",  "culprit-out",
-		"site-packages", "node_modules", "conda-meta", "__pycache__", NULL};
-	static const char *const marks[] = {".git", "pyvenv.cfg", "conda-meta"};
-	bool foreign = path_name(folder)[0] == '.' || string_index(names, path_name(folder)) >= 0;
+		"third_party",   "third-party", "thirdparty",  "3rdparty",   "external",
+		"extern",        "vendor",      "_deps",       "CMakeFiles", "culprit-out",
+		"site-packages", "conda-meta",  "__pycache__", NULL};
 
-	for (size_t i = 0; i < COUNT_OF(marks) && !foreign; i++)
-		foreign = mode_of(project, folder, marks[i], lstat) != 0;
-	return foreign;
+	return path_name(folder)[0] == '.' || string_index(names, path_name(folder)) >= 0 ||
+	       mode_of(project, folder, ".git", lstat) || project_is_environment(project, folder);
 }
 
 static void add_subfolders(struct project *project, const char *folder)
@@ -100,7 +109,7 @@ static void add_subfolders(struct project *project, const char *folder)
 	VEC_EACH (name, &names) {
 		char *path = project_path(folder, *name);
 
-		if (S_ISDIR(mode_of(project, folder, *name, lstat)) && !is_foreign(project, path))
+		if (project_has_folder(project, folder, *name) && !is_foreign(project, path))
 			strvec_push(&project->folders, path);
 		free(path);
 	}
@@ -171,4 +180,6 @@ void project_release(struct project *project)
 	VEC_RELEASE(&project->suites);
 	strvec_release(&project->folders);
 	free(project->build);
+	strvec_release(&project->secret_options);
+	strvec_release(&project->unclear_options);
 }

@@ -15,6 +15,8 @@ struct project {
 	struct strvec folders; /* below the root, nearest first; the root itself is "." */
 	VEC(struct found_suite) suites;
 	char *build; /* a shell command */
+	/* The names of options that `build` lacks, though the user may have given them. */
+	struct strvec secret_options, unclear_options;
 };
 
 /* Takes `reason`. The result lasts until the next call; its name differs from the others'. */
@@ -22,6 +24,10 @@ struct found_suite *project_add_suite(struct project *project, const char *name,
 /* "name" for the root, and otherwise "folder/name". */
 NEVER_NULL char *project_path(const char *folder, const char *name);
 bool project_has_file(const struct project *project, const char *folder, const char *name);
+/* A link to a folder does not count. */
+bool project_has_folder(const struct project *project, const char *folder, const char *name);
+/* Whether packages are installed there, as in a virtual environment. */
+bool project_is_environment(const struct project *project, const char *folder);
 /* Appends the file's text; false if it cannot be read. */
 bool project_read(const struct project *project, const char *folder, const char *name,
 		  struct buf *text);
