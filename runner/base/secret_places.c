@@ -1,45 +1,11 @@
 #include "base/secret_places.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 enum {
-	SHORTEST_KEY = 6, /* --sort-key=id is a setting */
 	SHORTEST_HEADER = 10,
 	SHORTEST_TOKEN = 16, /* in the place of a user's name */
 };
-
-static bool ends_in_word(struct span name, const char *word)
-{
-	size_t at = name.len - strlen(word);
-
-	return name.len >= strlen(word) && strncasecmp(name.data + at, word, strlen(word)) == 0 &&
-	       (!at || !isalpha((unsigned char)name.data[at - 1]) ||
-		(isupper((unsigned char)name.data[at]) &&
-		 islower((unsigned char)name.data[at - 1])));
-}
-
-static bool is_password_flag(struct span name)
-{
-	static const char *const words[] = {"password", "passwd", "passphrase", "secret"};
-
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (ends_in_word(name, words[i]))
-			return true;
-	return false;
-}
-
-/* Only the last word counts: --max-tokens and --num-key-value-heads are no secrets. */
-bool is_secret_flag(struct span name)
-{
-	static const char *const words[] = {"token", "key", "apikey", "authtoken",  "pass",
-					    "auth",  "pat", "pwd",    "credential", "credentials"};
-
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (ends_in_word(name, words[i]))
-			return true;
-	return is_password_flag(name);
-}
 
 /* After --no-auth, the next word is another argument. */
 bool takes_secret(struct span word)
@@ -100,11 +66,6 @@ void find_url_secrets(struct span text, secret_fn found, void *context)
 		read_url(up_to((struct span){text.data, MIN(text.len, 2048)}, " \"'<>,"), found,
 			 context);
 	}
-}
-
-static bool is_name_byte(char c)
-{
-	return isalnum((unsigned char)c) || c == '_' || c == '-' || c == '.';
 }
 
 static struct span value_in(struct span rest, bool in_query)
@@ -173,7 +134,7 @@ void find_header_secrets(struct span text, secret_fn found, void *context)
 	}
 	for (rest = text; (at = span_find(rest, "uthorization"));) {
 		rest = span_from(rest, (size_t)(at - rest.data) + strlen("uthorization"));
-		while (rest.len && rest.data[0] && strchr("\"':= ", rest.data[0]))
+		while (rest.len && rest.data[0] && strchr("\"':=, \\b", rest.data[0]))
 			rest = span_from(rest, 1);
 		if (span_take(&rest, "Basic ") || span_take(&rest, "token ") ||
 		    span_take(&rest, "Token "))
@@ -181,29 +142,17 @@ void find_header_secrets(struct span text, secret_fn found, void *context)
 	}
 }
 
-/* Prose says "the --token option", and a usage line "--token TOKEN". */
-static bool is_plain_word(struct span word)
-{
-	bool lower = false, inner_upper = false;
-
-	for (size_t i = 0; i < word.len; i++) {
-		unsigned char c = (unsigned char)word.data[i];
-
-		if (!isalpha(c) && !(c && strchr("_-.:,;)", c)))
-			return false;
-		lower |= islower(c) != 0;
-		inner_upper |= i && isupper(c);
-	}
-	return !(lower && inner_upper);
-}
-
 /* The word after a flag, in a command line or in Python's list of one. */
 static struct span argument_in(struct span rest)
 {
-	bool listed = span_take(&rest, "', ") || span_take(&rest, "\", ");
-
-	if (!listed && !span_take(&rest, " ") && !span_take(&rest, "="))
+	if (span_take(&rest, "',") || span_take(&rest, "\",")) {
+		span_take(&rest, " ");
+		span_take(&rest, "b");
+		if (!rest.len || !is_quote(rest.data[0]))
+			return span_of("");
+	} else if (!span_take(&rest, " ") && !span_take(&rest, "=")) {
 		return span_of("");
+	}
 	rest = value_in(rest, false);
 	return !rest.len || strchr("-$<[", rest.data[0]) || span_find(rest, "::") ? span_of("")
 										  : rest;

@@ -1,12 +1,10 @@
 /* Where text holds a secret, to judge by what stands around it. */
 #pragma once
 
-#include "base/span.h"
+#include "base/secret_words.h"
 
 typedef void (*secret_fn)(void *context, struct span secret);
 
-/* Whether the value of a flag, parameter or assignment of this name is a secret. */
-bool is_secret_flag(struct span name);
 /* Whether the word after this one on a command line is a secret. */
 bool takes_secret(struct span word);
 /* Finds the passwords of URLs, and their user names where those are tokens. */
@@ -17,5 +15,5 @@ void find_assigned_secrets(struct span text, bool bare, secret_fn found, void *c
 void find_header_secrets(struct span text, secret_fn found, void *context);
 /* Finds the VALUE of --api-key VALUE, -u NAME:VALUE and X-Api-Key: VALUE, unless it is prose. */
 void find_argument_secrets(struct span text, secret_fn found, void *context);
-/* Finds the VALUE of "private_key": "VALUE" in JSON, a line at a time. */
+/* Finds the VALUE of "private_key": "VALUE" in a setting's JSON, a line at a time. */
 void find_member_secrets(struct span text, secret_fn found, void *context);

@@ -1,6 +1,6 @@
 #include "base/secrets.h"
 
-#include "base/secret_places.h"
+#include "base/secret_literals.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -387,6 +387,7 @@ void secrets_redact(struct buf *text)
 	find_assigned_secrets(redaction.text, false, hide, &redaction);
 	find_header_secrets(redaction.text, hide, &redaction);
 	find_argument_secrets(redaction.text, hide, &redaction);
+	find_literal_secrets(redaction.text, hide, &redaction);
 	if (!redaction.found.len)
 		return;
 	qsort(redaction.found.items, redaction.found.len, sizeof(struct span), by_start);

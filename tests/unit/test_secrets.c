@@ -68,6 +68,38 @@ static void urls_and_flags_are_recognised_in_any_text(void **state)
 	expect_shown(rows, COUNT_OF(rows));
 }
 
+static void a_literal_is_judged_with_the_name_before_it(void **state)
+{
+	static const struct row rows[] = {
+		{"{'X-Api-Key': 'Zq7abc', 'n': 'Zq7abc'}", "{'X-Api-Key': '***', 'n': 'Zq7abc'}"},
+		{"{\"apiKey\":\"Zq7abc\",\"password\": \"a b\\\"c d\"}",
+		 "{\"apiKey\":\"***\",\"password\": \"***\"}"},
+		{"[(b'x-api-key', b'Zq7abc')]", "[(b'x-api-key', b'***')]"},
+		{"[(b'authorization', b'Basic Y2k6cGFzcw==')]",
+		 "[(b'authorization', b'Basic ***')]"},
+		{"Client(api_key='Zq7abc', db_password = 'hunter')",
+		 "Client(api_key='***', db_password = '***')"},
+		{"'{\\'access_token\\': \\'Zq7abc\\'}'", "'{\\'access_token\\': \\'***\\'}'"},
+		{"{'secret_key': 'Zq7a...bc'} {'api_key': 'Zq7cut\nnext",
+		 "{'secret_key': '***'} {'api_key': '***\nnext"},
+		{"\"private_key\": \"-----BEGIN KEY-----\\nabc\"", "\"private_key\": \"***\""},
+		{"token='hf_QwErTyUiOpAsDfGhJkLzXc' pat='0a1b2c3d4e5f'", "token='***' pat='***'"},
+		{"run(['up','--password','Zq7abc'])", "run(['up','--password','***'])"},
+		{"run(['up','--password',read(1)])", NULL},
+		{"{'key': 'layer1.weight', 'pad_token': '<pad>', 'sort_key': 'name'}", NULL},
+		{"cache_key='conv2d_fp16_3x3' key='0a1b2c3d4e5f' graph_key='0a1b2c3d4e5f'", NULL},
+		{"{'token': 'extra_id_10', 'pass': 'Conv2dBatchNormFusion', 'pwd': "
+		 "'/0a1b2c3d4e5f'}",
+		 NULL},
+		{"['password', 'username'] {'api_key': 'missing', 'auth': 'failed with 401'}",
+		 NULL},
+		{"input('password: ') or die('x'), no such secret: 'DB_PASSWORD'", NULL},
+		{"password='${PASSWORD}' max_tokens='1000000' '", NULL},
+	};
+
+	expect_shown(rows, COUNT_OF(rows));
+}
+
 static void what_a_command_or_variable_holds_is_hidden_elsewhere(void **state)
 {
 	static const struct row rows[] = {
@@ -163,6 +195,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(short_words_count_only_between_underscores),
 		cmocka_unit_test(urls_and_flags_are_recognised_in_any_text),
+		cmocka_unit_test(a_literal_is_judged_with_the_name_before_it),
 		cmocka_unit_test(what_a_command_or_variable_holds_is_hidden_elsewhere),
 		cmocka_unit_test(escaped_and_shortened_secrets_are_hidden),
 		cmocka_unit_test(names_that_differ_are_shown_differently),
