@@ -198,6 +198,14 @@ char *path_join(const char *dir, const char *name)
 	return xasprintf("%s%s%s", dir, !*name || string_ends(dir, "/") ? "" : "/", name);
 }
 
+bool same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
 char *link_read(const char *path)
 {
 	char target[PATH_MAX];

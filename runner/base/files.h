@@ -14,6 +14,8 @@ void file_read_text(const char *path, size_t limit, struct buf *out);
 int file_write(const char *path, struct span bytes, struct error *err);
 bool file_exists(const char *path);
 bool file_exists_in(const char *folder, const char *name);
+/* Whether both paths lead to one file or folder, which exists. */
+bool same_file(const char *a, const char *b);
 /* The text of a symbolic link; NULL for anything else. */
 char *link_read(const char *path);
 /* Returns 0, or -1 with errno set. */

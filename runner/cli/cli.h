@@ -46,7 +46,8 @@ struct cli_command {
 	int (*main)(const void *options, const struct operands *operands, struct error *err);
 	/* If set, is called in place of `main` when an option is bad, with all that could be read.
 	 */
-	void (*refused)(const void *options, const struct error *why);
+	void (*refused)(const void *options, const struct operands *operands,
+			const struct error *why);
 };
 
 /* Parses the words after the program's name and runs the command. Gives the exit status. */

@@ -200,7 +200,7 @@ static int parse_words(struct parse *parse, struct error *err)
 	if (*parse->words)
 		strvec_push_array(&parse->operands.command, parse->words + 1);
 	if (rc && parse->command->refused)
-		parse->command->refused(parse->options, err);
+		parse->command->refused(parse->options, &parse->operands, err);
 	return rc;
 }
 

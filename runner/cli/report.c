@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "cli/post_options.h"
+#include "cli/refusal.h"
 #include "report/merge.h"
 
 struct report_options {
@@ -51,28 +52,49 @@ static int judge_and_report(const struct report_options *options, const char *fo
 	return status;
 }
 
+static void list_inputs(const struct operands *operands, struct strvec *inputs)
+{
+	strvec_push_array(inputs, operands->words.items);
+	strvec_push_array(inputs, operands->command.items);
+}
+
+static void report_refused(const void *raw, const struct operands *operands,
+			   const struct error *why)
+{
+	const struct report_options *options = raw;
+	struct strvec inputs = {0};
+
+	list_inputs(operands, &inputs);
+	/* The default folder may hold a run that has nothing to do with this report. */
+	if (options->out)
+		refusal_void_reports(options->out, &inputs, "report", why);
+	strvec_release(&inputs);
+}
+
 static int report_main(const void *raw, const struct operands *operands, struct error *err)
 {
 	const struct report_options *options = raw;
 	struct strvec inputs = {0};
 	struct results results = {0};
-	struct folder folder;
-	int status;
+	struct folder folder = {.lock = -1};
+	int status = 0;
 
-	if (!operands->words.len && !operands->command.len)
-		return error_set(err, ERR_USAGE, "report needs a results folder or a JUnit file");
-	if (options->post && publish_check_options(&options->target, err))
-		return -1;
-	strvec_push_array(&inputs, operands->words.items);
-	strvec_push_array(&inputs, operands->command.items);
-	status = merge_results(options->out ? options->out : "culprit-out",
-			       options->out ? MERGE_REPORT : MERGE_REPORT_SAFELY, &inputs, &folder,
-			       &results, err);
+	list_inputs(operands, &inputs);
+	if (!inputs.len)
+		status = error_set(err, ERR_USAGE, "report needs a results folder or a JUnit file");
+	else if (options->post)
+		status = publish_check_options(&options->target, err);
+	if (status == 0)
+		status = merge_results(options->out ? options->out : "culprit-out",
+				       options->out ? MERGE_REPORT : MERGE_REPORT_SAFELY, &inputs,
+				       &folder, &results, err);
 	if (status == 0)
 		status = judge_and_report(options, folder.path, &results);
 	results_release(&results);
 	folder_release(&folder);
 	strvec_release(&inputs);
+	if (status < 0)
+		report_refused(options, operands, err);
 	return status;
 }
 
@@ -102,4 +124,5 @@ const struct cli_command report_command = {
 			{0}},
 	.options_size = sizeof(struct report_options),
 	.main = report_main,
+	.refused = report_refused,
 };

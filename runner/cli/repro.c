@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "cli/refusal.h"
 #include "cli/repeats.h"
 #include "cli/repro_recipe.h"
 #include "diagnose/tools.h"
@@ -72,6 +73,12 @@ static void apply_options(struct recipe *recipe, const struct repro_options *opt
 	method_add_tool(&recipe->method, options->sanitize);
 }
 
+/* NULL when the command line alone says how to run the test. */
+static const char *source_of(const struct repro_options *options, const struct operands *operands)
+{
+	return options->from ? options->from : operands->command.len ? NULL : "culprit-out";
+}
+
 static int find_recipe(struct repro *repro, const struct operands *operands, struct error *err)
 {
 	const struct repro_options *options = repro->options;
@@ -80,10 +87,10 @@ static int find_recipe(struct repro *repro, const struct operands *operands, str
 				 &repro->here, err);
 
 	repository_free(repository);
-	if (rc == 0 && (options->from || !operands->command.len))
-		rc = recipe_from_results(
-			&repro->recipe, options->from ? options->from : "culprit-out",
-			repro->plan.test, &options->suites.suites, &repro->here, err);
+	if (rc == 0 && source_of(options, operands))
+		rc = recipe_from_results(&repro->recipe, source_of(options, operands),
+					 repro->plan.test, &options->suites.suites, &repro->here,
+					 err);
 	if (operands->command.len) {
 		strvec_release(&repro->recipe.command);
 		strvec_push_array(&repro->recipe.command, operands->command.items);
@@ -124,9 +131,9 @@ static int describe_session(struct repro *repro, struct error *err)
 	return 0;
 }
 
-static const char *folder_of(const struct repro *repro)
+static const char *folder_of(const struct repro_options *options)
 {
-	return repro->options->out ? repro->options->out : REPRO_FOLDER;
+	return options->out ? options->out : REPRO_FOLDER;
 }
 
 static void print_output(const struct repeated *repeated)
@@ -146,7 +153,7 @@ static void print_output(const struct repeated *repeated)
 static int run_test(struct repro *repro, struct error *err)
 {
 	struct repeated repeated = {0};
-	int status = repeated_run(&repeated, &repro->invocation, folder_of(repro), err);
+	int status = repeated_run(&repeated, &repro->invocation, folder_of(repro->options), err);
 
 	if (status == 0) {
 		const char *gpu = repeated.results.runs.items[0]->facts.platform.gpu;
@@ -212,7 +219,8 @@ static int enter_debugger(struct command *command, struct error *err)
 
 static int hand_over(struct repro *repro, struct error *err)
 {
-	char *folder = path_absolute(folder_of(repro)), *caches = path_join(folder, "caches");
+	char *folder = path_absolute(folder_of(repro->options)),
+	     *caches = path_join(folder, "caches");
 	struct session *session = NULL;
 	struct folder claimed = {0};
 	struct command command = {0};
@@ -237,6 +245,20 @@ static int hand_over(struct repro *repro, struct error *err)
 	return rc;
 }
 
+static void repro_refused(const void *raw, const struct operands *operands, const struct error *why)
+{
+	const struct repro_options *options = raw;
+	struct strvec inputs = {0};
+
+	/* These would have written no results. */
+	if (options->print || options->debugger)
+		return;
+	if (source_of(options, operands))
+		strvec_push(&inputs, source_of(options, operands));
+	refusal_void_reports(folder_of(options), &inputs, "run", why);
+	strvec_release(&inputs);
+}
+
 static int repro_main(const void *raw, const struct operands *operands, struct error *err)
 {
 	struct repro repro = {.options = raw};
@@ -251,6 +273,8 @@ static int repro_main(const void *raw, const struct operands *operands, struct e
 	shape_release(&revision_shape, &repro.here);
 	strvec_release(&repro.env);
 	free(repro.directory);
+	if (status < 0)
+		repro_refused(raw, operands, err);
 	return status;
 }
 
@@ -271,4 +295,5 @@ const struct cli_command repro_command = {
 	.options = repro_option_table,
 	.options_size = sizeof(struct repro_options),
 	.main = repro_main,
+	.refused = repro_refused,
 };

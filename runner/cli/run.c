@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include "base/files.h"
+#include "cli/refusal.h"
 #include "cli/run.h"
 
 enum {
@@ -102,9 +104,20 @@ static bool chose_nothing(const struct results *results)
 	return tests <= 1;
 }
 
-static void run_refused(const void *options, const struct error *why)
+static void leave_refusal(const struct run_options *options, bool well_formed,
+			  const struct error *why)
 {
-	run_leave_refusal(options, false, why);
+	/* A later command may add to the folder. A slip at a terminal does not deserve one. */
+	bool create = well_formed || options->append || env_lookup("CI");
+
+	if (!options->task && (create || dir_exists(run_folder(options))))
+		refusal_leave(run_folder(options), "run", why);
+}
+
+static void run_refused(const void *options, const struct operands *operands,
+			const struct error *why)
+{
+	leave_refusal(options, false, why);
 }
 
 static int run_main(const void *raw, const struct operands *operands, struct error *err)
@@ -134,8 +147,8 @@ static int run_main(const void *raw, const struct operands *operands, struct err
 	    folder_bring_back(&product.folder))
 		product.reportable = false;
 	run_product_release(&product);
-	if (status < 0 && !product.reportable && !product.had_nothing_to_redo)
-		run_leave_refusal(options, opened && !options->cluster.on, err);
+	if (status < 0 && !product.reportable && !product.still_stands)
+		leave_refusal(options, opened && !options->cluster.on, err);
 	invocation_release(&invocation);
 	return status;
 }

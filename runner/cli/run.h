@@ -25,11 +25,11 @@ struct run_options {
 struct run_product {
 	struct folder folder;
 	struct results results;
-	bool reportable;          /* its last run is ours */
-	bool had_nothing_to_redo; /* under --last-failed, so the folder's results still stand */
-	bool whole;               /* it should hold every shard */
-	bool incomplete;          /* so that nothing can make it a pass */
-	int signal;               /* that interrupted a whole */
+	bool reportable;   /* its last run is ours */
+	bool still_stands; /* --last-failed had nothing to redo, and nothing has changed */
+	bool whole;        /* it should hold every shard */
+	bool incomplete;   /* so that nothing can make it a pass */
+	int signal;        /* that interrupted a whole */
 };
 
 const char *run_folder(const struct run_options *options);
@@ -39,13 +39,6 @@ int run_open(const struct run_options *options, const struct operands *operands,
 /* Claims the folder, and loads the results that are to stay in it. */
 int run_claim(const struct run_options *options, struct run_product *product, struct error *err);
 void run_product_release(struct run_product *product);
-
-/* Makes the folder say that a run could not start. Its earlier results stay, but are not trusted.
- */
-void run_leave_refusal(const struct run_options *options, bool well_formed,
-		       const struct error *why);
-/* Whether that is all that the results hold. */
-bool run_never_started(const struct results *results);
 
 /* After an error too, the product may be reportable. */
 int run_here(const struct run_options *options, struct invocation *invocation,

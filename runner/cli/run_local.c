@@ -2,6 +2,7 @@
 #include "cli/run.h"
 
 #include "base/files.h"
+#include "cli/refusal.h"
 
 const char *run_folder(const struct run_options *options)
 {
@@ -57,7 +58,7 @@ int run_open(const struct run_options *options, const struct operands *operands,
 								: NULL;
 
 	if (options->destination.job && !options->jobs &&
-	    string_to_int(options->destination.job, &(int){0}))
+	    parse_jobs(options->destination.job, &(int){0}, NULL) == 0)
 		console_warn("--job names this job's comment; for %s workers, use --jobs",
 			     options->destination.job);
 	if (for_cluster && !options->cluster.on)
@@ -68,17 +69,43 @@ int run_open(const struct run_options *options, const struct operands *operands,
 	return describe_session(options, invocation, err);
 }
 
-static int load_last_failures(const char *folder, struct results *results, bool *none,
-			      struct error *err)
+/* Always an error. Results without a failure stand only for what they were made from. */
+static int refuse_redo(const char *folder, const struct session_options *options,
+		       const struct results *results, bool *still_stands, struct error *err)
+{
+	struct session *session;
+	char *change;
+
+	if (session_new(&session, options, err))
+		return -1;
+	change = results->runs.len && !refusal_is_all(results)
+			 ? session_change_since(session, folder, *VEC_LAST(&results->runs))
+			 : NULL;
+	*still_stands = !change;
+	if (change)
+		error_format(
+			err, ERR_USAGE,
+			"no test failed in %s, but %s has changed since; run without --last-failed",
+			folder, change);
+	else
+		error_format(err, ERR_USAGE, "no test failed in %s", folder);
+	free(change);
+	session_free(session);
+	return -1;
+}
+
+static int load_last_failures(const char *folder, const struct session_options *options,
+			      struct results *results, bool *still_stands, struct error *err)
 {
 	struct outcome outcome = {0};
+	bool none;
 
 	if (folder_load(folder, results, err))
 		return -1;
 	judge_results(results, &outcome);
-	*none = !outcome.failed;
+	none = !outcome.failed;
 	outcome_release(&outcome);
-	return *none ? error_set(err, ERR_USAGE, "no test failed in %s", folder) : 0;
+	return none ? refuse_redo(folder, options, results, still_stands, err) : 0;
 }
 
 int run_claim(const struct run_options *options, struct run_product *product, struct error *err)
@@ -96,7 +123,7 @@ int run_claim(const struct run_options *options, struct run_product *product, st
 		folder_remove_reports(product->folder.path);
 	if (rc == 0 && keep && file_exists(journal))
 		rc = folder_load(product->folder.path, &product->results, err);
-	if (rc == 0 && options->resume && run_never_started(&product->results)) {
+	if (rc == 0 && options->resume && refusal_is_all(&product->results)) {
 		run_product_release(product);
 		rc = folder_claim(&product->folder, run_folder(options), false, err);
 	}
@@ -142,9 +169,10 @@ int run_here(const struct run_options *options, struct invocation *invocation,
 	     struct run_product *product, struct error *err)
 {
 	struct results earlier = {0};
-	int rc = options->last_failed ? load_last_failures(run_folder(options), &earlier,
-							   &product->had_nothing_to_redo, err)
-				      : 0;
+	int rc = options->last_failed
+			 ? load_last_failures(run_folder(options), &invocation->session, &earlier,
+					      &product->still_stands, err)
+			 : 0;
 
 	invocation->session.failed_in = options->last_failed ? &earlier : NULL;
 	if (rc == 0)

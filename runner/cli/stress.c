@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "base/text.h"
+#include "cli/refusal.h"
 #include "cli/repeats.h"
 
 #include <math.h>
@@ -68,6 +69,17 @@ static int describe_session(const struct stress_options *options, struct session
 	return parse_jobs(options->jobs, &session->jobs, err);
 }
 
+static const char *folder_of(const struct stress_options *options)
+{
+	return options->out ? options->out : "culprit-out/stress";
+}
+
+static void stress_refused(const void *options, const struct operands *operands,
+			   const struct error *why)
+{
+	refusal_void_reports(folder_of(options), &(struct strvec){0}, "run", why);
+}
+
 static int stress_main(const void *raw, const struct operands *operands, struct error *err)
 {
 	const struct stress_options *options = raw;
@@ -86,8 +98,7 @@ static int stress_main(const void *raw, const struct operands *operands, struct 
 	    invocation_open(&invocation, &options->suites, &operands->command, err) == 0 &&
 	    describe_session(options, &invocation.session, err) == 0) {
 		invocation.session.repeat = &plan;
-		status = repeated_run(&repeated, &invocation,
-				      options->out ? options->out : "culprit-out/stress", err);
+		status = repeated_run(&repeated, &invocation, folder_of(options), err);
 	}
 	if (status == 0) {
 		repeated_print_causes(&repeated);
@@ -97,6 +108,8 @@ static int stress_main(const void *raw, const struct operands *operands, struct 
 	}
 	repeated_release(&repeated);
 	invocation_release(&invocation);
+	if (status < 0)
+		stress_refused(options, operands, err);
 	return status;
 }
 
@@ -115,4 +128,5 @@ const struct cli_command stress_command = {
 	.options = stress_option_table,
 	.options_size = sizeof(struct stress_options),
 	.main = stress_main,
+	.refused = stress_refused,
 };

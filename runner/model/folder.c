@@ -57,6 +57,14 @@ static void remove_and_free(char *path)
 	free(path);
 }
 
+bool folder_has_reports(const char *folder)
+{
+	for (const char *const *name = report_files; *name; name++)
+		if (file_exists_in(folder, *name))
+			return true;
+	return false;
+}
+
 void folder_remove_reports(const char *folder)
 {
 	for (const char *const *name = report_files; *name; name++)

@@ -17,6 +17,7 @@ struct folder {
  */
 int folder_claim(struct folder *folder, const char *path, bool keep, struct error *err);
 void folder_release(struct folder *folder);
+bool folder_has_reports(const char *folder);
 /* Of a folder that is claimed. The journal and the logs stay. */
 void folder_remove_reports(const char *folder);
 /* Clears a claimed folder, in a way that can be undone until it is released. */

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct input {
@@ -30,14 +29,6 @@ struct merge {
 	bool in_place;
 	bool changed; /* the journal in `out` is not already right */
 };
-
-static bool same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
 
 static int add_input(struct merge *merge, const char *path, struct error *err)
 {

@@ -158,7 +158,7 @@ static bool same_suite(const struct session *session, const struct suite_spec *s
 	return same;
 }
 
-static const char *what_differs(const struct session *session, const struct run *run)
+const char *facts_difference(const struct session *session, const struct run *run)
 {
 	const struct session_options *options = session->options;
 
@@ -186,9 +186,9 @@ int facts_resume(struct session *session, struct results *results, struct error 
 {
 	struct run *run = *VEC_LAST(&results->runs);
 
-	if (what_differs(session, run))
+	if (facts_difference(session, run))
 		return error_set(err, ERR_USAGE, "cannot resume: the run in %s is of another %s",
-				 session->folder, what_differs(session, run));
+				 session->folder, facts_difference(session, run));
 	if (!session->options->is_task && fingerprint_check(session, run, err))
 		return -1;
 	session->run = run;

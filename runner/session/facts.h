@@ -5,6 +5,8 @@
 
 /* Adds a new run to `results` and to the session's journal. */
 void facts_begin(struct session *session, struct results *results);
+/* The first fact, such as "commit", in which `run` differs from this session, or NULL. */
+const char *facts_difference(const struct session *session, const struct run *run);
 /* Takes up the last run of `results`, if it is of this commit and these commands. */
 int facts_resume(struct session *session, struct results *results, struct error *err);
 /*

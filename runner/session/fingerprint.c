@@ -63,13 +63,18 @@ static char *compare_facts(const struct session *session, const struct run_facts
 	return change;
 }
 
-int fingerprint_check(const struct session *session, const struct run *run, struct error *err)
+char *fingerprint_change(const struct session *session, const struct run *run)
 {
 	/* A journal of the first format has no fingerprint. */
 	char *change = run->facts.edits ? compare_facts(session, &run->facts) : NULL;
 
-	if (!change)
-		change = later_file_find(session, run);
+	return change ? change : later_file_find(session, run);
+}
+
+int fingerprint_check(const struct session *session, const struct run *run, struct error *err)
+{
+	char *change = fingerprint_change(session, run);
+
 	if (!change)
 		return 0;
 	error_format(err, ERR_USAGE, "cannot resume: %s has changed since the run in %s", change,

@@ -5,5 +5,7 @@
 
 /* Fills in the `edits` and the `variables` of facts that have their id. */
 void fingerprint_take(const struct session *session, struct run_facts *facts);
-/* An ERR_USAGE error that names what has changed since `run` stopped. */
+/* Names what has changed since `run` stopped; NULL if nothing has. */
+char *fingerprint_change(const struct session *session, const struct run *run);
+/* The same as an ERR_USAGE error. */
 int fingerprint_check(const struct session *session, const struct run *run, struct error *err);

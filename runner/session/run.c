@@ -6,6 +6,7 @@
 #include "base/interrupt.h"
 #include "session/facts.h"
 #include "session/file_list.h"
+#include "session/fingerprint.h"
 #include "session/selection.h"
 
 #include <malloc.h>
@@ -64,14 +65,18 @@ static void check_selection(struct session *session)
 	bool unasked = ran_unasked(session);
 	struct error err;
 	int listed = 0;
+	char *hint;
 
 	VEC_EACH (suite, &session->run->suites)
 		listed += suite->listed;
 	if (listed > unasked || plan_status(session->plan).stopping)
 		return;
+	hint = filters_hint(session);
 	error_format(&err, ERR_USAGE,
 		     "the filters leave no test to run; a pattern must match a whole name, as "
-		     "culprit list prints it");
+		     "culprit list prints it%s",
+		     hint);
+	free(hint);
 	if (!session->run->tests.len || unasked)
 		plan_stop(session->plan, &err);
 	VEC_EACH (suite, &session->run->suites)
@@ -193,6 +198,14 @@ int session_run(struct session *session, const char *folder, struct results *res
 	work(session);
 	file_list_save(session, plan_status(session->plan).stopping);
 	return conclude(session, err);
+}
+
+char *session_change_since(struct session *session, const char *folder, const struct run *run)
+{
+	const char *fact = facts_difference(session, run);
+
+	session->folder = folder;
+	return fact ? xasprintf("the %s", fact) : fingerprint_change(session, run);
 }
 
 int session_list(struct session *session, struct results *results, struct error *err)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "history/durations.h"
 #include "model/shown.h"
+#include "model/suggestions.h"
 #include "model/test_names.h"
 #include "schedule/shards.h"
 
@@ -144,6 +145,48 @@ static void filter(const struct session *session, const struct listed_suite *tes
 		drop_candidates(&tests->listing, candidates);
 	strmap_release(&failed);
 	strvec_release(&all_names);
+}
+
+/* The first pattern without the stars around it, or NULL. */
+static char *typed_name(const struct session_options *options)
+{
+	struct span typed;
+
+	if (!options->filters || !options->filters->len)
+		return NULL;
+	typed = span_of(options->filters->items[0]);
+	typed = span_from(typed, strspn(typed.data, "*"));
+	while (typed.len && typed.data[typed.len - 1] == '*')
+		typed.len--;
+	return span_dup(typed);
+}
+
+static void keep_near_names(struct session *session, const struct listing *listing)
+{
+	char *typed = typed_name(session->options);
+	struct suggestions near = {typed};
+
+	if (!typed)
+		return;
+	/* A name that a pattern matches was left out for another reason. */
+	VEC_EACH (test, &listing->tests)
+		if (!any_matches(session->options->filters, test->name))
+			suggestions_weigh(&near, test->name);
+	for (size_t at = 0; at < near.count; at++)
+		strvec_push_unique(&session->near_filter, near.nearest[at]);
+	free(typed);
+}
+
+char *filters_hint(const struct session *session)
+{
+	char *typed = typed_name(session->options), *hint;
+	struct suggestions near = {typed};
+
+	VEC_EACH (name, &session->near_filter)
+		suggestions_weigh(&near, *name);
+	hint = suggestions_text(&near, "");
+	free(typed);
+	return hint;
 }
 
 /* Never by the history itself, which differs between jobs, and when a job is run again. */
@@ -317,6 +360,8 @@ int selection_make(struct session *session, const struct listed_suite *tests,
 	int rc;
 
 	filter(session, tests, &candidates);
+	if (!candidates.names.len)
+		keep_near_names(session, &tests->listing);
 	candidates.forecasts = xcalloc(candidates.listed.len, sizeof(*candidates.forecasts));
 	trunk_history_forecast(&session->history, tests,
 			       (const char *const *)candidates.names.items, candidates.names.len,

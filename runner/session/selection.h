@@ -8,3 +8,5 @@ int selection_make(struct session *session, const struct listed_suite *tests,
 		   struct selection *selection, struct error *err);
 /* Whether --filter and --exclude let a test of this name through. */
 bool filters_take(const struct session_options *options, const char *name);
+/* "; did you mean A or B?" for a --filter that left no test, or "". */
+NEVER_NULL char *filters_hint(const struct session *session);

@@ -167,6 +167,7 @@ void session_free(struct session *session)
 	repository_free(session->repository);
 	shape_release(&revision_shape, &session->revision);
 	free(session->file_list);
+	strvec_release(&session->near_filter);
 	strvec_release(&session->env);
 	strvec_release(&session->job_env);
 	free(session);

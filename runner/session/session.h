@@ -46,6 +46,8 @@ void session_free(struct session *session);
  */
 int session_run(struct session *session, const char *folder, struct results *results, bool resume,
 		struct error *err);
+/* Names what sets this session apart from `run`, the last in `folder`; NULL if nothing does. */
+char *session_change_since(struct session *session, const char *folder, const struct run *run);
 /* Adds a run to `results` that holds the selected tests, and any failure to list them. */
 int session_list(struct session *session, struct results *results, struct error *err);
 /* The framework's own command for the repeated tests, under the method of the options. */

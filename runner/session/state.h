@@ -24,6 +24,7 @@ struct session {
 	struct plan *plan;
 	struct executor *executor;
 	struct repeat_options repeat;
+	struct strvec near_filter; /* of each suite, the names that --filter may have meant */
 };
 
 struct host_options session_host_options(const struct session *session);

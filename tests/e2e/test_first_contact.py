@@ -25,6 +25,7 @@ def test_the_right_command_is_suggested(project, words, advice):
 
 def test_a_number_as_the_jobs_name_is_questioned(project):
     assert "use --jobs" in project.run("--job", "4", "--", "true").expect(0).stderr
+    assert "use --jobs" in project.run("--job", "auto", "--", "true").expect(0).stderr
     assert "use --jobs" not in project.run("--job", "unit", "--", "true").expect(0).stderr
 
 
@@ -32,6 +33,12 @@ def test_an_unknown_test_gets_its_nearest_matches(project):
     project.write("test_a.py", "def test_add(): pass\ndef test_adds(): pass\ndef test_mul(): pass")
     told = project.culprit("stress", "test_add", "--", *PYTEST).expect(2).stderr
     assert "did you mean test_a.py::test_add or test_a.py::test_adds?" in told
+    told = project.run("--filter", "test_add", "--", *PYTEST).expect(2).stderr
+    assert "did you mean test_a.py::test_add or test_a.py::test_adds?" in told
+    told = project.run("--filter", "*test_mlu*", "--", *PYTEST).expect(2).stderr
+    assert "did you mean test_a.py::test_mul?" in told
+    told = project.run("--filter", "*mul", "--exclude", "*", "--", *PYTEST).expect(2).stderr
+    assert "did you mean" not in told
     project.run("--", *PYTEST).expect(0)
     told = project.culprit("repro", "test_a.py::test_mull").expect(2).stderr
     assert "did you mean test_a.py::test_mul?" in told

@@ -57,7 +57,73 @@ def test_a_later_command_does_not_hide_that_the_first_could_not_start(project):
 
 def test_having_no_failure_to_redo_leaves_the_results_standing(project):
     project.run("--", "true").expect(0)
-    assert "Can merge" in project.run("--last-failed", "--", "true").expect(2).summary
+    for _ in range(2):
+        assert "Can merge" in project.run("--last-failed", "--", "true").expect(2).summary
+
+
+@pytest.mark.parametrize(
+    ("change", "command", "named"),
+    [
+        ("git commit -q --allow-empty -m next", "true", "the commit"),
+        ("echo two >tracked.txt", "true", "the content of the checkout"),
+        ("sleep 0.03; touch test_new.py", "true", "test_new.py"),
+        ("true", "false", "the command"),
+    ],
+)
+def test_but_not_for_other_code(project, change, command, named):
+    project.write("tracked.txt", "one")
+    project.commit()
+    project.run("--", "true").expect(0)
+    assert project.call("sh", "-c", change).returncode == 0
+    for _ in range(2):
+        result = project.run("--last-failed", "--", command).expect(2)
+        assert f"but {named} has changed" in result.stderr
+        assert assert_not_green(project).statuses == {"true": "passed"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["report", "missing"],
+        ["report", "shard", "bad.xml"],
+        ["report", "--psot", "shard"],
+        ["report"],
+        ["stress", "true", "--", "./missing"],
+        ["stress", "--cuont", "2"],
+        ["repro", "--from", "missing", "true"],
+    ],
+)
+def test_other_commands_that_cannot_start_void_their_folder_too(project, words):
+    project.write("bad.xml", "<testsuite")
+    project.run("--out", "shard", "--", "true").expect(0)
+    project.culprit("report", "--out", "culprit-out", "shard").expect(0)
+    project.culprit(words[0], "--out", "culprit-out", *words[1:]).expect(2)
+    assert "could not start" in (project.path / "culprit-out/summary.md").read_text()
+    assert assert_not_green(project).statuses == {"true": "passed"}
+    project.culprit("report", "--out", "culprit-out", "shard").expect(0)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["report", "missing"],
+        ["report", "--out", "culprit-out", "missing", "./culprit-out/"],
+        ["report", "--out", "culprit-out", "--psot", "culprit-out"],
+        ["report", "--out", "culprit-out", "culprit-out/junit.xml"],
+        ["report", "--out", "foreign", "missing"],
+        ["report", "--out", "new", "missing"],
+        ["repro", "--out", "culprit-out", "no_such_test"],
+    ],
+)
+def test_but_neither_an_input_nor_a_folder_that_is_not_theirs(project, words):
+    def files():
+        return {file: file.read_bytes() for file in project.path.glob("*/*") if file.is_file()}
+
+    project.write("foreign/junit.xml", "<testsuite/>")
+    project.run("--", "true").expect(0)
+    before = files()
+    project.culprit(*words).expect(2)
+    assert files() == before
 
 
 def test_a_killed_run_leaves_no_report_of_the_one_before(project):
