@@ -98,16 +98,15 @@ static void take_item_back(const struct list *list)
 	if (!item)
 		return;
 	rest = item + strlen(list->item);
-	if (item > copy + strlen(list->start))
-		memmove(item - 1, rest, strlen(rest) + 1);
-	else if (*rest)
-		memmove(item, rest + 1, strlen(rest));
-	else
-		copy = NULL;
-	if (copy)
-		*entry = copy;
-	else
+	/* With the separator before it, or else the one after. */
+	if (item > copy + strlen(list->start)) {
+		item--;
+	} else if (!*rest++) {
 		remove_entry(entry);
+		return;
+	}
+	memmove(item, rest, strlen(rest) + 1);
+	*entry = copy;
 }
 
 /* Before anything tells the runner what this program was given. */

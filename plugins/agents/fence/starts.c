@@ -51,16 +51,16 @@ EXEC_HOOK(execvpe, const char *, program)
 EXEC_HOOK(fexecve, int, NULL)
 
 /* Looking libc's own up may allocate, and an allocator calls this while it holds its lock. */
-HOOK(long, syscall, long number, long a, long b, long c, long d, long e, long f)
+HOOK(long, syscall, long number, void *a, char *const *b, char *const *c, char *const *d, void *e,
+     void *f)
 {
-	if (number == SYS_execve || number == SYS_execveat) {
-		long *given = number == SYS_execve ? &c : &d;
-		char *const *env = (char **)*given;
-
-		BEFORE_EXEC(NULL, (char **)(number == SYS_execve ? b : c), env);
-		*given = (long)env;
-	}
-	return (next_syscall ? next_syscall : bare_syscall)(number, a, b, c, d, e, f);
+	if (number == SYS_execve)
+		BEFORE_EXEC(a, b, c);
+	else if (number == SYS_execveat)
+		BEFORE_EXEC(NULL, c, d);
+	if (next_syscall)
+		return next_syscall(number, a, b, c, d, e, f);
+	return bare_syscall(number, (long)a, (long)b, (long)c, (long)d, (long)e, (long)f);
 }
 
 STAND_IN(int, execv, const char *path, char *const argv[])

@@ -26,6 +26,8 @@ NEVER_NULL char *project_path(const char *folder, const char *name);
 bool project_has_file(const struct project *project, const char *folder, const char *name);
 /* A link to a folder does not count. */
 bool project_has_folder(const struct project *project, const char *folder, const char *name);
+/* Nor does a link to a program. */
+bool project_has_program(const struct project *project, const char *folder, const char *name);
 /* Whether packages are installed there, as in a virtual environment. */
 bool project_is_environment(const struct project *project, const char *folder);
 /* Appends the file's text; false if it cannot be read. */
