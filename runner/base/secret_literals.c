@@ -1,6 +1,7 @@
 #include "base/secret_literals.h"
 
 enum {
+	SHORTEST_BARE_TOKEN = 20,
 	LONGEST_LITERAL = 8192 /* a private key fits */
 };
 
@@ -73,8 +74,10 @@ static bool is_secret(const struct label *label, struct span value)
 		return looks_generated(value) ||
 		       (!span_find(value, " ") && !is_plain_word(value)) ||
 		       span_starts(value, "-----BEGIN");
-	/* Any other key is a map's or a cache's, and often a hash. A path is no secret either. */
-	return !ends_in_word(label->name, "key") && value.data[0] != '/' && looks_generated(value);
+	/* Any other key is a map's or a cache's, a pass a compiler's, and a short token a parser's.
+	 */
+	return !ends_in_word(label->name, "key") && !ends_in_word(label->name, "pass") &&
+	       value.data[0] != '/' && value.len >= SHORTEST_BARE_TOKEN && looks_generated(value);
 }
 
 static void find_in_quotes(struct span text, char quote, secret_fn found, void *context)

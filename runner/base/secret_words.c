@@ -54,8 +54,8 @@ bool is_secret_flag(struct span name)
 
 bool names_credential(struct span name)
 {
-	static const struct span words[] = {WORD("apikey"), WORD("authtoken"), WORD("auth"),
-					    WORD("credential"), WORD("credentials")};
+	static const struct span words[] = {WORD("apikey"), WORD("authtoken"), WORD("credential"),
+					    WORD("credentials")};
 	static const struct span purposes[] = {
 		WORD("api"),     WORD("access"),     WORD("secret"),       WORD("private"),
 		WORD("auth"),    WORD("account"),    WORD("subscription"), WORD("license"),

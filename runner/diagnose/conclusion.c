@@ -8,6 +8,7 @@
 #include "diagnose/normalise.h"
 #include "diagnose/place.h"
 #include "diagnose/signature.h"
+#include "model/evidence.h"
 
 static void clean(char **text)
 {
@@ -91,9 +92,23 @@ static bool follows_from(const struct finding *finding, const struct finding *ro
 	       (finding->role == ROLE_STICKY || finding->role == ROLE_FOLLOW_ON);
 }
 
-static void add_text(struct failure_mark *mark, const struct finding *finding, struct span said,
-		     const char *root)
+/* Redaction may have made two results alike. pytest's explanations are no part of the result. */
+static bool hides_a_value(struct span text)
 {
+	struct span line;
+
+	while (span_split(&text, '\n', &line))
+		if (!span_starts(line, " + ") &&
+		    (span_find(line, "'" REDACTED "'") || span_find(line, "\"" REDACTED "\"") ||
+		     span_find(line, ":" REDACTED "@")))
+			return true;
+	return false;
+}
+
+static void add_text(struct failure_mark *mark, const struct finding *finding, struct span said,
+		     const struct log_context *context)
+{
+	const char *root = context->root;
 	struct buf text = {0};
 	char *cleaned;
 
@@ -105,8 +120,14 @@ static void add_text(struct failure_mark *mark, const struct finding *finding, s
 	for (size_t i = 0; i < text.len; i++)
 		text.data[i] = (char)(text.data[i] ? text.data[i] : ' ');
 	text_sort_items(&text);
+	/* A version often names the commit, too briefly to look like a hash. */
+	if (context->revision) {
+		text_mask_commit(&text, context->revision->commit);
+		text_mask_commit(&text, context->revision->base);
+	}
 	cleaned = buf_detach(&text);
 	clean(&cleaned);
+	mark->unmeasured |= finding_is_check(finding) && hides_a_value(span_of(cleaned));
 	strvec_push_owned(&mark->texts, cleaned);
 }
 
@@ -126,9 +147,9 @@ static void add_mark(struct cause *cause, const struct finding *finding,
 	copy.context = xstrdup(copy.context);
 	copy.site = copy.site ? xstrdup(copy.site) : finding_site(finding, context);
 	if (finding_is_known_by_message(finding)) {
-		add_text(&copy, finding, buf_span(&finding->said), context->root);
+		add_text(&copy, finding, buf_span(&finding->said), context);
 		VEC_EACH (repeat, &finding->repeats)
-			add_text(&copy, finding, span_of(*repeat), context->root);
+			add_text(&copy, finding, span_of(*repeat), context);
 	}
 	VEC_PUSH(&cause->marks, copy);
 }

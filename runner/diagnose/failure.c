@@ -227,9 +227,10 @@ static void identify_bare_checks(struct findings *findings)
 
 static struct findings read_failure(struct stacks *stacks, const struct failure *failure)
 {
-	struct findings findings = {
-		.context = {stacks, failure->root ? failure->root : failure->cwd,
-			    failure->cwd ? failure->cwd : failure->root, failure->opaque}};
+	struct findings findings = {.context = {stacks,
+						failure->root ? failure->root : failure->cwd,
+						failure->cwd ? failure->cwd : failure->root,
+						failure->opaque, .revision = failure->revision}};
 	struct buf report = {0};
 
 	display_strip(&report, failure->report);

@@ -4,6 +4,8 @@
 #include "config/stacks.h"
 #include "diagnose/inner.h"
 
+struct revision;
+
 struct failure {
 	enum ending ending;
 	int wait_status;     /* of the process, when it has ended */
@@ -21,6 +23,7 @@ struct failure {
 	const char *cwd;             /* what relative paths in the text start from */
 	const char *test_file; /* where the framework says that the test is defined; may be NULL */
 	int test_line;
+	const struct revision *revision; /* whose commits a message may name; may be NULL */
 };
 
 /* Always gives a cause, with a kind other than none, a message and at least one mark. */

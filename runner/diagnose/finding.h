@@ -10,11 +10,14 @@ enum {
 };
 
 /* What the text was written in, so that paths and signatures do not depend on it. */
+struct revision;
+
 struct log_context {
 	struct stacks *stacks;
 	const char *root, *cwd; /* either may be NULL */
 	bool opaque;
 	bool explaining; /* nothing will be compared, so the cause may show what is only likely */
+	const struct revision *revision; /* may be NULL */
 };
 
 /* How far a message may still go on. */

@@ -3,9 +3,11 @@
 #include "base/strvec.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <strings.h>
 
 enum {
+	SHORTEST_COMMIT = 7,
 	SHORTEST_HASH = 8,
 	SHORTEST_RANDOM_NAME = 20,
 	SHORTEST_ID = 4, /* digits: from here on they may be a process id or a port */
@@ -358,6 +360,28 @@ void text_relative(struct buf *out, struct span text, const char *root)
 		text = after;
 	}
 	buf_add(out, text);
+}
+
+void text_mask_commit(struct buf *text, const char *commit)
+{
+	struct span rest = buf_span(text);
+	struct buf masked = {0};
+	char start[SHORTEST_COMMIT + 1];
+	const char *found;
+
+	if (!commit || snprintf(start, sizeof(start), "%s", commit) < SHORTEST_COMMIT)
+		return;
+	while ((found = span_find(rest, start))) {
+		buf_append(&masked, rest.data, (size_t)(found - rest.data));
+		buf_puts(&masked, "0000000a");
+		rest = span_from(rest, (size_t)(found - rest.data));
+		for (const char *digit = commit; *digit && rest.len && *digit == rest.data[0];
+		     digit++)
+			rest = span_from(rest, 1);
+	}
+	buf_add(&masked, rest);
+	buf_release(text);
+	*text = masked;
 }
 
 void text_sort_items(struct buf *text)

@@ -24,3 +24,5 @@ unsigned text_normalise(struct buf *out, struct span text, const char *root, enu
 void text_relative(struct buf *out, struct span text, const char *root);
 /* pytest lists the differing items of two dicts in the order of their hashes. This sorts them. */
 void text_sort_items(struct buf *text);
+/* Makes abbreviations of that commit, which may be NULL, the same for every commit. */
+void text_mask_commit(struct buf *text, const char *commit);

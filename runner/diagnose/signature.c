@@ -300,7 +300,7 @@ static bool shows_no_difference(struct span said)
 	return false;
 }
 
-static bool compares_arrays(struct span source)
+static bool compares_arrays(struct span source, struct span said)
 {
 	bool is_near = span_find(source, "abs(") || span_find(source, "close(") ||
 		       span_find(source, "approx(");
@@ -308,6 +308,8 @@ static bool compares_arrays(struct span source)
 	if (span_find(source, "allclose(") || span_find(source, "array_equal(") ||
 	    span_find(source, "torch.equal("))
 		return true;
+	if (!span_find(said, "False"))
+		return false;
 	if (span_find(source, ".all("))
 		return is_near || span_find(source, "==");
 	return (span_find(source, " all(") || span_find(source, "(all(")) &&
@@ -324,7 +326,7 @@ static bool is_unmeasured(const struct finding *finding)
 	    span_find(said, " elements differ") || span_find(said, "where the shapes "))
 		return false;
 	return shows_no_difference(said) ||
-	       (compares_arrays(source) &&
+	       (compares_arrays(source, said) &&
 		(finding->mark.magnitude <= 0 || span_find(said, "...")));
 }
 

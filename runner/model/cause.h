@@ -55,7 +55,7 @@ struct failure_mark {
 	bool cut;            /* a text was too long to keep whole */
 	bool forgiven;       /* the test's own runner let the failure pass, as after a retry */
 	bool names_step;     /* it only says which of a script's steps failed */
-	bool unmeasured;     /* it compared arrays, and does not say how wrong they are */
+	bool unmeasured;     /* it compared values, and does not show how wrong they are */
 	int count;           /* how often a check failed; 0 for anything else */
 	double magnitude;    /* the size of a numeric error; 0 when there is none */
 	int mismatches;      /* how many elements were wrong; 0 when unknown */

@@ -9,7 +9,7 @@
 #include <ctype.h>
 
 enum {
-	SHORTEST_HASH = 7, /* as git abbreviates a commit */
+	SHORTEST_HASH = 8,
 	SHORTEST_RANDOM_NAME = 20,
 	SHORTEST_ID = 4, /* digits */
 };
@@ -81,6 +81,9 @@ static bool is_hash(struct span part)
 	/* As `git describe` marks one. */
 	if (span_starts(part, "g") && fit(span_from(part, 1), "xxxxxxx"))
 		return count_of(part, isxdigit) + 1 == part.len;
+	/* Types, as in gemm_bf16bf16. */
+	if (fit(part, "bfD") && (span_find(part, "16f") || span_find(part, "16bf")))
+		return false;
 	return part.len >= SHORTEST_HASH && digits < part.len &&
 	       (count_of(part, isxdigit) == part.len ||
 		(part.len >= SHORTEST_RANDOM_NAME && digits && !count_of(part, isupper)));

@@ -116,6 +116,7 @@ char *target_file_name(const struct target *target, const char *file)
 struct cause *target_cause(const struct target *target, struct failure failure)
 {
 	failure.root = target->setup.root;
+	failure.revision = target->host->options.revision;
 	failure.cwd = target->command.cwd;
 	return failure_cause(target->host->options.stacks, &failure);
 }

@@ -179,6 +179,7 @@ static struct failure failure_of(const struct tracker *tracker, const struct liv
 				.is_run_without_excused = !target->spec->opaque,
 				.root = target->setup.root,
 				.cwd = target->command.cwd,
+				.revision = target->host->options.revision,
 				.test_file = test->file,
 				.test_line = test->line};
 }

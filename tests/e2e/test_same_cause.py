@@ -49,6 +49,7 @@ ALIKE = {
     "random_arrays": "a = np.random.default_rng().normal(size=(30, 30))\n"
     "assert np.allclose(a + 0.01, a)",
     "large_sets": "assert {f'layer{i}' for i in range(30)} == {'bias'}",
+    "own_commit": "raise OSError(subprocess.getoutput('git describe --always') + ' lacks CUDA')",
     "checkouts_path": "assert __file__ + '_with_a_long_ending' == 'x'",
 }
 VAGUE = {

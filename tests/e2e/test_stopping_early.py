@@ -84,7 +84,9 @@ def test_a_script_that_gives_up_at_a_failure_that_trunk_has(project, shell, step
         "source ./helpers\ncount ./known\ncount uname\nexit $s",
         "trap s=1 ERR\n./known\n./known --crash\nuname\nexit $s",
         "printf '%s\\n' ./known uname | xargs -n1 env",
-        "sleep 9 & server=$!\n./known; s=$?\nkill $server\nwait $server\nexit $s",
+        "sleep 9 & p=$!\nsleep 9 & q=$!\n./known;s=$?\nkill $p;kill $q;echo;wait $p $q\nexit $s",
+        "source ./helpers\nsleep 9 & server=$!\n./known; s=$?\nkill $server\nexit $s",
+        "setpriv --reset-env false || true\n./known\nexit",
     ],
 )
 def test_a_script_that_leaves_nothing_out_is_excused(project, steps):
@@ -102,6 +104,7 @@ def test_a_script_that_leaves_nothing_out_is_excused(project, steps):
         ("bash", "exec sh all 10<inner"),
         ("setsid -w sh -e", "./known\ncmp got want"),
         ("bash", "script -qec 'sh all' /dev/null"),
+        ("awk -f", 'BEGIN { if (system("./known")) exit 1; exit system("cmp got want") }'),
         ("bash", "find all -exec sh {} +"),
         ("cmake -E env A=1 sh -e", "./known --crash\ncmp got want"),
         ("python", CALL + "sys.exit(subprocess.call('./known') or os.system('cmp got want') > 0)"),
@@ -196,7 +199,7 @@ POOL = "list(futures.ProcessPoolExecutor(1, multiprocessing.get_context('{}')).m
         "assert not any([p.wait() for p in [*map(subprocess.Popen, JOBS)]]), 'a job failed'",
         "list(futures.ThreadPoolExecutor(1).map(job, JOBS))",
         "try: subprocess.check_call(['git', 'show', 'x'])\n    finally: os.system(':')",
-        "assert not subprocess.Popen('./known', stderr=-1).stderr.read(), 'a job failed'",
+        "assert not subprocess.Popen(['./known', '--hang', '1'], stderr=-1).stderr.read(1), 'no'",
         "p = multiprocessing.get_context('forkserver').Process(target=sys.exit, args=[1])\n"
         "    p.start(), p.join()\n    good = not p.exitcode\n    assert good, 'a job failed'",
         *map(POOL.format, ["fork", "spawn", "forkserver"]),

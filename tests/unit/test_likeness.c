@@ -133,7 +133,6 @@ static void what_describes_the_day_or_the_machine_is_no_difference(void **state)
 		{"a node", RAISED("lost @"), "gpu-node-07", "gpu-node-12"},
 		{"an address", RAISED("connect to @ failed"), "10.0.3.7:29500", "10.0.9.21:29511"},
 		{"a version", RAISED("unsupported in @"), "2.6.0.dev20250304+cu124", "2.5.1"},
-		{"a commit", RAISED("mylib @ has no CUDA"), "bf941a8", "93994d5"},
 		{"a described commit", RAISED("mylib @ has no CUDA"), "v1.0-3-g42a5db3",
 		 "v1.0-2-g1859701"},
 		{"a device", RAISED("found @"), "cuda:3 and GPU 3", "cuda:0 and GPU 0"},
@@ -157,6 +156,7 @@ static void a_measure_may_be_no_worse(void **state)
 		{"an error in own words", RAISED("loss diverged by @"), "0.02", "0.5"},
 		{"fewer wrong", RAISED("@ of 1000 rows are wrong"), "3", "70"},
 		{"a lower count", UNEQUAL("mismatches", "@", "kOk", "0"), "3", "70"},
+		{"rows", ASSERTED("assert rows.all()[0] == 'b'", "assert '@' == 'b'"), "a", "a"},
 		{"nearer", ASSERTED("assert found == 10", "assert @ == 10"), "9", "4"},
 	};
 
@@ -192,6 +192,7 @@ static void what_is_steady_on_each_side_is_a_difference(void **state)
 		{"an error's number", UNEQUAL("Launch()", "@", "cudaSuccess", "0"), "700", "801"},
 		{"a result", ASSERTED("assert launch() == 0", "assert @ == 0"), "2", "700"},
 		{"not the error that was wanted", UNEQUAL("err", "@", "kInvalid", "1"), "2", "700"},
+		{"other types", RAISED("no kernel gemm_@"), "bf16bf16", "bf16f32f"},
 		{"swapped words", RAISED("expected @"), "half, got float", "float, got half"},
 		{"a second message", RAISED("the input is @"), "empty|corrupt", "empty"},
 		{"a second case", RAISED("wrong at n=@"), "65536|1024", "65536"},
@@ -213,6 +214,8 @@ static void what_is_not_shown_is_unsure(void **state)
 		 "False is not true", "False is not true"},
 		{"elements", ASSERTED("self.assertTrue((f(x) == y).all())", "AssertionError: @"),
 		 "False is not true", "False is not true"},
+		{"a hidden value", ASSERTED("assert got == want", "assert {'password': '@'} == {}"),
+		 "p%40ss/word", "localhost"},
 		{"a generator", ASSERTED("assert all(abs(a - 1) < 0.1 for a in out)", "assert @"),
 		 "False", "False"},
 		{"cut vectors", UNEQUAL("got", "{ 7, @, ... }", "want", "{ 7, 7, ... }"), "7", "7"},

@@ -10,7 +10,8 @@
 static const char wrappers[] =
 	" sh bash dash ash busybox zsh ksh csh tcsh env time timeout "
 	"flock setsid xargs find make gmake ninja cmake ctest uv pixi" MPI_LAUNCHERS;
-static const char interpreters[] = " python pypy perl ruby node java julia lua luajit R tclsh ";
+static const char interpreters[] =
+	" python pypy perl ruby node java julia lua luajit R tclsh gawk mawk ";
 
 /* Between spaces. A version, as in python3.12, is no part of the name. */
 static void read_name(const char *link, char *word)

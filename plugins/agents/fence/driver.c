@@ -100,18 +100,22 @@ static bool is_helpers_end(int status)
 static void weigh_end(pid_t pid, int status)
 {
 	struct child *child = children_note_end(pid, status);
+	bool counts = false;
 
-	/* A pool's worker or server is never told what a failure leads to. */
-	if (status && (is_pools_worker || (child && child->leaves_reach)))
-		step_report_stop(status, child);
-	if (!child || !status)
+	if (!status)
 		return;
-	if (is_helpers_end(status))
+	if (child && is_helpers_end(status))
 		shell_note_helpers_end(status);
-	else if (is_pools_worker && driver_is_outside_tests())
+	else if (child && is_pools_worker && driver_is_outside_tests())
 		rounds_report_alone(child);
-	else if (is_shell ? shell_weigh_failure(child) || child->is_output_kept : !launches_ranks())
+	else if (child)
+		counts = is_shell ? shell_weigh_failure(child) || child->is_output_kept
+				  : !launches_ranks();
+	if (counts)
 		children_note_failure(child);
+	/* A pool's worker or server is never told what a failure leads to. */
+	if (is_pools_worker || (child && child->leaves_reach && (counts || !is_shell)))
+		step_report_stop(status, child);
 }
 
 void driver_reaped(pid_t pid, int status)

@@ -136,7 +136,7 @@ bool script_may_drop_jobs(bool any_unfinished)
 	read_shell(&reading, getpid());
 	/* A file that it sources may do the waiting and the killing. */
 	return (reading.waits && (reading.kills || any_unfinished)) ||
-	       (reading.sources && reading.notes_jobs);
+	       (reading.sources && reading.notes_jobs && !reading.kills);
 }
 
 /* As in `timeout -k 5 60 ./unit`, where the script's other lines may have the same first words. */

@@ -39,7 +39,7 @@ struct reading {
 	bool repeats;      /* it is the condition of a loop */
 	bool in_condition; /* the latest command is, or lies in, an `if` on one of them */
 	bool chained;      /* the latest command is one of them, and has a check after `&&` */
-	char killing[128]; /* the latest command, if it is a `kill` */
+	char killed[256];  /* the `kill` commands since the latest work, or end of a block */
 	bool waits, kills; /* anywhere; the first for a job */
 	bool notes_jobs;   /* it reads `$!` */
 	struct exits exits;

@@ -107,23 +107,25 @@ static bool discards_status(const char *line)
 /* As in `kill $server; wait $server`. */
 static bool waits_for_killed(const struct reading *reading, const char *line)
 {
-	const char *id = strchr(strstr(line, "wait"), '$');
+	const char *id = strstr(line, "wait");
 
-	return *reading->killing && (!id || has_word(reading->killing, id, strcspn(id, " \t\"'")));
+	while ((id = strchr(id + 1, '$')))
+		if (!has_word(reading->killed, id, strcspn(id, " \t\"'")))
+			return false;
+	return *reading->killed;
 }
 
 static void follow_jobs(struct reading *reading, const char *line)
 {
-	bool is_kill = starts_with_any(bare_command(line), " kill pkill killall ") &&
-		       !starts_with_any(line, " then else ");
+	size_t used = strlen(reading->killed);
 
-	if (is_kill)
-		snprintf(reading->killing, sizeof(reading->killing), "%.*s",
+	if (starts_with_any(bare_command(line), " kill pkill killall "))
+		snprintf(reading->killed + used, sizeof(reading->killed) - used, "%.*s ",
 			 (int)strcspn(line, "&|"), line);
+	else if (starts_with_any(line, " fi esac } else elif ") || does_work(&reading->exits, line))
+		*reading->killed = '\0';
 	if (runs_any(line, " wait ") || strstr(line, ") wait"))
 		reading->waits |= !waits_for_killed(reading, line);
-	if (!is_kill)
-		*reading->killing = '\0';
 	reading->notes_jobs |= strstr(line, "$!") != NULL;
 	reading->kills |= strstr(line, "kill") != NULL;
 }
