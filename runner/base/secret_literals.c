@@ -68,7 +68,8 @@ static bool is_secret(const struct label *label, struct span value)
 	/* A placeholder, or what follows a closing quote, as in input("password: "). */
 	if (value.len < SHORTEST_KEY || strchr("$<{ ,)]}", value.data[0]))
 		return false;
-	if (label->assigns && is_password_flag(label->name))
+	/* A plain word after "secret" is the name of one. */
+	if (label->assigns && is_password_flag(label->name) && !ends_in_word(label->name, "secret"))
 		return true;
 	if (names_credential(label->name))
 		return looks_generated(value) ||

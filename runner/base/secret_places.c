@@ -148,7 +148,7 @@ static struct span argument_in(struct span rest)
 	if (span_take(&rest, "',") || span_take(&rest, "\",")) {
 		span_take(&rest, " ");
 		span_take(&rest, "b");
-		if (!rest.len || !is_quote(rest.data[0]))
+		if (!rest.len || !(is_quote(rest.data[0]) || looks_generated(up_to(rest, " ,("))))
 			return span_of("");
 	} else if (!span_take(&rest, " ") && !span_take(&rest, "=")) {
 		return span_of("");

@@ -98,9 +98,8 @@ static bool hides_a_value(struct span text)
 	struct span line;
 
 	while (span_split(&text, '\n', &line))
-		if (!span_starts(line, " + ") &&
-		    (span_find(line, "'" REDACTED "'") || span_find(line, "\"" REDACTED "\"") ||
-		     span_find(line, ":" REDACTED "@")))
+		if (!span_starts(line, " + ") && span_find(line, REDACTED) &&
+		    (span_find(line, "'") || span_find(line, "\"")))
 			return true;
 	return false;
 }

@@ -177,7 +177,7 @@ static bool may_be_status(const struct failure_mark *mark)
 		return true;
 	return (!mark->left || !mark->right) && word_has(check, "0 success ok") &&
 	       !word_has(check, "mismatch* wrong incorrect bad errors failures nans violations "
-				"count num len sum diff* leak*");
+				"count n num len sum total missing diff* leak*");
 }
 
 static const char *sibling_text(const struct failure_mark *sibling, const char *own, int position)

@@ -78,9 +78,6 @@ static bool is_hash(struct span part)
 {
 	size_t digits = count_of(part, isdigit);
 
-	/* As `git describe` marks one. */
-	if (span_starts(part, "g") && fit(span_from(part, 1), "xxxxxxx"))
-		return count_of(part, isxdigit) + 1 == part.len;
 	/* Types, as in gemm_bf16bf16. */
 	if (fit(part, "bfD") && (span_find(part, "16f") || span_find(part, "16bf")))
 		return false;

@@ -56,6 +56,7 @@ def expect_stopped(project, words, build=BUILD):
         "sleep 9 & q=$!\n./known || { s=1; kill $q; :; }\nwait $q || s=1\nexit $s",
         "sleep 9 & p=$!\nsleep 9 & q=$!\n./known || { kill $p; exit 1; }\nkill $p\nwait $q",
         "sleep 9 & q=$!\n./known\ncase $? in 0) wait $q;; *) exit 1;; esac",
+        "sleep 9 & q=$!\n./known & p=$!\ntrap 'kill $p $q' EXIT\nwait $p || exit 1\nwait $q",
         ". ./helpers\nsleep 9 & q=$!\n./known & p=$!\nheed $p $q\nexit $?",
     ],
 )
@@ -85,7 +86,6 @@ def test_a_script_that_gives_up_at_a_failure_that_trunk_has(project, shell, step
         "trap s=1 ERR\n./known\n./known --crash\nuname\nexit $s",
         "printf '%s\\n' ./known uname | xargs -n1 env",
         "sleep 9 & p=$!\nsleep 9 & q=$!\n./known;s=$?\nkill $p;kill $q;echo;wait $p $q\nexit $s",
-        "source ./helpers\nsleep 9 & server=$!\n./known; s=$?\nkill $server\nexit $s",
         "setpriv --reset-env false || true\n./known\nexit",
     ],
 )

@@ -88,6 +88,8 @@ static void a_literal_is_judged_with_the_name_before_it(void **state)
 		{"run(['up','--password','Zq7abc'])", "run(['up','--password','***'])"},
 		{"token='float8e4m3fnuz' {'pass': 'FuseConv2dBatchNorm2d', 'auth': 'oauth2'}",
 		 NULL},
+		{"['--token', Zq7abc9defGhi3 ]", "['--token', *** ]"},
+		{"cannot mount {'secret': 'db-creds'}", NULL},
 		{"run(['up','--password',read(1)])", NULL},
 		{"{'key': 'layer1.weight', 'pad_token': '<pad>', 'sort_key': 'name'}", NULL},
 		{"cache_key='conv2d_fp16_3x3' key='0a1b2c3d4e5f' graph_key='0a1b2c3d4e5f'", NULL},

@@ -134,9 +134,9 @@ bool script_may_drop_jobs(bool any_unfinished)
 	struct reading reading = {"", " ", .best = INT_MAX, .exits = {.best = INT_MAX}};
 
 	read_shell(&reading, getpid());
-	/* A file that it sources may do the waiting and the killing. */
+	/* A file that it sources may do the waiting. */
 	return (reading.waits && (reading.kills || any_unfinished)) ||
-	       (reading.sources && reading.notes_jobs && !reading.kills);
+	       (reading.sources && reading.notes_jobs);
 }
 
 /* As in `timeout -k 5 60 ./unit`, where the script's other lines may have the same first words. */

@@ -1,6 +1,7 @@
 /* Reads a script, command by command, for what `set -e`, `&&` and `||` make of a failed step. */
 #include "agents/fence/shell.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
@@ -115,6 +116,15 @@ static bool waits_for_killed(const struct reading *reading, const char *line)
 	return *reading->killed;
 }
 
+/* A quote, and then a signal's name. What the quotes hold has not run yet. */
+static bool ends_trap(const char *line)
+{
+	while ((line = strpbrk(line, "'\"")))
+		if (*++line == ' ' && (isupper((unsigned char)line[1]) || line[1] == '0'))
+			return true;
+	return false;
+}
+
 static void follow_jobs(struct reading *reading, const char *line)
 {
 	size_t used = strlen(reading->killed);
@@ -126,6 +136,8 @@ static void follow_jobs(struct reading *reading, const char *line)
 		*reading->killed = '\0';
 	if (runs_any(line, " wait ") || strstr(line, ") wait"))
 		reading->waits |= !waits_for_killed(reading, line);
+	if (ends_trap(line))
+		*reading->killed = '\0';
 	reading->notes_jobs |= strstr(line, "$!") != NULL;
 	reading->kills |= strstr(line, "kill") != NULL;
 }
