@@ -316,6 +316,25 @@ static void match(struct reading *reading, const struct cause *here)
 	trunk_runs->differs |= best == LIKENESS_DIFFERENT;
 }
 
+/* A rerun alone may draw other data than those in order, and then so does trunk's. */
+static bool is_trunks_when_alone(const struct reading *reading, const struct cause *here)
+{
+	const struct reruns *reruns = reading->reruns;
+	bool was_alone = false, is_trunks = false;
+
+	if (reruns->setting == SETTING_ALONE || here == reruns->first->cause)
+		return false;
+	EACH_ATTEMPT (attempt, reruns->test)
+		was_alone |= attempt->cause == here &&
+			     reruns_holds(reruns, attempt, TREE_CHANGE, SETTING_ALONE);
+	EACH_ATTEMPT (attempt, reruns->test)
+		is_trunks |= was_alone &&
+			     reruns_holds(reruns, attempt, TREE_TRUNK, SETTING_ALONE) &&
+			     reruns_counts_failure(reruns, attempt) &&
+			     cause_excused_by(here, attempt->cause);
+	return is_trunks;
+}
+
 static bool diagnosis_shows_one_cause(const struct diagnosis *diagnosis)
 {
 	const struct cause *here = diagnosis->source->cause;
@@ -386,7 +405,8 @@ void trunk_runs_read(struct trunk_runs *trunk_runs, const struct diagnosis *diag
 	trunk_runs->base = tally_sum(trunk_runs->live, trunk_runs->recorded);
 	trunk_runs->all = tally_sum(trunk_runs->base, ancestors);
 	VEC_EACH (here, &reading.here)
-		match(&reading, *here);
+		if (!is_trunks_when_alone(&reading, *here))
+			match(&reading, *here);
 	samples_compare(reading.samples, trunk_runs->unmatched, trunk_runs->other,
 			&trunk_runs->contrast);
 	samples_free(reading.samples);

@@ -671,6 +671,34 @@ static void a_crash_whose_place_varies_on_both_sides_is_not_new(void **state)
 	}
 }
 
+/* As with random data, which each cold start draws anew. */
+static struct act fails_by_its_draw(struct stage *stage, const struct request *request)
+{
+	double *bad_draws = &stage->rates[request->conditions.tree];
+	bool is_cold = request->conditions.start == START_COLD && stage->reruns;
+
+	if (comes_after(request, 0))
+		return is_cold ? passes() : fails(KIND_ASSERTION, "in order");
+	if (request->test == 0 || !is_cold || *bad_draws == 0)
+		return passes();
+	--*bad_draws;
+	return fails(KIND_ASSERTION, "alone");
+}
+
+static void a_failure_in_another_setting_is_matched_with_trunks_there(void **state)
+{
+	for (int only_here = 0; only_here < 2; only_here++) {
+		struct stage stage;
+
+		stage_init(&stage, 2, fails_by_its_draw);
+		stage.rates[TREE_CHANGE] = 1;
+		stage.rates[TREE_TRUNK] = !only_here;
+		stage_play(&stage);
+		assert_int_equal(verdict_blocks(stage_judgement(&stage, 1)->verdict), only_here);
+		stage_release(&stage);
+	}
+}
+
 static void a_test_that_skips_alone_is_compared_after_its_predecessors(void **state)
 {
 	for (int on_trunk = 0; on_trunk < 2; on_trunk++) {
@@ -746,6 +774,7 @@ int main(void)
 		cmocka_unit_test(garbled_tracebacks_blame_nobody),
 		cmocka_unit_test(a_rare_further_failure_is_looked_for_on_trunk),
 		cmocka_unit_test(a_crash_whose_place_varies_on_both_sides_is_not_new),
+		cmocka_unit_test(a_failure_in_another_setting_is_matched_with_trunks_there),
 		cmocka_unit_test(a_test_that_skips_alone_is_compared_after_its_predecessors),
 		cmocka_unit_test(an_opaque_command_gets_one_rerun_of_each_kind),
 		cmocka_unit_test(reruns_can_be_turned_off),
