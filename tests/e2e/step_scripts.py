@@ -2,6 +2,7 @@
 
 import cxx
 from ctest_suites import define, entry
+from repositories import branch_off
 
 BUILD = ["--build", "true"]
 FATAL = "execute_process(COMMAND {} COMMAND_ERROR_IS_FATAL ANY)\n"
@@ -33,3 +34,11 @@ def write_steps(project, driver, steps):
     project.write("macro", "macro(run step)\n" + FATAL.format("${step}") + "endmacro()")
     (project.path / "steps").write_text(steps + "\n")
     define(project, entry("steps", [*driver, "steps", "./known"]), entry("other", "true"))
+
+
+def expect_stopped(project, words, build=BUILD):
+    branch_off(project)
+    result = project.run(*build, "--", *words).expect(3)
+    assert set(result.verdicts.values()) == {"broken-on-trunk"}
+    assert "stopped at a failure" in result.summary
+    return result

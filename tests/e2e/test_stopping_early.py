@@ -5,20 +5,12 @@ import pytest
 from ctest_suites import define, entry
 from described_suites import write_lit, write_meson
 from repositories import branch_off
-from step_scripts import BUILD, CALL, FATAL, PLAIN, link_known, write_steps
+from step_scripts import BUILD, CALL, FATAL, PLAIN, expect_stopped, link_known, write_steps
 
 KNOWN = "#include <gtest/gtest.h>\nTEST(A, Known) { EXPECT_EQ(2, 3); }\nTEST(A, Good) {}\n"
 
 
 THEN = "subprocess.check_call(['cmp', 'got', 'want'])"
-
-
-def expect_stopped(project, words, build=BUILD):
-    branch_off(project)
-    result = project.run(*build, "--", *words).expect(3)
-    assert set(result.verdicts.values()) == {"broken-on-trunk"}
-    assert "stopped at a failure" in result.summary
-    return result
 
 
 @pytest.mark.parametrize(
@@ -86,7 +78,6 @@ def test_a_script_that_gives_up_at_a_failure_that_trunk_has(project, shell, step
         "trap s=1 ERR\n./known\n./known --crash\nuname\nexit $s",
         "printf '%s\\n' ./known uname | xargs -n1 env",
         "sleep 9 & p=$!\nsleep 9 & q=$!\n./known;s=$?\nkill $p;kill $q;echo;wait $p $q\nexit $s",
-        "setpriv --reset-env false || true\n./known\nexit",
     ],
 )
 def test_a_script_that_leaves_nothing_out_is_excused(project, steps):
@@ -210,34 +201,6 @@ def test_a_driver_may_have_ended_or_never_started_other_jobs(project, line):
     expect_stopped(project, ["ctest"])
 
 
-@pytest.mark.parametrize(
-    ("driver", "steps"),
-    [
-        ("setpriv --reset-env ./known", ""),
-        ("env A=1 setpriv --reset-env ./known", ""),
-        ("sh", "setpriv --reset-env ./known || s=1\nexit $s"),
-        ("sh", "exec setpriv --reset-env ./known"),
-    ],
-)
-def test_a_step_that_may_leave_our_reach_may_have_stopped(project, driver, steps):
-    write_steps(project, [], steps)
-    words = [*driver.split(), *["steps"][: len(steps)]]
-    define(project, entry("steps", words), entry("other", "true"))
-    expect_stopped(project, ["ctest"])
-
-
-def test_so_may_one_under_lit(project):
-    link_known(project)
-    write_lit(project, ok="RUN: true", steps="RUN: setpriv --reset-env %S/../known")
-    expect_stopped(project, ["lit", "t"])
-
-
-def test_but_not_one_that_succeeds(project):
-    write_steps(project, ["sh"], "setpriv --reset-env true\n./known\nexit")
-    branch_off(project)
-    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
-
-
 def test_a_script_that_is_judged_by_its_output_may_stop_early_and_exit_0(project):
     write_steps(project, [], "./known --crash && cmp got want && echo ALL PASSED\necho done")
     project.write("green", "if ./known 2>/dev/null; then exit 77; fi\nexec echo ok")
@@ -295,66 +258,10 @@ def test_a_helper_may_try_what_fails_unless_it_is_read_or_runs_tests(project, st
     assert result.verdicts == {"steps": "broken-on-trunk"}
 
 
-@pytest.mark.parametrize(
-    "driver",
-    ["env -i PATH=/usr/bin sh", "env -i /usr/bin/nice sh", "cmake -E env LD_PRELOAD= sh"],
-)
-def test_a_script_is_followed_into_another_environment(project, driver):
-    write_steps(project, driver.split(), "./known && cmp got want")
-    expect_stopped(project, ["ctest"])
-    project.git("checkout", "-q", "main")
-    project.write("steps", "./known || s=1\nuname\nexit $s")
-    project.commit()
-    project.commit(branch="second")
-    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
-
-
-# Go's runtime makes the call itself, and passes on the environment that the kernel gave it.
-BYPASSES = """
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-int main(int argc, char **argv) {
-    auto unhooked = (long (*)(long, ...))dlsym(dlopen("libc.so.6", RTLD_LAZY), "syscall");
-    switch (*argv[1]) {
-    case 'g': return unhooked(SYS_execve, argv[2], argv + 2, argv + argc + 1);
-    case 'a': return syscall(SYS_execveat, AT_FDCWD, argv[2], argv + 2, environ, 0);
-    default: return syscall(SYS_execve, argv[2], argv + 2, environ);
-    }
-}
-"""
-
-
-@pytest.mark.parametrize("way", ["go", "at", "plain"])
-def test_also_through_a_program_that_bypasses_libc(project, way):
-    program = cxx.program("bypasses", cxx.source("bypasses.cc", BYPASSES), link=["-ldl"])
-    driver = ["env", "-i", "PATH=/usr/bin", program, way, "/bin/sh"]
-    write_steps(project, driver, "./known && uname")
-    expect_stopped(project, ["ctest"])
-
-
 def test_a_helper_is_none_if_the_test_fails_on_what_it_wrote(project):
     write_steps(project, ["sh"], "sh quiet\necho 'error: no result'\ncmp result want")
     project.write("quiet", "./known 2>/dev/null || exit 0\ncp want result")
     expect_stopped(project, ["ctest"])
-
-
-def test_a_program_that_starts_so_is_still_one_step(project):
-    write_steps(project, ["sh"], "mkdir -p python\nenv -i ./known ./python")
-    branch_off(project)
-    assert project.run(*BUILD, "--", "ctest").expect(0).verdicts == {"steps": "broken-on-trunk"}
-
-
-@pytest.mark.parametrize(("line", "status"), [("cd %S/..; sh all", 3), ("%S/../known", 0)])
-def test_lit_may_be_given_an_environment_of_its_own(project, line, status):
-    write_steps(project, [], "")
-    write_lit(project, ok="RUN: true", steps=f"RUN: {line}")
-    with (project.path / "t/lit.cfg").open("a") as settings:
-        settings.write("\nconfig.environment = {'PATH': os.environ['PATH']}\n")
-    branch_off(project)
-    result = project.run(*BUILD, "--", "lit", "t").expect(status)
-    assert result.verdicts == {"my suite :: steps.txt": "broken-on-trunk"}
 
 
 def test_a_script_in_a_test_that_passes_is_nothing_to_another(project):

@@ -22,17 +22,3 @@ static inline bool name_is_among(const char *path, const char *names)
 			return true;
 	return false;
 }
-
-/* It may run a script where no agent can follow. srun mostly starts the ranks of one program. */
-static inline bool command_leaves_reach(char *const argv[])
-{
-	if (!argv || !*argv)
-		return false;
-	if (!name_is_among(*argv, " srun "))
-		return name_is_among(*argv, REMOTE_RUNNERS CONFINERS);
-	for (; *argv; argv++)
-		if (name_is_among(*argv, SHELLS "make ") ||
-		    (strchr(*argv, '.') && name_is_among(strrchr(*argv, '.'), " .sh .py ")))
-			return true;
-	return false;
-}

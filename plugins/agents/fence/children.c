@@ -129,13 +129,18 @@ void children_add(pid_t pid, char *const argv[], char *const env[], enum output 
 	count_fork();
 	child->place = own_place;
 	child->pid = pid;
-	child->leaves_reach = command_leaves_reach(argv);
+	child->leaves_reach = name_is_among(*argv, REMOTE_RUNNERS CONFINERS);
 	child->started = milliseconds();
 	child->is_output_kept = output != OUTPUT_NOT_KEPT;
 	latest = &family->latest[pid % BUCKETS];
 	do
 		child->earlier = *latest;
 	while (!__sync_bool_compare_and_swap(latest, child->earlier, child));
+}
+
+int child_status(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
 struct child *children_note_end(pid_t pid, int status)
@@ -149,7 +154,7 @@ struct child *children_note_end(pid_t pid, int status)
 	if (!child)
 		return NULL;
 	child->ended = milliseconds();
-	child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	child->status = child_status(status);
 	return child;
 }
 

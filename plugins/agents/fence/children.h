@@ -41,7 +41,9 @@ struct traits {
 	uint32_t count, hashes[MOST_TRAITS];
 };
 
-/* children.c: in no order, from NULL to NULL. */
+/* children.c: as a shell gives it. */
+int child_status(int wait_status);
+/* In no order, from NULL to NULL. */
 struct child *children_next(const struct child *child);
 
 /* traits.c */

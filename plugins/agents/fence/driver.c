@@ -114,8 +114,8 @@ static void weigh_end(pid_t pid, int status)
 	if (counts)
 		children_note_failure(child);
 	/* A pool's worker or server is never told what a failure leads to. */
-	if (is_pools_worker || (child && child->leaves_reach && (counts || !is_shell)))
-		step_report_stop(status, child);
+	if (is_pools_worker || (child && child->leaves_reach))
+		step_report_stop(status, child, counts || !is_shell);
 }
 
 void driver_reaped(pid_t pid, int status)

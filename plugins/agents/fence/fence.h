@@ -140,9 +140,9 @@ void step_init(int argc, char **argv);
 void step_report_runner(int status);
 void step_report_child(const struct child *child, const char *label);
 /* Where no driver's own end could tell that steps may be left out after a child, if known. */
-void step_report_stop(int status, const struct child *child);
-/* Before a runner of test programs starts one. */
-void step_starts_test(char *const argv[]);
+void step_report_stop(int status, const struct child *child, bool is_heeded);
+/* Before the program starts, in this process or in its fork. */
+void step_starts_child(char *const argv[], char *const env[]);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
 /* Before a program takes the place of this one, or of a fork of it. Allocates nothing. */

@@ -53,7 +53,7 @@ bool shell_weigh_failure(struct child *child)
 void shell_note_helpers_end(int status)
 {
 	if (shell)
-		shell->helpers_status = 128 + WTERMSIG(status);
+		shell->helpers_status = child_status(status);
 }
 
 static bool has_unfinished_job(void)

@@ -113,7 +113,7 @@ LIST_HOOK(execlp, hook_execvpe, false)
 		int error;                                                                         \
                                                                                                    \
 		before_start(path);                                                                \
-		step_starts_test(argv);                                                            \
+		step_starts_child(argv, env);                                                      \
 		CARRY_INTO(env);                                                                   \
 		error = NEXT(name)(pid, path, actions, attributes, argv, env);                     \
 		if (!error && pid)                                                                 \

@@ -3,6 +3,7 @@
 
 #include "agents/common/lasting.h"
 #include "agents/common/programs.h"
+#include "agents/common/reach.h"
 #include "agents/fence/children.h"
 
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define LAUNCHERS " sh bash dash ash zsh ksh env time timeout flock xargs make gmake "
@@ -112,21 +112,23 @@ void step_leaves(int status)
 	report_driver(status, NULL);
 }
 
-/* No parent will weigh how this one ends, so it counts even if it succeeds. */
-static void report_if_unseen(char *const argv[])
+/* Before it starts, since a script that gives up may still succeed, or never be waited for. */
+static void report_if_unseen(char *const argv[], char *const env[], enum reach least)
 {
 	struct command_line command;
+	int saved = errno;
 
-	if (!channel || !command_leaves_reach(argv) || !driver_is_outside_tests())
-		return;
-	command_line_fill(&command, argv);
-	write_notice("unknown", BEFORE_UNSEEN, command.words);
+	if (channel && command_reach("", argv, env) >= least && driver_is_outside_tests()) {
+		command_line_fill(&command, argv);
+		write_notice("unknown", BEFORE_UNSEEN, command.words);
+	}
+	errno = saved;
 }
 
-void step_starts_test(char *const argv[])
+/* Unlike a runner of test programs, a shell or an interpreter will weigh how the child ends. */
+void step_starts_child(char *const argv[], char *const env[])
 {
-	if (driver_starts_tests())
-		report_if_unseen(argv);
+	report_if_unseen(argv, env, driver_starts_tests() ? REACH_ENDS : REACH_ENDS_AT_SCRIPT);
 }
 
 void step_gives_way(char *const argv[], char *const env[])
@@ -136,7 +138,7 @@ void step_gives_way(char *const argv[], char *const env[])
 	if (own != self) {
 		if (children_are_followed())
 			children_add(own, argv, env, output_of(STDOUT_FILENO));
-		step_starts_test(argv);
+		step_starts_child(argv, env);
 		return;
 	}
 	/* It will have no other chance to tell. */
@@ -144,7 +146,7 @@ void step_gives_way(char *const argv[], char *const env[])
 		step_leaves(1);
 	else
 		report_children(1);
-	report_if_unseen(argv);
+	report_if_unseen(argv, env, REACH_ENDS);
 }
 
 void step_report_child(const struct child *child, const char *label)
@@ -156,11 +158,12 @@ void step_report_child(const struct child *child, const char *label)
 	give_notice(child->status, ", as its parent counts the rounds", command);
 }
 
-void step_report_stop(int status, const struct child *child)
+void step_report_stop(int status, const struct child *child, bool is_heeded)
 {
 	if (driver_is_outside_tests())
-		give_notice(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
-			    BEFORE_UNSEEN, child ? child->words : own_command.words);
+		give_notice(child_status(status),
+			    is_heeded ? BEFORE_UNSEEN : ", unheeded" BEFORE_UNSEEN,
+			    child ? child->words : own_command.words);
 }
 
 void step_report_runner(int status)

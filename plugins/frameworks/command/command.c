@@ -1,7 +1,7 @@
 /* Any program: one test, which may describe the tests inside it in JUnit files. */
 #include "frameworks/native/native.h"
 
-#include "agents/common/names.h"
+#include "agents/common/reach.h"
 #include "base/files.h"
 #include "base/proctree.h"
 #include "base/text.h"
@@ -171,6 +171,7 @@ static size_t steps_passed_over(const struct opaque_process *process)
 static void finish(void *data, int wait_status, bool stopped)
 {
 	struct opaque_process *process = data;
+	const struct command *command = process->setup->command;
 	struct event end = {.type = EVENT_END, .ending = ENDING_PASSED};
 	struct sink *sink = process->sink;
 	struct buf problems = {0}, text = {0};
@@ -178,7 +179,8 @@ static void finish(void *data, int wait_status, bool stopped)
 		declared_files_read(&process->files, emit_found, process, &problems);
 
 	end.by_step = has_failed_step(process);
-	end.left_steps_out = command_leaves_reach(process->setup->command->argv.items);
+	end.left_steps_out =
+		command_reach(command->cwd, command->argv.items, command->env.items) != REACH_WHOLE;
 	/* One of them had failures that are in no declared file, and so were not excused. */
 	if (wait_status == 0 && steps_passed_over(process) > read.with_failures)
 		wait_status = W_EXITCODE(1, 0);

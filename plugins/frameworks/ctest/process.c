@@ -1,7 +1,7 @@
 /* One process: an entry as it stands, or a batch of cases that their framework's plugin follows. */
 #include "frameworks/ctest/ctest.h"
 
-#include "agents/common/names.h"
+#include "agents/common/reach.h"
 #include "base/clock.h"
 #include "base/files.h"
 
@@ -327,6 +327,18 @@ void ctest_readable(void *data, int fd)
 		ctest_cases_readable(process->cases);
 }
 
+static bool leaves_reach(const struct ctest_process *process)
+{
+	struct command command;
+	bool leaves;
+
+	command_copy(&command, process->suite->setup->command);
+	ctest_entry_command(process->suite, process->entry, &command);
+	leaves = command_reach(command.cwd, command.argv.items, command.env.items) != REACH_WHOLE;
+	command_release(&command);
+	return leaves;
+}
+
 static void finish_entry(struct ctest_process *process, int wait_status, bool stopped)
 {
 	bool exited = !stopped && WIFEXITED(wait_status);
@@ -347,10 +359,10 @@ static void finish_entry(struct ctest_process *process, int wait_status, bool st
 	entry->failed |= process->batch->first_pass && ending == ENDING_FAILED;
 	/* Without an END, the runner blames the signal or the timeout on the test. */
 	if (exited && ending != ENDING_UNFINISHED) {
-		emit(process,
-		     (struct event){EVENT_END, .test = test, .ending = ending,
-				    .left_steps_out = command_leaves_reach(entry->argv.items),
-				    .text = buf_span(&reason)});
+		emit(process, (struct event){EVENT_END, .test = test, .ending = ending,
+					     .left_steps_out = ending == ENDING_FAILED &&
+							       leaves_reach(process),
+					     .text = buf_span(&reason)});
 		emit(process, (struct event){.type = EVENT_DONE});
 	}
 	buf_release(&reason);
