@@ -26,6 +26,7 @@ static const char *const fact_names[] = {"own",
 					 "of-job",
 					 "asked",
 					 "gone",
+					 "build-option",
 					 NULL};
 
 _Static_assert(1 << (COUNT_OF(fact_names) - 2) == INPUT_LAST_FACT, "a fact without a name is lost");

@@ -31,7 +31,8 @@ enum input_fact {
 	INPUT_OF_JOB = 1 << 23,    /* a variable or an argument seems to be computed from it */
 	INPUT_ASKED = 1 << 24,     /* only whether it exists */
 	INPUT_GONE = 1 << 25,      /* it is missing from a folder that lost an entry, or is that */
-	INPUT_LAST_FACT = INPUT_GONE
+	INPUT_BUILD_OPTION = 1 << 26, /* what defines the environment is an option that differs */
+	INPUT_LAST_FACT = INPUT_BUILD_OPTION
 };
 
 struct used_input {

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/path_set.h"
+#include "tree/build_records.h"
 #include "tree/relocate.h"
 #include "tree/slot.h"
 #include "tree/state.h"
@@ -14,7 +15,7 @@ enum {
 static const struct {
 	const char *file, *key;
 } source_notes[] = {
-	{"CMakeCache.txt", "\nCMAKE_HOME_DIRECTORY:INTERNAL="},
+	{CMAKE_CACHE, "\nCMAKE_HOME_DIRECTORY:INTERNAL="},
 	{"meson-info/meson-info.json", "\"source\": \""},
 	{"Makefile", "\nabs_top_srcdir = "},
 };
@@ -149,6 +150,20 @@ char *build_folders_counterpart(const char *slot, const char *root, const char *
 	free(above);
 	free(tree);
 	return found;
+}
+
+char *build_folders_original(const char *slot, const char *root, const char *folder)
+{
+	const char *inside = path_below(folder, slot), *rest;
+	char *original;
+
+	if ((rest = path_below(inside, SLOT_TREE)))
+		return path_join(root, rest);
+	if ((rest = path_below(inside, SLOT_CACHES)) || (rest = path_below(inside, SLOT_HOME)))
+		return xasprintf("/%s", rest);
+	original = path_parent(root);
+	string_replace(&original, path_join(original, inside));
+	return original;
 }
 
 static char *follow_path(const struct worktree *tree, const char *path)

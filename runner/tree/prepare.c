@@ -10,6 +10,7 @@
 #include "base/secrets.h"
 #include "base/watch/undo.h"
 #include "tree/build_folders.h"
+#include "tree/build_options.h"
 #include "tree/change.h"
 #include "tree/export.h"
 #include "tree/extensions.h"
@@ -252,6 +253,9 @@ static int furnish(struct worktree *tree, const struct slot *slot, bool kept, st
 				   NULL);
 	layer_list_search_paths(slot->path, home_of_user(request->env), &survey->search_paths);
 	find_objections(tree);
+	/* A patched tree is compared only with others of its kind. */
+	if (rc == 0 && slot->lock >= 0 && tree_build_command(tree))
+		build_options_compare(tree);
 	strvec_release(&environments);
 	free(mark);
 	return rc || traces_prepare(tree, err) ? -1 : survey_write(tree, err);

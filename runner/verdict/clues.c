@@ -241,10 +241,29 @@ static void add_taint_clue(const struct assessment *assessment, struct strvec *c
 	}
 }
 
+/* A pass on trunk counts however it was built, but the reader should know. */
+static void add_option_clue(const struct assessment *assessment, struct strvec *clues)
+{
+	if (!verdict_blocks(assessment_likely_verdict(assessment)))
+		return;
+	EACH_ATTEMPT (attempt, assessment->reruns.test) {
+		if (attempt->ending != ENDING_PASSED || !attempt->details)
+			continue;
+		VEC_EACH (input, &attempt->details->inputs.notable) {
+			if (input->facts & INPUT_BUILD_OPTION) {
+				strvec_pushf(clues, "%s passed, but was built with another `%s`",
+					     trunk_in_words(assessment), input->name);
+				return;
+			}
+		}
+	}
+}
+
 void describe_clues(const struct assessment *assessment, struct strvec *clues)
 {
 	add_excuse_clues(assessment, clues);
 	add_taint_clue(assessment, clues);
+	add_option_clue(assessment, clues);
 	add_setting_clues(assessment, clues);
 	add_source_clue(assessment, clues);
 	add_switch_clues(assessment, clues);

@@ -4,11 +4,6 @@
 #include "base/text.h"
 #include "frameworks/detect/cmake_calls.h"
 
-#include <strings.h>
-
-/* What the cache says above a variable that was given with -D, and that nothing has declared. */
-#define GIVEN_HELP "No help, variable specified on the command line."
-
 /* What CMake's own modules declare. Each is empty or has this value, unless it was chosen. */
 static const struct {
 	const char *pattern, *usual;
@@ -32,20 +27,14 @@ static struct cmake_variable *find_variable(const struct cmake_cache *cache, str
 	return at < 0 ? NULL : &cache->variables.items[at];
 }
 
-static void add_variable(struct cmake_cache *cache, struct span value, const char *help)
+static void add_variable(struct cmake_cache *cache, const struct cmake_entry *entry)
 {
-	struct cmake_variable variable = {0}, *marked;
-	struct span name, type;
+	struct span name = entry->name;
+	struct cmake_variable variable = {span_dup(name), span_dup(entry->type),
+					  span_dup(entry->value),
+					  xstrdup(buf_string(&entry->help))};
+	struct cmake_variable *marked;
 
-	if (!span_split(&value, ':', &name) || !span_split(&value, '=', &type))
-		return;
-	/* Quotes keep the spaces at a value's end. */
-	if (value.len > 1 && value.data[0] == '\'' && value.data[value.len - 1] == '\'')
-		value = (struct span){value.data + 1, value.len - 2};
-	variable.name = span_dup(name);
-	variable.type = span_dup(type);
-	variable.value = span_dup(value);
-	variable.help = xstrdup(help);
 	if (string_ends(variable.name, "-ADVANCED") &&
 	    (marked = find_variable(cache,
 				    (struct span){name.data, name.len - strlen("-ADVANCED")})))
@@ -95,22 +84,15 @@ static void add_default(void *cache, const char *command, const struct strvec *a
 
 void cmake_cache_load(struct cmake_cache *cache, const struct project *project, const char *folder)
 {
-	struct buf text = {0}, help = {0};
-	struct span lines, line;
+	struct buf text = {0};
+	struct span lines;
 
-	project_read(project, folder, "CMakeCache.txt", &text);
-	for (lines = buf_span(&text); span_split(&lines, '\n', &line);) {
-		if (span_take(&line, "//")) {
-			buf_append(&help, line.data, line.len);
-			continue;
-		}
-		if (!span_starts(line, "#"))
-			add_variable(cache, span_trim(line), buf_string(&help));
-		buf_release(&help);
-	}
+	project_read(project, folder, CMAKE_CACHE, &text);
+	lines = buf_span(&text);
+	for (struct cmake_entry entry = {0}; cmake_entry_next(&lines, &entry);)
+		add_variable(cache, &entry);
 	if (cache->variables.len)
 		cmake_each_call(project, add_default, cache);
-	buf_release(&help);
 	buf_release(&text);
 }
 
@@ -132,17 +114,6 @@ void cmake_cache_release(struct cmake_cache *cache)
 	}
 	VEC_RELEASE(&cache->variables);
 	strmap_release(&cache->positions);
-}
-
-int cmake_truth(const char *value)
-{
-	static const char *const words[] = {"OFF", "ON", "FALSE", "TRUE", "NO",
-					    "YES", "N",  "Y",     "0",    "1"};
-
-	for (size_t at = 0; at < COUNT_OF(words); at++)
-		if (strcasecmp(value, words[at]) == 0)
-			return (int)at % 2;
-	return *value ? -1 : 0;
 }
 
 static bool may_come_from(const struct cmake_variable *variable, const char *usual)
@@ -184,7 +155,7 @@ enum cmake_origin cmake_variable_origin(const struct cmake_variable *variable)
 {
 	const char *name = variable->name, *type = variable->type, *value = variable->value;
 
-	if (string_equals(variable->help, GIVEN_HELP))
+	if (string_equals(variable->help, CMAKE_GIVEN_HELP))
 		return CMAKE_CHOSEN;
 	if (string_equals(type, "INTERNAL") || string_equals(type, "STATIC") ||
 	    string_ends(value, "NOTFOUND"))
@@ -208,6 +179,6 @@ enum cmake_origin cmake_variable_origin(const struct cmake_variable *variable)
 
 bool cmake_type_was_given(const struct cmake_variable *variable)
 {
-	return string_equals(variable->help, GIVEN_HELP) &&
+	return string_equals(variable->help, CMAKE_GIVEN_HELP) &&
 	       !string_equals(variable->type, "UNINITIALIZED");
 }

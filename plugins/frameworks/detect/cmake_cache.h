@@ -3,6 +3,7 @@
 
 #include "base/strmap.h"
 #include "frameworks/detect/project.h"
+#include "tree/build_records.h"
 
 struct cmake_variable {
 	char *name, *type, *value, *help;
@@ -31,5 +32,3 @@ void cmake_cache_release(struct cmake_cache *cache);
 enum cmake_origin cmake_variable_origin(const struct cmake_variable *variable);
 /* Whether it was given as -DNAME:TYPE=VALUE. */
 bool cmake_type_was_given(const struct cmake_variable *variable);
-/* 1, 0, or -1 for what is no boolean. */
-int cmake_truth(const char *value);
