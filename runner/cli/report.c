@@ -2,6 +2,7 @@
 
 #include "cli/post_options.h"
 #include "cli/refusal.h"
+#include "model/folder_names.h"
 #include "report/merge.h"
 
 struct report_options {
@@ -85,7 +86,7 @@ static int report_main(const void *raw, const struct operands *operands, struct 
 	else if (options->post)
 		status = publish_check_options(&options->target, err);
 	if (status == 0)
-		status = merge_results(options->out ? options->out : "culprit-out",
+		status = merge_results(options->out ? options->out : USUAL_RESULTS_FOLDER,
 				       options->out ? MERGE_REPORT : MERGE_REPORT_SAFELY, &inputs,
 				       &folder, &results, err);
 	if (status == 0)

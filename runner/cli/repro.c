@@ -8,6 +8,7 @@
 #include "cli/repro_recipe.h"
 #include "diagnose/tools.h"
 #include "git/repository.h"
+#include "model/folder_names.h"
 #include "report/console.h"
 
 #include <unistd.h>
@@ -76,7 +77,7 @@ static void apply_options(struct recipe *recipe, const struct repro_options *opt
 /* NULL when the command line alone says how to run the test. */
 static const char *source_of(const struct repro_options *options, const struct operands *operands)
 {
-	return options->from ? options->from : operands->command.len ? NULL : "culprit-out";
+	return options->from ? options->from : operands->command.len ? NULL : USUAL_RESULTS_FOLDER;
 }
 
 static int find_recipe(struct repro *repro, const struct operands *operands, struct error *err)

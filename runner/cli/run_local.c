@@ -3,10 +3,11 @@
 
 #include "base/files.h"
 #include "cli/refusal.h"
+#include "model/folder_names.h"
 
 const char *run_folder(const struct run_options *options)
 {
-	return options->out ? options->out : "culprit-out";
+	return options->out ? options->out : USUAL_RESULTS_FOLDER;
 }
 
 static int describe_session(const struct run_options *options, struct invocation *invocation,
@@ -83,10 +84,10 @@ static int refuse_redo(const char *folder, const struct session_options *options
 			 : NULL;
 	*still_stands = !change;
 	if (change)
-		error_format(
-			err, ERR_USAGE,
-			"no test failed in %s, but %s has changed since; run without --last-failed",
-			folder, change);
+		error_format(err, ERR_USAGE,
+			     "no test failed in %s, but %s has changed since, so its report is no "
+			     "longer trusted; run without --last-failed",
+			     folder, change);
 	else
 		error_format(err, ERR_USAGE, "no test failed in %s", folder);
 	free(change);

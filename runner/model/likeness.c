@@ -1,5 +1,6 @@
 #include "model/likeness.h"
 
+#include "model/folder_names.h"
 #include "model/statement.h"
 
 #include <math.h>
@@ -230,6 +231,13 @@ static const struct statement *statement_at(struct samples *samples, struct plac
 	return &known->statement;
 }
 
+/* Such as a search path or a listing, which has other entries on each side, whatever the change. */
+static bool show_our_folders(const char *here, const char *trunk, const struct contrast *contrast)
+{
+	return strstr(trunk, "/" TRUNK_FOLDERS) || strstr(here, "'" USUAL_RESULTS_FOLDER "'") ||
+	       span_equals(contrast->trunk, TRUNK_COPY);
+}
+
 /* Each message of a check that failed several times needs its like, but trunk may have more. */
 static enum likeness compare_texts(struct samples *samples, struct place here, struct place trunk,
 				   struct contrast *contrast)
@@ -248,6 +256,9 @@ static enum likeness compare_texts(struct samples *samples, struct place here, s
 				statement_at(samples, here, (int)i),
 				statement_at(samples, trunk, (int)j), false, contrast);
 
+			if (!found && show_our_folders(here.mark->texts.items[i],
+						       trunk.mark->texts.items[j], contrast))
+				found = LIKENESS_UNKNOWN;
 			best = MAX(best, found);
 		}
 		worst = MIN(worst, best);
@@ -321,7 +332,7 @@ static enum likeness account_for(struct samples *samples, struct place here,
 				 const struct cause *trunk, struct contrast *contrast)
 {
 	const struct failure_mark *likeliest = sibling_in(trunk, here);
-	struct contrast unused;
+	struct contrast unused = {0};
 	enum likeness best = LIKENESS_DIFFERENT;
 
 	if (likeliest)

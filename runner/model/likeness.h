@@ -8,7 +8,7 @@
 /* From the least alike to the most. */
 enum likeness {
 	LIKENESS_DIFFERENT,
-	LIKENESS_UNKNOWN, /* an older version kept too little of trunk's, or another step failed */
+	LIKENESS_UNKNOWN, /* what differs may not be the change's doing, but is no noise */
 	LIKENESS_UNSURE,  /* a number is not known, or differs and may be noise */
 	LIKENESS_SAME,
 };

@@ -45,7 +45,7 @@ char *slots_folder(const char *root, struct error *err)
 	for (size_t i = 0; i < parents.len && !folder; i++) {
 		char *parent = path_resolved(parents.items[i]);
 
-		folder = xasprintf("%s/culprit-trunk-%u", parent, (unsigned)geteuid());
+		folder = xasprintf("%s/" TRUNK_FOLDERS "%u", parent, (unsigned)geteuid());
 		if (!is_usable_cache(folder, root))
 			string_replace(&folder, NULL);
 		free(parent);

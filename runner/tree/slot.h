@@ -2,9 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/folder_names.h"
 
 /* What a slot holds. */
-#define SLOT_TREE "tree"
+#define SLOT_TREE TRUNK_COPY
 #define SLOT_HOME "home"           /* the tree's HOME and XDG folders, each below its usual path */
 #define SLOT_CACHES "caches"       /* what variables name, likewise */
 #define SLOT_INSTALLED "installed" /* DESTDIR */

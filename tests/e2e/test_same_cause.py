@@ -144,3 +144,14 @@ def test_editing_the_failing_line_is_named_and_a_comment_on_it_is_no_edit(projec
     assert result.tests["test_a.py::test_edited"]["evidence"].endswith(
         "same message, but in other code: `{}['a # b']` there, `dict()['a # b']` here"
     )
+
+
+def test_a_message_that_shows_our_own_folders_blames_nobody(project):
+    shown = ["sys.path", "os.listdir()", "pathlib.Path.cwd().name"]
+    tests = [f"def test_{at}(): raise OSError(f'not in {{{it}}}')" for at, it in enumerate(shown)]
+    project.write("test_a.py", "\n".join(["import os, pathlib, sys", *tests]))
+    project.commit()
+    project.write("README.md", "innocent")
+    project.commit(branch="change")
+    result = project.run("--out", "culprit-out", "--", *PYTEST).expect(1)
+    assert list(result.verdicts.values()) == ["uncompared"] * 3

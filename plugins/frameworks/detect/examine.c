@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "frameworks/frameworks.h"
+#include "model/folder_names.h"
 
 enum {
 	DEEPEST_FOLDER = 4,
@@ -14,7 +15,7 @@ static bool is_foreign(const struct project *project, const char *folder)
 {
 	static const char *const names[] = {
 		"third_party",   "third-party", "thirdparty",  "3rdparty",   "external",
-		"extern",        "vendor",      "_deps",       "CMakeFiles", "culprit-out",
+		"extern",        "vendor",      "_deps",       "CMakeFiles", USUAL_RESULTS_FOLDER,
 		"site-packages", "conda-meta",  "__pycache__", NULL};
 
 	return path_name(folder)[0] == '.' || string_index(names, path_name(folder)) >= 0 ||
