@@ -166,3 +166,20 @@ int main() { return !works || *environ; }
 def test_a_program_may_make_system_calls_before_the_agent_has_started(project):
     program = cxx.program("early", cxx.source("early.cc", CALLS_EARLY))
     project.run(*ONCE, "--", "sh", "-c", f"env -i {program}").expect(0)
+
+
+KEEPS_ENVP = """
+#include <cstdlib>
+#include <string>
+#include <unistd.h>
+int main(int, char **, char **envp) {
+    for (int at = 0; at < 99; at++) setenv(("NEW" + std::to_string(at)).c_str(), "1", 1);
+    return execle("/bin/sh", "sh", "-c", "test $GIVEN = 1", nullptr, envp);
+}
+"""
+
+
+def test_mains_environment_outlasts_the_programs_own_setenv(project):
+    program = cxx.program("keeps_envp", cxx.source("keeps_envp.cc", KEEPS_ENVP))
+    project.env |= {"GIVEN": "1", "MALLOC_PERTURB_": "165"}
+    assert project.run("--", "sh", "-c", f"{program}; exit").expect(0)

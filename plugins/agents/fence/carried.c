@@ -34,7 +34,7 @@ static struct list {
 };
 
 static bool carries, hides;
-static char **ours;
+static char **ours, **first_environ;
 static size_t our_count;
 static const char *spared;
 
@@ -115,6 +115,7 @@ __attribute__((constructor(101))) static void take_items_back(void)
 	const char *letters = value_in(environ, MARK);
 	Dl_info self;
 
+	first_environ = environ;
 	if (!value_in(environ, "CULPRIT_FENCE") || !dladdr(lists, &self))
 		return;
 	lists[PRELOAD].item = self.dli_fname;
@@ -142,6 +143,9 @@ void carried_init(void)
 {
 	size_t count = count_of(environ);
 
+	/* After our setenv, main would get an array that the program's own setenv may free. */
+	if (environ != first_environ)
+		leave_original();
 	ours = lasting_room((count + 1) * sizeof(*ours));
 	/* Copies, since a program that sets its title writes over the originals. */
 	for (size_t at = 0; ours && at < count; at++)
