@@ -117,6 +117,13 @@ def link_launchers(project):
     [
         ("./static /bin/sh", "./known && cmp got want"),
         ("./go both", ""),
+        ("sh", "PATH=$PWD:$PATH\ncd /\nstatic /bin/true both\nknown\nexit"),
+        ("sh", "setpriv --reset-env echo 'a && b'\n./known\nexit"),
+        (
+            "sh",
+            "echo '#! ./static /bin/true' >$TMPDIR/x; chmod +x $TMPDIR/x; $TMPDIR/x; ./known; exit",
+        ),
+        ("python", CALL + "try: os.setuid(os.getuid() + 1)\nfinally: exit('error: no')"),
         ("timeout 60 ./go /bin/sh", "./known && cmp got want"),
         ("sh", "PATH=.:$PATH\nstatic ./both || s=1\nexit $s"),
         ("sh", "setpriv --reset-env sh all 2>/dev/null || true\n./known\nexit"),

@@ -13,7 +13,8 @@
 #define GO_NOTE "\4\0\0\0Go\0"
 
 enum reach {
-	REACH_WHOLE,
+	REACH_WHOLE,          /* whatever its arguments */
+	REACH_NOT_LEFT,       /* by these arguments */
 	REACH_ENDS,           /* at a program that may or may not run a script */
 	REACH_ENDS_AT_SCRIPT, /* which its words name */
 };
@@ -42,29 +43,40 @@ static inline size_t read_runnable(const char *folder, size_t len, const char *n
 	return got > 0 ? (size_t)got : 0;
 }
 
-/* No agent is in a static or 32-bit program, and Go starts others without libc. */
-static inline bool program_bypasses_libc(const char *cwd, const char *name, char *const env[])
+/* As execvp would find it. */
+static inline size_t read_program(const char *cwd, const char *name, char *const env[],
+				  union file_start *start)
 {
-	union file_start start;
 	const char *search = "/bin:/usr/bin";
 	size_t size = 0;
 
+	if (strchr(name, '/'))
+		return read_runnable(cwd, strlen(cwd), name, start);
 	for (; env && *env; env++)
 		search = strncmp(*env, "PATH=", 5) == 0 ? *env + 5 : search;
-	if (strchr(name, '/'))
-		size = read_runnable(cwd, strlen(cwd), name, &start);
-	else
-		for (size_t len; *search && !size; search += len + (search[len] != '\0'))
-			size = read_runnable(search, len = strcspn(search, ":"), name, &start);
-	if (size < sizeof(start.header) || memcmp(start.bytes, ELFMAG, SELFMAG) != 0)
+	for (size_t len; *search && !size; search += len + (search[len] != '\0'))
+		size = read_runnable(search, len = strcspn(search, ":"), name, start);
+	return size;
+}
+
+static inline bool is_script(const union file_start *start, size_t size)
+{
+	return size > 2 && memcmp(start->bytes, "#!", 2) == 0;
+}
+
+/* No agent is in a static or 32-bit program, and Go starts others without libc. */
+static inline bool bypasses_libc(const union file_start *start, size_t size)
+{
+	if (size < sizeof(start->header) || memcmp(start->bytes, ELFMAG, SELFMAG) != 0)
 		return false;
-	if (start.bytes[EI_CLASS] != ELFCLASS64 || memmem(&start, size, GO_NOTE, sizeof(GO_NOTE)))
+	if (start->bytes[EI_CLASS] != ELFCLASS64 || memmem(start, size, GO_NOTE, sizeof(GO_NOTE)))
 		return true;
-	for (size_t at = 0; at < start.header.e_phnum; at++) {
-		size_t offset = start.header.e_phoff + at * sizeof(Elf64_Phdr);
+	for (size_t at = 0; at < start->header.e_phnum; at++) {
+		size_t offset = start->header.e_phoff + at * sizeof(Elf64_Phdr);
 
 		if (offset <= size - sizeof(Elf64_Phdr) &&
-		    memcmp(start.bytes + offset, &(Elf64_Word){PT_INTERP}, sizeof(Elf64_Word)) == 0)
+		    memcmp(start->bytes + offset, &(Elf64_Word){PT_INTERP}, sizeof(Elf64_Word)) ==
+			    0)
 			return false;
 	}
 	return true;
@@ -79,39 +91,59 @@ static inline bool is_named_like_script(const char *word)
 	while (len && strchr("0123456789.", word[len - 1]))
 		len--;
 	*(char *)mempcpy(name, word, len) = '\0';
-	return name_is_among(name, SHELLS "make gmake ninja cmake ctest python perl ") ||
-	       (strchr(name, '.') && name_is_among(strrchr(name, '.'), " .sh .py "));
+	return name_is_among(name,
+			     SHELLS "make gmake ninja cmake ctest python perl ruby node bats ") ||
+	       (strchr(name, '.') && name_is_among(strrchr(name, '.'), " .sh .bash .py "));
 }
 
-static inline bool command_names_script(const char *cwd, char *const argv[])
+static inline bool command_names_script(const char *cwd, char *const argv[], char *const env[],
+					union file_start *start)
 {
-	union file_start start;
-
 	for (char *const *word = argv; *word; word++)
 		if (is_named_like_script(*word) ||
-		    (word > argv && read_runnable(cwd, strlen(cwd), *word, &start) > 2 &&
-		     memcmp(start.bytes, "#!", 2) == 0))
+		    (word > argv &&
+		     (is_script(start, read_runnable(cwd, strlen(cwd), *word, start)) ||
+		      is_script(start, read_program(cwd, *word, env, start)))))
 			return true;
 	return false;
+}
+
+/* `start` is a script's, and becomes that of its interpreter. */
+static inline size_t read_interpreter(union file_start *start, size_t size)
+{
+	char path[NAME_MAX + 1] = "", *name;
+
+	memcpy(path, start->bytes + 2, size - 2 < NAME_MAX ? size - 2 : NAME_MAX);
+	name = path + strspn(path, " \t");
+	name[strcspn(name, " \t\n")] = '\0';
+	return read_runnable("", 0, name, start);
 }
 
 /* `cwd` is "" for ours. Allocates nothing. */
 static inline enum reach command_reach(const char *cwd, char *const argv[], char *const env[])
 {
-	bool may_name_script = false;
+	union file_start start;
+	size_t size;
 
 	if (!argv || !*argv)
 		return REACH_WHOLE;
-	if (name_is_among(*argv, REMOTE_RUNNERS CONFINERS))
-		return command_names_script(cwd, argv) ? REACH_ENDS_AT_SCRIPT : REACH_ENDS;
-	/* Most commands are spared the reading of any file. */
-	for (char *const *word = argv; *word && !may_name_script; word++)
-		may_name_script =
-			(word > argv && strchr(*word, '/')) || is_named_like_script(*word);
+	if (name_is_among(*argv, REMOTE_RUNNERS CONFINERS)) {
+		/* Such as the line that su or ssh gives to a shell. */
+		for (char *const *word = argv + 1; *word; word++)
+			if (strchr(*word, ' '))
+				return REACH_ENDS_AT_SCRIPT;
+		return command_names_script(cwd, argv, env, &start) ? REACH_ENDS_AT_SCRIPT
+								    : REACH_ENDS;
+	}
 	/* srun mostly starts the ranks of one program. */
-	if (may_name_script &&
-	    (name_is_among(*argv, " srun ") || program_bypasses_libc(cwd, *argv, env)) &&
-	    command_names_script(cwd, argv))
-		return REACH_ENDS_AT_SCRIPT;
-	return REACH_WHOLE;
+	if (!name_is_among(*argv, " srun ")) {
+		size = read_program(cwd, *argv, env, &start);
+		if (is_script(&start, size))
+			return bypasses_libc(&start, read_interpreter(&start, size))
+				       ? REACH_ENDS_AT_SCRIPT
+				       : REACH_WHOLE;
+		if (!bypasses_libc(&start, size))
+			return REACH_WHOLE;
+	}
+	return command_names_script(cwd, argv, env, &start) ? REACH_ENDS_AT_SCRIPT : REACH_NOT_LEFT;
 }

@@ -143,6 +143,8 @@ void step_report_child(const struct child *child, const char *label);
 void step_report_stop(int status, const struct child *child, bool is_heeded);
 /* Before the program starts, in this process or in its fork. */
 void step_starts_child(char *const argv[], char *const env[]);
+/* Before it does; -1 is no change. */
+void step_changes_user(unsigned user);
 /* For a process that leaves without its exit handlers. */
 void step_leaves(int status);
 /* Before a program takes the place of this one, or of a fork of it. Allocates nothing. */

@@ -1,6 +1,6 @@
 /*
- * The functions of libc that start a program. vfork runs no fork handler, but its child gets here
- * and shares the memory, so it must not allocate.
+ * The functions of libc that start a program, or change the user for one. vfork runs no fork
+ * handler, but its child gets here and shares the memory, so it must not allocate.
  */
 #include "agents/fence/fence.h"
 
@@ -146,6 +146,24 @@ HOOK(FILE *, popen, const char *command, const char *mode)
 
 	free(carrying);
 	return stream;
+}
+
+HOOK(int, setuid, uid_t user)
+{
+	step_changes_user(user);
+	return NEXT(setuid)(user);
+}
+
+HOOK(int, setreuid, uid_t real, uid_t user)
+{
+	step_changes_user(user);
+	return NEXT(setreuid)(real, user);
+}
+
+HOOK(int, setresuid, uid_t real, uid_t user, uid_t saved)
+{
+	step_changes_user(user);
+	return NEXT(setresuid)(real, user, saved);
 }
 
 void starts_init(void)

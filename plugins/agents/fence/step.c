@@ -1,7 +1,9 @@
 /* Says which of a script's steps fail, since the script's own status may stand for any of them. */
 #include "agents/fence/fence.h"
 
+#include "agents/common/hash.h"
 #include "agents/common/lasting.h"
+#include "agents/common/memo.h"
 #include "agents/common/programs.h"
 #include "agents/common/reach.h"
 #include "agents/fence/children.h"
@@ -112,17 +114,39 @@ void step_leaves(int status)
 	report_driver(status, NULL);
 }
 
+/* A script starts the same few programs many times, and each look at one costs system calls. */
+static enum reach reach_of(char *const argv[], char *const env[])
+{
+	bool is_anywhere = argv && *argv && (**argv == '/' || !strchr(*argv, '/'));
+	uint64_t is_whole = is_anywhere ? hash_text(hash_text(HASH_START, "reach"), *argv) : 0;
+	enum reach reach;
+
+	if (memo_has(MEMO_START, is_whole))
+		return REACH_WHOLE;
+	reach = command_reach("", argv, env);
+	if (reach == REACH_WHOLE)
+		memo_add(MEMO_START, is_whole);
+	return reach;
+}
+
 /* Before it starts, since a script that gives up may still succeed, or never be waited for. */
 static void report_if_unseen(char *const argv[], char *const env[], enum reach least)
 {
 	struct command_line command;
 	int saved = errno;
 
-	if (channel && command_reach("", argv, env) >= least && driver_is_outside_tests()) {
+	if (channel && reach_of(argv, env) >= least && driver_is_outside_tests()) {
 		command_line_fill(&command, argv);
 		write_notice("unknown", BEFORE_UNSEEN, command.words);
 	}
 	errno = saved;
+}
+
+/* Another user can open neither the agent nor the channel. */
+void step_changes_user(uid_t user)
+{
+	if (channel && user != (uid_t)-1 && user != geteuid() && driver_is_outside_tests())
+		write_notice("unknown", BEFORE_UNSEEN, own_command.words);
 }
 
 /* Unlike a runner of test programs, a shell or an interpreter will weigh how the child ends. */

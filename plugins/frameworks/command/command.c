@@ -180,7 +180,7 @@ static void finish(void *data, int wait_status, bool stopped)
 
 	end.by_step = has_failed_step(process);
 	end.left_steps_out =
-		command_reach(command->cwd, command->argv.items, command->env.items) != REACH_WHOLE;
+		command_reach(command->cwd, command->argv.items, command->env.items) >= REACH_ENDS;
 	/* One of them had failures that are in no declared file, and so were not excused. */
 	if (wait_status == 0 && steps_passed_over(process) > read.with_failures)
 		wait_status = W_EXITCODE(1, 0);

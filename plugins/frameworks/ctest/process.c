@@ -334,7 +334,7 @@ static bool leaves_reach(const struct ctest_process *process)
 
 	command_copy(&command, process->suite->setup->command);
 	ctest_entry_command(process->suite, process->entry, &command);
-	leaves = command_reach(command.cwd, command.argv.items, command.env.items) != REACH_WHOLE;
+	leaves = command_reach(command.cwd, command.argv.items, command.env.items) >= REACH_ENDS;
 	command_release(&command);
 	return leaves;
 }
