@@ -17,63 +17,87 @@ enum {
 	DEEPEST_FOLDER = 2,
 };
 
-/* Where a path starts in the word, as in -I/usr/include; or NULL. A URL has none. */
+/* Where a path starts in the word, as in -isystem/usr/include; or NULL. A URL has none. */
 static const char *path_in(const char *word)
 {
-	const char *path = *word == '-' && word[1] ? word + 2 : word;
+	const char *path = *word == '-' ? strchrnul(word, '/') : word;
 
 	return *path == '/' && path[1] != '/' ? path : NULL;
 }
 
-static bool paths_agree(const struct worktree *tree, const char *here, const char *there)
+/* With the checkout in place of the tree, and with links resolved. */
+static struct strvec words_of(const struct worktree *tree, const char *value)
 {
-	char *own = path_resolved(here), *trunks = path_resolved(there);
-	const char *inside = path_below(there, tree->path);
-	bool agree;
+	struct strvec words = {0};
+	struct buf text = {0};
 
-	if (inside) {
-		string_replace(&trunks, path_join(tree->request.revision->root, inside));
-		string_replace(&trunks, path_resolved(trunks));
+	for (const char *at; (at = strstr(value, tree->path)); value = at + strlen(tree->path))
+		buf_printf(&text, "%.*s%s", (int)(at - value), value, tree->request.revision->root);
+	buf_puts(&text, value);
+	for (const char *at = buf_string(&text); *(at += strspn(at, PATH_ENDINGS));) {
+		char *word = xstrndup(at, strcspn(at, PATH_ENDINGS));
+		const char *path = path_in(word);
+		char *real = path && !path_below(path, tree->slot) ? path_resolved(path) : NULL;
+
+		at += strlen(word);
+		if (real)
+			string_replace(&word, xasprintf("%.*s%s", (int)(path - word), word, real));
+		/* Trunk's layer over an environment in the checkout comes to the same path. */
+		if (!real || !words.len || !string_equals(word, *VEC_LAST(&words)))
+			strvec_push(&words, word);
+		free(word);
+		free(real);
 	}
-	/* Trunk has a home and an environment of its own, and pip builds in one that it removes. */
-	agree = string_equals(own, trunks) || (!inside && path_below(there, tree->slot)) ||
-		(!inside && !file_exists(own) && !file_exists(trunks) &&
-		 string_equals(path_name(own), path_name(trunks)));
-	free(own);
-	free(trunks);
-	return agree;
+	buf_release(&text);
+	return words;
 }
 
-static char *take_word(const char **text)
+/* Trunk has a home and an environment of its own, and pip or uv builds in one that it removes. */
+static bool is_trunks_own(const struct worktree *tree, const char *word)
 {
-	const char *word = *text + strspn(*text, PATH_ENDINGS);
+	const char *path = word ? path_in(word) : NULL;
 
-	*text = word + strcspn(word, PATH_ENDINGS);
-	return xstrndup(word, (size_t)(*text - word));
+	return path && (path_below(path, tree->slot) ||
+			((strstr(path, "/tmp/") || strstr(path, "/.tmp")) && !file_exists(path) &&
+			 !path_below(path, tree->request.revision->root)));
+}
+
+static bool names_commit(const char *word, const char *commit)
+{
+	return commit && span_holds(span_of(word), utf8_head(span_of(commit), SHORT_COMMIT));
 }
 
 static bool values_agree(const struct worktree *tree, const char *here, const char *there)
 {
+	const struct revision *revision = tree->request.revision;
+	struct strvec own, trunks;
+	size_t at = 0, other = 0;
 	bool agree = true;
 
 	if (cmake_truth(here) >= 0 && *here && *there)
 		return cmake_truth(here) == cmake_truth(there);
-	while (agree && (*here || *there)) {
-		char *own = take_word(&here), *trunks = take_word(&there);
-		const char *path = path_in(own), *other = path_in(trunks);
+	own = words_of(tree, here);
+	trunks = words_of(tree, there);
+	while (agree && (at < own.len || other < trunks.len)) {
+		const char *word = at < own.len ? own.items[at] : NULL;
+		const char *theirs = other < trunks.len ? trunks.items[other] : NULL;
 
-		agree = string_equals(own, trunks) ||
-			(path && other && strncmp(own, trunks, (size_t)(path - own) + 1) == 0 &&
-			 paths_agree(tree, path, other));
-		free(own);
-		free(trunks);
+		/* Its own environment is searched before the job's, and so may be one entry more.
+		 */
+		if (trunks.len - other > own.len - at && is_trunks_own(tree, theirs)) {
+			other++;
+			continue;
+		}
+		agree = word &&
+			(string_equals(word, theirs) || names_commit(word, revision->commit) ||
+			 names_commit(word, revision->head) ||
+			 (path_in(word) && is_trunks_own(tree, theirs)));
+		at++;
+		other += theirs != NULL;
 	}
+	strvec_release(&own);
+	strvec_release(&trunks);
 	return agree;
-}
-
-static bool names_commit(const char *value, const char *commit)
-{
-	return commit && span_holds(span_of(value), utf8_head(span_of(commit), SHORT_COMMIT));
 }
 
 static bool file_has_word(const char *folder, const char *file, const char *word)
@@ -106,15 +130,23 @@ static bool option_agrees(const struct worktree *tree, const char *name,
 	const struct revision *revision = tree->request.revision;
 	const char *here = env_get(&own->values, name), *there = env_get(&trunks->values, name);
 
-	if (path_set_has(&tree->places.idle_options, name) ||
-	    (here && (names_commit(here, revision->commit) || names_commit(here, revision->head))))
+	if (path_set_has(&tree->places.idle_options, name))
 		return true;
 	if (here && there)
 		return values_agree(tree, here, there);
+	/* Such as the commit, which trunk's build need not be told. */
+	if (here && *here && values_agree(tree, here, ""))
+		return true;
 	if (strvec_contains(here ? &own->given : &trunks->given, name))
 		return false;
 	return here ? is_declared_only_in(tree, name, revision->root, tree->path)
 		    : is_declared_only_in(tree, name, tree->path, revision->root);
+}
+
+static void object(struct worktree *tree, char *name)
+{
+	input_list_add(&tree->survey.objections,
+		       (struct used_input){name, INPUT_DEFINES_ENVIRONMENT | INPUT_BUILD_OPTION});
 }
 
 static void compare_records(struct worktree *tree, const struct build_record *own,
@@ -137,61 +169,64 @@ static void compare_records(struct worktree *tree, const struct build_record *ow
 	VEC_EACH (name, &names)
 		if (tree->survey.objections.len < MOST_NOTABLE &&
 		    !option_agrees(tree, *name, own, trunks))
-			input_list_add(&tree->survey.objections,
-				       (struct used_input){*name, INPUT_DEFINES_ENVIRONMENT |
-									  INPUT_BUILD_OPTION});
+			object(tree, *name);
 	strvec_release(&names);
-}
+	VEC_EACH (entry, &own->internal) {
+		char *name = xstrndup(*entry, strcspn(*entry, "="));
+		const char *there = env_get(&trunks->internal, name);
 
-/* The change may have been built under another name, and installed from there. */
-static char *record_elsewhere(const struct worktree *tree, const char *name)
-{
-	const char *root = tree->request.revision->root;
-	struct strvec found = {0};
-	char *pattern = xstrdup(name), *folder = NULL;
-
-	for (int depth = 0; depth < DEEPEST_FOLDER; depth++) {
-		string_replace(&pattern, path_join("*", pattern));
-		files_matching(root, pattern, &found);
+		if (there && !path_set_has(&tree->places.computed_options, name) &&
+		    !path_set_has(&tree->places.idle_options, name) &&
+		    !values_agree(tree, *entry + strlen(name) + 1, there))
+			object(tree, name);
+		free(name);
 	}
-	VEC_EACH (path, &found)
-		if (!folder && !file_exists_in(tree->path, path_below(*path, root)))
-			folder = xstrndup(*path, strlen(*path) - strlen(name) - 1);
-	strvec_release(&found);
-	free(pattern);
-	return folder;
 }
 
-/* NULL if the change has none to compare it with. */
-static char *changes_folder(const struct worktree *tree, const char *folder, const char *record)
+/* Appends the change's like of that record. It may lie under another name, and be installed from.
+ */
+static void list_changes_records(const struct worktree *tree, const char *folder, const char *name,
+				 struct strvec *paths)
 {
 	const char *root = tree->request.revision->root;
-	char *original = build_folders_original(tree->slot, root, folder);
-	char *file = path_join(original, record);
-	const char *inside = path_below(file, root);
+	char *path = build_folders_original(tree->slot, root, folder), *pattern = xstrdup(name);
+	struct strvec others = {0};
 
-	/* A record that the change edits is a test's data. */
-	if (inside && strvec_contains(&tree->survey.edited, inside))
-		string_replace(&original, NULL);
-	else if (!file_exists(file))
-		string_replace(&original, record_elsewhere(tree, record));
-	free(file);
-	return original;
+	string_replace(&path, path_join(path, name));
+	for (int depth = 0; depth < DEEPEST_FOLDER && !file_exists(path); depth++) {
+		string_replace(&pattern, path_join("*", pattern));
+		files_matching(root, pattern, &others);
+	}
+	VEC_EACH (other, &others)
+		if (!file_exists_in(tree->path, path_below(*other, root)))
+			strvec_push(paths, *other);
+	if (file_exists(path))
+		strvec_push(paths, path);
+	strvec_release(&others);
+	free(pattern);
+	free(path);
 }
 
 /* False if it is no build folder. */
 static bool compare_folder(struct worktree *tree, const char *folder)
 {
 	struct build_record trunks = build_record_read(folder);
-	char *changes = trunks.file ? changes_folder(tree, folder, trunks.file) : NULL;
+	struct strvec paths = {0};
 
-	if (changes) {
+	if (trunks.file)
+		list_changes_records(tree, folder, trunks.file, &paths);
+	VEC_EACH (path, &paths) {
+		const char *inside = path_below(*path, tree->request.revision->root);
+		char *changes = xstrndup(*path, strlen(*path) - strlen(trunks.file));
 		struct build_record own = build_record_read(changes);
 
-		compare_records(tree, &own, &trunks);
+		/* A record that the change edits is a test's data. */
+		if (!inside || !strvec_contains(&tree->survey.edited, inside))
+			compare_records(tree, &own, &trunks);
 		build_record_release(&own);
+		free(changes);
 	}
-	free(changes);
+	strvec_release(&paths);
 	build_record_release(&trunks);
 	return trunks.file;
 }

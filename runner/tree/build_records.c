@@ -47,12 +47,16 @@ int cmake_truth(const char *value)
 static void read_cmake(struct build_record *record, struct span text)
 {
 	for (struct cmake_entry entry = {0}; cmake_entry_next(&text, &entry);) {
+		struct strvec *list = &record->values;
+
 		if (string_equals(entry.help.data, CMAKE_GIVEN_HELP))
 			strvec_push_owned(&record->given, span_dup(entry.name));
 		else if (span_equals(entry.type, "INTERNAL") || span_equals(entry.type, "STATIC"))
-			continue;
-		strvec_pushf(&record->values, "%.*s=%.*s", SPAN_ARGS(entry.name),
-			     SPAN_ARGS(entry.value));
+			list = &record->internal;
+		/* An internal list is mostly one of sources or targets. */
+		if (list == &record->values || !span_find(entry.value, ";"))
+			strvec_pushf(list, "%.*s=%.*s", SPAN_ARGS(entry.name),
+				     SPAN_ARGS(entry.value));
 	}
 }
 
@@ -90,22 +94,50 @@ static void read_meson_compilers(struct build_record *record, struct span text)
 	json_decref(machines);
 }
 
-/* The log repeats the command without its quotes, so each word of a value stands alone. */
+static void add_given(struct build_record *record, struct span name, struct span value)
+{
+	char *key = span_dup(name), *text = span_dup(value);
+
+	strvec_push_unique(&record->given, key);
+	env_set(&record->values, key, text);
+	free(text);
+	free(key);
+}
+
+/* Some versions drop the quotes, so a value runs on to the next --option or NAME=. */
+static void read_arguments(struct build_record *record, struct span words)
+{
+	struct span word, name = {0}, value = {0};
+
+	while (span_split(&words, ' ', &word)) {
+		const char *end = word.data + word.len;
+
+		span_take(&word, "'");
+		if (span_starts(word, "--") || (span_find(word, "=") && !span_starts(word, "-"))) {
+			span_split(&word, '=', &name);
+			value = word;
+		} else if (name.len) {
+			value.len = (size_t)(end - value.data);
+		}
+		if (name.len)
+			add_given(record, name, value);
+	}
+}
+
 static void read_configure(struct build_record *record, struct span text)
 {
-	struct span line = {0}, word;
+	for (struct span line, name; span_split(&text, '\n', &line);) {
+		bool is_value = span_find(line, "_value=");
 
-	while (span_split(&text, '\n', &line) && !span_starts(line, "  $ "))
-		;
-	if (!span_take(&line, "  $ ") || !span_split(&line, ' ', &word))
-		return;
-	while (span_split(&line, ' ', &word)) {
-		struct span name;
-
-		if (!span_split(&word, '=', &name))
-			continue;
-		strvec_push_owned(&record->given, span_dup(name));
-		strvec_pushf(&record->values, "%.*s=%.*s", SPAN_ARGS(name), SPAN_ARGS(word));
+		if (span_take(&line, "  $ ")) {
+			read_arguments(record, line);
+		} else if (is_value && span_take(&line, "ac_cv_env_") &&
+			   span_split(&line, '=', &name) && line.len) {
+			add_given(record,
+				  (struct span){name.data,
+						name.len - MIN(name.len, strlen("_value"))},
+				  line);
+		}
 	}
 }
 
@@ -141,4 +173,5 @@ void build_record_release(struct build_record *record)
 {
 	strvec_release(&record->values);
 	strvec_release(&record->given);
+	strvec_release(&record->internal);
 }

@@ -22,6 +22,8 @@ struct build_record {
 	const char *file;     /* in the folder; NULL if that has none */
 	struct strvec values; /* NAME=VALUE */
 	struct strvec given;  /* the names that the project does not declare */
+	struct strvec
+		internal; /* NAME=VALUE, as the build found or stored it, perhaps from an option */
 };
 
 struct build_record build_record_read(const char *folder);

@@ -39,8 +39,9 @@ struct places {
 	/* Of paths in the repository, with a leading slash. */
 	struct strvec environment_files, variable_files, value_files, test_files, code_files,
 		header_files, vendored;
-	struct strvec option_files; /* where a build's options are declared */
-	struct strvec idle_options; /* of names: those that do not change what a test does */
+	struct strvec option_files;     /* where a build's options are declared */
+	struct strvec idle_options;     /* of names: those that do not change what a test does */
+	struct strvec computed_options; /* likewise, of those that a build keeps for itself */
 	struct strvec build_recipes, library_words; /* files, and what they say to make a library */
 
 	struct strvec inert_sections, install_commands, plain_commands, package_endings,

@@ -17,6 +17,7 @@ set(${{P}}_TILE 16 CACHE STRING "")
 mark_as_advanced(${{P}}_TILE)
 set(LEAST ${{CMAKE_SOURCE_DIR}}/least CACHE FILEPATH "")
 option(FAST "" OFF)
+set(KEPT "${{KEPT}}" CACHE INTERNAL "")
 add_test(NAME tile COMMAND ${{CMAKE_SOURCE_DIR}}/check ${{MY_TILE}} ${{LEAST}})
 add_test(NAME other COMMAND true)
 """
@@ -60,7 +61,11 @@ def test_an_option_that_trunk_lacks_hides_no_regression(project, tmp_path_factor
         ("", "-DUNDECLARED:INTERNAL=0", "UNDECLARED"),
         ("-C early.txt", "", "EARLY"),
         ("-DFAST=ON", "", "FAST"),
+        ("-DFLAGS=-DN=2,-DAT=$(git rev-parse HEAD)", "-DFLAGS=-DN=1,-DAT=none", "FLAGS"),
+        ("-DCMAKE_TEST_LAUNCHER=env", "", "CMAKE_TEST_LAUNCHER"),
         ("-DLEAST=$PWD/most", "", "LEAST"),
+        ("-DFLAGS=-isystem$PWD/a", "-DFLAGS=-isystem$PWD/b", "FLAGS"),
+        ("-DKEPT=32", "", "KEPT"),
         ("-DDATA=/data/a", "-DDATA=/data/b", "DATA"),
         ("-DFROM=https://a.invalid/x", "-DFROM=https://b.invalid/x", "FROM"),
         ("-DFLAGS='-O3 -I'$PWD", "-DFLAGS='-O2 -I'$PWD", "FLAGS"),
@@ -77,9 +82,11 @@ def test_but_not_one_that_no_test_can_feel(project):
     start(project, 20, stamp + 'set(AT "v1-g${at}" CACHE STRING "")\noption(OLD "" ON)', "C")
     recipe = project.path / "CMakeLists.txt"
     recipe.write_text(recipe.read_text().replace("OLD", "NEW"))
-    alike = "-DCMAKE_C_FLAGS=-I$PWD/include"
+    alike = "-DCMAKE_C_FLAGS=-isystem$PWD/include"
     here = f"{alike} -G Ninja -DFAST=1 -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_C_COMPILER=cc"
-    result = run(project, here, f"{alike} -DFAST=yes").expect(0)
+    here += " -DSEARCH=/usr -DTOOLS=/usr/bin -DAS_OF=$(git rev-parse HEAD)"
+    there = f"{alike} -DFAST=yes -DSEARCH=$HOME/lib\\;/usr -DTOOLS=$TMPDIR/gone/bin"
+    result = run(project, here, there).expect(0)
     assert result.verdicts == {"tile": "broken-on-trunk"}
 
 
@@ -106,19 +113,32 @@ def test_so_do_the_options_of_meson(project, here, status):
     assert ("another `tile`" in result.expect(status).summary) == bool(status)
 
 
-@pytest.mark.parametrize(("here", "status"), [("--with-tile=18", 1), ("--prefix=/opt", 0)])
-def test_and_those_of_a_configure_script(project, here, status):
-    project.write("configure", 'printf "was\\n\\n  $ $0 $*\\n" >config.log', executable=True)
+CONFIGURE = 'printf "was\\n\\n  $ $0 $*\\n\\nac_cv_env_CC_value=$CC\\n" >config.log'
+
+
+@pytest.mark.parametrize(
+    ("here", "named"),
+    [
+        ("sh configure {} --with-cache-size=18", "--with-cache-size"),
+        ("CC=clang sh configure {}", "CC"),
+        ("sh configure {} -DN=2", "CFLAGS"),
+        ("sh configure --prefix /opt {} --no-create", None),
+    ],
+)
+def test_and_those_of_a_configure_script(project, here, named):
+    alike = 'CFLAGS="-I$PWD/a -I$PWD/b"'
+    project.write("configure", CONFIGURE)
     project.write("CTestTestfile.cmake", "add_test(tile check 16 least)\nadd_test(other true)")
     start(project, 20)
-    project.call("sh", "configure", here)
-    result = project.run("--build", "sh configure", "--", "ctest").expect(status)
-    assert ("another `--with-tile`" in result.summary) == bool(status)
+    project.call("sh", "-c", here.format(alike))
+    result = project.run("--build", f"sh configure {alike}", "--", "ctest").expect(int(bool(named)))
+    assert (f"another `{named}`" in result.summary) == bool(named)
 
 
 def test_the_change_may_have_been_built_under_another_name(project):
     project.write("CTestTestfile.cmake", "add_test(tile check 16 least)\nadd_test(other true)")
     start(project, 20)
+    project.call("cmake", "-B", "build/lint")
     project.call("cmake", "-B", "build/own", "-DMY_TILE=18")
     result = project.run("--build", "cmake -B out", "--", "ctest").expect(1)
     assert "another `MY_TILE`" in result.summary
