@@ -117,6 +117,8 @@ def link_launchers(project):
     [
         ("./static /bin/sh", "./known && cmp got want"),
         ("./go both", ""),
+        ("sh", "./go ./known --script=./both\nexit"),
+        ("sh", "./static ./known './both --all'\nexit"),
         ("sh", "PATH=$PWD:$PATH\ncd /\nstatic /bin/true both\nknown\nexit"),
         ("sh", "setpriv --reset-env echo 'a && b'\n./known\nexit"),
         (

@@ -96,16 +96,29 @@ static inline bool is_named_like_script(const char *word)
 	       (strchr(name, '.') && name_is_among(strrchr(name, '.'), " .sh .bash .py "));
 }
 
+/* Its name may start a command line, or follow a flag and `=`. */
+static inline bool word_names_script(const char *cwd, const char *word, char *const env[],
+				     union file_start *start)
+{
+	char name[512];
+	size_t len;
+
+	word = *word == '-' && strchr(word, '=') ? strchr(word, '=') + 1 : word;
+	if ((len = strcspn(word, " ")) >= sizeof(name))
+		return false;
+	*(char *)mempcpy(name, word, len) = '\0';
+	return is_named_like_script(word) || is_named_like_script(name) ||
+	       is_script(start, read_runnable(cwd, strlen(cwd), word, start)) ||
+	       is_script(start, read_program(cwd, name, env, start));
+}
+
 static inline bool command_names_script(const char *cwd, char *const argv[], char *const env[],
 					union file_start *start)
 {
-	for (char *const *word = argv; *word; word++)
-		if (is_named_like_script(*word) ||
-		    (word > argv &&
-		     (is_script(start, read_runnable(cwd, strlen(cwd), *word, start)) ||
-		      is_script(start, read_program(cwd, *word, env, start)))))
+	for (char *const *word = argv + 1; *word; word++)
+		if (word_names_script(cwd, *word, env, start))
 			return true;
-	return false;
+	return is_named_like_script(*argv);
 }
 
 /* `start` is a script's, and becomes that of its interpreter. */
