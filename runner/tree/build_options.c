@@ -25,6 +25,17 @@ static const char *path_in(const char *word)
 	return *path == '/' && path[1] != '/' ? path : NULL;
 }
 
+/* A file keeps its name, by which a link to ccache or the like says what to run. */
+static char *with_folders_resolved(const char *path)
+{
+	char *real = dir_exists(path) ? xstrdup(path) : path_parent(path);
+
+	string_replace(&real, path_resolved(real));
+	if (!dir_exists(path))
+		string_replace(&real, path_join(real, path_name(path)));
+	return real;
+}
+
 /* With the checkout in place of the tree, and with links resolved. */
 static struct strvec words_of(const struct worktree *tree, const char *value)
 {
@@ -37,7 +48,8 @@ static struct strvec words_of(const struct worktree *tree, const char *value)
 	for (const char *at = buf_string(&text); *(at += strspn(at, PATH_ENDINGS));) {
 		char *word = xstrndup(at, strcspn(at, PATH_ENDINGS));
 		const char *path = path_in(word);
-		char *real = path && !path_below(path, tree->slot) ? path_resolved(path) : NULL;
+		char *real =
+			path && !path_below(path, tree->slot) ? with_folders_resolved(path) : NULL;
 
 		at += strlen(word);
 		if (real)
@@ -113,13 +125,12 @@ static bool file_has_word(const char *folder, const char *file, const char *word
 	return found;
 }
 
-/* Whether the change adds or removes the option, so that only the sources in `with` have it. */
-static bool is_declared_only_in(const struct worktree *tree, const char *name, const char *with,
-				const char *without)
+static bool is_added_by_change(const struct worktree *tree, const char *name)
 {
 	VEC_EACH (file, &tree->survey.edited)
 		if (path_set_has(&tree->places.option_files, *file) &&
-		    file_has_word(with, *file, name) && !file_has_word(without, *file, name))
+		    file_has_word(tree->request.revision->root, *file, name) &&
+		    !file_has_word(tree->path, *file, name))
 			return true;
 	return false;
 }
@@ -127,20 +138,18 @@ static bool is_declared_only_in(const struct worktree *tree, const char *name, c
 static bool option_agrees(const struct worktree *tree, const char *name,
 			  const struct build_record *own, const struct build_record *trunks)
 {
-	const struct revision *revision = tree->request.revision;
 	const char *here = env_get(&own->values, name), *there = env_get(&trunks->values, name);
 
 	if (path_set_has(&tree->places.idle_options, name))
 		return true;
 	if (here && there)
 		return values_agree(tree, here, there);
-	/* Such as the commit, which trunk's build need not be told. */
-	if (here && *here && values_agree(tree, here, ""))
-		return true;
-	if (strvec_contains(here ? &own->given : &trunks->given, name))
+	/* One that the change removes may live on under another name, with another value. */
+	if (!here)
 		return false;
-	return here ? is_declared_only_in(tree, name, revision->root, tree->path)
-		    : is_declared_only_in(tree, name, tree->path, revision->root);
+	/* Trunk's build need not be told the commit. */
+	return (*here && values_agree(tree, here, "")) ||
+	       (!strvec_contains(&own->given, name) && is_added_by_change(tree, name));
 }
 
 static void object(struct worktree *tree, char *name)

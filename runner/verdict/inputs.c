@@ -22,8 +22,8 @@ static const struct rule rules[] = {
 	 "; only trunk's recorded history can excuse a failure then"},
 	{INPUT_DEFINES_ENVIRONMENT | INPUT_BUILD_OPTION, STANDING_TAINTED,
 	 "was built with another ",
-	 " than the change; make --build configure trunk alike or, if the change adds or "
-	 "alters that option, record trunk's history"},
+	 " than the change; make --build configure trunk alike or, if the change alters "
+	 "that option, record trunk's history"},
 	{INPUT_DEFINES_ENVIRONMENT, STANDING_TAINTED,
 	 "ran in the change's environment, as the change edits ",
 	 "; only trunk's recorded history can excuse a failure then"},

@@ -79,9 +79,8 @@ def test_any_difference_counts(project, here, on_trunk, named):
 
 def test_but_not_one_that_no_test_can_feel(project):
     stamp = "execute_process(COMMAND git rev-parse --short HEAD OUTPUT_VARIABLE at)\n"
-    start(project, 20, stamp + 'set(AT "v1-g${at}" CACHE STRING "")\noption(OLD "" ON)', "C")
-    recipe = project.path / "CMakeLists.txt"
-    recipe.write_text(recipe.read_text().replace("OLD", "NEW"))
+    start(project, 20, stamp + 'set(AT "v1-g${at}" CACHE STRING "")\n', "C")
+    append(project, 'option(NEW "" ON)')
     alike = "-DCMAKE_C_FLAGS=-isystem$PWD/include"
     here = f"{alike} -G Ninja -DFAST=1 -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_C_COMPILER=cc"
     here += " -DSEARCH=/usr -DTOOLS=/usr/bin -DAS_OF=$(git rev-parse HEAD)"
@@ -142,3 +141,18 @@ def test_the_change_may_have_been_built_under_another_name(project):
     project.call("cmake", "-B", "build/own", "-DMY_TILE=18")
     result = project.run("--build", "cmake -B out", "--", "ctest").expect(1)
     assert "another `MY_TILE`" in result.summary
+
+
+def test_an_option_that_the_change_renames_is_not_given_to_trunk(project):
+    start(project, 20)
+    recipe = project.path / "CMakeLists.txt"
+    recipe.write_text(recipe.read_text().replace("FAST", "MY_FAST"))
+    assert "another `FAST`" in run(project, "-DMY_FAST=ON", "-DMY_FAST=ON").expect(1).summary
+
+
+def test_two_links_to_one_program_may_be_two_compilers(project, tmp_path):
+    start(project, 20)
+    for name in "gcc", "clang":
+        (tmp_path / name).symlink_to("/bin/true")
+    result = run(project, f"-DTOOL={tmp_path}/gcc", f"-DTOOL={tmp_path}/clang").expect(1)
+    assert "another `TOOL`" in result.summary
