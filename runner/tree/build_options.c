@@ -7,9 +7,12 @@
 #include "tree/build_records.h"
 #include "tree/relocate.h"
 #include "tree/shell_text.h"
+#include "tree/slot.h"
 #include "tree/state.h"
 
 #include <fts.h>
+
+#define INSTALLED_BY_TRUNK "/installed-by-trunk"
 
 enum {
 	LONGEST_SOURCE = 4 << 20,
@@ -36,20 +39,42 @@ static char *with_folders_resolved(const char *path)
 	return real;
 }
 
-/* With the checkout in place of the tree, and with links resolved. */
-static struct strvec words_of(const struct worktree *tree, const char *value)
+/* With each of the slot's folders replaced by what it stands for. */
+static char *outside_slot(const struct worktree *tree, const char *value)
 {
-	struct strvec words = {0};
+	static const char *const installs[] = {SLOT_LAYERS, SLOT_INSTALLED, SLOT_HOOKS, NULL};
 	struct buf text = {0};
 
-	for (const char *at; (at = strstr(value, tree->path)); value = at + strlen(tree->path))
-		buf_printf(&text, "%.*s%s", (int)(at - value), value, tree->request.revision->root);
+	for (const char *at; (at = strstr(value, tree->slot));) {
+		const char *name = at + strlen(tree->slot);
+		const char *end =
+			*name == '/' ? name + 1 + strcspn(name + 1, "/" PATH_ENDINGS) : name;
+		char *folder = xstrndup(at, (size_t)(end - at));
+		char *original =
+			build_folders_original(tree->slot, tree->request.revision->root, folder);
+
+		buf_append(&text, value, (size_t)(at - value));
+		if (string_index(installs, path_name(folder)) >= 0)
+			buf_puts(&text, INSTALLED_BY_TRUNK);
+		else if (!string_equals(original, "/"))
+			buf_puts(&text, original);
+		value = end;
+		free(original);
+		free(folder);
+	}
 	buf_puts(&text, value);
-	for (const char *at = buf_string(&text); *(at += strspn(at, PATH_ENDINGS));) {
+	return buf_detach(&text);
+}
+
+static struct strvec words_of(const struct worktree *tree, const char *value)
+{
+	char *text = outside_slot(tree, value);
+	struct strvec words = {0};
+
+	for (const char *at = text; *(at += strspn(at, PATH_ENDINGS));) {
 		char *word = xstrndup(at, strcspn(at, PATH_ENDINGS));
 		const char *path = path_in(word);
-		char *real =
-			path && !path_below(path, tree->slot) ? with_folders_resolved(path) : NULL;
+		char *real = path ? with_folders_resolved(path) : NULL;
 
 		at += strlen(word);
 		if (real)
@@ -60,18 +85,18 @@ static struct strvec words_of(const struct worktree *tree, const char *value)
 		free(word);
 		free(real);
 	}
-	buf_release(&text);
+	free(text);
 	return words;
 }
 
-/* Trunk has a home and an environment of its own, and pip or uv builds in one that it removes. */
+/* Trunk installs into a place of its own, and pip or uv builds in a temporary one. */
 static bool is_trunks_own(const struct worktree *tree, const char *word)
 {
 	const char *path = word ? path_in(word) : NULL;
 
-	return path && (path_below(path, tree->slot) ||
-			((strstr(path, "/tmp/") || strstr(path, "/.tmp")) && !file_exists(path) &&
-			 !path_below(path, tree->request.revision->root)));
+	return path && (path_below(path, INSTALLED_BY_TRUNK) || path_below(path, tree->temporary) ||
+			((wildcard_matches("*/culprit-*/tmp*", path) || strstr(path, "/.tmp")) &&
+			 !file_exists(path)));
 }
 
 static bool names_commit(const char *word, const char *commit)
@@ -94,8 +119,7 @@ static bool values_agree(const struct worktree *tree, const char *here, const ch
 		const char *word = at < own.len ? own.items[at] : NULL;
 		const char *theirs = other < trunks.len ? trunks.items[other] : NULL;
 
-		/* Its own environment is searched before the job's, and so may be one entry more.
-		 */
+		/* Its environment comes before the job's, as one entry more. */
 		if (trunks.len - other > own.len - at && is_trunks_own(tree, theirs)) {
 			other++;
 			continue;
@@ -192,8 +216,7 @@ static void compare_records(struct worktree *tree, const struct build_record *ow
 	}
 }
 
-/* Appends the change's like of that record. It may lie under another name, and be installed from.
- */
+/* The change may have been built under another name, and installed from there. */
 static void list_changes_records(const struct worktree *tree, const char *folder, const char *name,
 				 struct strvec *paths)
 {
@@ -202,9 +225,9 @@ static void list_changes_records(const struct worktree *tree, const char *folder
 	struct strvec others = {0};
 
 	string_replace(&path, path_join(path, name));
-	for (int depth = 0; depth < DEEPEST_FOLDER && !file_exists(path); depth++) {
-		string_replace(&pattern, path_join("*", pattern));
+	for (int depth = 0; depth <= DEEPEST_FOLDER && !file_exists(path); depth++) {
 		files_matching(root, pattern, &others);
+		string_replace(&pattern, path_join("*", pattern));
 	}
 	VEC_EACH (other, &others)
 		if (!file_exists_in(tree->path, path_below(*other, root)))

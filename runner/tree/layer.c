@@ -13,7 +13,7 @@
 /* The hooks look for these. */
 #define BUILDING SLOT_HOOKS "/building"
 #define PROJECT SLOT_HOOKS "/project"
-#define LAYERS "{layers/*,tree/{*,.[!.]*}{,/*,/.[!.]*}}"
+#define LAYERS "{" SLOT_LAYERS "/*," SLOT_TREE "/{*,.[!.]*}{,/*,/.[!.]*}}"
 #define SITES LAYERS "/lib/python*/site-packages"
 #define COVER_SECONDS 120.0
 
@@ -144,7 +144,7 @@ static void offer_programs(const char *slot)
 	char *folder = path_join(slot, SLOT_INSTALLED "/bin");
 	struct strvec programs = {0};
 
-	files_matching(slot, "layers/*/bin/*", &programs);
+	files_matching(slot, SLOT_LAYERS "/*/bin/*", &programs);
 	VEC_EACH (program, &programs) {
 		const char *name = path_name(*program);
 		char *link = path_join(folder, name);

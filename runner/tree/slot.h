@@ -9,6 +9,7 @@
 #define SLOT_HOME "home"           /* the tree's HOME and XDG folders, each below its usual path */
 #define SLOT_CACHES "caches"       /* what variables name, likewise */
 #define SLOT_INSTALLED "installed" /* DESTDIR */
+#define SLOT_LAYERS "layers"       /* one over each Python environment */
 #define SLOT_HOOKS "hooks"         /* plugins/agents/python/tree_hooks */
 
 struct slot {

@@ -65,6 +65,7 @@ def test_an_option_that_trunk_lacks_hides_no_regression(project, tmp_path_factor
         ("-DCMAKE_TEST_LAUNCHER=env", "", "CMAKE_TEST_LAUNCHER"),
         ("-DLEAST=$PWD/most", "", "LEAST"),
         ("-DFLAGS=-isystem$PWD/a", "-DFLAGS=-isystem$PWD/b", "FLAGS"),
+        ("-DMODELS=/mnt/models", "-DMODELS=$HOME/models", "MODELS"),
         ("-DKEPT=32", "", "KEPT"),
         ("-DDATA=/data/a", "-DDATA=/data/b", "DATA"),
         ("-DFROM=https://a.invalid/x", "-DFROM=https://b.invalid/x", "FROM"),
@@ -81,10 +82,10 @@ def test_but_not_one_that_no_test_can_feel(project):
     stamp = "execute_process(COMMAND git rev-parse --short HEAD OUTPUT_VARIABLE at)\n"
     start(project, 20, stamp + 'set(AT "v1-g${at}" CACHE STRING "")\n', "C")
     append(project, 'option(NEW "" ON)')
-    alike = "-DCMAKE_C_FLAGS=-isystem$PWD/include"
+    alike = "-DCMAKE_C_FLAGS=-isystem$PWD/include -DMODELS=$HOME/models"
     here = f"{alike} -G Ninja -DFAST=1 -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_C_COMPILER=cc"
     here += " -DSEARCH=/usr -DTOOLS=/usr/bin -DAS_OF=$(git rev-parse HEAD)"
-    there = f"{alike} -DFAST=yes -DSEARCH=$HOME/lib\\;/usr -DTOOLS=$TMPDIR/gone/bin"
+    there = f"{alike} -DFAST=yes -DSEARCH=$DESTDIR/usr\\;/usr -DTOOLS=$TMPDIR/gone/bin"
     result = run(project, here, there).expect(0)
     assert result.verdicts == {"tile": "broken-on-trunk"}
 

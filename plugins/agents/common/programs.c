@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 static const char wrappers[] =
-	" sh bash dash ash busybox zsh ksh csh tcsh env time timeout "
-	"flock setsid xargs find make gmake ninja cmake ctest uv pixi" MPI_LAUNCHERS;
+	SHELLS "csh tcsh env time timeout "
+	       "flock setsid xargs find make gmake ninja cmake ctest uv pixi" MPI_LAUNCHERS;
 static const char interpreters[] =
 	" python pypy perl ruby node java julia lua luajit R tclsh gawk mawk ";
 

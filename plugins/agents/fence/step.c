@@ -145,8 +145,7 @@ static void report_if_unseen(char *const argv[], char *const env[], enum reach l
 /* Another user can open neither the agent nor the channel. */
 void step_changes_user(uid_t user)
 {
-	/* Those are known by their words, and the system's own helpers, like apt's, run no tests.
-	 */
+	/* The first are judged by their words, and helpers such as apt's run no tests. */
 	if (name_is_among(program_invocation_short_name, CONFINERS) ||
 	    strncmp(program_invocation_name, "/usr/lib/", strlen("/usr/lib/")) == 0)
 		return;
