@@ -3,7 +3,8 @@
 enum {
 	FRAME_MARK = 0x1e,
 	PID_AT = 1 + STAMP_LENGTH,
-	LENGTH_AT = PID_AT + 8,
+	TIME_AT = PID_AT + 8,
+	LENGTH_AT = TIME_AT + 14,
 	MORE_AT = LENGTH_AT + 4,
 	HEADER_LENGTH = MORE_AT + 1,
 	LONGEST_PAYLOAD = 4000,
@@ -85,7 +86,8 @@ static size_t frame_length(const struct deframer *deframer, struct span bytes)
 		return HEADER_LENGTH;
 	payload = parse_hex(bytes.data + LENGTH_AT, MORE_AT - LENGTH_AT);
 	if (payload < 0 || payload > LONGEST_PAYLOAD ||
-	    parse_hex(bytes.data + PID_AT, LENGTH_AT - PID_AT) < 0)
+	    parse_hex(bytes.data + PID_AT, TIME_AT - PID_AT) < 0 ||
+	    parse_hex(bytes.data + TIME_AT, LENGTH_AT - TIME_AT) < 0)
 		return 0;
 	return HEADER_LENGTH + (size_t)payload;
 }
@@ -106,11 +108,13 @@ static struct span consume(struct deframer *deframer, struct span bytes)
 		emit_output(deframer, &bytes, at);
 		if (len > bytes.len)
 			return bytes;
+		deframer->sent = (double)parse_hex(mark + TIME_AT, LENGTH_AT - TIME_AT) / 1e6;
 		deliver(deframer,
 			(struct message){
-				(int)(parse_hex(mark + PID_AT, LENGTH_AT - PID_AT) & INT32_MAX),
+				(int)(parse_hex(mark + PID_AT, TIME_AT - PID_AT) & INT32_MAX),
 				{mark + HEADER_LENGTH, len - HEADER_LENGTH}},
 			mark[MORE_AT] == '+');
+		deframer->sent = 0;
 		bytes = span_from(bytes, len);
 	}
 	emit_output(deframer, &bytes, bytes.len);

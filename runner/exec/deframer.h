@@ -24,6 +24,7 @@ struct deframer {
 	struct channel_listener listener;
 	struct buf held; /* what may turn out to be the start of a frame */
 	VEC(struct partial_message) partial;
+	double sent; /* of the message that is being delivered, by its sender's clock_now; or 0 */
 };
 
 void deframer_feed(struct deframer *deframer, struct span bytes);

@@ -33,7 +33,10 @@ struct search {
 
 static int64_t file_time(const struct host *host, double seconds_into_run)
 {
-	return file_clock_now() - (int64_t)((host_clock(host) - seconds_into_run) * 1e9);
+	/* First, so that a pause between the two clocks makes it earlier and hides nothing. */
+	int64_t now = file_clock_now();
+
+	return now - (int64_t)((host_clock(host) - seconds_into_run) * 1e9);
 }
 
 static int hide(struct leftovers *leftovers, struct host *host, struct error *err)
@@ -92,6 +95,9 @@ static void load_places(struct search *search, const struct target *target)
 	strvec_push_array(ignored, places.kept_by_tests.items);
 	strvec_push_array(&search->caches, places.caches.items);
 	strvec_push_owned(ignored, path_resolved(host->scratch.path));
+	/* Reruns look for them, as every run does. */
+	VEC_EACH (pattern, target->setup.junit)
+		strvec_push_owned(ignored, path_join(target->command.cwd, *pattern));
 	search->agents = path_resolved(host->scratch.agents);
 	if (host->options.folder)
 		strvec_push_owned(ignored, path_resolved(host->options.folder));

@@ -23,6 +23,7 @@ struct live_test {
 	int wait_status;
 	bool unclear;      /* it has ended, but how is not known yet */
 	bool in_hindsight; /* it was first heard of after the process had gone */
+	bool heard_late;   /* it may have been running long before `started` */
 	struct buf report;
 	bool cut; /* its output is in `excerpt`, and no longer arriving */
 	struct excerpt excerpt;
@@ -56,8 +57,9 @@ struct tracker {
 	size_t started;             /* count of tests */
 	VEC(struct live_test) live;
 	double launched, active_at; /* the last sign of progress */
-	double silent_for;          /* when it was timed out */
-	double stop_at;             /* 0: when it likes */
+	double last_start;
+	double silent_for; /* when it was timed out */
+	double stop_at;    /* 0: when it likes */
 	int ranks_seen, ranks_done;
 	struct intvec rank_tests; /* the test that each rank last started */
 	int rejected_switches;    /* that had been dropped when it began */

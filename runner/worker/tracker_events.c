@@ -30,10 +30,27 @@ static void separate_output(struct tracker *tracker)
 		newest->cut = true;
 }
 
+/* 0 unless an agent sent what is being heard, and its clock agrees with ours. */
+static double time_sent(const struct tracker *tracker)
+{
+	double sent = tracker->process->deframer.sent;
+
+	return sent >= tracker->launched && sent <= clock_now() ? sent : 0;
+}
+
+static double time_of_event(const struct tracker *tracker)
+{
+	double sent = time_sent(tracker);
+
+	return sent > 0 ? MAX(sent, tracker->last_start) : clock_now();
+}
+
 static struct live_test *begin_test(struct tracker *tracker, int listed)
 {
-	struct live_test live = {.listed = listed, .started = clock_now()};
+	struct live_test live = {.listed = listed, .started = time_of_event(tracker)};
 
+	tracker->last_start = live.started;
+	live.heard_late = tracker->process->pid && time_sent(tracker) == 0;
 	live.in_hindsight = tracker->process->ended;
 	if (!tracker->started && !tracker->target->spec->framework->fed)
 		buf_add(&tracker->preamble,
@@ -47,7 +64,7 @@ static struct live_test *begin_test(struct tracker *tracker, int listed)
 		live.timeout = tracker->order.timeout;
 		live.limit_is_ours = tracker->order.limit_is_ours;
 	}
-	live.deadline = live.timeout > 0 ? live.started + live.timeout : 0;
+	live.deadline = live.timeout > 0 ? clock_now() + live.timeout : 0;
 	VEC_PUSH(&tracker->live, live);
 	tracker->assignments[listed] = STARTED;
 	tracker->started++;
@@ -85,9 +102,9 @@ static void take_result(struct tracker *tracker, struct live_test *live, const s
 
 	live->ranks_ended++;
 	if (event->seconds > 0 || !live->unclear)
-		live->duration =
-			MAX(live->duration,
-			    event->seconds > 0 ? event->seconds : clock_now() - live->started);
+		live->duration = MAX(live->duration,
+				     event->seconds > 0 ? event->seconds
+							: time_of_event(tracker) - live->started);
 	live->unclear = false;
 	live->forgiven &= event->forgiven || !ending_is_failure(event->ending);
 	/* The first rank to fail is the likeliest cause; the others were waiting for it. */
@@ -99,6 +116,7 @@ static void take_result(struct tracker *tracker, struct live_test *live, const s
 	live->left_steps_out = event->left_steps_out;
 	if (event->ending == ENDING_TIMED_OUT)
 		live->timeout = event->limit;
+	live->heard_late |= event->held_back;
 	live->in_child = event->in_child;
 	live->wait_status = event->wait_status;
 	/* Output that the framework held back may have come only now. */

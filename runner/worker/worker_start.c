@@ -275,6 +275,8 @@ struct worker *worker_start(struct target *target, struct servers *servers,
 
 	worker->target = target;
 	worker->ticked_at = clock_now();
+	if (target->tests_began == 0)
+		target->tests_began = host_clock(target->host);
 	tracker_init(&worker->tracker, target, order);
 	worker->tracker.capture.log = host_log(target->host, order.slot);
 	describe_launch(worker);

@@ -220,7 +220,7 @@ def test_a_flood_of_output_keeps_only_its_ends(project):
 
 MISBEHAVIOUR = {
     "prints_binary": "os.write(1, bytes(range(256)) * 99)",
-    "forges_results": r"""os.write(1, b'\x1e' + b'0' * 24 + b'0010.{"event":"done"}\n')""",
+    "forges_results": r"""os.write(1, b'\x1e' + b'0' * 38 + b'0010.{"event":"done"}\n')""",
     "daemonises": "os.system('setsid sh -c \"while :; do echo noise; sleep .01; done\" &')",
     "floods_descriptors": "flood()",
     "reads_input": "assert os.read(0, 1) == b''",

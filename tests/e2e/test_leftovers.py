@@ -1,10 +1,9 @@
 """A rerun that passes thanks to what the first pass left behind shows no flake."""
 
-import json
-
 import cxx
 import pytest
-from harness import CULPRIT, PYTEST
+from harness import PYTEST
+from leftovers import leftovers
 from processes import start, wait_until
 
 SOUND = """
@@ -125,19 +124,6 @@ def test_later():
     for name in ("out/state", "a.cubin", os.environ["HOME"] + "/.cache/tuned"):
         open(name, "w").close()
 """
-
-
-def leftovers(project, key="leftover", wrapper=()):
-    done = project.call(*wrapper, CULPRIT, "run", "--no-trunk", "--", *PYTEST)
-    assert done.returncode == 1
-    assert "Sanitizer" not in done.stderr
-    records = map(json.loads, (project.path / "culprit-out/journal.jsonl").read_text().splitlines())
-    return sorted(
-        "" if details.get("doubtful") else details.get(key, "").rpartition("/")[2]
-        for record in records
-        if record.get("purpose") == "cold-cache"
-        for details in [record.get("details", {})]
-    )
 
 
 def test_asking_for_a_path_is_using_it_but_collecting_is_not(project):

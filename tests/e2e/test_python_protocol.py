@@ -35,11 +35,11 @@ class Pipes:
         payload, mark = b"", b"+"
         while mark == b"+":
             text, found, frame = self.pending.partition(b"\x1e" + STAMP.encode())
-            if not found or len(frame) < 13 or len(frame) < 13 + int(frame[8:12], 16):
+            if not found or len(frame) < 27 or len(frame) < 27 + int(frame[22:26], 16):
                 self.read_more()
                 continue
-            end = 13 + int(frame[8:12], 16)
-            payload, mark, self.pending = payload + frame[13:end], frame[12:13], frame[end:]
+            end = 27 + int(frame[22:26], 16)
+            payload, mark, self.pending = payload + frame[27:end], frame[26:27], frame[end:]
             self.output += text
         return json.loads(payload)
 

@@ -7,7 +7,7 @@
 #include "exec/launcher.h"
 
 #define STAMP "0123456789abcdef"
-#define FRAME(pid, length, more, payload) "\x1e" STAMP pid length more payload
+#define FRAME(pid, length, more, payload) "\x1e" STAMP pid "000000002625a0" length more payload
 
 static void note_output(void *context, struct span bytes)
 {
@@ -47,6 +47,7 @@ static void output_cannot_pass_for_a_message(void **unused)
 	const char *forged = "\x1e"
 			     "fedcba9876543210"
 			     "00000007"
+			     "000000002625a0"
 			     "0002"
 			     ".hi\x1e\x1e"
 			     "0123";

@@ -5,16 +5,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
 	STAMP_SIZE = 16,
-	HEADER_SIZE = 1 + STAMP_SIZE + 8 + 4 + 1,
+	HEADER_SIZE = 1 + STAMP_SIZE + 8 + 14 + 4 + 1,
 	PAYLOAD_LIMIT = 4000,
 	MESSAGE_LIMIT = 1 << 20,
 	/* Out of the way of tests that expect to get the lowest descriptors. */
@@ -106,7 +108,7 @@ static bool ensure_open(void)
 	return fstat(channel.fd, &channel.identity) == 0;
 }
 
-static void put_hex(char *at, unsigned value, int digits)
+static void put_hex(char *at, uint64_t value, int digits)
 {
 	for (; digits-- > 0; value >>= 4)
 		at[digits] = "0123456789abcdef"[value & 15];
@@ -114,10 +116,15 @@ static void put_hex(char *at, unsigned value, int digits)
 
 static void send_frame(char *frame, size_t payload, bool more)
 {
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
 	frame[0] = 0x1e;
 	memcpy(frame + 1, channel.stamp, STAMP_SIZE);
 	put_hex(frame + 1 + STAMP_SIZE, (unsigned)getpid(), 8);
-	put_hex(frame + 1 + STAMP_SIZE + 8, (unsigned)payload, 4);
+	put_hex(frame + 1 + STAMP_SIZE + 8, (uint64_t)(now.tv_sec * 1000000 + now.tv_nsec / 1000),
+		14);
+	put_hex(frame + 1 + STAMP_SIZE + 8 + 14, payload, 4);
 	frame[HEADER_SIZE - 1] = more ? '+' : '.';
 	while (syscall(SYS_write, channel.fd, frame, HEADER_SIZE + payload) < 0 && errno == EINTR)
 		;

@@ -10,13 +10,15 @@ import stat
 
 # Bound now: tests mock these, and the next test is asked for before their mocks are undone.
 from os import _exit, fstat, pread, read, write
-from time import sleep
+from time import monotonic_ns, sleep
 from typing import Any
 
 LARGEST_PAYLOAD = 4000
 LONGEST_TEXT = 256 * 1024
 # Tests expect the low descriptors to be theirs.
 LOWEST_DESCRIPTOR = 200
+# In a tuple, since freezegun replaces it wherever a module has it by name.
+_clock = (monotonic_ns,)
 
 
 def identity(fd: int) -> tuple[int, int] | None:
@@ -71,11 +73,11 @@ class Channel(_Descriptor):
         if self._rank is not None:
             message["rank"] = self._rank
         payload = self._encode(message).encode()
-        fd = self.fileno()
+        fd, now = self.fileno(), _clock[0]() // 1000
         for start in range(0, len(payload), LARGEST_PAYLOAD):
             part = payload[start : start + LARGEST_PAYLOAD]
             mark = b"+" if start + LARGEST_PAYLOAD < len(payload) else b"."
-            write(fd, b"%s%04x%s%s" % (self._prefix, len(part), mark, part))
+            write(fd, b"%s%014x%04x%s%s" % (self._prefix, now, len(part), mark, part))
 
 
 class Control(_Descriptor):

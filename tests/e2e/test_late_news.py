@@ -1,0 +1,116 @@
+"""What a failure left behind is found, however late the runner hears that the test began."""
+
+import cxx
+import pytest
+from ctest_suites import define, entry
+from described_suites import write_lit, write_meson
+from harness import PYTEST
+from leftovers import leftovers
+
+# Among git's objects, the mark is no leftover, and stands in for chance.
+MARKS = pytest.mark.parametrize(("mark", "named"), [("made", "made"), (".git/objects/x", "")])
+CHECK = """
+cd "$(dirname "$0")"
+[ -e "$(cat mark)" ] && exit
+: >"$(cat mark)"
+sleep 0.1
+[ -e .git/objects/held ] && kill -CONT $(cat .git/objects/held)
+echo 'check.cc:5: error: check failed: nothing was made'
+exit 1
+"""
+
+
+def found(project, mark, *words):
+    project.write("check", CHECK)
+    project.write("mark", mark)
+    project.commit()
+    return leftovers(project, words=words)
+
+
+@MARKS
+def test_meson_names_a_test_only_at_its_end(project, mark, named):
+    write_meson(project, other=["true"], once=["sh ../check"])
+    project.call("meson", "setup", "build")
+    assert found(project, mark, "meson", "test", "-C", "build") == [named]
+
+
+@MARKS
+def test_so_does_lit(project, mark, named):
+    write_lit(project, other="RUN: true", once="RUN: sh %S/../check")
+    (project.path / "build").mkdir()
+    assert found(project, mark, "lit", "t") == [named]
+
+
+@MARKS
+def test_and_a_junit_file(project, mark, named):
+    project.write(
+        "suite.py",
+        """
+        import os, time
+        mark = open("mark").read()
+        failure = "" if os.path.exists(mark) else '<failure message="nothing was made"/>'
+        if failure:
+            open(mark, "w").close(), time.sleep(0.1)
+        cases = f"<testcase name='other'/><testcase name='once'>{failure}</testcase>"
+        open("results.xml", "w").write(f"<testsuite>{cases}</testsuite>")
+        raise SystemExit(bool(failure))
+        """,
+    )
+    suite = {"name": "s", "command": ["python", "-S", "suite.py"], "junit": ["results.xml"]}
+    project.configure(suites=[suite | {"rerun": "python -S suite.py {test}"}])
+    assert found(project, mark) == [named]
+
+
+@MARKS
+def test_ctest_starts_it_itself(project, mark, named):
+    define(project, entry("other", "true"), entry("once", ["sh", "check"]))
+    assert found(project, mark, "ctest") == [named]
+
+
+@MARKS
+@pytest.mark.parametrize("when", ["check()", "atexit.register(check)"])
+def test_an_import_or_an_exit_is_heard_of_once_it_has_failed(project, when, mark, named):
+    stop = "os._exit(1)" if "atexit" in when else "raise OSError('nothing was made')"
+    project.write(
+        "test_a.py",
+        f"import atexit, os\ndef check():\n if os.system('sh check'): {stop}\n{when}\n"
+        "def test_a(): pass",
+    )
+    project.write("test_b.py", "def test_b(): pass")
+    assert found(project, mark, *PYTEST, "--continue-on-collection-errors") == [named]
+
+
+HOLD_UP = """
+[ -e .git/objects/held ] && exit
+pid=$PPID
+while [ "$(cat /proc/$pid/comm)" != culprit ]; do
+    pid=$(awk '/^PPid/ {print $2}' /proc/$pid/status)
+done
+echo $pid >.git/objects/held
+kill -STOP $pid
+"""
+BUSY = """
+#include <gtest/gtest.h>
+TEST(A, HoldsUp) { EXPECT_EQ(system("sh hold_up"), 0); }
+TEST(A, Once) { EXPECT_FALSE(system("sh check")) << "nothing was made"; }
+"""
+
+
+@pytest.mark.parametrize("framework", ["pytest", "gtest"])
+def test_a_busy_runner_hears_of_any_test_late(project, framework):
+    project.write("hold_up", HOLD_UP)
+    project.write(
+        "test_a.py",
+        """
+        import os
+        def test_holds_up(request): request.addfinalizer(lambda: os.system('sh hold_up'))
+        def test_once():
+            if os.system('sh check'): raise OSError('nothing was made')
+        """,
+    )
+    if framework == "gtest":
+        (project.path / "busy").symlink_to(
+            cxx.program("busy", cxx.source("busy.cc", BUSY), link=cxx.GTEST_MAIN)
+        )
+    words = PYTEST if framework == "pytest" else ["./busy"]
+    assert found(project, "made", *words) == ["made"]
