@@ -107,7 +107,6 @@ struct event {
 	bool in_child; /* for END: not the process's status counts, but `wait_status` */
 	bool by_step; /* for END: a step of its script failed, or with `excused`, was passed over */
 	bool left_steps_out; /* for END: it failed before its last step */
-	bool held_back;      /* for END: the result is from an earlier process */
 	bool distrusts;      /* for NOTE: tests were left out, so the run cannot be green */
 	int wait_status;
 	int gpu_error;

@@ -70,7 +70,6 @@ struct attempt_details {
 	bool doubtful;    /* it only replaced that path or listed its folder, as many tests do */
 	bool altered;     /* the run did not make that path, but removed or changed it */
 	char *unwatched;  /* why such a path could have gone unnoticed */
-	double earliest;  /* when a failure that was heard of late may have begun; or 0 */
 	int64_t sequence; /* in a process shared by reruns, a hash of those before it; never 0 */
 	struct inputs inputs;
 	VEC(struct attachment) files;

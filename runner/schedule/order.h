@@ -37,11 +37,11 @@ enum answer {
 	ANSWER_FAILED
 };
 
-/* Seconds into the run at which a failure's worker began its first test, and the failure began and
- * ended. */
+/* Seconds into the run at which a failure began and ended. */
 struct first_run {
-	double opened, began, ended;
-	int test; /* its id in the run */
+	double began, ended;
+	int test;    /* its id in the run */
+	bool is_old; /* if the run is resumed, from before that */
 };
 
 struct order {

@@ -30,6 +30,7 @@ struct plan *plan_new(struct run *run, const struct plan_options *options)
 			      .resumed_tests = run->tests.len};
 	for (size_t at = 0; at < run->attempt_count; at++)
 		plan->processes = MAX(plan->processes, run_attempt(run, at)->process);
+	plan->old_processes = plan->processes;
 	if (!options->repeat && !options->list_only)
 		plan->triage = triage_new(run);
 	return plan;

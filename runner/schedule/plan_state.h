@@ -137,6 +137,7 @@ struct plan {
 	VEC(struct held_attempt *) held;
 	struct intvec retired_gpus;
 	int orders, processes;
+	int old_processes; /* how many of those are from before the run was resumed */
 
 	struct triage *triage;       /* NULL when failures are not looked into */
 	struct intvec unexamined;    /* failed tests that wait for their evidence */

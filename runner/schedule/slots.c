@@ -197,14 +197,11 @@ static void describe_process(struct plan *plan, const struct job *job, struct ne
 	      plan->run->tests.items[job->request.test]->scope != SCOPE_TEST))) {
 		const struct test *test = plan->run->tests.items[job->request.test];
 		const struct attempt *failed = test_first_attempt(test);
-		double began = failed->details && failed->details->earliest > 0
-				       ? failed->details->earliest
-				       : failed->started;
 
 		order->finds_leftovers = true;
-		order->first = (struct first_run){
-			MIN(began, failed->started - test_replay_cost(plan->run, test)), began,
-			failed->started + failed->duration, test->id};
+		order->first =
+			(struct first_run){failed->started, failed->started + failed->duration,
+					   test->id, failed->process <= plan->old_processes};
 	}
 	order->draw = next_draw(plan, &job->request);
 	order->process = ++plan->processes;

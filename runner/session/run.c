@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/interrupt.h"
+#include "base/watch/record.h"
+#include "model/folder.h"
 #include "session/facts.h"
 #include "session/file_list.h"
 #include "session/fingerprint.h"
@@ -109,6 +111,17 @@ struct host_options session_host_options(const struct session *session)
 		.share_process = options->share_process || options->config->share_process};
 }
 
+/* The journal says the second, and its own birth says when in that, unless it was copied. */
+static int64_t first_beginning(const struct session *session)
+{
+	int64_t second = 1000000000, earliest = session->run->facts.started_at * second;
+	char *journal = path_join(session->folder, JOURNAL_NAME);
+	int64_t born = link_state(journal).born;
+
+	free(journal);
+	return born > earliest && born < earliest + second ? born : earliest;
+}
+
 static void work(struct session *session)
 {
 	struct host_options host = session_host_options(session);
@@ -117,6 +130,7 @@ static void work(struct session *session)
 	/* Otherwise the large tables that we free stay resident. */
 	mallopt(M_MMAP_THRESHOLD, 1 << 20);
 	mallopt(M_ARENA_MAX, 1);
+	host.resumes = session->run->attempt_count ? first_beginning(session) : 0;
 	make_plan(session);
 	if (journal_flush(&session->journal, &err) || executor_new(&session->executor, &host, &err))
 		plan_stop(session->plan, &err);

@@ -74,12 +74,12 @@ static void note(struct altered *altered, const char *path, const char *listed)
 }
 
 /* A folder that was read while the tests ran may have lost something already. */
-static const struct inventory_folder *as_it_was(const struct altered *altered, const char *path,
-						int64_t since)
+static const struct inventory_folder *as_it_was(const struct altered *altered, const char *path)
 {
 	const struct inventory_folder *folder = inventory_folder(altered->before, path);
 
-	return folder && folder->changed < MAX(since, altered->before->taken) ? folder : NULL;
+	return folder && folder->changed < MAX(altered->began, altered->before->taken) ? folder
+										       : NULL;
 }
 
 static bool is_local(const struct altered *altered, const char *path)
@@ -92,21 +92,21 @@ static bool is_local(const struct altered *altered, const char *path)
 static bool has_new_bytecode(const struct altered *altered, const char *folder)
 {
 	char *path = path_join(folder, "__pycache__");
-	bool is_new = link_state(path).born >= altered->began;
+	bool is_new = link_state(path).born >= altered->dated;
 
 	free(path);
 	return is_new && strstr(folder, "/site-packages");
 }
 
 /*
- * Without a list, any change since the failure began may hide a loss. Other programs are at work
+ * Without a list, any change of its date may hide a loss. Other programs are at work
  * outside the checkout and the caches, so there it has to be the latest, and to have made nothing.
  */
 static bool lost_by_its_date(const struct altered *altered, const char *path,
 			     struct file_state folder)
 {
-	if (!S_ISDIR(folder.mode) || folder.mode & S_ISVTX || folder.born >= altered->began ||
-	    folder.modified < altered->began || path_set_has(altered->ignored, path))
+	if (!S_ISDIR(folder.mode) || folder.mode & S_ISVTX || folder.born >= altered->dated ||
+	    folder.modified < altered->dated || path_set_has(altered->ignored, path))
 		return false;
 	return (folder.born && is_local(altered, path) && !has_new_bytecode(altered, path)) ||
 	       (folder.modified <= altered->ended && !folder_has_entry_from(path, folder.modified));
@@ -134,22 +134,24 @@ static const char *lost_to_git(struct altered *altered, const char *path)
 	return NULL;
 }
 
-static void see_missing(struct altered *altered, const char *path, int64_t since, bool is_search)
+static void see_missing(struct altered *altered, const char *path, bool is_search)
 {
 	char *at = xstrdup(path), *parent = path_parent(at);
 	const struct inventory_folder *was;
 	struct file_state now;
 
 	for (;;) {
-		was = as_it_was(altered, parent, since);
+		was = as_it_was(altered, parent);
 		now = file_state_at(AT_FDCWD, parent);
 		if (was || now.mode || string_equals(parent, at))
 			break;
 		string_replace(&at, parent);
 		parent = path_parent(at);
 	}
-	if (was ? (!now.mode || now.changed >= since) && inventory_entry(was, path_name(at))
-		: now.changed >= since && now.born < since && lost_to_git(altered, at))
+	if (was ? (!now.mode || now.changed >= altered->began) &&
+			    inventory_entry(was, path_name(at))
+		: now.changed >= altered->began && now.born < altered->began &&
+			    lost_to_git(altered, at))
 		note(altered, at, NULL);
 	else if (!was && !is_search && lost_by_its_date(altered, parent, now))
 		note(altered, parent, NULL);
@@ -169,25 +171,25 @@ static const struct inventory_entry *entry_before(const struct altered *altered,
 }
 
 /* What is new, or is read after it was written, is left to leftovers.c. */
-static bool is_altered(const struct altered *altered, const char *path, int64_t since)
+static bool is_altered(const struct altered *altered, const char *path)
 {
 	struct file_state now = link_state(path);
 	const struct inventory_folder *folder;
 	const struct inventory_entry *was;
 	char *parent;
 
-	if (now.changed < since || now.born >= since || is_exempt(altered, path))
+	if (now.changed < altered->began || now.born >= altered->began || is_exempt(altered, path))
 		return false;
-	/* The failure was the last to write it. */
+	/* Nothing has written it since the failure. */
 	if (S_ISREG(now.mode) && now.modified >= altered->began && now.changed <= altered->ended)
 		return true;
 	parent = path_parent(path);
-	folder = now.born < altered->before->taken ? as_it_was(altered, parent, since) : NULL;
+	folder = now.born < altered->before->taken ? as_it_was(altered, parent) : NULL;
 	was = folder ? inventory_entry(folder, path_name(path)) : NULL;
 	free(parent);
 	if (was && was->mode)
 		return was->mode != now.mode || was->born != now.born;
-	return now.born && ((folder && !was) || now.modified < since);
+	return now.born && ((folder && !was) || now.modified < altered->began);
 }
 
 /* Its size and its date are the run's doing, even if the rerun goes on to write it afresh. */
@@ -206,13 +208,13 @@ static bool asks_of_rewritten(const struct altered *altered, const struct access
 }
 
 /* The folders on the way to it count too. */
-static void see_present(struct altered *altered, const char *path, int64_t since)
+static void see_present(struct altered *altered, const char *path)
 {
 	char *at = xstrdup(path);
 
 	while (strmap_get(&altered->checked, at) < 0) {
 		remember(altered, &altered->checked, at);
-		if (is_altered(altered, at, since))
+		if (is_altered(altered, at))
 			note(altered, at, NULL);
 		string_replace(&at, path_parent(at));
 		if (!is_local(altered, at))
@@ -244,18 +246,18 @@ static char *first_not_in(const struct altered *altered, const char *folder,
 	return path;
 }
 
-static void see_listing(struct altered *altered, const char *path, int64_t since, bool modules)
+static void see_listing(struct altered *altered, const char *path, bool modules)
 {
-	const struct inventory_folder *was = as_it_was(altered, path, since);
+	const struct inventory_folder *was = as_it_was(altered, path);
 	struct file_state now = file_state_at(AT_FDCWD, path);
 	struct strvec old_names = {0}, names = {0};
 	struct span rest, name;
 	char *found;
 
-	if (!was && !modules && now.changed >= since && now.born < since &&
+	if (!was && !modules && now.changed >= altered->began && now.born < altered->began &&
 	    (lost_to_git(altered, path) || lost_by_its_date(altered, path, now)))
 		note(altered, path, path);
-	if (!was || now.changed < since)
+	if (!was || now.changed < altered->began)
 		return;
 	for (rest = buf_span(&was->names); span_split(&rest, '\0', &name);)
 		strvec_push_owned(&old_names, span_dup(name));
@@ -289,8 +291,6 @@ static void see_own_removal(struct altered *altered, const char *path)
 
 void altered_see(struct altered *altered, const struct access *access, enum interest interest)
 {
-	/* The first pass imported before its first test. */
-	int64_t since = interest == INTEREST_TEST ? altered->began : altered->before->taken;
 	const char *path = access->path;
 	enum access_kind kind = access->kind;
 
@@ -299,13 +299,13 @@ void altered_see(struct altered *altered, const struct access *access, enum inte
 	if (kind == ACCESS_REMOVED) {
 		see_own_removal(altered, path);
 	} else if (kind == ACCESS_MISSED || (kind == ACCESS_ASKED && !access->file.mode)) {
-		see_missing(altered, path, since, interest == INTEREST_SEARCH);
+		see_missing(altered, path, interest == INTEREST_SEARCH);
 	} else if (interest != INTEREST_SEARCH) {
 		if (asks_of_rewritten(altered, access))
 			note(altered, path, NULL);
-		see_present(altered, path, since);
+		see_present(altered, path);
 		if (kind == ACCESS_READ && S_ISDIR(access->file.mode) && is_local(altered, path))
-			see_listing(altered, path, since, interest == INTEREST_MODULES);
+			see_listing(altered, path, interest == INTEREST_MODULES);
 	}
 	if (kind == ACCESS_MADE && !access->file.mode)
 		altered_exempt(altered, path);

@@ -13,7 +13,8 @@ struct altered {
 	const struct inventory *before;
 	const struct strvec *ignored, *caches; /* sets */
 	const char *root;
-	int64_t began, ended; /* the failure */
+	int64_t began, ended; /* the suite, and the failure */
+	int64_t dated;        /* from when a folder's date alone is suspect */
 	VEC(struct altered_path) found;
 	struct strvec deleted; /* what git tracks and misses, once it has been asked */
 	bool asked_git;
@@ -25,8 +26,7 @@ struct altered {
 enum interest {
 	INTEREST_SEARCH,  /* the search for tests, which comes across everything */
 	INTEREST_MODULES, /* the listing for an import, before the test */
-	INTEREST_IMPORT,  /* other code before the test */
-	INTEREST_TEST,
+	INTEREST_CODE,    /* a test, or other code before it */
 };
 
 /* Before the suite's first test: lists the checkout, and the upper levels of other places. The

@@ -23,7 +23,6 @@ struct news entry_news(const struct target *target, enum scope scope, const char
 		       const char *file, struct attempt attempt)
 {
 	attempt.started = host_clock(target->host);
-	attempt_details(&attempt)->earliest = target->began;
 	return (struct news){NEWS_ENTRY,
 			     .suite = target->spec,
 			     .attempt = attempt,

@@ -18,7 +18,8 @@ struct host_options {
 	double timeout;                 /* --timeout */
 	const char *folder;             /* for logs; NULL for none */
 	double began;                   /* the run's start, by clock_now */
-	double grace;                   /* from SIGTERM to SIGKILL */
+	int64_t resumes; /* when the run first began, by file_clock_now, if it is resumed; or 0 */
+	double grace;    /* from SIGTERM to SIGKILL */
 	struct pulse pulse;
 	bool share_process;
 	bool finds_leftovers; /* a rerun may be watched for them */

@@ -12,9 +12,15 @@
 /* The clock that dates files lags by up to a tick. */
 #define TICK_SECONDS 0.01
 
+enum {
+	LONGEST_LOG = 256 << 20,
+	NINJA_OUTPUT_FIELD = 4,
+};
+
 struct search {
 	const struct leftovers *times;
 	int64_t test_began; /* in the rerun */
+	int64_t opened;     /* the suite's code first ran */
 	const char *root;
 	const struct target *target;
 	struct strvec ignored, caches; /* sets */
@@ -23,6 +29,7 @@ struct search {
 	struct strvec logs; /* what it has added to outside the checkout, and so may ask about */
 	struct strvec seen; /* what it found by asking or listing, and may yet replace */
 	struct strvec doubtful;  /* what it may only have come across */
+	struct strvec earlier;   /* what it used of that which was made before the failure */
 	char *just_asked;        /* the folder of the access before this one */
 	struct strvec announced; /* folders that pytest is about to search for tests */
 	char *agents;            /* the folder of ours, which are not the code under test */
@@ -74,10 +81,10 @@ int leftovers_watch(struct leftovers *leftovers, struct host *host, const struct
 						.misses_below = xstrdup("/"),
 						.repeats_questions = true,
 						.notes_absence = true};
-	leftovers->opened = file_time(host, first.opened);
 	leftovers->began = file_time(host, first.began - TICK_SECONDS);
-	leftovers->ended = file_time(host, first.ended);
 	leftovers->watched = file_clock_now();
+	leftovers->resumes = first.is_old ? host->options.resumes : 0;
+	leftovers->ended = leftovers->resumes ? leftovers->watched : file_time(host, first.ended);
 	return 0;
 }
 
@@ -151,14 +158,18 @@ static char *new_folder_of(const struct search *search, const char *path)
 	return folder;
 }
 
+/*
+ * An import, a set-up or an earlier test may have prepared the failure, and some runners name a
+ * test only at its end. But most of what is older than the failure is as harmless as a cache.
+ */
 static void note_if_new(struct search *search, const char *path, struct file_state state,
-			int64_t since, struct strvec *found)
+			struct strvec *found)
 {
 	int64_t born = birth_of(path, state);
 
-	if (born >= since && born < search->times->watched && is_foreign(search, path) &&
+	if (born >= search->opened && born < search->times->watched && is_foreign(search, path) &&
 	    !strvec_contains(&search->logs, path))
-		strvec_push(found, path);
+		strvec_push(born < search->times->began ? &search->earlier : found, path);
 }
 
 static bool holds_modules(const struct search *search, const char *folder)
@@ -204,8 +215,7 @@ static bool is_search_for_tests(struct search *search, const char *folder)
 	return holds_modules(search, folder) || leads_to_tests(search, folder);
 }
 
-static void note_entries(struct search *search, const char *folder, int64_t since,
-			 struct strvec *found)
+static void note_entries(struct search *search, const char *folder, struct strvec *found)
 {
 	struct strvec names = {0};
 
@@ -213,7 +223,7 @@ static void note_entries(struct search *search, const char *folder, int64_t sinc
 	VEC_EACH (name, &names) {
 		char *entry = path_join(folder, *name);
 
-		note_if_new(search, entry, file_state_at(AT_FDCWD, entry), since, found);
+		note_if_new(search, entry, file_state_at(AT_FDCWD, entry), found);
 		free(entry);
 	}
 	strvec_release(&names);
@@ -226,12 +236,10 @@ static bool lists_for_import(const struct search *search, const struct access *a
 	       holds_modules(search, access->path);
 }
 
-/* The first pass imported before its first test, so an import is helped by what any test made. */
 static void see_question(struct search *search, const struct access *access)
 {
 	const char *path = access->path;
 	bool collecting = access->at < search->test_began;
-	int64_t since = collecting ? search->times->opened : search->times->began;
 	bool lists = access->kind == ACCESS_READ && path_below(path, search->root);
 	bool imports = lists && lists_for_import(search, access);
 	struct strvec *found = &search->seen;
@@ -242,9 +250,9 @@ static void see_question(struct search *search, const struct access *access)
 	/* That search asks about every file that it walks past. */
 	if (collecting && search->walking)
 		found = &search->doubtful;
-	note_if_new(search, path, access->file, since, found);
+	note_if_new(search, path, access->file, found);
 	if (lists)
-		note_entries(search, path, since, imports ? &search->doubtful : found);
+		note_entries(search, path, imports ? &search->doubtful : found);
 }
 
 /* To make a folder with its parents is to ask for the parent first. */
@@ -265,6 +273,46 @@ static char *see_write(struct search *search, const struct access *access)
 	return found;
 }
 
+/* `meson test` builds first. That is no test's work, and Ninja reads its log before the rest. */
+static void own_build_products(struct search *search, const char *log)
+{
+	char *folder = path_parent(log);
+	struct buf text = {0};
+	struct span rest, line, name;
+
+	if (file_exists_in(folder, "meson-info")) {
+		buf_puts(&text, "\t\t\t.ninja_log\n\t\t\t.ninja_deps\n");
+		file_read_text(log, LONGEST_LOG, &text);
+	}
+	for (rest = buf_span(&text); span_split(&rest, '\n', &line);) {
+		char *path;
+		int field = 0;
+
+		while (field < NINJA_OUTPUT_FIELD && span_split(&line, '\t', &name))
+			field++;
+		if (field < NINJA_OUTPUT_FIELD)
+			continue;
+		path = xasprintf("%s/%.*s", folder, SPAN_ARGS(name));
+		make_own(search, path);
+		altered_exempt(&search->altered, path);
+		free(path);
+	}
+	buf_release(&text);
+	free(folder);
+}
+
+static char *see_read(struct search *search, const struct access *access)
+{
+	if (access->file.changed < search->opened || !is_foreign(search, access->path))
+		return NULL;
+	/* An older file cannot be had as it was. */
+	if (access->file.changed >= search->times->began ||
+	    birth_of(access->path, access->file) < search->opened)
+		return xstrdup(access->path);
+	strvec_push(&search->earlier, access->path);
+	return NULL;
+}
+
 /* Tells the search for tests from the code that it imports. */
 static void follow_collection(struct search *search, const struct access *access)
 {
@@ -283,10 +331,10 @@ static void follow_collection(struct search *search, const struct access *access
 static enum interest interest_of(const struct search *search, const struct access *access)
 {
 	if (access->at >= search->test_began)
-		return INTEREST_TEST;
+		return INTEREST_CODE;
 	if (lists_for_import(search, access))
 		return INTEREST_MODULES;
-	return search->walking ? INTEREST_SEARCH : INTEREST_IMPORT;
+	return search->walking ? INTEREST_SEARCH : INTEREST_CODE;
 }
 
 static char *look_at(struct search *search, const struct access *access)
@@ -297,6 +345,8 @@ static char *look_at(struct search *search, const struct access *access)
 
 	if (access->at < search->test_began)
 		follow_collection(search, access);
+	if (string_ends(access->path, "/.ninja_log") && is_foreign(search, access->path))
+		own_build_products(search, access->path);
 	if (kind == ACCESS_BLIND && !search->blind) {
 		search->blind = shown_note(span_of(access->path));
 	} else if (kind == ACCESS_MADE || kind == ACCESS_EDITED || kind == ACCESS_ENSURED) {
@@ -305,9 +355,7 @@ static char *look_at(struct search *search, const struct access *access)
 		   (kind == ACCESS_READ && is_folder)) {
 		see_question(search, access);
 	} else if ((kind == ACCESS_READ || kind == ACCESS_RAN) && S_ISREG(access->file.mode)) {
-		if (access->file.changed >= search->times->began &&
-		    is_foreign(search, access->path))
-			found = xstrdup(access->path);
+		found = see_read(search, access);
 	}
 	altered_see(&search->altered, access, interest_of(search, access));
 	if (kind != ACCESS_MISSED)
@@ -369,6 +417,9 @@ static void sort_seen(struct search *search)
 	/* They come last, as they are less likely to be the ones to name. */
 	VEC_EACH (path, &listed)
 		strvec_push(&search->doubtful, *path);
+	VEC_EACH (path, &search->earlier)
+		if (dir_exists(*path) ? is_foreign(search, *path) : link_state(*path).mode)
+			strvec_push(&search->doubtful, *path);
 	/* Nothing is ever moved out of the user's repository. */
 	VEC_EACH (path, &search->doubtful)
 		if (is_in_git(*path))
@@ -421,15 +472,32 @@ static void name_leftover(struct search *search, const char *used, struct attemp
 void leftovers_find(struct leftovers *leftovers, const struct target *target,
 		    struct attempt *attempt)
 {
-	struct search search = {leftovers, start_of_test(leftovers, target, attempt),
-				target->setup.root, target, .walking = true};
+	int64_t resumes = leftovers->resumes;
+	/* A compiled suite may be built as it is listed, but Python's is imported then. */
+	int64_t opened = target->spec->framework->fed ? target->before->taken : target->tests_began;
+	/* The list of names that a resumed run takes already lacks what was lost. */
+	struct inventory unknown = {.taken = resumes};
+	struct search search = {leftovers,
+				start_of_test(leftovers, target, attempt),
+				resumes ? resumes : opened,
+				target->setup.root,
+				target,
+				.walking = true};
 	struct access access;
 	char *found = NULL;
 
 	load_places(&search, target);
 	inventory_stop(target->before);
-	search.altered = (struct altered){target->before, &search.ignored,  &search.caches,
-					  search.root,    leftovers->began, leftovers->ended};
+	search.altered = (struct altered){resumes ? &unknown : target->before,
+					  &search.ignored,
+					  &search.caches,
+					  search.root,
+					  search.opened,
+					  leftovers->ended,
+					  search.opened};
+	/* Python's imports date many folders, and its agent says when each test begins. */
+	if (target->spec->framework->fed && !resumes)
+		search.altered.dated = leftovers->began;
 	VEC_EACH (path, &leftovers->aside.paths)
 		altered_exempt(&search.altered, *path);
 	while (!found && record_next(&leftovers->reader, &access))
@@ -444,6 +512,7 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 	strvec_release(&search.own);
 	strvec_release(&search.seen);
 	strvec_release(&search.doubtful);
+	strvec_release(&search.earlier);
 	strvec_release(&search.logs);
 	strvec_release(&search.caches);
 	strvec_release(&search.ignored);

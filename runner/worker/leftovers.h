@@ -1,4 +1,4 @@
-/* Whether a rerun was helped by a file or folder that the run has made since the test failed. */
+/* Whether a rerun was helped by a file or folder that the run has made. */
 #pragma once
 
 #include "base/watch/record.h"
@@ -13,10 +13,11 @@ struct leftovers {
 	struct watch_rules rules; /* for the rerun's process */
 	struct record_reader reader;
 	int test;
-	struct aside aside;           /* has files if the order hides them */
-	int64_t opened, began, ended; /* the failure's worker, and the failure itself */
-	int64_t watched;              /* the rerun's process started */
-	int64_t fed;                  /* it was handed its test, after collecting; or 0 */
+	struct aside aside;   /* has files if the order hides them */
+	int64_t began, ended; /* the failure */
+	int64_t resumes; /* the run first began, if the failure is from before it was resumed */
+	int64_t watched; /* the rerun's process started */
+	int64_t fed;     /* it was handed its test, after collecting; or 0 */
 };
 
 int leftovers_watch(struct leftovers *leftovers, struct host *host, const struct order *order,

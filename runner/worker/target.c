@@ -69,7 +69,6 @@ int target_new(struct target **out, struct host *host, const struct suite_spec *
 		.rerun = target->own_spec.config->rerun,
 		.share_process = host->options.share_process,
 	};
-	target->began = host_clock(host);
 	if (tree == TREE_CHANGE && host->options.finds_leftovers)
 		altered_take_inventory(target->before, target->setup.root, target->command.cwd,
 				       &target->command.env, ++host->inventories);

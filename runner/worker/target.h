@@ -21,8 +21,8 @@ struct target {
 	char *recipe; /* if it is not forkable: what its agent can import before a fork. May be NULL
 		       */
 	size_t first_failures;
-	double began, tests_began; /* seconds into the run; the second is 0 until then */
-	struct inventory *before;  /* the files as its first pass found them; may be empty */
+	int64_t tests_began; /* what a file would be dated that its first worker made at once */
+	struct inventory *before; /* the files as its first pass found them; may be empty */
 
 	/* In another tree than the change: */
 	struct worktree *worktree;

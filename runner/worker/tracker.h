@@ -23,7 +23,6 @@ struct live_test {
 	int wait_status;
 	bool unclear;      /* it has ended, but how is not known yet */
 	bool in_hindsight; /* it was first heard of after the process had gone */
-	bool heard_late;   /* it may have been running long before `started` */
 	struct buf report;
 	bool cut; /* its output is in `excerpt`, and no longer arriving */
 	struct excerpt excerpt;

@@ -51,12 +51,6 @@ void tracker_post_attempt(struct tracker *tracker, int listed, struct attempt at
 	VEC_PUSH(&tracker->news, news);
 }
 
-static void note_heard_late(const struct tracker *tracker, struct attempt *attempt)
-{
-	if (attempt->cause && tracker->order.first_pass)
-		attempt_details(attempt)->earliest = tracker->target->tests_began;
-}
-
 /* The tests that it has started, and the next. */
 void tracker_post_entry(struct tracker *tracker, struct news entry)
 {
@@ -91,7 +85,6 @@ void tracker_post_inner(struct tracker *tracker, const struct event *event)
 	} else {
 		attempt.note = shown_note(event->text);
 	}
-	note_heard_late(tracker, &attempt);
 	VEC_PUSH(&tracker->news,
 		 (struct news){NEWS_INNER_TEST, .test = event->test, .attempt = attempt,
 			       .name = xstrdup(*VEC_LAST(&inner->names)),
@@ -303,8 +296,6 @@ static struct attempt attempt_of(struct tracker *tracker, const struct live_test
 		attempt.note = shown_note(failure.report);
 	if (failure.ending == ENDING_GPU_FAULT && !ending_is_failure(attempt.seen))
 		attempt.note = xstrdup("passed natively");
-	if (live->heard_late)
-		note_heard_late(tracker, &attempt);
 	if (live->forgiven)
 		attempt_forgive(&attempt);
 	if (attempt.cause && !attempt.cause->rank && live->failed_rank)

@@ -30,19 +30,12 @@ static void separate_output(struct tracker *tracker)
 		newest->cut = true;
 }
 
-/* 0 unless an agent sent what is being heard, and its clock agrees with ours. */
-static double time_sent(const struct tracker *tracker)
-{
-	double sent = tracker->process->deframer.sent;
-
-	return sent >= tracker->launched && sent <= clock_now() ? sent : 0;
-}
-
+/* When its agent sent what is being heard, if that clock agrees with ours. */
 static double time_of_event(const struct tracker *tracker)
 {
-	double sent = time_sent(tracker);
+	double sent = tracker->process->deframer.sent, now = clock_now();
 
-	return sent > 0 ? MAX(sent, tracker->last_start) : clock_now();
+	return sent >= tracker->launched && sent <= now ? MAX(sent, tracker->last_start) : now;
 }
 
 static struct live_test *begin_test(struct tracker *tracker, int listed)
@@ -50,7 +43,6 @@ static struct live_test *begin_test(struct tracker *tracker, int listed)
 	struct live_test live = {.listed = listed, .started = time_of_event(tracker)};
 
 	tracker->last_start = live.started;
-	live.heard_late = tracker->process->pid && time_sent(tracker) == 0;
 	live.in_hindsight = tracker->process->ended;
 	if (!tracker->started && !tracker->target->spec->framework->fed)
 		buf_add(&tracker->preamble,
@@ -116,7 +108,6 @@ static void take_result(struct tracker *tracker, struct live_test *live, const s
 	live->left_steps_out = event->left_steps_out;
 	if (event->ending == ENDING_TIMED_OUT)
 		live->timeout = event->limit;
-	live->heard_late |= event->held_back;
 	live->in_child = event->in_child;
 	live->wait_status = event->wait_status;
 	/* Output that the framework held back may have come only now. */

@@ -275,8 +275,8 @@ struct worker *worker_start(struct target *target, struct servers *servers,
 
 	worker->target = target;
 	worker->ticked_at = clock_now();
-	if (target->tests_began == 0)
-		target->tests_began = host_clock(target->host);
+	if (!target->tests_began)
+		target->tests_began = file_date_now();
 	tracker_init(&worker->tracker, target, order);
 	worker->tracker.capture.log = host_log(target->host, order.slot);
 	describe_launch(worker);

@@ -1,4 +1,4 @@
-"""What a failure left behind is found, however late the runner hears that the test began."""
+"""What the run left behind is found, however early it was made or late the failure was heard of."""
 
 import cxx
 import pytest
@@ -6,6 +6,7 @@ from ctest_suites import define, entry
 from described_suites import write_lit, write_meson
 from harness import PYTEST
 from leftovers import leftovers
+from processes import start, wait_until
 
 # Among git's objects, the mark is no leftover, and stands in for chance.
 MARKS = pytest.mark.parametrize(("mark", "named"), [("made", "made"), (".git/objects/x", "")])
@@ -24,7 +25,7 @@ def found(project, mark, *words):
     project.write("check", CHECK)
     project.write("mark", mark)
     project.commit()
-    return leftovers(project, words=words)
+    return leftovers(project, words=words, with_doubts=True)
 
 
 @MARKS
@@ -114,3 +115,60 @@ def test_a_busy_runner_hears_of_any_test_late(project, framework):
         )
     words = PYTEST if framework == "pytest" else ["./busy"]
     assert found(project, "made", *words) == ["made"]
+
+
+@MARKS
+def test_a_fixture_may_prepare_the_failure(project, mark, named):
+    project.write("use", "grep -q 0 status || { echo 'use.cc:5: error: not ready'; exit 1; }")
+    define(
+        project,
+        entry("set_up", "sh check >/dev/null; echo $? >status; sleep 0.1", FIXTURES_SETUP="f"),
+        entry("once", ["sh", "use"], FIXTURES_REQUIRED="f"),
+    )
+    assert found(project, mark, "ctest") == [named]
+
+
+SET_UP = """
+#include <gtest/gtest.h>
+static int status;
+struct A : testing::Test {
+    static void SetUpTestSuite() { status = system("sh check >/dev/null"); }
+};
+TEST_F(A, Once) { EXPECT_FALSE(status) << "nothing was made"; }
+TEST(B, Other) {}
+"""
+
+
+@pytest.mark.parametrize(("mark", "status"), [("made", 1), (".git/objects/x", 0)])
+def test_so_may_a_set_up_and_then_a_rerun_without_its_files_decides(project, mark, status):
+    program = cxx.program("set_up", cxx.source("set_up.cc", SET_UP), link=cxx.GTEST_MAIN)
+    (project.path / "unit").symlink_to(program)
+    project.write("check", CHECK.replace("[ -e", ": >cache; [ -e", 1))
+    project.write("mark", "mark")
+    project.commit()
+    project.write("mark", mark)
+    project.commit(branch="change")
+    result = project.run("--build", "true", "--", "./unit").expect(status)
+    assert result.verdicts == {"A.Once": "uncompared" if status else "flaky"}
+
+
+def test_what_meson_builds_first_is_no_leftover(project):
+    project.write("a.c", '#include <stdlib.h>\nint main() { return !!system("sh ../check"); }')
+    project.write("meson.build", "project('p', 'c')\ntest('once', executable('a', 'a.c'))")
+    project.call("meson", "setup", "build")
+    assert found(project, ".git/objects/x", "meson", "test", "-C", "build") == [""]
+
+
+def test_the_failure_may_be_from_before_the_run_was_resumed(project):
+    project.write("check", CHECK)
+    project.write("mark", "made")
+    wait = "[ -e .git/objects/waits ] || { : >.git/objects/waits; sleep 60; }"
+    define(project, entry("once", ["sh", "check"]), entry("slow", wait))
+    project.commit()
+    project.commit(branch="change")
+    words = ["--build", "touch made", "--", "ctest"]
+    runner = start(project, "run", *words)
+    wait_until((project.path / ".git/objects/waits").exists)
+    runner.terminate()
+    runner.wait()
+    assert project.run("--resume", *words).expect(1).verdicts == {"once": "uncompared"}

@@ -120,10 +120,10 @@ void ctest_prepend_set_ups(const struct ctest_suite *suite, const struct intvec 
 		buf_putc(&script, ' ');
 		shell_join(&script, &step.argv);
 		buf_puts(&script, "); ");
-		/* One frame of docs/contributing/agents.md, with a payload of ten bytes. */
+		/* One frame of docs/contributing/agents.md, with no time and ten bytes. */
 		if (report)
-			buf_puts(&script,
-				 "printf '\\036%s%08x000a.set-up %03d' \"$CULPRIT_STAMP\" $$ $?; ");
+			buf_puts(&script, "printf '\\036%s%08x%014x000a.set-up %03d' "
+					  "\"$CULPRIT_STAMP\" $$ 0 $?; ");
 		command_release(&step);
 	}
 	put_exec(&script, base, command);

@@ -106,15 +106,15 @@ static void emit_end(struct described_process *process, int test)
 	if (result->ending == ENDING_TIMED_OUT)
 		emit(process, (struct event){EVENT_DEADLINE, .test = test});
 	emit(process,
-	     (struct event){
-		     EVENT_END, .test = test, .ending = result->ending, .seconds = result->seconds,
-		     .in_child = true, .held_back = result != own,
-		     .left_steps_out = ending_is_failure(result->ending) &&
-				       described_left_steps_out(process->suite, test,
-								buf_span(&result->output)),
-		     .wait_status = result->wait_status,
-		     .text = result->ending == ENDING_PASSED ? span_of("")
-							     : span_trim(buf_span(&result->text))});
+	     (struct event){EVENT_END, .test = test, .ending = result->ending,
+			    .seconds = result->seconds, .in_child = true,
+			    .left_steps_out = ending_is_failure(result->ending) &&
+					      described_left_steps_out(process->suite, test,
+								       buf_span(&result->output)),
+			    .wait_status = result->wait_status,
+			    .text = result->ending == ENDING_PASSED
+					    ? span_of("")
+					    : span_trim(buf_span(&result->text))});
 	result_release(own);
 }
 

@@ -41,12 +41,22 @@ struct file_state link_state(const char *path)
 	return state_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
 }
 
-int64_t file_clock_now(void)
+static int64_t nanoseconds_on(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+int64_t file_clock_now(void)
+{
+	return nanoseconds_on(CLOCK_REALTIME);
+}
+
+int64_t file_date_now(void)
+{
+	return nanoseconds_on(CLOCK_REALTIME_COARSE);
 }
 
 uint64_t unit_id(const char *name)

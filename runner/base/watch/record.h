@@ -40,6 +40,8 @@ struct file_state file_state_at(int fd, const char *path);
 /* Of a symbolic link itself. */
 struct file_state link_state(const char *path);
 int64_t file_clock_now(void);
+/* What a file would be dated now, which lags by up to a tick. */
+int64_t file_date_now(void);
 
 struct access {
 	enum access_kind kind;
