@@ -99,8 +99,8 @@ static bool has_new_bytecode(const struct altered *altered, const char *folder)
 }
 
 /*
- * Without a list, any change of its date may hide a loss. Other programs are at work
- * outside the checkout and the caches, so there it has to be the latest, and to have made nothing.
+ * Without a list, any change of a folder may hide a loss. Other programs are at work outside the
+ * checkout and the caches, so there it has to be the latest, and to have made nothing.
  */
 static bool lost_by_its_date(const struct altered *altered, const char *path,
 			     struct file_state folder)

@@ -147,15 +147,20 @@ static int64_t birth_of(const char *path, struct file_state state)
 }
 
 /* Outside the checkout, folders such as pytest's temporary one are made on demand. */
-static char *new_folder_of(const struct search *search, const char *path)
+static char *new_folder_of(struct search *search, const char *path)
 {
 	char *folder = path_parent(path);
 	const char *inside = path_below(folder, search->root);
+	int64_t born = inside && *inside && is_foreign(search, folder)
+			       ? birth_of(folder, file_state_at(AT_FDCWD, folder))
+			       : 0;
 
-	if (!inside || !*inside || !is_foreign(search, folder) ||
-	    birth_of(folder, file_state_at(AT_FDCWD, folder)) < search->times->began)
-		string_replace(&folder, NULL);
-	return folder;
+	if (born >= search->times->began)
+		return folder;
+	if (born >= search->opened)
+		strvec_push(&search->earlier, folder);
+	free(folder);
+	return NULL;
 }
 
 /*
@@ -479,7 +484,7 @@ void leftovers_find(struct leftovers *leftovers, const struct target *target,
 	struct inventory unknown = {.taken = resumes};
 	struct search search = {leftovers,
 				start_of_test(leftovers, target, attempt),
-				resumes ? resumes : opened,
+				resumes ? resumes : MIN(opened, leftovers->began),
 				target->setup.root,
 				target,
 				.walking = true};

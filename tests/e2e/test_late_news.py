@@ -172,3 +172,10 @@ def test_the_failure_may_be_from_before_the_run_was_resumed(project):
     runner.terminate()
     runner.wait()
     assert project.run("--resume", *words).expect(1).verdicts == {"once": "uncompared"}
+
+
+def test_a_rerun_may_only_write_in_a_folder_that_the_failure_made(project):
+    write_meson(project, once=["sh ../writes"], other=["true"])
+    project.write("writes", "true >out/x && exit\nmkdir out; sleep 0.1; exit 1")
+    project.call("meson", "setup", "build")
+    assert found(project, "unused", "meson", "test", "-C", "build") == ["out"]
