@@ -406,6 +406,33 @@ static const char *choose(const struct search *search, const struct strvec *path
 	return chosen;
 }
 
+/*
+ * Without such a file a set-up starts over, and may overwrite what the run has put beside it. So
+ * that goes aside too. One that a rerun finds only once others are aside may stand in for them.
+ */
+static void sort_earlier(struct search *search)
+{
+	struct strvec used = search->earlier, folders = {0};
+	bool hides = search->times->aside.paths.len;
+
+	search->earlier = (struct strvec){0};
+	VEC_EACH (path, &used) {
+		char *folder = path_parent(*path);
+
+		if (dir_exists(*path) ? is_foreign(search, *path) : link_state(*path).mode) {
+			strvec_push(hides ? &search->seen : &search->doubtful, *path);
+			if (!hides && path_below(folder, search->root) && !is_in_git(folder))
+				strvec_push_unique(&folders, folder);
+		}
+		free(folder);
+	}
+	VEC_EACH (folder, &folders)
+		note_entries(search, *folder, &search->earlier);
+	strvec_push_array(&search->doubtful, search->earlier.items);
+	strvec_release(&folders);
+	strvec_release(&used);
+}
+
 /* What it went on to replace or add to may only have been in its way. What it removed was. */
 static void sort_seen(struct search *search)
 {
@@ -422,9 +449,7 @@ static void sort_seen(struct search *search)
 	/* They come last, as they are less likely to be the ones to name. */
 	VEC_EACH (path, &listed)
 		strvec_push(&search->doubtful, *path);
-	VEC_EACH (path, &search->earlier)
-		if (dir_exists(*path) ? is_foreign(search, *path) : link_state(*path).mode)
-			strvec_push(&search->doubtful, *path);
+	sort_earlier(search);
 	/* Nothing is ever moved out of the user's repository. */
 	VEC_EACH (path, &search->doubtful)
 		if (is_in_git(*path))
@@ -468,6 +493,8 @@ static void name_leftover(struct search *search, const char *used, struct attemp
 	if (!path)
 		return;
 	details->leftover = shown_path(search, path);
+	details->altered = used && birth_of(used, file_state_at(AT_FDCWD, used)) < search->opened &&
+			   file_exists(used);
 	details->only_a_mark = !used && is_mark(search, path);
 	details->doubtful = !used && !seen;
 	if (details->doubtful)

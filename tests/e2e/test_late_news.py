@@ -179,3 +179,34 @@ def test_a_rerun_may_only_write_in_a_folder_that_the_failure_made(project):
     project.write("writes", "true >out/x && exit\nmkdir out; sleep 0.1; exit 1")
     project.call("meson", "setup", "build")
     assert found(project, "unused", "meson", "test", "-C", "build") == ["out"]
+
+
+def run_after(project, set_up, check):
+    project.write("set_up", f"{set_up}; sleep 0.1")
+    project.write("use", "true")
+    define(
+        project,
+        entry("set_up", ["sh", "set_up"]),
+        entry("once", ["sh", "use"]),
+        entry("later", "sleep 0.1; echo row >>out/results"),
+    )
+    project.write("out/tracked", "")
+    project.commit()
+    project.write("use", check)
+    project.commit(branch="change")
+    return project.run("--build", "true", "--", "ctest")
+
+
+ONCE = "[ -e {0} ] || {{ : >{0}; echo 'use.cc:5: error: check failed: a hiccup'; exit 1; }}"
+
+
+def test_a_set_up_that_starts_over_loses_no_result(project):
+    set_up = "[ -e out/ready ] || { echo head >out/results; : >out/ready; }"
+    run_after(project, set_up, f"{set_up}\n{ONCE.format('.git/objects/x')}").expect(0)
+    assert (project.path / "out/results").read_text() == "head\nrow\n"
+
+
+def test_a_second_copy_may_stand_in_for_one_that_is_aside(project):
+    check = f"{ONCE.format('.git/objects/x')}\ncat table || cat $HOME/table"
+    result = run_after(project, "touch table $HOME/table", check).expect(1)
+    assert result.verdicts == {"once": "uncompared"}
